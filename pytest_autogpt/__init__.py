@@ -1,0 +1,39 @@
+"""Benchmark coding agents on a repository's git history, as pytest items.
+
+The names in ``__all__`` are the public Python interface; every submodule is private.
+
+PYTEST_DONT_REWRITE: the command imports this package before it starts pytest, which would warn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_autogpt.agents import Agent, Command, CommandAgent, Job, Output
+    from pytest_autogpt.errors import AutogptError
+    from pytest_autogpt.model import AgentRun, Attempt, Snapshot, Task, Trial, Verdict
+
+__all__ = [
+    "Agent",
+    "AgentRun",
+    "Attempt",
+    "AutogptError",
+    "Command",
+    "CommandAgent",
+    "Job",
+    "Output",
+    "Snapshot",
+    "Task",
+    "Trial",
+    "Verdict",
+]
+
+
+def __getattr__(name: str) -> object:
+    # pytest imports this package in every run, so the public names load on first use.
+    if name in __all__:
+        for home in ("errors", "model", "agents"):
+            module = import_module(f"{__name__}.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,17 @@
+"""Errors that are shown to the user as a message, without a traceback."""
+
+
+class AutogptError(Exception):
+    """Something the user can mend. The message names the cause and the cure."""
+
+
+class SetupError(AutogptError):
+    """A snapshot could not be made ready: its dependencies, its build or ``setup_cmd`` failed."""
+
+    def __init__(self, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.log = log
+
+
+class OfflineError(SetupError):
+    """The package index could not be reached."""

@@ -1,0 +1,180 @@
+"""Runs one command and leaves none of its processes behind.
+
+This file is a program of its own, started in a new session so that it outlives a killed pytest. It reads
+its orders from the first line of standard input, and takes the end of that input to mean that pytest is
+gone. It starts for every command, so it imports only a few standard modules.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+MARKER = "AUTOGPT_PROCESS_TREE"
+PR_SET_CHILD_SUBREAPER = 36
+INTERRUPT_GRACE_S = 5.0
+
+
+class CappedLog:
+    """Writes the start of a stream as it comes, and its end when it closes."""
+
+    def __init__(self, path: str, limit: int) -> None:
+        self.file = open(path, "wb", buffering=0)  # noqa: SIM115
+        self.room = limit // 2
+        self.tail_limit = limit // 2 - 100
+        self.tail = bytearray()
+        self.dropped = 0
+
+    def write(self, data: bytes) -> None:
+        head, rest = data[: self.room], data[self.room :]
+        self.room -= len(head)
+        self._write_all(head)
+        self.tail += rest
+        excess = max(0, len(self.tail) - self.tail_limit)
+        del self.tail[:excess]
+        self.dropped += excess
+
+    def close(self) -> None:
+        if self.dropped:
+            self._write_all(b"\n[... %d bytes left out ...]\n" % self.dropped)
+        self._write_all(bytes(self.tail))
+        self.file.close()
+
+    def _write_all(self, data: bytes) -> None:
+        while data:
+            data = data[self.file.write(data) :]
+
+
+def read_proc(name: str) -> dict[int, bytes]:
+    found = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb") as file:
+            found[int(pid)] = file.read()
+    return found
+
+
+def kill_marked(token: str) -> None:
+    """End the processes that inherited the marker. For when no subreaper has adopted them."""
+    if sys.platform == "linux":
+        environs = read_proc("environ")
+    else:
+        listing = subprocess.run(["ps", "-axEww", "-o", "pid=,command="], capture_output=True).stdout
+        rows = [line.split(None, 1) for line in listing.splitlines()]
+        environs = {int(row[0]): row[1] for row in rows if len(row) == 2 and row[0].isdigit()}
+    for pid, environ in environs.items():
+        if f"{MARKER}={token}".encode() in environ:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def kill_adopted() -> None:
+    """End our children until none is left. As each dies, we inherit its own."""
+    while True:
+        try:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+        except ChildProcessError:
+            return
+        signalled = False
+        for pid, stat in read_proc("stat").items():
+            if stat and int(stat.rpartition(b")")[2].split()[1]) == os.getpid():
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+                    signalled = True
+        if not signalled:
+            return
+        time.sleep(0.002)
+
+
+def signal_group(child: "subprocess.Popen[bytes]", number: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(child.pid, number)
+
+
+def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
+    for descriptor in set(ready) & set(logs):
+        if data := os.read(descriptor, 1 << 16):
+            logs[descriptor].write(data)
+        else:
+            logs.pop(descriptor).close()
+
+
+def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], timeout: float, signals: int) -> str:
+    """Copy the child's output until it is "finished", "timed_out" or "abandoned"."""
+    deadline, state = time.monotonic() + timeout, "finished"
+    while child.poll() is None:
+        if time.monotonic() >= deadline:
+            if state == "timed_out":
+                break
+            # Interrupted agents report what they have spent; killed ones do not.
+            signal_group(child, signal.SIGINT)
+            deadline, state = time.monotonic() + INTERRUPT_GRACE_S, "timed_out"
+        ready = select.select([0, signals, *logs], [], [], min(60, max(0, deadline - time.monotonic())))[0]
+        copy_output(logs, ready)
+        told_to_stop = signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}
+        if (0 in ready or told_to_stop) and child.poll() is None:
+            return "abandoned" if state == "finished" else state
+    return state
+
+
+def main() -> None:
+    orders = json.loads(sys.stdin.readline())
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+
+    logs, sinks = {}, []
+    for path in orders["logs"]:
+        source, sink = os.pipe()
+        logs[source] = CappedLog(path, orders["limit"])
+        sinks.append(sink)
+    began = time.monotonic()
+    with open(orders["stdin"], "rb") as stdin:
+        try:
+            child = subprocess.Popen(
+                orders["argv"],
+                cwd=orders["cwd"],
+                env={**orders["env"], MARKER: orders["token"]},
+                stdin=stdin,
+                stdout=sinks[0],
+                stderr=sinks[-1],
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            sys.exit(f"cannot start {orders['argv'][0]}: {error}")
+    for sink in sinks:
+        os.close(sink)
+
+    try:
+        state = watch(child, logs, orders["timeout"], signals)
+        duration = time.monotonic() - began
+    finally:
+        signal_group(child, signal.SIGKILL)
+        child.wait()
+        if sys.platform == "linux":
+            kill_adopted()
+        else:
+            kill_marked(orders["token"])
+    while logs and (ready := select.select(list(logs), [], [], 0.2)[0]):
+        copy_output(logs, ready)
+    for log in logs.values():
+        log.close()
+
+    if state != "abandoned":
+        status = {"exit_code": child.returncode, "timed_out": state == "timed_out", "duration_s": duration}
+        with open(orders["status"] + ".part", "w") as file:
+            json.dump(status, file)
+        os.replace(file.name, orders["status"])
+
+
+if __name__ == "__main__":
+    main()

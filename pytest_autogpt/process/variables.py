@@ -1,0 +1,60 @@
+"""The environment variables that commands in a snapshot inherit."""
+
+import os
+from collections.abc import Mapping
+
+GIT_LOCATION = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_WORK_TREE",
+    }
+)
+"""Set inside git hooks. They would point any git command at the user's repository."""
+
+_OUTER_PREFIXES = ("PYTEST_", "COV_CORE_", "COVERAGE_PROCESS_", "AUTOGPT_")
+_OUTER_NAMES = GIT_LOCATION | {
+    "_",
+    "CARGO_TARGET_DIR",
+    "OLDPWD",
+    "PIP_PREFIX",
+    "PIP_TARGET",
+    "PIP_USER",
+    "PYTHONHOME",
+    "PYTHONOPTIMIZE",
+    "PYTHONPATH",
+    "PYTHONSTARTUP",
+    "UV_PROJECT",
+    "UV_PROJECT_ENVIRONMENT",
+    "UV_PYTHON",
+    "UV_SYSTEM_PYTHON",
+    "UV_WORKING_DIR",
+    "VIRTUAL_ENV",
+    "VIRTUAL_ENV_PROMPT",
+}
+_CREDENTIALS = {
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+}
+
+
+def clean_variables(commit: str | None = None) -> dict[str, str]:
+    """This process's variables, less those of the outer pytest run and any that name `commit`."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _OUTER_NAMES and not name.startswith(_OUTER_PREFIXES) and not (commit and commit[:7] in value)
+    }
+
+
+def without_credentials(env: Mapping[str, str]) -> dict[str, str]:
+    """For tests and builds: they run what the agent wrote, and their logs are stored."""
+    return {name: value for name, value in env.items() if name not in _CREDENTIALS}
