@@ -1,0 +1,7 @@
+"""Step 1: from git history to tasks."""
+
+from pytest_autogpt.mining.funnel import Funnel
+from pytest_autogpt.mining.miner import MineOptions, mine, resolve_tip
+from pytest_autogpt.mining.sources import load_sources
+
+__all__ = ["Funnel", "MineOptions", "load_sources", "mine", "resolve_tip"]

@@ -1,0 +1,151 @@
+"""Choosing the commits and merged branches that become tasks."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pytest_autogpt.config import Bench
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.git import Git
+from pytest_autogpt.layout import Layout
+from pytest_autogpt.mining import merges, noise
+from pytest_autogpt.mining.funnel import Funnel
+from pytest_autogpt.mining.history import Commit, History
+from pytest_autogpt.mining.noise import Candidate
+from pytest_autogpt.mining.prompt import prompt_from
+from pytest_autogpt.model import Task
+
+_BATCH = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class MineOptions:
+    rev: str = "HEAD"
+    since: str | None = None
+    limit: int = 0
+    max_files: int = 12
+    title_only: bool = False
+
+
+def resolve_tip(git: Git, rev: str) -> str:
+    if tip := git.resolve(rev):
+        return tip
+    if rev == "HEAD":
+        raise AutogptError(f"{git.path} has no commits. Tasks come from history: commit some work first.")
+    raise AutogptError(f"`{rev}` is not a commit here. Give `autogpt bench mine` another --rev, or none.")
+
+
+def mine(
+    git: Git, bench: Bench, options: MineOptions, progress: Callable[[int], None] = lambda commits: None
+) -> tuple[list[Task], Funnel]:
+    """The tasks in a history, newest first. `progress` hears how many commits have been read."""
+    tip = resolve_tip(git, options.rev)
+    walk = _Walk(History(git, tip, options.since), Layout(bench, git.entries(tip)), options.max_files)
+    candidates, repeats = walk.candidates(), noise.Repeats(git)
+    tasks: dict[str, Task] = {}
+    while True:
+        missing = options.limit - len(tasks) if options.limit else _BATCH
+        batch = list(itertools.islice(candidates, min(missing, _BATCH)))
+        if not batch:
+            break
+        reformatted = noise.reformattings(git, batch)
+        for candidate in batch:
+            if candidate.commit.id in reformatted:
+                walk.dropped["formatting"] += 1
+            elif task := _task(candidate, walk.layout, options.title_only):
+                tasks[task.commit] = task
+                for commit, reason in repeats.add(candidate).items():
+                    walk.dropped[reason] += tasks.pop(commit, None) is not None
+            else:
+                walk.dropped["no_message"] += 1
+        progress(walk.commits)
+    shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
+    funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
+    return list(tasks.values()), funnel
+
+
+class _Walk:
+    """Goes down the history, and does not look inside a merge that it took whole."""
+
+    def __init__(self, history: History, layout: Layout, max_files: int) -> None:
+        self.history = history
+        self.layout = layout
+        self.max_files = max_files
+        self.commits = 0
+        self.dropped: Counter[str] = Counter()
+
+    def candidates(self) -> Iterator[Candidate]:
+        inside_tasks: set[str] = set()
+        for commit in self.history:
+            self.commits += 1
+            if commit.id in inside_tasks:
+                self.dropped["in_task"] += 1
+                continue
+            candidate = self._sort(commit, [])
+            if len(commit.parents) > 1:
+                branch = None if self._objection(candidate) else self._one_change(commit)
+                if not branch:
+                    self.dropped["merge"] += 1
+                    continue
+                inside_tasks.update(each.id for each in branch)
+                candidate = self._sort(commit, [each for each in reversed(branch) if len(each.parents) == 1])
+            if objection := self._objection(candidate):
+                self.dropped[objection] += 1
+            elif noise.by_bots(candidate):
+                self.dropped["bot"] += 1
+            elif noise.says_it_reverts(candidate):
+                self.dropped["revert"] += 1
+            else:
+                yield candidate
+
+    def _sort(self, commit: Commit, branch: list[Commit]) -> Candidate:
+        source = [change for change in commit.changes if self.layout.role(change.path) == "source"]
+        tests = [change for change in commit.changes if self.layout.role(change.path) == "test"]
+        return Candidate(commit, branch, source, tests)
+
+    def _objection(self, candidate: Candidate) -> str | None:
+        if not candidate.commit.parents:
+            return "root"
+        if not candidate.source:
+            return "no_source"
+        if not any(change.new and self.layout.is_runnable(change.path) for change in candidate.tests):
+            return "no_tests"
+        if self.max_files and len(candidate.changes) > self.max_files:
+            return "too_big"
+        return None
+
+    def _one_change(self, merge: Commit) -> list[Commit] | None:
+        """The merged branch, if it is one piece of work."""
+        if len(merge.parents) > 2 or merges.is_sync(merge):
+            return None
+        branch = self.history.branch_of(merge)
+        if not branch or merges.holds_pull_requests(branch):
+            return None
+        # Any other merge yields its commits, unless the test and the fix only meet in the merge.
+        if merges.is_pull_request(merge) or all(self._objection(self._sort(each, [])) for each in branch):
+            return branch
+        return None
+
+
+def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None:
+    commit = candidate.commit
+    prompt = prompt_from([commit.message], title_only=title_only)
+    title = prompt
+    if not prompt:
+        prompt = prompt_from([each.message for each in candidate.branch], title_only=title_only)
+        fixes = [each for each in candidate.branch if any(layout.role(c.path) == "source" for c in each.changes)]
+        title = prompt_from([each.message for each in fixes], title_only=True) or prompt
+    if not prompt:
+        return None
+    return Task(
+        id=commit.id[:10],
+        commit=commit.id,
+        parent=commit.parents[0],
+        date=datetime.fromtimestamp(commit.committed, UTC).isoformat(),
+        title=title.partition("\n")[0],
+        prompt=prompt,
+        test_files=tuple(path for path, _, new in candidate.tests if new and layout.is_runnable(path)),
+        source_files=tuple(change.path for change in candidate.source),
+    )
