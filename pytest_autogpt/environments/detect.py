@@ -1,0 +1,38 @@
+"""Recognising a project's test runner, for its first config."""
+
+import json
+from pathlib import Path
+
+from pytest_autogpt.config import Bench
+
+_PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
+# Histories change package managers, so each snapshot picks by the lock file that it has.
+_NODE_SETUP = (
+    "if [ -f pnpm-lock.yaml ]; then npx --yes pnpm@9 install --no-frozen-lockfile --prefer-offline "
+    "--config.manage-package-manager-versions=false --config.package-manager-strict=false; "
+    "elif [ -f package-lock.json ]; then npm install --prefer-offline --no-audit --no-fund; "
+    'else npm install --prefer-offline --no-audit --no-fund --legacy-peer-deps --before="$AUTOGPT_DATE"; fi'
+)
+
+
+def detect_commands(root: Path) -> tuple[str, str]:
+    """``test_cmd`` and ``setup_cmd``."""
+    if not any((root / name).exists() for name in _PYTHON_FILES):
+        runner = _node_runner(root / "package.json")
+        if runner:
+            return f"npx --no-install {runner} {{tests}}", _NODE_SETUP
+        if (root / "go.mod").exists():
+            return "go test {tests}", "go mod download"
+        if (root / "Cargo.toml").exists():
+            return "cargo test {tests}", "cargo fetch"
+    return Bench.test_cmd, Bench.setup_cmd
+
+
+def _node_runner(package_json: Path) -> str | None:
+    try:
+        package = json.loads(package_json.read_bytes())
+        names = {*package.get("devDependencies", {}), *package.get("dependencies", {})}
+        names.update(package.get("scripts", {}).get("test", "").split())
+    except (OSError, ValueError, AttributeError):
+        return None
+    return "vitest run" if "vitest" in names else "jest" if "jest" in names else None

@@ -1,0 +1,35 @@
+"""Patches between trees, in the form that ``git apply`` takes."""
+
+from pytest_autogpt.model import Tree
+from pytest_autogpt.snapshot import repository
+from pytest_autogpt.snapshot.workspace import Workspace
+
+
+def make_patch(old: Tree, new: Tree) -> bytes:
+    changed = {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
+    if not changed:
+        return b""
+    with Workspace.create() as scratch:
+        git = repository.create(scratch.code, {"old": _only(old, changed), "new": _only(new, changed)})
+        return git.run("diff-tree", "-p", "--binary", "--no-renames", "old", "new")
+
+
+def apply_patch(tree: Tree, patch: bytes) -> Tree:
+    """The patched tree. No file is written, so nothing in a patch can reach outside."""
+    if not patch:
+        return dict(tree)
+    with Workspace.create() as scratch:
+        lister = repository.create(scratch.tmp, {})
+        rows = lister.paths("apply", "--numstat", "-z", stdin=patch)
+        # Read backwards too, for the old names of renamed files.
+        rows += lister.paths("apply", "--numstat", "-z", "-R", stdin=patch) if b"\nrename " in patch else []
+        touched = {row.split("\t", 2)[-1] for row in rows}
+        git = repository.create(scratch.code, {"main": _only(tree, touched)})
+        git.run("read-tree", "main")
+        git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        patched = git.files(git.entries(git.text("write-tree")))
+    return {path: file for path, file in tree.items() if path not in touched} | patched
+
+
+def _only(tree: Tree, paths: set[str]) -> Tree:
+    return {path: tree[path] for path in paths if path in tree}
