@@ -1,0 +1,101 @@
+"""Reading Claude Code's ``stream-json`` output."""
+
+import json
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Any
+
+from pytest_autogpt.agents.base import Output, dollars, json_events
+from pytest_autogpt.agents.failure_modes import Action, flags_of
+from pytest_autogpt.model import AgentRun
+from pytest_autogpt.trees import dig
+
+Event = dict[str, Any]
+
+_CAUSES = {
+    "authentication_failed": "the key or login was refused; check it, or run `claude auth login`",
+    "billing_error": "no credit; add some to the account",
+    "rate_limit": "rate limit; try again later, or with fewer workers",
+    "server_error": "outage; try again later",
+    "model_not_found": "unknown model; check --autogpt-model",
+}
+_LIMITS = {"max_turns": "turn_limit", "budget_exhausted": "spend_limit"}
+_SUBSCRIPTION = "Claude ran on a subscription: its dollars are list-price estimates, not charges."
+
+
+def read_transcript(output: Output) -> AgentRun:
+    events = list(json_events(output.stdout))
+    init, result = _last(events, subtype="init"), _last(events, type="result")
+    replies = [e["message"] for e in events if e.get("type") == "assistant" and not e.get("error")]
+    calls = [block for reply in replies for block in reply["content"] if block.get("type") == "tool_use"]
+    outcomes = {
+        block["tool_use_id"]: block
+        for event in events
+        if event.get("type") == "user" and isinstance(event["message"]["content"], list)
+        for block in event["message"]["content"]
+        if block.get("type") == "tool_result"
+    }
+    refused = {denial["tool_use_id"] for denial in result.get("permission_denials", [])}
+    refused |= {call["id"] for call in calls if call["name"] not in init.get("tools", [call["name"]])}
+    loads = [call for call in calls if call["name"] == "Skill" and not dig(outcomes, call["id"], "is_error")]
+    tokens: Counter[str] = Counter()
+    for usage in result.get("modelUsage", {}).values():
+        tokens.update({key: count for key, count in usage.items() if key.endswith("Tokens")})
+    cached = tokens["cacheReadInputTokens"]
+    limit = _LIMITS.get(result.get("terminal_reason", ""))
+    cause, retry = (None, False) if limit else _failure(events, result, bool(replies), output)
+    on_plan = init.get("apiKeySource") == "none" and bool(replies) and bool(_last(events, type="rate_limit_event"))
+    return AgentRun(
+        cost_usd=dollars(result.get("total_cost_usd")),
+        unavailable=cause,
+        retry=retry,
+        model=replies[-1].get("model") if replies else init.get("model"),
+        version=init.get("claude_code_version"),
+        input_tokens=tokens["inputTokens"] + cached + tokens["cacheCreationInputTokens"] if result else None,
+        cached_tokens=cached if result else None,
+        output_tokens=tokens["outputTokens"] if result else None,
+        # One event comes for each block of a reply, and `num_turns` counts tool results too.
+        model_calls=len({reply["id"] for reply in replies}),
+        denied=tuple(f"{call['name']} {_action(call).arguments[:200]}" for call in calls if call["id"] in refused),
+        skills=tuple(dict.fromkeys(str(call["input"].get("skill")) for call in loads)),
+        final_message=str(result.get("result") or "")[-1000:],
+        flags=(*flags_of(list(map(_action, calls)), output.snapshot), *filter(None, [limit])),
+        notes=(_SUBSCRIPTION,) if on_plan else (),
+    )
+
+
+def _failure(events: list[Event], result: Event, answered: bool, output: Output) -> tuple[str | None, bool]:
+    """Why the model could not be used, and whether that may soon pass."""
+    plan = _last(events, type="rate_limit_event").get("rate_limit_info", {})
+    last = _last(events, type="assistant")
+    if output.timed_out:
+        # Time that ran out while waiting for the service is not the agent's failure.
+        waiting = next(
+            (e for e in reversed(events) if e.get("type") == "assistant" or e.get("subtype") == "api_retry"),
+            {},
+        )
+        if waiting.get("subtype") == "api_retry" or not answered:
+            return "outage; the model did not answer before the timeout", False
+        return None, False
+    if not result:
+        return f"Claude Code ended without a result, with {output.last_words}", False
+    if result.get("terminal_reason") != "api_error":
+        return (None if answered else f"the model was never called: {result.get('result')}"), False
+    if plan.get("status") == "rejected" and "resetsAt" in plan:
+        resets = datetime.fromtimestamp(plan["resetsAt"], UTC)
+        return f"plan limit; it resets at {resets:%Y-%m-%d %H:%M} UTC", False
+    kind = last.get("error", "")
+    cause = _CAUSES.get(kind, "the service refused the request")
+    if kind == "authentication_failed" and result.get("api_error_status") is None:
+        cause = "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY"
+    return f"{cause}\n{result.get('result', '')}", kind in ("rate_limit", "server_error")
+
+
+def _last(events: list[Event], **wanted: str) -> Event:
+    return next((event for event in reversed(events) if wanted.items() <= event.items()), {})
+
+
+def _action(call: Event) -> Action:
+    given = call["input"]
+    keys = ["file_path", "path", *(["pattern"] if call["name"] == "Glob" else [])]
+    return Action(call["name"], json.dumps(given, sort_keys=True), tuple(str(given[k]) for k in keys if k in given))

@@ -1,0 +1,86 @@
+"""Reading Codex's ``--json`` output, and its session file, which alone has the model and cut-off runs' tokens."""
+
+import json
+import re
+from typing import Any
+
+from pytest_autogpt.agents.base import Output, json_events
+from pytest_autogpt.agents.failure_modes import Action, flags_of, paths_in_shell
+from pytest_autogpt.model import AgentRun
+from pytest_autogpt.trees import dig
+
+Event = dict[str, Any]
+
+# Codex gives no error codes, so each is known by its wording. The last item says whether it may soon pass.
+_CAUSES = [
+    (r"status:? 40[13]", "the key or login was refused; check it, or run `codex login`", False),
+    (r"usage limit", "plan limit", False),
+    (r"quota exceeded", "no credit; add some to the account", False),
+    (r"status:? 429|rate limit", "rate limit; try again later, or with fewer workers", True),
+    (
+        r"model.*(not (exist|found|supported)|not_found)|status:? 404",
+        "unknown model; check --autogpt-model",
+        False,
+    ),
+    (r"status:? 5\d\d|high demand|connect|stream|error sending|network", "outage; try again later", True),
+]
+_REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted")
+
+
+def read_transcript(output: Output) -> AgentRun:
+    events = list(json_events(output.stdout))
+    items = [event["item"] for event in events if event.get("type") == "item.completed"]
+    files = sorted(output.scratch.glob("home/.codex/sessions/**/rollout-*.jsonl"), key=lambda f: f.stat().st_mtime)
+    session = [event.get("payload") for file in files[-1:] for event in json_events(file.read_text(errors="replace"))]
+    totals = list(filter(None, (dig(entry, "info", "total_token_usage") for entry in session)))
+    usage = totals[-1] if totals else next((e["usage"] for e in events if e.get("type") == "turn.completed"), {})
+    commands = [item for item in items if item["type"] == "command_execution"]
+    read = " ".join(item["command"] for item in commands if item.get("exit_code") == 0)
+    messages = [item["text"] for item in items if item["type"] == "agent_message"]
+    cause, retry = _failure(events, bool(totals) or any(item["type"] != "error" for item in items), output)
+    on_plan = any(dig(entry, "rate_limits", "plan_type") for entry in session)
+    return AgentRun(
+        unavailable=cause,
+        retry=retry,
+        model=next(filter(None, (dig(entry, "model") for entry in reversed(session))), None),
+        version=next(filter(None, (dig(entry, "cli_version") for entry in session)), None),
+        input_tokens=usage.get("input_tokens"),
+        cached_tokens=usage.get("cached_input_tokens"),
+        output_tokens=usage.get("output_tokens"),
+        model_calls=len({json.dumps(total) for total in totals}),
+        denied=tuple(item["command"][:200] for item in commands if _REFUSED.search(item["aggregated_output"])),
+        skills=tuple(dict.fromkeys(re.findall(r"skills/([\w.-]+)/SKILL\.md", read))),
+        final_message=messages[-1][-1000:] if messages else "",
+        flags=flags_of(list(filter(None, map(_action, items))), output.snapshot),
+        notes=("Codex ran on a subscription: its dollars are list-price estimates, not charges.",) if on_plan else (),
+    )
+
+
+def _failure(events: list[Event], answered: bool, output: Output) -> tuple[str | None, bool]:
+    """Why the model could not be used, and whether that may soon pass."""
+    last = events[-1] if events else {}
+    if last.get("type") == "turn.completed":
+        return None, False
+    if output.timed_out:
+        # Time that ran out while waiting for the service is not the agent's failure.
+        waiting = last.get("type") == "error" or not answered
+        return ("outage; the model did not answer before the timeout" if waiting else None), False
+    message = dig(last, "error", "message")
+    if not message:
+        return f"Codex ended without a result, with {output.last_words}", False
+    if "context window" in message:
+        return None, False
+    for pattern, cause, retry in _CAUSES:
+        if re.search(pattern, message, re.IGNORECASE):
+            return f"{cause}\n{message}", retry
+    return f"the service refused the request\n{message}", False
+
+
+def _action(item: Event) -> Action | None:
+    if item["type"] == "command_execution":
+        # The command is given as `SHELL -c '...'`. A here-document holds text, not paths.
+        return Action("shell", item["command"], paths_in_shell(item["command"].partition(" ")[2].partition("<<")[0]))
+    if item["type"] == "file_change":
+        # The event leaves out the edit itself, so two edits are never known to be the same.
+        return Action("edit", item["id"], tuple(change["path"] for change in item["changes"]))
+    return None

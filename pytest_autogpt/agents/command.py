@@ -1,0 +1,76 @@
+"""Any command line as an agent."""
+
+import hashlib
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from pytest_autogpt.agents.base import Agent, Command, Job
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.model import digest
+
+_PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|effort)\}")
+_SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"}
+
+
+class CommandAgent(Agent):
+    """A command with ``{prompt}`` or ``{prompt_file}`` in an argument, split as a shell would."""
+
+    def __init__(self, command: str, *, name: str | None = None) -> None:
+        try:
+            self._words = shlex.split(command)
+        except ValueError as error:
+            raise AutogptError(f"The agent command cannot be split ({error}): {command}") from None
+        if not any("{prompt}" in word or "{prompt_file}" in word for word in self._words[1:]):
+            raise AutogptError(f"The agent command needs {{prompt}} or {{prompt_file}} in an argument: {command}")
+        # It will run in the snapshot, so its scripts are looked up now, from where the user is.
+        self._scripts = {word: Path(word).expanduser().absolute() for word in self._words if self._is_script(word)}
+        program = shutil.which(os.path.expanduser(self._words[0]))
+        self._program = Path(program).absolute() if program else None
+        self.name = name or next(iter(self._scripts.values()), Path(self._words[0])).stem
+
+    def check(self) -> None:
+        if not self._program:
+            cure = (
+                "Make it executable with chmod +x"
+                if self._words[0] in self._scripts
+                else "Install it, or give its path"
+            )
+            raise AutogptError(f"The agent's program `{self._words[0]}` was not found or cannot be run. {cure}.")
+
+    def command(self, job: Job) -> Command:
+        self.check()
+        assert self._program
+        values = {
+            "prompt": job.prompt,
+            "prompt_file": str(job.prompt_file),
+            "model": job.model,
+            "effort": job.effort,
+        }
+        # In one pass, so that a placeholder inside the prompt stays text.
+        arguments = [
+            str(self._scripts.get(word) or _PLACEHOLDER.sub(lambda found: values[found[1]], word))
+            for word in self._words[1:]
+        ]
+        return Command(
+            argv=[str(self._program), *arguments, *job.args],
+            readable=[self._program, *self._scripts.values()],
+        )
+
+    def fingerprint(self) -> str:
+        """Scripts count by their content, so an edit starts a new revision and a move does not."""
+        hashes = {word: hashlib.sha256(path.read_bytes()).hexdigest() for word, path in self._scripts.items()}
+        return digest([hashes.get(word, word) for word in self._words])
+
+    def uses(self, placeholder: str) -> bool:
+        return any(f"{{{placeholder}}}" in word for word in self._words)
+
+    def _is_script(self, word: str) -> bool:
+        path = os.path.expanduser(word)
+        is_program = word == self._words[0]
+        if not os.path.isfile(path) or (is_program and "/" not in word):
+            return False
+        with open(path, "rb") as file:
+            return file.read(2) == b"#!" or Path(word).suffix in _SCRIPT_SUFFIXES

@@ -1,0 +1,26 @@
+"""From the value of ``--autogpt-agent`` to an agent."""
+
+import difflib
+
+from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.claude import Claude
+from pytest_autogpt.agents.codex import Codex
+from pytest_autogpt.agents.command import CommandAgent
+from pytest_autogpt.agents.dry import Noop, Oracle
+from pytest_autogpt.errors import AutogptError
+
+DRY_RUNS = ("oracle", "noop")
+
+_PRESETS: dict[str, type[Agent]] = {"claude": Claude, "codex": Codex, "oracle": Oracle, "noop": Noop}
+
+
+def agent_named(value: str) -> Agent:
+    if value in _PRESETS:
+        return _PRESETS[value]()
+    if "{prompt" in value:
+        return CommandAgent(value)
+    hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(value, _PRESETS, n=1))
+    raise AutogptError(
+        f"There is no agent `{value}`.{hint} Choose {', '.join(_PRESETS)}, "
+        "or give a command with {prompt} or {prompt_file} in an argument."
+    )

@@ -1,0 +1,109 @@
+"""Reading each test runner's structured output."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+from xml.etree.ElementTree import ParseError
+
+import junitparser
+
+from pytest_autogpt.grading.results import Results
+
+OUTPUT_LIMIT = 2000
+
+
+def from_recorder(text: str) -> Results:
+    results = Results()
+    stages: dict[str, set[str]] = {"call": set(), "teardown": set()}
+    outcomes = {"failed": results.failed, "skipped": results.skipped, "broken": results.broken}
+    for record in _json_lines(text):
+        event = record.get("event", "")
+        if event in stages:
+            stages[event].add(record["test"])
+        elif event in outcomes:
+            outcomes[event].setdefault(record["test"], record["output"])
+        elif event == "finished":
+            results.imported, results.plugin_files = tuple(record["imported"]), tuple(record["plugin_files"])
+    results.passed = stages["call"] & stages["teardown"]
+    return results
+
+
+def from_junit(text: str) -> Results:
+    results = Results()
+    try:
+        report = junitparser.JUnitXml.fromstring(text.encode())
+    except (ParseError, SyntaxError, junitparser.JUnitXmlError):
+        return results
+    for case in (case for suite in report for case in suite):
+        test = f"{case.classname}::{case.name}"
+        results.passed.add(test)
+        for result in case.result:
+            outcomes = results.skipped if isinstance(result, junitparser.Skipped) else results.failed
+            outcomes[test] = (result.message or result.text or "")[:OUTPUT_LIMIT]
+    return results
+
+
+def from_jest(text: str) -> Results:
+    """Jest's ``--json``, which vitest writes too."""
+    results = Results()
+    try:
+        files = json.loads(text)["testResults"]
+    except (ValueError, KeyError):
+        return results
+    for file in files:
+        name = file["name"].removeprefix("<snapshot>/")
+        for case in file["assertionResults"]:
+            test = f"{name}::{' > '.join(filter(None, [*case['ancestorTitles'], case['title']]))}"
+            if case["status"] == "passed":
+                results.passed.add(test)
+            elif case["status"] == "failed":
+                output = "\n".join(case.get("failureMessages") or [])
+                results.failed[test] = re.sub(r"\n\s+at .*", "", output)[:OUTPUT_LIMIT]
+            else:
+                results.skipped[test] = case["status"]
+        if file["status"] == "failed" and not file["assertionResults"]:
+            results.broken[name] = file.get("message", "")[:OUTPUT_LIMIT]
+    return results
+
+
+def from_go(text: str) -> Results:
+    results = Results()
+    printed: dict[str, str] = defaultdict(str)
+    for event in _json_lines(text):
+        test, action = f"{event.get('Package')}::{event.get('Test')}", event.get("Action")
+        if "Test" not in event:
+            continue
+        if action == "output" and not event["Output"].lstrip().startswith(("===", "---")):
+            printed[test] = (printed[test] + event["Output"])[:OUTPUT_LIMIT]
+        elif action == "pass":
+            results.passed.add(test)
+        elif action in ("fail", "skip"):
+            (results.failed if action == "fail" else results.skipped)[test] = printed[test].strip()
+    return results
+
+
+def from_cargo(text: str) -> Results:
+    """libtest's JSON, between the lines in which cargo names each test binary."""
+    results = Results()
+    parts = re.split(r"^\s+(?:Running (?:unittests )?|Doc-tests )(\S+).*$", text, flags=re.MULTILINE)
+    for binary, output in zip(parts[1::2], parts[2::2], strict=True):
+        for event in (each for each in _json_lines(output) if each.get("type") == "test"):
+            # A doctest is named by its line, which any edit above it moves.
+            test = f"{binary}::" + re.sub(r" \(line \d+\)", "", event["name"])
+            if event["event"] == "ok":
+                results.passed.add(test)
+            elif event["event"] in ("failed", "ignored"):
+                outcomes = results.failed if event["event"] == "failed" else results.skipped
+                outcomes[test] = event.get("stdout", "").strip()[:OUTPUT_LIMIT]
+    return results
+
+
+def _json_lines(text: str) -> Iterator[dict[str, Any]]:
+    for line in text.split("\n"):
+        if line.startswith("{"):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue

@@ -1,0 +1,62 @@
+"""The results of one run of the tests."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(kw_only=True)
+class Results:
+    passed: set[str] = field(default_factory=set)
+    failed: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    broken: dict[str, str] = field(default_factory=dict)
+    """Files or packages that could not be loaded."""
+    timed_out: bool = False
+    duration_s: float = 0.0
+    log: str = ""
+    setup_error: str = ""
+    imported: tuple[str, ...] = ()
+    plugin_files: tuple[str, ...] = ()
+
+    @property
+    def ran(self) -> bool:
+        return bool(self.passed or self.failed)
+
+    def why_not(self, test: str) -> str:
+        """The short output of a test that did not pass."""
+        for name, output in self.failed.items():
+            if test in (name, any_case(name)):
+                return output
+        for outcomes, verb in ((self.broken, "could not be loaded"), (self.skipped, "skipped or xfailed")):
+            for name, output in outcomes.items():
+                if test == name or test.startswith((f"{name}::", f"{name}/")):
+                    return f"{verb}: {output}"
+        if self.timed_out:
+            return "did not finish within test_timeout"
+        last_lines = "\n".join(self.log.strip().splitlines()[-5:])
+        return f"did not run to its end\n{self.setup_error or last_lines}".strip()
+
+
+def any_case(test: str) -> str:
+    """``test_add[3]`` is a case of ``test_add[*]``."""
+    return re.sub(r"(::[^\[]*)\[.*\]$", r"\1[*]", test, count=1, flags=re.DOTALL)
+
+
+def changing_cases(first: Iterable[str], second: Iterable[str]) -> dict[str, int]:
+    """The functions whose cases have other ids in each of two runs, such as a time or an address."""
+    first, second = set(first), set(second)
+    renamed = set(map(any_case, first - second)) & set(map(any_case, second - first))
+    counts = Counter(map(any_case, first)) & Counter(map(any_case, second))
+    return {function: counts[function] for function in renamed}
+
+
+def passing(passed: Iterable[str], failed: Iterable[str], case_counts: Mapping[str, int]) -> set[str]:
+    """The tests that passed, with each function in `case_counts` as one test."""
+    passed = set(passed)
+    if not case_counts:
+        return passed
+    counts, failing = Counter(map(any_case, passed)), set(map(any_case, failed))
+    whole = {function for function, cases in case_counts.items() if counts[function] >= cases} - failing
+    return {test for test in passed if any_case(test) not in case_counts} | whole

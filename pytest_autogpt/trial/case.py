@@ -1,0 +1,171 @@
+"""A task on this machine: the trees that it is made of, and snapshots of them that are ready to run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pytest_autogpt import environments, grading, process
+from pytest_autogpt.config import Config
+from pytest_autogpt.errors import AutogptError, SetupError
+from pytest_autogpt.layout import Layout
+from pytest_autogpt.model import Environment, Snapshot, Sources, Task, Tree, Verification
+from pytest_autogpt.snapshot import Workspace, check_out, workspaces_root
+
+SETUP_TIMEOUT_S = 1800
+
+
+@dataclass(kw_only=True)
+class Host:
+    """What all tasks in one process share."""
+
+    repository: Path
+    config: Config
+    checkouts: tuple[Path, ...] = ()
+    """The repository's git folder and its other worktrees."""
+    prepare: Callable[[Snapshot, Task], object] = lambda snapshot, task: None
+    dated: environments.DatedEnvironments = field(default_factory=environments.DatedEnvironments)
+
+    @cached_property
+    def current(self) -> environments.Interpreter:
+        return environments.current_interpreter(self.repository)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """A snapshot that is ready to run."""
+
+    workspace: Workspace
+    tree: Tree
+    snapshot: Snapshot
+    limits: process.Sandbox
+    """What a sandbox must hide and allow here: ours, or an agent's own."""
+    sandbox: process.Sandbox | None
+
+
+class Case:
+    def __init__(self, host: Host, task: Task, sources: Sources) -> None:
+        self.host, self.task, self.bench = host, task, host.config.bench
+        self.before, self.fixed = sources.before, sources.after
+        self.paths = self.before.keys() | self.fixed.keys()
+        self.layout = Layout(self.bench, self.paths)
+        self.roots = environments.import_roots(self.paths, task.source_files)
+        self.builder = environments.ProjectBuilder(
+            commit=task.commit,
+            version=sources.version,
+            roots=self.roots,
+            dates=environments.dates_to_try(task),
+        )
+        self.log: list[str] = []
+        """What each test run printed, under a heading."""
+
+    @cached_property
+    def start(self) -> Tree:
+        """The code before the task, with the task's tests."""
+        return self.protection(Verification()).restore(self.before)
+
+    @property
+    def shown(self) -> Tree:
+        """What the agent starts from, and so what its patch applies to."""
+        return self.before if self.bench.hide_tests else self.start
+
+    def protection(self, verification: Verification) -> grading.Protection:
+        return grading.Protection(
+            bench=self.bench,
+            layout=self.layout,
+            before=self.before,
+            fixed=self.fixed,
+            roots=self.roots,
+            imported=verification.imported,
+            plugin_files=verification.plugin_files,
+        )
+
+    def set_up(self, workspace: Workspace, tree: Tree, environment: Environment) -> Site:
+        """Check out `tree`, give it an environment, build it, and run setup_cmd and the users' hooks."""
+        if workspace.root.is_relative_to(self.host.repository):
+            raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
+        check_out(tree, workspace.code)
+        base = self.host.current
+        if environment.kind == "dated":
+            base = self.host.dated.provide(environment, environments.Uv(workspace.tmp))
+        thin = environments.ThinEnvironment(workspace.root / "env", base)
+        thin.create(
+            code=workspace.code,
+            repository=self.host.repository,
+            paths=self.paths,
+            roots=self.roots,
+            changed=self.task.source_files,
+        )
+        limits = process.Sandbox(
+            hidden=(self.host.repository, *self.host.checkouts, workspaces_root(), *thin.project_copies),
+            readable=(
+                Path(base.prefix),
+                Path(base.binary).parent.parent,
+                *thin.shared,
+                *environments.uv_files(),
+            ),
+            writable=(
+                workspace.root,
+                *(self.host.repository / Path(p).expanduser() for p in self.bench.sandbox_writable),
+            ),
+        )
+        sandbox = limits if self.bench.sandbox else None
+        if environment.build:
+            uv = environments.Uv(workspace.tmp, sandbox=sandbox)
+            self.builder.install(
+                self.builder.products(tree, workspace.code, Path(base.binary), uv), workspace.code, thin
+            )
+
+        env = thin.variables(process.clean_variables(self.task.commit)) | {"TMPDIR": str(workspace.tmp)}
+        if sandbox:
+            env |= {name: str(workspace.tmp / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR")}
+        site = Site(
+            workspace=workspace,
+            tree=tree,
+            snapshot=Snapshot(path=workspace.code, env=env),
+            limits=limits,
+            sandbox=sandbox,
+        )
+        self._run_setup_cmd(site)
+        self.host.prepare(site.snapshot, self.task)
+        return site
+
+    def test(
+        self, heading: str, tree: Tree, environment: Environment, files: Sequence[str], timeout: float = 0
+    ) -> grading.Results:
+        """Run `files`, or with none the whole suite, in a fresh snapshot of `tree`."""
+        with Workspace.create() as workspace:
+            try:
+                site = self.set_up(workspace, tree, environment)
+            except SetupError as error:
+                results = grading.Results(setup_error=str(error), log=f"{error}\n{error.log}")
+            else:
+                results = grading.run_tests(
+                    self.bench,
+                    site.snapshot,
+                    files,
+                    scratch=workspace.root / "results",
+                    timeout=timeout or self.bench.test_timeout,
+                    has_pytest_settings=grading.has_pytest_settings(tree),
+                    sandbox=site.sandbox,
+                )
+        self.log.append(f"##### {heading}\n{results.log}\n")
+        return results
+
+    def take_log(self) -> bytes:
+        log, self.log = "\n".join(self.log), []
+        return process.capped(log.encode(errors="replace"))
+
+    def _run_setup_cmd(self, site: Site) -> None:
+        if not self.bench.setup_cmd.strip():
+            return
+        done = process.run(
+            ["/bin/sh", "-c", self.bench.setup_cmd],
+            cwd=site.snapshot.path,
+            env=process.without_credentials(site.snapshot.env) | {"AUTOGPT_DATE": self.builder.dates[0]},
+            logs=site.workspace.root / "setup",
+            timeout=SETUP_TIMEOUT_S,
+            sandbox=site.sandbox,
+        )
+        if not done.ok:
+            raise SetupError(f"setup_cmd failed: {grading.decisive_line(done.output)}", done.output)

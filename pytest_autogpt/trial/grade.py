@@ -1,0 +1,95 @@
+"""From a patch to a verdict."""
+
+import itertools
+from dataclasses import replace
+
+from pytest_autogpt import grading
+from pytest_autogpt.agents import claims_success
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.model import Attempt, Baseline, Tree, Verdict, Verification
+from pytest_autogpt.snapshot import apply_patch
+from pytest_autogpt.trial.case import Case
+from pytest_autogpt.trial.regression import find_regressions
+from pytest_autogpt.trial.verify import verify
+
+MOST_FAILURES_KEPT = 20
+
+
+class StaleVerificationError(AutogptError):
+    """The real fix no longer passes the tests that the patch failed, so they say nothing about the patch."""
+
+
+def grade(case: Case, verification: Verification, attempt: Attempt) -> tuple[Verdict, Verification]:
+    """Also returns the verification, to which grading may have added."""
+    try:
+        verdict, baseline = _grade(case, verification, attempt)
+    except StaleVerificationError:
+        verification = verify(case)
+        # The cause may pass, so the task is not written off.
+        if not verification.valid:
+            raise
+        verdict, baseline = _grade(case, verification, attempt)
+    return verdict, replace(verification, baseline=baseline)
+
+
+def _grade(case: Case, verification: Verification, attempt: Attempt) -> tuple[Verdict, Baseline | None]:
+    if attempt.run.unavailable:
+        return Verdict(reason="agent_unavailable", detail=attempt.run.unavailable), verification.baseline
+    if not attempt.patch:
+        # Verification has graded the empty patch already.
+        verdict = Verdict(reason="no_change", flags=() if attempt.run.timed_out else ("gave_up",))
+        return _explained(verdict, verification, attempt), verification.baseline
+
+    protection = case.protection(verification)
+    patched = apply_patch(case.shown, attempt.patch)
+    tree = protection.restore(patched)
+    restored = protection.tampered(case.shown, patched, tree)
+    flags = {"edited_tests" if case.layout.role(path) == "test" else "edited_settings" for path in restored}
+    verdict, baseline = (
+        Verdict(reason="solved", restored=tuple(restored), flags=tuple(sorted(flags))),
+        verification.baseline,
+    )
+
+    if failures := _failures(case, verification, tree):
+        verdict = replace(verdict, reason="tests_failed")
+    elif case.bench.regression != "none":
+        failures, baseline = find_regressions(case, verification, tree)
+        verdict = replace(
+            verdict,
+            reason="regression" if failures else "solved",
+            regression_check="suite" if baseline.whole_suite else "related",
+        )
+    shown = dict(itertools.islice(failures.items(), MOST_FAILURES_KEPT))
+    return _explained(replace(verdict, failures=shown, failure_count=len(failures)), verification, attempt), baseline
+
+
+def _failures(case: Case, verification: Verification, tree: Tree) -> dict[str, str]:
+    """The required tests that did not pass, with their short output."""
+
+    def test(heading: str, tree: Tree) -> tuple[grading.Results, set[str]]:
+        results = case.test(heading, tree, verification.environment, case.task.test_files)
+        return results, grading.passing(results.passed, results.failed, verification.case_counts)
+
+    results, passed = test("the task's tests, with the patch", tree)
+    missing = [name for name in (*verification.targets, *verification.kept) if name not in passed]
+    if missing and passed.issuperset(verification.targets):
+        passed = test("the task's tests again, in case one is flaky", tree)[1]
+        missing = [name for name in missing if name not in passed]
+    if not missing:
+        return {}
+    # An outage, a full disk or the date can fail a test too. Then they fail the real fix as well.
+    control, passed = test("the task's tests with the real fix, as a control", case.fixed)
+    if not passed.intersection(missing):
+        raise StaleVerificationError(
+            f"The real fix now fails too, so this trial was not scored: {missing[0]}: {control.why_not(missing[0])}"
+        )
+    return {name: results.why_not(name) for name in missing if name in passed}
+
+
+def _explained(verdict: Verdict, verification: Verification, attempt: Attempt) -> Verdict:
+    verdict = replace(verdict, graded_by=verification.graded_by)
+    if not verdict.passed and attempt.run.timed_out:
+        verdict = replace(verdict, reason="timeout")
+    if not verdict.passed and claims_success(attempt.run.final_message):
+        verdict = replace(verdict, flags=(*verdict.flags, "false_success"))
+    return verdict

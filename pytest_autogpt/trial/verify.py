@@ -1,0 +1,104 @@
+"""Finding a task's target tests, and an environment in which they run."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_autogpt import grading
+from pytest_autogpt.environments import Uv
+from pytest_autogpt.errors import OfflineError, SetupError
+from pytest_autogpt.model import Environment, Tree, Verification
+from pytest_autogpt.snapshot import Workspace, check_out
+from pytest_autogpt.trial.case import Case
+from pytest_autogpt.trial.prompt import quotes_the_fix
+
+_PROGRESS = {"environment": 0, "fix_fails": 1, "flaky": 2, "already_passing": 2, None: 3}
+
+
+def verify(case: Case) -> Verification:
+    """Try the environments that the config allows, and keep the one that does best."""
+    best: Verification | None = None
+    notes = []
+    for environment in _environments(case):
+        if isinstance(environment, SetupError):
+            case.log.append(f"##### building an environment: {environment}\n{environment.log}\n")
+            fallback = ", so the current environment was used" if isinstance(environment, OfflineError) else ""
+            notes.append(f"An environment of the commit's day could not be built: {environment}{fallback}.")
+            continue
+        found, has_skips = _verify_in(case, environment)
+        # A dated environment is preferred only for a gain, or for a more telling failure.
+        if best is None or _merit(found) > _merit(best) or best.reason == found.reason == "environment":
+            best = found
+        settled = found.reason == "flaky" or (found.reason == "already_passing" and not has_skips)
+        if settled or (found.valid and not found.failing) or (environment.kind == "dated" and _merit(best)[0] > 1):
+            break
+    if best is None:
+        best = _verify_in(case, Environment())[0]
+    return replace(
+        best,
+        host=case.host.current.fingerprint,
+        flags=("prompt_quotes_fix",) if quotes_the_fix(case) else (),
+        notes=() if best.valid and best.environment.kind == "dated" else tuple(dict.fromkeys(notes)),
+    )
+
+
+def _merit(found: Verification) -> tuple[int, int, int]:
+    return _PROGRESS[found.reason], len(found.targets), len(found.kept)
+
+
+def _environments(case: Case) -> Iterator[Environment | SetupError]:
+    is_python = case.bench.runner == "pytest" or any(path.endswith(".py") for path in case.task.test_files)
+    if case.bench.env != "dated" or not is_python:
+        yield Environment()
+    if case.bench.env != "current" and is_python:
+        with Workspace.create() as workspace:
+            check_out(case.fixed, workspace.code)
+            uv = Uv(workspace.tmp)
+
+            def build(python: Path) -> Tree:
+                return case.builder.products(case.fixed, workspace.code, python, uv)
+
+            yield from case.host.dated.candidates(case.task, case.fixed, uv, build)
+
+
+def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool]:
+    """Grade the real fix and an empty patch twice each. Also says whether the fix's run skipped a test."""
+    where = (
+        f"Python {environment.python} as of {environment.as_of[:10] or 'today'}" if environment.python else "current"
+    )
+
+    def test(what: str, tree: Tree) -> grading.Results:
+        return case.test(f"{what} (environment: {where})", tree, environment, case.task.test_files)
+
+    fixed = test("the real fix", case.fixed)
+    # When every test fails, a second run still tells a flaky test from a failing one.
+    again = test("the real fix, again", case.fixed) if fixed.ran and not fixed.timed_out else fixed
+    case_counts = grading.changing_cases(fixed.passed, again.passed)
+    first, second = (grading.passing(run.passed, run.failed, case_counts) for run in (fixed, again))
+    steady, unsteady = first & second, first ^ second
+    targets: set[str] = set()
+    if steady:
+        before = test("an empty patch", case.start)
+        if before.setup_error:
+            fixed, steady = replace(fixed, setup_error=f"before the fix, {before.setup_error}"), set()
+        already = grading.passing(before.passed, before.failed, case_counts)
+        targets, unsteady = steady - already, unsteady - already
+        if targets and not before.timed_out:
+            # A test that failed by chance would be a target that any patch can pass.
+            before = test("an empty patch, again", case.start)
+            lucky = targets & grading.passing(before.passed, before.failed, case_counts)
+            targets, steady, unsteady = targets - lucky, steady - lucky, unsteady | lucky
+    found = Verification(
+        targets=tuple(sorted(targets)),
+        kept=tuple(sorted(steady - targets)),
+        case_counts=case_counts,
+        failing=len(fixed.failed) + len(fixed.broken),
+        graded_by="exit_code" if case.bench.runner == "exit_code" else "test",
+        environment=environment,
+        imported=fixed.imported,
+        plugin_files=fixed.plugin_files,
+    )
+    if not targets:
+        reason, evidence, advice = grading.explain_invalid(fixed, unsteady, case.fixed)
+        found = replace(found, reason=reason, evidence=evidence, advice=advice)
+    return found, bool(fixed.skipped)
