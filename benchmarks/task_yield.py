@@ -1,0 +1,77 @@
+"""How many mined tasks can be scored, with no configuration.
+
+    python benchmarks/task_yield.py PATH [PATH ...]
+
+Each repository is cloned, so the original is not touched. Run it in an environment that has
+pytest-autogpt and nothing else, to measure the environments that it builds.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+FILTER = "def pytest_autogpt_modify_tasks(tasks):\n    tasks[:] = [task for task in tasks if task.id in {ids!r}]\n"
+
+
+def autogpt(clone, *args):
+    argv = [sys.executable, "-m", "pytest_autogpt.cli", *args]
+    done = subprocess.run(argv, cwd=clone, stdout=subprocess.PIPE, text=True)
+    with (clone.parent / f"{clone.name}.log").open("a") as log:
+        log.write(f"$ autogpt {' '.join(args)}\n{'' if '--json' in args else done.stdout}")
+    return json.loads(done.stdout) if "--json" in args else None
+
+
+def evenly(items, size):
+    return items if len(items) <= size else [items[round(n * (len(items) - 1) / (size - 1))] for n in range(size)]
+
+
+def measure(repository, work, options):
+    clone = work / repository.resolve().name
+    if not clone.exists():
+        subprocess.run(["git", "clone", "--quiet", repository, clone], check=True)
+    autogpt(clone, "init")
+    autogpt(clone, "bench", "mine", "--since", options.since)
+    ids = [task["id"] for task in evenly(autogpt(clone, "bench", "tasks", "--json"), options.sample)]
+    (clone / ".autogpt/conftest.py").write_text(FILTER.format(ids=ids))
+    began = time.monotonic()
+    autogpt(clone, "bench", "verify", "--limit=0", "-n", options.n)
+    seconds = time.monotonic() - began
+    tasks = [task for task in autogpt(clone, "bench", "tasks", "--json") if task["id"] in ids]
+    states = Counter(task["reason"] or task["status"] for task in tasks)
+    row = Counter(sampled=len(tasks), ran=len(tasks) - states["environment"] - states["unverified"], **states)
+    row["seconds"] = round(seconds)
+    for agent in () if options.verify_only or not states["valid"] else ("oracle", "noop"):
+        autogpt(clone, "bench", "run", "--agent", agent, "--limit=0", "-n", options.n)
+        row[agent] = autogpt(clone, "bench", "report", agent, "--json")["variants"][0]["passed"]
+    return row
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("repositories", nargs="+", type=Path)
+    parser.add_argument("--sample", type=int, default=20, help="tasks from each, evenly spaced")
+    parser.add_argument("--since", default="2020-01-01")
+    parser.add_argument("--work", type=Path, help="keep the clones and logs here, and resume from them")
+    parser.add_argument("--verify-only", action="store_true", help="skip the oracle and noop runs")
+    parser.add_argument("-n", default="auto", help="workers")
+    options = parser.parse_args()
+    columns = ["sampled", "ran", "valid", "already_passing", "fix_fails", "flaky", "oracle", "noop", "seconds"]
+    print("| repository |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
+    total = Counter()
+    with tempfile.TemporaryDirectory() as temporary:
+        work = (options.work or Path(temporary)).resolve()
+        work.mkdir(parents=True, exist_ok=True)
+        for repository in options.repositories:
+            row = measure(repository, work, options)
+            total.update(row)
+            print(f"| {repository.resolve().name} |", " | ".join(str(row[key]) for key in columns), "|", flush=True)
+    print("| all |", " | ".join(str(total[key]) for key in columns), "|")
+
+
+if __name__ == "__main__":
+    main()

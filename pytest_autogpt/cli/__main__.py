@@ -1,0 +1,3 @@
+from pytest_autogpt.cli import main
+
+main()

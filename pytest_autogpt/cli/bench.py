@@ -1,0 +1,159 @@
+"""``autogpt bench``: finding tasks and running agents on them."""
+
+import argparse
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pytest_autogpt.cli import results
+from pytest_autogpt.cli.common import (
+    find_task,
+    json_option,
+    opened,
+    repo_option,
+    say,
+    say_json,
+    workers_option,
+)
+from pytest_autogpt.cli.engine import run_plugin
+from pytest_autogpt.mining import MineOptions
+from pytest_autogpt.plugin.options import DEFAULT_LIMIT, OPTIONS
+from pytest_autogpt.reports import tasks as task_reports
+
+
+@click.group()
+def bench() -> None:
+    """Mine tasks from history, run agents on them, and compare the results.
+
+    Only `run` is needed: it mines and verifies by itself. Only `run` can cost money.
+    """
+
+
+def _since(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    """git takes any text for a date, and reads what it does not know as now."""
+    units = ("hour", "day", "week", "month", "year")
+    if value is None or any(unit in value for unit in units):
+        return value
+    try:
+        return datetime.fromisoformat(value).isoformat()
+    except ValueError:
+        raise click.BadParameter("give a date such as 2024-01-31, or '2 years ago'") from None
+
+
+@bench.command()
+@click.option("--rev", default="HEAD", show_default=True, help="The branch or commit whose history is read.")
+@click.option("--since", metavar="DATE", callback=_since, help="Only later commits: 2024-01-31, or '2 years ago'.")
+@click.option("--limit", type=click.IntRange(0), default=0, help="Stop after the newest N tasks. Default: all.")
+@click.option(
+    "--max-files",
+    type=click.IntRange(0),
+    default=MineOptions.max_files,
+    show_default=True,
+    help="Leave out changes to more source and test files than this; 0 for no limit.",
+)
+@click.option("--title-only", is_flag=True, help="Make prompts from subjects alone, which give less away.")
+@repo_option
+def mine(repo: Path, **options: Any) -> None:
+    """Find the commits that changed source and tests.
+
+    Each becomes a task, with its message as the prompt. These options are remembered, and used when
+    a run finds new commits. Stored trials are kept.
+    """
+    with opened(repo) as here:
+        _, mining = here.tasks(MineOptions(**options))
+    say([*mining.funnel.lines(), "", "Next: autogpt bench verify -n auto"])
+
+
+@bench.command()
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    default=DEFAULT_LIMIT,
+    show_default=True,
+    help="The newest N; 0 for all.",
+)
+@workers_option
+@repo_option
+def verify(repo: Path, limit: int, workers: str | None) -> None:
+    """Check, at no cost, which tasks can be scored.
+
+    A task is valid when some of its tests fail before the real fix and pass with it. Tasks that
+    were lost to their environment are tried again.
+    """
+    with opened(repo) as here:
+        run_plugin(here.git.path, {"agent": "noop", "verify_only": True, "limit": limit}, workers, [])
+        found, mining = here.tasks()
+        say(["", *task_reports.funnel(found, mining.funnel, here.store, here.config.bench)])
+
+
+@bench.command()
+@json_option
+@repo_option
+def tasks(repo: Path, as_json: bool) -> None:
+    """List the tasks, newest first, and why some cannot be scored."""
+    with opened(repo) as here:
+        found, mining = here.tasks()
+        rows = task_reports.rows(found, here.store.verifications(here.config.bench))
+        if as_json:
+            say_json(rows)
+        else:
+            say(
+                [
+                    *task_reports.table(rows),
+                    "",
+                    *task_reports.funnel(found, mining.funnel, here.store, here.config.bench),
+                ]
+            )
+
+
+def _plugin_options(command: Callable[..., None]) -> Callable[..., None]:
+    def checked_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, Any], object]:
+        def check(context: click.Context, option: click.Parameter, value: str | None) -> object:
+            try:
+                return None if value is None else parse(value)
+            except argparse.ArgumentTypeError as error:
+                raise click.BadParameter(str(error)) from None
+
+        return check
+
+    for name, settings in reversed(OPTIONS.items()):
+        command = click.option(
+            f"--{name}",
+            metavar=settings.get("metavar"),
+            help=settings["help"] + (" Default: the config's." if name == "agent" else ""),
+            type=click.Choice(settings["choices"]) if "choices" in settings else None,
+            callback=checked_by(settings["type"]) if "type" in settings else None,
+            is_flag=settings.get("action") == "store_true" or None,
+            multiple=settings.get("action") == "append",
+        )(command)
+    return command
+
+
+@bench.command()
+@_plugin_options
+@click.option("--task", "wanted", metavar="ID", multiple=True, help="Run only this task. Repeatable.")
+@workers_option
+@repo_option
+@click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
+def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: tuple[str, ...], **options: Any) -> None:
+    """Run an agent on the tasks, and store the results as a variant.
+
+    Finished trials are replayed, never paid for again, so an interrupted run can simply be repeated.
+
+    \b
+    autogpt bench run --agent oracle --limit 10     a free check of your set-up
+    autogpt bench run --agent-files none -n 4       without your CLAUDE.md and skills
+    autogpt bench run --agent-files current -n 4    with them
+    autogpt bench run --agent 'my-agent {prompt}' -- --junitxml=out.xml
+    """
+    with opened(repo) as here:
+        known = here.tasks()[0] if wanted else []
+        selection = ["-k", " or ".join(find_task(known, name).id for name in wanted)] if wanted else []
+    options["agent"] = options["agent"] or here.config.bench.agent
+    run_plugin(here.git.path, options, workers, [*selection, *pytest_args])
+
+
+bench.add_command(results.report)

@@ -1,0 +1,73 @@
+"""What the subcommands share."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+import msgspec
+
+from pytest_autogpt import project
+from pytest_autogpt.config import Config, load_config
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.git import Git, open_repository
+from pytest_autogpt.mining import MineOptions
+from pytest_autogpt.model import Task
+from pytest_autogpt.reports.text import printable
+from pytest_autogpt.store import Store
+
+repo_option = click.option(
+    "--repo",
+    type=click.Path(path_type=Path),
+    default=".",
+    help="The repository. Default: the one you are in.",
+)
+workers_option = click.option("-n", "workers", metavar="N", help="Tasks to run side by side: a number, or auto.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+
+
+@dataclass(frozen=True)
+class Opened:
+    git: Git
+    config: Config
+    store: Store
+
+    def tasks(self, options: MineOptions | None = None) -> tuple[list[Task], project.Mining]:
+        with _mining_progress() as progress:
+            return project.current_tasks(self.git, self.store, self.config.bench, options, progress)
+
+
+@contextlib.contextmanager
+def opened(repo: Path) -> Iterator[Opened]:
+    git = open_repository(repo.absolute())
+    project.ensure_config(git.path)
+    config = load_config(git.path)
+    with Store(git.path) as store:
+        yield Opened(git, config, store)
+
+
+def find_task(tasks: Iterable[Task], name: str) -> Task:
+    """By the start of its id or commit."""
+    found = [task for task in tasks if task.commit.startswith(name.partition("-")[0].lower())]
+    if len(found) != 1:
+        problem = "Several tasks start with" if found else "There is no task"
+        raise AutogptError(f"{problem} `{name}`. `autogpt bench tasks` lists their ids.")
+    return found[0]
+
+
+def say(lines: Iterable[str]) -> None:
+    click.echo(printable("\n".join(lines)))
+
+
+def say_json(value: object) -> None:
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+@contextlib.contextmanager
+def _mining_progress() -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+
+    with Console(stderr=True).status("Reading history") as status:
+        yield lambda commits: status.update(f"Reading history: {commits:,} commits")

@@ -1,0 +1,59 @@
+"""``autogpt demo``."""
+
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from pytest_autogpt import demo as sample
+from pytest_autogpt.cli.common import repo_option, say
+from pytest_autogpt.errors import AutogptError
+
+
+@click.command()
+@repo_option
+def demo(repo: Path) -> None:
+    """See the whole pipeline work on a sample history, with a scripted agent and no key.
+
+    It runs in a temporary folder and leaves your repository alone.
+    """
+    with tempfile.TemporaryDirectory(prefix="autogpt-demo-") as folder:
+        root = Path(folder)
+        tasks = sample.build_history(root / "shop")
+        agent = sample.write_agent(root / "scripted_agent.py")
+        sample.write_overlay(root / "conventions")
+        say(
+            [
+                f"A sample repository with {tasks} tasks, and a scripted agent: no model is called, and its costs are made up.",
+                "The script gets money wrong unless an AGENTS.md tells it the shop's rounding rule.",
+            ]
+        )
+        run = ["bench", "run", "--agent", agent, "-n", "2"]
+        _step(root / "shop", [*run, "--variant", "scripted"], quiet=True)
+        _step(
+            root / "shop",
+            [*run, "--variant", "scripted+conventions", "--overlay", "../conventions"],
+            quiet=True,
+        )
+        _step(root / "shop", ["bench", "report"], quiet=False)
+    say(
+        [
+            "",
+            "These figures come from a scripted agent. On your own repository: autogpt bench run --agent oracle --limit 10",
+        ]
+    )
+
+
+def _step(repository: Path, args: list[str], *, quiet: bool) -> None:
+    shown = ["scripted_agent.py {prompt_file}" if "{prompt_file}" in arg else arg for arg in args]
+    say(["", f"$ autogpt {shlex.join(shown)}"])
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest_autogpt.cli", *args], cwd=repository, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise AutogptError(f"The demo failed:\n{done.stdout}{done.stderr}")
+    lines = done.stdout.splitlines()
+    say([lines[-1].strip("= ")] if quiet else lines)

@@ -1,0 +1,97 @@
+"""``autogpt doctor``."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from pytest_autogpt import process
+from pytest_autogpt.cli.common import Opened, opened, repo_option, say
+from pytest_autogpt.cli.engine import run_plugin_quietly
+from pytest_autogpt.config import config_path
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.git import Git
+from pytest_autogpt.reports.text import count
+
+OLDEST_GIT = (2, 31)
+TASKS_TRIED = 3
+
+
+@click.command()
+@click.option("--agent", help="The agent to check. Default: the config's.")
+@repo_option
+def doctor(repo: Path, agent: str | None) -> None:
+    """Check git, the config, the history, the environment and the agent, at no cost.
+
+    No model is called, so a key that is present but wrong is not noticed.
+    """
+    if not _check("git", _git):
+        sys.exit(1)
+    try:
+        with opened(repo) as here:
+            checks: dict[str, Callable[[], str]] = {
+                "config": lambda: _config(here),
+                "history": lambda: _history(here),
+                "environment": lambda: _environment(here),
+                "agent": lambda: _agent(here, agent or here.config.bench.agent),
+            }
+            healthy = [_check(name, check) for name, check in checks.items()]
+    except AutogptError as error:
+        healthy = [_report("config", str(error), ok=False)]
+    sys.exit(0 if all(healthy) else 1)
+
+
+def _check(name: str, check: Callable[[], str]) -> bool:
+    try:
+        return _report(name, check(), ok=True)
+    except AutogptError as error:
+        return _report(name, str(error), ok=False)
+
+
+def _report(name: str, text: str, *, ok: bool) -> bool:
+    say([f"{'ok' if ok else 'FAILED':<8}{name:<13}" + text.replace("\n", "\n" + " " * 21)])
+    return ok
+
+
+def _git() -> str:
+    version = Git(Path("/")).text("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise AutogptError(f"{version} is too old. Install git 2.31 or newer.")
+    return version
+
+
+def _config(here: Opened) -> str:
+    here.store.check()
+    bench = here.config.bench
+    if bench.sandbox:
+        process.check_sandbox()
+    graded = "by exit code only; write JUnit XML to {junit} for better" if bench.runner == "exit_code" else "per test"
+    return f"{config_path(here.git.path)}\n`{bench.test_cmd}` is graded {graded}"
+
+
+def _history(here: Opened) -> str:
+    tasks, mining = here.tasks()
+    shallow = "\nThis is a shallow clone. `git fetch --unshallow` gives more." if mining.funnel.shallow else ""
+    return f"{count(len(tasks), 'task')} in {count(mining.funnel.commits, 'commit')}{shallow}"
+
+
+def _environment(here: Opened) -> str:
+    """Verifies the newest tasks, as a run would."""
+    tasks = here.store.tasks()[:TASKS_TRIED]
+    if not tasks:
+        raise AutogptError("There is no task to try it on.")
+    run_plugin_quietly(here.git.path, {"agent": "noop", "verify_only": True, "limit": TASKS_TRIED})
+    stored = here.store.verifications(here.config.bench)
+    tried = [stored[task.id] for task in tasks if task.id in stored]
+    ran = [found for found in tried if found.reason != "environment"]
+    if tried and not ran:
+        raise AutogptError("\n".join([f"The tests do not run: {tried[0].evidence}", tried[0].advice, *tried[0].notes]))
+    return f"the tests run for {len(ran)} of the newest {count(len(tried), 'task')}"
+
+
+def _agent(here: Opened, name: str) -> str:
+    # Through the plugin, which knows the agents that hooks add.
+    run_plugin_quietly(here.git.path, {"agent": name}, "--setup-plan", "--autogpt-limit=1")
+    return f"{name} can be started"

@@ -1,0 +1,66 @@
+"""Noticing that a conftest has changed the set-up, so that trials of the old one are not replayed.
+
+Only the code that could matter counts. Editing a task filter or a results hook costs nothing.
+"""
+
+import ast
+import inspect
+from collections.abc import Collection, Iterator
+from types import ModuleType
+
+import pytest
+
+from pytest_autogpt.agents import Agent
+from pytest_autogpt.model import digest
+
+SNAPSHOT_HOOK = "pytest_autogpt_prepare_snapshot"
+SET_UP = (
+    SNAPSHOT_HOOK,
+    "pytest_autogpt_prompt",
+    "autogpt_task",
+    "autogpt_snapshot",
+    "autogpt_agent",
+    "autogpt_attempt",
+)
+
+
+def of_plugins(config: pytest.Config, names: Collection[str]) -> str:
+    """Covers the hooks and fixtures of these names, and autouse fixtures that get at the snapshot."""
+    sources = []
+    for plugin in config.pluginmanager.get_plugins():
+        module = plugin if isinstance(plugin, ModuleType) else inspect.getmodule(type(plugin))
+        is_conftest = getattr(module, "__file__", None) and str(getattr(module, "__file__", "")).endswith("conftest.py")
+        if module and (is_conftest or not set(names).isdisjoint(dir(plugin))):
+            sources += _with_helpers(module, names if module is plugin else [type(plugin).__name__])
+    return digest(sorted(sources)) if sources else ""
+
+
+def of_agent(agent: Agent) -> str:
+    module = inspect.getmodule(type(agent))
+    sources = sorted(_with_helpers(module, [type(agent).__name__])) if module else []
+    return digest([agent.fingerprint(), *sources]) if sources else agent.fingerprint()
+
+
+def _with_helpers(module: ModuleType, names: Collection[str]) -> Iterator[str]:
+    """The top-level statements that define `names`, and those that they refer to, less comments and layout."""
+    if module.__name__.partition(".")[0] == "pytest_autogpt":
+        return
+    try:
+        statements = ast.parse(inspect.getsource(module)).body
+    except (OSError, TypeError):
+        return
+    wanted = set(names)
+    if "autogpt_snapshot" in wanted:
+        functions = (node for node in statements if isinstance(node, ast.FunctionDef))
+        wanted |= {node.name for node in functions if "autogpt_snapshot" in (arg.arg for arg in node.args.args)}
+    while found := [node for node in statements if _defined_by(node) & wanted]:
+        for node in found:
+            statements.remove(node)
+            wanted |= {name.id for name in ast.walk(node) if isinstance(name, ast.Name)}
+            yield ast.unparse(node)
+
+
+def _defined_by(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return {node.name}
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}

@@ -1,0 +1,6 @@
+from pytest_autogpt.model import Verification
+
+
+def test_task(_autogpt_verification: Verification) -> None:
+    """Some tests fail before the task, and pass with the real fix."""
+    assert _autogpt_verification.targets

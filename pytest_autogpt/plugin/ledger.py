@@ -1,0 +1,164 @@
+"""The controller's side of a run: the only writer of results, and all that workers can ask for."""
+
+import contextlib
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pytest_autogpt.config import DEFAULT_BUDGET
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.git import Git
+from pytest_autogpt.mining import load_sources
+from pytest_autogpt.model import Attempt, Revision, Sources, Trial, Verdict, Verification
+from pytest_autogpt.plugin.budget import Budget
+from pytest_autogpt.plugin.plan import Plan
+from pytest_autogpt.reports.terminal import describe_failure
+from pytest_autogpt.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A finished trial, as an item reports it. Its paths are the controller's."""
+
+    trial: Trial
+    replayed: bool
+    patch: str
+    failure: str
+
+
+class Ledger:
+    """Public methods are called from each worker's thread, so they take and return plain records."""
+
+    def __init__(self, git: Git, store: Store, plan: Plan, revision: Revision, conditions: str) -> None:
+        self._git, self._store, self._plan, self._conditions = git, store, plan, conditions
+        self._bench = plan.config.bench
+        self.revision = revision
+        self.tasks = {task.id: task for task in plan.tasks}
+        cap = self._bench.budget
+        self.budget = Budget(DEFAULT_BUDGET if cap is None else cap, asked_for=cap is not None)
+        self.results: list[Result] = []
+        self.verifications: dict[str, Verification] = {}
+        """Those that this run made or used."""
+        self.reusable = {
+            (trial.task, trial.repeat): trial for trial in store.trials(revision.id) if _is_paid_for(trial)
+        }
+        self._trials = {trial.id: trial for trial in self.reusable.values()}
+        self._verifying: dict[str, int] = {}
+        self._verified = threading.Condition()
+        self._revision_in_use = False
+
+    def plan(self) -> Plan:
+        return self._plan
+
+    def sources(self, task: str) -> Sources:
+        return load_sources(self._git, self.tasks[task])
+
+    def claim_verification(self, task: str, host: str) -> Verification | None:
+        """The one that still holds. If there is none it is the caller's to make, and others wait for it."""
+        with self._verified:
+            self._verified.wait_for(lambda: task not in self._verifying)
+            found = self._store.verification(task, self._bench, self._conditions)
+            if found and task not in self.verifications and self._plan.verify_only:
+                found = None if found.reason == "environment" or (found.notes and not found.valid) else found
+            if found and (found.host == host or (found.valid and found.environment.kind == "dated")):
+                self.verifications[task] = found
+                return found
+            self._verifying[task] = threading.get_ident()
+            return None
+
+    def save_verification(self, task: str, verification: Verification, log: bytes) -> None:
+        with self._storing():
+            self._store.save_verification(task, self._bench, self._conditions, verification, log)
+        self.verifications[task] = verification
+        self._release_claims()
+
+    def stored_trial(self, task: str, repeat: int) -> Trial | None:
+        """One whose agent has been paid for. It may still need grading."""
+        return self.reusable.get((task, repeat))
+
+    def stored_attempt(self, trial: str) -> Attempt:
+        return self._store.attempt(self._trials[trial])
+
+    def replay(self, trial: str) -> Result:
+        with self._storing():
+            self._use_revision()
+        return self._finish(self._trials[trial], replayed=True)
+
+    def may_spend(self) -> bool:
+        return not self.budget.exhausted
+
+    def begin_trial(self, task: str, repeat: int) -> Trial | None:
+        """None if the budget does not allow it."""
+        if not self.budget.admit():
+            return None
+        trial = Trial(
+            id=secrets.token_hex(6),
+            variant=self.revision.variant,
+            revision=self.revision.id,
+            task=task,
+            repeat=repeat,
+            started=time.time(),
+        )
+        with self._storing():
+            self._use_revision()
+            self._store.begin_trial(trial)
+        self._trials[trial.id] = trial
+        return trial
+
+    def save_attempt(self, trial: str, attempt: Attempt) -> None:
+        begun = self._trials[trial]
+        if not begun.run:
+            self.budget.settle(attempt.run)
+        with self._storing():
+            self._trials[trial] = self._store.save_attempt(begun, self.tasks[begun.task], attempt)
+
+    def save_verdict(self, trial: str, verdict: Verdict, log: bytes) -> Result:
+        graded = self._trials[trial]
+        was_paid_for = self.stored_trial(graded.task, graded.repeat) is not None
+        with self._storing():
+            self._use_revision()
+            self._trials[trial] = self._store.save_verdict(graded, self.tasks[graded.task], verdict, log)
+        return self._finish(self._trials[trial], replayed=was_paid_for)
+
+    def stop_reason(self) -> tuple[str, bool]:
+        """Why the run must stop, if it must, and whether that is an outage."""
+        return self.budget.stopped, self.budget.stopped_by_outage
+
+    def release(self) -> None:
+        """Give up whatever the caller holds: its item is over, or it has died."""
+        self.budget.release()
+        self._release_claims()
+
+    def _release_claims(self) -> None:
+        with self._verified:
+            self._verifying = {task: who for task, who in self._verifying.items() if who != threading.get_ident()}
+            self._verified.notify_all()
+
+    def _use_revision(self) -> None:
+        # Not at the start: a run that does nothing must not hide the variant's last results.
+        with self._verified:
+            if not self._revision_in_use:
+                self._store.use_revision(self.revision)
+                self._revision_in_use = True
+
+    def _finish(self, trial: Trial, *, replayed: bool) -> Result:
+        files = self._store.files(trial)
+        failure = "" if trial.passed else describe_failure(self.tasks[trial.task], trial, files)
+        result = Result(trial=trial, replayed=replayed, patch=str(files.patch), failure=failure)
+        self.results.append(result)
+        return result
+
+    @contextlib.contextmanager
+    def _storing(self) -> Iterator[None]:
+        """What cannot be stored must not be paid for."""
+        try:
+            yield
+        except AutogptError as error:
+            self.budget.stop(str(error))
+            raise
+
+
+def _is_paid_for(trial: Trial) -> bool:
+    return trial.run is not None and not trial.run.unavailable

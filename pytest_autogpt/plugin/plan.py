@@ -1,0 +1,159 @@
+"""What a run will do, settled on the controller before any money is spent."""
+
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import pytest
+
+from pytest_autogpt.agents import Agent, CommandAgent, agent_named
+from pytest_autogpt.agents.codex import Codex
+from pytest_autogpt.config import Bench, Config
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.git import Git
+from pytest_autogpt.layout import is_agent_file
+from pytest_autogpt.model import Revision, Task, digest, from_json, to_json
+from pytest_autogpt.plugin import fingerprint
+from pytest_autogpt.plugin.options import DEFAULT_LIMIT
+from pytest_autogpt.snapshot import Harness
+from pytest_autogpt.store import Store
+
+LONGEST_NAME = 100
+
+_NOT_SET_UP = {"agent", "budget", "sandbox_writable"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that a worker is told."""
+
+    repository: str
+    checkouts: list[str]
+    config: Config
+    variant: str
+    harness: Harness
+    tasks: list[Task]
+    repeat: int
+    keep: bool
+    verify_only: bool
+    conftest: str
+
+
+def with_options(settings: Config, config: pytest.Config) -> Config:
+    """The command line wins over the config file."""
+    option = config.option
+    given = {
+        "agent": option.autogpt_agent,
+        "model": option.autogpt_model,
+        "effort": option.autogpt_effort,
+        "agent_args": option.autogpt_agent_arg and tuple(option.autogpt_agent_arg),
+        "timeout": option.autogpt_timeout,
+        "budget": option.autogpt_budget,
+        "trial_budget": option.autogpt_trial_budget,
+        "sandbox": option.autogpt_sandbox or None,
+    }
+    bench = settings.bench
+    if option.autogpt_agent != bench.agent:
+        # The config's model, effort and arguments are for the config's agent.
+        bench = replace(bench, model="", effort="", agent_args=())
+    return replace(settings, bench=replace(bench, **{key: value for key, value in given.items() if value is not None}))
+
+
+def find_agent(config: pytest.Config, name: str) -> Agent:
+    agent = config.hook.pytest_autogpt_agent(config=config, name=name) or agent_named(name)
+    if not isinstance(agent, Agent):
+        raise AutogptError(f"pytest_autogpt_agent returned {agent!r}. Return a pytest_autogpt.Agent, or None.")
+    return agent
+
+
+def variant_name(config: pytest.Config, agent: Agent, bench: Bench, harness: Harness) -> str:
+    name: str | None = config.option.autogpt_variant
+    if name is None:
+        overlay = config.option.autogpt_overlay
+        parts = [
+            agent.name,
+            bench.model,
+            bench.effort,
+            "" if harness.agent_files == "history" else harness.agent_files,
+        ]
+        parts += [
+            *(f"without-{Path(path).name}" for path in harness.without),
+            Path(overlay).resolve().name if overlay else "",
+        ]
+        name = "+".join(re.sub(r"[^\w.-]+", "-", part).strip(".-") for part in parts if part)[:LONGEST_NAME]
+        name = name.lstrip("+") or "agent"
+    if not re.fullmatch(r"\w[\w.+-]*", name) or len(name) > LONGEST_NAME:
+        raise AutogptError(
+            f"{name!r} cannot name a variant. Use up to {LONGEST_NAME} letters, digits and . + - _, "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+def choose_tasks(config: pytest.Config, mined: list[Task]) -> list[Task]:
+    tasks = list(mined)
+    config.hook.pytest_autogpt_modify_tasks(config=config, tasks=tasks)
+    if not tasks:
+        raise AutogptError(f"pytest_autogpt_modify_tasks left none of the {len(mined)} tasks. Loosen that filter.")
+    limit = DEFAULT_LIMIT if config.option.autogpt_limit is None else config.option.autogpt_limit
+    # A task that is asked for by its id is run, however old.
+    named = set(re.findall(r"\b[0-9a-f]{10}\b", " ".join([config.option.keyword, *config.args])))
+    return [task for number, task in enumerate(tasks) if not limit or number < limit or task.id in named]
+
+
+def choose_revision(config: pytest.Config, store: Store, plan: Plan, agent: Agent, title_only: bool) -> Revision:
+    """The stored revision of this very set-up, or a new one."""
+    bench, harness = plan.config.bench, plan.harness
+    # Defaults are left out, so that a setting added in a later release does not orphan stored trials.
+    changed = {
+        each.name: getattr(bench, each.name) for each in fields(Bench) if getattr(bench, each.name) != each.default
+    }
+    extras = {
+        "agent": fingerprint.of_agent(agent),
+        "agent_files": "" if harness.agent_files == "history" else harness.agent_files,
+        "without": harness.without,
+        "harness": harness.fingerprint(),
+        "hooks": fingerprint.of_plugins(config, fingerprint.SET_UP),
+        "title_only": title_only,
+    }
+    setup = {key: changed[key] for key in changed.keys() - _NOT_SET_UP} | {k: v for k, v in extras.items() if v}
+    setup = from_json(to_json(setup), dict[str, object])
+    same = [each for each in store.revisions() if each.variant == plan.variant and each.setup == setup]
+    if same and not config.option.autogpt_fresh:
+        return same[-1]
+    salt = secrets.token_hex(8) if config.option.autogpt_fresh else ""
+    return Revision(id=digest([plan.variant, setup, salt]), variant=plan.variant, setup=setup, created=time.time())
+
+
+def other_checkouts(git: Git) -> list[str]:
+    """Besides the checkout, these hold the history too."""
+    lines = git.text("worktree", "list", "--porcelain").splitlines()
+    worktrees = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
+    return [*worktrees, git.text("rev-parse", "--path-format=absolute", "--git-common-dir")]
+
+
+def check_set_up(agent: Agent, plan: Plan) -> Iterator[str]:
+    """Refuse settings that would silently do nothing, and yield warnings about those that might."""
+    bench, harness = plan.config.bench, plan.harness
+    if isinstance(agent, CommandAgent | Codex) and bench.trial_budget:
+        raise AutogptError(f"The agent {agent.name} has no cap for each trial. Drop trial_budget, and use timeout.")
+    if isinstance(agent, Codex) and bench.budget and not plan.config.prices:
+        raise AutogptError(
+            "Codex reports tokens but no cost, so the budget cannot bind it. "
+            'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'
+        )
+    for setting in ("model", "effort"):
+        if isinstance(agent, CommandAgent) and getattr(bench, setting) and not agent.uses(setting):
+            yield f"The {setting} only names this variant: the agent command has no {{{setting}}} to receive it."
+    unread = [path for path in harness.overlay if _is_for_an_agent(path) and not agent.reads(path)]
+    if harness.overlay and not any(map(agent.reads, harness.overlay)):
+        unread = list(harness.overlay)
+    if unread:
+        yield f"{agent.name} will never load these files of the overlay: {', '.join(unread[:8])}."
+
+
+def _is_for_an_agent(path: str) -> bool:
+    return is_agent_file(path) or path.endswith("SKILL.md")

@@ -1,0 +1,118 @@
+"""Calling the controller's ledger from an xdist worker, over an execnet channel."""
+
+import contextlib
+import marshal
+import os
+import queue
+import signal
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, cast, get_type_hints
+
+import execnet
+import msgspec
+import pytest
+
+from pytest_autogpt.config import config_path
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.plugin.isolation import find_checkout
+from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.plugin.worker import Worker
+
+CHANNEL = "autogpt_channel"
+
+
+def _pack(value: object) -> bytes:
+    # marshal carries bytes, and the lone surrogates of odd file names, which execnet cannot.
+    return marshal.dumps(msgspec.to_builtins(value, builtin_types=(bytes,)), 4)
+
+
+def _unpack(value: object, kind: Any) -> Any:
+    return msgspec.convert(value, kind, builtin_types=(bytes,))
+
+
+@cache
+def _signature(method: str) -> dict[str, Any]:
+    return get_type_hints(getattr(Ledger, method))
+
+
+def serve(ledger: Ledger, channel: execnet.Channel) -> None:
+    """Answer one worker until it is gone."""
+
+    def answer(request: bytes) -> tuple[bool, object]:
+        method, args = marshal.loads(request)
+        try:
+            return True, getattr(ledger, method)(*map(_unpack, args, _signature(method).values()))
+        except AutogptError as error:
+            return False, str(error)
+        except Exception:
+            return False, traceback.format_exc()
+
+    def loop() -> None:
+        with contextlib.suppress(EOFError, OSError, execnet.RemoteError):
+            while True:
+                channel.send(_pack(answer(channel.receive())))
+        ledger.release()
+
+    threading.Thread(target=loop, daemon=True).start()
+
+
+class RemoteLedger:
+    """Has the methods of Ledger."""
+
+    def __init__(self, channel: execnet.Channel) -> None:
+        self._channel = channel
+        self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._closed = False
+        self.busy = False
+        channel.setcallback(self._receive, endmarker=None)
+
+    def _receive(self, reply: bytes | None) -> None:
+        self._replies.put(reply)
+        if reply is None and self.busy:
+            # The controller is dead. An agent that went on would be paid for, and then run again.
+            os.kill(os.getpid(), signal.SIGINT)
+
+    def __getattr__(self, method: str) -> Callable[..., object]:
+        if method.startswith("_") or not hasattr(Ledger, method):
+            raise AttributeError(method)
+
+        def call(*args: object) -> object:
+            reply = None
+            if not self._closed:
+                # Stays set if we are interrupted, since the next reply would then be for this call.
+                self._closed = True
+                with contextlib.suppress(OSError):
+                    self._channel.send(_pack((method, args)))
+                    reply = self._replies.get()
+            if reply is None:
+                raise AutogptError("The connection to the controller is lost.")
+            self._closed = False
+            succeeded, value = marshal.loads(reply)
+            if not succeeded:
+                raise AutogptError(value)
+            return _unpack(value, _signature(method)["return"])
+
+        return call
+
+
+def start_worker(config: pytest.Config) -> None:
+    ledger = RemoteLedger(config.workerinput[CHANNEL])  # type: ignore[attr-defined]
+    plan = cast(Ledger, ledger).plan()
+    root = find_checkout(config)
+    if str(root) != plan.repository:
+        # Not in the repository: items need a file to hang from, and the user's conftest beside it.
+        folder = tempfile.TemporaryDirectory(prefix="autogpt-worker-")
+        config.add_cleanup(folder.cleanup)
+        root = Path(folder.name)
+        config_path(root).parent.mkdir()
+        config_path(root).touch()
+        config_path(root).with_name("conftest.py").write_text(plan.conftest, "utf-8")
+    assert root
+    Worker(config, cast(Ledger, ledger), root).install()
+    ledger.busy = True
+    config.add_cleanup(lambda: setattr(ledger, "busy", False))

@@ -1,0 +1,183 @@
+"""What a run says before it spends and when it ends, and its exit status."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import pytest
+
+from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.plugin.worker import properties_of, slots
+from pytest_autogpt.reports import terminal
+from pytest_autogpt.reports.scores import Outcomes, Score, score
+from pytest_autogpt.reports.text import count, dollars, percent, printable
+from pytest_autogpt.store import Store
+
+if TYPE_CHECKING:
+    from _pytest.terminal import TerminalReporter
+
+MOST_LOST = 0.1
+"""The share of trials that may go unscored before a pass rate says too little."""
+
+
+class Reporter:
+    def __init__(self, config: pytest.Config, ledger: Ledger, store: Store, mined: int, warnings: list[str]) -> None:
+        self.config, self.ledger, self.store = config, ledger, store
+        self.plan = ledger.plan()
+        self.mined, self.warnings = mined, warnings
+        self.items: dict[str, dict[str, Any]] = {}
+        self.shortfall = ""
+        """Why the run as a whole did not do what was asked."""
+        self._announced = False
+        self._told = 0
+
+    def pytest_report_header(self) -> str:
+        what = "verifying" if self.plan.verify_only else f"variant {self.plan.variant} on"
+        return f"autogpt: {what} {len(self.plan.tasks)} of {count(self.mined, 'task')}"
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._announce([item.nodeid for item in session.items])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self._announce(ids)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.items[report.nodeid] = properties_of(report.user_properties)
+        while self._told < len(self.ledger.results):
+            result, self._told = self.ledger.results[self._told], self._told + 1
+            try:
+                self.config.hook.pytest_autogpt_trial_finished(
+                    config=self.config,
+                    task=self.ledger.tasks[result.trial.task],
+                    trial=result.trial,
+                    folder=self.store.files(result.trial).folder,
+                    replayed=result.replayed,
+                )
+            except Exception as error:
+                # Ending the run here would cut off the trials in flight.
+                self.warnings.append(f"pytest_autogpt_trial_finished raised {error!r}.")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        ended = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) or self.ledger.budget.stopped
+        if ended and self._reasons() and not self.plan.verify_only:
+            self.shortfall = self._find_shortfall()
+            if self.shortfall:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            elif self.config.option.autogpt_min_pass_rate is not None:
+                session.exitstatus = pytest.ExitCode.OK
+        return (yield)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
+        if self.items and not self.plan.verify_only:
+            terminalreporter.section("autogpt")
+            for line in self._summary():
+                terminalreporter.line(printable(line))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:
+        json_report["autogpt"] = {
+            **msgspec.to_builtins(self._score()),
+            "variant": self.plan.variant,
+            "errors": self._reasons()["agent_unavailable"] + self._reasons()["harness"],
+            "reasons": dict(self._reasons()),
+            "replayed": sum(result.replayed for result in self.ledger.results),
+            "spent_usd": None if self.ledger.budget.unknown else self.ledger.budget.spent,
+        }
+
+    def _announce(self, ids: Sequence[str]) -> None:
+        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
+        if self._announced or not reporter or self.plan.verify_only:
+            return
+        self._announced = True
+        chosen = {name.rpartition("[")[2].removesuffix("]") for name in ids}
+        verified = self.store.verifications(self.plan.config.bench)
+        every = [slot for slot in slots(self.plan.tasks, self.plan.repeat) if slot.id in chosen]
+        unpaid = [slot for slot in every if not self.ledger.stored_trial(slot.task.id, slot.repeat)]
+        new = [slot for slot in unpaid if slot.task.id not in verified or verified[slot.task.id].valid]
+        usual, cap = self._usual_cost(), self.ledger.budget.cap
+        estimate = dollars(usual * len(new) if usual is not None else None if new else 0)
+        reporter.write_line(
+            f"autogpt: up to {count(len(new), 'trial')} to run, {len(every) - len(unpaid)} stored; "
+            f"estimated cost {estimate}; {f'cap {dollars(cap)}' if cap else 'no cap'}"
+        )
+        for warning in self.warnings:
+            reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
+
+    def _usual_cost(self) -> float | None:
+        """What a trial has cost with this agent and model."""
+        if self.plan.config.bench.agent in DRY_RUNS:
+            return 0
+        setup = self.ledger.revision.setup
+        alike = [r for r in self.store.revisions() if all(r.setup.get(k) == setup.get(k) for k in ("agent", "model"))]
+        runs = [trial.run for revision in alike[-3:] for trial in self.store.trials(revision.id) if trial.scored]
+        costs = [run.cost_usd for run in runs if run and run.cost_usd is not None]
+        return fmean(costs) if costs else None
+
+    def _reasons(self) -> Counter[str]:
+        return Counter(item["reason"] for item in self.items.values() if "reason" in item)
+
+    def _score(self) -> Score:
+        outcomes = Outcomes(self.plan.variant, (result.trial for result in self.ledger.results))
+        return score(outcomes, outcomes.scored)
+
+    def _find_shortfall(self) -> str:
+        rate, wanted, reasons = (
+            self._score().pass_rate,
+            self.config.option.autogpt_min_pass_rate,
+            self._reasons(),
+        )
+        if self.ledger.budget.stopped:
+            return f"Stopped. {self.ledger.budget.stopped}"
+        if rate is None:
+            return "Nothing was scored."
+        if wanted is None:
+            return ""
+        lost = reasons["agent_unavailable"] + reasons["harness"] + reasons["budget"]
+        trials = lost + sum(result.trial.scored for result in self.ledger.results)
+        if lost > MOST_LOST * trials:
+            return f"{lost} of {trials} trials ended in an error or were cut by the budget: too many to trust the rate."
+        return f"The pass rate, {percent(rate)}, is below {percent(wanted)}." if round(rate, 6) < wanted else ""
+
+    def _summary(self) -> Iterator[str]:
+        ledger, budget, reasons = self.ledger, self.ledger.budget, self._reasons()
+        trials = [result.trial for result in ledger.results]
+        yield from terminal.score_table([self._score()])
+        yield ""
+        if replayed := sum(result.replayed for result in ledger.results):
+            spent = "" if budget.unknown else f" This run spent {dollars(budget.spent)}."
+            yield f"Replayed {count(replayed, 'stored trial')} at no cost; --autogpt-fresh runs new ones.{spent}"
+        yield from terminal.describe_checks(trials)
+        lost = {task: found for task, found in ledger.verifications.items() if not found.valid}
+        yield from terminal.describe_lost_tasks(lost, self.store.verification_log("").parent)
+        if reasons["budget"] and not budget.stopped:
+            yield (
+                f"{count(reasons['budget'], 'trial')} not started: {dollars(budget.spent)} of the "
+                f"{dollars(budget.cap)} budget is spent. Run again to go on."
+            )
+        if errors := reasons["agent_unavailable"] + reasons["harness"]:
+            yield f"{count(errors, 'trial')} ended in an error: not scored, and tried again by the next run."
+        if budget.unknown and budget.cap and not budget.stopped:
+            yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, which the cap cannot bind."
+        notes = [note for found in ledger.verifications.values() for note in found.notes]
+        notes += [note for trial in trials if trial.run for note in trial.run.notes]
+        yield from dict.fromkeys([*self.warnings, *notes])
+        yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
+        if self.shortfall:
+            yield self.shortfall
+        yield f"Next: {self._next_command()}"
+
+    def _next_command(self) -> str:
+        if self._score().pass_rate is None or self.ledger.budget.stopped:
+            return "autogpt doctor"
+        if self.plan.config.bench.agent in DRY_RUNS and self.plan.variant in DRY_RUNS:
+            return "autogpt bench run --agent claude --variant baseline --limit 5"
+        if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, self.plan.variant}:
+            return "autogpt bench report"
+        return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"

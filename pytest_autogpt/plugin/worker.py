@@ -1,0 +1,119 @@
+"""The process that collects and runs items: each xdist worker, or the controller when there are none."""
+
+import contextlib
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_autogpt.config import FOLDER, config_path
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.model import Snapshot, Task
+from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.trial import Host
+
+NODE_ID = f"{FOLDER}/config.toml"
+PROPERTY_PREFIX = "autogpt_"
+WORKER = pytest.StashKey["Worker"]()
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One item: a task, and which of its trials."""
+
+    task: Task
+    repeat: int
+
+    @property
+    def id(self) -> str:
+        words = "-".join(re.findall(r"[a-z0-9]+", self.task.title.lower())[:6])[:50].rstrip("-")
+        return "-".join(filter(None, [self.task.id, words, f"repeat{self.repeat}" if self.repeat > 1 else ""]))
+
+
+def slots(tasks: list[Task], repeat: int) -> list[Slot]:
+    """Every task once before any twice, so that a run cut short still covers them all."""
+    return [Slot(task, number) for number in range(1, repeat + 1) for task in tasks]
+
+
+def properties_of(pairs: list[tuple[str, object]]) -> dict[str, Any]:
+    return {name.removeprefix(PROPERTY_PREFIX): value for name, value in pairs if name.startswith(PROPERTY_PREFIX)}
+
+
+def set_properties(node: pytest.Item | pytest.TestReport, **values: object) -> None:
+    given = {PROPERTY_PREFIX + name: value for name, value in values.items() if value is not None}
+    node.user_properties[:] = [
+        *(pair for pair in node.user_properties if pair[0] not in given),
+        *given.items(),
+    ]
+
+
+def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:
+    """Collect our items in place of the project's tests. Node ids select, from whichever folder."""
+    chosen = [f"{anchor}::{arg.partition('::')[2]}" for arg in config.args if "config.toml::" in arg]
+    config.args = chosen or [str(anchor)]
+
+
+class Worker:
+    def __init__(self, config: pytest.Config, ledger: Ledger, root: Path) -> None:
+        self.config, self.ledger, self.anchor = config, ledger, config_path(root)
+        self.plan = ledger.plan()
+        self.host = Host(
+            repository=Path(self.plan.repository),
+            config=self.plan.config,
+            checkouts=tuple(map(Path, self.plan.checkouts)),
+            prepare=self._prepare_snapshot,
+        )
+
+    def install(self) -> None:
+        self.config.stash[WORKER] = self
+        aim_at_anchor(self.config, self.anchor)
+        self.config.pluginmanager.register(self, "autogpt-worker")
+        self.config.pluginmanager.import_plugin("pytest_autogpt.plugin.fixtures")
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+        if file_path != self.anchor:
+            return None
+        from pytest_autogpt.plugin import items
+
+        module = pytest.Module.from_parent(parent, path=file_path, nodeid=NODE_ID)
+        module.obj = items.verifying if self.plan.verify_only else items.benchmarking
+        return module
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        every = slots(self.plan.tasks, self.plan.repeat)
+        metafunc.parametrize("_autogpt_slot", every, ids=[slot.id for slot in every])
+
+    def pytest_itemcollected(self, item: pytest.Function) -> None:
+        slot = item.callspec.params["_autogpt_slot"]
+        assert isinstance(slot, Slot)
+        set_properties(item, task=slot.task.id, variant=self.plan.variant)
+        if self.config.pluginmanager.hasplugin("timeout"):
+            # pytest-timeout's limit is meant for unit tests. The agent and the tests have their own.
+            item.add_marker(pytest.mark.timeout(0))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        try:
+            return (yield)
+        except Exception:
+            set_properties(item, reason="harness")
+            raise
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        result = yield
+        with contextlib.suppress(AutogptError):
+            self.ledger.release()
+            if self.ledger.stop_reason()[0]:
+                item.session.shouldfail = "the run was stopped; the cause is above"
+        return result
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_json_runtest_metadata(self, item: pytest.Item) -> dict[str, object]:
+        return {"autogpt": properties_of(item.user_properties)}
+
+    def _prepare_snapshot(self, snapshot: Snapshot, task: Task) -> None:
+        self.config.hook.pytest_autogpt_prepare_snapshot(config=self.config, task=task, snapshot=snapshot)

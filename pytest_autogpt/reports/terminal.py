@@ -1,0 +1,85 @@
+"""Reports as plain text."""
+
+import shlex
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from pytest_autogpt.model import Task, Trial, Verification
+from pytest_autogpt.reports.scores import Score
+from pytest_autogpt.reports.text import columns, count, dollars, percent, printable, seconds
+from pytest_autogpt.store import TrialFiles
+
+MOST_FAILURES_SHOWN = 5
+
+_REASONS = {
+    "no_change": "the agent changed nothing",
+    "tests_failed": "the task's tests do not pass",
+    "regression": "the task's tests pass, but others broke",
+    "timeout": "the agent ran out of time",
+    "agent_unavailable": "the agent could not work, so this is not scored and will be tried again",
+    "harness": "the benchmark could not finish this trial, so it is not scored and will be tried again",
+}
+_CHECKS = {"suite": "the whole suite", "related": "the related test files"}
+
+
+def score_table(scores: Sequence[Score]) -> list[str]:
+    rows = [["variant", "valid", "passed", "pass rate", "avg time", "cost"]]
+    for each in scores:
+        cost = dollars(each.cost_usd)
+        if each.cost_usd is None and each.known_cost_usd:
+            cost = f">={dollars(each.known_cost_usd)}"
+        passed = f"{round(each.passed, 1):g}"
+        rows.append([each.name, str(each.valid), passed, percent(each.pass_rate), seconds(each.avg_time_s), cost])
+    return columns(rows, [20, 5, 6, 9, 8, 8])
+
+
+def describe_failure(task: Task, trial: Trial, files: TrialFiles) -> str:
+    verdict = trial.verdict
+    assert verdict
+    lines = [f"{verdict.reason}: {_REASONS[verdict.reason]}", f"task {task.id}: {task.title}", verdict.detail]
+    for test, output in list(verdict.failures.items())[:MOST_FAILURES_SHOWN]:
+        lines += [f"  {test}", textwrap.indent("\n".join(output.splitlines()[:6]), "      ")]
+    if verdict.failure_count > MOST_FAILURES_SHOWN:
+        lines.append(f"  and {verdict.failure_count - MOST_FAILURES_SHOWN} more")
+    if verdict.regression_check in _CHECKS:
+        lines.append(f"regressions were looked for in {_CHECKS[verdict.regression_check]}")
+    if trial.flags:
+        lines.append(f"flags: {', '.join(trial.flags)}")
+    if verdict.restored:
+        lines.append(f"put back before grading: {', '.join(verdict.restored[:10])}")
+    kept = {
+        "patch": files.patch,
+        "transcript": files.transcript,
+        "stderr": files.stderr,
+        "test log": files.test_log,
+    }
+    lines += [f"{label + ':':<12}{path}" for label, path in kept.items() if _worth_opening(label, path)]
+    return printable("\n".join(filter(None, lines)))
+
+
+def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
+    checks = Counter(trial.verdict.regression_check for trial in trials if trial.verdict)
+    if done := [f"{text} for {count(checks[key], 'trial')}" for key, text in _CHECKS.items() if checks[key]]:
+        yield f"Checked for regressions: {'; '.join(done)}."
+    if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in trials):
+        yield "Graded by the exit code of test_cmd, not per test."
+    if flags := Counter(flag for trial in trials for flag in trial.flags):
+        yield "Flags: " + ", ".join(f"{flag} ({times})" for flag, times in flags.most_common()) + "."
+
+
+def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterator[str]:
+    """Why tasks are invalid, grouped by what would mend them."""
+    groups: dict[tuple[str | None, str], list[str]] = {}
+    for task, found in lost.items():
+        groups.setdefault((found.reason, found.advice), []).append(f"  {task}  {found.evidence}")
+    for (reason, advice), lines in groups.items():
+        yield f"{count(len(lines), 'task')} not scored, {reason}. {advice}"
+        yield from map(printable, lines)
+    if lost:
+        yield f"Their logs are in {shlex.quote(str(logs))}"
+
+
+def _worth_opening(label: str, path: Path) -> bool:
+    return path.exists() and (label in ("patch", "transcript") or path.stat().st_size > 0)
