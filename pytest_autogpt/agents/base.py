@@ -28,7 +28,9 @@ class Job:
     off_limits: tuple[Path, ...] = ()
     """Where answers are kept. An agent with a sandbox of its own should hide these."""
     readable: tuple[Path, ...] = ()
-    """What the task needs from inside those: its own folders and its environment."""
+    """What the task needs to read, even inside those: its dependencies."""
+    writable: tuple[Path, ...] = ()
+    """Besides the snapshot: its throwaway environment and temporary folder."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pytest_autogpt.agents.base import Output, dollars, json_events
+from pytest_autogpt.agents.claude.settings import RETRIES
 from pytest_autogpt.agents.failure_modes import Action, flags_of
 from pytest_autogpt.model import AgentRun
 from pytest_autogpt.trees import dig
@@ -65,7 +66,7 @@ def read_transcript(output: Output) -> AgentRun:
 
 
 def _failure(events: list[Event], result: Event, answered: bool, output: Output) -> tuple[str | None, bool]:
-    """Why the model could not be used, and whether that may soon pass."""
+    """Why the model could not be used, and whether to start again."""
     plan = _last(events, type="rate_limit_event").get("rate_limit_info", {})
     last = _last(events, type="assistant")
     if output.timed_out:
@@ -88,7 +89,8 @@ def _failure(events: list[Event], result: Event, answered: bool, output: Output)
     cause = _CAUSES.get(kind, "the service refused the request")
     if kind == "authentication_failed" and result.get("api_error_status") is None:
         cause = "not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY"
-    return f"{cause}\n{result.get('result', '')}", kind in ("rate_limit", "server_error")
+    waited = _last(events, subtype="api_retry").get("attempt", 0) >= int(RETRIES)
+    return f"{cause}\n{result.get('result', '')}", kind in ("rate_limit", "server_error") and not waited
 
 
 def _last(events: list[Event], **wanted: str) -> Event:

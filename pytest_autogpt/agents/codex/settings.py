@@ -1,7 +1,7 @@
 """Codex's settings and variables: the user's login and provider are kept, and all else of theirs stays out."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,35 +47,39 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
     for name, table in provider.get("model_providers", {}).items():
         provider["model_providers"][name] = _RETRIES | table if "base_url" in table else table
     keys = [table["env_key"] for table in provider.get("model_providers", {}).values() if "env_key" in table]
-    own_folders = [Path(job.snapshot.env[name]) for name in ("TMPDIR",) if name in job.snapshot.env]
-    access = {
-        **dict.fromkeys([*programs, *job.readable], "read"),
-        **dict.fromkeys([*job.off_limits, _user_home(), home / ".codex/config.toml"], "deny"),
-        **dict.fromkeys(own_folders, "write"),
-    }
-    filesystem = {str(path.resolve()): mode for path, mode in access.items() if path.exists()}
+    secrets = [*job.off_limits, _user_home(), home / ".codex/config.toml"]
+    filesystem = dict.fromkeys(map(str, _denied(secrets, [*programs, *job.readable])), "deny")
+    filesystem |= dict.fromkeys(map(str, job.writable), "write")
     chosen = {"model": job.model, "model_reasoning_effort": job.effort}
-    return (
-        provider
-        | {key: value for key, value in chosen.items() if value}
-        | {
-            "approval_policy": "never",
-            "web_search": "disabled",
-            # A login shell would reset PATH, and lose the task's environment.
-            "allow_login_shell": False,
-            "check_for_update_on_startup": False,
-            "default_permissions": "bench",
-            "analytics": {"enabled": False},
-            "features": {
-                "apps": False,
-                "plugins": False,
-                "unbounded_connection_retries": False,
-            },
-            "skills": {"bundled": {"enabled": False}},
-            "shell_environment_policy": {"ignore_default_excludes": False, "exclude": keys},
-            "permissions": {"bench": {"extends": ":workspace", "filesystem": {":slash_tmp": "read", **filesystem}}},
-        }
-    )
+    return {
+        **provider,
+        **{key: value for key, value in chosen.items() if value},
+        "approval_policy": "never",
+        "web_search": "disabled",
+        # A login shell would reset PATH, and lose the task's environment.
+        "allow_login_shell": False,
+        "check_for_update_on_startup": False,
+        "default_permissions": "bench",
+        "analytics": {"enabled": False},
+        "features": {"apps": False, "plugins": False, "unbounded_connection_retries": False},
+        "skills": {"bundled": {"enabled": False}},
+        "shell_environment_policy": {"ignore_default_excludes": False, "exclude": keys},
+        "permissions": {"bench": {"extends": ":workspace", "filesystem": {":slash_tmp": "read", **filesystem}}},
+    }
+
+
+def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
+    """Codex can allow writing inside a denied folder, but not reading, and cannot deny twice over."""
+    paths = {path.resolve() for path in secrets if path.exists()}
+    for path in sorted(paths):
+        if not paths.isdisjoint(path.parents):
+            continue
+        inside = [each for each in map(Path.resolve, needed) if each.is_relative_to(path)]
+        if not inside:
+            yield path
+            continue
+        rest = [] if path in inside else [child for child in path.iterdir() if not child.is_symlink()]
+        yield from _denied([*rest, *(each for each in paths if path in each.parents)], inside)
 
 
 def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from pytest_autogpt.agents.base import Output, json_events
@@ -11,7 +12,7 @@ from pytest_autogpt.trees import dig
 
 Event = dict[str, Any]
 
-# Codex gives no error codes, so each is known by its wording. The last item says whether it may soon pass.
+# Codex gives no error codes, so each is known by its wording. It retries outages itself, but not a rate limit.
 _CAUSES = [
     (r"status:? 40[13]", "the key or login was refused; check it, or run `codex login`", False),
     (r"usage limit", "plan limit", False),
@@ -22,9 +23,9 @@ _CAUSES = [
         "unknown model; check --autogpt-model",
         False,
     ),
-    (r"status:? 5\d\d|high demand|connect|stream|error sending|network", "outage; try again later", True),
+    (r"status:? 5\d\d|high demand|connect|stream|error sending|network", "outage; try again later", False),
 ]
-_REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted")
+_REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|patch rejected")
 
 
 def read_transcript(output: Output) -> AgentRun:
@@ -33,7 +34,7 @@ def read_transcript(output: Output) -> AgentRun:
     files = sorted(output.scratch.glob("home/.codex/sessions/**/rollout-*.jsonl"), key=lambda f: f.stat().st_mtime)
     session = [event.get("payload") for file in files[-1:] for event in json_events(file.read_text(errors="replace"))]
     totals = list(filter(None, (dig(entry, "info", "total_token_usage") for entry in session)))
-    usage = totals[-1] if totals else next((e["usage"] for e in events if e.get("type") == "turn.completed"), {})
+    usage: Event = totals[-1] if totals else next((e["usage"] for e in events if e.get("type") == "turn.completed"), {})
     commands = [item for item in items if item["type"] == "command_execution"]
     read = " ".join(item["command"] for item in commands if item.get("exit_code") == 0)
     messages = [item["text"] for item in items if item["type"] == "agent_message"]
@@ -48,7 +49,7 @@ def read_transcript(output: Output) -> AgentRun:
         cached_tokens=usage.get("cached_input_tokens"),
         output_tokens=usage.get("output_tokens"),
         model_calls=len({json.dumps(total) for total in totals}),
-        denied=tuple(item["command"][:200] for item in commands if _REFUSED.search(item["aggregated_output"])),
+        denied=tuple(_denied(session)),
         skills=tuple(dict.fromkeys(re.findall(r"skills/([\w.-]+)/SKILL\.md", read))),
         final_message=messages[-1][-1000:] if messages else "",
         flags=flags_of(list(filter(None, map(_action, items))), output.snapshot),
@@ -57,7 +58,7 @@ def read_transcript(output: Output) -> AgentRun:
 
 
 def _failure(events: list[Event], answered: bool, output: Output) -> tuple[str | None, bool]:
-    """Why the model could not be used, and whether that may soon pass."""
+    """Why the model could not be used, and whether to start again."""
     last = events[-1] if events else {}
     if last.get("type") == "turn.completed":
         return None, False
@@ -74,6 +75,14 @@ def _failure(events: list[Event], answered: bool, output: Output) -> tuple[str |
         if re.search(pattern, message, re.IGNORECASE):
             return f"{cause}\n{message}", retry
     return f"the service refused the request\n{message}", False
+
+
+def _denied(session: list[Any]) -> Iterator[str]:
+    """A refusal is only a failed command. The session has its output; the events lose that of quick ones."""
+    calls = {entry.get("call_id", ""): entry for entry in session if str(dig(entry, "type")).endswith("_call")}
+    for entry in session:
+        if (call := calls.get(dig(entry, "call_id"))) and _REFUSED.search(str(entry.get("output"))):
+            yield f"{call.get('name')} {call.get('arguments') or call.get('input')}"[:200]
 
 
 def _action(item: Event) -> Action | None:

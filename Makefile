@@ -1,0 +1,45 @@
+PYTHON ?= python3
+PYTEST_ARGS ?=
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+
+CLAUDE_CODE := 2.1.358
+CODEX := 0.177.3
+CLIS := .tools/clis-$(CLAUDE_CODE)-$(CODEX)
+# On Linux the agents' tests get a network that has only loopback.
+OFFLINE := $(if $(filter Linux,$(shell uname)),bwrap --dev-bind / / --unshare-net)
+
+.PHONY: demo test test-toolchains test-agents lint
+
+demo: .venv/installed
+	$(BIN)/autogpt demo
+
+test: .venv/installed-dev
+	$(PYTEST)
+
+test-toolchains: .venv/installed-dev
+	$(PYTEST) -m toolchains
+
+test-agents: .venv/installed-dev $(CLIS)/installed
+	env -i PATH="$$PATH" CI="$$CI" AUTOGPT_TEST_CLIS="$(CURDIR)/$(CLIS)/node_modules/.bin" $(OFFLINE) $(PYTEST) -m agents
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/installed
+
+$(CLIS)/installed:
+	npm install --prefix $(CLIS) --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
+	touch $@

@@ -1,0 +1,1 @@
+"""Real git repositories for the tests, and ways to run the product on them."""

@@ -1,0 +1,129 @@
+"""Scripted model servers on loopback. They play back a list of replies; no model is involved."""
+
+import itertools
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG = object()
+"""A reply that never comes."""
+
+
+@dataclass
+class Call:
+    tool: str
+    arguments: object
+
+
+@dataclass
+class Refusal:
+    status: int
+    kind: str = "api_error"
+    message: str = "scripted refusal"
+    headers: dict = field(default_factory=dict)
+    extra: dict = field(default_factory=dict)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *args):
+        pass
+
+    def do_GET(self):
+        self._send(426, "application/json", "{}")
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        reply = self.server.next_reply(body, self.headers)
+        if reply is HANG:
+            self.server.closing.wait(120)
+        elif isinstance(reply, Refusal):
+            error = {"type": reply.kind, "code": reply.kind, "message": reply.message, **reply.extra}
+            self._send(reply.status, "application/json", json.dumps({"type": "error", "error": error}), reply.headers)
+        else:
+            events = self.server.events(reply if isinstance(reply, list) else [reply], body)
+            text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+            self._send(200, "text/event-stream", text, self.server.headers)
+
+    def _send(self, status, kind, text, headers=()):
+        self.send_response(status)
+        for name, value in {"Content-Type": kind, "Content-Length": len(text.encode()), **dict(headers)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+class _Scripted(ThreadingHTTPServer):
+    """A reply is text, a Call, a list of Calls, a Refusal, HANG, or a function of the request that gives one.
+
+    The last reply is repeated for ever.
+    """
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.headers, self.ids, self.closing = {}, itertools.count(1), threading.Event()
+        self.play("Nothing to do.")
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def play(self, *replies):
+        self.replies, self.requests, self.keys = list(replies), [], []
+
+    def next_reply(self, body, headers):
+        self.requests.append(body)
+        self.keys.append(headers.get("x-api-key") or headers.get("Authorization", "").removeprefix("Bearer "))
+        reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+        return reply(body) if callable(reply) else reply
+
+    @property
+    def seen(self):
+        """All that reached the model."""
+        return json.dumps(self.requests)
+
+    def handle_error(self, request, client_address):
+        pass
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Messages(_Scripted):
+    """Anthropic's Messages API. Each reply counts 1,000 input tokens, 500 cached and 100 of output."""
+
+    def events(self, blocks, body):
+        usage = {"input_tokens": 1000, "cache_read_input_tokens": 500, "output_tokens": 1}
+        message = {"id": f"msg_{next(self.ids)}", "role": "assistant", "model": body["model"], "usage": usage}
+        yield {"type": "message_start", "message": {**message, "type": "message", "content": []}}
+        for index, block in enumerate(blocks):
+            if isinstance(block, Call):
+                start = {"type": "tool_use", "id": f"toolu_{next(self.ids)}", "name": block.tool, "input": {}}
+                delta = {"type": "input_json_delta", "partial_json": json.dumps(block.arguments)}
+            else:
+                start, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": block}
+            yield {"type": "content_block_start", "index": index, "content_block": start}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+            yield {"type": "content_block_stop", "index": index}
+        reason = "tool_use" if isinstance(blocks[-1], Call) else "end_turn"
+        yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 100}}
+        yield {"type": "message_stop"}
+
+
+class Responses(_Scripted):
+    """OpenAI's Responses API. Each reply counts 1,500 input tokens, 500 of them cached, and 100 of output."""
+
+    def events(self, blocks, body):
+        for block in blocks:
+            if not isinstance(block, Call):
+                item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": block}]}
+            elif isinstance(block.arguments, str):
+                item = {"type": "custom_tool_call", "name": block.tool, "input": block.arguments}
+            else:
+                item = {"type": "function_call", "name": block.tool, "arguments": json.dumps(block.arguments)}
+            call = {"call_id": f"call_{next(self.ids)}"} if isinstance(block, Call) else {}
+            yield {"type": "response.output_item.done", "item": item | call}
+        usage = {"input_tokens": 1500, "input_tokens_details": {"cached_tokens": 500}, "output_tokens": 100}
+        yield {"type": "response.completed", "response": {"id": "resp", "usage": usage | {"total_tokens": 1600}}}
