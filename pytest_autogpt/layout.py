@@ -79,7 +79,7 @@ class Layout:
             # `src/` names a folder; it does not make source of the tests that sit beside the code.
             only_by_folder = any(self._source_globs.match_file(f"{folder}/x.py") for folder in folders_of(path))
             return "test" if looks_like_test and only_by_folder else "source"
-        if looks_like_test or any(map(self._is_test_folder, folders_of(path))):
+        if looks_like_test or any(map(self._is_test_folder, [*folders_of(path), path])):
             return "test"
         if _ASIDE.match(path) or _PROSE.search(path) or _TOOLING.search(path):
             return "other"

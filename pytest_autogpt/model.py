@@ -127,6 +127,8 @@ class Verification:
     """Tests of the task's files that pass both before the task and with the real fix."""
     case_counts: dict[str, int] = field(default_factory=dict)
     """Test functions whose parameter ids change between runs, and how many cases each has."""
+    time_limit_s: float = 0
+    """Set when the tests hang without the fix: how long that was waited for, and so how long a patch gets."""
     failing: int = 0
     """How many tests of the task's files fail with the real fix."""
     graded_by: Literal["test", "exit_code"] = "test"
@@ -164,7 +166,7 @@ class AgentRun:
     unavailable: str | None = None
     """Why the agent could not work. Such a run is an error, not a failure."""
     retry: bool = False
-    """Whether that cause is likely to pass within a minute."""
+    """Whether to start it again: the cause may soon pass, and the agent did not wait for that itself."""
     model: str | None = None
     version: str | None = None
     input_tokens: int | None = None

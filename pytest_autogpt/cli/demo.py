@@ -27,7 +27,7 @@ def demo(repo: Path) -> None:
         sample.write_overlay(root / "conventions")
         say(
             [
-                f"A sample repository with {tasks} tasks, and a scripted agent: no model is called, and its costs are made up.",
+                f"{tasks} sample tasks and a scripted agent: no model is called, and its costs are made up.",
                 "The script gets money wrong unless an AGENTS.md tells it the shop's rounding rule.",
             ]
         )
@@ -42,7 +42,8 @@ def demo(repo: Path) -> None:
     say(
         [
             "",
-            "These figures come from a scripted agent. On your own repository: autogpt bench run --agent oracle --limit 10",
+            "These figures come from a scripted agent.",
+            "Next, in your own repository: autogpt bench run --agent oracle --limit 10",
         ]
     )
 

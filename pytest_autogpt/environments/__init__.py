@@ -1,5 +1,6 @@
 """The Python that a snapshot's commands run on, and its dependencies."""
 
+from pytest_autogpt.environments.catalogues import compile_catalogues
 from pytest_autogpt.environments.dated import DatedEnvironments, dates_to_try
 from pytest_autogpt.environments.detect import detect_commands
 from pytest_autogpt.environments.interpreter import Interpreter, current_interpreter
@@ -15,6 +16,7 @@ __all__ = [
     "ThinEnvironment",
     "Uv",
     "cache_root",
+    "compile_catalogues",
     "current_interpreter",
     "dates_to_try",
     "detect_commands",

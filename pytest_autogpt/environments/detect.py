@@ -1,6 +1,8 @@
 """Recognising a project's test runner, for its first config."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 
 from pytest_autogpt.config import Bench
@@ -22,10 +24,17 @@ def detect_commands(root: Path) -> tuple[str, str]:
         if runner:
             return f"npx --no-install {runner} {{tests}}", _NODE_SETUP
         if (root / "go.mod").exists():
-            return "go test {tests}", "go mod download"
+            return "go test {tests}", _go_setup(root / "go.mod")
         if (root / "Cargo.toml").exists():
             return "cargo test {tests}", "cargo fetch"
     return Bench.test_cmd, Bench.setup_cmd
+
+
+def _go_setup(go_mod: Path) -> str:
+    """Commits from before Go modules have no go.mod, and get one under today's name."""
+    found = re.search(r'^module\s+"?([^\s"]+)', go_mod.read_text(errors="replace"), re.MULTILINE)
+    name = shlex.quote(found[1] if found else "project")
+    return f"if [ -f go.mod ]; then go mod download; else go mod init {name} && go mod tidy; fi"
 
 
 def _node_runner(package_json: Path) -> str | None:

@@ -22,6 +22,8 @@ _PLUGIN_OPTIONS = {
     "pytest-xdist": r"addopts.*(\s|[\"'])(-n ?(auto|\d)|--numprocesses)",
     "pytest-timeout": r"--timeout\b",
 }
+# Every environment used to come with setuptools, so projects imported pkg_resources without declaring it.
+_ALWAYS = ("pytest", "setuptools; python_version < '3.12'")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 
@@ -65,7 +67,7 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
 
     settings = "\n".join(text_of(tree, each) for each in ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini"))
     plugins = [plugin for plugin, option in _PLUGIN_OPTIONS.items() if re.search(option, settings)]
-    wanted = _expand([*lines, *plugins, "pytest", "."], project, declared, set())
+    wanted = _expand([*lines, *plugins, *_ALWAYS, "."], project, declared, set())
     return Requirements(
         project=project,
         lines=tuple(sorted(set(wanted))),
@@ -102,6 +104,6 @@ def _expand(lines: Iterable[str], project: str, declared: list[str], seen: set[s
 
 def _lines_of_extra(declared: list[str], extra: str) -> Iterator[str]:
     for line in declared:
-        if extra in (list(map(canonicalize_name, _EXTRA.findall(line))) or [""]):
+        if extra in ([str(canonicalize_name(name)) for name in _EXTRA.findall(line)] or [""]):
             # The rest of the marker is for the resolver, which knows the Python; this part is now true.
             yield _EXTRA.sub("os_name == 'posix'", line)

@@ -10,7 +10,9 @@ _MISSING = re.compile(
     r"No module named|fixture '.*' not found|PackageNotFoundError|DistributionNotFound"
     r"|Cannot find (module|package)|: (command )?not found"
 )
-_ERROR_LINE = re.compile(r"\w*(Error|Exception|Warning)\b|\berror\b|^ERROR|not found", re.IGNORECASE)
+_ERROR_LINE = re.compile(
+    r"\w*(Error|Exception|Warning)\b|\berror\b|^ERROR|^assert |\.go:\d+:\d+: |not found", re.IGNORECASE
+)
 _ADVICE: dict[InvalidReason, str] = {
     "flaky": "Its tests give different results on the same code. Only steadier tests can mend that.",
     "environment": "Install or declare what is missing, or provide it with setup_cmd in .autogpt/config.toml; "

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -25,7 +26,8 @@ def from_recorder(text: str) -> Results:
         elif event in outcomes:
             outcomes[event].setdefault(record["test"], record["output"])
         elif event == "finished":
-            results.imported, results.plugin_files = tuple(record["imported"]), tuple(record["plugin_files"])
+            results.imported = tuple(name for name in record["imported"] if name not in sys.stdlib_module_names)
+            results.plugin_files = tuple(record["plugin_files"])
     results.passed = stages["call"] & stages["teardown"]
     return results
 
@@ -60,7 +62,7 @@ def from_jest(text: str) -> Results:
                 results.passed.add(test)
             elif case["status"] == "failed":
                 output = "\n".join(case.get("failureMessages") or [])
-                results.failed[test] = re.sub(r"\n\s+at .*", "", output)[:OUTPUT_LIMIT]
+                results.failed[test] = re.sub(r"\n\s+at .*|\x1b\[[\d;]*m", "", output)[:OUTPUT_LIMIT]
             else:
                 results.skipped[test] = case["status"]
         if file["status"] == "failed" and not file["assertionResults"]:

@@ -34,7 +34,7 @@ class Results:
                 if test == name or test.startswith((f"{name}::", f"{name}/")):
                     return f"{verb}: {output}"
         if self.timed_out:
-            return "did not finish within test_timeout"
+            return "did not finish within the time limit"
         last_lines = "\n".join(self.log.strip().splitlines()[-5:])
         return f"did not run to its end\n{self.setup_error or last_lines}".strip()
 

@@ -19,6 +19,7 @@ RECORDER_MODULE = "_autogpt_recorder"
 WHOLE_COMMAND = "test_cmd"
 """The one test of a command that is graded by its exit code."""
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _STREAM_LIMIT = 200_000_000
 _READERS: dict[Runner, Callable[[str], Results]] = {
     "pytest": formats.from_recorder,
@@ -68,7 +69,7 @@ def run_tests(
         results = _READERS[runner](_without_paths(text, snapshot.path, scratch.parent))
     results.passed -= {*results.failed, *results.skipped}
     results.timed_out, results.duration_s = done.timed_out, done.duration_s
-    results.log = f"$ {command}\n{process.capped(done.stdout).decode(errors='replace')}"
+    results.log = f"$ {command}\n" + _COLOUR.sub("", process.capped(done.stdout).decode(errors="replace"))
     return results
 
 
@@ -82,7 +83,8 @@ def _command(bench: Bench, files: Sequence[str], junit: Path, report: Path) -> s
             options = ["--json", f"--outputFile={report}", "--ci", "--bail=0"]
             options += ["--runTestsByPath"] if files else []
         case "go":
-            options = ["-json", "-count=1"]
+            # vet stops the tests over style, and its rules are newer than most commits.
+            options = ["-json", "-count=1", "-vet=off"]
             paths = sorted({f"./{posixpath.dirname(path)}" for path in files}) or ["./..."]
         case "cargo":
             names = {re.sub(r"(^|.*/)tests/|(/main)?\.rs$", "", path) for path in files}

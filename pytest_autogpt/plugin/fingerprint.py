@@ -26,10 +26,10 @@ SET_UP = (
 
 def of_plugins(config: pytest.Config, names: Collection[str]) -> str:
     """Covers the hooks and fixtures of these names, and autouse fixtures that get at the snapshot."""
-    sources = []
+    sources: list[str] = []
     for plugin in config.pluginmanager.get_plugins():
         module = plugin if isinstance(plugin, ModuleType) else inspect.getmodule(type(plugin))
-        is_conftest = getattr(module, "__file__", None) and str(getattr(module, "__file__", "")).endswith("conftest.py")
+        is_conftest = str(getattr(module, "__file__", "")).endswith("conftest.py")
         if module and (is_conftest or not set(names).isdisjoint(dir(plugin))):
             sources += _with_helpers(module, names if module is plugin else [type(plugin).__name__])
     return digest(sorted(sources)) if sources else ""

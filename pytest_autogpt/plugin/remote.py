@@ -4,11 +4,10 @@ import contextlib
 import marshal
 import os
 import queue
-import signal
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_type_hints
@@ -68,14 +67,22 @@ class RemoteLedger:
         self._channel = channel
         self._replies: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._closed = False
-        self.busy = False
+        self._in_item = False
         channel.setcallback(self._receive, endmarker=None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        self._in_item = True
+        try:
+            return (yield)
+        finally:
+            self._in_item = False
 
     def _receive(self, reply: bytes | None) -> None:
         self._replies.put(reply)
-        if reply is None and self.busy:
+        if reply is None and self._in_item:
             # The controller is dead. An agent that went on would be paid for, and then run again.
-            os.kill(os.getpid(), signal.SIGINT)
+            os._exit(1)
 
     def __getattr__(self, method: str) -> Callable[..., object]:
         if method.startswith("_") or not hasattr(Ledger, method):
@@ -114,5 +121,4 @@ def start_worker(config: pytest.Config) -> None:
         config_path(root).with_name("conftest.py").write_text(plan.conftest, "utf-8")
     assert root
     Worker(config, cast(Ledger, ledger), root).install()
-    ledger.busy = True
-    config.add_cleanup(lambda: setattr(ledger, "busy", False))
+    config.pluginmanager.register(ledger, "autogpt-remote-ledger")

@@ -1,6 +1,7 @@
 """Confining a command, with bubblewrap on Linux and sandbox-exec on macOS."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -46,7 +47,9 @@ class Sandbox:
             else:
                 mounts += ["--ro-bind", "/dev/null", str(path)]
         # Without its own process ids, /proc/PID/root leads out; with root's capabilities, umount does.
-        return [*mounts, *seals, "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+        confinement = ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
+        # Root needs this one to start a sandbox inside ours, as Codex does.
+        return [*mounts, *seals, *confinement, *(["--cap-add", "CAP_SETFCAP"] if os.geteuid() == 0 else [])]
 
     def seatbelt_profile(self) -> str:
         actions = {

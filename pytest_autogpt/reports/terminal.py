@@ -60,7 +60,7 @@ def describe_failure(task: Task, trial: Trial, files: TrialFiles) -> str:
 
 
 def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
-    checks = Counter(trial.verdict.regression_check for trial in trials if trial.verdict)
+    checks: Counter[str] = Counter(trial.verdict.regression_check for trial in trials if trial.verdict)
     if done := [f"{text} for {count(checks[key], 'trial')}" for key, text in _CHECKS.items() if checks[key]]:
         yield f"Checked for regressions: {'; '.join(done)}."
     if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in trials):

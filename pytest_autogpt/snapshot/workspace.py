@@ -28,6 +28,7 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.code = root / "work" / "project"
+        self.env = root / "env"
         self.tmp = root / "tmp"
         self._kept = root / "kept"
         self._lock = FileLock(f"{root}.lock", thread_local=False)

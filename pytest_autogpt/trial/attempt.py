@@ -16,7 +16,6 @@ from pytest_autogpt.trees import overlaid
 from pytest_autogpt.trial.case import Case, Site
 
 BACK_OFF_S = (2, 6)
-RETRY_WITHIN_S = 15
 LEAST_FREE_BYTES = 20_000_000
 
 
@@ -59,7 +58,8 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
         args=bench.agent_args,
         budget_usd=bench.trial_budget,
         off_limits=site.limits.hidden,
-        readable=(*site.limits.readable, workspace.root),
+        readable=site.limits.readable,
+        writable=(workspace.env, workspace.tmp),
     )
     job.scratch.mkdir()
     job.prompt_file.write_text(prompt, "utf-8", errors="replace")
@@ -70,7 +70,7 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
     ticket = Ticket(trial=trial, agent=bench.agent, config=case.host.config, prompt=prompt, notes=notes, survey=before)
     ticket_file(workspace).write_text(to_json(ticket))
 
-    spent, give_up_at = 0.0, time.monotonic() + RETRY_WITHIN_S
+    spent = 0.0
     for pause in (*BACK_OFF_S, None):
         finished = process.run(
             command.argv,
@@ -84,7 +84,7 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
         )
         result = collect(case, workspace, agent, ticket, finished)
         # Once it has edited, a second start would no longer be an attempt from the same snapshot.
-        if not result.run.retry or result.patch or pause is None or time.monotonic() + pause > give_up_at:
+        if not result.run.retry or result.patch or pause is None:
             break
         spent += result.run.cost_usd or 0
         time.sleep(pause)

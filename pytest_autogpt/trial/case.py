@@ -85,10 +85,11 @@ class Case:
         if workspace.root.is_relative_to(self.host.repository):
             raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
         check_out(tree, workspace.code)
+        environments.compile_catalogues(tree, workspace.code)
         base = self.host.current
         if environment.kind == "dated":
             base = self.host.dated.provide(environment, environments.Uv(workspace.tmp))
-        thin = environments.ThinEnvironment(workspace.root / "env", base)
+        thin = environments.ThinEnvironment(workspace.env, base)
         thin.create(
             code=workspace.code,
             repository=self.host.repository,

@@ -67,7 +67,7 @@ def _failures(case: Case, verification: Verification, tree: Tree) -> dict[str, s
     """The required tests that did not pass, with their short output."""
 
     def test(heading: str, tree: Tree) -> tuple[grading.Results, set[str]]:
-        results = case.test(heading, tree, verification.environment, case.task.test_files)
+        results = case.test(heading, tree, verification.environment, case.task.test_files, verification.time_limit_s)
         return results, grading.passing(results.passed, results.failed, verification.case_counts)
 
     results, passed = test("the task's tests, with the patch", tree)

@@ -12,6 +12,9 @@ from pytest_autogpt.snapshot import Workspace, check_out
 from pytest_autogpt.trial.case import Case
 from pytest_autogpt.trial.prompt import quotes_the_fix
 
+# Without the fix, tests are taken to hang once they have run this long and this many times longer than with it.
+HANG_AFTER_S, HANG_FACTOR = 60, 20
+
 _PROGRESS = {"environment": 0, "fix_fails": 1, "flaky": 2, "already_passing": 2, None: 3}
 
 
@@ -67,8 +70,8 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
         f"Python {environment.python} as of {environment.as_of[:10] or 'today'}" if environment.python else "current"
     )
 
-    def test(what: str, tree: Tree) -> grading.Results:
-        return case.test(f"{what} (environment: {where})", tree, environment, case.task.test_files)
+    def test(what: str, tree: Tree, limit: float = 0) -> grading.Results:
+        return case.test(f"{what} (environment: {where})", tree, environment, case.task.test_files, limit)
 
     fixed = test("the real fix", case.fixed)
     # When every test fails, a second run still tells a flaky test from a failing one.
@@ -77,13 +80,15 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
     first, second = (grading.passing(run.passed, run.failed, case_counts) for run in (fixed, again))
     steady, unsteady = first & second, first ^ second
     targets: set[str] = set()
+    patience, hangs = min(case.bench.test_timeout, max(HANG_AFTER_S, HANG_FACTOR * fixed.duration_s)), False
     if steady:
-        before = test("an empty patch", case.start)
+        before = test("an empty patch", case.start, patience)
+        hangs = before.timed_out
         if before.setup_error:
             fixed, steady = replace(fixed, setup_error=f"before the fix, {before.setup_error}"), set()
         already = grading.passing(before.passed, before.failed, case_counts)
         targets, unsteady = steady - already, unsteady - already
-        if targets and not before.timed_out:
+        if targets and not hangs:
             # A test that failed by chance would be a target that any patch can pass.
             before = test("an empty patch, again", case.start)
             lucky = targets & grading.passing(before.passed, before.failed, case_counts)
@@ -92,6 +97,7 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
         targets=tuple(sorted(targets)),
         kept=tuple(sorted(steady - targets)),
         case_counts=case_counts,
+        time_limit_s=patience if hangs else 0,
         failing=len(fixed.failed) + len(fixed.broken),
         graded_by="exit_code" if case.bench.runner == "exit_code" else "test",
         environment=environment,

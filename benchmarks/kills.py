@@ -1,0 +1,119 @@
+"""Kill runs at random moments, resume them, and count what was lost, paid for twice or left running.
+
+    python benchmarks/kills.py [--kills 50] [--seed 0]
+
+The agent is scripted. It starts a detached child, edits, and writes to a journal as its last act.
+Exits 1 if any count is not zero. Linux only.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from pytest_autogpt import demo
+
+AGENT = """\
+#!/bin/sh
+setsid sleep 600 </dev/null >/dev/null 2>&1 &
+sleep 0.2
+{python} -S {script} "$1"
+echo "$VARIANT $(sed -n 3p "$1")" >> {journal}
+"""
+MARKER = "KILLS_BENCHMARK"
+WAYS = [
+    (os.killpg, signal.SIGKILL),
+    (os.killpg, signal.SIGKILL),
+    (os.kill, signal.SIGKILL),  # the controller alone
+    (os.killpg, signal.SIGINT),
+]
+
+
+def processes_of(folder):
+    found = []
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if f"{MARKER}={folder}".encode() in environ.read_bytes():
+                found.append(environ.parent.name)
+    return found
+
+
+def left_running(folder, grace=20):
+    deadline = time.monotonic() + grace
+    while processes_of(folder) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return len(processes_of(folder))
+
+
+def campaign(folder, workers, kills, rng):
+    repository, journal, agent = folder / "shop", folder / "journal", folder / "agent.sh"
+    tasks = demo.build_history(repository)
+    demo.write_agent(folder / "agent.py")
+    demo.write_overlay(folder / "rules")
+    agent.write_text(AGENT.format(python=sys.executable, script=folder / "agent.py", journal=journal))
+    agent.chmod(0o755)
+    (folder / "tmp").mkdir()
+    counts, variants = Counter(), 1
+    while True:
+        env = {**os.environ, MARKER: str(folder), "TMPDIR": str(folder / "tmp"), "VARIANT": f"v{variants}"}
+        options = [f"--autogpt-agent={agent} {{prompt_file}}", f"--autogpt-overlay={folder}/rules", "-n", workers]
+        run = subprocess.Popen(
+            [sys.executable, "-m", "pytest", *options, f"--autogpt-variant=v{variants}"],
+            cwd=repository,
+            env=env,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        try:
+            run.wait(rng.uniform(0.3, 5) if counts["kills"] < kills else None)
+        except subprocess.TimeoutExpired:
+            send, number = rng.choice(WAYS)
+            send(run.pid, number)
+            run.wait()
+            counts["kills"] += 1
+            counts["processes left"] += left_running(folder)
+            continue
+        if counts["kills"] == kills:
+            break
+        variants += 1
+
+    finished = Counter(journal.read_text().splitlines())
+    report = subprocess.check_output(
+        [sys.executable, "-m", "pytest_autogpt.cli", "bench", "report", "--json"], cwd=repository
+    )
+    counts["trials"] = tasks * variants
+    counts["lost"] = counts["trials"] - sum(row["passed"] for row in json.loads(report)["variants"])
+    counts["paid twice"] = finished.total() - len(finished)
+    counts["snapshots left"] = len(list(folder.glob("tmp/autogpt-[0-9]*/*/")))
+    return counts
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    faults = ["lost", "paid twice", "processes left", "snapshots left"]
+    columns = ["kills", "trials", *faults]
+    print("| workers |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
+    rng, failed = random.Random(options.seed), False
+    for workers in ("0", "2"):
+        with tempfile.TemporaryDirectory() as folder:
+            counts = campaign(Path(folder), workers, options.kills, rng)
+        print(f"| `-n {workers}` |", " | ".join(str(counts[name]) for name in columns), "|", flush=True)
+        failed |= any(counts[name] for name in faults)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

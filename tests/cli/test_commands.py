@@ -1,0 +1,83 @@
+import os
+
+from support import shop
+
+
+def test_from_init_to_report(repo):
+    repo.with_flags(2).commit(
+        "Tidy", {"shop/cart.py": shop.BROKEN + "X = 1\n", "tests/test_cart.py": shop.OLD_TEST + "\n"}
+    )
+    elsewhere = {"cwd": repo.notes}
+    assert "is ready" in repo.cli("init", "--repo", "../repo", **elsewhere)
+    assert "3  tasks" in repo.cli("bench", "mine")
+    assert {task["status"] for task in repo.json("bench", "tasks")} == {"unverified"}
+    funnel = repo.cli("bench", "verify", "-n", "2")
+    assert all(
+        line in funnel for line in ("4  commits read", "-1  already_passing", "2  valid", "also pass without it")
+    )
+    assert [(task["status"], task["reason"]) for task in repo.json("bench", "tasks")][:2] == [
+        ("invalid", "already_passing"),
+        ("valid", None),
+    ]
+    assert "No trials are stored" in repo.cli("bench", "report", status=1)
+
+    agent = repo.agent("if Path('AGENTS.md').exists():\n    " + shop.SWITCH_ON + shop.spend(0.5))
+    (repo.notes / "rules").mkdir()
+    (repo.notes / "rules/AGENTS.md").write_text("x")
+    repo.cli("bench", "run", "--agent", "oracle", "--task", repo.tasks[0][:6], "--", "--junitxml=one.xml")
+    assert (repo.path / "one.xml").read_text().count("<testcase") == 1
+    repo.cli("bench", "run", "--agent", agent, "--variant", "baseline")
+    repo.cli("bench", "run", "--repo", "../repo", "--agent", agent, "--overlay", "rules", **elsewhere)
+    lines = repo.cli("bench", "report").splitlines()
+    table = lines[lines.index("variant               valid  passed  pass rate  avg time      cost") + 1 :][:2]
+    assert [line.split()[:4] + line.split()[5:] for line in table] == [
+        ["baseline", "2", "0", "0%", "$1.00"],
+        ["agent+rules", "2", "2", "100%", "$1.00"],
+    ]
+
+
+def test_exit_statuses(repo):
+    repo.with_task()
+    repo.cli("bench", "run", "--agent", "noop", status=0)
+    repo.cli("bench", "run", "--agent", "noop", "--min-pass-rate", "0.5", status=1)
+    assert "There is no agent" in repo.cli("bench", "run", "--agent", "nobody", status=1)
+    assert "There is no task" in repo.cli("bench", "run", "--task", "zzz", status=1)
+    assert "There is no variant `x`. There are: noop" in repo.cli("bench", "report", "x", status=1)
+    assert "not a commit" in repo.cli("bench", "mine", "--rev", "nowhere", status=1)
+    assert "not in a git repository" in repo.cli("init", "--repo", str(repo.notes), status=1)
+    assert "a whole number" in repo.cli("bench", "run", "--repeat", "0", status=2)
+    assert "give a date" in repo.cli("bench", "mine", "--since", "whenever", status=2)
+
+
+def test_mining_options_are_remembered(repo):
+    repo.with_flags(1).cli("bench", "mine", "--title-only")
+    repo.switch_on(5, message="Subject\n\nBody")
+    assert repo.json("bench", "tasks")[0]["prompt"] == "Subject"
+
+
+def test_verify_retries_tasks_lost_to_their_environment(repo):
+    repo.with_task(setup_cmd=f"test -e {repo.notes}/ready")
+    assert "-1  environment" in repo.cli("bench", "verify")
+    (repo.notes / "ready").touch()
+    assert "1  valid" in repo.cli("bench", "verify")
+
+
+def test_doctor_names_what_is_wrong_and_runs_no_agent(repo):
+    agent = repo.with_task().agent("")
+    assert "FAILED" not in repo.cli("doctor", "--agent", agent)
+    assert repo.agent_runs == 0
+    repo.configure(setup_cmd="echo 'Error: no database'; false", agent="absent {prompt}")
+    output = repo.cli("doctor", status=1)
+    assert [line.split()[1] for line in output.splitlines() if line.startswith("FAILED")] == ["environment", "agent"]
+    assert "no database" in output
+    repo.configure(timeout="soon")
+    assert "FAILED  config" in repo.cli("doctor", status=1)
+
+
+def test_demo_is_labelled_scripted_and_leaves_nothing(repo):
+    output = repo.cli("demo", cwd=repo.notes)
+    assert "These figures come from a scripted agent" in output
+    rows = {line.split()[0]: line.split()[1:4] for line in output.splitlines() if line.startswith("scripted")}
+    assert rows.keys() >= {"scripted", "scripted+conventions"}
+    assert "scripted+conventions     10      10       100%" in output
+    assert os.listdir(repo.notes) == []

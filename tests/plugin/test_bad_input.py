@@ -1,0 +1,69 @@
+"""One message with the cure, before any item runs."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import shop
+
+
+def refusal(run):
+    assert (run.status, run.items) == (4, []), run.output
+    assert "Traceback" not in run.output
+    return run.output
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["--autogpt-agent=cluade"], "Did you mean `claude`?"),
+        (["--autogpt-agent="], "There is no agent"),
+        (["--autogpt-agent=absent {prompt}", "-n2"], "`absent` was not found"),
+        (["--autogpt-agent=./README {prompt}"], "chmod +x"),
+        (["--autogpt-agent=sh '{prompt}"], "cannot be split"),
+        (["--autogpt-overlay=absent"], "is not a folder"),
+        (["--autogpt-overlay=."], "holds the repository itself"),
+        (["--autogpt-variant=a/b"], "cannot name a variant"),
+        (["--autogpt-min-pass-rate=80"], "a rate from 0 to 1"),
+        (["--autogpt-budget=-1"], "a number of dollars"),
+        (["tests/test_cart.py"], "Choose tasks with -k"),
+    ],
+)
+def test_bad_option(repo, args, message):
+    repo.with_task({"README": "#!/bin/sh"})
+    assert message in refusal(repo.bench("oracle", *args))
+
+
+def test_no_repository_no_commits_and_no_tasks(repo):
+    assert "not in a git repository" in refusal(repo.bench("oracle", cwd=repo.notes))
+    assert "has no commits" in refusal(repo.bench("oracle"))
+    repo.start_shop()
+    repo.commit("Mend", {"shop/cart.py": shop.MENDED})
+    assert "-1  change no runnable test" in refusal(repo.bench("oracle"))
+    assert "No tasks" in repo.cli("bench", "mine", status=1)
+
+
+def test_missing_programs(repo, monkeypatch, tool):
+    repo.with_task()
+    (repo.notes / "git").symlink_to(tool("git"))
+    monkeypatch.setenv("PATH", str(repo.notes))
+    assert "npm install -g @anthropic-ai/claude-code" in refusal(repo.bench("claude"))
+    assert "The sandbox needs" in refusal(repo.bench("oracle", "--autogpt-sandbox"))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent / "nothing"))
+    assert "git is not on PATH" in refusal(repo.bench("oracle"))
+
+
+def test_bad_config(repo):
+    repo.with_task(timout=1)
+    assert "nearest valid one is `timeout`" in refusal(repo.bench("oracle"))
+
+
+def test_shallow_clone_is_named_and_deepening_it_is_noticed(repo):
+    repo.with_flags(3).git("clone", "--quiet", "--depth=1", f"file://{repo.path}", "../shallow")
+    repo.path = repo.folder / "shallow"
+    assert "git fetch --unshallow" in refusal(repo.bench("oracle"))
+    repo.git("fetch", "--quiet", "--deepen=1")
+    assert len(repo.json("bench", "tasks")) == 1
+    repo.git("fetch", "--quiet", "--unshallow")
+    assert len(repo.json("bench", "tasks")) == 3

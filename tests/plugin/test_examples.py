@@ -1,0 +1,103 @@
+"""Every file in conftest_examples/ works when copied to .autogpt/conftest.py."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from support import shop
+
+EXAMPLES = Path(__file__).parents[2] / "conftest_examples"
+
+
+@pytest.fixture
+def example(repo, request):
+    """The one that the test is named after."""
+    repo.write({".autogpt/conftest.py": (EXAMPLES / f"{request.node.originalname[5:]}.py").read_text()})
+    return repo
+
+
+def test_each_example_has_a_test():
+    assert {f"test_{path.stem}" for path in EXAMPLES.glob("*.py")} <= set(globals())
+
+
+def test_filter_tasks(example, workers):
+    example.with_task().switch_on(1)
+    assert [item["task"] for item in example.bench("noop", "--autogpt-limit=1", *workers).items] == [example.task]
+
+
+def test_rewrite_prompt(example):
+    example.with_task().bench(example.agent("note('prompt', prompt)"))
+    assert example.noted("prompt")[0] == "Ticket: Fix the total of several items"
+
+
+def test_prepare_snapshot(example):
+    example.with_task({"shop/__init__.py": "import os; os.environ['DATABASE_URL'], os.stat('.env')"})
+    [item] = example.bench(example.agent("assert Path('.env').exists()\n" + shop.MEND)).items
+    assert item["reason"] == "solved"
+    assert ".env" not in Path(item["patch"]).read_text()
+
+
+def test_add_agent(example, monkeypatch):
+    scripted = example.with_task().agent(shop.MEND + "print('Cost: $0.01 message, $0.04 session.')")
+    (example.notes / "aider").write_text(f"#!/bin/sh\n{scripted.replace('{prompt_file}', '$3')}\n")
+    (example.notes / "aider").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{example.notes}:{os.environ['PATH']}")
+    [item] = example.bench("aider", "-n", "1").items
+    assert (item["variant"], item["reason"], item["cost_usd"]) == ("aider", "solved", 0.04)
+
+
+def test_send_results(example, monkeypatch):
+    received = []
+
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Webhook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("RESULTS_URL", f"http://127.0.0.1:{server.server_port}")
+        example.with_task().bench("oracle", "-n", "2")
+        example.bench("oracle")
+        server.shutdown()
+    assert received == [{"task": example.task, "variant": "oracle", "reason": "solved", "cost_usd": 0}]
+    run = example.bench("noop")
+    assert run.reasons == ["no_change"]
+    assert "pytest_autogpt_trial_finished raised" in run.output
+
+
+def test_override_fixture(example):
+    example.with_task({"README.md": "hints"})
+    [item] = example.bench(example.agent("assert not Path('README.md').exists()\n" + shop.MEND)).items
+    assert item["reason"] == "solved"
+    assert "README" not in Path(item["patch"]).read_text()
+
+
+def test_other_fixtures_can_be_overridden(repo):
+    conftest = f"""
+import dataclasses, pytest
+from pytest_autogpt import CommandAgent
+
+@pytest.fixture
+def autogpt_task(autogpt_task):
+    return dataclasses.replace(autogpt_task, prompt="Told otherwise")
+
+@pytest.fixture
+def autogpt_agent():
+    return CommandAgent({repo.agent("assert 'Told otherwise' in prompt; " + shop.MEND)!r})
+
+@pytest.fixture
+def autogpt_attempt(autogpt_attempt):
+    return dataclasses.replace(autogpt_attempt, run=dataclasses.replace(autogpt_attempt.run, cost_usd=7))
+"""
+    repo.with_task().write({".autogpt/conftest.py": conftest})
+    runs = [repo.bench("noop").items[0] for _ in range(2)]
+    assert [(item["reason"], item["cost_usd"], item["replayed"]) for item in runs] == [
+        ("solved", 7, False),
+        ("solved", 7, True),
+    ]

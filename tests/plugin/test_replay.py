@@ -1,0 +1,75 @@
+"""A trial is paid for once, and never stands in for another set-up's."""
+
+from pathlib import Path
+
+from support import shop
+
+PROMPT_HOOK = "RULE = {rule!r}\n\ndef pytest_autogpt_prompt(prompt):\n    return prompt + RULE\n"
+
+
+def test_second_run_replays_and_says_so(repo, workers):
+    agent = repo.with_task().agent(shop.MEND + shop.spend(2))
+    repo.bench(agent)
+    run = repo.bench(agent, "--autogpt-repeat=2", *workers)
+    assert sorted(item["replayed"] for item in run.items) == [False, True]
+    assert "up to 1 trial to run, 1 stored; estimated cost $2.00" in run.output
+    assert "Replayed 1 stored trial" in run.output
+    assert repo.agent_runs == 2
+
+
+def test_what_starts_a_new_revision(repo):
+    repo.with_task(regression="none")
+
+    def pays(*args, code=""):
+        before = repo.agent_runs
+        run = repo.bench(repo.agent(code), "--autogpt-variant=v", *args)
+        assert run.reasons == ["no_change"]
+        return repo.agent_runs > before
+
+    assert pays()
+    assert pays(code="# edited")
+    assert pays("--autogpt-timeout=99")
+    assert not pays("--autogpt-budget=0", "--autogpt-timeout=1800")
+    assert pays("--autogpt-fresh")
+    repo.write({"try/AGENTS.md": "one", "same/AGENTS.md": "one", "other/AGENTS.md": "two"})
+    assert [pays(f"--autogpt-overlay={name}") for name in ("try", "same", "other")] == [True, False, True]
+
+    repo.write({".autogpt/conftest.py": PROMPT_HOOK.format(rule="a")})
+    assert pays()
+    repo.write(
+        {".autogpt/conftest.py": PROMPT_HOOK.format(rule="a") + "def pytest_autogpt_modify_tasks(): pass  # new\n"}
+    )
+    assert not pays()
+    repo.write({".autogpt/conftest.py": PROMPT_HOOK.format(rule="bb")})
+    assert pays()
+
+
+def test_overlay_and_edits_to_it_stay_out_of_the_patch(repo):
+    repo.with_task().write({"my skills/CLAUDE.md": "rules"})
+    [item] = repo.bench(repo.agent(shop.MEND + "append('CLAUDE.md', 'more')"), "--autogpt-overlay", "my skills").items
+    assert (item["reason"], item["variant"]) == ("solved", "agent+my-skills")
+    assert "CLAUDE.md" not in Path(item["patch"]).read_text()
+
+
+def test_new_commits_are_mined_and_changed_settings_verified_again(repo):
+    repo.with_flags(1, setup_cmd="false")
+    assert repo.bench("oracle").reasons == ["environment"]
+    repo.configure(regression="none")
+    repo.switch_on(7)
+    assert repo.bench("oracle").reasons == ["solved"] * 2
+
+
+def test_task_is_verified_once_for_all_workers_and_variants(repo):
+    repo.with_task(setup_cmd=f"echo >> {repo.notes}/snapshots")
+    repo.bench("noop", "--autogpt-repeat=4", "-n", "2")
+    repo.bench("noop", "--autogpt-variant=other")
+    assert len(repo.noted("snapshots")) == 4 + 4 + 1
+
+
+def test_kept_snapshot_stays_until_clean(repo):
+    [item] = repo.with_task().bench("oracle", "--autogpt-keep").items
+    assert repo.bench("noop").reasons == ["no_change"]
+    assert Path(item["snapshot"], "shop/cart.py").read_text() == shop.MENDED
+    assert "Removed 1 snapshot" in repo.cli("clean")
+    assert not Path(item["snapshot"]).exists()
+    assert repo.bench("oracle").items[0]["replayed"]

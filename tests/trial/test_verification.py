@@ -1,0 +1,71 @@
+import pytest
+
+from support import shop
+from support.trials import NewestTask
+
+
+def verified(repo, *files, **bench):
+    return NewestTask(repo.with_task(*files, **bench)).verification
+
+
+def test_targets_are_the_tests_that_the_fix_turns_green(repo):
+    found = verified(repo)
+    assert (found.targets, found.kept) == (("tests/test_cart.py::test_many",), ("tests/test_cart.py::test_one",))
+
+
+@pytest.mark.parametrize(
+    ("test", "reason", "evidence"),
+    [
+        (shop.OLD_TEST + "\n", "already_passing", "also pass without it"),
+        (shop.NEW_TEST + "    assert total(1, 1) == 7\n", "fix_fails", "assert 1 == 7"),
+        ("import absent_library\n" + shop.NEW_TEST, "environment", "No module named 'absent_library'"),
+        (shop.NEW_TEST.replace("many()", "many(mocker)"), "environment", "fixture 'mocker' not found"),
+        ("import pytest\npytest.importorskip('absent_library')\n", "environment", "every test is skipped"),
+    ],
+)
+def test_invalid_task_has_a_reason_and_a_decisive_line(repo, test, reason, evidence):
+    found = verified(repo, {}, {"tests/test_cart.py": test})
+    assert found.reason == reason
+    assert evidence in found.evidence
+
+
+@pytest.mark.parametrize("failing_run", [1, 2, 3])
+def test_test_that_fails_once_whatever_the_code_is_no_target(repo, failing_run):
+    counter = str(repo.notes / "count")
+    test = f"def test_x():\n    with open({counter!r}, 'a') as file:\n        file.write('x')\n        assert file.tell() != {failing_run}\n"
+    found = verified(repo, {}, {"tests/test_cart.py": test})
+    assert (found.reason, found.targets) == ("flaky", ())
+
+
+def test_failing_setup_is_an_environment_problem(repo):
+    found = verified(repo, setup_cmd="echo 'Error: no database' >&2; exit 2")
+    assert (found.reason, found.evidence) == ("environment", "setup_cmd failed: Error: no database")
+
+
+def test_fix_for_a_hang_is_a_valid_task(repo):
+    hangs = shop.BROKEN.replace("return price", "while quantity > 1: pass\n    return price")
+    assert verified(repo, {"shop/cart.py": hangs}, test_timeout=6).targets == ("tests/test_cart.py::test_many",)
+
+
+def test_lfs_pointers_are_named_as_a_cause(repo):
+    found = verified(repo, {"tests/expected.txt": "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 3\n"})
+    assert found.reason == "fix_fails"
+    assert "Git LFS" in found.advice
+
+
+@pytest.mark.parametrize(("uses_it", "reason"), [("", None), ("import vendored.lib\n", "environment")])
+def test_submodule_either_works_or_is_named(repo, uses_it, reason):
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},vendored")
+    task = NewestTask(repo.with_task({}, {"tests/test_cart.py": uses_it + shop.NEW_TEST}))
+    assert task.verification.reason == reason
+    assert "submodules (vendored)" in task.verification.advice if reason else task.verdict("oracle").passed
+
+
+@pytest.mark.parametrize(
+    ("body", "flags"), [("Use `return price * quantity`.", ("prompt_quotes_fix",)), ("Multiply.", ())]
+)
+def test_prompt_that_quotes_the_fix_is_flagged(repo, body, flags):
+    repo.start_shop()
+    repo.fix_shop(message=f"Fix totals\n\n{body}")
+    repo.configure()
+    assert NewestTask(repo).verification.flags == flags
