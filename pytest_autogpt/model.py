@@ -139,6 +139,8 @@ class Verification:
     """The third-party modules that the test run loads, which a patch may not shadow."""
     plugin_files: tuple[str, ...] = ()
     """The project's files that pytest loads as plugins."""
+    introduced: tuple[str, ...] = ()
+    """Names that the real fix defines and that were nowhere in the repository before it."""
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     baseline: Baseline | None = None
@@ -156,6 +158,8 @@ class Revision:
     variant: str
     setup: Mapping[str, object]
     created: float
+    harness_words: tuple[str, ...] = ()
+    """The words of its overlay and of today's agent files, which may name what a later commit added."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -156,4 +156,5 @@ def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: t
     run_plugin(here.git.path, options, workers, [*selection, *pytest_args])
 
 
-bench.add_command(results.report)
+for command in (results.report, results.show, results.export):
+    bench.add_command(command)

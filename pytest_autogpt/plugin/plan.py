@@ -125,7 +125,13 @@ def choose_revision(config: pytest.Config, store: Store, plan: Plan, agent: Agen
     if same and not config.option.autogpt_fresh:
         return same[-1]
     salt = secrets.token_hex(8) if config.option.autogpt_fresh else ""
-    return Revision(id=digest([plan.variant, setup, salt]), variant=plan.variant, setup=setup, created=time.time())
+    return Revision(
+        id=digest([plan.variant, setup, salt]),
+        variant=plan.variant,
+        setup=setup,
+        created=time.time(),
+        harness_words=harness.words(),
+    )
 
 
 def other_checkouts(git: Git) -> list[str]:

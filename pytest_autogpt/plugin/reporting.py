@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import pytest
 
+from pytest_autogpt import stats
 from pytest_autogpt.agents import DRY_RUNS
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.worker import properties_of, slots
-from pytest_autogpt.reports import terminal
+from pytest_autogpt.reports import cautions, terminal
 from pytest_autogpt.reports.scores import Outcomes, Score, score
 from pytest_autogpt.reports.text import count, dollars, percent, printable
 from pytest_autogpt.store import Store
@@ -107,7 +108,11 @@ class Reporter:
             f"autogpt: up to {count(len(new), 'trial')} to run, {len(every) - len(unpaid)} stored; "
             f"estimated cost {estimate}; {f'cap {dollars(cap)}' if cap else 'no cap'}"
         )
-        for warning in self.warnings:
+        if new and self.plan.config.bench.agent not in DRY_RUNS:
+            tasks = {slot.task.id for slot in every if slot.task.id not in verified or verified[slot.task.id].valid}
+            reporter.write_line(f"autogpt: {_sensitivity(len(tasks), self.plan.repeat)}")
+        leaks = cautions.leaks(self.ledger.revision, {t: v for t, v in verified.items() if t in self.ledger.tasks})
+        for warning in (*self.warnings, *leaks):
             reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
 
     def _usual_cost(self) -> float | None:
@@ -167,7 +172,7 @@ class Reporter:
             yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, which the cap cannot bind."
         notes = [note for found in ledger.verifications.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
-        yield from dict.fromkeys([*self.warnings, *notes])
+        yield from dict.fromkeys([*self.warnings, *cautions.leaks(ledger.revision, ledger.verifications), *notes])
         yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
         if self.shortfall:
             yield self.shortfall
@@ -181,3 +186,10 @@ class Reporter:
         if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, self.plan.variant}:
             return "autogpt bench report"
         return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"
+
+
+def _sensitivity(tasks: int, repeats: int) -> str:
+    effect = stats.smallest_effect(tasks, repeats)
+    if effect is None:
+        return f"a comparison on {count(tasks, 'task')} is too small to detect any effect"
+    return f"the smallest effect that a comparison on {tasks} tasks could detect is about {effect * 100:.0f} points"

@@ -1,64 +1,73 @@
 """Choosing the variants and tasks that a report covers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.config import Bench
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.model import Revision
+from pytest_autogpt.reports import cautions
+from pytest_autogpt.reports.comparison import Comparison, compare
 from pytest_autogpt.reports.scores import Outcomes, Score, score
-from pytest_autogpt.reports.text import count
 from pytest_autogpt.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
+    """The object that ``bench report --json`` prints."""
+
     variants: list[Score]
+    comparisons: list[Comparison]
     warnings: list[str]
 
 
-def build_report(store: Store, names: Sequence[str] = ()) -> Report:
-    revisions = _chosen(store, names)
-    shown = [Outcomes(name, store.trials(history[-1].id)) for name, history in revisions.items()]
-    covered = [set(each.scored) for each in shown if each.scored]
-    common = set.intersection(*covered) if covered else set()
-    warnings = [*_coverage(shown, common)]
-    for outcomes in shown:
-        warnings += _about(outcomes, revisions[outcomes.name][:-1], store)
-    return Report(variants=[score(each, common) for each in shown], warnings=warnings)
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    histories: dict[str, list[Revision]]
+    """Each variant's revisions, the one in use last."""
+    shown: list[Outcomes]
+    """The baseline comes first."""
+    common: set[str]
 
 
-def _chosen(store: Store, names: Sequence[str]) -> dict[str, list[Revision]]:
-    """Each variant's revisions, the one in use last. The oldest variant comes first."""
+def select(store: Store, names: Sequence[str] = (), baseline: str | None = None) -> Selection:
     known: dict[str, list[Revision]] = {}
     for revision in store.revisions():
         known.setdefault(revision.variant, []).append(revision)
-    known = dict(sorted(known.items(), key=lambda item: min(revision.created for revision in item[1])))
     if not known:
         raise AutogptError("No trials are stored yet. Start with a free one: `autogpt bench run --agent oracle`.")
-    for name in names:
+    by_age = sorted(known, key=lambda name: min(revision.created for revision in known[name]))
+    asked = [*filter(None, [baseline]), *names]
+    for name in asked:
         if name not in known:
-            raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(known)}.")
-    real = [name for name in known if name not in DRY_RUNS]
-    return {name: known[name] for name in names or real or known}
+            raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(by_age)}.")
+    chosen = {*asked, *(names or [name for name in by_age if name not in DRY_RUNS] or by_age)}
+    shown = [Outcomes(name, store.trials(known[name][-1].id)) for name in by_age if name in chosen]
+    first = baseline or next((each.name for each in shown if each.name == "baseline"), None)
+    first = first or next((each.name for each in shown if each.scored), None)
+    covered = [set(each.scored) for each in shown if each.scored]
+    return Selection(
+        histories={name: known[name] for name in by_age if name in chosen},
+        shown=sorted(shown, key=lambda each: each.name != first),
+        common=set.intersection(*covered) if covered else set(),
+    )
 
 
-def _coverage(shown: list[Outcomes], common: set[str]) -> Iterator[str]:
-    scored = [each for each in shown if each.scored]
-    if any(len(each.scored) > len(common) for each in scored):
-        fewest = min(scored, key=lambda each: len(each.scored))
-        yield (
-            f"Scored on the {count(len(common), 'task')} that every variant has. {fewest.name} limits that set, "
-            f"with {len(fewest.scored)}: run it on the rest, or name the other variants only."
-        )
-
-
-def _about(outcomes: Outcomes, older: list[Revision], store: Store) -> Iterator[str]:
-    name = outcomes.name
-    most = max((len(Outcomes(name, store.trials(revision.id)).scored) for revision in older), default=0)
-    if most > len(outcomes.scored):
-        yield f"{name}: its newest set-up covers {count(len(outcomes.scored), 'task')}; an older one covers {most}."
-    if errors := sum(map(len, outcomes.errored.values())):
-        yield f"{name}: {count(errors, 'trial')} ended in an error and went unscored. Run it again to retry."
-    if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in outcomes.trials):
-        yield f"{name}: graded by the exit code of test_cmd, not per test. Write JUnit XML to {{junit}} for that."
+def build_report(selection: Selection, store: Store, bench: Bench) -> Report:
+    baseline, *others = selection.shown
+    rivals = [each for each in others if each.scored] if baseline.scored and selection.common else []
+    revisions = {name: history[-1] for name, history in selection.histories.items()}
+    warnings = [*cautions.coverage(selection.shown, selection.common), *cautions.drift(selection.shown, revisions)]
+    if others and not baseline.scored:
+        warnings.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
+    verifications = store.verifications(bench) if any(each.harness_words for each in revisions.values()) else {}
+    for each in selection.shown:
+        older = [Outcomes(each.name, store.trials(old.id)) for old in selection.histories[each.name][:-1]]
+        warnings += cautions.about(each, older)
+        warnings += cautions.leaks(revisions[each.name], {t: v for t, v in verifications.items() if t in each.scored})
+    return Report(
+        variants=[score(each, selection.common) for each in selection.shown],
+        comparisons=[compare(baseline, each, sorted(selection.common), len(rivals)) for each in rivals],
+        warnings=warnings,
+    )

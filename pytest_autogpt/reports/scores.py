@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
+from pytest_autogpt import stats
 from pytest_autogpt.model import Trial
 
 
@@ -27,7 +28,22 @@ class Outcomes:
         self.scored, self.errored = dict(self.scored), dict(self.errored)
 
     def rate(self, task: str) -> float:
-        return fmean(trial.passed for trial in self.scored[task])
+        return sum(trial.passed for trial in self.scored[task]) / len(self.scored[task])
+
+    def rate_with_errors(self, task: str) -> float:
+        """As if each error had been a failure."""
+        return fmean(trial.passed for trial in self.of(task))
+
+    def cost(self, task: str) -> float | None:
+        costs = [trial.run.cost_usd for trial in self.scored[task] if trial.run and trial.run.cost_usd is not None]
+        return fmean(costs) if len(costs) == len(self.scored[task]) else None
+
+    def tally(self, task: str) -> str:
+        passes = [trial.passed for trial in self.scored[task]]
+        return f"{sum(passes)} of {len(passes)}" if len(passes) > 1 else "pass" if passes[0] else "fail"
+
+    def of(self, task: str) -> list[Trial]:
+        return sorted([*self.scored.get(task, []), *self.errored.get(task, [])], key=lambda trial: trial.repeat)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,11 +52,18 @@ class Score:
     valid: int
     passed: float
     pass_rate: float | None
+    interval: stats.Interval | None
+    k: int
+    """The repeats that every task has."""
+    pass_at_k: float | None
     errors: int
     avg_time_s: float | None
     cost_usd: float | None
     """None if any scored trial's cost is unknown."""
     known_cost_usd: float
+    avg_cost_usd: float | None
+    cost_per_solved_usd: float | None
+    avg_tokens: float | None
 
 
 def score(outcomes: Outcomes, tasks: Collection[str]) -> Score:
@@ -50,13 +73,23 @@ def score(outcomes: Outcomes, tasks: Collection[str]) -> Score:
     # What was spent on errors was spent all the same.
     paid = [t.run.cost_usd or 0 for t in outcomes.trials if t.run and (t.task in tasks or not tasks)]
     known_cost = round(sum(paid), 6)
+    cost = known_cost if runs and all(run.cost_usd is not None for run in runs) else None
+    tallies = [(len(outcomes.scored[task]), sum(trial.passed for trial in outcomes.scored[task])) for task in tasks]
+    k, solved = min((trials for trials, _ in tallies), default=0), sum(passes for _, passes in tallies)
+    tokens = [run.input_tokens + (run.output_tokens or 0) for run in runs if run.input_tokens is not None]
     return Score(
         name=outcomes.name,
         valid=len(tasks),
         passed=int(passed) if passed == int(passed) else passed,
         pass_rate=passed / len(tasks) if tasks else None,
+        interval=stats.rate_interval(passed, len(tasks)) if tasks else None,
+        k=k,
+        pass_at_k=fmean(stats.pass_at_k(*tally, k) for tally in tallies) if tasks else None,
         errors=sum(map(len, outcomes.errored.values())),
         avg_time_s=fmean(run.duration_s for run in runs) if runs else None,
-        cost_usd=known_cost if runs and all(run.cost_usd is not None for run in runs) else None,
+        cost_usd=cost,
         known_cost_usd=known_cost,
+        avg_cost_usd=None if cost is None else cost / len(runs),
+        cost_per_solved_usd=cost / solved if cost is not None and solved else None,
+        avg_tokens=fmean(tokens) if tokens else None,
     )

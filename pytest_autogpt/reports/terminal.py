@@ -1,17 +1,22 @@
 """Reports as plain text."""
 
 import shlex
+import shutil
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_autogpt.model import Task, Trial, Verification
+from pytest_autogpt.reports import tables
+from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.scores import Score
-from pytest_autogpt.reports.text import columns, count, dollars, percent, printable, seconds
+from pytest_autogpt.reports.text import columns, count, printable
 from pytest_autogpt.store import TrialFiles
 
 MOST_FAILURES_SHOWN = 5
+NAME_WIDTH = 20
 
 _REASONS = {
     "no_change": "the agent changed nothing",
@@ -25,14 +30,24 @@ _CHECKS = {"suite": "the whole suite", "related": "the related test files"}
 
 
 def score_table(scores: Sequence[Score]) -> list[str]:
-    rows = [["variant", "valid", "passed", "pass rate", "avg time", "cost"]]
-    for each in scores:
-        cost = dollars(each.cost_usd)
-        if each.cost_usd is None and each.known_cost_usd:
-            cost = f">={dollars(each.known_cost_usd)}"
-        passed = f"{round(each.passed, 1):g}"
-        rows.append([each.name, str(each.valid), passed, percent(each.pass_rate), seconds(each.avg_time_s), cost])
-    return columns(rows, [20, 5, 6, 9, 8, 8])
+    return columns(tables.plain(scores), [NAME_WIDTH, 5, 6, 9, 8, 8])
+
+
+def render_report(report: Report) -> Iterator[str]:
+    """The answer first, and the evidence under it."""
+    for each in report.comparisons:
+        yield from (*_wrapped(f"{each.summary} {each.advice}"), "")
+    yield from score_table(report.variants)
+    yield from ("", *columns(tables.details(report.variants), [NAME_WIDTH]))
+    if report.comparisons:
+        yield from ("", *columns(tables.differences(report.comparisons), [NAME_WIDTH]))
+    for warning in report.warnings:
+        yield from ("", *_wrapped(warning))
+
+
+def _wrapped(text: str) -> list[str]:
+    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
+    return textwrap.wrap(text, width, break_on_hyphens=False)
 
 
 def describe_failure(task: Task, trial: Trial, files: TrialFiles) -> str:

@@ -25,6 +25,10 @@ def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.0%}"
 
 
+def points(difference: float) -> str:
+    return f"{round(100 * difference):+d}".replace("+0", "0")
+
+
 def seconds(duration: float | None) -> str:
     return "-" if duration is None else f"{duration:.1f}s" if duration < 100 else f"{duration:.0f}s"
 

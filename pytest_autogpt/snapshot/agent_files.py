@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,10 @@ class Harness:
         files = (self._kept(self.current) | self.overlay).items()
         content = {path: [file.mode, hashlib.sha256(file.data).hexdigest()] for path, file in files}
         return digest(content) if content else ""
+
+    def words(self) -> tuple[str, ...]:
+        texts = (file.text for file in (self._kept(self.current) | self.overlay).values() if b"\0" not in file.data)
+        return tuple(sorted({word for text in texts for word in re.findall(r"[^\W\d]\w{2,60}", text)}))
 
     def applied_to(self, tree: Tree) -> Tree:
         code = {path: file for path, file in tree.items() if not is_agent_file(path)}

@@ -10,6 +10,7 @@ from pytest_autogpt.errors import OfflineError, SetupError
 from pytest_autogpt.model import Environment, Tree, Verification
 from pytest_autogpt.snapshot import Workspace, check_out
 from pytest_autogpt.trial.case import Case
+from pytest_autogpt.trial.names import introduced
 from pytest_autogpt.trial.prompt import quotes_the_fix
 
 # Without the fix, tests are taken to hang once they have run this long and this many times longer than with it.
@@ -40,6 +41,7 @@ def verify(case: Case) -> Verification:
     return replace(
         best,
         host=case.host.current.fingerprint,
+        introduced=introduced(case),
         flags=("prompt_quotes_fix",) if quotes_the_fix(case) else (),
         notes=() if best.valid and best.environment.kind == "dated" else tuple(dict.fromkeys(notes)),
     )

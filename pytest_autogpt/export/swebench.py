@@ -1,0 +1,89 @@
+"""SWE-bench instances, and each variant's predictions, as JSON Lines."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pytest_autogpt.export import scripts
+from pytest_autogpt.model import Tree, Verification
+from pytest_autogpt.reports.scores import Outcomes
+from pytest_autogpt.snapshot import apply_patch, make_patch
+from pytest_autogpt.store import Store
+from pytest_autogpt.trial import Case
+
+_END_OF_PATCH = "END_OF_TEST_PATCH"
+
+
+def write_swebench(
+    out: Path, cases: Iterable[tuple[Case, Verification]], variants: Sequence[Outcomes], store: Store
+) -> dict[Path, int]:
+    """Returns the files written, with the number of lines in each."""
+    files: dict[Path, list[dict[str, object]]] = {out: []}
+    for case, found in cases:
+        # A file that holds both settings and part of the fix goes whole with the tests.
+        tests = {path for path in case.paths if case.start.get(path) != case.before.get(path)}
+        instance = _instance(case, found, tests)
+        files[out].append(instance)
+        for variant in variants:
+            for trial in variant.scored.get(case.task.id, []):
+                tree = case.protection(found).restore(apply_patch(case.shown, store.files(trial).patch.read_bytes()))
+                suffix = f".repeat{trial.repeat}" if trial.repeat > 1 else ""
+                files.setdefault(out.with_name(f"{out.stem}.{variant.name}{suffix}.predictions.jsonl"), []).append(
+                    {
+                        "instance_id": instance["instance_id"],
+                        "model_name_or_path": variant.name,
+                        "model_patch": _patch(case.before, tree, {*case.before, *tree} - tests),
+                    }
+                )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    for path, rows in files.items():
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return {path: len(rows) for path, rows in files.items()}
+
+
+def _instance(case: Case, found: Verification, tests: set[str]) -> dict[str, object]:
+    task, name = case.task, re.sub(r"[^\w.-]+", "-", case.host.repository.name).lower()
+    test_patch = _patch(case.before, case.fixed, tests)
+    script = [
+        "#!/bin/bash",
+        "cd /testbed",
+        scripts.import_path(case, "/testbed"),
+        *(f"git checkout {task.parent} -- {shlex.quote(path)} || rm -f {shlex.quote(path)}" for path in sorted(tests)),
+        f"git apply - <<'{_END_OF_PATCH}'\n{test_patch}{_END_OF_PATCH}",
+        case.bench.setup_cmd,
+        "echo '>>>>> Start Test Output'",
+        f"python -m pytest -rA --continue-on-collection-errors {shlex.join(task.test_files)}",
+        "echo '>>>>> End Test Output'",
+    ]
+    return {
+        "repo": f"local/{name}",
+        "instance_id": f"local__{name}-{task.id}",
+        "base_commit": task.parent,
+        "environment_setup_commit": task.commit,
+        "patch": _patch(case.before, case.fixed, case.paths - tests),
+        "test_patch": test_patch,
+        "problem_statement": task.prompt,
+        "hints_text": "",
+        "created_at": task.date,
+        "version": case.builder.version,
+        "FAIL_TO_PASS": json.dumps(_portable(found.targets)),
+        "PASS_TO_PASS": json.dumps(_portable(found.kept)),
+        "image": f"{name}:{task.id}",
+        "eval_script": "\n".join(filter(None, script)) + "\n",
+        "log_parser": "parse_log_pytest",
+        "eval_type": "pass_and_fail",
+        "python": scripts.python_version(case, found),
+        "requirements": scripts.requirements(case, found),
+    }
+
+
+def _portable(tests: Sequence[str]) -> list[str]:
+    """Less the ids that only our own grader can match."""
+    return [test for test in tests if not re.search(r"\[\*\]$|<snapshot>|<workspace>", test)]
+
+
+def _patch(old: Tree, new: Tree, paths: set[str]) -> str:
+    parts = ({path: tree[path] for path in paths if path in tree} for tree in (old, new))
+    return make_patch(*parts).decode(errors="surrogateescape")

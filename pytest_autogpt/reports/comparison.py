@@ -1,0 +1,109 @@
+"""Whether a variant beats the baseline, and the sentence that says so."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from statistics import fmean, pvariance
+from typing import Literal
+
+from pytest_autogpt import stats
+from pytest_autogpt.reports.scores import Outcomes
+from pytest_autogpt.reports.text import count, percent, points
+
+MARGIN = 0.10
+"""How much lower a cheaper variant's pass rate may be. Also the least difference worth planning for."""
+
+Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    baseline: str
+    variant: str
+    verdict: Conclusion
+    difference: float
+    interval: stats.Interval
+    confidence: float
+    tasks: int
+    wins: int
+    losses: int
+    cost_ratio: float | None
+    """What one of its trials costs, against one of the baseline's."""
+    tasks_needed: int | None
+    summary: str
+    advice: str
+    """For an inconclusive one, what it would take to decide."""
+
+
+def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], comparisons: int = 1) -> Comparison:
+    """`comparisons` is how many are made at once. They share the 5% chance of a false verdict."""
+    alpha = stats.ALPHA / comparisons
+    differences = [variant.rate(task) - baseline.rate(task) for task in tasks]
+    repeats = min(len(each.scored[task]) for each in (baseline, variant) for task in tasks)
+    low, high = stats.paired_interval(differences, alpha, repeats)
+    cost_ratio, proven_cheaper = _costs(baseline, variant, tasks, alpha)
+
+    def survives(winner: Outcomes, loser: Outcomes, bar: float) -> bool:
+        """Errors may not be random: an agent that crashes on hard tasks must not win by that."""
+        errored = {*tasks, *(task for task in winner.errored if task in loser.scored)}
+        worst = [winner.rate_with_errors(task) - loser.rate(task) for task in errored]
+        return stats.paired_interval(worst, alpha, repeats)[0] > bar
+
+    leader, other = (baseline, variant) if high < 0 else (variant, baseline)
+    differs, saves = low > 0 or high < 0, proven_cheaper and low > -MARGIN and high >= 0
+    verdict: Conclusion = "inconclusive"
+    if differs and survives(leader, other, 0):
+        verdict = "better" if low > 0 else "worse"
+    elif saves and survives(variant, baseline, -MARGIN):
+        verdict = "cheaper"
+
+    needed, advice = None, ""
+    if verdict == "inconclusive" and (differs or saves):
+        advice = f"The lead does not survive counting {leader.name}'s errors as failures. Run it again to retry them."
+    elif verdict == "inconclusive":
+        effect = max(abs(fmean(differences)), MARGIN)
+        noise = pvariance(differences) if len(tasks) >= 20 else stats.USUAL_NOISE / repeats
+        needed = max(stats.tasks_needed(effect, noise, repeats, alpha), len(tasks) + 1)
+        advice = (
+            f"Proving a difference of {effect * 100:.0f} points would take about {needed:,} tasks, not {len(tasks)}."
+        )
+        advice += " Repeats would lower that." if repeats == 1 else ""
+
+    rates = " against ".join(percent(fmean(map(each.rate, tasks))) for each in (variant, baseline))
+    evidence = (
+        f"it solves {rates} of {count(len(tasks), 'task')} ({points(fmean(differences))} points; "
+        f"{round(100 - 100 * alpha, 1):g}% interval {points(low)} to {points(high)}), {_cost_phrase(cost_ratio)}"
+    )
+    claim = "is not proven to differ from" if verdict == "inconclusive" else f"is {verdict} than"
+    return Comparison(
+        baseline=baseline.name,
+        variant=variant.name,
+        verdict=verdict,
+        difference=round(fmean(differences), 9),
+        interval=(low, high),
+        confidence=1 - alpha,
+        tasks=len(tasks),
+        wins=sum(each > 0 for each in differences),
+        losses=sum(each < 0 for each in differences),
+        cost_ratio=cost_ratio,
+        tasks_needed=needed,
+        summary=f"{variant.name} {claim} {baseline.name}: {evidence}.",
+        advice=advice,
+    )
+
+
+def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> tuple[float | None, bool]:
+    """The ratio of mean costs, and whether the variant's is proven lower."""
+    pairs = [(baseline.cost(task), variant.cost(task)) for task in tasks]
+    known = [(old, new) for old, new in pairs if old is not None and new is not None]
+    old_total = sum(old for old, _ in known)
+    if len(known) < len(pairs) or not old_total:
+        return (1.0 if len(known) == len(pairs) and not any(new for _, new in known) else None), False
+    saving = stats.mean_interval([round(old - new, 9) for old, new in known], alpha)[0]
+    return sum(new for _, new in known) / old_total, saving > 0
+
+
+def _cost_phrase(ratio: float | None) -> str:
+    if ratio is None:
+        return "and the costs cannot be compared"
+    change = round(abs(ratio - 1) * 100)
+    return f"and costs {change}% {'more' if ratio > 1 else 'less'}" if change else "and costs the same"

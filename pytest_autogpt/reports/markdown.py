@@ -1,0 +1,53 @@
+"""A report for a job summary or a pull-request comment."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from pytest_autogpt.model import Task
+from pytest_autogpt.reports import tables
+from pytest_autogpt.reports.report import Report, Selection
+from pytest_autogpt.reports.text import count, printable
+
+MOST_TASKS = 50
+"""A comment on GitHub holds 65,536 characters."""
+
+
+def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
+    yield from ("### Agent benchmark", "")
+    for each in report.comparisons:
+        yield from (f"**{each.verdict.capitalize()}.** {_escaped(f'{each.summary} {each.advice}'.strip())}", "")
+    yield from _table(tables.plain(report.variants))
+    if report.comparisons:
+        yield from _table(tables.differences(report.comparisons))
+    for warning in report.warnings:
+        yield from (f"> {_escaped(warning)}", "")
+    yield from ("<details><summary>Intervals, errors and tokens</summary>", "")
+    yield from (*_table(tables.details(report.variants)), "</details>")
+
+    shown = [each for each in selection.shown if each.scored]
+    split = [name for name in selection.common if len({each.rate(name) for each in shown}) > 1]
+    if split:
+        yield from ("", f"<details><summary>{count(len(split), 'task')} on which they disagree</summary>", "")
+        yield from (_row(["task", *(_escaped(each.name) for each in shown)]), _row(["---"] + ["---:"] * len(shown)))
+        for name in sorted(split, key=lambda name: tasks[name].date, reverse=True)[:MOST_TASKS]:
+            yield _row([f"{name} {_code(tasks[name].title[:200])}", *(each.tally(name) for each in shown)])
+        yield from ("", "</details>")
+
+
+def _table(rows: tables.Rows) -> Iterator[str]:
+    head, *body = (_row(list(map(_escaped, row))) for row in rows)
+    yield from (head, _row(["---"] + ["---:"] * (len(rows[0]) - 1)), *body, "")
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _escaped(text: str) -> str:
+    """Two dollar signs would start a formula, and an @ would notify someone."""
+    return re.sub(r"[\\`*_\[\]<>|&$~@]", lambda found: f"&#{ord(found[0])};", " ".join(printable(text).split()))
+
+
+def _code(text: str) -> str:
+    """Inside an HTML code element, forges make no links or mentions of it."""
+    return f"<code>{_escaped(text)}</code>"

@@ -1,0 +1,74 @@
+"""One task in full, for ``bench show``."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pytest_autogpt.model import Task, Trial, Verification
+from pytest_autogpt.reports.text import count, dollars, seconds
+from pytest_autogpt.reports.transcripts import readable
+from pytest_autogpt.store import Store
+
+MOST_LINES = 120
+MOST_TARGETS = 30
+
+
+def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence[Trial], store: Store) -> Iterator[str]:
+    yield f"{task.id}  {task.date[:10]}  {task.title}"
+    yield from _section("prompt", task.prompt)
+    if not found:
+        yield from _section("target tests", "Not verified yet: run `autogpt bench verify`.")
+    elif found.valid:
+        more = [f"and {len(found.targets) - MOST_TARGETS} more"] * (len(found.targets) > MOST_TARGETS)
+        yield from _section("target tests", "\n".join([*found.targets[:MOST_TARGETS], *more]))
+    else:
+        yield from _section(f"not scored: {found.reason}", f"{found.evidence}\n{found.advice}")
+    yield from _section("the real fix", fix)
+    for trial in trials:
+        assert trial.verdict
+        files, name = store.files(trial), trial.variant + (f", repeat {trial.repeat}" if trial.repeat > 1 else "")
+        yield from ("", f"===== {name}: {trial.verdict.reason} ".ljust(80, "="))
+        yield from (f"{label}: {value}" for label, value in facts_of(trial).items())
+        if why := why_it_failed(trial):
+            yield from _section("why", why)
+        if trial.run:
+            yield from _section("patch", read_text(files.patch), files.patch)
+            yield from _section("transcript", readable(read_text(files.transcript)), files.transcript)
+
+
+def facts_of(trial: Trial) -> dict[str, str]:
+    run = trial.run
+    if not run:
+        return {}
+    facts = {
+        "flags": ", ".join(trial.flags),
+        "time": seconds(run.duration_s),
+        "cost": dollars(run.cost_usd),
+        "model": run.model,
+        "agent version": run.version,
+        "tokens": run.input_tokens and f"{run.input_tokens:,} in, {run.output_tokens or 0:,} out",
+        "model calls": run.model_calls,
+        "skills loaded": ", ".join(run.skills),
+        "denied": "; ".join(run.denied),
+        "put back": ", ".join(trial.verdict.restored) if trial.verdict else "",
+    }
+    return {label: str(value) for label, value in facts.items() if value}
+
+
+def why_it_failed(trial: Trial) -> str:
+    verdict = trial.verdict
+    failures = (f"{test}\n{output}" for test, output in verdict.failures.items()) if verdict else ()
+    return "\n\n".join(filter(None, [verdict.detail if verdict else "", *failures]))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode(errors="replace")
+    except FileNotFoundError:
+        return "(the file is gone)"
+
+
+def _section(title: str, text: str, whole: Path | None = None) -> Iterator[str]:
+    lines = text.rstrip().splitlines() or ["(empty)"]
+    yield from ("", f"----- {title} ".ljust(80, "-"), *(lines[:MOST_LINES] if whole else lines))
+    if whole and len(lines) > MOST_LINES:
+        yield f"... {count(len(lines) - MOST_LINES, 'more line')} in {whole}"

@@ -1,0 +1,98 @@
+"""Intervals for pass rates and their differences. docs/comparing.md gives the method and its error rates."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from statistics import NormalDist, fmean, stdev
+
+ALPHA = 0.05
+POWER = 0.8
+USUAL_NOISE = 0.26
+"""How often two runs of one agent disagree on a task, when most tasks are either easy or hard for it."""
+
+Interval = tuple[float, float]
+
+
+@cache
+def t_quantile(alpha: float, df: int) -> float:
+    """The two-sided critical value of Student's t. Beyond 1,000 degrees of freedom it barely moves."""
+    df = min(df, 1000)
+    low, high = 0.0, math.pi / 2
+    for _ in range(50):
+        angle = (low + high) / 2
+        low, high = (angle, high) if _t_within(angle, df) < 1 - alpha else (low, angle)
+    return math.sqrt(df) * math.tan(high)
+
+
+def _t_within(angle: float, df: int) -> float:
+    """P(|T| < sqrt(df) tan(angle)), by the finite series that holds for whole degrees of freedom."""
+    odd, cosine = df % 2, math.cos(angle)
+    term, total = cosine if odd else 1.0, 0.0
+    for power in range(odd, df - 1, 2):
+        total += term
+        term *= cosine**2 * (power + 1) / (power + 2)
+    return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
+
+
+def rate_interval(solved: float, tasks: int, alpha: float = ALPHA) -> Interval:
+    """Wilson's, with continuity correction. Averaged repeats vary less than single trials, so it holds for them."""
+    z = NormalDist().inv_cdf(1 - alpha / 2)
+
+    def lower(successes: float) -> float:
+        k = max(0.0, successes - 0.5)
+        return max(0.0, (k + z * z / 2 - z * math.sqrt(k * (tasks - k) / tasks + z * z / 4)) / (tasks + z * z))
+
+    return lower(solved), 1 - lower(tasks - solved)
+
+
+def paired_interval(differences: Sequence[float], alpha: float = ALPHA, repeats: int = 1) -> Interval:
+    """For the mean of per-task differences in pass rate.
+
+    A t interval after adding one win and one loss, as Bonett and Price do for paired proportions: a few tasks
+    that all agree must not look certain. Half a step is added on each side, because the sum moves in steps;
+    those are twice as long when no task is a tie.
+    """
+    padded = [*differences, 1.0, -1.0]
+    low, high = mean_interval(padded, alpha)
+    correction = _half_step(fmean(each != 0 for each in differences), repeats) / len(padded)
+    observed = fmean(differences)
+    return max(-1.0, min(low - correction, observed)), min(1.0, max(high + correction, observed))
+
+
+def _half_step(untied: float, repeats: int) -> float:
+    return (1 + untied) / 2 / repeats
+
+
+def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval:
+    if len(values) < 2:
+        return -math.inf, math.inf
+    margin = t_quantile(alpha, len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    return fmean(values) - margin, fmean(values) + margin
+
+
+def pass_at_k(trials: int, passed: int, k: int) -> float:
+    """The chance that k of these trials, drawn at random, hold a pass."""
+    return 1 - math.comb(trials - passed, k) / math.comb(trials, k)
+
+
+def smallest_effect(tasks: int, repeats: int, alpha: float = ALPHA) -> float | None:
+    """The least true gain that a comparison would probably prove; None if no gain would be enough."""
+    effects = (points / 100 for points in range(1, 101))
+    return next((each for each in effects if _detects(each, USUAL_NOISE / repeats, tasks, repeats, alpha)), None)
+
+
+def tasks_needed(effect: float, noise: float, repeats: int, alpha: float = ALPHA) -> int:
+    """How many tasks would probably prove `effect`, given the variance of the differences."""
+    tasks = 2
+    while not _detects(abs(effect), noise, tasks, repeats, alpha):
+        tasks = max(tasks + 1, int(tasks * 1.05))
+    return tasks
+
+
+def _detects(effect: float, noise: float, tasks: int, repeats: int, alpha: float) -> bool:
+    # Differences move in steps, which sets a floor under their variance; their range sets a ceiling.
+    variance = min(max(noise, effect * (1 / repeats - effect)), 1 - effect**2)
+    size, total = tasks + 2, tasks * effect
+    spread = math.sqrt((tasks * (variance + effect**2) + 2 - total**2 / size) * size / (size - 1))
+    luck = NormalDist().inv_cdf(POWER) * math.sqrt(tasks * variance)
+    return total - luck > t_quantile(alpha, size - 1) * spread + _half_step(min(1, variance + effect**2), repeats)

@@ -1,0 +1,150 @@
+import pytest
+
+from pytest_autogpt.config import Bench
+from pytest_autogpt.reports.report import build_report, select
+
+from support import shop
+from support.records import record
+
+
+def report(store, *names, baseline=None):
+    return build_report(select(store, names, baseline), store, Bench())
+
+
+def only(store, **options):
+    [comparison] = report(store, **options).comparisons
+    return comparison
+
+
+def test_gain_is_told_in_one_sentence(store):
+    record(store, "old", "-" * 9 + "+" * 3)
+    record(store, "new", "+" * 12, cost=1.25)
+    assert only(store).summary == (
+        "new is better than old: it solves 100% against 25% of 12 tasks (+75 points; 95% interval +21 to +100), and costs 25% more."
+    )
+    reverse = only(store, baseline="new")
+    assert (reverse.verdict, reverse.wins, reverse.losses, reverse.difference) == ("worse", 0, 9, -0.75)
+
+
+def test_repeats_are_averaged_and_do_not_count_as_tasks(store):
+    record(store, "old", *["---"] * 20)
+    record(store, "new", *["+++", "++-"] * 10)
+    row, comparison = report(store).variants[1], only(store)
+    assert (row.valid, row.passed, row.k, row.pass_at_k, row.cost_per_solved_usd) == (3, 2.5, 20, 1, 1.2)
+    assert comparison.verdict == "inconclusive"
+    assert f"about {comparison.tasks_needed} tasks, not 3" in comparison.advice
+
+
+def test_several_variants_share_the_chance_of_error(store):
+    record(store, "baseline", "-" * 12)
+    for name in "abcd":
+        record(store, name, "+" * 6 + "-" * 6)
+    assert report(store, "a", baseline="baseline").comparisons[0].verdict == "better"
+    assert {(each.verdict, each.confidence) for each in report(store).comparisons} == {("inconclusive", 0.9875)}
+
+
+@pytest.mark.parametrize(
+    ("marks", "cost", "verdict"),
+    [
+        ("+-" * 30, 0.7, "cheaper"),
+        ("+-" * 8, 0.7, "inconclusive"),
+        ("--" * 4 + "+-" * 26, 0.7, "inconclusive"),
+        ("+-" * 30, lambda task: 0.5 if task else 29, "inconclusive"),
+        ("+-" * 30, lambda task: 0.5 if task else None, "inconclusive"),
+        ("+-" * 24 + "!-" * 6, 0.7, "inconclusive"),
+    ],
+    ids=["proven", "too few", "may be worse", "noisy cost", "unknown cost", "errors"],
+)
+def test_cheaper(store, marks, cost, verdict):
+    record(store, "old", "+-" * 30)
+    record(store, "new", marks, cost=cost)
+    assert only(store).verdict == verdict
+
+
+@pytest.mark.parametrize("baseline", ["steady", "crashy"])
+def test_verdict_must_survive_the_winners_errors(store, baseline):
+    record(store, "steady", "-" * 8 + "+" * 8)
+    record(store, "crashy", "+" * 8 + "!" * 8)
+    comparison = only(store, baseline=baseline)
+    assert (abs(comparison.difference), comparison.verdict) == (1, "inconclusive")
+    assert "crashy's errors" in comparison.advice
+
+
+def test_which_variants_and_tasks_are_shown(store):
+    record(store, "oracle", "+")
+    assert [row.name for row in report(store).variants] == ["oracle"]
+    record(store, "down", "!!")
+    record(store, "wide", "+++-", cost=lambda task: None if task == 1 else 1)
+    record(store, "narrow", " +-")
+    built = report(store)
+    assert [(row.name, row.valid, row.pass_rate, row.errors, row.cost_usd) for row in built.variants] == [
+        ("wide", 2, 1, 0, None),
+        ("down", 0, None, 2, None),
+        ("narrow", 2, 0.5, 0, 2),
+    ]
+    assert "narrow limits that set" in built.warnings[0]
+    record(store, "baseline", "+++")
+    assert {each.baseline for each in report(store).comparisons} == {"baseline"}
+
+
+def test_newest_revision_is_used_and_a_wider_older_one_mentioned(store):
+    record(store, "v", "+++")
+    record(store, "v", "-")
+    built = report(store)
+    assert (built.variants[0].valid, built.warnings) == (
+        1,
+        ["v: its newest set-up covers 1 task; an older one covers 3."],
+    )
+
+
+def test_drift_is_warned_of_only_when_not_asked_for(store):
+    record(store, "a", "+", model="m1", version="1")
+    record(store, "b", "+", model="m2", version="1", setup={"model": "m2"})
+    assert report(store).warnings == []
+    record(store, "c", "+", model="m3", version="2")
+    assert [warning.partition(", which")[0] for warning in report(store, "a", "c").warnings] == [
+        "a ran with the model m1 and c with m3",
+        "a ran with the agent version 1 and c with 2",
+    ]
+
+
+def test_fail_on_worse(repo, store):
+    record(store, "baseline", "+" * 12)
+    repo.cli("bench", "report", "--fail-on", "worse", status=1)
+    record(store, "unsure", "+" * 11 + "-")
+    repo.cli("bench", "report", "--fail-on", "worse")
+    record(store, "bad", "-" * 12)
+    output = repo.cli("bench", "report", "--markdown", "--fail-on", "worse", status=1)
+    assert "**Worse.** bad is worse than baseline" in output
+    assert "| baseline | 12 | 12 | 100% | 0.0s | &#36;12.00 |" in output
+
+
+def test_users_text_stays_text_in_markdown_and_the_terminal(repo, store):
+    text = "a|b <img src=x> [l](u) @all `c` \x1b[2J"
+    record(store, "old", "-", text=text)
+    record(store, "new_one_", "+", text=text)
+    markdown = repo.cli("bench", "report", "--markdown")
+    assert [part for part in ("a|b", "<img", "[l]", "@all", "`c`", "\x1b", "new_one_") if part in markdown] == []
+    shown = repo.cli("bench", "show", "0000000000")
+    assert (r"\x1b[2J" in shown, "\x1b" in shown) == (True, False)
+
+
+def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fix(repo):
+    repo.with_task(fix={"shop/cart.py": shop.MENDED + "def bulk_price(): pass\n"})
+    repo.write({"try/AGENTS.md": "Use bulk_price and total."})
+    run = repo.bench(repo.agent(shop.FIDDLE + "print('my words')"), "--autogpt-overlay=try")
+    warning = f"name what the fix introduced in 1 task (`bulk_price` in {repo.task})"
+    assert "a comparison on 1 task is too small to detect any effect" in run.output
+    assert warning in run.output
+    assert warning in repo.json("bench", "report")["warnings"][0]
+
+    shown = repo.cli("bench", "show", repo.task[:5], "--variant", "agent+try")
+    parts = [
+        "Fix the total",
+        "test_cart.py::test_many",
+        "+def bulk_price",
+        "agent+try: tests_failed",
+        "+# no fix",
+        "my words",
+    ]
+    assert [shown.index(part) for part in parts] == sorted(shown.index(part) for part in parts)
