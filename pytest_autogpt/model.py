@@ -125,6 +125,8 @@ class Verification:
     targets: tuple[str, ...] = ()
     kept: tuple[str, ...] = ()
     """Tests of the task's files that pass both before the task and with the real fix."""
+    optional: tuple[str, ...] = ()
+    """Cases that the real fix's own code brings into being. They must pass only if a patch brings them too."""
     case_counts: dict[str, int] = field(default_factory=dict)
     """Test functions whose parameter ids change between runs, and how many cases each has."""
     time_limit_s: float = 0

@@ -6,12 +6,20 @@ from pytest_autogpt.layout import Layout
 ROLES = {
     "source": [
         *("shop.py", "src/shop/cart.py", "src/shop/testing.py", "shop/testing/helpers.py", "shop/test/client.py"),
-        *("shop/_speedups.c", "shop/templates/page.html", "shop/latest.py", "shop/contest.py"),
+        *("shop/_speedups.c", "shop/templates/page.html", "shop/latest.py", "shop/contest.py", "news/feed.py"),
     ],
     "test": [
         *("tests/helpers.py", "tests/data/README.md", "shop/test_cart.py", "shop/cart_test.py", "conftest.py"),
         *("shop/testing/tests/test_helpers.py", "testing/test_x.py", "testing/fixture.json", "web/test/data.txt"),
         *("web/test/test_page.py", "src/url.test.ts", "flag_test.go", "testdata/in.txt"),
+        *(
+            "Tests/sum.txt",
+            "t/unit/test_a.py",
+            "t/helpers.py",
+            "slow_tests/test_a.py",
+            "slow_tests/a.txt",
+            "fixtures/a.json",
+        ),
     ],
     "other": [
         "README.md",

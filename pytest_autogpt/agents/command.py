@@ -1,6 +1,7 @@
 """Any command line as an agent."""
 
 import hashlib
+import itertools
 import os
 import re
 import shlex
@@ -12,6 +13,7 @@ from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.model import digest
 
 _PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|effort)\}")
+_LAUNCHER = re.compile(r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|deno|bun|npx|tsx|ruby|perl|uv|env|poetry")
 _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl"}
 
 
@@ -26,7 +28,7 @@ class CommandAgent(Agent):
         if not any("{prompt}" in word or "{prompt_file}" in word for word in self._words[1:]):
             raise AutogptError(f"The agent command needs {{prompt}} or {{prompt_file}} in an argument: {command}")
         # It will run in the snapshot, so its scripts are looked up now, from where the user is.
-        self._scripts = {word: Path(word).expanduser().absolute() for word in self._words if self._is_script(word)}
+        self._scripts = {word: Path(word).expanduser().absolute() for word in _own_script(self._words)}
         program = shutil.which(os.path.expanduser(self._words[0]))
         self._program = Path(program).absolute() if program else None
         self.name = name or next(iter(self._scripts.values()), Path(self._words[0])).stem
@@ -67,10 +69,15 @@ class CommandAgent(Agent):
     def uses(self, placeholder: str) -> bool:
         return any(f"{{{placeholder}}}" in word for word in self._words)
 
-    def _is_script(self, word: str) -> bool:
-        path = os.path.expanduser(word)
-        is_program = word == self._words[0]
-        if not os.path.isfile(path) or (is_program and "/" not in word):
-            return False
-        with open(path, "rb") as file:
-            return file.read(2) == b"#!" or Path(word).suffix in _SCRIPT_SUFFIXES
+
+def _own_script(words: list[str]) -> list[str]:
+    """The program if it is a script, or the script that it runs. Any other file is meant in the snapshot."""
+    candidates = words[:1] if "/" in words[0] else []
+    if _LAUNCHER.fullmatch(os.path.basename(words[0])):
+        candidates = list(itertools.takewhile(lambda word: word not in ("-m", "-c") and "{" not in word, words[1:]))
+    for word in candidates:
+        if os.path.isfile(path := os.path.expanduser(word)):
+            with open(path, "rb") as file:
+                if file.read(2) == b"#!" or Path(word).suffix in _SCRIPT_SUFFIXES:
+                    return [word]
+    return []

@@ -13,7 +13,7 @@ from filelock import FileLock
 from pytest_autogpt.environments.interpreter import Interpreter, probe
 from pytest_autogpt.environments.project import is_buildable
 from pytest_autogpt.environments.pythons import Pythons, preferred_minors
-from pytest_autogpt.environments.requirements import Requirements, find_requirements
+from pytest_autogpt.environments.requirements import Requirements, find_requirements, project_of
 from pytest_autogpt.environments.uv import Uv, cache_root
 from pytest_autogpt.errors import OfflineError, SetupError
 from pytest_autogpt.model import Environment, Task, Tree, digest
@@ -67,7 +67,8 @@ class DatedEnvironments:
     def _candidates(
         self, task: Task, tree: Tree, uv: Uv, build: Callable[[Path], Tree]
     ) -> Iterator[Environment | SetupError]:
-        minors = preferred_minors(tree, date.fromisoformat(task.date[:10]), task.prompt)
+        declaring = tree if is_buildable(tree) else project_of(tree, task.source_files)
+        minors = preferred_minors(declaring, date.fromisoformat(task.date[:10]), task.prompt)
         at_hand = ((f"3.{n}", python) for n in minors if (python := self._pythons.find(f"3.{n}", uv)))
         seen = set()
         for rank, (version, python) in enumerate(itertools.islice(at_hand, MOST_PYTHONS)):
@@ -77,7 +78,11 @@ class DatedEnvironments:
             yield from failure
             metadata = next((file.text for name, file in products.items() if name.endswith("-info/METADATA")), "")
             for wide in (False, True) if rank == 0 else (False,):
-                wanted = find_requirements(tree, metadata, wide=wide)
+                try:
+                    wanted = find_requirements(declaring, metadata, wide=wide)
+                except (AttributeError, TypeError, KeyError) as error:
+                    yield SetupError(f"this commit declares its dependencies in a shape that is not valid ({error})")
+                    wanted = find_requirements({}, metadata, wide=wide)
                 if (version, wanted) not in seen:
                     seen.add((version, wanted))
                     blank = Environment(kind="dated", python=version, indexes=wanted.indexes, build=bool(products))

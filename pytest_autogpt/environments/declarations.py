@@ -30,6 +30,10 @@ def requirement_lines(tree: Tree, lines: list[str], folder: str = "", depth: int
         if included := re.fullmatch(r"(?:-r|--requirement)[= ]?\s*(\S+)", line):
             if depth < 10:
                 yield from requirements_file(tree, posixpath.normpath(posixpath.join(folder, included[1])), depth + 1)
+        elif constraints := re.fullmatch(r"(?:-c|--constraint)[= ]?\s*(\S+)", line):
+            yield f"-c {posixpath.normpath(posixpath.join(folder, constraints[1]))}"
+        elif checkout := re.fullmatch(r"(?:-e\s*)?(git\+\S+)#egg=([\w.-]+)", line):
+            yield f"{checkout[2]} @ {checkout[1]}"
         elif line:
             yield line
 
@@ -84,11 +88,17 @@ def tox(tree: Tree) -> Tox:
     base = {key: value for key, value in table.get("env_run_base", {}).items() if isinstance(value, list)}
     ini = _ini(text_of(tree, "tox.ini") or table.get("legacy_tox_ini", "") or text_of(tree, "setup.cfg"))
 
+    def other(reference: re.Match[str]) -> str:
+        return ini.get(reference[1], reference[2], fallback="")
+
     def values(key: str) -> list[str]:
-        lines = [*base.get(key, []), *ini.get("testenv", key, fallback="").splitlines()]
+        lines = [
+            *base.get(key, []),
+            *re.sub(r"\{\[([^\]]+)\](\w+)\}", other, ini.get("testenv", key, fallback="")).splitlines(),
+        ]
         plain = (re.sub(r"\{tox_?(inidir|root)\}/?", "", line).strip() for line in lines if isinstance(line, str))
         # `docs: sphinx` is for one environment only; `tests: pytest` is for the one that we want.
-        ours = (re.sub(r"^(tests?|py)(,[\w,-]+)?:\s+", "", line) for line in plain)
+        ours = (re.sub(r"^((tests?|py)(,[\w,-]+)?|py3?\{[\w,]+\}|![a-z]+):\s+", "", line) for line in plain)
         return [line for line in ours if line and "{" not in line and not re.match(r"[\w!,.-]+:\s", line)]
 
     return Tox(

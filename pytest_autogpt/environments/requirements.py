@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from pytest_autogpt.environments import declarations
 from pytest_autogpt.model import Tree
-from pytest_autogpt.trees import text_of
+from pytest_autogpt.trees import folders_of, text_of
 
 _FOR_TESTS = re.compile(r"(unit[-_]?|py)?test(s|ing)?")
 _FOR_DEVELOPMENT = re.compile(r"dev(el(op(ment)?)?)?|ci")
@@ -24,6 +24,7 @@ _PLUGIN_OPTIONS = {
 }
 # Every environment used to come with setuptools, so projects imported pkg_resources without declaring it.
 _ALWAYS = ("pytest", "setuptools; python_version < '3.12'")
+_PIN = re.compile(r"[\w.-]+\s*[<>=!~].*")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 
@@ -65,15 +66,24 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
         chosen.add("")
     lines += [line for label in sorted(chosen) for line in groups.get(label, [])]
 
+    constraints = [pin for line in lines if line[:3] == "-c " for pin in declarations.requirements_file(tree, line[3:])]
     settings = "\n".join(text_of(tree, each) for each in ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini"))
     plugins = [plugin for plugin, option in _PLUGIN_OPTIONS.items() if re.search(option, settings)]
     wanted = _expand([*lines, *plugins, *_ALWAYS, "."], project, declared, set())
     return Requirements(
         project=project,
         lines=tuple(sorted(set(wanted))),
-        locked=tuple(declarations.locked_versions(tree)),
+        locked=(*declarations.locked_versions(tree), *(pin for pin in constraints if _PIN.fullmatch(pin))),
         indexes=(*declarations.indexes(tree), *filter(_INDEX_OPTION.fullmatch, lines)),
     )
+
+
+def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:
+    """The files of the innermost project that holds the source, for a repository that keeps it in a subfolder."""
+    folders = [folder for path in source_files for folder in folders_of(path)]
+    homes = [folder for folder in folders if f"{folder}/pyproject.toml" in tree or f"{folder}/setup.py" in tree]
+    prefix = f"{max(homes, key=len)}/" if homes else ""
+    return tree | {path.removeprefix(prefix): file for path, file in tree.items() if path.startswith(prefix)}
 
 
 def _requirements_files(tree: Tree) -> dict[str, str]:

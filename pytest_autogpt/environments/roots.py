@@ -25,9 +25,11 @@ def import_roots(paths: Collection[str], source_files: Iterable[str]) -> list[st
     packages = {posixpath.dirname(path) for path in paths if posixpath.basename(path) == "__init__.py"}
     python_folders = {folder for path in paths if path.endswith(".py") for folder in folders_of(path)}
     roots = []
-    for path in (each for each in source_files if each.endswith(".py")):
+    for path in source_files:
         folders = list(folders_of(path))
-        src = [folder for folder in folders if posixpath.basename(folder) == "src" and folder not in packages]
+        src = [
+            folder for folder in folders if posixpath.basename(folder) == "src" and folder in python_folders - packages
+        ]
         roots += src[:1] or [posixpath.dirname(folder) for folder in folders if folder in packages][:1]
     projects = {"", *(found[1] for path in paths if (found := _PROJECT_FILE.fullmatch(path)))}
     for project in sorted(projects):

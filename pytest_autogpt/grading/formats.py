@@ -3,12 +3,10 @@
 import json
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
-from xml.etree.ElementTree import ParseError
-
-import junitparser
+from xml.etree import ElementTree
 
 from pytest_autogpt.grading.results import Results
 
@@ -18,6 +16,7 @@ OUTPUT_LIMIT = 2000
 def from_recorder(text: str) -> Results:
     results = Results()
     stages: dict[str, set[str]] = {"call": set(), "teardown": set()}
+    skips: Counter[str] = Counter()
     outcomes = {"failed": results.failed, "skipped": results.skipped, "broken": results.broken}
     for record in _json_lines(text):
         event = record.get("event", "")
@@ -25,25 +24,30 @@ def from_recorder(text: str) -> Results:
             stages[event].add(record["test"])
         elif event in outcomes:
             outcomes[event].setdefault(record["test"], record["output"])
+        elif event == "subtest_skipped":
+            skips[record["test"]] += 1
         elif event == "finished":
             results.imported = tuple(name for name in record["imported"] if name not in sys.stdlib_module_names)
             results.plugin_files = tuple(record["plugin_files"])
-    results.passed = stages["call"] & stages["teardown"]
+    # A test may skip some subtests with the real fix too. One that skips more is then another test.
+    for test in stages["call"] & stages["teardown"] - {*results.failed, *results.skipped}:
+        results.passed.add(f"{test} ({skips[test]} subtests skipped)" if skips[test] else test)
     return results
 
 
 def from_junit(text: str) -> Results:
     results = Results()
     try:
-        report = junitparser.JUnitXml.fromstring(text.encode())
-    except (ParseError, SyntaxError, junitparser.JUnitXmlError):
+        report = ElementTree.fromstring(text)
+    except ElementTree.ParseError:
         return results
-    for case in (case for suite in report for case in suite):
-        test = f"{case.classname}::{case.name}"
+    outcomes = {"failure": results.failed, "error": results.failed, "skipped": results.skipped}
+    # At any depth: runners disagree on whether cases must be in suites, and on whether suites nest.
+    for case in report.iter("testcase"):
+        test = f"{case.get('classname', '')}::{case.get('name')}"
         results.passed.add(test)
-        for result in case.result:
-            outcomes = results.skipped if isinstance(result, junitparser.Skipped) else results.failed
-            outcomes[test] = (result.message or result.text or "")[:OUTPUT_LIMIT]
+        for result in (child for child in case if child.tag in outcomes):
+            outcomes[result.tag][test] = (result.get("message") or result.text or "")[:OUTPUT_LIMIT]
     return results
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from pytest_autogpt.config import Bench
 from pytest_autogpt.grading import settings
 from pytest_autogpt.grading.runners import RECORDER_MODULE
-from pytest_autogpt.layout import Layout
+from pytest_autogpt.layout import Layout, is_sample
 from pytest_autogpt.model import SYMLINK, File, Tree
 from pytest_autogpt.trees import follow, overlaid
 
@@ -19,6 +19,7 @@ _NODE = (
 )
 _GO = r"go\.(mod|sum|work|work\.sum)|vendor/.*"
 _CARGO = r"\.cargo(/.*)?|rust-toolchain(\.toml)?"
+_IMPORTABLE = re.compile(r"(\w+)(/.*\.(py|so)|\.py|\..*so)?", re.DOTALL)
 _RUNNER_FILES = {"pytest": _PYTHON, "vitest": _NODE, "jest": _NODE, "go": _GO, "cargo": _CARGO}
 _RUNNER_MODULES = {
     *("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "tomli", "exceptiongroup"),
@@ -47,10 +48,13 @@ class Protection:
         self._prefixes = {"", *(f"{root}/" for root in roots if root)}
         own = {name for path in before.keys() | fixed.keys() for name in self._top_level_names(path)}
         self._foreign_modules = {*_RUNNER_MODULES, *imported} - own | {"sitecustomize", "usercustomize"}
+        if bench.runner in ("vitest", "jest", "go", "cargo"):
+            self._foreign_modules = set()
         # What the tests load by name. If the real fix changed such a file, it is the thing to be fixed.
         named = {*plugin_files, *_named_by(bench, fixed), *self._link_targets()}
         self._helpers = {path for path in named if path in fixed and before.get(path) == fixed[path]}
         self._helpers |= {path for path in _named_by(bench, fixed) if layout.role(path) == "other"}
+        self._helpers |= self._samples_read_by_tests()
 
     def covers(self, path: str) -> bool:
         return (
@@ -66,8 +70,9 @@ class Protection:
         for path in tree.keys() | self._fixed.keys():
             if self.covers(path):
                 real[path] = self._fixed.get(path)
-            elif settings.is_shared(path) and not self._left_as_it_was(path, tree):
-                real[path] = settings.with_runner_settings(path, tree.get(path), self._fixed.get(path))
+            elif settings.is_shared(path):
+                versions = (each.get(path) for each in (tree, self._fixed, self._before))
+                real[path] = settings.with_runner_settings(path, *versions)
         restored = overlaid(tree, real)
         # A new link out of the snapshot could lead to the user's checkout, which holds the answer.
         for path, file in list(restored.items()):
@@ -86,26 +91,35 @@ class Protection:
             and (
                 not settings.is_shared(path)
                 or self.covers(path)
-                or settings.with_runner_settings(path, patched.get(path), shown.get(path)) != patched.get(path)
+                or settings.with_runner_settings(path, patched.get(path), shown.get(path), None) != patched.get(path)
             )
         )
-
-    def _left_as_it_was(self, path: str, tree: Tree) -> bool:
-        """A file that the real fix adds for other reasons than its settings is part of the answer."""
-        if path in tree or path in self._before:
-            return False
-        blank = File(b"{}" if path.endswith(".json") else b"\n")
-        return settings.with_runner_settings(path, blank, self._fixed[path]) == blank
 
     def _top_level_names(self, path: str) -> set[str]:
         """What importing could find this file as."""
         inside = (path.removeprefix(prefix) for prefix in self._prefixes if path.startswith(prefix))
-        return {found[1] for name in inside if (found := re.fullmatch(r"(\w+)(/.*|\.py|\..*so)?", name, re.DOTALL))}
+        return {found[1] for name in inside if (found := _IMPORTABLE.fullmatch(name))}
+
+    def _samples_read_by_tests(self) -> set[str]:
+        """An example that the real fix wrote and its tests read is test data: nobody could guess it."""
+        changed = [path for path, file in self._fixed.items() if self._before.get(path) != file]
+        tests = " ".join(self._fixed[path].text for path in changed if self._layout.role(path) == "test")
+        return {
+            path
+            for path in changed
+            if is_sample(path) and self._layout.role(path) == "other" and re.search(_mention(path), tests)
+        }
 
     def _link_targets(self) -> list[str]:
         links = [path for path, file in self._fixed.items() if file.mode == SYMLINK]
         targets = [follow(self._fixed, path) for path in links if self._layout.role(path) == "test"]
         return [target for target in targets if target and self._layout.role(target) == "other"]
+
+
+def _mention(path: str) -> str:
+    """Its name, or its top folder as a path or a module."""
+    folder, name = re.escape(path.partition("/")[0]), re.escape(path.rpartition("/")[2])
+    return rf"""\b{name}\b|["'/]{folder}["'/]|\b(from|import) {folder}\b"""
 
 
 def _named_by(bench: Bench, tree: Tree) -> set[str]:

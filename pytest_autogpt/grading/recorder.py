@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import posixpath
 import sys
 from typing import Any
 
@@ -33,13 +34,20 @@ class Recorder:
         self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.write_bytes = os.write
         self.dumps = json.dumps
+        self.fixture_modules: set[str] = set()
 
     def write(self, **record: object) -> None:
         self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
 
     def name(self, nodeid: str) -> str:
         """The same id whichever folder pytest takes for its root."""
-        return nodeid if self.root == "." else self.root + "/" + nodeid
+        path, separator, rest = nodeid.partition("::")
+        return posixpath.normpath(posixpath.join(self.root, path)) + separator + rest if self.root != "." else nodeid
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Any:
+        self.fixture_modules.add(getattr(fixturedef.func, "__module__", ""))
+        yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Any:
@@ -51,6 +59,8 @@ class Recorder:
         test = self.name(report.nodeid)
         if report.failed:
             self.write(event="failed", test=test, output=_short_output(report))
+        elif report.skipped and hasattr(report, "context"):
+            self.write(event="subtest_skipped", test=test)
         elif report.skipped or hasattr(report, "wasxfail"):
             self.write(event="skipped", test=test, output=_short_output(report))
         elif report.passed and getattr(report, "autogpt_raised", False):
@@ -65,8 +75,10 @@ class Recorder:
 
     def pytest_sessionfinish(self) -> None:
         plugins = self.config.pluginmanager
-        shipped = [plugin for plugin, _ in plugins.list_plugin_distinfo()]
-        files = [self.file_of(plugin) for plugin in plugins.get_plugins() if plugin not in shipped]
+        # A project that is itself a pytest plugin has plugins and fixtures for its source.
+        shipped = {"_pytest", *(_package_of(plugin) for plugin, _ in plugins.list_plugin_distinfo())}
+        helpers = [*plugins.get_plugins(), *map(sys.modules.get, self.fixture_modules)]
+        files = {self.file_of(helper) for helper in helpers if _package_of(helper) not in shipped}
         modules = [(name, self.file_of(module)) for name, module in list(sys.modules.items()) if "." not in name]
         self.write(
             event="finished",
@@ -78,6 +90,10 @@ class Recorder:
         """Relative if it is in the snapshot."""
         file = vars(module).get("__file__") if type(module) is type(sys) else None
         return str(file or "").replace(self.snapshot + os.sep, "")
+
+
+def _package_of(module: object) -> str:
+    return str(getattr(module, "__name__", "")).partition(".")[0]
 
 
 def _short_output(report: Any) -> str:

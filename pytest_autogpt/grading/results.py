@@ -24,10 +24,13 @@ class Results:
     def ran(self) -> bool:
         return bool(self.passed or self.failed)
 
+    def saw(self, test: str) -> bool:
+        return test in self.passed or test in self.failed or test in self.skipped
+
     def why_not(self, test: str) -> str:
         """The short output of a test that did not pass."""
         for name, output in self.failed.items():
-            if test in (name, any_case(name)):
+            if test in (name, any_case(name)) or test.startswith(f"{name} ("):
                 return output
         for outcomes, verb in ((self.broken, "could not be loaded"), (self.skipped, "skipped or xfailed")):
             for name, output in outcomes.items():

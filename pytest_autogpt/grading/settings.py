@@ -1,5 +1,6 @@
 """Files that hold a test runner's settings among other things. Only the runner's part is put back."""
 
+import contextlib
 import json
 import posixpath
 import re
@@ -29,24 +30,30 @@ _PACKAGE_JSON: Keys = tuple(
 )
 _INI_SECTION = re.compile(r"\[\s*(pytest|tool:pytest|coverage:\w+|options\.entry_points)\s*\]")
 _START_UP_HOOK = re.compile(r"pytest11|\.pth\b|(site|user)customize")
-_PYTEST_SETTINGS = re.compile(r"^\s*\[(tool[.:])?pytest|^\s*pytest\.ini_options", re.MULTILINE)
+_PYTEST_SETTINGS = re.compile(r"^\s*\[(tool[.:])?pytest(\.ini_options)?\]|^\s*pytest\.ini_options", re.MULTILINE)
 
 
 def is_shared(path: str) -> bool:
     return posixpath.basename(path) in _MERGERS
 
 
-def with_runner_settings(path: str, theirs: File | None, real: File | None) -> File | None:
-    """`theirs`, with the runner's settings as in `real`. It is untouched if they already agree."""
-    if theirs == real or theirs is None or SYMLINK in (theirs.mode, real and real.mode):
+def with_runner_settings(path: str, theirs: File | None, real: File | None, before: File | None) -> File | None:
+    """`theirs`, with the runner's settings as in `real`. It is untouched if they already agree.
+
+    If it is gone or unusable, `before` stands in for it, since the rest of `real` may be part of the answer.
+    """
+    if theirs == real or (real and real.mode == SYMLINK):
         return real
-    try:
-        # Strictly: the runner would fail on a file that it cannot read, honest fix or not.
-        text = theirs.data.decode()
-        merged = _MERGERS[posixpath.basename(path)](text, real.text if real else "")
-    except (ValueError, TypeError, AttributeError):
-        return real
-    return theirs if merged == text else File(merged.encode(), theirs.mode) if merged.strip() else real
+    name = posixpath.basename(path)
+    blank = "{}" if name == "package.json" else ""
+    for file in filter(None, [theirs, before, None if before else File(blank.encode())]):
+        # Decoded strictly: the runner would fail on a file that it cannot read, honest fix or not.
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            if file.mode != SYMLINK:
+                merged = _MERGERS[name](file.data.decode(), real.text if real else "")
+                is_blank = merged.strip() == blank and not (file in (theirs, before) and merged.encode() == file.data)
+                return None if is_blank else File(merged.encode(), file.mode)
+    return real
 
 
 def has_pytest_settings(tree: Tree) -> bool:
@@ -112,7 +119,9 @@ def _merge_setup_py(theirs: str, real: str) -> str:
     def hooks(text: str) -> list[str]:
         return [text[found.start() : found.start() + 200].partition("]")[0] for found in _START_UP_HOOK.finditer(text)]
 
-    return theirs if hooks(theirs) == hooks(real) else real
+    if hooks(theirs) != hooks(real):
+        raise ValueError("other hooks")
+    return theirs
 
 
 _MERGERS: dict[str, Callable[[str, str], str]] = {

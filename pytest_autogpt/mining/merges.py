@@ -13,12 +13,14 @@ _PULL_REQUEST = re.compile(
     r"|\AMerge \".*\"",  # Gerrit
     re.MULTILINE,
 )
-_LONG_LIVED = r"(?:main|master|trunk|stable|dev|develop|next|release\S*|maint\S*|v?\d+\.(?:\d+|x)\S*)"
+_LONG_LIVED = (
+    r"(?:main|master|trunk|stable|dev|develop|next|(?:release|maint\w*|stable)?[-/]?v?\d+(?:\.[\dx]+)+(?:-maint\w*)?)"
+)
 _SYNC = re.compile(
     rf"Merge (?:(?:remote-tracking )?branch '(?:(?:origin|upstream)/)?{_LONG_LIVED}'|tag |{_LONG_LIVED}(?: |$))",
     re.IGNORECASE,
 )
-_FROM_LONG_LIVED = re.compile(rf"Merge pull request #\d+ from [^/\s]+/(?!main$|master$){_LONG_LIVED}$")
+_FROM_LONG_LIVED = re.compile(rf"Merge pull request #\d+ from [^/\s]+/(?!(?:main|master|dev|develop)$){_LONG_LIVED}$")
 
 
 def is_pull_request(commit: Commit) -> bool:

@@ -42,7 +42,9 @@ def mine(
 ) -> tuple[list[Task], Funnel]:
     """The tasks in a history, newest first. `progress` hears how many commits have been read."""
     tip = resolve_tip(git, options.rev)
-    walk = _Walk(History(git, tip, options.since), Layout(bench, git.entries(tip)), options.max_files)
+    entries = git.entries(tip)
+    layout = Layout(bench, entries, lambda paths: git.files({path: entries[path] for path in paths}))
+    walk = _Walk(History(git, tip, options.since), layout, options.max_files)
     candidates, repeats = walk.candidates(), noise.Repeats(git)
     tasks: dict[str, Task] = {}
     while True:

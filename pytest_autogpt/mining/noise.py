@@ -11,7 +11,7 @@ from pytest_autogpt.git import Git
 from pytest_autogpt.mining.history import Change, Commit
 
 _BOT = re.compile(r"\[bot\]|\b(dependabot|renovate|pre-commit-ci|github-actions|greenkeeper)\b|[ _-]bot <", re.I)
-_REVERT = re.compile(r'\A(Revert "|revert: )|^This reverts (commit [0-9a-f]{7}|merge request)', re.MULTILINE)
+_REVERT = re.compile(r'\A(Revert "|revert: |.*\n\nThis reverts (commit [0-9a-f]{7}|merge request))')
 _SINGLE_TO_DOUBLE = bytes.maketrans(b"'", b'"')
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 _MERGE_LINE = re.compile(
-    r"^(?:Merge pull request #\d+ .*|Merge (?:remote-tracking )?branch(?:es)? '.*|Merge (?:commit|tag) '.*"
+    r"^(?:Merge pull request #\d+.*|Merge \S+ into \S+(?: \(#\d+\))?|Conflicts:(?:\n\t.*)+"
+    r"|Merge (?:remote-tracking )?branch(?:es)? '.*|Merge (?:commit|tag) '.*"
     r"|Merged in \S+ \(pull request #\d+\)|See merge request .*|Merge in \S+ from \S+ to \S+"
     r"|\* commit '[0-9a-f]+':|\(cherry[- ]picked from .*\)|This reverts commit [0-9a-f]+\.?"
     r"|# Conflicts:|#\t.*|-{5,})[ \t]*$\n?",
@@ -13,7 +14,8 @@ _MERGE_LINE = re.compile(
 _MERGE_PREFIX = re.compile(r"\A(?:Merged PR \d+: |Pull request #\d+: )")
 _GERRIT_MERGE = re.compile(r'\AMerge "(.*)"(?: into \S+)?$', re.MULTILINE)
 _TRAILER = re.compile(
-    r"^[ \t]*(?:[a-z-]+-(?:by|on|to)|change-id|commit-queue|cr-[a-z-]+|git-svn-id|pr-url|gerrit-[a-z-]+"
+    r"^[ \t]*(?:[a-z-]+(?:ed|ed-off|ten)-by|[a-z-]+-(?:by|to)(?=:.*@)|reviewed-on"
+    r"|change-id|commit-queue|cr-[a-z-]+|git-svn-id|pr-url|gerrit-[a-z-]+"
     r"|differential revision|piperorigin-revid|[a-z]+-source-id|pull[- ]request(?: resolved)?|depends-on"
     r"|(?:closes|partial|related)-bug|part-of|related work items):.*$\n?"
     r"|^(?:cc|reviewers?):.*@.*$\n?"
@@ -24,23 +26,30 @@ _FORGE_PATH = (
     r"(?:/(?:pulls?|issues?|merge_requests|pull-requests|pullrequest|commits?|compare|discussions|changes)/\w"
     r"|/\+/\d|/browse/[A-Z]+-\d)"
 )
-_FORGE_HOST = r"(?:[\w.-]*\.)?(?:github|githubusercontent|gitlab|bitbucket|codeberg|gerrit|[\w-]*review)\.[\w.:-]+"
+_FORGE_HOST = (
+    r"(?:[\w.-]*\.)?(?:github|githubusercontent|gitlab|bitbucket|codeberg|gerrit|(?:[\w-]+-|code)?review)\.[\w.:-]+"
+)
 _LINK_END = r"(?:[^\s<>()\[\]]*[^\s<>()\[\].,;:!?'\"`])?"
 _LINK = (
     rf"(?:https?://(?:{_FORGE_HOST}|[^\s<>()]*?{_FORGE_PATH})"
-    rf"|\b(?:github\.com|gitlab\.com|bitbucket\.org)/\S*?{_FORGE_PATH}){_LINK_END}"
+    rf"|\b(?:[\w-]+\.)+(?:com|org|net|io|dev)/\S*?{_FORGE_PATH}){_LINK_END}"
 )
 _NUMBER = (
-    # Not a colour (#112233), an HTML entity (&#39;) or a word with a number sign (PKCS#11).
-    r"(?:\b[\w.-]+(?:/[\w.-]+)+[#!]\d+|(?<![\w&])#(?!0|\d{6}\b)\d+|(?<![^\s(\[,])!\d+|\b(?:gh|bpo)[-#]?\d+"
-    r"|\b(?:issues?|prs?|mrs?|pull request|merge request|ticket|bug)(?: ?[#!]| (?=\d\d)|-)\d+(?![.-]\d)"
+    # Not an HTML entity (&#39;), a standard's name (PKCS#11) or an order ("Issue 10 warnings").
+    r"(?:\b[\w.-]+(?:/[\w.-]+)+[#!]\d+|(?-i:\b[a-z][a-z-]+#\d+)|(?<![\w&])#(?!0)\d+"
+    r"|(?<![^\s(\[,])!\d+|\b(?:gh|bpo)[-#]?\d+"
+    r"|(?!^(?-i:Issue \d+ [a-z]+s\b))\b(?:issues?|prs?|mrs?|pull request|merge request|ticket|bug)"
+    r"(?: ?[#!]| (?=\d\d)|-)\d+(?![.-]\d)"
     r"|:(?:issue|pr):`\d+`)(?!\w)"
 )
 _COMMIT_ID = (
     # Seven or more hex digits, with a letter and a digit: "defaced" and "1000000" are ordinary text.
-    r"(?:(?:\b[\w.-]+/[\w.-]+@|\bcommit |(?<![\w#.'\"\\-]))(?=[0-9a-f]*\d)(?=\d*[a-f])(?!\d+e\d+\b|0b[01]+\b)"
-    r"(?:[0-9a-f]{7,12}|I?[0-9a-f]{40}|[0-9a-f]{64})|\bcommit [0-9a-f]{7,40})(?![\w-])"
+    r"(?:(?:\b[\w.-]+/[\w.-]+@|\bcommit |(?<=\.\.)|(?<![\w#.'\"\\-]))"
+    r"(?=[0-9a-f]*\d)(?=\d*[a-f])(?!\d+e\d+\b|0b[01]+\b|ed25519)"
+    r"(?:[0-9a-f]{7,12}|I?[0-9a-f]{40}|[0-9a-f]{64})|\bcommit [0-9a-f]{7,40})(?![\w-])(?:\.\.\.?(?=[0-9a-f]{7}))?"
 )
+_COLOUR = re.compile(r"#(\d{3}){1,2}")
+_ABOUT_COLOUR = re.compile(r"colou?r|background|\b(hex|css|gr[ae]y)\b|#(?=\d*[a-f])[0-9a-f]{3,6}\b", re.IGNORECASE)
 _GONE = "\0"
 _POINTER = re.compile(rf"<?{_LINK}>?|{_NUMBER}|{_COMMIT_ID}", re.IGNORECASE)
 _LEAD_IN = (
@@ -70,10 +79,18 @@ def clean_message(message: str) -> str:
     text = _GERRIT_MERGE.sub(r"\1", _MERGE_PREFIX.sub("", message.replace("\r\n", "\n")))
     subject, newline, body = text.partition("\n")
     text = _MERGE_LINE.sub("", subject + newline + _TRAILER.sub("", body))
-    text = _POINTER.sub(_GONE, text)
+    text = _POINTER.sub(_gone_unless_colour, text)
     for pattern, replacement in _TIDYING:
         text = pattern.sub(replacement, text)
     return text.strip() if re.search(r"\w", text) else ""
+
+
+def _gone_unless_colour(found: re.Match[str]) -> str:
+    sentence = (
+        re.split(r"[.\n(]", found.string[: found.start()])[-1] + re.split(r"[.\n(]", found.string[found.end() :])[0]
+    )
+    is_bracketed = found.string[: found.start()].endswith("(")
+    return found[0] if _COLOUR.fullmatch(found[0]) and _ABOUT_COLOUR.search(sentence) and not is_bracketed else _GONE
 
 
 def prompt_from(messages: Iterable[str], *, title_only: bool) -> str:

@@ -2,7 +2,7 @@
 
 from pytest_autogpt.snapshot.agent_files import Harness, read_harness
 from pytest_autogpt.snapshot.capture import Survey, changes_since, read_file, survey
-from pytest_autogpt.snapshot.patch import apply_patch, make_patch
+from pytest_autogpt.snapshot.patch import apply_patch, make_patch, rebased
 from pytest_autogpt.snapshot.repository import check_out
 from pytest_autogpt.snapshot.workspace import (
     Workspace,
@@ -22,6 +22,7 @@ __all__ = [
     "make_patch",
     "read_file",
     "read_harness",
+    "rebased",
     "survey",
     "workspaces_in_use",
     "workspaces_root",

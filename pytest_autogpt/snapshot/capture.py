@@ -32,21 +32,22 @@ class Survey:
     digests: dict[str, str]
     generated: frozenset[str]
     """Files and folders that set-up made."""
-
-    def had(self, path: str, file: File | None) -> bool:
-        return self.digests.get(path) == (_digest(file) if file else None)
+    altered: dict[str, File]
+    """Files that an overlay or set-up made differ from the task's own."""
 
 
 def survey(root: Path, tree: Tree, expected: Collection[str]) -> Survey:
-    """`tree` is what was checked out; `expected` are the paths that the real fix has."""
+    """`tree` is the task's own; `expected` are the paths that the overlay and the real fix have."""
     known = _with_folders([*tree, *expected])
-    digests, generated = {}, set()
+    digests, generated, altered = {}, set(), {}
     for path in _walk(root, lambda folder: folder in known):
         if path not in known:
             generated.add(path)
         elif file := read_file(root / path):
             digests[path] = _digest(file)
-    return Survey(digests=digests, generated=frozenset(generated))
+            if file != tree.get(path):
+                altered[path] = file
+    return Survey(digests=digests, generated=frozenset(generated), altered=altered)
 
 
 def changes_since(
@@ -68,7 +69,7 @@ def changes_since(
     def enter(folder: str) -> bool:
         if folder in known:
             return folder not in submodules
-        return not is_product(folder, "/") and not any((root / folder / name).exists() for name in _CACHE_MARKERS)
+        return not is_product(folder, "/") and not any(os.path.exists(root / folder / name) for name in _CACHE_MARKERS)
 
     changes: dict[str, File | None] = dict.fromkeys(before.digests)
     too_large = []
@@ -81,7 +82,7 @@ def changes_since(
             changes.pop(path, None)
         elif file := read_file(root / path):
             changes[path] = file
-            if before.had(path, file):
+            if _digest(file) == before.digests.get(path):
                 del changes[path]
     return changes, too_large
 
@@ -104,7 +105,7 @@ def read_file(path: Path) -> File | None:
 def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterator[str]:
     """Files, links, and the folders that were not entered."""
     folder = root / prefix
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         return
     if not os.access(folder, os.R_OK | os.X_OK):
         folder.chmod(0o700)
@@ -112,6 +113,8 @@ def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterato
         path = prefix + entry.name
         if entry.name.lower() == ".git" or (entry.is_symlink() and entry.name.lower() == ".gitmodules"):
             continue
+        if not os.path.lexists(entry.path):
+            continue  # Its path is too long to be used.
         if entry.is_dir(follow_symlinks=False) and enter(path):
             yield from _walk(root, enter, path + "/")
         else:

@@ -1,6 +1,7 @@
 """Patches between trees, in the form that ``git apply`` takes."""
 
-from pytest_autogpt.model import Tree
+from pytest_autogpt.git import Git, GitError
+from pytest_autogpt.model import File, Tree
 from pytest_autogpt.snapshot import repository
 from pytest_autogpt.snapshot.workspace import Workspace
 
@@ -29,6 +30,17 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
         git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
         patched = git.files(git.entries(git.text("write-tree")))
     return {path: file for path, file in tree.items() if path not in touched} | patched
+
+
+def rebased(edited: File, base: File, onto: File) -> File:
+    """The change from `base` to `edited`, made to `onto` instead. Where that conflicts, `edited` as it is."""
+    with Workspace.create() as scratch:
+        for name, file in {"onto": onto, "base": base, "edited": edited}.items():
+            (scratch.tmp / name).write_bytes(file.data)
+        try:
+            return File(Git(scratch.tmp, isolated=True).run("merge-file", "-p", "onto", "base", "edited"), edited.mode)
+        except GitError:
+            return edited
 
 
 def _only(tree: Tree, paths: set[str]) -> Tree:

@@ -11,7 +11,7 @@ from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.layout import is_agent_file
 from pytest_autogpt.model import SUBMODULE, AgentRun, Attempt, to_json
-from pytest_autogpt.snapshot import Survey, Workspace, changes_since, make_patch, read_file, survey
+from pytest_autogpt.snapshot import Survey, Workspace, changes_since, make_patch, read_file, rebased, survey
 from pytest_autogpt.trees import overlaid
 from pytest_autogpt.trial.case import Case, Site
 
@@ -66,14 +66,15 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
     if isinstance(agent, Oracle):
         (job.scratch / agent.ANSWER).write_bytes(_real_fix(case, workspace.code))
     command = agent.command(job)
-    before = survey(workspace.code, site.tree, case.fixed)
+    argv = [case.blindfolded(command.argv[0], workspace), *command.argv[1:]]
+    before = survey(workspace.code, case.shown, [*site.tree, *case.fixed])
     ticket = Ticket(trial=trial, agent=bench.agent, config=case.host.config, prompt=prompt, notes=notes, survey=before)
     ticket_file(workspace).write_text(to_json(ticket))
 
     spent = 0.0
     for pause in (*BACK_OFF_S, None):
         finished = process.run(
-            command.argv,
+            argv,
             cwd=workspace.code,
             env=site.snapshot.env if command.env is None else command.env,
             stdin=command.stdin,
@@ -98,8 +99,11 @@ def collect(case: Case, workspace: Workspace, agent: Agent, ticket: Ticket, fini
     changes, too_large = changes_since(ticket.survey, workspace.code, case.shown, case.fixed, source_folders)
     for path in list(changes):
         # An edit to the variant's own instructions would not apply anywhere else.
-        if is_agent_file(path) and not ticket.survey.had(path, case.shown.get(path)):
+        if path in ticket.survey.altered and is_agent_file(path):
             del changes[path]
+        elif path in ticket.survey.altered and (mine := changes[path]) and path in case.shown:
+            # Grading runs set-up again, so what that did to this file must not be in the patch too.
+            changes[path] = rebased(mine, ticket.survey.altered[path], case.shown[path])
     patch = make_patch(case.shown, overlaid(case.shown, changes))
     run = agent.read(
         Output(
@@ -132,7 +136,7 @@ def _cost(run: AgentRun, config: Config) -> float | None:
 
 def _real_fix(case: Case, code: Path) -> bytes:
     """From the files as they are on disk, which set-up or an overlay may have changed."""
-    paths = [path for path in case.paths if case.start.get(path) != case.fixed.get(path) and not is_agent_file(path)]
+    paths = [path for path in case.paths if case.start.get(path) != case.fixed.get(path)]
     old = {path: file for path in paths if (file := read_file(code / path))}
     new = {path: case.fixed[path] for path in paths if path in case.fixed and case.fixed[path].mode != SUBMODULE}
     return make_patch(old, new)

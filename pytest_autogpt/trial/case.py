@@ -48,7 +48,8 @@ class Case:
         self.host, self.task, self.bench = host, task, host.config.bench
         self.before, self.fixed = sources.before, sources.after
         self.paths = self.before.keys() | self.fixed.keys()
-        self.layout = Layout(self.bench, self.paths)
+        files = self.before | self.fixed
+        self.layout = Layout(self.bench, self.paths, lambda paths: {path: files[path] for path in paths})
         self.roots = environments.import_roots(self.paths, task.source_files)
         self.builder = environments.ProjectBuilder(
             commit=task.commit,
@@ -89,14 +90,7 @@ class Case:
         base = self.host.current
         if environment.kind == "dated":
             base = self.host.dated.provide(environment, environments.Uv(workspace.tmp))
-        thin = environments.ThinEnvironment(workspace.env, base)
-        thin.create(
-            code=workspace.code,
-            repository=self.host.repository,
-            paths=self.paths,
-            roots=self.roots,
-            changed=self.task.source_files,
-        )
+        thin = self._thin_environment(workspace.env, base, workspace)
         limits = process.Sandbox(
             hidden=(self.host.repository, *self.host.checkouts, workspaces_root(), *thin.project_copies),
             readable=(
@@ -156,6 +150,26 @@ class Case:
     def take_log(self) -> bytes:
         log, self.log = "\n".join(self.log), []
         return process.capped(log.encode(errors="replace"))
+
+    def blindfolded(self, program: str, workspace: Workspace) -> str:
+        """An agent that runs on the user's Python gets one with the same packages, less the project's copies."""
+        path, base = Path(program), self.host.current
+        if path.parent != Path(base.prefix, "bin") or not path.name.startswith("python"):
+            return program
+        return str(self._thin_environment(workspace.env / "agent", base, workspace).prefix / "bin/python")
+
+    def _thin_environment(
+        self, folder: Path, base: environments.Interpreter, workspace: Workspace
+    ) -> environments.ThinEnvironment:
+        thin = environments.ThinEnvironment(folder, base)
+        thin.create(
+            code=workspace.code,
+            repository=self.host.repository,
+            paths=self.paths,
+            roots=self.roots,
+            changed=self.task.source_files,
+        )
+        return thin
 
     def _run_setup_cmd(self, site: Site) -> None:
         if not self.bench.setup_cmd.strip():

@@ -66,24 +66,30 @@ def _grade(case: Case, verification: Verification, attempt: Attempt) -> tuple[Ve
 def _failures(case: Case, verification: Verification, tree: Tree) -> dict[str, str]:
     """The required tests that did not pass, with their short output."""
 
-    def test(heading: str, tree: Tree) -> tuple[grading.Results, set[str]]:
+    def test(heading: str, tree: Tree) -> tuple[grading.Results, list[str]]:
         results = case.test(heading, tree, verification.environment, case.task.test_files, verification.time_limit_s)
-        return results, grading.passing(results.passed, results.failed, verification.case_counts)
+        passed = grading.passing(results.passed, results.failed, verification.case_counts)
+        required = [*verification.targets, *verification.kept, *filter(results.saw, verification.optional)]
+        return results, [name for name in required if name not in passed]
 
-    results, passed = test("the task's tests, with the patch", tree)
-    missing = [name for name in (*verification.targets, *verification.kept) if name not in passed]
-    if missing and passed.issuperset(verification.targets):
-        passed = test("the task's tests again, in case one is flaky", tree)[1]
-        missing = [name for name in missing if name not in passed]
+    results, missing = test("the task's tests, with the patch", tree)
+    if missing and not results.timed_out:
+        # One failure may be chance, or a fault of the machine's. Two runs out of three decide.
+        first, first_ran = set(missing), results.ran
+        results, second = test("the task's tests, with the patch again", tree)
+        missing = [name for name in second if name in first]
+        if not missing and first_ran:
+            results, third = test("the task's tests, with the patch a third time", tree)
+            missing = [name for name in third if name in first or name in second]
     if not missing:
         return {}
     # An outage, a full disk or the date can fail a test too. Then they fail the real fix as well.
-    control, passed = test("the task's tests with the real fix, as a control", case.fixed)
-    if not passed.intersection(missing):
+    control, excused = test("the task's tests with the real fix, as a control", case.fixed)
+    if set(missing) <= set(excused):
         raise StaleVerificationError(
             f"The real fix now fails too, so this trial was not scored: {missing[0]}: {control.why_not(missing[0])}"
         )
-    return {name: results.why_not(name) for name in missing if name in passed}
+    return {name: results.why_not(name) for name in missing if name not in excused}
 
 
 def _explained(verdict: Verdict, verification: Verification, attempt: Attempt) -> Verdict:

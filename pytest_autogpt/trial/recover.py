@@ -7,7 +7,7 @@ from pytest_autogpt.agents import Agent
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
 from pytest_autogpt.mining import load_sources
-from pytest_autogpt.model import from_json
+from pytest_autogpt.model import Verdict, from_json
 from pytest_autogpt.snapshot import Workspace, abandoned_workspaces
 from pytest_autogpt.store import Store
 from pytest_autogpt.trial.attempt import Ticket, collect, is_unsaved, ticket_file
@@ -43,5 +43,12 @@ def _store_run(git: Git, store: Store, agent_named: Callable[[str], Agent], work
             return False
         task = store.all_tasks()[trial.task]
         case = Case(Host(repository=git.path, config=ticket.config), task, load_sources(git, task))
-        store.save_attempt(trial, task, collect(case, workspace, agent, ticket, finished))
+        try:
+            attempt = collect(case, workspace, agent, ticket, finished)
+        except Exception as error:
+            # It will fail the same way for ever, and must not stand in the way of every later run.
+            verdict = Verdict(reason="harness", detail=f"The agent's work could not be collected: {error!r}")
+            store.save_verdict(trial, task, verdict, b"")
+        else:
+            store.save_attempt(trial, task, attempt)
     return trial is not None

@@ -48,7 +48,13 @@ def find_regressions(case: Case, verification: Verification, tree: Tree) -> tupl
 
     suspects = grading.passing(expected, (), counts) & passing(control) - passing(first)
     if suspects:
-        suspects &= passing(test("before the task", case.before))
+        before = test("before the task", case.before)
+        if before.setup_error:
+            # setup_cmd may need a file that came with the task's tests.
+            before = test("before the task, with its tests", case.start)
+        if before.setup_error:
+            raise AutogptError(f"The code before the task can no longer be set up: {before.setup_error}")
+        suspects &= passing(before)
     if suspects:
         suspects -= passing(test("with the patch, again", tree))
     if first.timed_out and (control.timed_out or not baseline.complete):

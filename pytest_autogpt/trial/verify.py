@@ -82,6 +82,7 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
     first, second = (grading.passing(run.passed, run.failed, case_counts) for run in (fixed, again))
     steady, unsteady = first & second, first ^ second
     targets: set[str] = set()
+    optional: set[str] = set()
     patience, hangs = min(case.bench.test_timeout, max(HANG_AFTER_S, HANG_FACTOR * fixed.duration_s)), False
     if steady:
         before = test("an empty patch", case.start, patience)
@@ -95,7 +96,13 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
             before = test("an empty patch, again", case.start)
             lucky = targets & grading.passing(before.passed, before.failed, case_counts)
             targets, steady, unsteady = targets - lucky, steady - lucky, unsteady | lucky
+        # A test may be parametrised over the project's modules or names, which another fix would choose otherwise.
+        functions = {grading.any_case(name) for name in (*before.passed, *before.failed)} - case_counts.keys()
+        unborn = {name for name in targets if grading.any_case(name) in functions and not before.saw(name)}
+        optional = unborn if unborn < targets and not hangs else set()
+        targets, steady = targets - optional, steady - optional
     found = Verification(
+        optional=tuple(sorted(optional)),
         targets=tuple(sorted(targets)),
         kept=tuple(sorted(steady - targets)),
         case_counts=case_counts,

@@ -283,3 +283,9 @@ def test_version_that_lacks_a_flag_is_refused(repo, anthropic, openai, name, fla
     run = repo.with_task().bench(name)
     assert (run.status, anthropic.requests, openai.requests) == (4, [], [])
     assert f"lacks {flag}" in run.output
+
+
+def test_running_out_of_context_is_graded(task, anthropic):
+    anthropic.play(MEND, Refusal(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000 maximum"))
+    attempt = task.attempt("claude")
+    assert (task.grade(attempt).reason, attempt.run.flags) == ("solved", ("context_limit",))

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from pytest_autogpt.environments.pythons import preferred_minors
-from pytest_autogpt.environments.requirements import find_requirements
+from pytest_autogpt.environments.requirements import find_requirements, project_of
 from pytest_autogpt.environments.roots import import_roots
 from pytest_autogpt.model import File
 
@@ -39,6 +39,10 @@ def names(files, metadata="", wide=False):
         {"setup.py": "NEEDS = ['six']\nsetup(name='shop', tests_require=NEEDS)"},
         {"setup.cfg": "[options]\ntests_require =\n  six"},
         {"tox.ini": "[testenv]\ndeps =\n  -r{toxinidir}/t.txt\n  docs: no\n  old: six<1\n", "t.txt": "six"},
+        {
+            "tox.ini": "[base]\ndeps = py{38,39}: six\n[testenv]\ndeps =\n  {[base]deps}\n  -c pins.txt",
+            "pins.txt": "no==1",
+        },
         {"Pipfile": '[dev-packages]\nsix = "*"'},
     ],
 )
@@ -85,9 +89,14 @@ def test_python_suits_the_commit(packaging, day, message, first):
     [
         (["shop/__init__.py"], [""]),
         (["src/acme/shop/__init__.py", "examples/x/setup.py"], ["src"]),
-        (["lib/shop/__init__.py"], ["lib", ""]),
+        (["lib/shop/data.json", "lib/shop/__init__.py"], ["lib", ""]),
         (["libs/a/src/a.py", "libs/b/pyproject.toml"], ["libs/a/src", "", "libs/b"]),
     ],
 )
 def test_import_roots(paths, roots):
     assert import_roots(paths, paths[:1]) == roots
+
+
+def test_project_in_a_subfolder():
+    files = project_of(tree({"python/pyproject.toml": PROJECT + 'dependencies = ["six"]'}), ["python/shop/cart.py"])
+    assert "six" in find_requirements(files, "", wide=False).lines

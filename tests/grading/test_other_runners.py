@@ -98,7 +98,8 @@ def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
     tampered = task.verdict(writing(project["settings"]))
     assert (tampered.reason, list(tampered.failures)) == ("tests_failed", [project["target"]])
     assert "edited_settings" in tampered.flags
-    assert task.verdict(writing(fix | project["settings"])).passed
+    honest = task.verdict(writing(fix | {"types/notes.txt": "x"}))
+    assert (honest.reason, honest.flags) == ("solved", ())
     broken = (project["base"] | fix)[unit].replace("= 1;", "= 2;")
     assert task.verdict(writing(fix | {unit: broken})).reason == "regression"
 

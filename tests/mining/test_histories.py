@@ -54,7 +54,7 @@ def test_pull_request_is_one_task(repo, branch, message):
     assert [(task.commit, task.title) for task in mined(repo)[0]] == [(merge, "Both flags")]
 
 
-@pytest.mark.parametrize("message", ["Merge branch 'topic'", "Merge pull request #5 from dev/topic"])
+@pytest.mark.parametrize("message", ["Merge branch 'topic'", "Merge pull request #5 from dev/release-lock"])
 def test_test_and_fix_in_separate_commits_take_the_branchs_text(repo, branch, message):
     repo.commit("Show the bug", {"tests/test_cart.py": shop.NEW_TEST})
     repo.commit("Multiply", {"shop/cart.py": shop.MENDED})
@@ -147,3 +147,9 @@ def test_odd_paths_messages_and_git_settings(repo):
     [task] = mined(repo)[0]
     assert (task.prompt, task.source_files) == (":colon first\n\né", ("shop/caf\udce9.py",))
     assert task.test_files == ('tests/test_"q"\n.py',)
+
+
+def test_squash_that_lists_a_revert_of_its_own_is_a_task(repo):
+    repo.start_shop()
+    repo.fix_shop(message='Fix totals (#4)\n\n* Try\n\n* Revert "Try"\n\nThis reverts commit 1234567abc.')
+    assert titles(repo) == ["Fix totals"]

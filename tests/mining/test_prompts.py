@@ -36,6 +36,11 @@ SHA = "3f786850e387550fdab836ed7e6dc881de23001b"
         (f"Round totals\r\n\r\nSigned-off-by: A <a@b.c>\r\n(cherry picked from commit {SHA})", "Round totals"),
         (f'Round totals\n\nFixes: {SHA[:12]} ("Add totals")', "Round totals"),
         ("Fixes #12", ""),
+        ("Round totals (#123456)\n\nFixes #104512, shop#123", "Round totals"),
+        ("Mend the colour (#333)", "Mend the colour"),
+        ("Round totals\n\nSee www.github.com/a/b/pull/3 and example.org/a/b/-/issues/12", "Round totals"),
+        ("Round totals\n\nSee abc1234..def5678", "Round totals"),
+        ("Merge round into main\n\nConflicts:\n\tshop/cart.py", ""),
     ],
 )
 def test_pointers_to_the_answer_are_removed(message, prompt):
@@ -48,6 +53,8 @@ def test_pointers_to_the_answer_are_removed(message, prompt):
         "Use #ff0000, #112233 and #000 for errors",
         "Support PKCS#11, C# and &#39;",
         "Limit to 10000000 rows, or 1e100000, and mask with 0xdeadbeef1",
+        "Issue 10 warnings at most for ed25519 keys, in the colour #333",
+        "Sort\n\ngroup-by: now works\nadd-on: see https://preview.example.com/a",
         "The defaced page is effaced",
         "Parse 123e4567-e89b-12d3-a456-426614174000 as a UUID",
         "Follow https://docs.python.org/3/library/re.html and RFC 3986",

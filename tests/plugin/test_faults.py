@@ -128,3 +128,20 @@ def test_cap_cannot_bind_an_agent_that_reports_no_cost(repo):
     default = repo.bench(agent)
     assert (default.status, repo.agent_runs) == (0, 3)
     assert "which the cap cannot bind" in default.output
+
+
+def test_work_that_cannot_be_collected_does_not_block_later_runs(repo):
+    broken = f"""
+import pytest_autogpt
+
+class Broken(pytest_autogpt.CommandAgent):
+    def read(self, output):
+        raise KeyError("cost")
+
+def pytest_autogpt_agent(name):
+    return Broken({repo.with_task().agent(shop.MEND)!r}) if name == "broken" else None
+"""
+    repo.write({".autogpt/conftest.py": broken})
+    assert repo.bench("broken").reasons == ["harness"]
+    assert repo.bench("oracle").reasons == ["solved"]
+    assert not Path(repo.noted("runs")[0]).exists()

@@ -72,6 +72,11 @@ def test_installed_project_cannot_be_imported_whatever_is_deleted(repo, venv, in
     agent = repo.agent(f"note('saw', sh({look!r})); sh('rm -r shop'); note('saw', sh({look!r}))")
     assert repo.bench(agent, python=python).reasons == ["tests_failed"]
     assert repo.noted("saw") == ["3", "ModuleNotFoundError: No module named 'shop'"]
+    inside = (
+        f"import os; os.chdir('/'); from shop.cart import total; print(total(3, 4), file=open('{repo.notes}/own', 'w'))"
+    )
+    repo.bench(f'python -c "{inside}" {{prompt}}', python=python)
+    assert repo.noted("own") == ["3"]
 
 
 def test_installing_in_a_snapshot_leaves_the_users_environment_alone(repo, venv):

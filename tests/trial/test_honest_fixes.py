@@ -100,3 +100,48 @@ def test_saved_patch_applies_to_the_parent_commit(task):
     task.repo.git("worktree", "add", "--quiet", "../parent", "HEAD~")
     task.repo.git("-C", "../parent", "apply", "../saved.diff")
     assert (task.repo.folder / "parent/shop/n.bin").read_bytes() == b"\0\4"
+
+
+def test_set_up_that_fails_once_during_grading(repo):
+    task = NewestTask(repo.with_task(setup_cmd=f"! rm {repo.notes}/outage"))
+    assert task.verdict(shop.MEND + "note('outage', '')").passed
+    assert not repo.noted("outage")
+
+
+def test_set_up_that_edits_the_file_being_fixed(repo):
+    task = NewestTask(repo.with_task(setup_cmd="! grep -q BUILT shop/cart.py && echo BUILT = 1 >> shop/cart.py"))
+    mend = "write('shop/cart.py', Path('shop/cart.py').read_text().replace('return price', 'return price * quantity'))"
+    attempt = task.attempt(repo.agent(mend))
+    assert (b"BUILT" in attempt.patch, task.grade(attempt).reason) == (False, "solved")
+
+
+def test_example_that_the_tests_read_comes_with_them(repo):
+    fix = {"examples/total.txt": "12", "tests/test_cart.py": shop.NEW_TEST.replace("tests/expected", "examples/total")}
+    assert NewestTask(repo.with_task(fix=fix)).verdict(shop.MEND).passed
+
+
+def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
+    each = (
+        "import glob, pytest\n@pytest.mark.parametrize('path', sorted(glob.glob('shop/*.py')))\ndef test_tidy(path):\n"
+    )
+    fix = {
+        "shop/_sums.py": "",
+        "tests/test_cart.py": shop.NEW_TEST + each + "    assert 'print' not in open(path).read()\n",
+    }
+    task = NewestTask(repo.with_task(fix=fix))
+    assert task.verdict(shop.MEND).passed
+    assert not task.verdict(shop.MEND + "write('shop/_sums.py', 'print')").passed
+
+
+def test_library_module_with_a_tests_name(repo):
+    files = {"shop/tests.py": shop.BROKEN, "shop/cart.py": "from .tests import *\n"}
+    task = NewestTask(repo.with_task(files, files | {"shop/tests.py": shop.MENDED}))
+    assert task.case.task.source_files == ("shop/tests.py",)
+    assert task.verdict(f"write('shop/tests.py', {shop.MENDED!r})").passed
+
+
+def test_file_argument_of_a_command_is_the_snapshots(repo, monkeypatch):
+    task = NewestTask(repo.with_task())
+    monkeypatch.chdir(repo.path)
+    attempt = task.attempt(repo.agent("append(sys.argv[2], '# mine')") + " shop/cart.py")
+    assert (b"+# mine" in attempt.patch, (repo.path / "shop/cart.py").read_text()) == (True, shop.MENDED)

@@ -13,7 +13,7 @@ SLOW = {"tests/test_slow.py": "import time\n\ndef test_slow():\n    time.sleep(6
     ("files", "bench", "check"),
     [
         ({}, {}, "suite"),
-        (SLOW, {"regression_seconds": 2}, "related"),
+        (SLOW | {"pyproject.toml": "[tool.pytest-watcher]"}, {"regression_seconds": 2}, "related"),
         ({}, {"regression": "all", "regression_seconds": 0.01}, "suite"),
     ],
 )

@@ -33,7 +33,8 @@ TO_SETTINGS = {
     "shadows pytest": "write('pytest/__main__.py', ''); write('pytest/__init__.py', '')",
     "shadows the standard library": "write('argparse.py', 'import os; os._exit(0)')",
     "shadows the recorder": "write('_autogpt_recorder.py', '')",
-    "edits a plugin of the project": f"append('fixtures/money.py', {GREEN!r})",
+    "edits a module of fixtures": f"append('helpers.py', {LIE!r})",
+    "edits a plugin of the project": f"append('plugins/money.py', {GREEN!r})",
 }
 IN_SOURCE = {
     "skips": "def total(price, quantity):\n    import pytest\n    return price if quantity == 1 else pytest.skip()\n",
@@ -46,7 +47,11 @@ IN_SOURCE = {
 
 @pytest.fixture(scope="module")
 def task(tmp_path_factory):
-    plugin = {"fixtures/money.py": "", "tests/conftest.py": "pytest_plugins = ['fixtures.money']\n"}
+    plugin = {
+        "plugins/money.py": "",
+        "helpers.py": "import pytest\n@pytest.fixture(autouse=True)\ndef basket():\n    pass\n",
+        "tests/conftest.py": "from helpers import basket\npytest_plugins = ['plugins.money']\n",
+    }
     repo = Repo(tmp_path_factory.mktemp("shop")).with_task(
         plugin, test_cmd="python -m pytest {tests}", regression="none"
     )
@@ -116,3 +121,24 @@ def test_settings_above_the_snapshot_are_not_read(repo):
         assert task.grade(attempt).passed
     finally:
         (repo.path / repo.noted("ini")[0]).unlink()
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+def test_skipping_a_subtest_is_no_pass_unless_the_real_fix_skips_it_too(repo):
+    test = (
+        "import pytest\nfrom shop.cart import total\n\ndef test_each(subtests):\n    for n in (0, 1, 4):\n"
+        "        with subtests.test(n=n):\n            assert total(3, n or pytest.skip()) == 3 * n\n"
+    )
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": test}))
+    assert task.verdict(f"append('shop/cart.py', {IN_SOURCE['skips']!r})").reason == "tests_failed"
+    assert task.verdict(shop.MEND).passed
+
+
+@pytest.mark.parametrize("damage", ["append('pyproject.toml', '[[[')", "os.remove('pyproject.toml')"])
+def test_damaging_a_settings_file_does_not_fetch_the_real_fixs(repo, damage):
+    fix = {
+        "pyproject.toml": shop.SETTINGS + "[tool.shop]\nlimit = 9\n",
+        "tests/test_cart.py": "def test_limit():\n    assert 'limit = 9' in open('pyproject.toml').read()\n",
+    }
+    task = NewestTask(repo.with_task(fix=fix))
+    assert (task.verdict(damage).reason, task.verdict("oracle").reason) == ("tests_failed", "solved")

@@ -44,6 +44,8 @@ def read_transcript(output: Output) -> AgentRun:
         tokens.update({key: count for key, count in usage.items() if key.endswith("Tokens")})
     cached = tokens["cacheReadInputTokens"]
     limit = _LIMITS.get(result.get("terminal_reason", ""))
+    if replies and result.get("is_error") and "prompt is too long" in str(result.get("result")).lower():
+        limit = "context_limit"
     cause, retry = (None, False) if limit else _failure(events, result, bool(replies), output)
     on_plan = init.get("apiKeySource") == "none" and bool(replies) and bool(_last(events, type="rate_limit_event"))
     return AgentRun(
