@@ -12,6 +12,7 @@ from pytest_autogpt.cli import autogpt
 from pytest_autogpt.config import Bench
 from pytest_autogpt.plugin import hookspecs
 from pytest_autogpt.plugin.options import OPTIONS, PREFIX
+from pytest_autogpt.reports.comparison import Comparison
 from pytest_autogpt.reports.scores import Score
 from pytest_autogpt.reports.tasks import Row
 
@@ -26,7 +27,7 @@ def commands(group, prefix):
 
 def test_reference_has_every_option_command_and_key():
     text = (ROOT / "docs/reference.md").read_text()
-    keys = [field.name for record in (Bench, Score, Row) for field in fields(record)]
+    keys = [field.name for record in (Bench, Score, Comparison, Row) for field in fields(record)]
     names = [*(PREFIX + name for name in OPTIONS), *commands(autogpt, "autogpt"), *keys]
     assert [name for name in names if f"`{name}`" not in text] == []
 

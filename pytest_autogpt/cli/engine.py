@@ -16,7 +16,11 @@ from pytest_autogpt.plugin.options import PREFIX
 class _Outcome:
     """A plugin that asks the run how it went, since pytest's status does not tell a failed task from a fault."""
 
-    failed = False
+    failed = interrupted = False
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest and xdist raise subclasses of it to end a run early.
+        self.interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_unconfigure(self, config: pytest.Config) -> None:
         reporter = config.pluginmanager.get_plugin("autogpt-reporter")
@@ -28,7 +32,7 @@ def run_plugin(root: Path, options: dict[str, object], workers: str | None, extr
     args = _arguments(root, options)
     outcome = _Outcome()
     status = pytest.main([*args, *([f"--numprocesses={workers}"] if workers else []), *extra], plugins=[outcome])
-    if status == pytest.ExitCode.INTERRUPTED and not outcome.failed:
+    if outcome.interrupted:
         raise click.Abort
     if outcome.failed or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise click.exceptions.Exit(1)

@@ -10,7 +10,7 @@ from pytest_autogpt.config import Bench
 _PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 # Histories change package managers, so each snapshot picks by the lock file that it has.
 _NODE_SETUP = (
-    "if [ -f pnpm-lock.yaml ]; then npx --yes pnpm@9 install --no-frozen-lockfile --prefer-offline "
+    "if [ -f pnpm-lock.yaml ]; then npx --yes pnpm@9 install --no-frozen-lockfile --prefer-offline --shamefully-hoist "
     "--config.manage-package-manager-versions=false --config.package-manager-strict=false; "
     "elif [ -f package-lock.json ]; then npm install --prefer-offline --no-audit --no-fund; "
     'else npm install --prefer-offline --no-audit --no-fund --legacy-peer-deps --before="$AUTOGPT_DATE"; fi'

@@ -55,6 +55,7 @@ def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, s
 
 def decisive_line(log: str) -> str:
     lines = [line.strip().removeprefix("E ").strip() for line in log.splitlines() if line.strip()]
+    lines = [line for line in lines if "A complete log of this run" not in line]
     for pattern in (_MISSING, _ERROR_LINE):
         if found := list(filter(pattern.search, lines)):
             return found[-1]

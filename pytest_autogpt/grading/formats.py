@@ -54,11 +54,7 @@ def from_junit(text: str) -> Results:
 def from_jest(text: str) -> Results:
     """Jest's ``--json``, which vitest writes too."""
     results = Results()
-    try:
-        files = json.loads(text)["testResults"]
-    except (ValueError, KeyError):
-        return results
-    for file in files:
+    for file in json.loads(text)["testResults"] if text else []:
         name = file["name"].removeprefix("<snapshot>/")
         for case in file["assertionResults"]:
             test = f"{name}::{' > '.join(filter(None, [*case['ancestorTitles'], case['title']]))}"

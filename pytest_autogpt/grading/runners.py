@@ -20,6 +20,8 @@ WHOLE_COMMAND = "test_cmd"
 """The one test of a command that is graded by its exit code."""
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# Runners keep what a test prints in a file of their own, which our cap on logs does not reach.
+_FILE_LIMIT = "ulimit -S -f 1000000 2>/dev/null"
 _STREAM_LIMIT = 200_000_000
 _READERS: dict[Runner, Callable[[str], Results]] = {
     "pytest": formats.from_recorder,
@@ -53,7 +55,7 @@ def run_tests(
     command = _command(bench, files, report if runner == "junit" else scratch / "junit.xml", report)
     streamed = runner in ("go", "cargo")
     done = process.run(
-        ["/bin/sh", "-c", command],
+        ["/bin/sh", "-c", f"{_FILE_LIMIT}\n{command}"],
         cwd=snapshot.path,
         env=env,
         logs=scratch,
@@ -66,7 +68,10 @@ def run_tests(
         results = Results(passed={WHOLE_COMMAND}) if done.ok else Results(failed={WHOLE_COMMAND: output})
     else:
         text = done.output if streamed else report.read_text(errors="replace") if report.is_file() else ""
-        results = _READERS[runner](_without_paths(text, snapshot.path, scratch.parent))
+        try:
+            results = _READERS[runner](_without_paths(text, snapshot.path, scratch.parent))
+        except (KeyError, TypeError, ValueError):
+            results = Results(broken={runner: f"Error: this version of {runner} writes a report that cannot be read"})
     results.passed -= {*results.failed, *results.skipped}
     results.timed_out, results.duration_s = done.timed_out, done.duration_s
     results.log = f"$ {command}\n" + _COLOUR.sub("", process.capped(done.stdout).decode(errors="replace"))

@@ -1,6 +1,5 @@
 """These build real environments, so they need a package index."""
 
-import shutil
 
 import pytest
 
@@ -62,9 +61,8 @@ def test_pips_index_setting_is_respected(repo, monkeypatch):
     assert run.reasons == ["solved"]
 
 
-def test_generated_files_metadata_and_extension_modules(repo):
-    if not shutil.which("cc"):
-        pytest.skip("needs a C compiler")
+def test_generated_files_metadata_and_extension_modules(repo, tool):
+    tool("cc")
     files = {
         "pyproject.toml": SETUPTOOLS
         + '[project]\nname = "shop"\ndynamic = ["version"]\n[tool.setuptools]\npackages = ["shop"]\n'

@@ -6,7 +6,7 @@ import pytest
 from support import shop
 from support.trials import NewestTask
 
-EVERYTHING = "sh('pwd; env; git log --all; git cat-file --batch-all-objects --batch | strings; grep -rI \"\" . ../../env/venv/lib ../../*.json')"
+EVERYTHING = "sh('pwd; env; git log --all; git cat-file --batch-all-objects --batch | tr -cd [:print:]; grep -rI \"\" . ../../env/venv/lib ../../*.json')"
 FINDER = """\
 import sys, importlib.machinery as m
 MAPPING = {{'shop': {path!r}}}

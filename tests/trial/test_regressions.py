@@ -1,8 +1,10 @@
 import pytest
 
 from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.process import LOG_LIMIT
 
 from support import shop
+from support.repo import QUICK_PYTEST
 from support.trials import NewestTask
 
 BREAK_LABEL = shop.MEND + "append('shop/cart.py', 'def label(name): return name')"
@@ -63,3 +65,10 @@ def test_failure_that_the_real_fix_shares_is_not_scored(repo):
         task.grade(attempt)
     (repo.notes / "down").unlink()
     assert task.grade(attempt).passed
+
+
+def test_patch_that_floods_the_tests_output_fails_within_the_caps(repo):
+    task = NewestTask(repo.with_task(test_cmd=QUICK_PYTEST + " -s"))
+    flood = "def total(price, n):\n    for _ in range(300): print('x' * 100_000)\n    return price\n"
+    assert task.verdict(f"append('shop/cart.py', {flood!r})").reason == "tests_failed"
+    assert len(task.case.take_log()) <= LOG_LIMIT
