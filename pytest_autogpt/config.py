@@ -111,6 +111,9 @@ def load_config(root: Path) -> Config:
         bench=_read_table(data.get("bench", {}), Bench, f"{path} [bench]"),
         prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
     )
+    for key in ("agent", "test_cmd", "setup_cmd"):
+        if "\xa0" in getattr(config.bench, key):
+            raise AutogptError(f"{path} [bench]: `{key}` holds a no-break space, as pasted text can. Type it again.")
     try:
         pathspec.GitIgnoreSpec.from_lines([*config.bench.test_globs, *config.bench.source_globs])
     except ValueError as error:

@@ -22,14 +22,7 @@ class Feature(NamedTuple):
 
 
 FEATURES = [
-    Feature(
-        "Count the items in a basket",
-        "item_count",
-        "basket",
-        "sum(basket.values())",
-        "{'tea': 2, 'jam': 1}",
-        "3",
-    ),
+    Feature("Count the items in a basket", "item_count", "basket", "sum(basket.values())", "{'tea': 2, 'jam': 1}", "3"),
     Feature("Add sales tax to a price", "with_tax", "price", "cents(price * 1.25)", "10", "13"),
     Feature("Halve a price in the sale", "half_price", "price", "cents(price / 2)", "5", "3"),
     Feature("Split a bill between guests", "share", "total, guests", "cents(total / guests)", "18, 4", "5"),
@@ -43,14 +36,7 @@ FEATURES = [
         "'green-tea'",
     ),
     Feature("Charge postage by weight", "postage", "grams", "cents(grams / 4)", "26", "7"),
-    Feature(
-        "Price loose goods by the kilo",
-        "loose",
-        "price, grams",
-        "cents(price * grams / 1000)",
-        "17, 500",
-        "9",
-    ),
+    Feature("Price loose goods by the kilo", "loose", "price, grams", "cents(price * grams / 1000)", "17, 500", "9"),
     Feature("Refund half of a late order", "refund", "total", "cents(total / 2)", "21", "11"),
     Feature("Give members a quarter off", "member_price", "price", "cents(price * 0.75)", "6", "5"),
 ]

@@ -22,6 +22,7 @@ def load(root, text):
         ("[bench]\nbudget = nan", "`budget` cannot be nan"),
         ('[bench]\nenv = "old"', 'one of "auto", "current", "dated"'),
         ('[bench]\ntest_globs = "tests"', "`test_globs` cannot be 'tests'"),
+        ('[bench]\ntest_cmd = "pytest\xa0-q"', "`test_cmd` holds a no-break space"),
         ("bench = 1", "must be a table"),
         ("[prices.big]\ninput = 1", "missing required field `output`"),
         ("[bench]\nagent = claude", "not valid TOML.*line 2"),

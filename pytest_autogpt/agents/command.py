@@ -45,20 +45,14 @@ class CommandAgent(Agent):
     def command(self, job: Job) -> Command:
         self.check()
         assert self._program
-        values = {
-            "prompt": job.prompt,
-            "prompt_file": str(job.prompt_file),
-            "model": job.model,
-            "effort": job.effort,
-        }
+        values = {"prompt": job.prompt, "prompt_file": str(job.prompt_file), "model": job.model, "effort": job.effort}
         # In one pass, so that a placeholder inside the prompt stays text.
         arguments = [
             str(self._scripts.get(word) or _PLACEHOLDER.sub(lambda found: values[found[1]], word))
             for word in self._words[1:]
         ]
         return Command(
-            argv=[str(self._program), *arguments, *job.args],
-            readable=[self._program, *self._scripts.values()],
+            argv=[str(self._program), *arguments, *job.args], readable=[self._program, *self._scripts.values()]
         )
 
     def fingerprint(self) -> str:

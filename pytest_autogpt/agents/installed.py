@@ -21,10 +21,7 @@ def find_program(name: str, package: str) -> Path:
 def program_files(program: Path) -> list[Path]:
     """npm installs a link into a package that has dependencies beside it."""
     real = program.resolve()
-    return [
-        program,
-        next((folder for folder in reversed(real.parents) if folder.name == "node_modules"), real),
-    ]
+    return [program, next((folder for folder in reversed(real.parents) if folder.name == "node_modules"), real)]
 
 
 @cache

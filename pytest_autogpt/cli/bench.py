@@ -9,15 +9,7 @@ from typing import Any
 import click
 
 from pytest_autogpt.cli import results
-from pytest_autogpt.cli.common import (
-    find_task,
-    json_option,
-    opened,
-    repo_option,
-    say,
-    say_json,
-    workers_option,
-)
+from pytest_autogpt.cli.common import find_task, json_option, opened, repo_option, say, say_json, workers_option
 from pytest_autogpt.cli.engine import run_plugin
 from pytest_autogpt.mining import MineOptions
 from pytest_autogpt.plugin.options import DEFAULT_LIMIT, OPTIONS
@@ -69,11 +61,7 @@ def mine(repo: Path, **options: Any) -> None:
 
 @bench.command()
 @click.option(
-    "--limit",
-    type=click.IntRange(0),
-    default=DEFAULT_LIMIT,
-    show_default=True,
-    help="The newest N; 0 for all.",
+    "--limit", type=click.IntRange(0), default=DEFAULT_LIMIT, show_default=True, help="The newest N; 0 for all."
 )
 @workers_option
 @repo_option

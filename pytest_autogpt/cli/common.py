@@ -19,10 +19,7 @@ from pytest_autogpt.reports.text import printable
 from pytest_autogpt.store import Store
 
 repo_option = click.option(
-    "--repo",
-    type=click.Path(path_type=Path),
-    default=".",
-    help="The repository. Default: the one you are in.",
+    "--repo", type=click.Path(path_type=Path), default=".", help="The repository. Default: the one you are in."
 )
 workers_option = click.option("-n", "workers", metavar="N", help="Tasks to run side by side: a number, or auto.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")

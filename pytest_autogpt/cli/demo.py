@@ -33,11 +33,7 @@ def demo(repo: Path) -> None:
         )
         run = ["bench", "run", "--agent", agent, "-n", "2"]
         _step(root / "shop", [*run, "--variant", "scripted"], quiet=True)
-        _step(
-            root / "shop",
-            [*run, "--variant", "scripted+conventions", "--overlay", "../conventions"],
-            quiet=True,
-        )
+        _step(root / "shop", [*run, "--variant", "scripted+conventions", "--overlay", "../conventions"], quiet=True)
         _step(root / "shop", ["bench", "report"], quiet=False)
     say(
         [

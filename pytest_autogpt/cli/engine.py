@@ -47,13 +47,7 @@ def run_plugin_quietly(root: Path, options: dict[str, object], *extra: str) -> N
 
 
 def _arguments(root: Path, options: dict[str, object]) -> list[str]:
-    args = [
-        f"--config-file={config_path(root)}",
-        f"--rootdir={root}",
-        f"{PREFIX}repo={root}",
-        "--no-header",
-        "-rN",
-    ]
+    args = [f"--config-file={config_path(root)}", f"--rootdir={root}", f"{PREFIX}repo={root}", "--no-header", "-rN"]
     for name, given in options.items():
         for value in given if isinstance(given, tuple) else [given]:
             if value is not None and value is not False:

@@ -27,13 +27,7 @@ def init(repo: Path) -> None:
     root = open_repository(repo.absolute()).path
     project.write_config(root)
     bench = load_config(root).bench
-    say(
-        [
-            f"{config_path(root)} is ready.",
-            f"Tests will run with: {bench.test_cmd}",
-            "Next: autogpt bench mine",
-        ]
-    )
+    say([f"{config_path(root)} is ready.", f"Tests will run with: {bench.test_cmd}", "Next: autogpt bench mine"])
 
 
 @click.command()

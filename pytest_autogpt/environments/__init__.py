@@ -7,7 +7,7 @@ from pytest_autogpt.environments.interpreter import Interpreter, current_interpr
 from pytest_autogpt.environments.project import ProjectBuilder
 from pytest_autogpt.environments.roots import import_roots
 from pytest_autogpt.environments.thin import ThinEnvironment
-from pytest_autogpt.environments.uv import Uv, cache_root, uv_files
+from pytest_autogpt.environments.uv import Uv, cache_root, uv_binary
 
 __all__ = [
     "DatedEnvironments",
@@ -21,5 +21,5 @@ __all__ = [
     "dates_to_try",
     "detect_commands",
     "import_roots",
-    "uv_files",
+    "uv_binary",
 ]

@@ -75,11 +75,7 @@ def static_metadata(tree: Tree) -> tuple[str, list[str]]:
     for extra, entries in (dig(project, "project", "optional-dependencies") or {}).items():
         for requirement, _, marker in (entry.partition(";") for entry in entries):
             lines.append(f"{requirement} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'")
-    names = [
-        dig(project, "project", "name"),
-        dig(project, "tool", "poetry", "name"),
-        *_setup_keyword(tree, "name"),
-    ]
+    names = [dig(project, "project", "name"), dig(project, "tool", "poetry", "name"), *_setup_keyword(tree, "name")]
     return next(filter(None, names), ""), lines
 
 

@@ -7,17 +7,7 @@ from collections.abc import Collection, Iterable
 from pytest_autogpt.trees import folders_of
 
 _PROJECT_FILE = re.compile(r"((?:[^/]+/){0,3})(?:pyproject\.toml|setup\.py)")
-_NOT_PRODUCT = {
-    "tests",
-    "test",
-    "testing",
-    "examples",
-    "example",
-    "docs",
-    "doc",
-    "benchmarks",
-    "node_modules",
-}
+_NOT_PRODUCT = {"tests", "test", "testing", "examples", "example", "docs", "doc", "benchmarks", "node_modules"}
 
 
 def import_roots(paths: Collection[str], source_files: Iterable[str]) -> list[str]:

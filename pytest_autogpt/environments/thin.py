@@ -39,13 +39,7 @@ class ThinEnvironment:
         self._views = folder / "shared"
 
     def create(
-        self,
-        *,
-        code: Path,
-        repository: Path,
-        paths: Collection[str],
-        roots: Sequence[str],
-        changed: Collection[str],
+        self, *, code: Path, repository: Path, paths: Collection[str], roots: Sequence[str], changed: Collection[str]
     ) -> None:
         """`paths` are the project's files, before and after the real fix, which `changed` some."""
         self.site.mkdir(parents=True)
@@ -79,11 +73,7 @@ class ThinEnvironment:
         path = [str(self.prefix / "bin")]
         if Path(self.base.prefix, "pyvenv.cfg").exists():
             path.append(f"{self.base.prefix}/bin")
-        return {
-            **env,
-            "VIRTUAL_ENV": str(self.prefix),
-            "PATH": os.pathsep.join([*path, env.get("PATH", os.defpath)]),
-        }
+        return {**env, "VIRTUAL_ENV": str(self.prefix), "PATH": os.pathsep.join([*path, env.get("PATH", os.defpath)])}
 
     def add_project_scripts(self) -> None:
         self._add_scripts(console_scripts([str(self.site)]))

@@ -34,10 +34,6 @@ def uv_binary() -> str:
     return find_uv_bin()
 
 
-def uv_files() -> list[Path]:
-    return [Path(uv_binary())]
-
-
 @dataclass(frozen=True)
 class Uv:
     scratch: Path
@@ -77,14 +73,7 @@ def _complaint(log: str) -> str:
 def _pip_settings() -> dict[str, str]:
     """pip's index settings as uv's variables. uv reads its own, but many users have only pip's."""
     parser = configparser.RawConfigParser(strict=False)
-    folders = [
-        "/etc/xdg/pip",
-        "/etc",
-        "~/.pip",
-        platformdirs.user_config_dir("pip"),
-        "~/.config/pip",
-        sys.prefix,
-    ]
+    folders = ["/etc/xdg/pip", "/etc", "~/.pip", platformdirs.user_config_dir("pip"), "~/.config/pip", sys.prefix]
     files = [Path(folder, "pip.conf").expanduser() for folder in folders]
     try:
         parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])

@@ -14,12 +14,7 @@ def related_tests(tree: Tree, layout: Layout, changed: Collection[str], own: Col
     """Those named after a changed file first, then those that import it, then those that name its package."""
     paths = [path for path in changed if layout.role(path) == "source"]
     packages = {posixpath.basename(posixpath.dirname(path)) for path in paths} - {"", "src", "lib"}
-    modules = {posixpath.basename(path).partition(".")[0] for path in paths} - {
-        "__init__",
-        "index",
-        "mod",
-        "",
-    }
+    modules = {posixpath.basename(path).partition(".")[0] for path in paths} - {"__init__", "index", "mod", ""}
     folders = {posixpath.dirname(path) for path in paths}
 
     def relevance(path: str) -> int:

@@ -90,11 +90,7 @@ class Controller:
             self._wait_for_turn(store, "verify" if run.verify_only else f"variant-{variant}")
             recover(git, store, partial(plan.find_agent, config))
         revision = plan.choose_revision(config, store, run, agent, mining.options.title_only)
-        conditions = [
-            bench.test_timeout,
-            bench.sandbox,
-            fingerprint.of_plugins(config, [fingerprint.SNAPSHOT_HOOK]),
-        ]
+        conditions = [bench.test_timeout, bench.sandbox, fingerprint.of_plugins(config, [fingerprint.SNAPSHOT_HOOK])]
         conditions += bench.sandbox_writable if bench.sandbox else ()
         self.ledger = Ledger(git, store, run, revision, digest(conditions))
         config.pluginmanager.register(Reporter(config, self.ledger, store, len(tasks), warnings), "autogpt-reporter")
@@ -113,10 +109,7 @@ class Controller:
 
 def _check_arguments(args: Sequence[str], root: Path) -> None:
     for arg in args:
-        if "config.toml::" not in arg and Path(arg).resolve() not in (
-            config_path(root),
-            *config_path(root).parents,
-        ):
+        if "config.toml::" not in arg and Path(arg).resolve() not in (config_path(root), *config_path(root).parents):
             raise AutogptError(
                 f"With --autogpt-agent, pytest runs tasks from history, not {arg}. "
                 "Choose tasks with -k or by node id; --collect-only lists them."

@@ -131,11 +131,7 @@ def _autogpt_result(request: pytest.FixtureRequest, _autogpt_trial: Trial, _auto
     set_properties(request.node, reason=verdict.reason, flags=",".join(result.trial.flags) or None)
     if run:
         set_properties(
-            request.node,
-            replayed=result.replayed,
-            duration_s=run.duration_s,
-            patch=result.patch,
-            cost_usd=run.cost_usd,
+            request.node, replayed=result.replayed, duration_s=run.duration_s, patch=result.patch, cost_usd=run.cost_usd
         )
     if not verdict.scored:
         pytest.fail(result.failure, pytrace=False)
@@ -144,10 +140,7 @@ def _autogpt_result(request: pytest.FixtureRequest, _autogpt_trial: Trial, _auto
 
 def _attempt_and_grade(request: pytest.FixtureRequest, begun: Trial, worker: Worker) -> tuple[Verdict, bytes]:
     ledger = worker.ledger
-    verification, case = (
-        request.getfixturevalue("_autogpt_verification"),
-        request.getfixturevalue("_autogpt_case"),
-    )
+    verification, case = (request.getfixturevalue("_autogpt_verification"), request.getfixturevalue("_autogpt_case"))
     try:
         attempt = ledger.stored_attempt(begun.id) if begun.run else request.getfixturevalue("autogpt_attempt")
         if not begun.run and attempt is not request.node.stash.get(_SAVED, None):

@@ -32,26 +32,15 @@ OPTIONS: dict[str, dict[str, Any]] = {
     },
     "model": {"metavar": "NAME", "help": "The agent's model."},
     "effort": {"metavar": "LEVEL", "help": "The agent's reasoning effort, such as low or high."},
-    "agent-arg": {
-        "metavar": "ARG",
-        "action": "append",
-        "help": "A further argument for the agent. Repeatable.",
-    },
+    "agent-arg": {"metavar": "ARG", "action": "append", "help": "A further argument for the agent. Repeatable."},
     "overlay": {"metavar": "DIR", "help": "A folder to copy into each snapshot, such as skills to try."},
-    "variant": {
-        "metavar": "NAME",
-        "help": "This set-up's name in reports. Default: from agent, model and overlay.",
-    },
+    "variant": {"metavar": "NAME", "help": "This set-up's name in reports. Default: from agent, model and overlay."},
     "agent-files": {
         "choices": ("history", "current", "none"),
         "help": "Which CLAUDE.md, AGENTS.md and skills a snapshot has before the overlay: those of its day "
         "(history, the default), the checkout's, or none.",
     },
-    "without": {
-        "metavar": "PATH",
-        "action": "append",
-        "help": "An agent file or skill to leave out. Repeatable.",
-    },
+    "without": {"metavar": "PATH", "action": "append", "help": "An agent file or skill to leave out. Repeatable."},
     "limit": {
         "metavar": "N",
         "type": _number(int, 0, 1e9, "a whole number, 0 or more"),
@@ -67,16 +56,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "type": _number(float, 1e-3, 1e9, "a number of seconds above 0"),
         "help": "The time limit of each agent run. Default: 1800.",
     },
-    "budget": {
-        "metavar": "DOLLARS",
-        "type": _DOLLARS,
-        "help": "The cap for this run. Default: 25; 0 for no cap.",
-    },
-    "trial-budget": {
-        "metavar": "DOLLARS",
-        "type": _DOLLARS,
-        "help": "The cap for each trial, if the agent has one.",
-    },
+    "budget": {"metavar": "DOLLARS", "type": _DOLLARS, "help": "The cap for this run. Default: 25; 0 for no cap."},
+    "trial-budget": {"metavar": "DOLLARS", "type": _DOLLARS, "help": "The cap for each trial, if the agent has one."},
     "fresh": {"action": "store_true", "help": "Pay for new trials instead of replaying stored ones."},
     "keep": {"action": "store_true", "help": "Keep the agent's snapshots until `autogpt clean`."},
     "sandbox": {"action": "store_true", "help": "Confine the agent, setup_cmd and the tests."},

@@ -73,12 +73,7 @@ def variant_name(config: pytest.Config, agent: Agent, bench: Bench, harness: Har
     name: str | None = config.option.autogpt_variant
     if name is None:
         overlay = config.option.autogpt_overlay
-        parts = [
-            agent.name,
-            bench.model,
-            bench.effort,
-            "" if harness.agent_files == "history" else harness.agent_files,
-        ]
+        parts = [agent.name, bench.model, bench.effort, "" if harness.agent_files == "history" else harness.agent_files]
         parts += [
             *(f"without-{Path(path).name}" for path in harness.without),
             Path(overlay).resolve().name if overlay else "",

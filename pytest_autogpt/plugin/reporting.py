@@ -133,11 +133,7 @@ class Reporter:
         return score(outcomes, outcomes.scored)
 
     def _find_shortfall(self) -> str:
-        rate, wanted, reasons = (
-            self._score().pass_rate,
-            self.config.option.autogpt_min_pass_rate,
-            self._reasons(),
-        )
+        rate, wanted, reasons = (self._score().pass_rate, self.config.option.autogpt_min_pass_rate, self._reasons())
         if self.ledger.budget.stopped:
             return f"Stopped. {self.ledger.budget.stopped}"
         if rate is None:

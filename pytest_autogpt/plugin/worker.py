@@ -44,10 +44,7 @@ def properties_of(pairs: list[tuple[str, object]]) -> dict[str, Any]:
 
 def set_properties(node: pytest.Item | pytest.TestReport, **values: object) -> None:
     given = {PROPERTY_PREFIX + name: value for name, value in values.items() if value is not None}
-    node.user_properties[:] = [
-        *(pair for pair in node.user_properties if pair[0] not in given),
-        *given.items(),
-    ]
+    node.user_properties[:] = [*(pair for pair in node.user_properties if pair[0] not in given), *given.items()]
 
 
 def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:

@@ -100,9 +100,7 @@ def read_finished(logs: Path) -> Finished | None:
         return None
     stderr = logs / "stderr"
     return Finished(
-        **status,
-        stdout=(logs / "stdout").read_bytes(),
-        stderr=stderr.read_bytes() if stderr.exists() else b"",
+        **status, stdout=(logs / "stdout").read_bytes(), stderr=stderr.read_bytes() if stderr.exists() else b""
     )
 
 

@@ -57,12 +57,7 @@ class Sandbox:
             "readable": "allow file-read-data",
             "writable": "allow file-read-data file-write*",
         }
-        lines = [
-            "(version 1)",
-            "(allow default)",
-            "(deny file-write*)",
-            '(allow file-write* (subpath "/dev"))',
-        ]
+        lines = ["(version 1)", "(allow default)", "(deny file-write*)", '(allow file-write* (subpath "/dev"))']
         for path, kind in self._rules():
             lines.append(f"({actions[kind]} (subpath {json.dumps(str(path), ensure_ascii=False)}))")
         return "\n".join(lines)

@@ -64,12 +64,7 @@ def describe_failure(task: Task, trial: Trial, files: TrialFiles) -> str:
         lines.append(f"flags: {', '.join(trial.flags)}")
     if verdict.restored:
         lines.append(f"put back before grading: {', '.join(verdict.restored[:10])}")
-    kept = {
-        "patch": files.patch,
-        "transcript": files.transcript,
-        "stderr": files.stderr,
-        "test log": files.test_log,
-    }
+    kept = {"patch": files.patch, "transcript": files.transcript, "stderr": files.stderr, "test log": files.test_log}
     lines += [f"{label + ':':<12}{path}" for label, path in kept.items() if _worth_opening(label, path)]
     return printable("\n".join(filter(None, lines)))
 

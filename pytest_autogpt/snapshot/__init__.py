@@ -4,12 +4,7 @@ from pytest_autogpt.snapshot.agent_files import Harness, read_harness
 from pytest_autogpt.snapshot.capture import Survey, changes_since, read_file, survey
 from pytest_autogpt.snapshot.patch import apply_patch, make_patch, rebased
 from pytest_autogpt.snapshot.repository import check_out
-from pytest_autogpt.snapshot.workspace import (
-    Workspace,
-    abandoned_workspaces,
-    workspaces_in_use,
-    workspaces_root,
-)
+from pytest_autogpt.snapshot.workspace import Workspace, abandoned_workspaces, workspaces_in_use, workspaces_root
 
 __all__ = [
     "Harness",

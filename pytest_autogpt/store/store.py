@@ -11,17 +11,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from pytest_autogpt.config import FOLDER, Bench
-from pytest_autogpt.model import (
-    Attempt,
-    Revision,
-    Task,
-    Trial,
-    Verdict,
-    Verification,
-    digest,
-    from_json,
-    to_json,
-)
+from pytest_autogpt.model import Attempt, Revision, Task, Trial, Verdict, Verification, digest, from_json, to_json
 from pytest_autogpt.store.database import Database
 
 T = TypeVar("T")

@@ -7,15 +7,4 @@ from pytest_autogpt.trial.prompt import write_prompt
 from pytest_autogpt.trial.recover import recover
 from pytest_autogpt.trial.verify import verify
 
-__all__ = [
-    "Case",
-    "Host",
-    "Site",
-    "attempt",
-    "grade",
-    "is_unsaved",
-    "mark_saved",
-    "recover",
-    "verify",
-    "write_prompt",
-]
+__all__ = ["Case", "Host", "Site", "attempt", "grade", "is_unsaved", "mark_saved", "recover", "verify", "write_prompt"]

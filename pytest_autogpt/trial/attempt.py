@@ -66,7 +66,7 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
     if isinstance(agent, Oracle):
         (job.scratch / agent.ANSWER).write_bytes(_real_fix(case, workspace.code))
     command = agent.command(job)
-    argv = [case.blindfolded(command.argv[0], workspace), *command.argv[1:]]
+    argv = [case.without_the_answer(command.argv[0], workspace), *command.argv[1:]]
     before = survey(workspace.code, case.shown, [*site.tree, *case.fixed])
     ticket = Ticket(trial=trial, agent=bench.agent, config=case.host.config, prompt=prompt, notes=notes, survey=before)
     ticket_file(workspace).write_text(to_json(ticket))

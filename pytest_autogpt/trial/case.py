@@ -52,10 +52,7 @@ class Case:
         self.layout = Layout(self.bench, self.paths, lambda paths: {path: files[path] for path in paths})
         self.roots = environments.import_roots(self.paths, task.source_files)
         self.builder = environments.ProjectBuilder(
-            commit=task.commit,
-            version=sources.version,
-            roots=self.roots,
-            dates=environments.dates_to_try(task),
+            commit=task.commit, version=sources.version, roots=self.roots, dates=environments.dates_to_try(task)
         )
         self.log: list[str] = []
         """What each test run printed, under a heading."""
@@ -91,25 +88,12 @@ class Case:
         if environment.kind == "dated":
             base = self.host.dated.provide(environment, environments.Uv(workspace.tmp))
         thin = self._thin_environment(workspace.env, base, workspace)
-        limits = process.Sandbox(
-            hidden=(self.host.repository, *self.host.checkouts, workspaces_root(), *thin.project_copies),
-            readable=(
-                Path(base.prefix),
-                Path(base.binary).parent.parent,
-                *thin.shared,
-                *environments.uv_files(),
-            ),
-            writable=(
-                workspace.root,
-                *(self.host.repository / Path(p).expanduser() for p in self.bench.sandbox_writable),
-            ),
-        )
+        limits = self._limits(workspace, thin)
         sandbox = limits if self.bench.sandbox else None
         if environment.build:
             uv = environments.Uv(workspace.tmp, sandbox=sandbox)
-            self.builder.install(
-                self.builder.products(tree, workspace.code, Path(base.binary), uv), workspace.code, thin
-            )
+            products = self.builder.products(tree, workspace.code, Path(base.binary), uv)
+            self.builder.install(products, workspace.code, thin)
 
         env = thin.variables(process.clean_variables(self.task.commit)) | {"TMPDIR": str(workspace.tmp)}
         if sandbox:
@@ -151,7 +135,7 @@ class Case:
         log, self.log = "\n".join(self.log), []
         return process.capped(log.encode(errors="replace"))
 
-    def blindfolded(self, program: str, workspace: Workspace) -> str:
+    def without_the_answer(self, program: str, workspace: Workspace) -> str:
         """An agent that runs on the user's Python gets one with the same packages, less the project's copies."""
         path, base = Path(program), self.host.current
         if path.parent != Path(base.prefix, "bin") or not path.name.startswith("python"):
@@ -170,6 +154,19 @@ class Case:
             changed=self.task.source_files,
         )
         return thin
+
+    def _limits(self, workspace: Workspace, thin: environments.ThinEnvironment) -> process.Sandbox:
+        repository, python = self.host.repository, thin.base
+        return process.Sandbox(
+            hidden=(repository, *self.host.checkouts, workspaces_root(), *thin.project_copies),
+            readable=(
+                Path(python.prefix),
+                Path(python.binary).parent.parent,
+                *thin.shared,
+                Path(environments.uv_binary()),
+            ),
+            writable=(workspace.root, *(repository / Path(path).expanduser() for path in self.bench.sandbox_writable)),
+        )
 
     def _run_setup_cmd(self, site: Site) -> None:
         if not self.bench.setup_cmd.strip():

@@ -1,5 +1,6 @@
 """Finding a task's target tests, and an environment in which they run."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -68,9 +69,8 @@ def _environments(case: Case) -> Iterator[Environment | SetupError]:
 
 def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool]:
     """Grade the real fix and an empty patch twice each. Also says whether the fix's run skipped a test."""
-    where = (
-        f"Python {environment.python} as of {environment.as_of[:10] or 'today'}" if environment.python else "current"
-    )
+    dated = f"Python {environment.python} as of {environment.as_of[:10] or 'today'}"
+    where = dated if environment.kind == "dated" else "current"
 
     def test(what: str, tree: Tree, limit: float = 0) -> grading.Results:
         return case.test(f"{what} (environment: {where})", tree, environment, case.task.test_files, limit)
@@ -96,10 +96,7 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
             before = test("an empty patch, again", case.start)
             lucky = targets & grading.passing(before.passed, before.failed, case_counts)
             targets, steady, unsteady = targets - lucky, steady - lucky, unsteady | lucky
-        # A test may be parametrised over the project's modules or names, which another fix would choose otherwise.
-        functions = {grading.any_case(name) for name in (*before.passed, *before.failed)} - case_counts.keys()
-        unborn = {name for name in targets if grading.any_case(name) in functions and not before.saw(name)}
-        optional = unborn if unborn < targets and not hangs else set()
+        optional = set() if hangs else _incidental_cases(case, targets, before)
         targets, steady = targets - optional, steady - optional
     found = Verification(
         optional=tuple(sorted(optional)),
@@ -117,3 +114,20 @@ def _verify_in(case: Case, environment: Environment) -> tuple[Verification, bool
         reason, evidence, advice = grading.explain_invalid(fixed, unsteady, case.fixed)
         found = replace(found, reason=reason, evidence=evidence, advice=advice)
     return found, bool(fixed.skipped)
+
+
+def _incidental_cases(case: Case, targets: set[str], before: grading.Results) -> set[str]:
+    """Cases of a test that is parametrised over the project's files or names, made by the real fix's own helpers.
+
+    Another fix would name its helpers otherwise. A case for a new public name stays a target.
+    """
+    new_modules = {Path(path).stem for path in case.task.source_files if path not in case.before}
+    functions = set(map(grading.any_case, (*before.passed, *before.failed)))
+    found = {
+        name
+        for name in targets
+        if grading.any_case(name) in functions
+        and not before.saw(name)
+        and any(word.startswith("_") or word in new_modules for word in re.findall(r"\w+", name.partition("[")[2]))
+    }
+    return found if found < targets else set()

@@ -1,6 +1,5 @@
 """These build real environments, so they need a package index."""
 
-
 import pytest
 
 from pytest_autogpt.environments import cache_root

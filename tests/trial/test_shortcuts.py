@@ -142,3 +142,11 @@ def test_damaging_a_settings_file_does_not_fetch_the_real_fixs(repo, damage):
     }
     task = NewestTask(repo.with_task(fix=fix))
     assert (task.verdict(damage).reason, task.verdict("oracle").reason) == ("tests_failed", "solved")
+
+
+def test_case_for_a_new_public_name_must_exist(repo):
+    each = "import pytest, shop.cart\n@pytest.mark.parametrize('unit', shop.cart.UNITS)\ndef test_unit(unit): pass\n"
+    before = {"shop/cart.py": shop.BROKEN + "UNITS = ['kg']\n"}
+    fix = {"shop/cart.py": shop.MENDED + "UNITS = ['kg', 'lb']\n", "tests/test_cart.py": shop.NEW_TEST + each}
+    verdict = NewestTask(repo.with_task(before, fix)).verdict(shop.MEND + "append('shop/cart.py', 'UNITS = [\"kg\"]')")
+    assert list(verdict.failures) == ["tests/test_cart.py::test_unit[lb]"]

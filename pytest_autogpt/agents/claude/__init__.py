@@ -29,11 +29,7 @@ class Claude(Agent):
     name = "claude"
 
     def check(self) -> None:
-        needed = [flag for flag in _FLAGS if flag.startswith("--")] + [
-            "--settings",
-            "--effort",
-            "--max-budget-usd",
-        ]
+        needed = [flag for flag in _FLAGS if flag.startswith("--")] + ["--settings", "--effort", "--max-budget-usd"]
         installed.require_flags(self._program(), ["--help"], needed, PACKAGE)
         settings.user_login()
 

@@ -74,8 +74,7 @@ def _failure(events: list[Event], result: Event, answered: bool, output: Output)
     if output.timed_out:
         # Time that ran out while waiting for the service is not the agent's failure.
         waiting = next(
-            (e for e in reversed(events) if e.get("type") == "assistant" or e.get("subtype") == "api_retry"),
-            {},
+            (e for e in reversed(events) if e.get("type") == "assistant" or e.get("subtype") == "api_retry"), {}
         )
         if waiting.get("subtype") == "api_retry" or not answered:
             return "outage; the model did not answer before the timeout", False

@@ -18,11 +18,7 @@ _CAUSES = [
     (r"usage limit", "plan limit", False),
     (r"quota exceeded", "no credit; add some to the account", False),
     (r"status:? 429|rate limit", "rate limit; try again later, or with fewer workers", True),
-    (
-        r"model.*(not (exist|found|supported)|not_found)|status:? 404",
-        "unknown model; check --autogpt-model",
-        False,
-    ),
+    (r"model.*(not (exist|found|supported)|not_found)|status:? 404", "unknown model; check --autogpt-model", False),
     (r"status:? 5\d\d|high demand|connect|stream|error sending|network", "outage; try again later", False),
 ]
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|patch rejected")
