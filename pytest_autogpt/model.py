@@ -163,6 +163,9 @@ class Revision:
     harness_words: tuple[str, ...] = ()
     """The words of its overlay and of today's agent files, which may name what a later commit added."""
 
+    def differences(self, other: "Revision") -> list[str]:
+        return sorted(key for key in {*self.setup, *other.setup} if self.setup.get(key) != other.setup.get(key))
+
 
 @dataclass(frozen=True, kw_only=True)
 class AgentRun:

@@ -70,8 +70,8 @@ def current_tasks(
     shallow = Path(git.path, git.text("rev-parse", "--git-path", "shallow"))
     depth = shallow.read_text() if shallow.exists() else ""
     inputs = digest([resolve_tip(git, chosen.rev), depth, bench.runner, bench.test_globs, bench.source_globs])
-    if last and not options and last.inputs == inputs:
-        return store.tasks(), last
+    if last and not options and last.inputs == inputs and (stored := store.tasks()):
+        return stored, last
     tasks, funnel = mine(git, bench, chosen, progress)
     if not tasks:
         raise AutogptError(funnel.explain_no_tasks())

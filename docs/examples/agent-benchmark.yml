@@ -49,6 +49,7 @@ jobs:
         run: |
           merged=$(git rev-parse HEAD)
           run=(autogpt bench run --agent claude --model sonnet --agent-files current --limit 50 --budget 25 -n 4)
+          run+=(--min-pass-rate 0) # fails if errors or the budget cut over a tenth of the trials
           git checkout --quiet "$BASE"
           autogpt bench mine --rev "$BASE"
           "${run[@]}" --variant baseline

@@ -57,8 +57,12 @@ class CommandAgent(Agent):
 
     def fingerprint(self) -> str:
         """Scripts count by their content, so an edit starts a new revision and a move does not."""
-        hashes = {word: hashlib.sha256(path.read_bytes()).hexdigest() for word, path in self._scripts.items()}
-        return digest([hashes.get(word, word) for word in self._words])
+        scripts = dict(self._scripts)
+        if self._program and not _LAUNCHER.fullmatch(self._program.name) and _is_script(self._program):
+            scripts.setdefault(self._words[0], self._program)
+        # An installer writes this machine's path into the #! line.
+        code = {word: re.sub(rb"\A#!.*", b"", path.read_bytes()) for word, path in scripts.items()}
+        return digest([hashlib.sha256(code[word]).hexdigest() if word in code else word for word in self._words])
 
     def uses(self, placeholder: str) -> bool:
         return any(f"{{{placeholder}}}" in word for word in self._words)
@@ -69,9 +73,11 @@ def _own_script(words: list[str]) -> list[str]:
     candidates = words[:1] if "/" in words[0] else []
     if _LAUNCHER.fullmatch(os.path.basename(words[0])):
         candidates = list(itertools.takewhile(lambda word: word not in ("-m", "-c") and "{" not in word, words[1:]))
-    for word in candidates:
-        if os.path.isfile(path := os.path.expanduser(word)):
-            with open(path, "rb") as file:
-                if file.read(2) == b"#!" or Path(word).suffix in _SCRIPT_SUFFIXES:
-                    return [word]
-    return []
+    return [word for word in candidates if _is_script(Path(os.path.expanduser(word)))][:1]
+
+
+def _is_script(path: Path) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"#!" or path.suffix in _SCRIPT_SUFFIXES

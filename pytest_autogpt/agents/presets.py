@@ -1,6 +1,7 @@
 """From the value of ``--autogpt-agent`` to an agent."""
 
 import difflib
+import re
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.claude import Claude
@@ -12,6 +13,18 @@ from pytest_autogpt.errors import AutogptError
 DRY_RUNS = ("oracle", "noop")
 
 _PRESETS: dict[str, type[Agent]] = {"claude": Claude, "codex": Codex, "oracle": Oracle, "noop": Noop}
+
+
+_CONFINING_ARGUMENTS = {
+    "claude": r"--(tools|allowed-?[tT]ools|settings|setting-sources|add-dir|permission-\w+|mcp-config|plugin-\w+|agents"
+    r"|(allow-)?dangerously-[\w-]+|output-format)(=|$)",
+    "codex": r"(--(sandbox|add-dir|cd|profile|search|trust|yolo|full-auto|dangerously-[\w-]+)(=|$)|-[sCp])"
+    r"|(--config=|-c)?(sandbox_\w+|(default_)?permissions|web_search|approval_policy|projects|mcp_servers)\b",
+}
+
+
+def loosens_confinement(agent: Agent, argument: str) -> bool:
+    return isinstance(agent, Claude | Codex) and bool(re.match(_CONFINING_ARGUMENTS[agent.name], argument))
 
 
 def agent_named(value: str) -> Agent:

@@ -129,7 +129,7 @@ def _plugin_options(command: Callable[..., None]) -> Callable[..., None]:
 def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: tuple[str, ...], **options: Any) -> None:
     """Run an agent on the tasks, and store the results as a variant.
 
-    Finished trials are replayed, never paid for again, so an interrupted run can simply be repeated.
+    Finished trials are replayed, never paid for again, so to resume a run, repeat it (without --fresh).
 
     \b
     autogpt bench run --agent oracle --limit 10     a free check of your set-up
@@ -137,10 +137,13 @@ def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: t
     autogpt bench run --agent-files current -n 4    with them
     autogpt bench run --agent 'my-agent {prompt}' -- --junitxml=out.xml
     """
+    if wanted and any(arg.startswith("-k") for arg in pytest_args):
+        raise click.UsageError("Choose tasks with --task or with -k, not both.")
     with opened(repo) as here:
         known = here.tasks()[0] if wanted else []
         selection = ["-k", " or ".join(find_task(known, name).id for name in wanted)] if wanted else []
-    options["agent"] = options["agent"] or here.config.bench.agent
+    if options["agent"] is None:
+        options["agent"] = here.config.bench.agent
     run_plugin(here.git.path, options, workers, [*selection, *pytest_args])
 
 

@@ -18,10 +18,19 @@ from pytest_autogpt.model import Task
 from pytest_autogpt.reports.text import printable
 from pytest_autogpt.store import Store
 
+
+def _workers(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
+    if value not in (None, "auto", "logical") and not str(value).isdigit():
+        raise click.BadParameter("give a number, or auto")
+    return value
+
+
 repo_option = click.option(
     "--repo", type=click.Path(path_type=Path), default=".", help="The repository. Default: the one you are in."
 )
-workers_option = click.option("-n", "workers", metavar="N", help="Tasks to run side by side: a number, or auto.")
+workers_option = click.option(
+    "-n", "workers", metavar="N", callback=_workers, help="Tasks to run side by side: a number, or auto."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 

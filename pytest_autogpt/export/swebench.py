@@ -22,6 +22,8 @@ def write_swebench(
     """Returns the files written, with the number of lines in each."""
     files: dict[Path, list[dict[str, object]]] = {out: []}
     for case, found in cases:
+        if not _portable(found.targets):
+            continue  # With no test left to turn green, an empty patch would resolve it.
         # A file that holds both settings and part of the fix goes whole with the tests.
         tests = {path for path in case.paths if case.start.get(path) != case.before.get(path)}
         instance = _instance(case, found, tests)

@@ -56,6 +56,10 @@ class Controller:
         git = open_repository(start_folder(config))
         resolve_tip(git, "HEAD")
         _check_arguments(config.args if config.args_source == config.ArgsSource.ARGS else [], git.path)
+        if getattr(option, "dist", None) == "each":
+            raise AutogptError(
+                "--dist=each would pay for every trial on every worker. Use --autogpt-repeat for repeats."
+            )
         project.ensure_config(git.path)
         settings = plan.with_options(load_config(git.path), config)
         bench = settings.bench

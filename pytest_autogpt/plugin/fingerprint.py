@@ -14,6 +14,7 @@ from pytest_autogpt.agents import Agent
 from pytest_autogpt.model import digest
 
 SNAPSHOT_HOOK = "pytest_autogpt_prepare_snapshot"
+TASKS_HOOK = "pytest_autogpt_modify_tasks"
 SET_UP = (
     SNAPSHOT_HOOK,
     "pytest_autogpt_prompt",
@@ -35,10 +36,20 @@ def of_plugins(config: pytest.Config, names: Collection[str]) -> str:
     return digest(sorted(sources)) if sources else ""
 
 
-def of_agent(agent: Agent) -> str:
+def of_agent(agent: Agent, asked_as: str) -> str:
+    """A user's own class also counts by its code, its plain attributes and the name that it was asked for by."""
     module = inspect.getmodule(type(agent))
+    if module and module.__name__.partition(".")[0] == "pytest_autogpt":
+        return agent.fingerprint()
+    state = {name: value for name, value in vars(agent).items() if _is_plain(value)}
     sources = sorted(_with_helpers(module, [type(agent).__name__])) if module else []
-    return digest([agent.fingerprint(), *sources]) if sources else agent.fingerprint()
+    return digest([agent.fingerprint(), asked_as, state, *sources])
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    return all(map(_is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float)
 
 
 def _with_helpers(module: ModuleType, names: Collection[str]) -> Iterator[str]:

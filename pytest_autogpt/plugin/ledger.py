@@ -4,8 +4,9 @@ import contextlib
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_autogpt.config import DEFAULT_BUDGET
 from pytest_autogpt.errors import AutogptError
@@ -14,6 +15,7 @@ from pytest_autogpt.mining import load_sources
 from pytest_autogpt.model import Attempt, Revision, Sources, Trial, Verdict, Verification
 from pytest_autogpt.plugin.budget import Budget
 from pytest_autogpt.plugin.plan import Plan
+from pytest_autogpt.reports.scores import Outcomes
 from pytest_autogpt.reports.terminal import describe_failure
 from pytest_autogpt.store import Store
 
@@ -32,7 +34,7 @@ class Ledger:
     """Public methods are called from each worker's thread, so they take and return plain records."""
 
     def __init__(self, git: Git, store: Store, plan: Plan, revision: Revision, conditions: str) -> None:
-        self._git, self._store, self._plan, self._conditions = git, store, plan, conditions
+        self._git, self._store, self._conditions = git, store, conditions
         self._bench = plan.config.bench
         self.revision = revision
         self.tasks = {task.id: task for task in plan.tasks}
@@ -41,10 +43,12 @@ class Ledger:
         self.results: list[Result] = []
         self.verifications: dict[str, Verification] = {}
         """Those that this run made or used."""
-        self.reusable = {
-            (trial.task, trial.repeat): trial for trial in store.trials(revision.id) if _is_paid_for(trial)
-        }
-        self._trials = {trial.id: trial for trial in self.reusable.values()}
+        stored = store.trials(revision.id)
+        self._paid_for = {(trial.task, trial.repeat): trial.id for trial in reversed(stored) if _is_paid_for(trial)}
+        self._trials = {trial.id: trial for trial in stored}
+        self._begun: set[str] = set()
+        waiting = Outcomes(revision.variant, stored).errored
+        self._plan = replace(plan, errors=dict(Counter(t.task for t in stored if t.task in waiting and not t.scored)))
         self._verifying: dict[str, int] = {}
         self._verified = threading.Condition()
         self._revision_in_use = False
@@ -76,7 +80,7 @@ class Ledger:
 
     def stored_trial(self, task: str, repeat: int) -> Trial | None:
         """One whose agent has been paid for. It may still need grading."""
-        return self.reusable.get((task, repeat))
+        return self._trials.get(self._paid_for.get((task, repeat), ""))
 
     def stored_attempt(self, trial: str) -> Attempt:
         return self._store.attempt(self._trials[trial])
@@ -105,6 +109,7 @@ class Ledger:
             self._use_revision()
             self._store.begin_trial(trial)
         self._trials[trial.id] = trial
+        self._begun.add(trial.id)
         return trial
 
     def save_attempt(self, trial: str, attempt: Attempt) -> None:
@@ -113,14 +118,16 @@ class Ledger:
             self.budget.settle(attempt.run)
         with self._storing():
             self._trials[trial] = self._store.save_attempt(begun, self.tasks[begun.task], attempt)
+        if _is_paid_for(self._trials[trial]):
+            # A plugin may run an item again in this same session.
+            self._paid_for[begun.task, begun.repeat] = trial
 
     def save_verdict(self, trial: str, verdict: Verdict, log: bytes) -> Result:
         graded = self._trials[trial]
-        was_paid_for = self.stored_trial(graded.task, graded.repeat) is not None
         with self._storing():
             self._use_revision()
             self._trials[trial] = self._store.save_verdict(graded, self.tasks[graded.task], verdict, log)
-        return self._finish(self._trials[trial], replayed=was_paid_for)
+        return self._finish(self._trials[trial], replayed=trial not in self._begun)
 
     def stop_reason(self) -> tuple[str, bool]:
         """Why the run must stop, if it must, and whether that is an outage."""

@@ -4,12 +4,12 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.agents import Agent, CommandAgent, agent_named
+from pytest_autogpt.agents import Agent, CommandAgent, agent_named, loosens_confinement
 from pytest_autogpt.agents.codex import Codex
 from pytest_autogpt.config import Bench, Config
 from pytest_autogpt.errors import AutogptError
@@ -40,6 +40,8 @@ class Plan:
     keep: bool
     verify_only: bool
     conftest: str
+    errors: dict[str, int] = field(default_factory=dict)
+    """How often each task has ended in an error and still waits for a verdict."""
 
 
 def with_options(settings: Config, config: pytest.Config) -> Config:
@@ -73,7 +75,8 @@ def variant_name(config: pytest.Config, agent: Agent, bench: Bench, harness: Har
     name: str | None = config.option.autogpt_variant
     if name is None:
         overlay = config.option.autogpt_overlay
-        parts = [agent.name, bench.model, bench.effort, "" if harness.agent_files == "history" else harness.agent_files]
+        asked_as = agent.name if "{prompt" in bench.agent else bench.agent
+        parts = [asked_as, bench.model, bench.effort, "" if harness.agent_files == "history" else harness.agent_files]
         parts += [
             *(f"without-{Path(path).name}" for path in harness.without),
             Path(overlay).resolve().name if overlay else "",
@@ -107,12 +110,14 @@ def choose_revision(config: pytest.Config, store: Store, plan: Plan, agent: Agen
         each.name: getattr(bench, each.name) for each in fields(Bench) if getattr(bench, each.name) != each.default
     }
     extras = {
-        "agent": fingerprint.of_agent(agent),
+        "agent": fingerprint.of_agent(agent, bench.agent),
         "agent_files": "" if harness.agent_files == "history" else harness.agent_files,
         "without": harness.without,
         "harness": harness.fingerprint(),
         "hooks": fingerprint.of_plugins(config, fingerprint.SET_UP),
         "title_only": title_only,
+        # Filtering and reordering tasks changes no trial. Editing them does.
+        "task_edits": set(plan.tasks) - set(store.tasks()) and fingerprint.of_plugins(config, [fingerprint.TASKS_HOOK]),
     }
     setup = {key: changed[key] for key in changed.keys() - _NOT_SET_UP} | {k: v for k, v in extras.items() if v}
     setup = from_json(to_json(setup), dict[str, object])
@@ -146,6 +151,14 @@ def check_set_up(agent: Agent, plan: Plan) -> Iterator[str]:
             "Codex reports tokens but no cost, so the budget cannot bind it. "
             'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'
         )
+    for argument in bench.agent_args:
+        if loosens_confinement(agent, argument):
+            raise AutogptError(
+                f"The argument {argument} would change how {agent.name} is confined, and could put the answer in its "
+                "reach. Drop it, or give the whole command line as the agent."
+            )
+    if harness.agent_files == "current" and not harness.current:
+        yield "The checkout has no agent files that git does not ignore, so `current` is the same as `none`."
     for setting in ("model", "effort"):
         if isinstance(agent, CommandAgent) and getattr(bench, setting) and not agent.uses(setting):
             yield f"The {setting} only names this variant: the agent command has no {{{setting}}} to receive it."

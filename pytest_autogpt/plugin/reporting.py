@@ -33,7 +33,7 @@ class Reporter:
         self.shortfall = ""
         """Why the run as a whole did not do what was asked."""
         self._announced = False
-        self._told = 0
+        self._told = self._selected = 0
 
     def pytest_report_header(self) -> str:
         what = "verifying" if self.plan.verify_only else f"variant {self.plan.variant} on"
@@ -94,12 +94,13 @@ class Reporter:
 
     def _announce(self, ids: Sequence[str]) -> None:
         reporter = self.config.pluginmanager.get_plugin("terminalreporter")
+        self._selected = len(ids)
         if self._announced or not reporter or self.plan.verify_only:
             return
         self._announced = True
         chosen = {name.rpartition("[")[2].removesuffix("]") for name in ids}
         verified = self.store.verifications(self.plan.config.bench)
-        every = [slot for slot in slots(self.plan.tasks, self.plan.repeat) if slot.id in chosen]
+        every = [slot for slot in slots(self.plan) if slot.id in chosen]
         unpaid = [slot for slot in every if not self.ledger.stored_trial(slot.task.id, slot.repeat)]
         new = [slot for slot in unpaid if slot.task.id not in verified or verified[slot.task.id].valid]
         usual, cap = self._usual_cost(), self.ledger.budget.cap
@@ -108,6 +109,13 @@ class Reporter:
             f"autogpt: up to {count(len(new), 'trial')} to run, {len(every) - len(unpaid)} stored; "
             f"estimated cost {estimate}; {f'cap {dollars(cap)}' if cap else 'no cap'}"
         )
+        revision = self.ledger.revision
+        last = [each for each in self.store.revisions() if each.variant == revision.variant][-1:]
+        if last and last[0].id != revision.id:
+            why = ", ".join(revision.differences(last[0])) or "--autogpt-fresh"
+            reporter.write_line(
+                f"autogpt: another revision of {revision.variant} than last time ({why}); reports will use it"
+            )
         if new and self.plan.config.bench.agent not in DRY_RUNS:
             tasks = {slot.task.id for slot in every if slot.task.id not in verified or verified[slot.task.id].valid}
             reporter.write_line(f"autogpt: {_sensitivity(len(tasks), self.plan.repeat)}")
@@ -141,9 +149,10 @@ class Reporter:
         if wanted is None:
             return ""
         lost = reasons["agent_unavailable"] + reasons["harness"] + reasons["budget"]
+        lost += self._selected - len(self.items)
         trials = lost + sum(result.trial.scored for result in self.ledger.results)
         if lost > MOST_LOST * trials:
-            return f"{lost} of {trials} trials ended in an error or were cut by the budget: too many to trust the rate."
+            return f"{lost} of {trials} trials ended in an error or were not started: too many to trust the rate."
         return f"The pass rate, {percent(rate)}, is below {percent(wanted)}." if round(rate, 6) < wanted else ""
 
     def _summary(self) -> Iterator[str]:

@@ -13,6 +13,7 @@ from pytest_autogpt.config import FOLDER, config_path
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.model import Snapshot, Task
 from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.plugin.plan import Plan
 from pytest_autogpt.trial import Host
 
 NODE_ID = f"{FOLDER}/config.toml"
@@ -33,9 +34,13 @@ class Slot:
         return "-".join(filter(None, [self.task.id, words, f"repeat{self.repeat}" if self.repeat > 1 else ""]))
 
 
-def slots(tasks: list[Task], repeat: int) -> list[Slot]:
-    """Every task once before any twice, so that a run cut short still covers them all."""
-    return [Slot(task, number) for number in range(1, repeat + 1) for task in tasks]
+def slots(plan: Plan) -> list[Slot]:
+    """Every task once before any twice, so that a run cut short still covers them all.
+
+    Tasks that ended in an error come last, or a few that always do would stop every run before the rest.
+    """
+    every = [Slot(task, number) for number in range(1, plan.repeat + 1) for task in plan.tasks]
+    return sorted(every, key=lambda slot: plan.errors.get(slot.task.id, 0))
 
 
 def properties_of(pairs: list[tuple[str, object]]) -> dict[str, Any]:
@@ -80,7 +85,7 @@ class Worker:
         return module
 
     def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        every = slots(self.plan.tasks, self.plan.repeat)
+        every = slots(self.plan)
         metafunc.parametrize("_autogpt_slot", every, ids=[slot.id for slot in every])
 
     def pytest_itemcollected(self, item: pytest.Function) -> None:

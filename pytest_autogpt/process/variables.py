@@ -1,6 +1,7 @@
 """The environment variables that commands in a snapshot inherit."""
 
 import os
+import re
 from collections.abc import Mapping
 
 GIT_LOCATION = frozenset(
@@ -37,13 +38,7 @@ _OUTER_NAMES = GIT_LOCATION | {
     "VIRTUAL_ENV",
     "VIRTUAL_ENV_PROMPT",
 }
-_CREDENTIALS = {
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-    "OPENAI_API_KEY",
-}
+_CREDENTIAL = re.compile(r"\w*(ANTHROPIC|CLAUDE|OPENAI|CODEX)\w*_(KEY|TOKEN|SECRET|HEADERS)|AWS_BEARER_TOKEN_BEDROCK")
 
 
 def clean_variables(commit: str | None = None) -> dict[str, str]:
@@ -57,4 +52,4 @@ def clean_variables(commit: str | None = None) -> dict[str, str]:
 
 def without_credentials(env: Mapping[str, str]) -> dict[str, str]:
     """For tests and builds: they run what the agent wrote, and their logs are stored."""
-    return {name: value for name, value in env.items() if name not in _CREDENTIALS}
+    return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name)}

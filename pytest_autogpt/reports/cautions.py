@@ -7,6 +7,10 @@ from pytest_autogpt.model import Revision, Verification
 from pytest_autogpt.reports.scores import Outcomes
 from pytest_autogpt.reports.text import count
 
+_GRADING = {
+    *("test_cmd", "setup_cmd", "test_timeout", "env", "regression", "regression_seconds"),
+    *("hide_tests", "test_globs", "source_globs", "title_only"),
+}
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
 
@@ -50,6 +54,17 @@ def drift(shown: Sequence[Outcomes], revisions: Mapping[str, Revision]) -> Itera
                     f"{one} ran with the {noun} {', '.join(ran[one])} and {other} with {', '.join(ran[other])}, "
                     "which was not asked for. That may be the difference between them."
                 )
+
+
+def unequal_rules(revisions: Sequence[Revision]) -> Iterator[str]:
+    """The first is the baseline's."""
+    baseline, *others = revisions
+    for other in others:
+        if keys := [key for key in baseline.differences(other) if key in _GRADING]:
+            yield (
+                f"{other.variant} and {baseline.variant} were put to the test under different settings "
+                f"({', '.join(keys)}). Unless that is what you are comparing, run one of them again."
+            )
 
 
 def leaks(revision: Revision, verifications: Mapping[str, Verification]) -> Iterator[str]:

@@ -93,13 +93,17 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
 
 def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> tuple[float | None, bool]:
     """The ratio of mean costs, and whether the variant's is proven lower."""
-    pairs = [(baseline.cost(task), variant.cost(task)) for task in tasks]
-    known = [(old, new) for old, new in pairs if old is not None and new is not None]
-    old_total = sum(old for old, _ in known)
-    if len(known) < len(pairs) or not old_total:
-        return (1.0 if len(known) == len(pairs) and not any(new for _, new in known) else None), False
-    saving = stats.mean_interval([round(old - new, 9) for old, new in known], alpha)[0]
-    return sum(new for _, new in known) / old_total, saving > 0
+    old_total, new_total, savings = 0.0, 0.0, []
+    for task in tasks:
+        old, new = baseline.cost(task), variant.cost(task)
+        if old is None or new is None:
+            return None, False
+        old_total += old + baseline.waste(task)
+        new_total += new + variant.waste(task)
+        # The baseline's errors may have been an outage's fault, so only the variant is charged for its own.
+        savings.append(round(old - new - variant.waste(task), 9))
+    ratio = new_total / old_total if old_total else None if new_total else 1.0
+    return ratio, stats.mean_interval(savings, alpha)[0] > 0
 
 
 def _cost_phrase(ratio: float | None) -> str:

@@ -42,7 +42,7 @@ def select(store: Store, names: Sequence[str] = (), baseline: str | None = None)
     for name in asked:
         if name not in known:
             raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(by_age)}.")
-    chosen = {*asked, *(names or [name for name in by_age if name not in DRY_RUNS] or by_age)}
+    chosen = {*asked, *(names or [name for name in by_age if name.partition("+")[0] not in DRY_RUNS] or by_age)}
     shown = [Outcomes(name, store.trials(known[name][-1].id)) for name in by_age if name in chosen]
     first = baseline or next((each.name for each in shown if each.name == "baseline"), None)
     first = first or next((each.name for each in shown if each.scored), None)
@@ -59,6 +59,7 @@ def build_report(selection: Selection, store: Store, bench: Bench) -> Report:
     rivals = [each for each in others if each.scored] if baseline.scored and selection.common else []
     revisions = {name: history[-1] for name, history in selection.histories.items()}
     warnings = [*cautions.coverage(selection.shown, selection.common), *cautions.drift(selection.shown, revisions)]
+    warnings += cautions.unequal_rules([revisions[each.name] for each in (baseline, *rivals)])
     if others and not baseline.scored:
         warnings.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
     verifications = store.verifications(bench) if any(each.harness_words for each in revisions.values()) else {}

@@ -16,7 +16,10 @@ class Outcomes:
         self.name = name
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
         newest: dict[tuple[str, int], Trial] = {}
+        self._wasted: dict[str, float] = defaultdict(float)
         for trial in self.trials:
+            if trial.run and not trial.scored:
+                self._wasted[trial.task] += trial.run.cost_usd or 0
             slot = (trial.task, trial.repeat)
             if trial.verdict and not (slot in newest and newest[slot].scored):
                 newest[slot] = trial
@@ -37,6 +40,10 @@ class Outcomes:
     def cost(self, task: str) -> float | None:
         costs = [trial.run.cost_usd for trial in self.scored[task] if trial.run and trial.run.cost_usd is not None]
         return fmean(costs) if len(costs) == len(self.scored[task]) else None
+
+    def waste(self, task: str) -> float:
+        """What tries that ended in an error cost, for each scored trial."""
+        return self._wasted[task] / len(self.scored[task])
 
     def tally(self, task: str) -> str:
         passes = [trial.passed for trial in self.scored[task]]

@@ -50,11 +50,6 @@ class Harness:
 def read_harness(git: Git, agent_files: AgentFiles, without: Sequence[str], overlay: Path | None) -> Harness:
     without = sorted({os.path.normpath(name) for name in without})
     current = _read_checkout(git) if agent_files == "current" else {}
-    if agent_files == "current" and not current:
-        raise AutogptError(
-            "--autogpt-agent-files=current found no CLAUDE.md, AGENTS.md, .claude/, .agents/ or .codex/ "
-            "in the checkout. Write one, or take it out of .gitignore."
-        )
     if without:
         # A misspelt name would pay for a second copy of the baseline.
         ever = git.paths("log", "-z", "--format=", "--name-only", "--", *_PATHSPECS) if not current else []

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from pytest_autogpt.config import FOLDER, Bench
+from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.model import Attempt, Revision, Task, Trial, Verdict, Verification, digest, from_json, to_json
 from pytest_autogpt.store.database import Database
 
@@ -81,6 +82,7 @@ class Store:
                 self._db.query("REPLACE INTO tasks VALUES (?, ?, ?)", (task.id, position, to_json(task)))
             for key, value in to_remember.items():
                 self._db.query("REPLACE INTO meta VALUES (?, ?)", (key, to_json(value)))
+                self._write(self.folder / f"{key}.json", to_json(value).encode())
 
     def verification(self, task: str, bench: Bench, conditions: str) -> Verification | None:
         """`conditions` names what else could change the result, such as the sandbox."""
@@ -162,13 +164,14 @@ class Store:
         self._db.query("REPLACE INTO revisions VALUES (?, ?, ?)", (revision.id, used, to_json(revision)))
 
     def _read_folders(self) -> None:
+        for file in self.folder.glob("*.json"):
+            self._db.query("REPLACE INTO meta VALUES (?, ?)", (file.stem, to_json(_read_record(file, object))))
         for file in self.folder.glob("trials/*/*/revision.json"):
-            self._index_revision(from_json(file.read_text(), Revision), file.stat().st_mtime)
+            self._index_revision(_read_record(file, Revision), file.stat().st_mtime)
         for file in self.folder.glob("trials/*/*/*/trial.json"):
-            trial = from_json(file.read_text(), Trial)
-            self._index_trial(trial)
-            task = file.with_name("task.json").read_text()
-            self._db.query("INSERT OR IGNORE INTO tasks VALUES (?, NULL, ?)", (trial.task, task))
+            self._index_trial(_read_record(file, Trial))
+            task = _read_record(file.with_name("task.json"), Task)
+            self._db.query("INSERT OR IGNORE INTO tasks VALUES (?, NULL, ?)", (task.id, to_json(task)))
 
     def _revision_folder(self, variant: str, revision: str) -> Path:
         return self.folder / "trials" / variant / revision
@@ -191,6 +194,16 @@ class Store:
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)
+
+
+def _read_record(file: Path, kind: type[T]) -> T:
+    try:
+        return from_json(file.read_text(), kind)
+    except (OSError, ValueError) as error:
+        raise AutogptError(
+            f"The store cannot be rebuilt, because {file} is damaged ({error}). Restore it; or move it away, "
+            "with any trial.json beside it, and lose only what it recorded."
+        ) from None
 
 
 def _settings(bench: Bench) -> str:

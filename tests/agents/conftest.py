@@ -44,9 +44,9 @@ def openai(home, monkeypatch):
         (home / ".codex").mkdir()
         (home / ".codex/config.toml").write_text(
             f'model_provider = "scripted"\n[model_providers.scripted]\nname = "scripted"\nbase_url = "{server.url}/v1"\n'
-            'env_key = "GATEWAY_PASS"\nwire_api = "responses"\n'
+            'env_key = "CODEX_GATEWAY_PASS"\nwire_api = "responses"\n'
         )
-        monkeypatch.setenv("GATEWAY_PASS", "made-up-key")
+        monkeypatch.setenv("CODEX_GATEWAY_PASS", "made-up-key")
         yield server
 
 

@@ -289,3 +289,15 @@ def test_running_out_of_context_is_graded(task, anthropic):
     anthropic.play(MEND, Refusal(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000 maximum"))
     attempt = task.attempt("claude")
     assert (task.grade(attempt).reason, attempt.run.flags) == ("solved", ("context_limit",))
+
+
+@pytest.mark.parametrize(("name", "argument"), [("claude", "--tools=Bash"), ("codex", "--sandbox")])
+def test_argument_that_would_loosen_it_is_refused(repo, anthropic, openai, name, argument):
+    run = repo.with_task().bench(name, f"--autogpt-agent-arg={argument}")
+    assert (run.status, "is confined" in run.output) == (4, True)
+
+
+def test_variants_model_outranks_the_users_default(task, anthropic, home):
+    write(home, {".claude/settings.json": '{"model": "claude-users"}'})
+    assert task.attempt("claude").run.model == "claude-users"
+    assert task.attempt("claude", {".claude/settings.json": '{"model": "claude-ours"}'}).run.model == "claude-ours"

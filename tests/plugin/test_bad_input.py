@@ -27,6 +27,7 @@ def refusal(run):
         (["--autogpt-variant=a/b"], "cannot name a variant"),
         (["--autogpt-min-pass-rate=80"], "a rate from 0 to 1"),
         (["--autogpt-budget=-1"], "a number of dollars"),
+        (["-n2", "--dist=each"], "would pay for every trial"),
         (["tests/test_cart.py"], "Choose tasks with -k"),
     ],
 )

@@ -145,3 +145,9 @@ def pytest_autogpt_agent(name):
     assert repo.bench("broken").reasons == ["harness"]
     assert repo.bench("oracle").reasons == ["solved"]
     assert not Path(repo.noted("runs")[0]).exists()
+
+
+def test_tasks_that_always_crash_the_agent_do_not_block_the_rest(repo):
+    agent = repo.with_flags(4).agent("assert 'flag 0' in prompt\n" + shop.SWITCH_ON)
+    assert repo.bench(agent).reasons == ["agent_unavailable"] * 3
+    assert repo.bench(agent).items[0]["reason"] == "solved"

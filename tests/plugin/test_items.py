@@ -112,6 +112,7 @@ def test_minimum_pass_rate(repo):
     repo.with_flags(2)
     half = repo.agent("write('shop/flag0.py', 'ON = True')")
     assert [repo.bench(half, f"--autogpt-min-pass-rate={rate}").status for rate in (0.5, 0.51)] == [0, 1]
+    assert repo.bench(half, "--autogpt-min-pass-rate=0", "-x").status == 1
     cut = repo.bench(repo.agent(shop.SWITCH_ON + shop.spend(1)), "--autogpt-min-pass-rate=0", "--autogpt-budget=1")
     assert (cut.reasons, cut.status) == (["budget", "solved"], 1)
 

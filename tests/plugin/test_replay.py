@@ -1,6 +1,9 @@
 """A trial is paid for once, and never stands in for another set-up's."""
 
+import os
 from pathlib import Path
+
+from pytest_autogpt import CommandAgent
 
 from support import shop
 
@@ -73,3 +76,36 @@ def test_kept_snapshot_stays_until_clean(repo):
     assert "Removed 1 snapshot" in repo.cli("clean")
     assert not Path(item["snapshot"]).exists()
     assert repo.bench("oracle").items[0]["replayed"]
+
+
+def test_hook_agents_and_edited_tasks_do_not_share_trials(repo):
+    conftest = f"""
+import dataclasses, os, pytest_autogpt
+
+class Mine(pytest_autogpt.Agent):
+    def __init__(self, line):
+        self.line = line
+
+    def command(self, job):
+        return pytest_autogpt.Command(argv=["sh", "-c", "echo >> {repo.notes}/runs; " + self.line])
+
+def pytest_autogpt_agent(name):
+    return Mine("true")
+"""
+    edit = "def pytest_autogpt_modify_tasks(tasks):\n    tasks[0] = dataclasses.replace(tasks[0], prompt='Hint')\n"
+    repo.with_task()
+    for text in (conftest, conftest, conftest.replace('"true"', '"sleep 0"'), conftest + edit):
+        repo.write({".autogpt/conftest.py": text})
+        run = repo.bench("mine")
+    assert (repo.agent_runs, run.items[0]["variant"]) == (3, "mine")
+    assert "another revision of mine than last time (agent, task_edits)" in run.output
+
+
+def test_script_on_path_counts_by_its_content(repo, monkeypatch):
+    monkeypatch.setenv("PATH", f"{repo.notes}:{os.environ['PATH']}")
+    script, prints = repo.notes / "my-agent", []
+    for text in ("#!/bin/sh\ntrue", "#!/usr/bin/sh\ntrue", "#!/bin/sh\nfalse"):
+        script.write_text(text)
+        script.chmod(0o755)
+        prints.append(CommandAgent("my-agent {prompt}").fingerprint())
+    assert prints[0] == prints[1] != prints[2]

@@ -10,6 +10,7 @@ from support import shop
 @pytest.fixture
 def paid(repo):
     agent = repo.with_task().agent(shop.MEND + shop.spend(1))
+    repo.cli("bench", "mine", "--title-only")
     assert repo.bench(agent).reasons == ["solved"]
     return agent, repo.path / ".autogpt/data/store.sqlite"
 
@@ -54,3 +55,10 @@ def test_full_disk_is_no_verdict_and_loses_nothing(repo, paid, tool, full):
     assert "1 passed" in second
     assert [line.split()[:3] for line in second.splitlines()[-2:]] == [["agent", "1", "1"], ["second", "1", "1"]]
     assert repo.agent_runs == (2 if full == "store" else 3)
+
+
+def test_damaged_record_is_named_when_rebuilding(repo, paid):
+    paid[1].unlink()
+    [record] = repo.path.glob(".autogpt/data/trials/*/*/*/trial.json")
+    record.write_text("")
+    assert f"{record} is damaged" in repo.cli("bench", "report", status=1)

@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from pytest_autogpt.config import Bench
+from pytest_autogpt.model import Verdict
+from pytest_autogpt.reports.comparison import compare
 from pytest_autogpt.reports.report import build_report, select
+from pytest_autogpt.reports.scores import Outcomes
 
 from support import shop
 from support.records import record
@@ -148,3 +153,18 @@ def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fi
         "my words",
     ]
     assert [shown.index(part) for part in parts] == sorted(shown.index(part) for part in parts)
+
+
+def test_money_spent_on_errors_counts_against_cheaper(store):
+    record(store, "old", "+-" * 30)
+    record(store, "new", "+-" * 30, cost=0.7)
+    old, new = select(store).shown
+    tries = [replace(t, verdict=Verdict(reason="agent_unavailable"), started=0) for t in new.trials]
+    comparison = compare(old, Outcomes("new", [*tries, *new.trials]), old.scored)
+    assert (comparison.verdict, comparison.cost_ratio) == ("inconclusive", pytest.approx(1.4))
+
+
+def test_different_grading_is_warned_of(store):
+    record(store, "old", "+", setup={"regression": "none", "harness": "a"})
+    record(store, "new", "-", setup={"harness": "b"})
+    assert "different settings (regression)" in report(store).warnings[0]

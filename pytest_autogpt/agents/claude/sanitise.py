@@ -49,7 +49,7 @@ def _claude_files(snapshot: Path, folder: Path, above: tuple[Path, ...] = ()) ->
         ours = inside or path.name == ".claude"
         real = path.resolve() if ours else path
         if path.is_dir() and real.is_relative_to(snapshot):
-            if path.name not in (".git", "node_modules") and real not in above and (ours or not path.is_symlink()):
+            if real not in above and (ours or not (path.is_symlink() or path.name in (".git", "node_modules"))):
                 yield from _claude_files(snapshot, path, (*above, real))
         elif ours and path.exists():
             yield path
@@ -57,7 +57,7 @@ def _claude_files(snapshot: Path, folder: Path, above: tuple[Path, ...] = ()) ->
 
 def _strip_settings(file: Path) -> list[str]:
     try:
-        given = dict(json.loads(file.read_bytes()))
+        given = {**json.loads(file.read_bytes())}
         permissions = dict(given.pop("permissions", {}))
     except (ValueError, TypeError):
         file.write_text("{}\n")

@@ -41,9 +41,12 @@ def user_login() -> dict[str, Any]:
 
 
 def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:
+    project = snapshot / ".claude/settings.json"
+    # These settings outrank the project's, where the user's own would not.
+    left_out = {"env", *(json.loads(project.read_bytes()) if project.is_file() else ())}
     return {
         "apiKeyHelper": "",
-        **{key: value for key, value in login.items() if key != "env"},
+        **{key: value for key, value in login.items() if key not in left_out},
         "disableAllHooks": True,
         "disableSkillShellExecution": True,
         "autoMemoryEnabled": False,

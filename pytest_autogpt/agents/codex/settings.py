@@ -37,6 +37,14 @@ def _user_provider() -> dict[str, Any]:
     return {key: own[key] for key in _PROVIDER_SETTINGS if key in own}
 
 
+def _provider_keys() -> list[str]:
+    """The variables that hold the providers' secrets."""
+    tables = _user_provider().get("model_providers", {}).values()
+    return [
+        name for table in tables for name in (table.get("env_key"), *table.get("env_http_headers", {}).values()) if name
+    ]
+
+
 def is_logged_in(env: Mapping[str, str]) -> bool:
     other_provider = _user_provider().get("model_provider", "openai") != "openai"
     return other_provider or login_file().exists() or bool(env.get("CODEX_API_KEY") or env.get("OPENAI_API_KEY"))
@@ -46,7 +54,6 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
     provider = _user_provider()
     for name, table in provider.get("model_providers", {}).items():
         provider["model_providers"][name] = _RETRIES | table if "base_url" in table else table
-    keys = [table["env_key"] for table in provider.get("model_providers", {}).values() if "env_key" in table]
     secrets = [*job.off_limits, _user_home(), home / ".codex/config.toml"]
     filesystem = dict.fromkeys(map(str, _denied(secrets, [*programs, *job.readable])), "deny")
     filesystem |= dict.fromkeys(map(str, job.writable), "write")
@@ -63,7 +70,7 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
         "analytics": {"enabled": False},
         "features": {"apps": False, "plugins": False, "unbounded_connection_retries": False},
         "skills": {"bundled": {"enabled": False}},
-        "shell_environment_policy": {"ignore_default_excludes": False, "exclude": keys},
+        "shell_environment_policy": {"ignore_default_excludes": False, "exclude": _provider_keys()},
         "permissions": {"bench": {"extends": ":workspace", "filesystem": {":slash_tmp": "read", **filesystem}}},
     }
 
@@ -83,7 +90,8 @@ def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
 
 
 def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:
-    env = {name: value for name, value in inherited.items() if name == "CODEX_API_KEY" or "CODEX_" not in name}
+    kept = {"CODEX_API_KEY", "CODEX_CA_CERTIFICATE", *_provider_keys()}
+    env = {name: value for name, value in inherited.items() if name in kept or not name.startswith("CODEX_")}
     if "OPENAI_API_KEY" in env and not login_file().exists():
         env.setdefault("CODEX_API_KEY", env["OPENAI_API_KEY"])
     # These toolchains live in the real home.
