@@ -23,6 +23,7 @@ from pytest_autogpt import demo
 
 AGENT = """\
 #!/bin/sh
+echo >> {journal}.starts
 setsid sleep 600 </dev/null >/dev/null 2>&1 &
 sleep 0.2
 {python} -S {script} "$1"
@@ -53,6 +54,12 @@ def left_running(folder, grace=20):
     return len(processes_of(folder))
 
 
+def wait_for_an_agent(run, starts):
+    before = starts.stat().st_size
+    while starts.stat().st_size == before and run.poll() is None:
+        time.sleep(0.01)
+
+
 def campaign(folder, workers, kills, rng):
     repository, journal, agent = folder / "shop", folder / "journal", folder / "agent.sh"
     tasks = demo.build_history(repository)
@@ -61,6 +68,8 @@ def campaign(folder, workers, kills, rng):
     agent.write_text(AGENT.format(python=sys.executable, script=folder / "agent.py", journal=journal))
     agent.chmod(0o755)
     (folder / "tmp").mkdir()
+    starts = folder / "journal.starts"
+    starts.touch()
     counts, variants = Counter(), 1
     while True:
         env = {**os.environ, MARKER: str(folder), "TMPDIR": str(folder / "tmp"), "VARIANT": f"v{variants}"}
@@ -75,7 +84,10 @@ def campaign(folder, workers, kills, rng):
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         try:
-            run.wait(rng.uniform(0.3, 5) if counts["kills"] < kills else None)
+            # Most kills should fall where money is at stake, however long this machine takes to start a run.
+            if rng.random() < 0.85:
+                wait_for_an_agent(run, starts)
+            run.wait(rng.uniform(0, 1.2) if counts["kills"] < kills else None)
         except subprocess.TimeoutExpired:
             send, number = rng.choice(WAYS)
             send(run.pid, number)
@@ -94,6 +106,7 @@ def campaign(folder, workers, kills, rng):
     counts["trials"] = tasks * variants
     counts["lost"] = counts["trials"] - sum(row["passed"] for row in json.loads(report)["variants"])
     counts["paid twice"] = finished.total() - len(finished)
+    counts["agents cut off"] = starts.stat().st_size - finished.total()
     counts["snapshots left"] = len(list(folder.glob("tmp/autogpt-[0-9]*/*/")))
     return counts
 
@@ -104,7 +117,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     faults = ["lost", "paid twice", "processes left", "snapshots left"]
-    columns = ["kills", "trials", *faults]
+    columns = ["kills", "trials", "agents cut off", *faults]
     print("| workers |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
     rng, failed = random.Random(options.seed), False
     for workers in ("0", "2"):

@@ -35,7 +35,7 @@ _LINK = (
     rf"|\b(?:[\w-]+\.)+(?:com|org|net|io|dev)/\S*?{_FORGE_PATH}){_LINK_END}"
 )
 _NUMBER = (
-    # Not an HTML entity (&#39;), a standard's name (PKCS#11) or an order ("Issue 10 warnings").
+    # Not an HTML entity (&#39;), a standard's name (PKCS#11) or "Issue" as a verb.
     r"(?:\b[\w.-]+(?:/[\w.-]+)+[#!]\d+|(?-i:\b[a-z][a-z-]+#\d+)|(?<![\w&])#(?!0)\d+"
     r"|(?<![^\s(\[,])!\d+|\b(?:gh|bpo)[-#]?\d+"
     r"|(?!^(?-i:Issue \d+ [a-z]+s\b))\b(?:issues?|prs?|mrs?|pull request|merge request|ticket|bug)"

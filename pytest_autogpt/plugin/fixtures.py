@@ -140,7 +140,7 @@ def _autogpt_result(request: pytest.FixtureRequest, _autogpt_trial: Trial, _auto
 
 def _attempt_and_grade(request: pytest.FixtureRequest, begun: Trial, worker: Worker) -> tuple[Verdict, bytes]:
     ledger = worker.ledger
-    verification, case = (request.getfixturevalue("_autogpt_verification"), request.getfixturevalue("_autogpt_case"))
+    verification, case = request.getfixturevalue("_autogpt_verification"), request.getfixturevalue("_autogpt_case")
     try:
         attempt = ledger.stored_attempt(begun.id) if begun.run else request.getfixturevalue("autogpt_attempt")
         if not begun.run and attempt is not request.node.stash.get(_SAVED, None):

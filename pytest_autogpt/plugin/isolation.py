@@ -38,7 +38,7 @@ def set_project_aside(config: pytest.Config, args: list[str]) -> None:
             (root / FOLDER).mkdir(exist_ok=True)
             own = root / "conftest.py"
             has_hooks = own.is_file() and b"autogpt_" in own.read_bytes()
-            options.file_or_dir, options.confcutdir = ([str(root / FOLDER)], str(root if has_hooks else root / FOLDER))
+            options.file_or_dir, options.confcutdir = [str(root / FOLDER)], str(root if has_hooks else root / FOLDER)
 
 
 def _drop_addopts(addopts: list[str], args: list[str]) -> None:

@@ -1,17 +1,16 @@
-"""What a run says before it spends and when it ends, and its exit status."""
+"""What a run prints and exports, and its exit status."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pytest
 
-from pytest_autogpt import stats
 from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.plugin.forecast import forecast
 from pytest_autogpt.plugin.ledger import Ledger
-from pytest_autogpt.plugin.worker import properties_of, slots
+from pytest_autogpt.plugin.worker import properties_of
 from pytest_autogpt.reports import cautions, terminal
 from pytest_autogpt.reports.scores import Outcomes, Score, score
 from pytest_autogpt.reports.text import count, dollars, percent, printable
@@ -98,40 +97,12 @@ class Reporter:
         if self._announced or not reporter or self.plan.verify_only:
             return
         self._announced = True
-        chosen = {name.rpartition("[")[2].removesuffix("]") for name in ids}
-        verified = self.store.verifications(self.plan.config.bench)
-        every = [slot for slot in slots(self.plan) if slot.id in chosen]
-        unpaid = [slot for slot in every if not self.ledger.stored_trial(slot.task.id, slot.repeat)]
-        new = [slot for slot in unpaid if slot.task.id not in verified or verified[slot.task.id].valid]
-        usual, cap = self._usual_cost(), self.ledger.budget.cap
-        estimate = dollars(usual * len(new) if usual is not None else None if new else 0)
-        reporter.write_line(
-            f"autogpt: up to {count(len(new), 'trial')} to run, {len(every) - len(unpaid)} stored; "
-            f"estimated cost {estimate}; {f'cap {dollars(cap)}' if cap else 'no cap'}"
-        )
-        revision = self.ledger.revision
-        last = [each for each in self.store.revisions() if each.variant == revision.variant][-1:]
-        if last and last[0].id != revision.id:
-            why = ", ".join(revision.differences(last[0])) or "--autogpt-fresh"
-            reporter.write_line(
-                f"autogpt: another revision of {revision.variant} than last time ({why}); reports will use it"
-            )
-        if new and self.plan.config.bench.agent not in DRY_RUNS:
-            tasks = {slot.task.id for slot in every if slot.task.id not in verified or verified[slot.task.id].valid}
-            reporter.write_line(f"autogpt: {_sensitivity(len(tasks), self.plan.repeat)}")
-        leaks = cautions.leaks(self.ledger.revision, {t: v for t, v in verified.items() if t in self.ledger.tasks})
+        for line in forecast(self.ledger, self.store, ids):
+            reporter.write_line(f"autogpt: {line}")
+        known = self.store.verifications(self.plan.config.bench)
+        leaks = cautions.leaks(self.ledger.revision, {task: known[task] for task in self.ledger.tasks if task in known})
         for warning in (*self.warnings, *leaks):
             reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
-
-    def _usual_cost(self) -> float | None:
-        """What a trial has cost with this agent and model."""
-        if self.plan.config.bench.agent in DRY_RUNS:
-            return 0
-        setup = self.ledger.revision.setup
-        alike = [r for r in self.store.revisions() if all(r.setup.get(k) == setup.get(k) for k in ("agent", "model"))]
-        runs = [trial.run for revision in alike[-3:] for trial in self.store.trials(revision.id) if trial.scored]
-        costs = [run.cost_usd for run in runs if run and run.cost_usd is not None]
-        return fmean(costs) if costs else None
 
     def _reasons(self) -> Counter[str]:
         return Counter(item["reason"] for item in self.items.values() if "reason" in item)
@@ -141,7 +112,7 @@ class Reporter:
         return score(outcomes, outcomes.scored)
 
     def _find_shortfall(self) -> str:
-        rate, wanted, reasons = (self._score().pass_rate, self.config.option.autogpt_min_pass_rate, self._reasons())
+        rate, wanted, reasons = self._score().pass_rate, self.config.option.autogpt_min_pass_rate, self._reasons()
         if self.ledger.budget.stopped:
             return f"Stopped. {self.ledger.budget.stopped}"
         if rate is None:
@@ -191,10 +162,3 @@ class Reporter:
         if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, self.plan.variant}:
             return "autogpt bench report"
         return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"
-
-
-def _sensitivity(tasks: int, repeats: int) -> str:
-    effect = stats.smallest_effect(tasks, repeats)
-    if effect is None:
-        return f"a comparison on {count(tasks, 'task')} is too small to detect any effect"
-    return f"the smallest effect that a comparison on {tasks} tasks could detect is about {effect * 100:.0f} points"
