@@ -1,4 +1,5 @@
 import contextlib
+import json
 import sqlite3
 import sys
 
@@ -46,14 +47,15 @@ def test_full_disk_is_no_verdict_and_loses_nothing(repo, paid, tool, full):
     agent = repo.agent(f"if len(noted('runs')) == 2: sh('cat /dev/zero > {disk}/filler')\n" + shop.MEND, name="second")
     use_disk = f"mv {data} {disk}/data; ln -s {disk}/data {data}" if full == "store" else f"export TMPDIR={disk}"
     run = f'{sys.executable} -m pytest --autogpt-agent="{agent}"'
-    report = f"{sys.executable} -m pytest_autogpt.cli bench report"
+    report = f"{sys.executable} -m pytest_autogpt.cli bench report --json > ../scores.json"
     script = f"{use_disk}; {run}; echo SECOND; rm {disk}/filler; {run}; {report}"
     done = repo.run(tool("bwrap"), "--dev-bind", "/", "/", "--size", "40000000", "--tmpfs", disk, "sh", "-c", script)
     first, _, second = done.stdout.partition("SECOND")
     assert "1 error" in first
     assert "No space left" in first or "is full" in first
     assert "1 passed" in second
-    assert [line.split()[:3] for line in second.splitlines()[-2:]] == [["agent", "1", "1"], ["second", "1", "1"]]
+    rows = json.loads((repo.folder / "scores.json").read_text())["variants"]
+    assert [(row["name"], row["passed"]) for row in rows] == [("agent", 1), ("second", 1)]
     assert repo.agent_runs == (2 if full == "store" else 3)
 
 
