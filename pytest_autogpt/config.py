@@ -19,6 +19,7 @@ DEFAULT_BUDGET = 25.0
 T = TypeVar("T")
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Runner = Literal["pytest", "vitest", "jest", "go", "cargo", "junit", "exit_code"]
 
@@ -77,8 +78,24 @@ class Price:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Evolve:
+    """The ``[evolve]`` table."""
+
+    learner: str = ""
+    learner_model: str = ""
+    budget: Dollars | None = None
+    limit: Annotated[int, msgspec.Meta(ge=0)] = 160
+    train: Count = 20
+    candidates: Count = 5
+    screen: Count = 12
+    repeats: Count = 2
+    retest_after: Count = 10
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config:
     bench: Bench = Bench()
+    evolve: Evolve = Evolve()
     prices: dict[str, Price] = field(default_factory=dict)
 
 
@@ -109,6 +126,7 @@ def load_config(root: Path) -> Config:
     prices = _as_table(data.get("prices", {}), f"{path} [prices]")
     config = Config(
         bench=_read_table(data.get("bench", {}), Bench, f"{path} [bench]"),
+        evolve=_read_table(data.get("evolve", {}), Evolve, f"{path} [evolve]"),
         prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
     )
     for key in ("agent", "test_cmd", "setup_cmd"):

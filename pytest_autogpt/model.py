@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -16,6 +16,7 @@ REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing"]
 ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "timeout"]
 ErrorReason = Literal["agent_unavailable", "harness"]
+Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
 AgentFiles = Literal["history", "current", "none"]
 
 
@@ -26,6 +27,16 @@ def to_json(record: object) -> str:
 
 def from_json(text: str, kind: type[T]) -> T:
     return msgspec.convert(json.loads(text), kind)
+
+
+def json_lines(text: str) -> Iterator[dict[str, Any]]:
+    """The lines that are JSON objects. Programs print other things between them."""
+    for line in text.split("\n"):
+        if line.lstrip().startswith("{"):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue
 
 
 def digest(value: object) -> str:
@@ -162,6 +173,8 @@ class Revision:
     created: float
     harness_words: tuple[str, ...] = ()
     """The words of its overlay and of today's agent files, which may name what a later commit added."""
+    purpose: str = ""
+    """Empty for a benchmark. Evolution's own runs say which step they are for."""
 
     def differences(self, other: "Revision") -> list[str]:
         return sorted(key for key in {*self.setup, *other.setup} if self.setup.get(key) != other.setup.get(key))

@@ -1,6 +1,5 @@
 """A repository's ``.autogpt`` folder: making it, and keeping its tasks in step with the history."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ import tomlkit
 from pytest_autogpt.config import Bench, config_path, load_config, read_config_text
 from pytest_autogpt.environments import detect_commands
 from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.files import write_whole
 from pytest_autogpt.git import Git
 from pytest_autogpt.mining import Funnel, MineOptions, mine, resolve_tip
 from pytest_autogpt.model import Task, digest
@@ -88,11 +88,7 @@ def _ignore_run_data(root: Path) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    """Whole or not at all: another run may be starting too."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(exist_ok=True)
-        partial.write_bytes(text.encode())
-        partial.replace(path.resolve())
+        write_whole(path, text.encode())
     except OSError as error:
         raise AutogptError(f"Cannot write {path}: {error.strerror}. Mend that and run again.") from None

@@ -9,11 +9,12 @@ import pytest
 
 import pytest_autogpt
 from pytest_autogpt.cli import autogpt
-from pytest_autogpt.config import Bench
+from pytest_autogpt.config import Bench, Evolve
 from pytest_autogpt.plugin import hookspecs
 from pytest_autogpt.plugin.options import OPTIONS, PREFIX
 from pytest_autogpt.reports.comparison import Comparison
 from pytest_autogpt.reports.scores import Score
+from pytest_autogpt.reports.skills import Measurement, SkillRow
 from pytest_autogpt.reports.tasks import Row
 
 ROOT = Path(__file__).parents[1]
@@ -27,7 +28,11 @@ def commands(group, prefix):
 
 def test_reference_has_every_option_command_and_key():
     text = (ROOT / "docs/reference.md").read_text()
-    keys = [field.name for record in (Bench, Score, Comparison, Row) for field in fields(record)]
+    keys = [
+        field.name
+        for record in (Bench, Evolve, Score, Comparison, Row, SkillRow, Measurement)
+        for field in fields(record)
+    ]
     names = [*(PREFIX + name for name in OPTIONS), *commands(autogpt, "autogpt"), *keys]
     assert [name for name in names if f"`{name}`" not in text] == []
 
@@ -42,5 +47,7 @@ def test_every_public_name_and_hook_exists_and_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_options_are_real(page):
     text = page.read_text()
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    assert [
+        link for link in re.findall(r"\]\(([^)#]+)", text) if "//" not in link and not (page.parent / link).exists()
+    ] == []
     assert set(re.findall(rf"{PREFIX}([a-z-]+)", text)) <= set(OPTIONS)

@@ -1,14 +1,12 @@
 """What an agent is given, and what it must provide."""
 
-import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pytest_autogpt.model import AgentRun, Snapshot
+from pytest_autogpt.model import AgentRun, Snapshot, json_lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +76,7 @@ class Agent(ABC):
         """What the output says of the run. Duration and exit status are filled in afterwards."""
         failed_to_start = output.exit_code != 0 and not output.timed_out and not output.changed
         last_line = output.stdout.strip().rpartition("\n")[2]
-        cost = next(json_events(last_line), {}).get("total_cost_usd")
+        cost = next(json_lines(last_line), {}).get("total_cost_usd")
         return AgentRun(
             cost_usd=dollars(cost),
             unavailable=output.last_words if failed_to_start else None,
@@ -99,15 +97,6 @@ class Agent(ABC):
     def fingerprint(self) -> str:
         """Text that changes when the agent does. Stored trials are replayed only while it stays the same."""
         return self.name
-
-
-def json_events(text: str) -> Iterator[dict[str, Any]]:
-    for line in text.split("\n"):
-        if line.lstrip().startswith("{"):
-            try:
-                yield json.loads(line)
-            except ValueError:
-                continue
 
 
 def dollars(value: object) -> float | None:

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from pytest_autogpt.cli import bench, demo, doctor, housekeeping
+from pytest_autogpt.cli import bench, demo, doctor, evolve, housekeeping, skills
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.reports.text import printable
 
@@ -25,10 +25,21 @@ def autogpt() -> None:
     autogpt bench run --variant baseline         measure your agent
     autogpt bench run --overlay my-skills        measure it with those files added
     autogpt bench report                         compare
+    autogpt evolve                               learn skills, and keep what is proven
     """
 
 
-for command in (housekeeping.init, housekeeping.clean, doctor.doctor, demo.demo, bench.bench):
+for command in (
+    housekeeping.init,
+    housekeeping.clean,
+    doctor.doctor,
+    demo.demo,
+    bench.bench,
+    evolve.learn,
+    evolve.validate,
+    evolve.evolve,
+    skills.skills,
+):
     autogpt.add_command(command)
 
 

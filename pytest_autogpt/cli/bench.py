@@ -1,7 +1,5 @@
 """``autogpt bench``: finding tasks and running agents on them."""
 
-import argparse
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -9,11 +7,22 @@ from typing import Any
 import click
 
 from pytest_autogpt.cli import results
-from pytest_autogpt.cli.common import find_task, json_option, opened, repo_option, say, say_json, workers_option
+from pytest_autogpt.cli.common import (
+    find_task,
+    json_option,
+    opened,
+    plugin_options,
+    repo_option,
+    say,
+    say_json,
+    workers_option,
+)
 from pytest_autogpt.cli.engine import run_plugin
 from pytest_autogpt.mining import MineOptions
 from pytest_autogpt.plugin.options import DEFAULT_LIMIT, OPTIONS
 from pytest_autogpt.reports import tasks as task_reports
+from pytest_autogpt.skills.library import Library
+from pytest_autogpt.skills.split import held_out
 
 
 @click.group()
@@ -84,7 +93,8 @@ def tasks(repo: Path, as_json: bool) -> None:
     """List the tasks, newest first, and why some cannot be scored."""
     with opened(repo) as here:
         found, mining = here.tasks()
-        rows = task_reports.rows(found, here.store.verifications(here.config.bench))
+        held = held_out(found, Library(here.git.path).cutoffs)
+        rows = task_reports.rows(found, here.store.verifications(here.config.bench), len(held))
         if as_json:
             say_json(rows)
         else:
@@ -97,31 +107,8 @@ def tasks(repo: Path, as_json: bool) -> None:
             )
 
 
-def _plugin_options(command: Callable[..., None]) -> Callable[..., None]:
-    def checked_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, Any], object]:
-        def check(context: click.Context, option: click.Parameter, value: str | None) -> object:
-            try:
-                return None if value is None else parse(value)
-            except argparse.ArgumentTypeError as error:
-                raise click.BadParameter(str(error)) from None
-
-        return check
-
-    for name, settings in reversed(OPTIONS.items()):
-        command = click.option(
-            f"--{name}",
-            metavar=settings.get("metavar"),
-            help=settings["help"] + (" Default: the config's." if name == "agent" else ""),
-            type=click.Choice(settings["choices"]) if "choices" in settings else None,
-            callback=checked_by(settings["type"]) if "type" in settings else None,
-            is_flag=settings.get("action") == "store_true" or None,
-            multiple=settings.get("action") == "append",
-        )(command)
-    return command
-
-
 @bench.command()
-@_plugin_options
+@plugin_options(*OPTIONS)
 @click.option("--task", "wanted", metavar="ID", multiple=True, help="Run only this task. Repeatable.")
 @workers_option
 @repo_option

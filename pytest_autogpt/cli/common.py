@@ -1,5 +1,6 @@
 """What the subcommands share."""
 
+import argparse
 import contextlib
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git, open_repository
 from pytest_autogpt.mining import MineOptions
 from pytest_autogpt.model import Task
+from pytest_autogpt.plugin.options import OPTIONS
 from pytest_autogpt.reports.text import printable
 from pytest_autogpt.store import Store
 
@@ -32,6 +34,36 @@ workers_option = click.option(
     "-n", "workers", metavar="N", callback=_workers, help="Tasks to run side by side: a number, or auto."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+
+
+def plugin_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The plugin's options of these names, without their prefix."""
+
+    def add(command: Callable[..., None]) -> Callable[..., None]:
+        for name in reversed(names):
+            settings = OPTIONS[name]
+            command = click.option(
+                f"--{name}",
+                metavar=settings.get("metavar"),
+                help=settings["help"] + (" Default: the config's." if name == "agent" else ""),
+                type=click.Choice(settings["choices"]) if "choices" in settings else None,
+                callback=_checked_by(settings["type"]) if "type" in settings else None,
+                is_flag=settings.get("action") == "store_true" or None,
+                multiple=settings.get("action") == "append",
+            )(command)
+        return command
+
+    return add
+
+
+def _checked_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str | None], object]:
+    def check(context: click.Context, option: click.Parameter, value: str | None) -> object:
+        try:
+            return None if value is None else parse(value)
+        except argparse.ArgumentTypeError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return check
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """``autogpt demo``."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -24,6 +25,7 @@ def demo(repo: Path) -> None:
         root = Path(folder)
         tasks = sample.build_history(root / "shop")
         agent = sample.write_agent(root / "scripted_agent.py")
+        learner = sample.write_learner(root / "scripted_learner.py")
         sample.write_overlay(root / "conventions")
         say(
             [
@@ -31,21 +33,23 @@ def demo(repo: Path) -> None:
                 "The script gets money wrong unless an AGENTS.md tells it the shop's rounding rule.",
             ]
         )
-        run = ["bench", "run", "--agent", agent, "-n", "2"]
+        run = ["bench", "run", "--agent", agent, "--limit", "10", "-n", "2"]
         _step(root / "shop", [*run, "--variant", "scripted"], quiet=True)
         _step(root / "shop", [*run, "--variant", "scripted+conventions", "--overlay", "../conventions"], quiet=True)
         _step(root / "shop", ["bench", "report"], quiet=False)
+        say(["", "Now without that AGENTS.md: a scripted learner proposes rules, and each has to prove itself."])
+        _step(root / "shop", ["evolve", "--agent", agent, "--learner", learner, "--promote", "-n", "2"], quiet=False)
     say(
         [
             "",
-            "These figures come from a scripted agent.",
+            "These figures come from a scripted agent and a scripted learner.",
             "Next, in your own repository: autogpt bench run --agent oracle --limit 10",
         ]
     )
 
 
 def _step(repository: Path, args: list[str], *, quiet: bool) -> None:
-    shown = ["scripted_agent.py {prompt_file}" if "{prompt_file}" in arg else arg for arg in args]
+    shown = [re.sub(r".*/(scripted_\w+\.py)'?", r"\1", arg) for arg in args]
     say(["", f"$ autogpt {shlex.join(shown)}"])
     done = subprocess.run(
         [sys.executable, "-m", "pytest_autogpt.cli", *args], cwd=repository, capture_output=True, text=True

@@ -8,9 +8,8 @@ from pathlib import Path
 import click
 import pytest
 
-from pytest_autogpt.config import config_path
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.plugin.options import PREFIX
+from pytest_autogpt.plugin.options import command_line
 
 
 class _Outcome:
@@ -29,7 +28,7 @@ class _Outcome:
 
 def run_plugin(root: Path, options: dict[str, object], workers: str | None, extra: Sequence[str]) -> None:
     """Exits, unless the run was done. Tasks may have failed in it."""
-    args = _arguments(root, options)
+    args = command_line(root, options)
     outcome = _Outcome()
     status = pytest.main([*args, *([f"--numprocesses={workers}"] if workers else []), *extra], plugins=[outcome])
     if outcome.interrupted:
@@ -40,16 +39,7 @@ def run_plugin(root: Path, options: dict[str, object], workers: str | None, extr
 
 def run_plugin_quietly(root: Path, options: dict[str, object], *extra: str) -> None:
     """In a process of its own, so that it can be done more than once. Raises what the plugin refuses."""
-    argv = [sys.executable, "-m", "pytest", *_arguments(root, options), *extra]
+    argv = [sys.executable, "-m", "pytest", *command_line(root, options), *extra]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise AutogptError(done.stderr.strip().removeprefix("ERROR: ") or "\n".join(done.stdout.splitlines()[-15:]))
-
-
-def _arguments(root: Path, options: dict[str, object]) -> list[str]:
-    args = [f"--config-file={config_path(root)}", f"--rootdir={root}", f"{PREFIX}repo={root}", "--no-header", "-rN"]
-    for name, given in options.items():
-        for value in given if isinstance(given, tuple) else [given]:
-            if value is not None and value is not False:
-                args.append(PREFIX + name.replace("_", "-") + ("" if value is True else f"={value}"))
-    return args

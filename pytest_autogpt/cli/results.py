@@ -16,6 +16,7 @@ from pytest_autogpt.reports.report import Report, Selection, build_report, selec
 from pytest_autogpt.reports.show import show_task
 from pytest_autogpt.reports.terminal import render_report
 from pytest_autogpt.reports.text import count
+from pytest_autogpt.skills.library import Library
 from pytest_autogpt.trial import Case, Host
 
 
@@ -72,6 +73,7 @@ def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -
         selection,
         here.store,
         project=here.git.path.name,
+        library=Library(here.git.path),
         tasks=tasks,
         verifications=here.store.verifications(here.config.bench),
         fixes=real_fixes(here.git, tasks),

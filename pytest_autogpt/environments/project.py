@@ -14,6 +14,7 @@ from pathlib import Path
 from pytest_autogpt.environments.thin import ThinEnvironment
 from pytest_autogpt.environments.uv import Uv, cache_root
 from pytest_autogpt.errors import OfflineError, SetupError
+from pytest_autogpt.files import write_whole
 from pytest_autogpt.git import Git
 from pytest_autogpt.model import File, Tree, digest, from_json, to_json
 from pytest_autogpt.trees import text_of
@@ -55,10 +56,7 @@ class ProjectBuilder:
             }
         # Anything but metadata may be made from the source: it would be stale, or hold the answer.
         if all(re.search(r"\.dist-info/|version[^/]*$", name) for name in products):
-            cached.parent.mkdir(parents=True, exist_ok=True)
-            partial = cached.with_suffix(f".{digest(str(code))}")
-            partial.write_text(to_json(products))
-            partial.replace(cached)
+            write_whole(cached, to_json(products).encode())
         return products
 
     def install(self, products: Tree, code: Path, thin: ThinEnvironment) -> None:

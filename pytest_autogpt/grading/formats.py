@@ -4,11 +4,10 @@ import json
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import Any
 from xml.etree import ElementTree
 
 from pytest_autogpt.grading.results import Results
+from pytest_autogpt.model import json_lines
 
 OUTPUT_LIMIT = 2000
 
@@ -18,7 +17,7 @@ def from_recorder(text: str) -> Results:
     stages: dict[str, set[str]] = {"call": set(), "teardown": set()}
     skips: Counter[str] = Counter()
     outcomes = {"failed": results.failed, "skipped": results.skipped, "broken": results.broken}
-    for record in _json_lines(text):
+    for record in json_lines(text):
         event = record.get("event", "")
         if event in stages:
             stages[event].add(record["test"])
@@ -73,7 +72,7 @@ def from_jest(text: str) -> Results:
 def from_go(text: str) -> Results:
     results = Results()
     printed: dict[str, str] = defaultdict(str)
-    for event in _json_lines(text):
+    for event in json_lines(text):
         test, action = f"{event.get('Package')}::{event.get('Test')}", event.get("Action")
         if "Test" not in event:
             continue
@@ -91,7 +90,7 @@ def from_cargo(text: str) -> Results:
     results = Results()
     parts = re.split(r"^\s+(?:Running (?:unittests )?|Doc-tests )(\S+).*$", text, flags=re.MULTILINE)
     for binary, output in zip(parts[1::2], parts[2::2], strict=True):
-        for event in (each for each in _json_lines(output) if each.get("type") == "test"):
+        for event in (each for each in json_lines(output) if each.get("type") == "test"):
             # A doctest is named by its line, which any edit above it moves.
             test = f"{binary}::" + re.sub(r" \(line \d+\)", "", event["name"])
             if event["event"] == "ok":
@@ -100,12 +99,3 @@ def from_cargo(text: str) -> Results:
                 outcomes = results.failed if event["event"] == "failed" else results.skipped
                 outcomes[test] = event.get("stdout", "").strip()[:OUTPUT_LIMIT]
     return results
-
-
-def _json_lines(text: str) -> Iterator[dict[str, Any]]:
-    for line in text.split("\n"):
-        if line.startswith("{"):
-            try:
-                yield json.loads(line)
-            except ValueError:
-                continue

@@ -28,6 +28,15 @@ class Budget:
         return round(sum(self.costs), 6)
 
     @property
+    def charged(self) -> float:
+        """With the trials that could not report their cost taken to have cost what the others did."""
+        return self.spent + self._usual * self.unknown
+
+    @property
+    def _usual(self) -> float:
+        return fmean(self.costs) if self.costs else 0
+
+    @property
     def exhausted(self) -> bool:
         return bool(self.stopped) or self._reaches_cap(0)
 
@@ -67,6 +76,4 @@ class Budget:
             self._changed.notify_all()
 
     def _reaches_cap(self, more_trials: int) -> bool:
-        """Trials that could not report their cost are taken to have cost what the others did."""
-        usual = fmean(self.costs) if self.costs else 0
-        return bool(self.cap) and round(self.spent + usual * (self.unknown + more_trials), 6) >= self.cap
+        return bool(self.cap) and round(self.charged + self._usual * more_trials, 6) >= self.cap

@@ -1,8 +1,8 @@
 """The process that the user started: it mines, plans the run, serves the workers and alone writes results."""
 
-import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,18 @@ import pytest
 from filelock import FileLock, Timeout
 
 from pytest_autogpt import process, project
-from pytest_autogpt.config import config_path, load_config
+from pytest_autogpt.config import DEFAULT_BUDGET, config_path, load_config
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.git import open_repository
+from pytest_autogpt.evolution.engine import SetUp
+from pytest_autogpt.git import Git, open_repository
 from pytest_autogpt.mining import resolve_tip
 from pytest_autogpt.model import digest
 from pytest_autogpt.plugin import fingerprint, plan, remote
+from pytest_autogpt.plugin.budget import Budget
 from pytest_autogpt.plugin.isolation import start_folder
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.reporting import Reporter
+from pytest_autogpt.plugin.steering import Steering
 from pytest_autogpt.plugin.worker import Worker, set_properties
 from pytest_autogpt.reports.text import printable
 from pytest_autogpt.snapshot import read_harness
@@ -30,13 +33,36 @@ from pytest_autogpt.trial import recover
 class Controller:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
+        self.steering = next((each for each in config.pluginmanager.get_plugins() if isinstance(each, Steering)), None)
         self.ledger: Ledger
+        self.store: Store
+        self.warnings: list[str] = []
+        self._told = 0
 
     # Before xdist starts its workers.
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        with _as_usage_error():
+        try:
             self._plan_run()
+        except (AutogptError, OSError) as error:
+            if self.steering:
+                self.steering.refusal = str(error)
+            raise pytest.UsageError(printable(str(error))) from None
+
+    def pytest_runtest_logreport(self) -> None:
+        while self._told < len(self.ledger.results):
+            result, self._told = self.ledger.results[self._told], self._told + 1
+            try:
+                self.config.hook.pytest_autogpt_trial_finished(
+                    config=self.config,
+                    task=self.ledger.tasks[result.trial.task],
+                    trial=result.trial,
+                    folder=self.store.files(result.trial).folder,
+                    replayed=result.replayed,
+                )
+            except Exception as error:
+                # Ending the run here would cut off the trials in flight.
+                self.warnings.append(f"pytest_autogpt_trial_finished raised {error!r}.")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -49,7 +75,7 @@ class Controller:
         report.when = "setup"
         report.longrepr = f"harness: {report.longrepr}. The next run resumes this trial."
         task = crashitem.partition("[")[2][:10]
-        set_properties(report, task=task, variant=self.ledger.revision.variant, reason="harness")
+        set_properties(report, task=task, variant=self.ledger.plan().arms[0].revision.variant, reason="harness")
 
     def _plan_run(self) -> None:
         config, option = self.config, self.config.option
@@ -71,34 +97,61 @@ class Controller:
             agent.check()
         if bench.sandbox:
             process.check_sandbox()
+        self.warnings += plan.check_set_up(agent, settings, harness)
 
-        store = Store(git.path)
+        self.store = store = Store(git.path)
         config.add_cleanup(store.close)
         store.check()
-        tasks, mining = project.current_tasks(git, store, bench, progress=_show_mining)
+        mined, mining = project.current_tasks(git, store, bench, progress=_show_mining)
+        tasks, checkouts = plan.choose_tasks(config, mined), plan.other_checkouts(git)
+        if not option.collectonly:
+            # Evolution holds a lock of its own, and its arms are no one else's.
+            if option.autogpt_verify_only or not self.steering:
+                self._wait_for_turn(store, "verify" if option.autogpt_verify_only else f"variant-{variant}")
+            recover(git, store, partial(plan.find_agent, config))
+        edited = not set(tasks) <= set(mined)
+        recorded = plan.settings_of(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
         conftest = config_path(git.path).with_name("conftest.py")
         run = plan.Plan(
             repository=str(git.path),
-            checkouts=plan.other_checkouts(git),
+            checkouts=checkouts,
             config=settings,
-            variant=variant,
-            harness=harness,
-            tasks=plan.choose_tasks(config, tasks),
+            arms=[plan.choose_arm(store, variant, recorded, harness, fresh=option.autogpt_fresh)],
+            tasks=tasks,
             repeat=option.autogpt_repeat or 1,
             keep=option.autogpt_keep,
             verify_only=option.autogpt_verify_only,
+            retry_lost=option.autogpt_verify_only and not self.steering,
             conftest=conftest.read_text("utf-8", "replace") if conftest.exists() else "",
         )
-        warnings = list(plan.check_set_up(agent, run))
-        if not option.collectonly:
-            self._wait_for_turn(store, "verify" if run.verify_only else f"variant-{variant}")
-            recover(git, store, partial(plan.find_agent, config))
-        revision = plan.choose_revision(config, store, run, agent, mining.options.title_only)
-        conditions = [bench.test_timeout, bench.sandbox, fingerprint.of_plugins(config, [fingerprint.SNAPSHOT_HOOK])]
-        conditions += bench.sandbox_writable if bench.sandbox else ()
-        self.ledger = Ledger(git, store, run, revision, digest(conditions))
-        config.pluginmanager.register(Reporter(config, self.ledger, store, len(tasks), warnings), "autogpt-reporter")
+        self._open_ledger(git, run)
+        if self.steering:
+            self.steering.ledger = self.ledger
+            self.steering.set_up = SetUp(
+                agent=agent, config=settings, settings=recorded, tasks=tasks, checkouts=checkouts
+            )
+        else:
+            reporter = Reporter(config, self.ledger, store, len(mined), self.warnings)
+            config.pluginmanager.register(reporter, "autogpt-reporter")
         Worker(config, self.ledger, git.path).install()
+
+    def _open_ledger(self, git: Git, run: plan.Plan) -> None:
+        bench, steering = run.config.bench, self.steering
+        budget = Budget(DEFAULT_BUDGET if bench.budget is None else bench.budget, asked_for=bench.budget is not None)
+        if steering and (batch := steering.batch):
+            tasks = {task.id: task for task in run.tasks}
+            chosen = [tasks[name] for name in batch.tasks if name in tasks]
+            run = replace(run, arms=batch.arms, tasks=chosen, repeat=batch.repeats)
+            budget = Budget(batch.budget, asked_for=batch.budget_asked_for)
+            steering.lost |= set(batch.tasks) - set(tasks)
+        conditions = [
+            bench.test_timeout,
+            bench.sandbox,
+            fingerprint.of_plugins(self.config, [fingerprint.SNAPSHOT_HOOK]),
+        ]
+        conditions += bench.sandbox_writable if bench.sandbox else ()
+        after_trial = steering.after_trial if steering else lambda: None
+        self.ledger = Ledger(git, self.store, run, budget, digest(conditions), after_trial)
 
     def _wait_for_turn(self, store: Store, name: str) -> None:
         """Two runs of one variant at once would pay for each trial twice. The second replays the first's."""
@@ -123,11 +176,3 @@ def _check_arguments(args: Sequence[str], root: Path) -> None:
 def _show_mining(commits: int) -> None:
     if sys.stderr.isatty():
         print(f"autogpt: mining, {commits:,} commits read", end="\r", file=sys.stderr, flush=True)
-
-
-@contextlib.contextmanager
-def _as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except (AutogptError, OSError) as error:
-        raise pytest.UsageError(printable(str(error))) from None

@@ -75,7 +75,7 @@ def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_slot: Slot, _
     with _as_harness_error(request):
         found = ledger.claim_verification(task, _autogpt_worker.host.current.fingerprint)
         if found is None:
-            if not ledger.may_spend() and not ledger.stored_trial(task, _autogpt_slot.repeat):
+            if not ledger.may_spend() and not ledger.stored_trial(*_autogpt_slot.key):
                 _not_started(request, _autogpt_worker)
             case = request.getfixturevalue("_autogpt_case")
             found = trial.verify(case)
@@ -89,7 +89,7 @@ def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_slot: Slot, _
 @pytest.fixture
 def _autogpt_trial(request: pytest.FixtureRequest, _autogpt_slot: Slot, _autogpt_worker: Worker) -> Trial:
     """A stored trial whose agent has been paid for, or a new one if the task is valid and the budget allows."""
-    ledger, slot = _autogpt_worker.ledger, (_autogpt_slot.task.id, _autogpt_slot.repeat)
+    ledger, slot = _autogpt_worker.ledger, _autogpt_slot.key
     if stored := ledger.stored_trial(*slot):
         return stored
     request.getfixturevalue("_autogpt_verification")
@@ -102,6 +102,7 @@ def _autogpt_site(
     request: pytest.FixtureRequest,
     _autogpt_verification: Verification,
     _autogpt_case: trial.Case,
+    _autogpt_slot: Slot,
     _autogpt_worker: Worker,
 ) -> Iterator[trial.Site]:
     plan, workspace = _autogpt_worker.plan, Workspace.create()
@@ -109,7 +110,7 @@ def _autogpt_site(
         if plan.keep:
             workspace.keep()
             set_properties(request.node, snapshot=str(workspace.code))
-        tree = plan.harness.applied_to(_autogpt_case.shown)
+        tree = _autogpt_slot.arm.harness.applied_to(_autogpt_case.shown)
         yield _autogpt_case.set_up(workspace, tree, _autogpt_verification.environment)
     finally:
         if plan.keep or trial.is_unsaved(workspace):

@@ -1,25 +1,25 @@
 """What a run will cost and could show, said before it spends."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from pytest_autogpt import stats
 from pytest_autogpt.agents import DRY_RUNS
-from pytest_autogpt.model import Revision
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.worker import slots
+from pytest_autogpt.reports.comparison import usual_cost
 from pytest_autogpt.reports.text import count, dollars
 from pytest_autogpt.store import Store
 
 
 def forecast(ledger: Ledger, store: Store, node_ids: Sequence[str]) -> Iterator[str]:
-    plan, revision, cap = ledger.plan(), ledger.revision, ledger.budget.cap
+    plan, cap = ledger.plan(), ledger.budget.cap
+    revision = plan.arms[0].revision
     chosen = {name.rpartition("[")[2].removesuffix("]") for name in node_ids}
     invalid = {task for task, found in store.verifications(plan.config.bench).items() if not found.valid}
     every = [slot for slot in slots(plan) if slot.id in chosen and slot.task.id not in invalid]
-    new = sum(not ledger.stored_trial(slot.task.id, slot.repeat) for slot in every)
+    new = sum(not ledger.stored_trial(*slot.key) for slot in every)
     is_free = not new or plan.config.bench.agent in DRY_RUNS
-    usual = 0 if is_free else _usual_cost(revision, store)
+    usual = 0 if is_free else usual_cost(revision, store)
     estimate = dollars(None if usual is None else usual * new)
     yield (
         f"up to {count(new, 'trial')} to run, {len(every) - new} stored; "
@@ -31,14 +31,6 @@ def forecast(ledger: Ledger, store: Store, node_ids: Sequence[str]) -> Iterator[
             yield f"another revision of {revision.variant} than last time ({why}); reports will use it"
     if not is_free:
         yield _sensitivity(len({slot.task.id for slot in every}), plan.repeat)
-
-
-def _usual_cost(revision: Revision, store: Store) -> float | None:
-    """What a trial has lately cost with this agent and model."""
-    alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]
-    runs = [trial.run for each in alike[-3:] for trial in store.trials(each.id) if trial.scored]
-    costs = [run.cost_usd for run in runs if run and run.cost_usd is not None]
-    return fmean(costs) if costs else None
 
 
 def _sensitivity(tasks: int, repeats: int) -> str:

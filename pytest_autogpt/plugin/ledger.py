@@ -5,14 +5,13 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from pytest_autogpt.config import DEFAULT_BUDGET
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
 from pytest_autogpt.mining import load_sources
-from pytest_autogpt.model import Attempt, Revision, Sources, Trial, Verdict, Verification
+from pytest_autogpt.model import Attempt, Sources, Trial, Verdict, Verification
 from pytest_autogpt.plugin.budget import Budget
 from pytest_autogpt.plugin.plan import Plan
 from pytest_autogpt.reports.scores import Outcomes
@@ -33,25 +32,26 @@ class Result:
 class Ledger:
     """Public methods are called from each worker's thread, so they take and return plain records."""
 
-    def __init__(self, git: Git, store: Store, plan: Plan, revision: Revision, conditions: str) -> None:
-        self._git, self._store, self._conditions = git, store, conditions
+    def __init__(
+        self, git: Git, store: Store, plan: Plan, budget: Budget, conditions: str, after_trial: Callable[[], None]
+    ) -> None:
+        self._git, self._store, self._conditions, self._after_trial = git, store, conditions, after_trial
         self._bench = plan.config.bench
-        self.revision = revision
+        self._revisions = {arm.revision.id: arm.revision for arm in plan.arms}
         self.tasks = {task.id: task for task in plan.tasks}
-        cap = self._bench.budget
-        self.budget = Budget(DEFAULT_BUDGET if cap is None else cap, asked_for=cap is not None)
+        self.budget = budget
         self.results: list[Result] = []
         self.verifications: dict[str, Verification] = {}
         """Those that this run made or used."""
-        stored = store.trials(revision.id)
-        self._paid_for = {(trial.task, trial.repeat): trial.id for trial in reversed(stored) if _is_paid_for(trial)}
-        self._trials = {trial.id: trial for trial in stored}
+        arms = [Outcomes(revision, store.trials(revision)) for revision in self._revisions]
+        self._trials = {trial.id: trial for arm in arms for trial in arm.trials}
+        self._paid_for = {_slot(trial): trial.id for trial in reversed(self._trials.values()) if _is_paid_for(trial)}
         self._begun: set[str] = set()
-        waiting = Outcomes(revision.variant, stored).errored
-        self._plan = replace(plan, errors=dict(Counter(t.task for t in stored if t.task in waiting and not t.scored)))
+        errors = Counter(t.task for arm in arms for t in arm.trials if t.task in arm.errored and not t.scored)
+        self._plan = replace(plan, errors=dict(errors))
         self._verifying: dict[str, int] = {}
         self._verified = threading.Condition()
-        self._revision_in_use = False
+        self._in_use: set[str] = set()
 
     def plan(self) -> Plan:
         return self._plan
@@ -64,7 +64,7 @@ class Ledger:
         with self._verified:
             self._verified.wait_for(lambda: task not in self._verifying)
             found = self._store.verification(task, self._bench, self._conditions)
-            if found and task not in self.verifications and self._plan.verify_only:
+            if found and task not in self.verifications and self._plan.retry_lost:
                 found = None if found.reason == "environment" or (found.notes and not found.valid) else found
             if found and (found.host == host or (found.valid and found.environment.kind == "dated")):
                 self.verifications[task] = found
@@ -78,35 +78,35 @@ class Ledger:
         self.verifications[task] = verification
         self._release_claims()
 
-    def stored_trial(self, task: str, repeat: int) -> Trial | None:
+    def stored_trial(self, revision: str, task: str, repeat: int) -> Trial | None:
         """One whose agent has been paid for. It may still need grading."""
-        return self._trials.get(self._paid_for.get((task, repeat), ""))
+        return self._trials.get(self._paid_for.get((revision, task, repeat), ""))
 
     def stored_attempt(self, trial: str) -> Attempt:
         return self._store.attempt(self._trials[trial])
 
     def replay(self, trial: str) -> Result:
         with self._storing():
-            self._use_revision()
+            self._use_revision(self._trials[trial].revision)
         return self._finish(self._trials[trial], replayed=True)
 
     def may_spend(self) -> bool:
         return not self.budget.exhausted
 
-    def begin_trial(self, task: str, repeat: int) -> Trial | None:
+    def begin_trial(self, revision: str, task: str, repeat: int) -> Trial | None:
         """None if the budget does not allow it."""
         if not self.budget.admit():
             return None
         trial = Trial(
             id=secrets.token_hex(6),
-            variant=self.revision.variant,
-            revision=self.revision.id,
+            variant=self._revisions[revision].variant,
+            revision=revision,
             task=task,
             repeat=repeat,
             started=time.time(),
         )
         with self._storing():
-            self._use_revision()
+            self._use_revision(revision)
             self._store.begin_trial(trial)
         self._trials[trial.id] = trial
         self._begun.add(trial.id)
@@ -120,13 +120,14 @@ class Ledger:
             self._trials[trial] = self._store.save_attempt(begun, self.tasks[begun.task], attempt)
         if _is_paid_for(self._trials[trial]):
             # A plugin may run an item again in this same session.
-            self._paid_for[begun.task, begun.repeat] = trial
+            self._paid_for[_slot(begun)] = trial
 
     def save_verdict(self, trial: str, verdict: Verdict, log: bytes) -> Result:
         graded = self._trials[trial]
         with self._storing():
-            self._use_revision()
+            self._use_revision(graded.revision)
             self._trials[trial] = self._store.save_verdict(graded, self.tasks[graded.task], verdict, log)
+        self._after_trial()
         return self._finish(self._trials[trial], replayed=trial not in self._begun)
 
     def stop_reason(self) -> tuple[str, bool]:
@@ -143,12 +144,12 @@ class Ledger:
             self._verifying = {task: who for task, who in self._verifying.items() if who != threading.get_ident()}
             self._verified.notify_all()
 
-    def _use_revision(self) -> None:
+    def _use_revision(self, revision: str) -> None:
         # Not at the start: a run that does nothing must not hide the variant's last results.
         with self._verified:
-            if not self._revision_in_use:
-                self._store.use_revision(self.revision)
-                self._revision_in_use = True
+            if revision not in self._in_use:
+                self._store.use_revision(self._revisions[revision])
+                self._in_use.add(revision)
 
     def _finish(self, trial: Trial, *, replayed: bool) -> Result:
         files = self._store.files(trial)
@@ -165,6 +166,10 @@ class Ledger:
         except AutogptError as error:
             self.budget.stop(str(error))
             raise
+
+
+def _slot(trial: Trial) -> tuple[str, str, int]:
+    return trial.revision, trial.task, trial.repeat
 
 
 def _is_paid_for(trial: Trial) -> bool:

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -76,3 +77,19 @@ def add_to(parser: pytest.Parser) -> None:
     # Private: how the `autogpt` command steers the plugin.
     group.addoption(f"{PREFIX}repo", help=argparse.SUPPRESS)
     group.addoption(f"{PREFIX}verify-only", action="store_true", help=argparse.SUPPRESS)
+
+
+def command_line(root: Path, options: dict[str, object]) -> list[str]:
+    """pytest's arguments for a run in `root` that reads no ini file."""
+    args = [
+        f"--config-file={root}/.autogpt/config.toml",
+        f"--rootdir={root}",
+        f"{PREFIX}repo={root}",
+        "--no-header",
+        "-rN",
+    ]
+    for name, given in options.items():
+        for value in given if isinstance(given, tuple) else [given]:
+            if value is not None and value is not False:
+                args.append(PREFIX + name.replace("_", "-") + ("" if value is True else f"={value}"))
+    return args

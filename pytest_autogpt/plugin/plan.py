@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -15,11 +14,12 @@ from pytest_autogpt.config import Bench, Config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
 from pytest_autogpt.layout import is_agent_file
-from pytest_autogpt.model import Revision, Task, digest, from_json, to_json
+from pytest_autogpt.model import Task
 from pytest_autogpt.plugin import fingerprint
 from pytest_autogpt.plugin.options import DEFAULT_LIMIT
 from pytest_autogpt.snapshot import Harness
 from pytest_autogpt.store import Store
+from pytest_autogpt.trial import Arm
 
 LONGEST_NAME = 100
 
@@ -33,12 +33,13 @@ class Plan:
     repository: str
     checkouts: list[str]
     config: Config
-    variant: str
-    harness: Harness
+    arms: list[Arm]
     tasks: list[Task]
     repeat: int
     keep: bool
     verify_only: bool
+    retry_lost: bool
+    """Whether to verify again the tasks that were lost to their environment."""
     conftest: str
     errors: dict[str, int] = field(default_factory=dict)
     """How often each task has ended in an error and still waits for a verdict."""
@@ -102,36 +103,29 @@ def choose_tasks(config: pytest.Config, mined: list[Task]) -> list[Task]:
     return [task for number, task in enumerate(tasks) if not limit or number < limit or task.id in named]
 
 
-def choose_revision(config: pytest.Config, store: Store, plan: Plan, agent: Agent, title_only: bool) -> Revision:
-    """The stored revision of this very set-up, or a new one."""
-    bench, harness = plan.config.bench, plan.harness
+def settings_of(
+    config: pytest.Config, bench: Bench, agent: Agent, *, title_only: bool, tasks_edited: bool
+) -> dict[str, object]:
+    """All that could change a trial, but for the agent files."""
     # Defaults are left out, so that a setting added in a later release does not orphan stored trials.
     changed = {
         each.name: getattr(bench, each.name) for each in fields(Bench) if getattr(bench, each.name) != each.default
     }
     extras = {
         "agent": fingerprint.of_agent(agent, bench.agent),
-        "agent_files": "" if harness.agent_files == "history" else harness.agent_files,
-        "without": harness.without,
-        "harness": harness.fingerprint(),
         "hooks": fingerprint.of_plugins(config, fingerprint.SET_UP),
         "title_only": title_only,
         # Filtering and reordering tasks changes no trial. Editing them does.
-        "task_edits": set(plan.tasks) - set(store.tasks()) and fingerprint.of_plugins(config, [fingerprint.TASKS_HOOK]),
+        "task_edits": tasks_edited and fingerprint.of_plugins(config, [fingerprint.TASKS_HOOK]),
     }
-    setup = {key: changed[key] for key in changed.keys() - _NOT_SET_UP} | {k: v for k, v in extras.items() if v}
-    setup = from_json(to_json(setup), dict[str, object])
-    same = [each for each in store.revisions() if each.variant == plan.variant and each.setup == setup]
-    if same and not config.option.autogpt_fresh:
-        return same[-1]
-    salt = secrets.token_hex(8) if config.option.autogpt_fresh else ""
-    return Revision(
-        id=digest([plan.variant, setup, salt]),
-        variant=plan.variant,
-        setup=setup,
-        created=time.time(),
-        harness_words=harness.words(),
-    )
+    return {key: changed[key] for key in changed.keys() - _NOT_SET_UP} | {k: v for k, v in extras.items() if v}
+
+
+def choose_arm(store: Store, variant: str, settings: dict[str, object], harness: Harness, *, fresh: bool) -> Arm:
+    """With the stored revision of this very set-up, or a new one."""
+    arm = Arm.of(variant, settings, harness, salt=secrets.token_hex(8) if fresh else "")
+    same = [each for each in store.revisions() if each.variant == variant and each.setup == arm.revision.setup]
+    return replace(arm, revision=same[-1]) if same and not fresh else arm
 
 
 def other_checkouts(git: Git) -> list[str]:
@@ -141,12 +135,12 @@ def other_checkouts(git: Git) -> list[str]:
     return [*worktrees, git.text("rev-parse", "--path-format=absolute", "--git-common-dir")]
 
 
-def check_set_up(agent: Agent, plan: Plan) -> Iterator[str]:
+def check_set_up(agent: Agent, config: Config, harness: Harness) -> Iterator[str]:
     """Refuse settings that would silently do nothing, and yield warnings about those that might."""
-    bench, harness = plan.config.bench, plan.harness
+    bench = config.bench
     if isinstance(agent, CommandAgent | Codex) and bench.trial_budget:
         raise AutogptError(f"The agent {agent.name} has no cap for each trial. Drop trial_budget, and use timeout.")
-    if isinstance(agent, Codex) and bench.budget and not plan.config.prices:
+    if isinstance(agent, Codex) and bench.budget and not config.prices:
         raise AutogptError(
             "Codex reports tokens but no cost, so the budget cannot bind it. "
             'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'

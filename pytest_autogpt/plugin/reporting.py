@@ -27,15 +27,16 @@ class Reporter:
     def __init__(self, config: pytest.Config, ledger: Ledger, store: Store, mined: int, warnings: list[str]) -> None:
         self.config, self.ledger, self.store = config, ledger, store
         self.plan = ledger.plan()
+        self.revision = self.plan.arms[0].revision
         self.mined, self.warnings = mined, warnings
         self.items: dict[str, dict[str, Any]] = {}
         self.shortfall = ""
         """Why the run as a whole did not do what was asked."""
         self._announced = False
-        self._told = self._selected = 0
+        self._selected = 0
 
     def pytest_report_header(self) -> str:
-        what = "verifying" if self.plan.verify_only else f"variant {self.plan.variant} on"
+        what = "verifying" if self.plan.verify_only else f"variant {self.revision.variant} on"
         return f"autogpt: {what} {len(self.plan.tasks)} of {count(self.mined, 'task')}"
 
     @pytest.hookimpl(trylast=True)
@@ -48,19 +49,6 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.items[report.nodeid] = properties_of(report.user_properties)
-        while self._told < len(self.ledger.results):
-            result, self._told = self.ledger.results[self._told], self._told + 1
-            try:
-                self.config.hook.pytest_autogpt_trial_finished(
-                    config=self.config,
-                    task=self.ledger.tasks[result.trial.task],
-                    trial=result.trial,
-                    folder=self.store.files(result.trial).folder,
-                    replayed=result.replayed,
-                )
-            except Exception as error:
-                # Ending the run here would cut off the trials in flight.
-                self.warnings.append(f"pytest_autogpt_trial_finished raised {error!r}.")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
@@ -84,7 +72,7 @@ class Reporter:
     def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:
         json_report["autogpt"] = {
             **msgspec.to_builtins(self._score()),
-            "variant": self.plan.variant,
+            "variant": self.revision.variant,
             "errors": self._reasons()["agent_unavailable"] + self._reasons()["harness"],
             "reasons": dict(self._reasons()),
             "replayed": sum(result.replayed for result in self.ledger.results),
@@ -100,7 +88,7 @@ class Reporter:
         for line in forecast(self.ledger, self.store, ids):
             reporter.write_line(f"autogpt: {line}")
         known = self.store.verifications(self.plan.config.bench)
-        leaks = cautions.leaks(self.ledger.revision, {task: known[task] for task in self.ledger.tasks if task in known})
+        leaks = cautions.leaks(self.revision, {task: known[task] for task in self.ledger.tasks if task in known})
         for warning in (*self.warnings, *leaks):
             reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
 
@@ -108,7 +96,7 @@ class Reporter:
         return Counter(item["reason"] for item in self.items.values() if "reason" in item)
 
     def _score(self) -> Score:
-        outcomes = Outcomes(self.plan.variant, (result.trial for result in self.ledger.results))
+        outcomes = Outcomes(self.revision.variant, (result.trial for result in self.ledger.results))
         return score(outcomes, outcomes.scored)
 
     def _find_shortfall(self) -> str:
@@ -148,7 +136,7 @@ class Reporter:
             yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, which the cap cannot bind."
         notes = [note for found in ledger.verifications.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
-        yield from dict.fromkeys([*self.warnings, *cautions.leaks(ledger.revision, ledger.verifications), *notes])
+        yield from dict.fromkeys([*self.warnings, *cautions.leaks(self.revision, ledger.verifications), *notes])
         yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
         if self.shortfall:
             yield self.shortfall
@@ -157,8 +145,8 @@ class Reporter:
     def _next_command(self) -> str:
         if self._score().pass_rate is None or self.ledger.budget.stopped:
             return "autogpt doctor"
-        if self.plan.config.bench.agent in DRY_RUNS and self.plan.variant in DRY_RUNS:
+        if self.plan.config.bench.agent in DRY_RUNS and self.revision.variant in DRY_RUNS:
             return "autogpt bench run --agent claude --variant baseline --limit 5"
-        if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, self.plan.variant}:
+        if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, self.revision.variant}:
             return "autogpt bench report"
         return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"

@@ -14,7 +14,7 @@ from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.model import Snapshot, Task
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.plan import Plan
-from pytest_autogpt.trial import Host
+from pytest_autogpt.trial import Arm, Host
 
 NODE_ID = f"{FOLDER}/config.toml"
 PROPERTY_PREFIX = "autogpt_"
@@ -27,19 +27,35 @@ class Slot:
 
     task: Task
     repeat: int
+    arm: Arm
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.arm.revision.id, self.task.id, self.repeat
 
     @property
     def id(self) -> str:
         words = "-".join(re.findall(r"[a-z0-9]+", self.task.title.lower())[:6])[:50].rstrip("-")
-        return "-".join(filter(None, [self.task.id, words, f"repeat{self.repeat}" if self.repeat > 1 else ""]))
+        repeat = f"repeat{self.repeat}" if self.repeat > 1 else ""
+        return "-".join(
+            filter(None, [self.task.id, words, repeat, self.arm.revision.purpose and self.arm.revision.variant])
+        )
 
 
 def slots(plan: Plan) -> list[Slot]:
-    """Every task once before any twice, so that a run cut short still covers them all.
-
-    Tasks that ended in an error come last, or a few that always do would stop every run before the rest.
-    """
-    every = [Slot(task, number) for number in range(1, plan.repeat + 1) for task in plan.tasks]
+    """Tasks that ended in an error come last, or a few that always do would stop every run before the rest."""
+    repeats = range(1, plan.repeat + 1)
+    if len(plan.arms) == 1:
+        # Every task once before any twice, so that a run cut short still covers them all.
+        every = [Slot(task, number, plan.arms[0]) for number in repeats for task in plan.tasks]
+    else:
+        # Arms take turns to go first, so that none has the warm prompt cache or the quiet hour to itself.
+        every = [
+            Slot(task, number, arm)
+            for position, task in enumerate(plan.tasks)
+            for number in repeats
+            for arm in plan.arms[:: (-1) ** (position + number)]
+        ]
     return sorted(every, key=lambda slot: plan.errors.get(slot.task.id, 0))
 
 
@@ -91,7 +107,7 @@ class Worker:
     def pytest_itemcollected(self, item: pytest.Function) -> None:
         slot = item.callspec.params["_autogpt_slot"]
         assert isinstance(slot, Slot)
-        set_properties(item, task=slot.task.id, variant=self.plan.variant)
+        set_properties(item, task=slot.task.id, variant=slot.arm.revision.variant)
         if self.config.pluginmanager.hasplugin("timeout"):
             # pytest-timeout's limit is meant for unit tests. The agent and the tests have their own.
             item.add_marker(pytest.mark.timeout(0))

@@ -63,6 +63,11 @@ class Sandbox:
         return "\n".join(lines)
 
 
+def own_python() -> tuple[Path, ...]:
+    """What a confined command must read to run on this interpreter, with this package."""
+    return Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]
+
+
 def check_sandbox() -> None:
     """Refuse, rather than run unconfined."""
     tool = "sandbox-exec" if sys.platform == "darwin" else "bwrap"

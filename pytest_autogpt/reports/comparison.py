@@ -3,16 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean, pvariance
-from typing import Literal
 
 from pytest_autogpt import stats
+from pytest_autogpt.model import Conclusion, Revision
 from pytest_autogpt.reports.scores import Outcomes
 from pytest_autogpt.reports.text import count, percent, points
+from pytest_autogpt.store import Store
 
 MARGIN = 0.10
 """How much lower a cheaper variant's pass rate may be. Also the least difference worth planning for."""
-
-Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +39,7 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
     differences = [variant.rate(task) - baseline.rate(task) for task in tasks]
     repeats = min(len(each.scored[task]) for each in (baseline, variant) for task in tasks)
     low, high = stats.paired_interval(differences, alpha, repeats)
-    cost_ratio, proven_cheaper = _costs(baseline, variant, tasks, alpha)
+    ratio, proven_cheaper = _costs(baseline, variant, tasks, alpha)
 
     def survives(winner: Outcomes, loser: Outcomes, bar: float) -> bool:
         """Errors may not be random: an agent that crashes on hard tasks must not win by that."""
@@ -71,7 +70,7 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
     rates = " against ".join(percent(fmean(map(each.rate, tasks))) for each in (variant, baseline))
     evidence = (
         f"it solves {rates} of {count(len(tasks), 'task')} ({points(fmean(differences))} points; "
-        f"{round(100 - 100 * alpha, 1):g}% interval {points(low)} to {points(high)}), {_cost_phrase(cost_ratio)}"
+        f"{round(100 - 100 * alpha, 1):g}% interval {points(low)} to {points(high)}), {cost_phrase(ratio)}"
     )
     claim = "is not proven to differ from" if verdict == "inconclusive" else f"is {verdict} than"
     return Comparison(
@@ -84,11 +83,23 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         tasks=len(tasks),
         wins=sum(each > 0 for each in differences),
         losses=sum(each < 0 for each in differences),
-        cost_ratio=cost_ratio,
+        cost_ratio=ratio,
         tasks_needed=needed,
         summary=f"{variant.name} {claim} {baseline.name}: {evidence}.",
         advice=advice,
     )
+
+
+def cost_ratio(baseline: Outcomes, variant: Outcomes, tasks: Collection[str]) -> float | None:
+    return _costs(baseline, variant, tasks, stats.ALPHA)[0]
+
+
+def usual_cost(revision: Revision, store: Store) -> float | None:
+    """What a trial has lately cost with this agent and model."""
+    alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]
+    runs = [trial.run for each in alike[-3:] for trial in store.trials(each.id) if trial.scored]
+    costs = [run.cost_usd for run in runs if run and run.cost_usd is not None]
+    return fmean(costs) if costs else None
 
 
 def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> tuple[float | None, bool]:
@@ -106,7 +117,7 @@ def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha:
     return ratio, stats.mean_interval(savings, alpha)[0] > 0
 
 
-def _cost_phrase(ratio: float | None) -> str:
+def cost_phrase(ratio: float | None) -> str:
     if ratio is None:
         return "and the costs cannot be compared"
     change = round(abs(ratio - 1) * 100)

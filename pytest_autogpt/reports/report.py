@@ -42,7 +42,10 @@ def select(store: Store, names: Sequence[str] = (), baseline: str | None = None)
     for name in asked:
         if name not in known:
             raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(by_age)}.")
-    chosen = {*asked, *(names or [name for name in by_age if name.partition("+")[0] not in DRY_RUNS] or by_age)}
+    benchmarks = [name for name in by_age if not known[name][-1].purpose]
+    by_default = [name for name in benchmarks if name.partition("+")[0] not in DRY_RUNS]
+    # Evolution's arms ran on other tasks, under a stopping rule, and would mislead side by side.
+    chosen = {*asked, *(names or by_default or benchmarks or by_age[:1])}
     shown = [Outcomes(name, store.trials(known[name][-1].id)) for name in by_age if name in chosen]
     first = baseline or next((each.name for each in shown if each.name == "baseline"), None)
     first = first or next((each.name for each in shown if each.scored), None)

@@ -25,14 +25,18 @@ def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence
     yield from _section("the real fix", fix)
     for trial in trials:
         assert trial.verdict
-        files, name = store.files(trial), trial.variant + (f", repeat {trial.repeat}" if trial.repeat > 1 else "")
-        yield from ("", f"===== {name}: {trial.verdict.reason} ".ljust(80, "="))
+        files = store.files(trial)
+        yield from ("", f"===== {label_of(trial)}: {trial.verdict.reason} ".ljust(80, "="))
         yield from (f"{label}: {value}" for label, value in facts_of(trial).items())
         if why := why_it_failed(trial):
             yield from _section("why", why)
         if trial.run:
             yield from _section("patch", read_text(files.patch), files.patch)
             yield from _section("transcript", readable(read_text(files.transcript)), files.transcript)
+
+
+def label_of(trial: Trial) -> str:
+    return trial.variant + (f", repeat {trial.repeat}" if trial.repeat > 1 else "")
 
 
 def facts_of(trial: Trial) -> dict[str, str]:

@@ -30,14 +30,15 @@ class Row:
     targets: tuple[str, ...]
     environment: str | None
     flags: tuple[str, ...]
-    split: Literal["train", "held_out"] = "train"
+    split: Literal["train", "held_out"]
 
 
-def rows(tasks: Sequence[Task], verifications: Mapping[str, Verification]) -> list[Row]:
-    return [_row(task, verifications.get(task.id)) for task in tasks]
+def rows(tasks: Sequence[Task], verifications: Mapping[str, Verification], held_out: int) -> list[Row]:
+    """The newest `held_out` tasks are held out."""
+    return [_row(task, verifications.get(task.id), n < held_out) for n, task in enumerate(tasks)]
 
 
-def _row(task: Task, found: Verification | None) -> Row:
+def _row(task: Task, found: Verification | None, is_held_out: bool) -> Row:
     known = found or Verification()
     return Row(
         id=task.id,
@@ -53,6 +54,7 @@ def _row(task: Task, found: Verification | None) -> Row:
         targets=known.targets,
         environment=found.environment.kind if found else None,
         flags=known.flags,
+        split="held_out" if is_held_out else "train",
     )
 
 
@@ -60,7 +62,7 @@ def table(listed: Sequence[Row]) -> Iterator[str]:
     yield f"{'task':<12}{'date':<12}{'status':<17}title"
     for row in listed:
         title = row.title if len(row.title) <= 70 else row.title[:67] + "..."
-        flags = "".join(f" [{flag}]" for flag in row.flags)
+        flags = "".join(f" [{flag}]" for flag in (*row.flags, *["held out"] * (row.split == "held_out")))
         yield f"{row.id:<12}{row.date[:10]:<12}{row.reason or row.status:<17}{title}{flags}"
 
 

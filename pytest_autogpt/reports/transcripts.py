@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_autogpt.agents.base import json_events
+from pytest_autogpt.model import json_lines
 from pytest_autogpt.trees import dig
 
 LONGEST_LINE = 300
@@ -12,7 +12,7 @@ LONGEST_LINE = 300
 
 def readable(transcript: str) -> str:
     """A transcript in no known format is returned as it is."""
-    return "\n".join(line for event in json_events(transcript) for line in _lines(event)) or transcript
+    return "\n".join(line for event in json_lines(transcript) for line in _lines(event)) or transcript
 
 
 def _lines(event: dict[str, Any]) -> Iterator[str]:

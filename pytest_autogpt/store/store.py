@@ -3,7 +3,6 @@
 A trial's folder also holds its record, so the database can always be rebuilt from the folders.
 """
 
-import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from typing import Self, TypeVar
 
 from pytest_autogpt.config import FOLDER, Bench
 from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.files import write_whole
 from pytest_autogpt.model import Attempt, Revision, Task, Trial, Verdict, Verification, digest, from_json, to_json
 from pytest_autogpt.store.database import Database
 
@@ -182,18 +182,8 @@ class Store:
             return [from_json(data, kind) for (data,) in rows]
 
     def _write(self, path: Path, data: bytes) -> None:
-        """Whole or not at all."""
-        partial = path.with_name(f"{path.name}.{os.getpid()}.part")
         with self._db.faults_explained():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with partial.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            write_whole(path, data)
 
 
 def _read_record(file: Path, kind: type[T]) -> T:

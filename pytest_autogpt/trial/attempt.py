@@ -10,7 +10,7 @@ from pytest_autogpt.agents import Agent, Job, Oracle, Output
 from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.layout import is_agent_file
-from pytest_autogpt.model import SUBMODULE, AgentRun, Attempt, to_json
+from pytest_autogpt.model import SUBMODULE, AgentRun, Attempt, Snapshot, to_json
 from pytest_autogpt.snapshot import Survey, Workspace, changes_since, make_patch, read_file, rebased, survey
 from pytest_autogpt.trees import overlaid
 from pytest_autogpt.trial.case import Case, Site
@@ -48,21 +48,7 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
     bench, workspace = case.bench, site.workspace
     _require_disk_space(workspace)
     notes = agent.prepare(site.snapshot)
-    job = Job(
-        prompt=prompt,
-        prompt_file=workspace.root / "scratch/prompt.txt",
-        snapshot=site.snapshot,
-        scratch=workspace.root / "scratch",
-        model=bench.model,
-        effort=bench.effort,
-        args=bench.agent_args,
-        budget_usd=bench.trial_budget,
-        off_limits=site.limits.hidden,
-        readable=site.limits.readable,
-        writable=(workspace.env, workspace.tmp),
-    )
-    job.scratch.mkdir()
-    job.prompt_file.write_text(prompt, "utf-8", errors="replace")
+    job = new_job(prompt, site.snapshot, workspace, case.host.config, site.limits)
     if isinstance(agent, Oracle):
         (job.scratch / agent.ANSWER).write_bytes(_real_fix(case, workspace.code))
     command = agent.command(job)
@@ -105,26 +91,51 @@ def collect(case: Case, workspace: Workspace, agent: Agent, ticket: Ticket, fini
             # Grading runs set-up again, so what that did to this file must not be in the patch too.
             changes[path] = rebased(mine, ticket.survey.altered[path], case.shown[path])
     patch = make_patch(case.shown, overlaid(case.shown, changes))
+    run = read_run(agent, finished, workspace, ticket.config, changed=bool(patch))
+    notes = (*ticket.notes, *run.notes, *(f"{path} was too large for the patch." for path in too_large))
+    run = replace(run, notes=notes)
+    return Attempt(patch=patch, run=run, prompt=ticket.prompt, transcript=finished.stdout, stderr=finished.stderr)
+
+
+def new_job(prompt: str, snapshot: Snapshot, workspace: Workspace, config: Config, limits: process.Sandbox) -> Job:
+    bench = config.bench
+    job = Job(
+        prompt=prompt,
+        prompt_file=workspace.root / "scratch/prompt.txt",
+        snapshot=snapshot,
+        scratch=workspace.root / "scratch",
+        model=bench.model,
+        effort=bench.effort,
+        args=bench.agent_args,
+        budget_usd=bench.trial_budget,
+        off_limits=limits.hidden,
+        readable=limits.readable,
+        writable=(workspace.env, workspace.tmp),
+    )
+    job.scratch.mkdir()
+    job.prompt_file.write_text(prompt, "utf-8", errors="replace")
+    return job
+
+
+def read_run(agent: Agent, finished: process.Finished, workspace: Workspace, config: Config, changed: bool) -> AgentRun:
     run = agent.read(
         Output(
             stdout=finished.stdout.decode(errors="replace"),
             stderr=finished.stderr.decode(errors="replace"),
             exit_code=finished.exit_code,
             timed_out=finished.timed_out,
-            changed=bool(patch),
+            changed=changed,
             snapshot=workspace.code,
             scratch=workspace.root / "scratch",
         )
     )
-    run = replace(
+    return replace(
         run,
-        cost_usd=_cost(run, ticket.config),
-        notes=(*ticket.notes, *run.notes, *(f"{path} was too large for the patch." for path in too_large)),
+        cost_usd=_cost(run, config),
         duration_s=round(finished.duration_s, 3),
         exit_code=finished.exit_code,
         timed_out=finished.timed_out,
     )
-    return Attempt(patch=patch, run=run, prompt=ticket.prompt, transcript=finished.stdout, stderr=finished.stderr)
 
 
 def _cost(run: AgentRun, config: Config) -> float | None:

@@ -80,4 +80,6 @@ def test_demo_is_labelled_scripted_and_leaves_nothing(repo):
     rows = {line.split()[0]: line.split()[1:4] for line in output.splitlines() if line.startswith("scripted")}
     assert rows.keys() >= {"scripted", "scripted+conventions"}
     assert "scripted+conventions     10      10       100%" in output
+    assert "Promoted round-with-cents: wrote AGENTS.md" in output
+    assert "Promoted be-tidy" not in output
     assert os.listdir(repo.notes) == []

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from support.proofs import prove
 from support.records import record
 
 pytestmark = pytest.mark.toolchains
@@ -77,3 +78,17 @@ def test_a_thousand_tasks_keep_their_diffs_out_of_the_document(store, open_page)
     assert (page.locator("#grid tbody tr").count(), page.locator("pre").count()) == (1000, 0)
     page.locator("#grid tbody tr").last.click()
     assert page.locator("#detail .diff").count() == 3
+
+
+def test_skills_and_the_harness_over_time(repo, store, open_page):
+    record(store, "training", "+-")
+    for name in ("first", "second"):
+        prove(repo, name, HOSTILE + name, description=f"'{HOSTILE[:40]}'")
+        repo.cli("skills", "promote", name)
+    repo.cli("skills", "deprecate", "first")
+    page = open_page()
+    assert page.locator("#skills .badge").all_inner_texts() == ["deprecated", "production"]
+    assert "+25 points (+5 to +50)" in page.inner_text("#skills")
+    harnesses = [text.removeprefix("Your own files") for text in page.locator("#harness .muted").all_inner_texts()]
+    assert harnesses == [" + second", " + first + second", " + first", ""]
+    assert page.locator("img").count() == 0

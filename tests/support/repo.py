@@ -138,7 +138,9 @@ class Repo:
         return len(self.noted("runs"))
 
     def run(self, *argv, cwd=None):
-        return subprocess.run(argv, cwd=cwd or self.path, capture_output=True, text=True, timeout=600)
+        return subprocess.run(
+            argv, cwd=cwd or self.path, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600
+        )
 
     def pytest(self, *args, cwd=None, python=sys.executable):
         report = self.folder / "report.json"

@@ -5,10 +5,10 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from pytest_autogpt.agents.base import Output, dollars, json_events
+from pytest_autogpt.agents.base import Output, dollars
 from pytest_autogpt.agents.claude.settings import RETRIES
 from pytest_autogpt.agents.failure_modes import Action, flags_of
-from pytest_autogpt.model import AgentRun
+from pytest_autogpt.model import AgentRun, json_lines
 from pytest_autogpt.trees import dig
 
 Event = dict[str, Any]
@@ -25,7 +25,7 @@ _SUBSCRIPTION = "Claude ran on a subscription: its dollars are list-price estima
 
 
 def read_transcript(output: Output) -> AgentRun:
-    events = list(json_events(output.stdout))
+    events = list(json_lines(output.stdout))
     init, result = _last(events, subtype="init"), _last(events, type="result")
     replies = [e["message"] for e in events if e.get("type") == "assistant" and not e.get("error")]
     calls = [block for reply in replies for block in reply["content"] if block.get("type") == "tool_use"]

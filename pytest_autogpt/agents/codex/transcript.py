@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_autogpt.agents.base import Output, json_events
+from pytest_autogpt.agents.base import Output
 from pytest_autogpt.agents.failure_modes import Action, flags_of, paths_in_shell
-from pytest_autogpt.model import AgentRun
+from pytest_autogpt.model import AgentRun, json_lines
 from pytest_autogpt.trees import dig
 
 Event = dict[str, Any]
@@ -25,10 +25,10 @@ _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not pe
 
 
 def read_transcript(output: Output) -> AgentRun:
-    events = list(json_events(output.stdout))
+    events = list(json_lines(output.stdout))
     items = [event["item"] for event in events if event.get("type") == "item.completed"]
     files = sorted(output.scratch.glob("home/.codex/sessions/**/rollout-*.jsonl"), key=lambda f: f.stat().st_mtime)
-    session = [event.get("payload") for file in files[-1:] for event in json_events(file.read_text(errors="replace"))]
+    session = [event.get("payload") for file in files[-1:] for event in json_lines(file.read_text(errors="replace"))]
     totals = list(filter(None, (dig(entry, "info", "total_token_usage") for entry in session)))
     usage: Event = totals[-1] if totals else next((e["usage"] for e in events if e.get("type") == "turn.completed"), {})
     commands = [item for item in items if item["type"] == "command_execution"]

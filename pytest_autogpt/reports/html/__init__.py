@@ -10,11 +10,12 @@ from pathlib import Path
 import jinja2
 
 from pytest_autogpt.model import Task, Trial, Verification
-from pytest_autogpt.reports import show, tables, text
+from pytest_autogpt.reports import show, skills, tables, text
 from pytest_autogpt.reports.html.charts import scatter
 from pytest_autogpt.reports.report import Report, Selection
 from pytest_autogpt.reports.scores import Outcomes
 from pytest_autogpt.reports.transcripts import readable
+from pytest_autogpt.skills.library import Library
 from pytest_autogpt.store import Store
 
 PAGE_TEXT = 20_000_000
@@ -39,6 +40,7 @@ def render_html(
     store: Store,
     *,
     project: str,
+    library: Library,
     tasks: list[Task],
     verifications: Mapping[str, Verification],
     fixes: Mapping[str, str],
@@ -79,6 +81,8 @@ def render_html(
         reasons=REASONS,
         breakdown=[_breakdown(each, selection.common) for each in shown],
         details=details,
+        skills=[(row, skills.effect_of(row), library.entries[row.name].current.skill) for row in skills.rows(library)],
+        moves=[step for step in skills.steps(library) if step.changes_harness],
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -89,7 +93,7 @@ def _detail(trial: Trial, store: Store, room: int) -> dict[str, object]:
     assert trial.verdict
     files = store.files(trial)
     return {
-        "name": trial.variant + (f", repeat {trial.repeat}" if trial.repeat > 1 else ""),
+        "name": show.label_of(trial),
         "reason": trial.verdict.reason,
         "label": REASONS[trial.verdict.reason],
         "facts": text.printable(" · ".join(f"{label} {value}" for label, value in show.facts_of(trial).items())),

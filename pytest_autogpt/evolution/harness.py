@@ -1,0 +1,43 @@
+"""The checkout's agent files: as they stand, with a skill, and without one."""
+
+import contextlib
+
+from pytest_autogpt.git import Git, GitError
+from pytest_autogpt.model import Tree
+from pytest_autogpt.skills import placement
+from pytest_autogpt.skills.format import Skill
+from pytest_autogpt.skills.library import Library
+from pytest_autogpt.snapshot import Harness, read_harness
+
+
+def standing(git: Git, library: Library) -> Tree:
+    """With the skills in production, even where git ignores the place that they were written to."""
+    tree = read_harness(git, "current", (), None).current
+    for entry in library.entries.values():
+        if entry.installed:
+            skill, place = entry.installed.skill, entry.promotions[-1].place
+            if not placement.is_present(tree, skill, place) and _is_ignored(git, placement.home(skill, place)):
+                tree = placement.install(tree, skill, place)
+    return tree
+
+
+def with_skill(tree: Tree, library: Library, skill: Skill, place: placement.Place) -> Tree:
+    """In place of the version that is in production, if one is."""
+    return placement.install(without_skill(tree, library, skill.name), skill, place)
+
+
+def without_skill(tree: Tree, library: Library, name: str) -> Tree:
+    entry = library.entries.get(name)
+    if not entry or not entry.installed:
+        return tree
+    return placement.uninstall(tree, entry.installed.skill, entry.promotions[-1].place, library.created)
+
+
+def as_harness(tree: Tree) -> Harness:
+    return Harness(agent_files="current", current=tree)
+
+
+def _is_ignored(git: Git, path: str) -> bool:
+    with contextlib.suppress(GitError):
+        return bool(git.run("check-ignore", "--", path))
+    return False

@@ -1,0 +1,52 @@
+"""Text that gives a task's answer away."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from pytest_autogpt.model import Verification
+from pytest_autogpt.skills.format import Skill
+
+SHORTEST_LINE = 12
+TELLING_LINE = 40
+IDIOM = 3
+"""A line that this many fixes add is the project's habit, which a convention may well quote."""
+
+_NOT_CODE = re.compile(r"(import|from|use|package)\s|#|//|\*|\"\"\"|@")
+
+
+class Fixes:
+    """The real fixes of some tasks, given as diffs."""
+
+    def __init__(self, diffs: Mapping[str, str]) -> None:
+        added = {task: _lines(diff, "+") - _lines(diff, "-") - _lines(diff, " ") for task, diff in diffs.items()}
+        uses = Counter(line for lines in added.values() for line in lines)
+        self._added = {task: {line for line in lines if uses[line] < IDIOM} for task, lines in added.items()}
+
+    def copied_by(self, skill: Skill) -> list[str]:
+        """The tasks of whose fix it quotes two lines, a long one, or the only one."""
+        text, copied = _squeezed(skill.instructions), []
+        for task, lines in self._added.items():
+            quoted = [line for line in lines if _squeezed(line) in text]
+            if quoted and (len(quoted) >= min(2, len(lines)) or len(quoted[0]) >= TELLING_LINE):
+                copied.append(task)
+        return copied
+
+
+def named_by(skill: Skill, tasks: Iterable[str], verifications: Mapping[str, Verification]) -> list[str]:
+    """The tasks whose fix introduces a name that it mentions."""
+    words = set(re.findall(r"\w+", skill.instructions))
+    return [task for task in tasks if not words.isdisjoint(verifications[task].introduced)]
+
+
+def _lines(diff: str, sign: str) -> set[str]:
+    lines = (line[1:].strip() for line in diff.splitlines() if line.startswith(sign) and line[:3] not in ("+++", "---"))
+    return {
+        line
+        for line in lines
+        if len(line) >= SHORTEST_LINE and re.search(r"[=(\[{+*<>]|^return\b", line) and not _NOT_CODE.match(line)
+    }
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"\s+", "", text).replace("'", '"')

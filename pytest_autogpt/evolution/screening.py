@@ -1,0 +1,55 @@
+"""A cheap first look on training tasks. It proves nothing, and saves held-out attempts for likely winners."""
+
+from collections.abc import Sequence
+
+from pytest_autogpt.evolution import harness, leaks
+from pytest_autogpt.evolution.lab import Lab
+from pytest_autogpt.evolution.learning import stored_trials
+from pytest_autogpt.reports.comparison import cost_ratio
+from pytest_autogpt.reports.text import count
+from pytest_autogpt.skills import history
+from pytest_autogpt.skills.format import Skill
+
+CHEAPER = 0.85
+
+
+def screen(lab: Lab, skills: Sequence[Skill]) -> None:
+    standing, tasks = lab.harness(), _choose_tasks(lab)
+    # New trials for the baseline too: on tasks chosen for having failed, any second try does better.
+    baseline = lab.arm("screening", "", standing, salt=skills[0].version)
+    arms = [
+        lab.arm("screening", skill.name, harness.with_skill(standing, lab.library, skill, lab.place))
+        for skill in skills
+    ]
+    old, *others = lab.run_once_each(f"Screening {count(len(skills), 'candidate')}", [baseline, *arms], tasks)
+    for skill, new in zip(skills, others, strict=True):
+        unfair = leaks.named_by(skill, tasks, lab.verifications)
+        fair = [task for task in tasks if task in old.scored and task in new.scored and task not in unfair]
+        wins, losses = (
+            sum(one.rate(task) > other.rate(task) for task in fair) for one, other in ((new, old), (old, new))
+        )
+        ratio = cost_ratio(old, new, fair)
+        # With no fair task there is nothing against it.
+        passed = not fair or wins > losses or (ratio is not None and ratio <= CHEAPER and wins >= losses - 1)
+        event = history.Screened(
+            name=skill.name,
+            version=skill.version,
+            passed=passed,
+            tasks=len(fair),
+            wins=wins,
+            losses=losses,
+            cost_ratio=ratio,
+        )
+        lab.library.record(event)
+        outcome = "it goes on to the held-out tasks" if passed else "it stays a candidate"
+        lab.say(
+            f"Screened {skill.name}: won {wins} and lost {losses} of {count(len(fair), 'training task')}; {outcome}."
+        )
+
+
+def _choose_tasks(lab: Lab) -> list[str]:
+    """Mostly failures, where a gain can show, and some successes, where harm can."""
+    size, training = lab.config.evolve.screen, [task.id for task in lab.split()[0]]
+    solved = [trial.task for trial in stored_trials(lab, any_agent=False) if trial.passed]
+    others = [task for task in training if task not in solved]
+    return list(dict.fromkeys([*solved[: size // 3], *others, *solved]))[:size]

@@ -1,0 +1,98 @@
+"""Running the plugin on evolution's behalf: other arms and tasks than the options say, and an early end."""
+
+import contextlib
+import io
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pytest
+
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.evolution.engine import Batch, Ran, SetUp
+from pytest_autogpt.model import Verification
+from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.plugin.options import command_line
+from pytest_autogpt.plugin.worker import properties_of
+
+_ENOUGH = "There is enough evidence."
+# Small chunks keep workers near the order that the gate reads in, so that little is paid for in vain.
+_IN_ORDER = ("--maxfail=0", "--maxschedchunk=1", "-p", "no:randomly", "-p", "no:cacheprovider")
+
+
+class Steering:
+    """A plugin for one run. The controller reads its orders, and leaves its findings here."""
+
+    def __init__(self, batch: Batch | None = None, on_task: Callable[[int], None] = lambda done: None) -> None:
+        self.batch, self._on_task = batch, on_task
+        self.set_up: SetUp
+        self.ledger: Ledger
+        self.refusal = ""
+        self.interrupted = self.cut_by_budget = False
+        self.lost: set[str] = set()
+        self._done = 0
+        self._asking = threading.Lock()
+
+    def after_trial(self) -> None:
+        """Called as each verdict is stored, before its worker can begin another trial."""
+        with self._asking:
+            if self.batch and self.batch.is_enough(self.lost):
+                self.ledger.budget.stop(_ENOUGH)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        item = properties_of(report.user_properties)
+        if report.when == "teardown":
+            self._done += 1
+            self._on_task(self._done)
+        elif report.when == "setup" and item.get("reason") == "budget":
+            self.cut_by_budget = True
+        elif report.when == "setup" and not report.passed:
+            self.lost.add(item["task"])
+            self.after_trial()
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # pytest and xdist raise subclasses of it to end a run early.
+        self.interrupted = excinfo.type is KeyboardInterrupt
+
+
+class PluginEngine:
+    """Evolution's `Engine`. pytest's own output is kept back, and shown only if pytest fails."""
+
+    def __init__(self, root: Path, options: dict[str, object], workers: str | None) -> None:
+        self._root, self._options = root, options
+        self._workers = [f"--numprocesses={workers}"] if workers else []
+
+    def set_up(self, agent: str | None = None, model: str | None = None) -> SetUp:
+        other = {"agent": agent, "model": None} if agent not in (None, self._options["agent"]) else {}
+        return self._run(Steering(), other | ({"model": model} if model else {}), ["--collect-only"]).set_up
+
+    def verify(self, on_task: Callable[[int], None]) -> dict[str, Verification]:
+        steering = self._run(
+            Steering(on_task=on_task), {"agent": "noop", "model": None, "verify_only": True}, self._workers
+        )
+        if steering.ledger.budget.stopped:
+            raise AutogptError(steering.ledger.budget.stopped)
+        return steering.ledger.verifications
+
+    def run(self, batch: Batch) -> Ran:
+        steering = self._run(Steering(batch), {"limit": 0}, self._workers)
+        budget = steering.ledger.budget
+        return Ran(
+            spent=budget.charged,
+            scored=sum(result.trial.scored and not result.replayed for result in steering.ledger.results),
+            unpriced=budget.unknown,
+            lost=frozenset(steering.lost),
+            out_of_money=steering.cut_by_budget and not budget.stopped,
+            problem="" if budget.stopped == _ENOUGH else budget.stopped,
+            outage=budget.stopped_by_outage and budget.stopped != _ENOUGH,
+        )
+
+    def _run(self, steering: Steering, options: dict[str, object], extra: Sequence[str]) -> Steering:
+        args = [*command_line(self._root, self._options | options), "--capture=no", *_IN_ORDER, *extra]
+        with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
+            status = pytest.main(args, plugins=[steering])
+        if steering.interrupted:
+            raise KeyboardInterrupt
+        if status in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR) or not hasattr(steering, "ledger"):
+            raise AutogptError(steering.refusal or "\n".join(["pytest failed:", *output.getvalue().splitlines()[-30:]]))
+        return steering

@@ -1,0 +1,82 @@
+import re
+
+import pytest
+
+from pytest_autogpt.evolution.intake import check_learnt
+from pytest_autogpt.evolution.leaks import Fixes
+from pytest_autogpt.model import File
+from pytest_autogpt.skills.format import SkillError, parse_skill
+from pytest_autogpt.skills.library import Library
+
+from support import school, shop
+from support.school import agent, learner, skill, states, trials
+
+FIX = "+import decimal\n+    total = price * quantity\n+    return round(total, 2)\n     old = context(line)\n"
+OLD = " ".join(f"word{n}" for n in range(100))
+
+
+def test_the_learner_sees_training_trials_and_nothing_held_out(repo):
+    repo.write({".agents/skills/own/SKILL.md": skill("own", "Our own skill.")})
+    school.add(repo, "earlier", "An earlier idea.")
+    command = agent(repo, unaided="task % 2", after="append('shop/flag0.py', '# fiddled')\n" + shop.spend(1))
+    repo.cli("bench", "run", "--agent", command, "--limit", "12")
+    school.configure(repo, train=20)
+    teacher = learner(repo, hint=skill("hint"), broken="no front matter", again=skill("again", "An earlier idea!"))
+    output = repo.cli("learn", "--learner", teacher)
+    assert trials(repo) == 12
+    assert states(repo) == {"earlier": "candidate", "hint": "candidate"}
+    assert "Refused broken: SKILL.md must start with front matter" in output
+    assert "Refused again: It is a duplicate of `earlier`" in output
+
+    evidence = "\n".join(repo.noted("evidence"))
+    assert set(re.findall(r"lesson(\d\d)", evidence)) == {"04", "05", "06", "07"}
+    held_out = [task["id"] for task in repo.json("bench", "tasks") if task["split"] == "held_out"]
+    assert not any(task in evidence for task in [*held_out, str(repo.path)])
+    for expected in ("failed/", "solved-cheaply/", "solved-dearly/", "+ON = True", "# fiddled", "tests_failed"):
+        assert expected in evidence
+    assert "harness/dot-agents/skills/own/SKILL.md.txt" in evidence
+    assert "An earlier idea." in evidence
+
+
+def test_a_learner_that_cannot_work_is_an_error_and_its_trials_are_kept(repo):
+    command = agent(repo)
+    assert "no agent `nobody`" in repo.cli("learn", "--agent", command, "--learner", "nobody", status=1)
+    assert trials(repo) == 0
+    down = repo.agent("sys.exit('Not logged in')", name="down")
+    assert "Not logged in" in repo.cli("learn", "--agent", command, "--learner", down, status=1)
+    assert "proposed nothing" in repo.cli("learn", "--agent", command, "--learner", learner(repo))
+    assert trials(repo) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "refusal"),
+    [
+        (skill("new", "Multiply, then round money."), None),
+        (skill("new", "Use `import decimal`, as in `old = context(line)`."), None),
+        (skill("old", OLD + " And one more thing."), None),
+        (skill("old", OLD, description="A better trigger."), None),
+        (skill("new", "Write total=price*quantity and\n`return round(total, 2)`."), "copies the fix of task abc"),
+        (skill("new", "@@ -1 +1 @@\n-a\n+b"), "holds a diff"),
+        (skill("new", "word " * 1000), "too long"),
+        (skill("new", "word " * 200, kind="policy"), "too long"),
+        (skill("new", OLD.upper() + " too"), "duplicate of `old`"),
+        (skill("old", OLD.replace(" ", "\n")), "duplicate of `old`"),
+        (skill("old", OLD.replace("word", "other")), "an edit may change 80"),
+        (skill("new", "Tabs, never spaces."), "AGENTS.md says that already"),
+        (skill("new", extra="allowed-tools: Bash\n"), "grant tools"),
+        (skill("new", "Run !`date` first."), "run a command"),
+        (skill("new", "See @~/notes.md"), "import a file"),
+    ],
+)
+def test_what_a_learner_may_propose(tmp_path, text, refusal):
+    def parsed(text):
+        return parse_skill(re.search(r"name: (.*)", text)[1], {"SKILL.md": File(text.encode())})
+
+    library = Library(tmp_path)
+    library.add(parsed(skill("old", OLD)), "learner")
+    arguments = parsed(text), library, {"AGENTS.md": File(b"- Tabs, never spaces.\n")}, Fixes({"abc": FIX})
+    if refusal:
+        with pytest.raises(SkillError, match=refusal):
+            check_learnt(*arguments)
+    else:
+        assert check_learnt(*arguments) is None

@@ -1,0 +1,65 @@
+from support import school, shop
+from support.school import agent, learner, listed, skill, states, trials
+
+
+def test_evolve_keeps_what_helps_then_rests_and_later_drops_what_harms(repo):
+    teacher = learner(repo, hint=skill("hint"), idle=skill("idle", "Be kind."))
+    evolve = ["evolve", "--agent", agent(repo), "--learner", teacher]
+    assert "Next: autogpt skills promote hint" in repo.cli(*evolve, "-n", "2")
+    assert states(repo) == {"hint": "validated", "idle": "candidate"}
+    assert listed(repo)["idle"]["measurement"] is None
+    assert repo.git("status", "--porcelain") == "?? .autogpt/"
+    assert [row["name"] for row in repo.json("bench", "report")["variants"]] == ["training"]
+
+    runs = repo.agent_runs
+    repo.cli(*evolve, "--promote")
+    assert "Nothing new" in repo.cli(*evolve, "--promote", "--rounds", "3")
+    assert repo.agent_runs == runs
+    assert (repo.path / ".agents/skills/hint/SKILL.md").read_text() == skill("hint")
+
+    # Another agent, which the same words mislead.
+    evolve[2] = agent(repo, unaided="True", before=f"if {school.HINT!r} in told: sys.exit()")
+    assert "Next: autogpt skills deprecate hint" in repo.cli(*evolve)
+    assert (states(repo)["hint"], listed(repo)["hint"]["effect"]) == ("production", -1)
+    assert "Deprecated hint" in repo.cli(*evolve, "--promote")
+    assert states(repo)["hint"] == "deprecated"
+    assert not (repo.path / ".agents").exists()
+
+
+def test_one_budget_covers_the_learner_and_new_commits_move_the_cutoff(repo):
+    teacher = learner(repo, after=shop.spend(3), idle=skill("idle", "Be kind."))
+    evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", teacher]
+    assert "Paused: $6.00 of the $6.00" in repo.cli(*evolve, "--budget", "6", "--rounds", "5")
+    assert "Spent $3.00" in repo.cli(*evolve)
+    assert (trials(repo), len(repo.noted("lessons"))) == (6, 1)
+
+    school.add_tasks(repo, [16, 17])
+    assert "9 for training, the newest 9 held out" in repo.cli(*evolve)
+    assert (trials(repo), len(repo.noted("lessons"))) == (7, 2)
+    assert "lesson09" not in "".join(repo.noted("evidence"))
+
+
+def test_a_skill_validated_on_an_older_harness_is_tested_again(repo):
+    school.add_tasks(repo, [16, 17])
+    school.add(repo, "hint")
+    command = agent(repo)
+    repo.cli("validate", "hint", "--agent", command)
+    repo.write({"AGENTS.md": school.HINT})
+    assert "Run `autogpt validate hint` again" in repo.cli("skills", "promote", "hint", status=1)
+    assert "attempt 2" in repo.cli("evolve", "--agent", command, "--learner", learner(repo), "--promote")
+    assert states(repo) == {"hint": "candidate"}
+    assert not (repo.path / ".agents").exists()
+
+
+def test_agents_and_filters_from_hooks_are_used(repo):
+    conftest = f"""\
+from pytest_autogpt import CommandAgent
+def pytest_autogpt_agent(name):
+    return {{"pupil": CommandAgent({agent(repo)!r}), "teacher": CommandAgent({learner(repo, hint=skill("hint"))!r})}}.get(name)
+def pytest_autogpt_modify_tasks(tasks):
+    tasks[:] = [task for task in reversed(tasks) if "lesson0" not in task.title]
+"""
+    repo.write({".autogpt/conftest.py": conftest})
+    assert "3 for training, the newest 3 held out" in repo.cli("learn", "--agent", "pupil", "--learner", "teacher")
+    assert sorted(eval(line)[0] for line in repo.noted("seen")) == [11, 12]
+    assert states(repo) == {"hint": "candidate"}

@@ -1,0 +1,102 @@
+import os
+import shutil
+import signal
+
+from support import school, shop
+from support.repo import Repo, eventually
+from support.school import add, agent, listed, states, trials
+
+
+def test_a_skill_that_helps_is_validated_on_held_out_tasks_and_promoted_as_tested(repo, workers):
+    add(repo, "hint", kind="convention")
+    repo.write({"AGENTS.md": "Our own words."})
+    assert "hint helps: +100 points on 7 held-out tasks" in repo.cli(
+        "validate", "hint", "--agent", agent(repo, after=shop.spend(0.5)), *workers
+    )
+    row = listed(repo)["hint"]
+    assert (row["state"], row["effect"], row["measurement"]["agent"]) == ("validated", 1, "agent")
+    assert row["measurement"]["cost_usd"] == 0.5 * trials(repo)
+    assert trials(repo) == 14 or workers
+    assert (repo.path / "AGENTS.md").read_text() == "Our own words."
+
+    repo.cli("skills", "promote", "hint")
+    seen = [eval(line) for line in repo.noted("seen")]
+    assert min(task for task, _ in seen) >= 8
+    assert {told for _, told in seen} == {"Our own words.", (repo.path / "AGENTS.md").read_text().strip()}
+    assert [task["split"] for task in repo.json("bench", "tasks")] == ["held_out"] * 8 + ["train"] * 8
+
+
+def test_each_attempt_has_less_error_to_spend_until_the_tasks_have_moved_on(repo):
+    school.add_tasks(repo, [16, 17])
+    add(repo, "harm", school.HARM)
+    assert "harm does harm" in repo.cli("validate", "harm", "--agent", agent(repo, unaided="True"))
+    add(repo, "idle", "Be kind.")
+    assert "attempt 2" in repo.cli("validate", "idle", "--agent", agent(repo))
+    assert states(repo) == {"harm": "deprecated", "idle": "candidate"}
+    assert listed(repo)["idle"]["measurement"]["verdict"] == "inconclusive"
+    before = trials(repo)
+    assert "Attempt 3 needs at least 10" in repo.cli("validate", "idle", "--agent", agent(repo), status=1)
+    assert trials(repo) == before
+
+    school.add_tasks(repo, range(18, 26))
+    school.configure(repo, limit=16)
+    repo.cli("learn", "--agent", agent(repo), "--learner", school.learner(repo))
+    assert "attempt 1" in repo.cli("validate", "idle", "--agent", agent(repo, after=shop.spend(1)), "--budget", "1")
+
+
+def test_a_kill_and_a_spent_budget_change_nothing_and_cost_no_attempt(repo):
+    add(repo, "hint")
+    command = agent(repo, before="if len(noted('seen')) == 5: time.sleep(60)", after=shop.spend(1))
+    running = repo.start("-m", "pytest_autogpt.cli", "validate", "hint", "--agent", command)
+    assert eventually(lambda: trials(repo) == 5)
+    assert "Another autogpt command" in repo.cli("validate", "hint", "--agent", command, status=1)
+    os.killpg(running.pid, signal.SIGKILL)
+    running.wait()
+    assert "Paused: $3.00 of the $3.00" in repo.cli("validate", "hint", "--agent", command, "--budget", "3")
+    assert (trials(repo), states(repo)) == (8, {"hint": "candidate"})
+    assert "Resuming hint, attempt 1" in repo.cli("validate", "hint", "--agent", command)
+    assert (trials(repo), states(repo)) == (15, {"hint": "validated"})
+
+
+def test_without_its_trials_an_unfinished_attempt_cannot_be_resumed(repo):
+    school.add_tasks(repo, [16, 17])
+    add(repo, "hint")
+    validate = ["validate", "hint", "--agent", agent(repo, after=shop.spend(1)), "--budget", "1"]
+    repo.cli(*validate)
+    shutil.rmtree(repo.path / ".autogpt/data/attempts")
+    assert "Testing hint, attempt 2" in repo.cli(*validate)
+
+
+def test_an_outage_is_not_evidence(repo):
+    add(repo, "hint")
+    command = agent(repo, before="if len(noted('seen')) > 3 and not noted('mended'): sys.exit('Service down')")
+    assert "Service down" in repo.cli("validate", "hint", "--agent", command, status=1)
+    (repo.notes / "mended").write_text("yes")
+    assert "+100 points on 7 held-out tasks" in repo.cli("validate", "hint", "--agent", command)
+
+
+def test_a_skill_does_not_win_by_errors(repo):
+    add(repo, "hint")
+    crashes = f"if task % 4 == 0 and {school.HINT!r} in told: sys.exit(1)"
+    repo.cli("validate", "hint", "--agent", agent(repo, unaided="task % 4 == 0", before=crashes))
+    row = listed(repo)["hint"]
+    assert (row["state"], row["effect"], row["measurement"]["tasks"]) == ("candidate", 0.5, 8)
+
+
+def test_tasks_whose_answer_a_skill_gives_away_are_left_out(repo):
+    fix = "ON = True\n\n\ndef brand_new_helper():\n    return compute(1) + compute(2) + compute(3)\n"
+    repo.commit("Teach lesson16", {"shop/flag16.py": fix, "tests/test_flag16.sh": "grep -q True shop/flag16.py\n"})
+    add(repo, "names", "Call `brand_new_helper`.")
+    add(repo, "quotes", "Write `return compute(1)+compute(2)+compute(3)`.")
+    command = agent(repo, after=shop.spend(1))
+    assert ": 7 held-out tasks" in repo.cli("validate", "names", "--agent", command, "--budget", "1")
+    assert "7 held-out tasks (1 more left out" in repo.cli("validate", "quotes", "--agent", command, status=1)
+
+
+def test_too_few_tasks_are_refused_before_anything_is_run_or_fixed(tmp_path):
+    repo = school.build(Repo(tmp_path / "small"), tasks=4)
+    add(repo, "hint")
+    for command in (["validate", "hint"], ["evolve"]):
+        assert "needs at least 7" in repo.cli(*command, "--agent", agent(repo), status=1)
+    assert repo.agent_runs == 0
+    assert {task["split"] for task in repo.json("bench", "tasks")} == {"train"}
