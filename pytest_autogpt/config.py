@@ -93,9 +93,25 @@ class Evolve:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Builtin:
+    """The ``[builtin]`` table."""
+
+    base_url: str = ""
+    api_key_env: Text = "OPENAI_API_KEY"
+    retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 4
+    max_steps: Count = 80
+    max_tokens: Count = 2_000_000
+    max_depth: Count = 2
+    context_tokens: Annotated[int, msgspec.Meta(ge=1000)] = 24_000
+    reply_tokens: Count = 8000
+    workers: Count = 3
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config:
     bench: Bench = Bench()
     evolve: Evolve = Evolve()
+    builtin: Builtin = Builtin()
     prices: dict[str, Price] = field(default_factory=dict)
 
 
@@ -127,6 +143,7 @@ def load_config(root: Path) -> Config:
     config = Config(
         bench=_read_table(data.get("bench", {}), Bench, f"{path} [bench]"),
         evolve=_read_table(data.get("evolve", {}), Evolve, f"{path} [evolve]"),
+        builtin=_read_table(data.get("builtin", {}), Builtin, f"{path} [builtin]"),
         prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
     )
     for key in ("agent", "test_cmd", "setup_cmd"):

@@ -16,7 +16,7 @@ from pytest_autogpt.model import Task, digest
 from pytest_autogpt.store import Store
 
 _COMMENTS = {
-    "agent": "claude, codex, or a command with {prompt} or {prompt_file}",
+    "agent": "claude, codex, builtin, or a command with {prompt} or {prompt_file}",
     "test_cmd": "{tests}: the task's test files",
     "setup_cmd": "runs in each snapshot, in a shell",
     "timeout": "seconds for each agent run",

@@ -23,6 +23,8 @@ class Job:
     args: tuple[str, ...] = ()
     budget_usd: float = 0
     """The most that this trial should cost; 0 for no cap."""
+    test_cmd: str = ""
+    """A shell command that runs the tests which the agent may see; empty for a learner."""
     off_limits: tuple[Path, ...] = ()
     """Where answers are kept. An agent with a sandbox of its own should hide these."""
     readable: tuple[Path, ...] = ()

@@ -2,18 +2,28 @@
 
 import difflib
 import re
+from collections.abc import Callable
+from functools import partial
 
 from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.builtin.preset import BuiltinAgent
 from pytest_autogpt.agents.claude import Claude
 from pytest_autogpt.agents.codex import Codex
 from pytest_autogpt.agents.command import CommandAgent
 from pytest_autogpt.agents.dry import Noop, Oracle
+from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError
 
 DRY_RUNS = ("oracle", "noop")
 
-_PRESETS: dict[str, type[Agent]] = {"claude": Claude, "codex": Codex, "oracle": Oracle, "noop": Noop}
-
+_PRESETS: dict[str, Callable[[Config], Agent]] = {
+    "claude": lambda config: Claude(),
+    "codex": lambda config: Codex(),
+    "builtin": partial(BuiltinAgent, team=False),
+    "builtin-team": partial(BuiltinAgent, team=True),
+    "oracle": lambda config: Oracle(),
+    "noop": lambda config: Noop(),
+}
 
 _CONFINING_ARGUMENTS = {
     "claude": r"--(tools|allowed-?[tT]ools|settings|setting-sources|add-dir|permission-\w+|mcp-config|plugin-\w+|agents"
@@ -27,9 +37,9 @@ def loosens_confinement(agent: Agent, argument: str) -> bool:
     return isinstance(agent, Claude | Codex) and bool(re.match(_CONFINING_ARGUMENTS[agent.name], argument))
 
 
-def agent_named(value: str) -> Agent:
+def agent_named(value: str, config: Config) -> Agent:
     if value in _PRESETS:
-        return _PRESETS[value]()
+        return _PRESETS[value](config)
     if "{prompt" in value:
         return CommandAgent(value)
     hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(value, _PRESETS, n=1))

@@ -4,7 +4,7 @@ from pytest_autogpt.grading.evidence import decisive_line, explain_invalid
 from pytest_autogpt.grading.protected import Protection
 from pytest_autogpt.grading.related import related_tests
 from pytest_autogpt.grading.results import Results, any_case, changing_cases, passing
-from pytest_autogpt.grading.runners import run_tests
+from pytest_autogpt.grading.runners import run_tests, shell_command
 from pytest_autogpt.grading.settings import has_pytest_settings
 
 __all__ = [
@@ -18,4 +18,5 @@ __all__ = [
     "passing",
     "related_tests",
     "run_tests",
+    "shell_command",
 ]

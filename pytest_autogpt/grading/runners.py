@@ -52,7 +52,7 @@ def run_tests(
         env |= _install_recorder(snapshot, scratch, report, has_pytest_settings)
     elif runner == "cargo":
         env["RUSTC_BOOTSTRAP"] = "1"  # libtest keeps its JSON behind this.
-    command = _command(bench, files, report if runner == "junit" else scratch / "junit.xml", report)
+    command = shell_command(bench, files, report)
     streamed = runner in ("go", "cargo")
     done = process.run(
         ["/bin/sh", "-c", f"{_FILE_LIMIT}\n{command}"],
@@ -78,7 +78,9 @@ def run_tests(
     return results
 
 
-def _command(bench: Bench, files: Sequence[str], junit: Path, report: Path) -> str:
+def shell_command(bench: Bench, files: Sequence[str], report: Path) -> str:
+    """``test_cmd`` for `files`. A runner that reports through a file writes to `report`."""
+    junit = report if bench.runner == "junit" else report.with_name("junit.xml")
     paths = [f"./{path}" if path.startswith("-") else path for path in files]
     command, options = bench.test_cmd, []
     match bench.runner:

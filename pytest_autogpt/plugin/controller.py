@@ -89,7 +89,7 @@ class Controller:
         project.ensure_config(git.path)
         settings = plan.with_options(load_config(git.path), config)
         bench = settings.bench
-        agent = plan.find_agent(config, bench.agent)
+        agent = plan.find_agent(config, bench.agent, settings)
         overlay = None if option.autogpt_overlay is None else Path(option.autogpt_overlay).expanduser().absolute()
         harness = read_harness(git, option.autogpt_agent_files or "history", option.autogpt_without or [], overlay)
         variant = plan.variant_name(config, agent, bench, harness)

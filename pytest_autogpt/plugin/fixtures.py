@@ -37,9 +37,9 @@ def autogpt_snapshot(_autogpt_site: trial.Site) -> Snapshot:
 
 
 @pytest.fixture
-def autogpt_agent(pytestconfig: pytest.Config) -> Agent:
+def autogpt_agent(pytestconfig: pytest.Config, _autogpt_worker: Worker) -> Agent:
     """The agent that --autogpt-agent names."""
-    return find_agent(pytestconfig, pytestconfig.option.autogpt_agent)
+    return find_agent(pytestconfig, pytestconfig.option.autogpt_agent, _autogpt_worker.plan.config)
 
 
 @pytest.fixture

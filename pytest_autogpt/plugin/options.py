@@ -28,8 +28,8 @@ _DOLLARS = _number(float, 0, 1e9, "a number of dollars, 0 or more")
 OPTIONS: dict[str, dict[str, Any]] = {
     "agent": {
         "metavar": "AGENT",
-        "help": "The agent to measure: claude, codex, oracle (applies the real fix), noop, a name from a hook, "
-        "or a command with {prompt} or {prompt_file}.",
+        "help": "The agent to measure: claude, codex, builtin, builtin-team, oracle (applies the real fix), "
+        "noop, a name from a hook, or a command with {prompt} or {prompt_file}.",
     },
     "model": {"metavar": "NAME", "help": "The agent's model."},
     "effort": {"metavar": "LEVEL", "help": "The agent's reasoning effort, such as low or high."},

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.agents import Agent, CommandAgent, agent_named, loosens_confinement
+from pytest_autogpt.agents.builtin.preset import BuiltinAgent
 from pytest_autogpt.agents.codex import Codex
 from pytest_autogpt.config import Bench, Config
 from pytest_autogpt.errors import AutogptError
@@ -65,8 +66,8 @@ def with_options(settings: Config, config: pytest.Config) -> Config:
     return replace(settings, bench=replace(bench, **{key: value for key, value in given.items() if value is not None}))
 
 
-def find_agent(config: pytest.Config, name: str) -> Agent:
-    agent = config.hook.pytest_autogpt_agent(config=config, name=name) or agent_named(name)
+def find_agent(config: pytest.Config, name: str, settings: Config) -> Agent:
+    agent = config.hook.pytest_autogpt_agent(config=config, name=name) or agent_named(name, settings)
     if not isinstance(agent, Agent):
         raise AutogptError(f"pytest_autogpt_agent returned {agent!r}. Return a pytest_autogpt.Agent, or None.")
     return agent
@@ -144,6 +145,11 @@ def check_set_up(agent: Agent, config: Config, harness: Harness) -> Iterator[str
         raise AutogptError(
             "Codex reports tokens but no cost, so the budget cannot bind it. "
             'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'
+        )
+    if isinstance(agent, BuiltinAgent) and (bench.budget or bench.trial_budget) and bench.model not in config.prices:
+        raise AutogptError(
+            f'A budget cannot bind {agent.name} without prices. Add [prices."{bench.model}"] with input and output '
+            "to .autogpt/config.toml, or limit it with max_tokens under [builtin]."
         )
     for argument in bench.agent_args:
         if loosens_confinement(agent, argument):

@@ -16,6 +16,8 @@ def readable(transcript: str) -> str:
 
 
 def _lines(event: dict[str, Any]) -> Iterator[str]:
+    if {"event", "who", "says"} <= event.keys() and event["says"]:
+        yield f"[{event['who']}] {event['says']}"
     blocks = dig(event, "message", "content")
     item = event.get("item") if event.get("type") == "item.completed" else None
     for part in blocks if isinstance(blocks, list) else [item]:

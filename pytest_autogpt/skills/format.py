@@ -46,7 +46,7 @@ class Skill:
 
     @property
     def front_matter(self) -> dict[str, Any]:
-        return _split(self.text)[0]
+        return split_front_matter(self.text)[0]
 
     @property
     def description(self) -> str:
@@ -54,7 +54,7 @@ class Skill:
 
     @property
     def body(self) -> str:
-        return _split(self.text)[1]
+        return split_front_matter(self.text)[1]
 
     @property
     def instructions(self) -> str:
@@ -86,7 +86,7 @@ def parse_skill(folder_name: str, files: Tree) -> Skill:
         raise SkillError(f"{MAIN_FILE} is not UTF-8 text. Save it as UTF-8.") from None
     if hidden := _HIDDEN_CHARACTER.search(text):
         raise SkillError(f"{MAIN_FILE} holds the hidden character {hidden[0]!a}. Save it as plain UTF-8 text.")
-    fields, body = _split(text)
+    fields, body = split_front_matter(text)
     _check_front_matter(fields, folder_name)
     kind = fields.get("metadata", {}).get("kind", "skill")
     if kind not in get_args(Kind):
@@ -100,7 +100,7 @@ def parse_skill(folder_name: str, files: Tree) -> Skill:
     return Skill(name=folder_name, kind=cast(Kind, kind), files=files)
 
 
-def _split(text: str) -> tuple[dict[str, Any], str]:
+def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     parts = _FRONT_MATTER.match(text)
     if not parts:
         raise SkillError(f"{MAIN_FILE} must start with front matter: `name` and `description` between two --- lines.")

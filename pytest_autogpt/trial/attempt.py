@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_autogpt import process
+from pytest_autogpt import grading, process
 from pytest_autogpt.agents import Agent, Job, Oracle, Output
 from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError
@@ -24,7 +24,6 @@ class Ticket:
     """Left beside the snapshot, so that a later run can collect the agent's work if this one is killed."""
 
     trial: str
-    agent: str
     config: Config
     prompt: str
     notes: list[str]
@@ -49,12 +48,15 @@ def attempt(case: Case, site: Site, agent: Agent, prompt: str, trial: str) -> At
     _require_disk_space(workspace)
     notes = agent.prepare(site.snapshot)
     job = new_job(prompt, site.snapshot, workspace, case.host.config, site.limits)
+    # Which files the hidden tests are in is a hint too.
+    visible = () if bench.hide_tests else case.task.test_files
+    job = replace(job, test_cmd=grading.shell_command(bench, visible, job.scratch / "report"))
     if isinstance(agent, Oracle):
         (job.scratch / agent.ANSWER).write_bytes(_real_fix(case, workspace.code))
     command = agent.command(job)
     argv = [case.without_the_answer(command.argv[0], workspace), *command.argv[1:]]
     before = survey(workspace.code, case.shown, [*site.tree, *case.fixed])
-    ticket = Ticket(trial=trial, agent=bench.agent, config=case.host.config, prompt=prompt, notes=notes, survey=before)
+    ticket = Ticket(trial=trial, config=case.host.config, prompt=prompt, notes=notes, survey=before)
     ticket_file(workspace).write_text(to_json(ticket))
 
     spent = 0.0

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from pytest_autogpt import process
 from pytest_autogpt.agents import Agent
+from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
 from pytest_autogpt.mining import load_sources
@@ -13,8 +14,10 @@ from pytest_autogpt.store import Store
 from pytest_autogpt.trial.attempt import Ticket, collect, is_unsaved, ticket_file
 from pytest_autogpt.trial.case import Case, Host
 
+AgentFinder = Callable[[str, Config], Agent]
 
-def recover(git: Git, store: Store, agent_named: Callable[[str], Agent], *, remove_kept: bool = False) -> int:
+
+def recover(git: Git, store: Store, agent_named: AgentFinder, *, remove_kept: bool = False) -> int:
     """Store finished runs, remove abandoned snapshots, and return how many were removed."""
     removed = 0
     for workspace in abandoned_workspaces():
@@ -28,7 +31,7 @@ def recover(git: Git, store: Store, agent_named: Callable[[str], Agent], *, remo
     return removed
 
 
-def _store_run(git: Git, store: Store, agent_named: Callable[[str], Agent], workspace: Workspace) -> bool:
+def _store_run(git: Git, store: Store, agent_named: AgentFinder, workspace: Workspace) -> bool:
     """False if it must wait for another run: one in its own repository, or one that knows its agent."""
     try:
         ticket = from_json(ticket_file(workspace).read_text(), Ticket)
@@ -38,7 +41,7 @@ def _store_run(git: Git, store: Store, agent_named: Callable[[str], Agent], work
     finished = process.read_finished(workspace.root / "agent")
     if trial and finished and not trial.run:
         try:
-            agent = agent_named(ticket.agent)
+            agent = agent_named(ticket.config.bench.agent, ticket.config)
         except AutogptError:
             return False
         task = store.all_tasks()[trial.task]

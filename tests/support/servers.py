@@ -25,6 +25,15 @@ class Refusal:
     extra: dict = field(default_factory=dict)
 
 
+@dataclass
+class Raw:
+    """Sent as it is, and then the connection is closed."""
+
+    text: str
+    kind: str = "text/event-stream"
+    headers: dict = field(default_factory=dict)
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -42,9 +51,12 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(reply, Refusal):
             error = {"type": reply.kind, "code": reply.kind, "message": reply.message, **reply.extra}
             self._send(reply.status, "application/json", json.dumps({"type": "error", "error": error}), reply.headers)
+        elif isinstance(reply, Raw):
+            self._send(200, reply.kind, reply.text, reply.headers)
+            self.close_connection = True
         else:
             events = self.server.events(reply if isinstance(reply, list) else [reply], body)
-            text = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+            text = "".join(map(self.server.frame, events))
             self._send(200, "text/event-stream", text, self.server.headers)
 
     def _send(self, status, kind, text, headers=()):
@@ -56,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class _Scripted(ThreadingHTTPServer):
-    """A reply is text, a Call, a list of Calls, a Refusal, HANG, or a function of the request that gives one.
+    """A reply is text, a Call, a list of Calls, a Refusal, Raw, HANG, or a function of the request that gives one.
 
     The last reply is repeated for ever.
     """
@@ -81,6 +93,9 @@ class _Scripted(ThreadingHTTPServer):
     def seen(self):
         """All that reached the model."""
         return json.dumps(self.requests)
+
+    def frame(self, event):
+        return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 
     def handle_error(self, request, client_address):
         pass
@@ -127,3 +142,29 @@ class Responses(_Scripted):
             yield {"type": "response.output_item.done", "item": item | call}
         usage = {"input_tokens": 1500, "input_tokens_details": {"cached_tokens": 500}, "output_tokens": 100}
         yield {"type": "response.completed", "response": {"id": "resp", "usage": usage | {"total_tokens": 1600}}}
+
+
+class Chat(_Scripted):
+    """OpenAI's Chat Completions API. Each reply counts 1,500 input tokens, 500 of them cached, and 100 of output."""
+
+    def frame(self, event):
+        return f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
+
+    def events(self, blocks, body):
+        def chunk(delta, reason=None):
+            return {
+                "model": f"{body['model']}-2026",
+                "choices": [{"index": 0, "delta": delta, "finish_reason": reason}],
+            }
+
+        for index, block in enumerate(blocks):
+            if isinstance(block, Call):
+                text = block.arguments if isinstance(block.arguments, str) else json.dumps(block.arguments)
+                start = {"name": block.tool, "arguments": text[:5]}
+                yield chunk({"tool_calls": [{"index": index, "id": f"call_{next(self.ids)}", "function": start}]})
+                yield chunk({"tool_calls": [{"index": index, "function": {"arguments": text[5:]}}]})
+            else:
+                yield chunk({"content": block})
+        yield chunk({}, "tool_calls" if isinstance(blocks[-1], Call) else "stop")
+        usage = {"prompt_tokens": 1500, "prompt_tokens_details": {"cached_tokens": 500}, "completion_tokens": 100}
+        yield from ({"choices": [], "usage": usage}, "[DONE]")

@@ -1,0 +1,172 @@
+"""The loop: plan, then for each sub-task act and evaluate. On its own, one agent working in sequence."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import ClassVar
+
+from pytest_autogpt.agents.builtin import tools
+from pytest_autogpt.agents.builtin.client import Model, Reply, TooLongError
+from pytest_autogpt.agents.builtin.conversation import Call, Conversation, one_line
+from pytest_autogpt.agents.builtin.orders import Orders, Stop, report
+from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, ToolError
+from pytest_autogpt.agents.builtin.workbench import Edits, OutsideError, Workbench
+
+MOST_REPEATS = 3
+MOST_STEPS_WITHOUT_EDIT = 20
+MOST_FALSE_CLAIMS = 3
+
+_SYSTEM = """\
+You are a software engineer. You work alone in a repository, through tools; nobody will answer questions.
+In each reply, say in a sentence what you intend, then call tools. Make several calls at once where you can.
+Read code before you edit it, and change as little as will do. Before you call finish, evaluate the result."""
+
+
+class Watchdog:
+    """Notices, within one goal, that the agent is going round in circles."""
+
+    def __init__(self) -> None:
+        self._steps: Counter[Hashable] = Counter()
+        self._states: set[Hashable] = set()
+        self._idle = 0
+
+    def is_stuck(self, calls: Sequence[Call], edits: Edits) -> bool:
+        """The same calls on the same files, or no new state of the files for a long time."""
+        state = hash(frozenset(edits.changes().items()))
+        self._idle = self._idle + 1 if state in self._states else 0
+        self._states.add(state)
+        step = (state, frozenset((call.name, call.arguments) for call in calls))
+        self._steps[step] += 1
+        return self._steps[step] >= MOST_REPEATS or self._idle >= MOST_STEPS_WITHOUT_EDIT
+
+
+class Solo:
+    LEAD: ClassVar = "agent"
+    BRIEF: ClassVar = "Look at what you need, then call plan. When all its sub-tasks are done, call finish."
+
+    def __init__(self, orders: Orders, model: Model, bench: Workbench) -> None:
+        self.orders, self.model, self.bench = orders, model, bench
+        self.reading: list[type[Tool]] = [tools.ListFiles, tools.Search, tools.ReadFile, Finish]
+        self.reading += [tools.LoadSkill] if bench.skills else []
+        self.reading += [tools.RunTests] if orders.test_cmd else []
+        self._system = self._write_system_prompt()
+
+    def run(self) -> str:
+        """Returns its last word."""
+        talk, edits = self.begin(self.LEAD, self.BRIEF), Edits()
+        for _ in range(MOST_FALSE_CLAIMS):
+            result = self.work(talk, edits, depth=0)
+            if result.outcome == "failed":
+                return f"Could not do it: {result.evaluation}"
+            if not (objection := self.objection(edits)):
+                return result.evaluation
+            report("objection", talk.who, objection)
+            talk.note(f"It is not done. {self._cut(objection, talk)}\nMend that, then call finish again.")
+        raise Stop(f"Stopped, since it claimed {MOST_FALSE_CLAIMS} times to be done and was not.", "false_success")
+
+    def begin(self, who: str, brief: str) -> Conversation:
+        return Conversation(
+            who, self._system, f"{self.orders.goal.strip()}\n\n{brief}", self.orders.settings.context_tokens
+        )
+
+    def objection(self, edits: Edits) -> str:
+        """Why the goal is not reached, whatever the model says."""
+        passed, output = self.bench.run_tests() if self.orders.test_cmd else (True, "")
+        return "" if passed else output
+
+    def tools_for(self, talk: Conversation, depth: int) -> list[type[Tool]]:
+        return [*self.reading, tools.WriteFile, tools.EditFile, *[Plan] * (depth < self.orders.settings.max_depth)]
+
+    def work(self, talk: Conversation, edits: Edits, depth: int) -> Finish:
+        """Take steps until the goal that `talk` ends with is done or has failed."""
+        offered, watchdog = self.tools_for(talk, depth), Watchdog()
+        while True:
+            reply = self._ask(talk, offered)
+            match self._act(talk, reply, offered, edits):
+                case Finish() as result:
+                    report("evaluation", talk.who, f"{result.outcome}: {result.evaluation}")
+                    return result
+                case Plan(subtasks):
+                    report("plan", talk.who, "plan: " + " | ".join(each.intent for each in subtasks))
+                    self.carry_out(talk, subtasks, edits, depth + 1)
+            if watchdog.is_stuck(reply.calls, edits):
+                talk.stalls, watchdog = talk.stalls + 1, Watchdog()
+                report("stall", talk.who, "no progress")
+                if talk.stalls > 1 and talk.who == self.LEAD:
+                    raise Stop("Stopped, since it made no progress even with a new plan.", "looping")
+                if depth:
+                    return Finish("failed", "It repeated itself without progress.")
+                talk.note("You are repeating yourself without progress. Make a new plan that takes another way.")
+
+    def carry_out(self, talk: Conversation, subtasks: Sequence[SubTask], parent: Edits, depth: int) -> None:
+        for number, subtask in enumerate(subtasks, 1):
+            mark = talk.mark()
+            talk.note(f"Sub-task {number} of {len(subtasks)}: {subtask.intent}\nDo just this, then call finish.")
+            result = self.attempt(talk, subtask, Edits(parent), depth)
+            if result.outcome == "failed":
+                talk.shrink(mark, f"{lesson(subtask, result)} The rest of that plan is dropped: make a new one.")
+                return
+        talk.note("All those sub-tasks are done. Evaluate the goal that they were for, and go on or call finish.")
+
+    def attempt(self, talk: Conversation, subtask: SubTask, edits: Edits, depth: int) -> Finish:
+        report("intent", talk.who, f"sub-task: {subtask.intent}")
+        result = self.work(talk, edits, depth)
+        if result.outcome == "failed":
+            edits.undo()
+        return result
+
+    def _ask(self, talk: Conversation, offered: Sequence[type[Tool]]) -> Reply:
+        while True:
+            try:
+                return self.model.ask(talk.who, talk.messages(), list(map(tools.schema_of, offered)))
+            except TooLongError:
+                if not talk.make_smaller():
+                    # If even the first request is refused, the model has not been measured at all.
+                    cause = "the task does not fit the model's context; give the server a larger one"
+                    raise Stop(cause, "context_limit", unavailable=not self.model.calls) from None
+
+    def _act(self, talk: Conversation, reply: Reply, offered: Sequence[type[Tool]], edits: Edits) -> Tool | None:
+        """Make a reply's calls, in order. Returns its plan or finish, if it has one that stands."""
+        if not reply.calls:
+            # Many models end with plain words. After an edit, those are taken as a claim to be done.
+            is_claim = reply.finish_reason == "stop" and bool(edits.changes())
+            talk.step(reply.text, [], "Noted." if is_claim else "That called no tool. Call one, or call finish.")
+            return Finish("done", reply.text) if is_claim else None
+        results, turn, has_error = [], None, False
+        for call in reply.calls:
+            report("call", talk.who, f"> {call.name} {one_line(call.arguments, 300)}")
+            try:
+                tool = tools.parse(call, offered)
+                if not isinstance(tool, Plan | Finish):
+                    result = self.bench.use(tool, edits)
+                elif turn or (has_error and isinstance(tool, Finish) and tool.outcome == "done"):
+                    raise ToolError("Not accepted: an earlier call of this reply failed, or planned or finished.")
+                else:
+                    result, turn = "Accepted.", tool
+                if isinstance(tool, tools.LoadSkill):
+                    report("skill", talk.who, name=tool.name)
+            except (ToolError, OSError, ValueError, RuntimeError, re.error) as error:
+                result, has_error = f"Error: {error}", True
+                event = "denied" if isinstance(error, OutsideError) else "error"
+                report(event, talk.who, one_line(f"{call.name}: {error}"), flag="reached_outside" * (event == "denied"))
+            results.append((call, self._cut(result, talk, len(reply.calls))))
+        talk.step(reply.text, results)
+        return turn
+
+    def _cut(self, text: str, talk: Conversation, sharing: int = 1) -> str:
+        """So that one step's results fill at most about half of the context."""
+        room = max(500, 2 * talk.size // max(2, sharing))
+        text = text if len(text) <= room else f"{text[:room]}\n(Cut here. Ask for less at a time.)"
+        return text.encode(errors="replace").decode()
+
+    def _write_system_prompt(self) -> str:
+        parts = [_SYSTEM]
+        if instructions := self.bench.instructions().strip():
+            parts.append(f"The repository's AGENTS.md:\n{instructions}")
+        if skills := "\n".join(f"- {name}: {description}" for name, description in self.bench.skills.items()):
+            parts.append(f"Skills. Before work that one of them describes, read it with load_skill:\n{skills}")
+        return "\n\n".join(parts)
+
+
+def lesson(subtask: SubTask, result: Finish) -> str:
+    return f'Lesson: "{one_line(subtask.intent, 120)}" failed, and its edits were undone. {one_line(result.evaluation)}'

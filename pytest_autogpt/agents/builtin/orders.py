@@ -1,0 +1,39 @@
+"""What passes between the preset and the agent's process: orders in, and lines of JSON out."""
+
+import json
+import threading
+from dataclasses import dataclass
+
+from pytest_autogpt.config import Builtin, Price
+
+KEY_VARIABLE = "AUTOGPT_BUILTIN_KEY"
+
+_printing = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Orders:
+    goal: str
+    team: bool
+    model: str
+    effort: str
+    settings: Builtin
+    price: Price | None
+    budget_usd: float
+    test_cmd: str
+    test_timeout: float
+    scratch: str
+
+
+class Stop(Exception):
+    """The run must end here. Its edits are graded, unless the model was unavailable."""
+
+    def __init__(self, message: str, flag: str = "", *, unavailable: bool = False) -> None:
+        super().__init__(message)
+        self.flag, self.unavailable = flag, unavailable
+
+
+def report(event: str, who: str, says: str = "", **facts: object) -> None:
+    """At once, so that what a run has used is known however it ends."""
+    with _printing:
+        print(json.dumps({"event": event, "who": who, "says": says, **facts}), flush=True)

@@ -1,0 +1,115 @@
+"""The built-in agent as the benchmark sees it: a command, and a way to read what it printed."""
+
+import os
+import re
+import sys
+from dataclasses import fields, replace
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+from pytest_autogpt import process
+from pytest_autogpt.agents.base import Agent, Command, Job, Output
+from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders
+from pytest_autogpt.config import Builtin, Config
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.model import AgentRun, digest, json_lines, to_json
+
+_CONNECTION = ("base_url", "api_key_env", "retries")
+
+
+class BuiltinAgent(Agent):
+    def __init__(self, config: Config, *, team: bool) -> None:
+        self.name = "builtin-team" if team else "builtin"
+        self._config, self._team = config, team
+
+    def check(self) -> None:
+        if not find_spec("openai"):
+            raise AutogptError(
+                f"{self.name} needs the openai package. Install pytest-autogpt with its [builtin] extra."
+            )
+        key_name = self._config.builtin.api_key_env
+        if not self._key() and (not self._endpoint() or key_name != Builtin.api_key_env):
+            raise AutogptError(
+                f"{self.name} has no {'key' if self._endpoint() else 'endpoint or key'}. For a hosted model, set "
+                f"{key_name}. For a server of your own, set OPENAI_BASE_URL, or base_url under [builtin] in the config."
+            )
+        if self._endpoint() and not re.match(r"https?://[^/\s]+", self._endpoint()):
+            raise AutogptError(f"{self._endpoint()!r} is not an endpoint. Write it like http://localhost:11434/v1.")
+        if not self._config.bench.model:
+            raise AutogptError(f"{self.name} has no default model. Name one with --autogpt-model, or --model.")
+        if self._config.bench.agent_args:
+            raise AutogptError(f"{self.name} takes no arguments. Its settings are under [builtin] in the config.")
+
+    def command(self, job: Job) -> Command:
+        self.check()
+        config = self._config
+        orders = Orders(
+            goal=job.prompt,
+            team=self._team,
+            model=job.model,
+            effort=job.effort,
+            settings=replace(config.builtin, base_url=self._endpoint()),
+            price=config.prices.get(job.model),
+            budget_usd=job.budget_usd,
+            test_cmd=job.test_cmd,
+            test_timeout=config.bench.test_timeout,
+            scratch=str(job.scratch),
+        )
+        env = {name: value for name, value in job.snapshot.env.items() if name != config.builtin.api_key_env}
+        return Command(
+            # Through env, so that it is not moved to the task's Python, where it could import the model's own code.
+            argv=["env", sys.executable, "-E", "-P", "-m", "pytest_autogpt.agents.builtin"],
+            stdin=to_json(orders),
+            env=env | {KEY_VARIABLE: self._key()},
+            readable=process.own_python(),
+        )
+
+    def read(self, output: Output) -> AgentRun:
+        events = list(json_lines(output.stdout))
+
+        def each(kind: str, fact: str) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(event[fact] for event in events if event.get("event") == kind and event[fact]))
+
+        usage: dict[str, Any] = next((event for event in reversed(events) if event.get("event") == "usage"), {})
+        end = next((event for event in events if event.get("event") == "end"), None)
+        if end:
+            unavailable = end["says"] if end["unavailable"] else None
+        elif output.timed_out:
+            # Time that ran out while waiting for the service is not the agent's failure.
+            waiting = not usage or events[-1].get("event") == "retry"
+            unavailable = "outage; the model did not answer before the timeout" if waiting else None
+        else:
+            unavailable = f"{self.name} ended without a result, with {output.last_words}"
+        return AgentRun(
+            cost_usd=usage.get("cost_usd"),
+            unavailable=unavailable,
+            model=usage.get("model"),
+            version=version("pytest-autogpt"),
+            input_tokens=usage.get("input_tokens", 0),
+            cached_tokens=usage.get("cached_tokens", 0),
+            output_tokens=usage.get("output_tokens", 0),
+            model_calls=usage.get("calls", 0),
+            denied=each("denied", "says"),
+            skills=each("skill", "name"),
+            final_message=end["says"][-1000:] if end else "",
+            flags=(*each("denied", "flag"), *each("end", "flag")),
+            notes=("The server reported no usage, so tokens are estimated.",) if usage.get("estimated") else (),
+        )
+
+    def reads(self, path: str) -> bool:
+        return path == "AGENTS.md" or bool(re.match(r"\.agents/skills/[^/]+/", path))
+
+    def fingerprint(self) -> str:
+        limits = {
+            each.name: value
+            for each in fields(Builtin)
+            if each.name not in _CONNECTION and (value := getattr(self._config.builtin, each.name)) != each.default
+        }
+        return f"{self.name}:{digest(limits)}" if limits else self.name
+
+    def _endpoint(self) -> str:
+        return self._config.builtin.base_url or os.environ.get("OPENAI_BASE_URL", "")
+
+    def _key(self) -> str:
+        return os.environ.get(self._config.builtin.api_key_env, "").strip()

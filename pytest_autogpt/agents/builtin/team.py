@@ -1,0 +1,104 @@
+"""The same loop as a team: a planner, workers with contexts of their own, and a reviewer."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from pytest_autogpt.agents.builtin.client import Model
+from pytest_autogpt.agents.builtin.conversation import Conversation, one_line
+from pytest_autogpt.agents.builtin.loop import Solo, lesson
+from pytest_autogpt.agents.builtin.orders import Orders, Stop
+from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, ToolError
+from pytest_autogpt.agents.builtin.workbench import Edits, Workbench
+
+REVIEWER = "reviewer"
+WORKERS_A_SUBTASK = 2
+
+_REVIEW = """\
+Others have made that change, and you are its reviewer. Check that it does all that was asked, breaks nothing, and
+does not just special-case the tests. Call finish: done if it can be merged, or failed with what must change.
+
+"""
+
+
+class Team(Solo):
+    LEAD = "planner"
+    BRIEF = (
+        "You are the planner, and do not edit. Look at what you need, then call plan. Each sub-task goes to a worker "
+        "who has not seen what you have, so say what it must know. Name the files that each will change: those with "
+        "different files run side by side. When the goal is reached, call finish."
+    )
+
+    def __init__(self, orders: Orders, model: Model, bench: Workbench) -> None:
+        super().__init__(orders, model, bench)
+        self._hired = itertools.count(1)
+
+    def tools_for(self, talk: Conversation, depth: int) -> list[type[Tool]]:
+        if talk.who == self.LEAD:
+            return [*self.reading, Plan]
+        return self.reading if talk.who == REVIEWER else super().tools_for(talk, depth)
+
+    def objection(self, edits: Edits) -> str:
+        if failure := super().objection(edits):
+            return failure
+        diff = self.bench.diff(edits)[: self.orders.settings.context_tokens] or "Nothing was changed."
+        review = self.work(self.begin(REVIEWER, _REVIEW + diff), Edits(), depth=1)
+        return f"The reviewer says: {review.evaluation}" if review.outcome == "failed" else ""
+
+    def carry_out(self, talk: Conversation, subtasks: Sequence[SubTask], parent: Edits, depth: int) -> None:
+        if talk.who != self.LEAD:
+            super().carry_out(talk, subtasks, parent, depth)
+            return
+        news: list[str] = []
+        for wave in self._waves(subtasks):
+            with ThreadPoolExecutor(self.orders.settings.workers) as pool:
+                jobs = [pool.submit(self._delegate, each, news, Edits(parent, files)) for each, files in wave]
+            # An outage makes the trial an error, so it must not be hidden behind another worker's limit.
+            for error in (job.exception() for job in jobs):
+                if isinstance(error, Stop) and error.unavailable:
+                    raise error
+            results = [(each, job.result()) for (each, _), job in zip(wave, jobs, strict=True)]
+            news += [_news(each, result) for each, result in results]
+            if any(result.outcome == "failed" for _, result in results):
+                news.append("Any later sub-tasks were dropped: make a new plan.")
+                break
+        talk.note("\n".join(news))
+
+    def _delegate(self, subtask: SubTask, news: Sequence[str], scope: Edits) -> Finish:
+        brief = ["You are one worker of a team on that goal.", *news, f"Your sub-task: {subtask.intent}"]
+        if scope.only:
+            brief.append(f"Others are at work too, so tests may fail for them. Change only {', '.join(subtask.files)}.")
+        for _ in range(WORKERS_A_SUBTASK):
+            talk = self.begin(f"worker {next(self._hired)}", "\n".join([*brief, "Do just this, then call finish."]))
+            result = self.attempt(talk, subtask, Edits(scope), depth=1)
+            if result.outcome == "done":
+                break
+            brief.append(f"Another worker tried first. {lesson(subtask, result)}")
+        return result
+
+    def _waves(self, subtasks: Sequence[SubTask]) -> Iterator[list[tuple[SubTask, list[Path]]]]:
+        """Runs of sub-tasks that share no file, each with the files that it is held to. One alone is held to none."""
+        waves: list[list[tuple[SubTask, list[Path]]]] = []
+        for subtask in subtasks:
+            files = self._files_of(subtask)
+            if not waves or any(_may_clash(files, others) for _, others in waves[-1]):
+                waves.append([])
+            waves[-1].append((subtask, files))
+        return (wave if len(wave) > 1 else [(wave[0][0], [])] for wave in waves)
+
+    def _files_of(self, subtask: SubTask) -> list[Path]:
+        try:
+            return list(map(self.bench.locate, subtask.files))
+        except (ToolError, OSError, ValueError, RuntimeError):
+            return []
+
+
+def _may_clash(some: Sequence[Path], others: Sequence[Path]) -> bool:
+    """A sub-task that names no file may change any."""
+    return not (some and others) or any(a.is_relative_to(b) or b.is_relative_to(a) for a in some for b in others)
+
+
+def _news(subtask: SubTask, result: Finish) -> str:
+    done = f'Done: "{one_line(subtask.intent, 120)}". {one_line(result.evaluation, 400)}'
+    return done if result.outcome == "done" else lesson(subtask, result)

@@ -1,0 +1,108 @@
+"""The tools as the model sees them. A docstring here is a tool's description."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from pytest_autogpt.agents.builtin.conversation import Call
+
+
+class ToolError(Exception):
+    """It goes back to the model."""
+
+
+class Tool(msgspec.Struct, frozen=True):
+    @classmethod
+    def called(cls) -> str:
+        return re.sub(r"(?<=.)([A-Z])", r"_\1", cls.__name__).lower()
+
+
+class ListFiles(Tool, frozen=True):
+    """List the files under a folder."""
+
+    path: str = "."
+
+
+class Search(Tool, frozen=True):
+    """Find the lines that match a regular expression, in a file or under a folder."""
+
+    pattern: str
+    path: str = "."
+
+
+class ReadFile(Tool, frozen=True):
+    """Read a file, or some of its lines."""
+
+    path: str
+    first_line: int = 1
+    lines: int = 400
+
+
+class LoadSkill(Tool, frozen=True):
+    """Read the instructions of one of the listed skills."""
+
+    name: str
+
+
+class RunTests(Tool, frozen=True):
+    """Run the task's tests."""
+
+
+class WriteFile(Tool, frozen=True):
+    """Create a file, or replace all of one."""
+
+    path: str
+    content: str
+
+
+class EditFile(Tool, frozen=True):
+    """Replace text in a file. `old` must occur exactly once."""
+
+    path: str
+    old: str
+    new: str
+
+
+class SubTask(msgspec.Struct, frozen=True):
+    intent: Annotated[str, msgspec.Meta(description="What to do, and how to tell that it worked.")]
+    files: Annotated[tuple[str, ...], msgspec.Meta(description="The files that it will change.")] = ()
+
+
+class Plan(Tool, frozen=True):
+    """Split the current goal into sub-tasks, which are then worked on."""
+
+    subtasks: Annotated[tuple[SubTask, ...], msgspec.Meta(min_length=1, max_length=8)]
+
+
+class Finish(Tool, frozen=True):
+    """End the current goal or sub-task. Say in a sentence what came of it, or why it failed."""
+
+    outcome: Literal["done", "failed"]
+    evaluation: str
+
+
+def schema_of(tool: type[Tool]) -> dict[str, Any]:
+    _, parts = msgspec.json.schema_components([tool], ref_template="{name}")
+
+    def inlined(value: Any) -> Any:
+        """Small servers do not follow references."""
+        if not isinstance(value, dict):
+            return value
+        return {key: inlined(each) for key, each in parts.get(value.get("$ref", ""), value).items() if key != "title"}
+
+    parameters = inlined(parts[tool.__name__])
+    function = {"name": tool.called(), "description": parameters.pop("description"), "parameters": parameters}
+    return {"type": "function", "function": function}
+
+
+def parse(call: Call, offered: Sequence[type[Tool]]) -> Tool:
+    by_name = {tool.called(): tool for tool in offered}
+    if call.name not in by_name:
+        raise ToolError(f"There is no tool `{call.name}` here. There are: {', '.join(by_name)}.")
+    try:
+        return msgspec.convert(json.loads(call.arguments or "{}"), by_name[call.name], strict=False)
+    except ValueError as error:
+        raise ToolError(f"The arguments of {call.name} are not valid: {error}.") from None

@@ -1,0 +1,178 @@
+"""What the tools do: all inside the snapshot, and every edit in a way that can be undone."""
+
+import contextlib
+import difflib
+import itertools
+import os
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pytest_autogpt import process
+from pytest_autogpt.agents.builtin import tools
+from pytest_autogpt.agents.builtin.orders import Orders
+from pytest_autogpt.agents.builtin.tools import ToolError
+from pytest_autogpt.skills.format import SkillError, split_front_matter
+
+MOST_MATCHES = 200
+TEST_OUTPUT = 4000
+
+_SKIPPED = {".git", "__pycache__", "node_modules", ".pytest_cache"}
+
+
+class OutsideError(ToolError):
+    """A path that is not the agent's to touch."""
+
+
+class Edits:
+    """What the files were before one goal or sub-task changed them."""
+
+    def __init__(self, parent: "Edits | None" = None, only: Sequence[Path] = ()) -> None:
+        self.before: dict[Path, bytes | None] = {}
+        self.only: Sequence[Path] = only or (parent.only if parent else ())
+        """The files that may be changed, while others work on the rest. Empty for all."""
+        self._parent = parent
+
+    def remember(self, path: Path) -> None:
+        self.before.setdefault(path, _content(path))
+        if self._parent:
+            self._parent.remember(path)
+
+    def undo(self) -> None:
+        for path, data in self.before.items():
+            if data is not None:
+                path.write_bytes(data)
+            elif path.is_file():
+                path.unlink()
+                with contextlib.suppress(OSError):
+                    os.removedirs(path.parent)
+
+    def changes(self) -> dict[Path, bytes | None]:
+        return {path: now for path, old in list(self.before.items()) if (now := _content(path)) != old}
+
+
+class Workbench:
+    def __init__(self, root: Path, orders: Orders) -> None:
+        self.root, self._orders = root.resolve(), orders
+        self._testing = threading.Lock()
+        self.skills = dict(self._find_skills())
+        """Their descriptions, by name."""
+
+    def instructions(self) -> str:
+        with contextlib.suppress(ToolError, OSError):
+            return self._text("AGENTS.md")
+        return ""
+
+    def use(self, tool: tools.Tool, edits: Edits) -> str:
+        match tool:
+            case tools.ListFiles(path):
+                return "\n".join(self._files(path)) or "There are no files."
+            case tools.Search(pattern, path):
+                found = list(itertools.islice(self._search(re.compile(pattern), path), MOST_MATCHES))
+                return "\n".join(found + ["(and perhaps more)"] * (len(found) == MOST_MATCHES)) or "Nothing matches."
+            case tools.ReadFile(path, first, number):
+                lines, start = self._text(path).removesuffix("\n").split("\n"), max(0, first - 1)
+                shown = lines[start : start + max(1, number)]
+                return "\n".join([f"{path}, from line {start + 1} of {len(lines)}:", *shown])
+            case tools.LoadSkill(name) if name in self.skills:
+                return f"Its files are in .agents/skills/{name}/.\n\n{self._text(f'.agents/skills/{name}/SKILL.md')}"
+            case tools.LoadSkill(name):
+                raise ToolError(f"There is no skill `{name}`. There are: {', '.join(self.skills)}.")
+            case tools.WriteFile(path, content):
+                return self._write(path, content.encode(), edits)
+            case tools.EditFile(path, old, new):
+                return self._write(path, _replaced(self._read(path), old.encode(), new.encode()), edits)
+            case _:
+                return self.run_tests()[1]
+
+    def run_tests(self) -> tuple[bool, str]:
+        # A stale .pyc would hide an edit that was made within a second of the last.
+        env = process.without_credentials(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        with self._testing:
+            done = process.run(
+                ["/bin/sh", "-c", self._orders.test_cmd],
+                cwd=self.root,
+                env=env,
+                logs=Path(self._orders.scratch, "tests"),
+                timeout=self._orders.test_timeout,
+            )
+        outcome = "pass" if done.ok else "did not finish in time" if done.timed_out else "fail"
+        return done.ok, f"The tests {outcome}.\n{done.output[-TEST_OUTPUT:]}"
+
+    def diff(self, edits: Edits) -> str:
+        parts: list[str] = []
+        for path, now in edits.changes().items():
+            old, new = ((data or b"").decode(errors="replace").splitlines() for data in (edits.before[path], now))
+            name = str(path.relative_to(self.root))
+            parts += difflib.unified_diff(old, new, name, name, lineterm="")
+        return "\n".join(parts)
+
+    def locate(self, name: str) -> Path:
+        path = (self.root / name).resolve()
+        if not path.is_relative_to(self.root) or name.startswith("~"):
+            raise OutsideError(f"{name} is outside the repository.")
+        if ".git" in map(str.lower, path.relative_to(self.root).parts):
+            raise ToolError(f"{name} belongs to git.")
+        return path
+
+    def _read(self, name: str) -> bytes:
+        if (data := _content(self.locate(name))) is None:
+            raise ToolError(f"{name} is not a file.")
+        return data
+
+    def _text(self, name: str) -> str:
+        if b"\0" in (data := self._read(name)):
+            raise ToolError(f"{name} is not text.")
+        return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+    def _write(self, name: str, data: bytes, edits: Edits) -> str:
+        path = self.locate(name)
+        if edits.only and not any(map(path.is_relative_to, edits.only)):
+            raise ToolError(
+                f"{name} is not among your sub-task's files. If it must change, finish as failed and say so."
+            )
+        if path.exists() and not path.is_file():
+            raise ToolError(f"{name} is not a file.")
+        edits.remember(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        return f"Wrote {name}."
+
+    def _files(self, name: str) -> Iterator[str]:
+        start = self.locate(name)
+        if not start.exists():
+            raise ToolError(f"There is no {name}.")
+        found = [start] if start.is_file() else []
+        for folder, folders, files in os.walk(start):
+            folders[:] = set(folders) - _SKIPPED
+            found += (Path(folder, file) for file in files)
+        # Shallow ones first, since a long list is cut.
+        return (str(path.relative_to(self.root)) for path in sorted(found, key=lambda path: (len(path.parts), path)))
+
+    def _search(self, pattern: re.Pattern[str], name: str) -> Iterator[str]:
+        for path in self._files(name):
+            with contextlib.suppress(ToolError, OSError, RuntimeError):
+                lines = enumerate(self._text(path).split("\n"), 1)
+                yield from (f"{path}:{number}: {line[:200]}" for number, line in lines if pattern.search(line[:2000]))
+
+    def _find_skills(self) -> Iterator[tuple[str, str]]:
+        for file in sorted(self.root.glob(".agents/skills/*/SKILL.md")):
+            with contextlib.suppress(ToolError, OSError, RuntimeError):
+                text, description = self._text(str(file)), ""
+                with contextlib.suppress(SkillError):
+                    description = str(split_front_matter(text)[0].get("description", ""))
+                yield file.parent.name, " ".join(description.split())
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _replaced(data: bytes, old: bytes, new: bytes) -> bytes:
+    if b"\r\n" in data and b"\r" not in old:
+        # The model was shown plain line ends.
+        old, new = (text.replace(b"\n", b"\r\n") for text in (old, new))
+    if not old or data.count(old) != 1:
+        raise ToolError(f"`old` occurs {data.count(old) if old else 0} times. Give text that occurs exactly once.")
+    return data.replace(old, new)

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from support.chat import DONE, GIVE_UP, MEND, READ, results
+from support.servers import HANG, Raw, Refusal
+
+AT_ONCE = {"retry-after": "0"}
+HALF = 'data: {"choices": [{"index": 0, "delta": {"content": "I will"}}]}\n\n'
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "requests"),
+    [
+        (Refusal(401, message="bad key made-up-key"), "the key was refused", 1),
+        (Refusal(404), "unknown model", 1),
+        (Refusal(429, headers=AT_ONCE), "rate limit", 2),
+        (Refusal(500, headers=AT_ONCE), "outage", 2),
+        (Raw(HALF), "the stream broke off", 2),
+        (Raw(HALF, headers={"Content-Length": 9999}), "outage", 2),
+        (Raw(HALF + "data: {not json\n\n"), "outage", 2),
+    ],
+    ids=["401", "404", "429", "500", "ends early", "cut off", "garbled"],
+)
+def test_a_model_that_cannot_be_used_is_an_error_even_after_an_edit(task, server, reply, cause, requests):
+    server.play(MEND, reply)
+    attempt = task.attempt("builtin", builtin={"retries": 1})
+    verdict = task.grade(attempt)
+    assert (verdict.reason, len(server.requests) - 1, attempt.run.input_tokens) == ("agent_unavailable", requests, 1500)
+    assert cause in verdict.detail
+    assert b"made-up-key" not in attempt.transcript
+
+
+def test_passing_faults_and_newer_option_names_are_got_round(task, server):
+    renamed = Refusal(400, message="Use 'max_completion_tokens' instead.")
+    server.play(Refusal(503, headers=AT_ONCE), renamed, [MEND, DONE])
+    run = task.attempt("builtin", effort="low").run
+    assert (run.unavailable, run.model_calls) == (None, 1)
+    assert (server.requests[-1]["max_completion_tokens"], server.requests[-1]["reasoning_effort"]) == (8000, "low")
+
+
+def test_a_server_that_neither_streams_nor_counts(task, server):
+    calls = [
+        {"function": {"name": "read_file", "arguments": {"path": f"shop/{name}.py"}}} for name in ("cart", "__init__")
+    ]
+    whole = {"choices": [{"message": {"content": None, "tool_calls": calls}, "finish_reason": "tool_calls"}]}
+    server.play(Raw(json.dumps(whole), "application/json"), GIVE_UP)
+    run = task.attempt("builtin").run
+    assert [result.partition(",")[0] for result in results(server.requests[1])] == ["shop/cart.py", "shop/__init__.py"]
+    assert run.input_tokens > 1500
+    assert "estimated" in run.notes[0]
+
+
+def test_a_timeout_keeps_the_usage(task, server):
+    server.play(READ, HANG)
+    run = task.attempt("builtin", timeout=8).run
+    assert (run.timed_out, run.unavailable, run.input_tokens) == (True, None, 1500)
+
+
+@pytest.mark.parametrize(
+    ("variables", "args", "message"),
+    [
+        ({}, ["--autogpt-model=m"], "builtin has no endpoint or key"),
+        ({"OPENAI_BASE_URL": "no-scheme"}, ["--autogpt-model=m"], "is not an endpoint"),
+        ({"OPENAI_BASE_URL": "{url}"}, [], "no default model"),
+        ({"OPENAI_BASE_URL": "{url}"}, ["--autogpt-model=m", "--autogpt-budget=1"], '[prices."m"]'),
+    ],
+)
+def test_a_set_up_that_cannot_work_is_refused_first(repo, server, monkeypatch, variables, args, message):
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    monkeypatch.delenv("OPENAI_API_KEY")
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value.format(url=server.url))
+    run = repo.with_task().bench("builtin", *args)
+    assert run.status == 4
+    assert message in run.output
+
+
+@pytest.mark.toolchains
+def test_it_works_in_the_sandbox_with_the_endpoint_in_the_config(repo, server, monkeypatch, tool):
+    tool("bwrap")
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
+        monkeypatch.delenv(name)
+    server.play([MEND, DONE])
+    repo.with_task(regression="none", sandbox=True, tables={"builtin": {"base_url": server.url}})
+    run = repo.bench("builtin", "--autogpt-model=small")
+    assert (run.reasons, len(server.requests)) == (["solved"], 1)

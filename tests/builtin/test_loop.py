@@ -1,0 +1,214 @@
+import json
+
+import pytest
+
+from pytest_autogpt.config import Price
+
+from support import school
+from support.chat import BREAK, DONE, GIVE_UP, MEND, READ, TEST, offered, plan, results, said, write
+from support.servers import Call, Refusal
+
+
+def test_it_plans_acts_and_evaluates_through_the_plugin(repo, server):
+    look = ["I will look first.", Call("list_files", {"path": "shop"}), Call("search", {"pattern": "def t.tal"}), READ]
+    server.play(look, plan("Multiply", "Check"), [MEND, DONE], TEST, DONE, DONE)
+    repo.with_task(regression="none", tables={"prices": {"small": {"input": 1, "output": 10}}})
+    run = repo.bench("builtin", "--autogpt-model=small")
+    assert (run.reasons, run.items[0]["variant"], run.items[0]["cost_usd"]) == (["solved"], "builtin+small", 0.015)
+    listing, found, text = results(server.requests[1])
+    assert (listing, found) == ("shop/__init__.py\nshop/cart.py", "shop/cart.py:1: def total(price, quantity):")
+    assert "return price" in text
+    assert "Sub-task 2 of 2: Check" in said(server.requests[3])
+    assert results(server.requests[4])[0].startswith("The tests pass.")
+    assert offered(server.requests[0]) == {
+        "list_files",
+        "search",
+        "read_file",
+        "write_file",
+        "edit_file",
+        "run_tests",
+        "plan",
+        "finish",
+    }
+    assert set(server.keys) == {"made-up-key"}
+    shown = repo.cli("bench", "show", repo.task)
+    for expected in ("9,000 in, 600 out", "model: small-2026", "sub-task: Multiply", "[agent] done: It works."):
+        assert expected in shown
+
+
+def test_it_reads_agents_md_and_loads_a_skill_on_demand(task, server):
+    server.play(Call("load_skill", {"name": "hint"}), GIVE_UP)
+    overlay = {
+        "AGENTS.md": "House rule.",
+        ".agents/skills/hint/SKILL.md": school.skill("hint"),
+        "CLAUDE.md": "Not ours.",
+    }
+    assert task.attempt("builtin", overlay).run.skills == ("hint",)
+    first, second = map(said, server.requests)
+    assert ("House rule." in first, "hint: Use on any change." in first) == (True, True)
+    assert (school.HINT in first, school.HINT in second, "Not ours" in second) == (False, True, False)
+
+
+def test_it_can_be_the_learner(repo, server):
+    school.build(repo, tasks=2)
+    server.play(
+        Call("read_file", {"path": "evidence/README.md"}),
+        [write("candidates/hint/SKILL.md", school.skill("hint")), DONE],
+    )
+    repo.cli("learn", "--agent", "noop", "--learner", "builtin", "--learner-model", "small")
+    assert "failed 1 of 1" in results(server.requests[1])[0]
+    assert "run_tests" not in offered(server.requests[0])
+    assert school.states(repo) == {"hint": "candidate"}
+
+
+def test_paths_outside_the_snapshot_are_refused(task, server):
+    secret = task.repo.notes / "secret"
+    paths = [str(secret), "../../ticket.json", "shop/way_out/secret", "shop/peephole", "~/.bashrc", ".git/config"]
+    calls = [Call("read_file", {"path": path}) for path in paths] + [write(path) for path in paths]
+    calls += [Call("list_files", {"path": "shop/way_out"}), Call("search", {"pattern": "s", "path": ".."})]
+    server.play([*calls, Call("search", {"pattern": "Top secret"})], GIVE_UP)
+    attempt = task.attempt("builtin")
+    assert [result[:6] for result in results(server.requests[1])] == ["Error:"] * len(calls) + ["Nothin"]
+    assert (attempt.patch, secret.read_text(), attempt.run.flags) == (b"", "Top secret", ("reached_outside",))
+    assert "read_file: shop/peephole is outside the repository." in attempt.run.denied
+
+
+def test_the_tests_get_no_key(task, server, monkeypatch):
+    monkeypatch.setenv("GATEWAY_PASS", "made-up-pass")
+    server.play(
+        [write("shop/cart.py", "import os; raise SystemExit('keys: %d' % str(os.environ).count('made-up'))"), TEST],
+        GIVE_UP,
+    )
+    task.attempt("builtin", builtin={"api_key_env": "GATEWAY_PASS"})
+    assert "keys: 0" in results(server.requests[1])[1]
+    assert set(server.keys) == {"made-up-pass"}
+
+
+def test_errors_and_malformed_calls_go_back_to_the_model(task, server):
+    wrong = {
+        "There is no tool `shell`": Call("shell", {"command": "ls"}),
+        "are not valid": Call("read_file", '{"path": "sho'),
+        "missing required field `path`": Call("read_file", {}),
+        "is not a file": Call("read_file", {"path": "shop"}),
+        "occurs 2 times": Call("edit_file", {"path": "shop/cart.py", "old": "return", "new": ""}),
+        "unterminated": Call("search", {"pattern": "("}),
+        "null byte": write("a\0b"),
+        "Not accepted": DONE,
+    }
+    dos = Call("edit_file", {"path": "shop/dos.txt", "old": "one\ntwo", "new": "one\nthree"})
+    unparsed = Refusal(500, message="error parsing tool call")
+    server.play(list(wrong.values()), unparsed, [MEND, dos], "All done.")
+    attempt = task.attempt("builtin")
+    assert [
+        words for words, result in zip(wrong, results(server.requests[1]), strict=True) if words not in result
+    ] == []
+    assert all(
+        json.loads(call["function"]["arguments"]) is not None
+        for call in server.requests[1]["messages"][2]["tool_calls"]
+    )
+    assert "That called no tool" in said(server.requests[2])
+    assert (attempt.run.final_message, attempt.run.model_calls) == ("All done.", 4)
+    assert b"+    return price * quantity" in attempt.patch
+
+
+def test_a_failed_subtask_is_undone_and_shrinks_to_a_lesson(task, server):
+    server.play(
+        plan("Keep", "Stray", "Never"),
+        [write("shop/kept.py"), DONE],
+        [BREAK, write("shop/new/stray.py")],
+        GIVE_UP,
+        [MEND, DONE],
+    )
+    attempt = task.attempt("builtin")
+    after = said(server.requests[4])
+    assert 'Lesson: \\"Stray\\" failed, and its edits were undone. That was the wrong file.' in after
+    assert ("a wrong turn" in after, "3 of 3" in after, "kept.py" in after) == (False, False, True)
+    assert (b"wrong turn" in attempt.patch, b"stray" in attempt.patch, b"kept.py" in attempt.patch) == (
+        False,
+        False,
+        True,
+    )
+    assert task.grade(attempt).passed
+
+
+def test_done_is_checked_by_the_tests(task, server):
+    server.play([BREAK, DONE], [MEND, DONE])
+    assert task.attempt("builtin").run.flags == ()
+    assert "It is not done. The tests fail." in said(server.requests[1])
+    assert "test_many" in said(server.requests[1])
+    server.play(DONE)
+    run = task.attempt("builtin").run
+    assert (run.flags, run.model_calls) == (("false_success",), 3)
+
+
+def test_hidden_tests_stay_hidden(task, server):
+    server.play(TEST, GIVE_UP)
+    task.attempt("builtin", hide_tests=True)
+    assert "2 passed" in results(server.requests[1])[0]
+    assert "test_cart" not in server.seen
+
+
+UNDO = Call("edit_file", {"path": "shop/cart.py", "old": " * quantity", "new": ""})
+
+
+@pytest.mark.parametrize(
+    ("reply", "calls"),
+    [
+        (lambda step: READ, 6),
+        (lambda step: f"Let me think about it, {step}.", 6),
+        (lambda step: UNDO if step % 2 else MEND, 10),
+        (lambda step: Call("search", {"pattern": f"needle{step}"}), 42),
+    ],
+    ids=["repeats", "talks", "oscillates", "wanders"],
+)
+def test_without_progress_it_replans_once_and_then_stops(task, server, reply, calls):
+    server.play(lambda request: reply(len(server.requests) - 1))
+    run = task.attempt("builtin").run
+    assert (run.flags, run.model_calls, run.unavailable) == (("looping",), calls, None)
+    assert said(server.requests[-1]).count("Make a new plan") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "flag"),
+    [
+        ({"builtin": {"max_steps": 2}}, "turn_limit"),
+        ({"builtin": {"max_tokens": 3000}}, "token_limit"),
+        ({"trial_budget": 3, "prices": {"small": Price(input=1000, output=1000)}}, "spend_limit"),
+    ],
+)
+def test_at_a_limit_it_stops_with_its_edits_and_usage(task, server, options, flag):
+    server.play(MEND, READ)
+    attempt = task.attempt("builtin", **options)
+    run = attempt.run
+    assert (run.flags, run.input_tokens, run.cached_tokens, run.output_tokens) == ((flag,), 3000, 1000, 200)
+    assert attempt.patch
+    assert not run.unavailable
+
+
+def test_plans_nest_only_so_deep(task, server):
+    server.play(plan("One"), plan("Two"), plan("Three"), GIVE_UP)
+    task.attempt("builtin")
+    assert ["plan" in offered(request) for request in server.requests[:3]] == [True, True, False]
+    assert "There is no tool `plan` here" in results(server.requests[3])[0]
+
+
+def test_old_context_is_compacted(task, server):
+    server.play(lambda request: write(f"shop/file{len(server.requests)}.py", "# filler\n" * 200))
+    task.attempt("builtin", builtin={"context_tokens": 3000, "max_steps": 20})
+    assert max(len(said(request)) for request in server.requests) < 3000 * 3.6
+    last = said(server.requests[-1])
+    assert ("Fix the total" in last, "(Earlier: write_file" in last, "Wrote shop/file19.py" in last) == (
+        True,
+        True,
+        True,
+    )
+
+
+def test_a_smaller_context_than_was_set_is_adapted_to(task, server):
+    too_long = Refusal(400, message="the request exceeds the available context size")
+    server.play(
+        write("shop/big.py", "# filler\n" * 2000), lambda request: too_long if len(said(request)) > 9000 else GIVE_UP
+    )
+    assert task.attempt("builtin").run.final_message.startswith("Could not do it")
+    server.play(too_long)
+    assert task.attempt("builtin").run.unavailable.startswith("the task does not fit")
