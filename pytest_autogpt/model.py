@@ -255,6 +255,11 @@ class Trial:
     verdict: Verdict | None = None
 
     @property
+    def slot(self) -> tuple[str, str, int]:
+        """What a trial has in common with its retries."""
+        return self.revision, self.task, self.repeat
+
+    @property
     def scored(self) -> bool:
         return self.verdict is not None and self.verdict.scored
 

@@ -9,7 +9,7 @@ import pytest
 
 import pytest_autogpt
 from pytest_autogpt.cli import autogpt
-from pytest_autogpt.config import Bench, Evolve
+from pytest_autogpt.config import Bench, Builtin, Evolve
 from pytest_autogpt.plugin import hookspecs
 from pytest_autogpt.plugin.options import OPTIONS, PREFIX
 from pytest_autogpt.reports.comparison import Comparison
@@ -30,7 +30,7 @@ def test_reference_has_every_option_command_and_key():
     text = (ROOT / "docs/reference.md").read_text()
     keys = [
         field.name
-        for record in (Bench, Evolve, Score, Comparison, Row, SkillRow, Measurement)
+        for record in (Bench, Builtin, Evolve, Score, Comparison, Row, SkillRow, Measurement)
         for field in fields(record)
     ]
     names = [*(PREFIX + name for name in OPTIONS), *commands(autogpt, "autogpt"), *keys]

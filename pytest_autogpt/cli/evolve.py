@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from pytest_autogpt.cli.common import opened, plugin_options, repo_option, workers_option
-from pytest_autogpt.evolution import learning, validation
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.evolution import attempts, learning, validation
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.evolution.lab import Lab, OutOfMoneyError
 from pytest_autogpt.evolution.loop import Evolution
@@ -42,7 +43,11 @@ def learn(learner: str | None, learner_model: str | None, **options: Any) -> Non
     """
     with _lab(**options) as lab:
         teacher = _learner(lab, learner, learner_model)
-        lab.fix_cutoff(lab.next_cutoff())
+        cutoff = lab.next_cutoff()
+        if cutoff and lab.is_limited:
+            # It could never be moved back to take in more.
+            attempts.require_tasks(lab, 1, len(lab.split(cutoff)[1]))
+        lab.fix_cutoff(cutoff)
         trials = learning.stored_trials(lab, any_agent=options["agent"] is None)
         if trials:
             lab.say(f"Learning from {count(len(trials), 'stored trial')}.")
@@ -53,18 +58,21 @@ def learn(learner: str | None, learner_model: str | None, **options: Any) -> Non
 
 @click.command()
 @click.argument("name")
+@click.option("--remove", is_flag=True, help="Test the version in production, even if there is a newer one.")
 @_agent_options
 @workers_option
 @repo_option
-def validate(name: str, **options: Any) -> None:
+def validate(name: str, remove: bool, **options: Any) -> None:
     """Test a skill on the held-out tasks, against the harness without it.
 
     It stops as soon as it has decided, or sees no hope. If it is cut off, run it again to go on. A
     skill in production is tested by taking it out. Your agent files are not touched.
     """
     with _lab(**options) as lab:
-        entry = lab.library.entry(name)
-        edit = entry.pending if entry.pending and entry.pending.state != "deprecated" else None
+        entry = lab.library.readable_entry(name)
+        if remove and not entry.installed:
+            raise AutogptError(f"`{name}` is not in production, so it cannot be taken out. Drop --remove.")
+        edit = entry.pending if entry.pending and entry.pending.state != "deprecated" and not remove else None
         validation.validate(lab, edit or entry.current)
 
 

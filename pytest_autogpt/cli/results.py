@@ -73,7 +73,7 @@ def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -
         selection,
         here.store,
         project=here.git.path.name,
-        library=Library(here.git.path),
+        library=Library(here.git.path).preview_edits(),
         tasks=tasks,
         verifications=here.store.verifications(here.config.bench),
         fixes=real_fixes(here.git, tasks),

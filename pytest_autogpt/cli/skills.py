@@ -29,7 +29,7 @@ def skills() -> None:
 def list_skills(repo: Path, as_json: bool) -> None:
     """List each skill with its state and measured effect."""
     git = open_repository(repo.absolute())
-    library = Library(git.path)
+    library = Library(git.path).preview_edits()
     rows = reports.rows(library)
     if as_json:
         say_json(rows)
@@ -44,7 +44,7 @@ def list_skills(repo: Path, as_json: bool) -> None:
 @repo_option
 def show(repo: Path, name: str) -> None:
     """Show a skill's text and its history."""
-    say(reports.show(Library(open_repository(repo.absolute()).path), name))
+    say(reports.show(Library(open_repository(repo.absolute()).path).preview_edits(), name))
 
 
 @skills.command()

@@ -45,7 +45,8 @@ def unfinished(lab: Lab, skill: Skill, subject: str) -> Attempt | None:
     for event in reversed(lab.library.events(history.Started)):
         if event.version == skill.version and event.attempt not in finished and _file(lab, event.attempt).exists():
             attempt = from_json(_file(lab, event.attempt).read_text(), Attempt)
-            if attempt.subject == subject:
+            # A rebase gives tasks new ids, and a filter may have taken some away.
+            if attempt.subject == subject and {task.id for task in lab.set_up.tasks}.issuperset(attempt.tasks):
                 return attempt
     return None
 
@@ -58,21 +59,25 @@ def require_tasks(lab: Lab, number: int, tasks: int, left_out: int = 0) -> None:
     alpha = gate.error_share(number)
     if tasks < gate.fewest_tasks(alpha):
         unfair = f" ({left_out} more left out, because it names or quotes their fix)" if left_out else ""
-        more = (
-            "Raise `limit` under [evolve] in the config"
-            if len(lab.mined) > len(lab.set_up.tasks)
-            else "It takes more history"
-        )
+        more = "New commits will be held out too."
+        if lab.is_limited and (not lab.library.cutoffs or len(lab.split()[0]) == 0):
+            more = "Raise `limit` under [evolve] in the config."
         raise TooFewTasksError(
             f"Too few tasks: with {count(tasks, 'held-out task')}{unfair}, no result could pass, so nothing was run. "
             f"Attempt {number} needs at least {gate.fewest_tasks(alpha)} if the skill wins every one, and about "
             f"{gate.tasks_needed(0.2, alpha, lab.config.evolve.repeats)} to prove a gain of 20 points. "
-            f"Half of the valid tasks are held out. {more}."
+            f"At most half of the valid tasks are held out. {more}"
         )
 
 
 def begin(
-    lab: Lab, skill: Skill, question: history.Question, subject: str, tasks: Sequence[Task], left_out: int, seed: str
+    lab: Lab,
+    skill: Skill,
+    question: history.Question,
+    subject: str,
+    tasks: Sequence[Task],
+    held: Sequence[Task],
+    seed: str,
 ) -> Attempt:
     earlier = _counted(lab, question)
     attempt = Attempt(
@@ -81,7 +86,7 @@ def begin(
         subject=subject,
         seed=seed,
         tasks=sorted((task.id for task in tasks), key=lambda task: random.Random(seed + task).random()),
-        left_out=left_out,
+        left_out=len(held) - len(tasks),
         repeats=lab.config.evolve.repeats,
     )
     attempt.save(lab)
@@ -93,7 +98,7 @@ def begin(
             question=question,
             number=attempt.number,
             series=earlier[-1].series if earlier else attempt.id,
-            newest=split.Landmark.of(tasks[0]),
+            newest=split.Landmark.of(held[0]),
         )
     )
     return attempt

@@ -9,10 +9,9 @@ from statistics import fmean
 
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.evolution.attempts import Attempt
-from pytest_autogpt.evolution.gate import Gate, Pair, error_share
+from pytest_autogpt.evolution.gate import Gate, error_share
 from pytest_autogpt.evolution.lab import Lab
-from pytest_autogpt.model import Trial
-from pytest_autogpt.reports.scores import Outcomes
+from pytest_autogpt.evolution.pairs import Pairs
 from pytest_autogpt.reports.text import count, points
 from pytest_autogpt.trial import Arm
 
@@ -41,7 +40,7 @@ class Experiment:
         tasks, repeats, read = self._left(), self.gate.repeats, len(self.gate.pairs)
         if to_retry:
             # After one untried task, which tells an outage from a fault of these tasks' own.
-            tried = {trial.task for arm in self.arms[1:] for trial in self.lab.outcomes(arm).trials} | to_retry
+            tried = {trial.task for trial in self.lab.outcomes(self.arms[1]).trials} | to_retry
             tasks = [task for task in tasks if task not in tried][:1] + [task for task in tasks if task in to_retry]
 
         def is_enough(lost: Collection[str]) -> bool:
@@ -53,28 +52,26 @@ class Experiment:
             return set()
         if ran.outage and not ran.scored:
             raise AutogptError(f"{ran.problem}\nFinished trials are kept: the same command goes on from here.")
+        pairs = self._pairs()
+        if twice := ran.lost & to_retry:
+            self.attempt.given_up |= {task: pairs.of(task, repeats) for task in twice}
+            self.attempt.save(self.lab)
         if ran.out_of_money:
             raise self.lab.purse.empty()
         if not (ran.scored or ran.lost or len(self.gate.pairs) > read):
             raise AutogptError("No trial was run. If PYTEST_ADDOPTS or a conftest deselects items, take that out.")
-        if twice := ran.lost & to_retry:
-            old, new = map(self.lab.outcomes, self.arms)
-            self.attempt.given_up |= {task: _pair(old, new, task, repeats) for task in twice}
-            self.attempt.save(self.lab)
-        return set(ran.lost ^ to_retry) - {task for task in to_retry if self._is_complete(task, repeats)}
+        return {task for task in ran.lost ^ to_retry if not pairs.is_complete(task, repeats)}
 
-    def _is_complete(self, task: str, repeats: int) -> bool:
-        return all(_has(self.lab.outcomes(arm), task, repeats) for arm in self.arms)
+    def _pairs(self) -> Pairs:
+        return Pairs(*map(self.lab.outcomes, self.arms))
 
     def _advance(self) -> bool:
         """Give the gate the tasks that are next in order and complete. True once it has a verdict."""
-        old, new = map(self.lab.outcomes, self.arms)
-        gate, read = self.gate, len(self.gate.pairs)
+        pairs, gate, read = self._pairs(), self.gate, len(self.gate.pairs)
         for task in self.attempt.tasks[read:]:
-            complete = _has(old, task, gate.repeats) and _has(new, task, gate.repeats)
-            if gate.verdict or not (complete or task in self.attempt.given_up):
+            if gate.verdict or not (pairs.is_complete(task, gate.repeats) or task in self.attempt.given_up):
                 break
-            gate.add(self.attempt.given_up.get(task) or _pair(old, new, task, gate.repeats))
+            gate.add(self.attempt.given_up.get(task) or pairs.of(task, gate.repeats))
         if len(gate.pairs) > read:
             gains = [pair.least for pair in gate.pairs]
             more = f"; it looks cheaper, so {gate.repeats} repeats" if gate.repeats > self.attempt.repeats else ""
@@ -84,24 +81,3 @@ class Experiment:
                 f"{points(fmean(gains))} points so far{more}"
             )
         return gate.verdict is not None
-
-
-def _has(outcomes: Outcomes, task: str, repeats: int) -> bool:
-    return sum(trial.repeat <= repeats for trial in outcomes.scored.get(task, [])) == repeats
-
-
-def _pair(old: Outcomes, new: Outcomes, task: str, repeats: int) -> Pair:
-    """Errors may not be random, so each claim counts its own side's as failures and passes over the other's."""
-    without, with_skill = ([t for t in each.scored.get(task, []) if t.repeat <= repeats] for each in (old, new))
-
-    def lead(winner: list[Trial], loser: list[Trial]) -> float:
-        return sum(t.passed for t in winner) / repeats - fmean(t.passed for t in loser) if loser else 0.0
-
-    old_cost, new_cost = _mean_cost(without), _mean_cost(with_skill)
-    costs = None if old_cost is None or new_cost is None else (old_cost, new_cost + new.waste(task))
-    return Pair(least=lead(with_skill, without), most=-lead(without, with_skill), costs=costs)
-
-
-def _mean_cost(trials: list[Trial]) -> float | None:
-    costs = [trial.run.cost_usd for trial in trials if trial.run and trial.run.cost_usd is not None]
-    return fmean(costs) if costs and len(costs) == len(trials) else None

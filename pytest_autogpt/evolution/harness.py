@@ -5,7 +5,7 @@ import contextlib
 from pytest_autogpt.git import Git, GitError
 from pytest_autogpt.model import Tree
 from pytest_autogpt.skills import placement
-from pytest_autogpt.skills.format import Skill
+from pytest_autogpt.skills.format import Skill, SkillError
 from pytest_autogpt.skills.library import Library
 from pytest_autogpt.snapshot import Harness, read_harness
 
@@ -26,11 +26,21 @@ def with_skill(tree: Tree, library: Library, skill: Skill, place: placement.Plac
     return placement.install(without_skill(tree, library, skill.name), skill, place)
 
 
+def check_testable(git: Git, skill: Skill, place: placement.Place) -> None:
+    """An ignored file is no part of the harness, so a rule would be tested without the text that it joins."""
+    path = placement.home(skill, place)
+    if skill.kind != "skill" and (git.path / path).exists() and _is_ignored(git, path):
+        raise SkillError(
+            f"git ignores {path}, so `{skill.name}` cannot be tested together with it. "
+            f"Stop ignoring that file, or make this {skill.kind} a skill."
+        )
+
+
 def without_skill(tree: Tree, library: Library, name: str) -> Tree:
     entry = library.entries.get(name)
     if not entry or not entry.installed:
         return tree
-    return placement.uninstall(tree, entry.installed.skill, entry.promotions[-1].place, library.created)
+    return placement.uninstall(tree, entry.installed.skill, entry.promotions[-1].place, library.began)
 
 
 def as_harness(tree: Tree) -> Harness:

@@ -29,7 +29,7 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -
     """Nobody has read these yet, and they may be promoted unattended, so they are held to more."""
     if list(skill.files) != [MAIN_FILE] or skill.files[MAIN_FILE].mode != REGULAR:
         raise SkillError(f"It has more than a plain {MAIN_FILE}.")
-    if "allowed-tools" in skill.front_matter or re.search(r"!`|```!|(^|\s)@[~/.]", skill.body):
+    if "allowed-tools" in skill.front_matter or _acts(skill.body):
         raise SkillError("It would grant tools, run a command or import a file.")
     longest = LONGEST_SKILL if skill.kind == "skill" else LONGEST_RULE
     if len(skill.body) > longest or len(skill.text) > longest + 2000:
@@ -40,10 +40,19 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -
         raise SkillError(f"It copies the fix of task {task}.")
     _check_novel(skill, library, standing)
     if entry := library.entries.get(skill.name):
+        waiting = entry.pending
+        if waiting and (waiting.state == "validated" or (waiting.by == "user" and waiting.state == "candidate")):
+            raise SkillError(f"It would replace a version of `{skill.name}` that is proven, or is the user's own.")
         edits = difflib.SequenceMatcher(None, _words(entry.current.skill.body), _words(skill.body), autojunk=False)
         size = sum(max(j - i, n - m) for tag, i, j, m, n in edits.get_opcodes() if tag != "equal")
         if size > MOST_WORDS_EDITED:
             raise SkillError(f"It changes {size} words of `{skill.name}`; an edit may change {MOST_WORDS_EDITED}.")
+
+
+def _acts(body: str) -> bool:
+    """Claude Code runs !`command`, and reads in @path where that is not in a code span."""
+    prose = re.sub(r"```.*?```|`[^`]*`", "", body, flags=re.DOTALL)
+    return bool(re.search(r"!`|```!", body) or re.search(r"(^|\s)@[\w~/.]", prose))
 
 
 def _check_novel(skill: Skill, library: Library, standing: Tree) -> None:

@@ -13,6 +13,7 @@ from pytest_autogpt.model import Task, Tree, Verification, digest
 from pytest_autogpt.reports.scores import Outcomes
 from pytest_autogpt.reports.text import count, dollars
 from pytest_autogpt.skills import history, placement
+from pytest_autogpt.skills.format import Skill
 from pytest_autogpt.skills.library import Library
 from pytest_autogpt.skills.split import Landmark, held_out
 from pytest_autogpt.store import Store
@@ -54,6 +55,7 @@ class Lab:
         self.purse = Purse(next((each for each in budgets if each is not None), None))
         self.place: placement.Place = "claude" if isinstance(self.set_up.agent, Claude) else "agents"
         self.mined = store.tasks()
+        self.is_limited = len(self.set_up.tasks) == self.config.evolve.limit < len(self.mined)
 
     @cached_property
     def verifications(self) -> dict[str, Verification]:
@@ -89,6 +91,10 @@ class Lab:
     def harness(self) -> Tree:
         return harness.standing(self.git, self.library)
 
+    def harness_with(self, skill: Skill) -> Tree:
+        harness.check_testable(self.git, skill, self.place)
+        return harness.with_skill(self.harness(), self.library, skill, self.place)
+
     def context(self) -> str:
         """Changes when the user changes the agent or its files, and not when a skill is promoted."""
         promoted = [name for name, entry in self.library.entries.items() if entry.installed]
@@ -120,7 +126,7 @@ class Lab:
         return ran
 
     def run_once_each(self, label: str, arms: Sequence[Arm], tasks: Sequence[str]) -> list[Outcomes]:
-        """For evidence and screening, which can do without a few tasks that ended in an error."""
+        """For evidence and screening, which can do without a few tasks of the first arm, and any of the others."""
 
         def complete() -> int:
             return len(set(tasks).intersection(*(self.outcomes(arm).scored for arm in arms)))
@@ -133,7 +139,7 @@ class Lab:
             ran = self.run(arms, tasks, 1, show)
             if ran.out_of_money:
                 raise self.purse.empty()
-            if 2 * complete() < len(tasks) or (ran.outage and ran.scored):
+            if 2 * len(self.outcomes(arms[0]).scored.keys() & tasks) < len(tasks) or (ran.outage and ran.scored):
                 cause = ran.problem or f"{len(ran.lost)} of {count(len(tasks), 'task')} ended in an error."
                 raise AutogptError(f"{cause}\nFinished trials are kept. Run `autogpt doctor`, then this command again.")
         return [self.outcomes(arm) for arm in arms]

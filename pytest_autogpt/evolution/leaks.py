@@ -25,7 +25,7 @@ class Fixes:
 
     def copied_by(self, skill: Skill) -> list[str]:
         """The tasks of whose fix it quotes two lines, a long one, or the only one."""
-        text, copied = _squeezed(skill.instructions), []
+        text, copied = _squeezed(skill.visible), []
         for task, lines in self._added.items():
             quoted = [line for line in lines if _squeezed(line) in text]
             if quoted and (len(quoted) >= min(2, len(lines)) or len(quoted[0]) >= TELLING_LINE):
@@ -35,7 +35,7 @@ class Fixes:
 
 def named_by(skill: Skill, tasks: Iterable[str], verifications: Mapping[str, Verification]) -> list[str]:
     """The tasks whose fix introduces a name that it mentions."""
-    words = set(re.findall(r"\w+", skill.instructions))
+    words = set(re.findall(r"\w+", skill.visible))
     return [task for task in tasks if not words.isdisjoint(verifications[task].introduced)]
 
 

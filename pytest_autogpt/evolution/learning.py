@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_autogpt.agents import DRY_RUNS
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.evolution import evidence, harness, intake
+from pytest_autogpt.evolution import evidence, intake
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.evolution.lab import Lab
 from pytest_autogpt.evolution.leaks import Fixes
@@ -44,14 +44,16 @@ def stored_trials(lab: Lab, *, any_agent: bool) -> list[Trial]:
     return [newest[task.id] for task in lab.split()[0] if task.id in newest][: lab.config.evolve.train]
 
 
-def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial]) -> list[Skill]:
-    """Returns the candidates that were let in."""
+def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()) -> list[Skill]:
+    """Returns the candidates that were let in. The `tried` tasks count as studied, even those that gave no trial."""
     training, standing = lab.split()[0], lab.harness()
     diffs = real_fixes(lab.git, training)
     lab.progress(f"Asking {learner.agent.name} to study {count(len(trials), 'trial')}")
     errand = _ask(lab, learner, evidence.gather(trials, diffs, lab.store, lab.library, standing))
     kept_in = _keep(lab, errand)
     proposals = _proposals(errand.written)
+    if "spend_limit" in errand.run.flags and not proposals:
+        raise lab.purse.empty()
     if errand.run.unavailable or (errand.run.timed_out and not proposals):
         raise AutogptError(f"The learner could not work: {errand.run.unavailable or 'it timed out'}\nSee {kept_in}")
 
@@ -60,7 +62,7 @@ def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial]) -> list[Skill]:
         try:
             skill = parse_skill(name, proposed)
             intake.check_learnt(skill, lab.library, standing, fixes)
-            harness.with_skill(standing, lab.library, skill, lab.place)
+            lab.harness_with(skill)
             if len(accepted) == lab.config.evolve.candidates:
                 raise SkillError(f"The learner was asked for at most {len(accepted)}.")
         except SkillError as error:
@@ -72,7 +74,7 @@ def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial]) -> list[Skill]:
             accepted.append(skill)
     if len(accepted) < max(1, len(proposals)):
         lab.say(f"{'' if proposals else 'The learner proposed nothing. '}What it wrote and said is in {kept_in}")
-    tasks = tuple(trial.task for trial in trials)
+    tasks = tuple(sorted({*(trial.task for trial in trials), *(task.id for task in tried)}))
     lab.library.record(
         history.Learnt(learner=learner.agent.name, context=lab.context(), tasks=tasks, cost_usd=errand.run.cost_usd)
     )

@@ -2,16 +2,25 @@
 
 import secrets
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from pytest_autogpt.evolution import attempts, harness, learning, moves
+from pytest_autogpt.evolution import attempts, learning, moves
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.evolution.lab import Lab
 from pytest_autogpt.evolution.screening import screen
 from pytest_autogpt.evolution.validation import validate
-from pytest_autogpt.model import Task
+from pytest_autogpt.files import write_whole
+from pytest_autogpt.model import Task, digest, from_json, to_json
 from pytest_autogpt.skills import history
 from pytest_autogpt.skills.format import SkillError
 from pytest_autogpt.skills.library import Version
+
+
+class _Round(NamedTuple):
+    """The last that has learnt, kept until the run is over."""
+
+    number: int
+    harness: str
 
 
 class Evolution:
@@ -26,20 +35,30 @@ class Evolution:
         lab.fix_cutoff(cutoff)
         events = len(self.library.history.events)
         self._test_candidates()
-        newest, learnt_on = lab.split()[0][: lab.config.evolve.train], lab.harness()
-        tasks = newest if self._unseen(newest) else []
-        for number in range(1, rounds + 1):
-            if not tasks or not self._can_attempt():
-                break
-            lab.say(f"Round {number} of {rounds}")
-            learning.learn(lab, self.learner, learning.train(lab, tasks))
-            self._test_candidates()
-            # A new harness fails in new ways. With the same one, only older tasks have more to teach.
-            tasks = newest if lab.harness() != learnt_on else self._unseen(lab.split()[0])[: len(newest)]
-            learnt_on = lab.harness()
+        self._run_rounds(rounds)
         self._retest_production()
         if len(self.library.history.events) == events:
             lab.say("Nothing new to learn from or to test.")
+
+    def _run_rounds(self, rounds: int) -> None:
+        lab, marker = self.lab, self.lab.store.folder / "attempts" / "last-round"
+        newest = lab.split()[0][: lab.config.evolve.train]
+        last = from_json(marker.read_text(), _Round) if marker.exists() and not self._unseen(newest) else None
+        for number in range(last.number + 1 if last else 1, rounds + 1):
+            standing = digest(lab.harness())
+            if not last:
+                tasks = newest if self._unseen(newest) else []
+            else:
+                # A new harness fails in new ways. With the same one, only older tasks have more to teach.
+                tasks = newest if standing != last.harness else self._unseen(lab.split()[0])[: len(newest)]
+            if not tasks or not self._can_attempt():
+                break
+            lab.say(f"Round {number} of {rounds}")
+            learning.learn(lab, self.learner, learning.train(lab, tasks), tasks)
+            last = _Round(number, standing)
+            write_whole(marker, to_json(last).encode())
+            self._test_candidates()
+        marker.unlink(missing_ok=True)
 
     def _can_attempt(self) -> bool:
         try:
@@ -76,7 +95,7 @@ class Evolution:
         """One that clashes with the user's files must not hold up the others."""
         if version.skill.version not in self._passed_over:
             try:
-                harness.with_skill(self.lab.harness(), self.library, version.skill, self.lab.place)
+                self.lab.harness_with(version.skill)
             except SkillError as error:
                 self._pass_over(version, error)
         return version.skill.version not in self._passed_over

@@ -39,6 +39,7 @@ def is_stale(git: Git, library: Library, version: Version) -> bool:
 
 
 def next_steps(git: Git, library: Library) -> Iterator[str]:
+    yield from (f"An edit was not taken: {problem}" for problem in library.unreadable.values())
     for name, entry in library.entries.items():
         if entry.installed and entry.installed.is_harmful:
             yield f"Next: autogpt skills deprecate {name}"
@@ -49,7 +50,7 @@ def next_steps(git: Git, library: Library) -> Iterator[str]:
 
 def promote(git: Git, library: Library, name: str) -> list[str]:
     """Returns the paths that changed, as do the other moves."""
-    entry = library.entry(name)
+    entry = library.readable_entry(name)
     version = entry.pending
     if not version:
         raise AutogptError(f"`{name}` is already in production.")
@@ -62,6 +63,7 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
             f"`{name}` was validated with other agent files than the checkout has now. "
             f"Run `autogpt validate {name}` again."
         )
+    harness.check_testable(git, version.skill, proof.place)
     old = _on_disk(git.path, entry)
     new = harness.with_skill(old, library, version.skill, proof.place)
     event = history.Promoted(
@@ -69,7 +71,11 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
         version=version.skill.version,
         effect=proof.effect,
         place=proof.place,
-        created=tuple(sorted(new.keys() - old.keys())),
+        began={
+            path: placement.opening(old, proof.place)
+            for path in placement.INSTRUCTIONS.values()
+            if path in new.keys() - old.keys()
+        },
     )
     return journal.commit(library, old, new, event)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_autogpt.evolution import harness, leaks
+from pytest_autogpt.evolution import leaks
 from pytest_autogpt.evolution.lab import Lab
 from pytest_autogpt.evolution.learning import stored_trials
 from pytest_autogpt.reports.comparison import cost_ratio
@@ -17,18 +17,14 @@ def screen(lab: Lab, skills: Sequence[Skill]) -> None:
     standing, tasks = lab.harness(), _choose_tasks(lab)
     # New trials for the baseline too: on tasks chosen for having failed, any second try does better.
     baseline = lab.arm("screening", "", standing, salt=skills[0].version)
-    arms = [
-        lab.arm("screening", skill.name, harness.with_skill(standing, lab.library, skill, lab.place))
-        for skill in skills
-    ]
+    arms = [lab.arm("screening", skill.name, lab.harness_with(skill)) for skill in skills]
     old, *others = lab.run_once_each(f"Screening {count(len(skills), 'candidate')}", [baseline, *arms], tasks)
     for skill, new in zip(skills, others, strict=True):
         unfair = leaks.named_by(skill, tasks, lab.verifications)
-        fair = [task for task in tasks if task in old.scored and task in new.scored and task not in unfair]
-        wins, losses = (
-            sum(one.rate(task) > other.rate(task) for task in fair) for one, other in ((new, old), (old, new))
-        )
-        ratio = cost_ratio(old, new, fair)
+        fair = [task for task in tasks if task in old.scored and new.of(task) and task not in unfair]
+        gains = [new.rate_with_errors(task) - old.rate(task) for task in fair]
+        wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+        ratio = cost_ratio(old, new, [task for task in fair if task in new.scored])
         # With no fair task there is nothing against it.
         passed = not fair or wins > losses or (ratio is not None and ratio <= CHEAPER and wins >= losses - 1)
         event = history.Screened(
@@ -42,9 +38,9 @@ def screen(lab: Lab, skills: Sequence[Skill]) -> None:
         )
         lab.library.record(event)
         outcome = "it goes on to the held-out tasks" if passed else "it stays a candidate"
-        lab.say(
-            f"Screened {skill.name}: won {wins} and lost {losses} of {count(len(fair), 'training task')}; {outcome}."
-        )
+        errors = f", with {count(len(new.errored), 'error')}" if new.errored else ""
+        tally = f"won {wins} and lost {losses} of {count(len(fair), 'training task')}{errors}"
+        lab.say(f"Screened {skill.name}: {tally}; {outcome}.")
 
 
 def _choose_tasks(lab: Lab) -> list[str]:

@@ -24,7 +24,7 @@ def validate(lab: Lab, version: Version, seed: str | None = None) -> history.Mea
     skill, standing, context = version.skill, lab.harness(), lab.context()
     question: history.Question = "remove" if version.state == "production" else "add"
     if question == "add":
-        without, with_skill = standing, harness.with_skill(standing, lab.library, skill, lab.place)
+        without, with_skill = standing, lab.harness_with(skill)
     else:
         without, with_skill = harness.without_skill(standing, lab.library, skill.name), standing
         _check_removal(lab, skill, is_there=without != with_skill)
@@ -76,7 +76,7 @@ def _begin(lab: Lab, skill: Skill, question: history.Question, subject: str, see
     lab.purse.left()
     if first_cutoff:
         lab.fix_cutoff(first_cutoff)
-    return attempts.begin(lab, skill, question, subject, tasks, len(unfair), seed)
+    return attempts.begin(lab, skill, question, subject, tasks, held, seed)
 
 
 def _measure(
@@ -88,8 +88,9 @@ def _measure(
     costs = [pair.costs for pair in decided.pairs if pair.costs]
     old, new = map(lab.outcomes, experiment.arms)
     # A baseline that is shared may hold more tasks than this attempt came to.
-    reached = {trial.task for trial in new.trials}
-    runs = [trial.run for trial in (*old.trials, *new.trials) if trial.run and trial.task in reached]
+    reached, began = {trial.task for trial in new.trials}, min((trial.started for trial in new.trials), default=0)
+    own = [trial for trial in (*old.trials, *new.trials) if trial.task in reached or trial.started >= began]
+    runs = [trial.run for trial in own if trial.run]
     prices = [run.cost_usd for run in runs if not run.unavailable or run.cost_usd]
     # Only the presets say which skills they load, and they also count their model calls.
     watched = [t.run for t in new.trials if t.scored and t.run and (t.run.skills or t.run.model_calls is not None)]

@@ -140,10 +140,11 @@ class Controller:
         budget = Budget(DEFAULT_BUDGET if bench.budget is None else bench.budget, asked_for=bench.budget is not None)
         if steering and (batch := steering.batch):
             tasks = {task.id: task for task in run.tasks}
-            chosen = [tasks[name] for name in batch.tasks if name in tasks]
+            if gone := set(batch.tasks) - set(tasks):
+                raise AutogptError(f"The history has changed, and task {min(gone)} is gone. Run this command again.")
+            chosen = [tasks[name] for name in batch.tasks]
             run = replace(run, arms=batch.arms, tasks=chosen, repeat=batch.repeats)
             budget = Budget(batch.budget, asked_for=batch.budget_asked_for)
-            steering.lost |= set(batch.tasks) - set(tasks)
         conditions = [
             bench.test_timeout,
             bench.sandbox,

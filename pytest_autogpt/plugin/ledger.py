@@ -45,7 +45,7 @@ class Ledger:
         """Those that this run made or used."""
         arms = [Outcomes(revision, store.trials(revision)) for revision in self._revisions]
         self._trials = {trial.id: trial for arm in arms for trial in arm.trials}
-        self._paid_for = {_slot(trial): trial.id for trial in reversed(self._trials.values()) if _is_paid_for(trial)}
+        self._paid_for = {trial.slot: trial.id for trial in reversed(self._trials.values()) if _is_paid_for(trial)}
         self._begun: set[str] = set()
         errors = Counter(t.task for arm in arms for t in arm.trials if t.task in arm.errored and not t.scored)
         self._plan = replace(plan, errors=dict(errors))
@@ -120,7 +120,7 @@ class Ledger:
             self._trials[trial] = self._store.save_attempt(begun, self.tasks[begun.task], attempt)
         if _is_paid_for(self._trials[trial]):
             # A plugin may run an item again in this same session.
-            self._paid_for[_slot(begun)] = trial
+            self._paid_for[begun.slot] = trial
 
     def save_verdict(self, trial: str, verdict: Verdict, log: bytes) -> Result:
         graded = self._trials[trial]
@@ -166,10 +166,6 @@ class Ledger:
         except AutogptError as error:
             self.budget.stop(str(error))
             raise
-
-
-def _slot(trial: Trial) -> tuple[str, str, int]:
-    return trial.revision, trial.task, trial.repeat
 
 
 def _is_paid_for(trial: Trial) -> bool:

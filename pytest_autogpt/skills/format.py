@@ -57,8 +57,16 @@ class Skill:
         return split_front_matter(self.text)[1]
 
     @property
+    def visible(self) -> str:
+        """All that could reach an agent, but for the keys of the front matter."""
+        if self.kind != "skill":
+            return self.body
+        fields = self.front_matter
+        values = [*fields.pop("metadata", {}).values(), *fields.values()]
+        return "\n".join([*values, self.instructions])
+
+    @property
     def instructions(self) -> str:
-        """All that could reach an agent."""
         if self.kind != "skill":
             return self.body
         return "\n".join(

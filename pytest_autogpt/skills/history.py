@@ -105,7 +105,8 @@ class Measured(_AboutSkill, frozen=True, kw_only=True):
 class Promoted(_AboutSkill, frozen=True, kw_only=True):
     effect: float
     place: Place
-    created: tuple[str, ...]
+    began: dict[str, str]
+    """An instruction file that was not there before, with what was put ahead of the rule."""
 
 
 class Deprecated(_AboutSkill, frozen=True, kw_only=True):

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pytest_autogpt.config import FOLDER
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.files import write_whole
 from pytest_autogpt.model import EXECUTABLE, REGULAR, File
 from pytest_autogpt.skills import history
-from pytest_autogpt.skills.format import Skill, read_skill
+from pytest_autogpt.skills.format import Skill, SkillError, read_skill
+from pytest_autogpt.skills.placement import home
 from pytest_autogpt.skills.split import Landmark
 
 State = Literal["candidate", "validated", "production", "deprecated"]
@@ -22,6 +23,7 @@ _AFTER_TEST: dict[str, State] = {"better": "validated", "cheaper": "validated", 
 @dataclass
 class Version:
     skill: Skill
+    by: Literal["learner", "user"]
     state: State = "candidate"
     screening: history.Screened | None = None
     measurements: list[history.Measured] = field(default_factory=list)
@@ -72,6 +74,10 @@ class Library:
         self.root = root
         self.history = history.History(root)
         self.entries: dict[str, Entry] = {}
+        self.began: dict[str, str] = {}
+        """The instruction files that a promotion began and that still hold a rule, with what they began with."""
+        self.unreadable: dict[str, str] = {}
+        """What is wrong with the folders whose edits could not be taken."""
         for event in self.history.events:
             self._apply(event)
 
@@ -83,6 +89,11 @@ class Library:
             raise AutogptError(f"There is no skill `{name}`. {known}")
         return self.entries[name]
 
+    def readable_entry(self, name: str) -> Entry:
+        if name in self.unreadable:
+            raise SkillError(self.unreadable[name])
+        return self.entry(name)
+
     def events(self, kind: type[E]) -> list[E]:
         return [event for event in self.history.events if isinstance(event, kind)]
 
@@ -92,11 +103,6 @@ class Library:
     @property
     def cutoffs(self) -> list[Landmark]:
         return [event.newest_training for event in self.events(history.Cutoff)]
-
-    @property
-    def created(self) -> set[str]:
-        """Files that a promotion began."""
-        return {path for event in self.events(history.Promoted) for path in event.created}
 
     def folder(self, name: str) -> Path:
         """Holds its latest version, to be read and edited."""
@@ -117,35 +123,45 @@ class Library:
         for name in self.entries[skill.name].latest.skill.files if skill.name in self.entries else ():
             if name not in skill.files:
                 (folder / name).unlink(missing_ok=True)
-        self.record(
-            history.Added(
-                name=skill.name,
-                version=skill.version,
-                kind=skill.kind,
-                by=by,
-                files={name: file.data.decode(errors="surrogateescape") for name, file in skill.files.items()},
-                executable=tuple(name for name, file in skill.files.items() if file.mode == EXECUTABLE),
-            )
-        )
+        self.record(_added(skill, by))
 
     def record_edits(self) -> None:
+        for skill in self._edited():
+            self.record(_added(skill, "user"))
+
+    def preview_edits(self) -> Self:
+        """For commands that write nothing."""
+        for skill in self._edited():
+            self._apply(_added(skill, "user"))
+        return self
+
+    def _edited(self) -> Iterator[Skill]:
         """A skill that was edited in its folder is a new version, with nothing proven."""
-        for file in sorted(self.folder("").glob("*/SKILL.md")):
-            skill, entry = read_skill(file.parent), self.entries.get(file.parent.name)
+        for folder in (file.parent for file in sorted(self.folder("").glob("*/SKILL.md"))):
+            try:
+                skill, entry = read_skill(folder), self.entries.get(folder.name)
+            except SkillError as error:
+                self.unreadable[folder.name] = str(error)
+                continue
             if not entry or entry.latest.skill.version != skill.version:
-                self.add(skill, "user")
+                yield skill
 
     def _apply(self, event: history.Event) -> None:
         if isinstance(event, history.Cutoff | history.Learnt):
             return
         if isinstance(event, history.Added):
-            added = Version(self._skill_of(event))
+            added = Version(self._skill_of(event), event.by)
             entry = self.entries.setdefault(event.name, Entry(added))
             entry.latest = entry.versions.setdefault(event.version, added)
             return
         if event.name not in self.entries or event.version not in self.entries[event.name].versions:
             raise AutogptError(f"{self.history.folder} lacks the file that added `{event.name}`. Restore it from git.")
         _move(self.entries[event.name], event)
+        self.began |= event.began if isinstance(event, history.Promoted) else {}
+        in_use = {
+            home(each.current.skill, each.promotions[-1].place) for each in self.entries.values() if each.installed
+        }
+        self.began = {path: opening for path, opening in self.began.items() if path in in_use}
 
     def _skill_of(self, event: history.Added) -> Skill:
         files = {
@@ -157,6 +173,17 @@ class Library:
         if skill.version != event.version or escapes:
             raise AutogptError(f"The text of `{event.name}` in {self.history.folder} was edited. Restore it from git.")
         return skill
+
+
+def _added(skill: Skill, by: Literal["learner", "user"]) -> history.Added:
+    return history.Added(
+        name=skill.name,
+        version=skill.version,
+        kind=skill.kind,
+        by=by,
+        files={name: file.data.decode(errors="surrogateescape") for name, file in skill.files.items()},
+        executable=tuple(name for name, file in skill.files.items() if file.mode == EXECUTABLE),
+    )
 
 
 def _move(entry: Entry, event: history.SkillEvent) -> None:

@@ -1,7 +1,7 @@
 """Where an agent reads a skill. Tests and promotions both go through here, so they write the same bytes."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -12,12 +12,17 @@ Place = Literal["claude", "agents"]
 
 INSTRUCTIONS: dict[Place, str] = {"claude": "CLAUDE.md", "agents": "AGENTS.md"}
 
-_IMPORT = b"@AGENTS.md\n"
+_IMPORT = "@AGENTS.md"
 
 
 def home(skill: Skill, place: Place) -> str:
     """Its folder, or for a rule its instruction file."""
     return f".{place}/skills/{skill.name}" if skill.kind == "skill" else INSTRUCTIONS[place]
+
+
+def opening(tree: Tree, place: Place) -> str:
+    """Of a new instruction file. Claude Code reads AGENTS.md only while there is no CLAUDE.md."""
+    return f"{_IMPORT}\n" if place == "claude" and "AGENTS.md" in tree else ""
 
 
 def install(tree: Tree, skill: Skill, place: Place) -> Tree:
@@ -27,8 +32,7 @@ def install(tree: Tree, skill: Skill, place: Place) -> Tree:
         raise SkillError(f"{what} is already there, and autogpt did not write it. Move it away, or rename the skill.")
     if skill.kind == "skill":
         return tree | {f"{path}/{name}": file for name, file in skill.files.items()}
-    # Claude Code reads AGENTS.md only while there is no CLAUDE.md.
-    file = tree.get(path, File(_IMPORT if place == "claude" and "AGENTS.md" in tree else b""))
+    file = tree.get(path, File(opening(tree, place).encode()))
     if b"\0" in file.data:
         raise SkillError(f"{path} is not UTF-8 text, so a rule cannot be added to it. Save it as UTF-8.")
     addition = b"\n" * bool(file.data) + _block(skill) + b"\n"
@@ -37,8 +41,8 @@ def install(tree: Tree, skill: Skill, place: Place) -> Tree:
     return tree | {path: replace(file, data=file.data + addition)}
 
 
-def uninstall(tree: Tree, skill: Skill, place: Place, created: Collection[str]) -> Tree:
-    """Takes out just what `install` put in. An instruction file goes too if it was `created` and holds no more."""
+def uninstall(tree: Tree, skill: Skill, place: Place, began: Mapping[str, str]) -> Tree:
+    """Takes out just what `install` put in. An instruction file goes too if it holds just what we `began` it with."""
     path = home(skill, place)
     if skill.kind == "skill":
         ours = {f"{path}/{name}": file for name, file in skill.files.items()}
@@ -52,7 +56,7 @@ def uninstall(tree: Tree, skill: Skill, place: Place, created: Collection[str]) 
     if [_unified(found["block"]) for found in blocks] != [_block(skill)]:
         raise SkillError(_edited(f"The block for `{skill.name}` in {path}", skill))
     rest = _cut(blocks[0])
-    if path in created and _is_blank(rest):
+    if path in began and rest.strip() == began[path].strip().encode():
         return {name: file for name, file in tree.items() if name != path}
     return tree | {path: replace(tree[path], data=rest)}
 
@@ -73,7 +77,7 @@ def users_own(tree: Tree, promoted: Collection[str]) -> Tree:
         for name in promoted:
             while found := _block_pattern(name).search(data):
                 data = _cut(found)
-        if not _is_blank(data):
+        if data.strip() not in (b"", _IMPORT.encode()):
             own[path] = File(data.strip())
     return own
 
@@ -95,10 +99,6 @@ def _cut(found: re.Match[bytes]) -> bytes:
     before, after = found.string[: found.start()], found.string[found.end() :]
     would_join = before and after and not before.endswith(b"\n") and not after.startswith((b"\n", b"\r\n"))
     return before + (found["end"] or b"\n" if would_join else b"") + after
-
-
-def _is_blank(data: bytes) -> bool:
-    return data.strip() in (b"", _IMPORT.strip())
 
 
 def _unified(data: bytes) -> bytes:

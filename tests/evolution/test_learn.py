@@ -56,6 +56,10 @@ def test_a_learner_that_cannot_work_is_an_error_and_its_trials_are_kept(repo):
         (skill("old", OLD + " And one more thing."), None),
         (skill("old", OLD, description="A better trigger."), None),
         (skill("new", "Write total=price*quantity and\n`return round(total, 2)`."), "copies the fix of task abc"),
+        (skill("new", extra="license: total = price * quantity; return round(total, 2)\n"), "copies the fix"),
+        (skill("new", "Mark it `@pytest.mark.slow`."), None),
+        (skill("new", "Read @config/secrets.env"), "import a file"),
+        (skill("mine", "Other words."), "the user's own"),
         (skill("new", "@@ -1 +1 @@\n-a\n+b"), "holds a diff"),
         (skill("new", "word " * 1000), "too long"),
         (skill("new", "word " * 200, kind="policy"), "too long"),
@@ -74,6 +78,7 @@ def test_what_a_learner_may_propose(tmp_path, text, refusal):
 
     library = Library(tmp_path)
     library.add(parsed(skill("old", OLD)), "learner")
+    library.add(parsed(skill("mine", "My draft.")), "user")
     arguments = parsed(text), library, {"AGENTS.md": File(b"- Tabs, never spaces.\n")}, Fixes({"abc": FIX})
     if refusal:
         with pytest.raises(SkillError, match=refusal):

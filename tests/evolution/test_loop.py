@@ -63,3 +63,20 @@ def pytest_autogpt_modify_tasks(tasks):
     assert "3 for training, the newest 3 held out" in repo.cli("learn", "--agent", "pupil", "--learner", "teacher")
     assert sorted(eval(line)[0] for line in repo.noted("seen")) == [11, 12]
     assert states(repo) == {"hint": "candidate"}
+
+
+def test_errors_hold_nothing_up_and_are_not_paid_for_every_night(repo):
+    command = agent(repo, before="if task == 7 or 'Crash' in told: sys.exit(1)")
+    evolve = ["evolve", "--agent", command, "--learner", learner(repo, crash=skill("crash", "Crash now."))]
+    school.configure(repo, train=4, screen=3)
+    assert "with 3 errors; it stays a candidate" in repo.cli(*evolve)
+    runs = repo.agent_runs
+    assert "Nothing new" in repo.cli(*evolve)
+    assert repo.agent_runs == runs
+
+
+def test_paused_rounds_go_on(repo):
+    evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", learner(repo), "--rounds", "2"]
+    assert "Paused" in repo.cli(*evolve, "--budget", "3")
+    output = repo.cli(*evolve)
+    assert ("Round 1" in output, "Round 2" in output, trials(repo)) == (False, True, 4)

@@ -119,8 +119,18 @@ def test_only_what_is_proven_is_promoted(repo, verdict):
 def test_an_edit_after_validation_is_a_new_candidate(repo):
     prove(repo, "hint")
     repo.write({".autogpt/skills/hint/SKILL.md": skill("hint", HINT + " Always.")})
-    assert "autogpt validate hint" in repo.cli("skills", "promote", "hint", status=1)
     assert states(repo) == {"hint": "candidate"}
+    assert "autogpt validate hint" in repo.cli("skills", "promote", "hint", status=1)
+
+
+def test_a_broken_edit_holds_up_only_its_own_skill(repo):
+    promoted(repo, "rule", kind="policy", place="claude")
+    prove(repo, "hint")
+    repo.write({".autogpt/skills/hint/SKILL.md": "Oops."})
+    (repo.path / "CLAUDE.md").write_text("@AGENTS.md\n\n" + (repo.path / "CLAUDE.md").read_text())
+    assert "front matter" in repo.cli("skills", "promote", "hint", status=1)
+    repo.cli("skills", "rollback", "rule")
+    assert (repo.path / "CLAUDE.md").read_text() == "@AGENTS.md\n"
 
 
 @pytest.mark.parametrize("fault", ["raise OSError(28, 'No space left')", "os._exit(9)"])

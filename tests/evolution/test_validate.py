@@ -100,3 +100,25 @@ def test_too_few_tasks_are_refused_before_anything_is_run_or_fixed(tmp_path):
         assert "needs at least 7" in repo.cli(*command, "--agent", agent(repo), status=1)
     assert repo.agent_runs == 0
     assert {task["split"] for task in repo.json("bench", "tasks")} == {"train"}
+
+
+def test_a_crash_is_no_second_try(repo):
+    add(repo, "hint")
+    crashes_once = f"if {school.HINT!r} in told and noted('seen').count(noted('seen')[-1]) == 1: sys.exit(1)"
+    repo.cli("validate", "hint", "--agent", agent(repo, before=crashes_once))
+    assert (states(repo), listed(repo)["hint"]["effect"]) == ({"hint": "candidate"}, 0)
+
+
+def test_after_a_rebase_a_paused_attempt_is_a_new_one(repo):
+    school.add_tasks(repo, [16, 17])
+    add(repo, "hint")
+    validate = ["validate", "hint", "--agent", agent(repo, after=shop.spend(1)), "--budget", "1"]
+    repo.cli(*validate)
+    repo.git("rebase", "--quiet", "--force-rebase", "HEAD~3")
+    assert "attempt 2: 9 held-out tasks" in repo.cli(*validate)
+
+
+def test_a_rule_is_not_tested_apart_from_the_ignored_file_that_it_would_join(repo):
+    repo.write({".gitignore": "AGENTS.md\n", "AGENTS.md": school.HARM})
+    add(repo, "hint", kind="policy")
+    assert "git ignores AGENTS.md" in repo.cli("validate", "hint", "--agent", agent(repo), status=1)
