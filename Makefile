@@ -9,7 +9,7 @@ CLIS := .tools/clis-$(CLAUDE_CODE)-$(CODEX)
 # On Linux the agents' tests get a network that has only loopback.
 OFFLINE := $(if $(filter Linux,$(shell uname)),bwrap --dev-bind / / --unshare-net)
 
-.PHONY: demo test test-toolchains test-agents lint
+.PHONY: demo test test-toolchains test-agents test-install lint
 
 demo: .venv/installed
 	$(BIN)/autogpt demo
@@ -19,6 +19,9 @@ test: .venv/installed-dev
 
 test-toolchains: .venv/installed-dev
 	$(PYTEST) -m toolchains
+
+test-install: .venv/installed-dev
+	$(PYTEST) -m install
 
 test-agents: .venv/installed-dev $(CLIS)/installed
 	env -i PATH="$$PATH" CI="$$CI" AUTOGPT_TEST_CLIS="$(CURDIR)/$(CLIS)/node_modules/.bin" $(OFFLINE) $(PYTEST) -m agents

@@ -1,11 +1,16 @@
 """Running git. This module alone imports GitPython, and only once a command runs."""
 
 import contextlib
+import fcntl
 import os
+import queue
 import shutil
 import subprocess
+import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,6 +27,17 @@ _NO_USER_SETTINGS = {
     "GIT_CONFIG_VALUE_0": os.devnull,
 }
 _SETTINGS_BY_VARIABLE = {"GIT_CONFIG_PARAMETERS", "GIT_DEFAULT_HASH", "GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF"}
+
+# By default git maps a whole pack, which can be gigabytes.
+_SMALL_MEMORY = (
+    "-c",
+    "core.packedGitWindowSize=2m",
+    "-c",
+    "core.packedGitLimit=64m",
+    "-c",
+    "core.deltaBaseCacheLimit=32m",
+)
+_CHUNK, _CHUNKS_AHEAD = 1 << 20, 64
 
 
 class GitError(AutogptError):
@@ -49,20 +65,46 @@ class Git:
         """The output of a command that was given ``-z``."""
         return [os.fsdecode(name) for name in self.run(*args, stdin=stdin).split(b"\0") if name]
 
-    def fields(self, *args: str) -> Iterator[bytes]:
-        """The NUL-ended fields of a long output, as git produces them."""
-        with self._start(args) as process:
-            assert process.stdout
-            assert process.stderr
-            rest = b""
-            while chunk := os.read(process.stdout.fileno(), 1 << 16):
-                *whole, rest = (rest + chunk).split(b"\0")
-                yield from whole
-            _check(args, process.stderr.read(), process.wait())
+    @contextlib.contextmanager
+    def records(self, separator: bytes, *args: str) -> Iterator[Iterator[bytes]]:
+        """The parts of a long output. git works ahead, on another core, while they are used."""
+        with self._start([*_SMALL_MEMORY, *args], GIT_FLUSH="0") as process:
+            chunks: queue.Queue[bytes] = queue.Queue(_CHUNKS_AHEAD)
+
+            def read() -> None:
+                assert process.stdout
+                if sys.platform == "linux":
+                    # This thread has to wait its turn for each read, so each should fetch a lot.
+                    with contextlib.suppress(OSError):
+                        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
+                while chunk := os.read(process.stdout.fileno(), _CHUNK):
+                    chunks.put(chunk)
+                chunks.put(b"")
+
+            def parts() -> Iterator[bytes]:
+                assert process.stderr
+                rest = b""
+                for chunk in iter(chunks.get, b""):
+                    *whole, rest = (rest + chunk).split(separator)
+                    yield from whole
+                _check(args, process.stderr.read(), process.wait())
+                yield from filter(None, [rest])
+
+            reader = threading.Thread(target=read, daemon=True)
+            reader.start()
+            try:
+                yield parts()
+            finally:
+                process.kill()
+                while reader.is_alive():
+                    with contextlib.suppress(queue.Empty):
+                        chunks.get_nowait()
+                    reader.join(0.001)
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(ids))
-        out = self.run("cat-file", "--batch", stdin="".join(f"{name}\n" for name in wanted).encode())
+        asked = "".join(f"{name}\n" for name in wanted).encode()
+        out = self.run("cat-file", "--batch", "--buffer", stdin=asked) if wanted else b""
         found, position = {}, 0
         for name in wanted:
             start = out.index(b"\n", position) + 1
@@ -72,6 +114,15 @@ class Git:
             position = start + int(header[2]) + 1
             found[name] = out[start : position - 1]
         return found
+
+    def sizes(self, ids: Iterable[str]) -> dict[str, int]:
+        """Of those objects that the repository has."""
+        asked = "".join(f"{name}\n" for name in ids).encode()
+        out = (
+            self.run("cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)", stdin=asked) if asked else b""
+        )
+        rows = (line.rpartition(" ") for line in out.decode().splitlines())
+        return {name: int(size) for name, _, size in rows if size.isdigit()}
 
     def entries(self, treeish: str) -> dict[str, tuple[str, str]]:
         """Each path of a commit or tree, with its mode and object id."""
@@ -92,13 +143,13 @@ class Git:
             return None
 
     @contextlib.contextmanager
-    def _start(self, args: Iterable[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    def _start(self, args: Iterable[str], **variables: str) -> Iterator["subprocess.Popen[bytes]"]:
         # GitPython can add variables but not remove them.
         unwanted = GIT_LOCATION | (_SETTINGS_BY_VARIABLE if self.isolated else set())
         unset = [word for name in unwanted & set(os.environ) for word in ("-u", name)]
         argv = [*(["env", *unset] if unset else []), "git", *args]
         handle = _gitpython()(self.path).execute(
-            argv, istream=subprocess.PIPE, as_process=True, env=_NO_USER_SETTINGS if self.isolated else None
+            argv, istream=subprocess.PIPE, as_process=True, env=variables | (_NO_USER_SETTINGS if self.isolated else {})
         )
         with cast("subprocess.Popen[bytes]", handle.proc) as process:
             yield process
@@ -109,6 +160,7 @@ def _check(args: tuple[str, ...], stderr: bytes, status: int) -> None:
         raise GitError(f"git {args[0]} failed: {stderr.decode(errors='replace').strip()}")
 
 
+@cache
 def _gitpython() -> Any:
     if not shutil.which("git"):
         raise AutogptError("git is not on PATH. Install git 2.31 or newer and try again.")

@@ -70,10 +70,12 @@ class Layout:
             for folder in folders_of(path)
         }
         self._packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
-        self._library = self._imported_by_siblings(paths, read)
         self.role = cache(self._role)
+        self.is_runnable = cache(self._is_runnable)
+        self._is_test_folder = cache(self._folder_holds_tests)
+        self._library = self._imported_by_siblings(paths, read)
 
-    def is_runnable(self, path: str) -> bool:
+    def _is_runnable(self, path: str) -> bool:
         """Whether the test command can be handed this file."""
         if self.role(path) != "test" or _NOT_RUNNABLE.search(path):
             return False
@@ -98,7 +100,7 @@ class Layout:
             return "other"
         return "source"
 
-    def _is_test_folder(self, folder: str) -> bool:
+    def _folder_holds_tests(self, folder: str) -> bool:
         name = folder.rpartition("/")[2].lower()
         if name in _TEST_FOLDERS or folder.lower() == "test":
             return True

@@ -1,5 +1,7 @@
 """The records that every layer shares. Each is frozen and has one JSON form."""
 
+import contextlib
+import gc
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -25,8 +27,31 @@ def to_json(record: object) -> str:
     return json.dumps(msgspec.to_builtins(record), sort_keys=True)
 
 
+def to_quick_json(record: object) -> str:
+    """For records that are stored in their thousands, and never hashed."""
+    try:
+        return msgspec.json.encode(record).decode()
+    except UnicodeError:
+        return to_json(record)
+
+
 def from_json(text: str, kind: type[T]) -> T:
-    return msgspec.convert(json.loads(text), kind)
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeError):
+        return msgspec.convert(json.loads(text), kind)
+
+
+@contextlib.contextmanager
+def making_many_records() -> Iterator[None]:
+    """Records hold no cycles, and the garbage collector's passes over them would take a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def json_lines(text: str) -> Iterator[dict[str, Any]]:
@@ -82,8 +107,6 @@ class Sources:
     before: Tree
     changes: dict[str, File | None]
     """What the real fix wrote, and (as None) what it deleted."""
-    version: str
-    """The release that preceded the task, for builds that take their version from a tag."""
 
     @property
     def after(self) -> Tree:

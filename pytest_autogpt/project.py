@@ -1,13 +1,13 @@
 """A repository's ``.autogpt`` folder: making it, and keeping its tasks in step with the history."""
 
-from collections.abc import Callable
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import tomlkit
 
 from pytest_autogpt.config import Bench, config_path, load_config, read_config_text
-from pytest_autogpt.environments import detect_commands
+from pytest_autogpt.detect import detect_commands
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.files import write_whole
 from pytest_autogpt.git import Git
@@ -62,7 +62,6 @@ def current_tasks(
     store: Store,
     bench: Bench,
     options: MineOptions | None = None,
-    progress: Callable[[int], None] = lambda commits: None,
 ) -> tuple[list[Task], Mining]:
     """With no `options`, the last ones are used, and nothing is mined unless something has changed."""
     last = store.remembered("mining", Mining)
@@ -72,12 +71,24 @@ def current_tasks(
     inputs = digest([resolve_tip(git, chosen.rev), depth, bench.runner, bench.test_globs, bench.source_globs])
     if last and not options and last.inputs == inputs and (stored := store.tasks()):
         return stored, last
-    tasks, funnel = mine(git, bench, chosen, progress)
+    try:
+        tasks, funnel = mine(git, bench, chosen, _show_progress)
+    finally:
+        _show("")
     if not tasks:
         raise AutogptError(funnel.explain_no_tasks())
     mining = Mining(options=chosen, inputs=inputs, funnel=funnel)
     store.save_tasks(tasks, mining=mining)
     return tasks, mining
+
+
+def _show_progress(commits: int) -> None:
+    _show(f"autogpt: mining, {commits:,} commits read")
+
+
+def _show(line: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
 def _ignore_run_data(root: Path) -> None:

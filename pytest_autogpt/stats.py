@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist, fmean, stdev
+from statistics import NormalDist, fmean
 
 ALPHA = 0.05
 POWER = 0.8
@@ -66,8 +66,14 @@ def _half_step(untied: float, repeats: int) -> float:
 def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval:
     if len(values) < 2:
         return -math.inf, math.inf
-    margin = t_quantile(alpha, len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    margin = t_quantile(alpha, len(values) - 1) * math.sqrt(variance(values) / (len(values) - 1))
     return fmean(values) - margin, fmean(values) + margin
+
+
+def variance(values: Sequence[float]) -> float:
+    """Of these values themselves. The standard library's works in exact fractions, a hundred times slower."""
+    mean = fmean(values)
+    return math.fsum((value - mean) ** 2 for value in values) / len(values)
 
 
 def pass_at_k(trials: int, passed: int, k: int) -> float:
@@ -91,8 +97,8 @@ def tasks_needed(effect: float, noise: float, repeats: int, alpha: float = ALPHA
 
 def _detects(effect: float, noise: float, tasks: int, repeats: int, alpha: float) -> bool:
     # Differences move in steps, which sets a floor under their variance; their range sets a ceiling.
-    variance = min(max(noise, effect * (1 / repeats - effect)), 1 - effect**2)
+    var = min(max(noise, effect * (1 / repeats - effect)), 1 - effect**2)
     size, total = tasks + 2, tasks * effect
-    spread = math.sqrt((tasks * (variance + effect**2) + 2 - total**2 / size) * size / (size - 1))
-    luck = NormalDist().inv_cdf(POWER) * math.sqrt(tasks * variance)
-    return total - luck > t_quantile(alpha, size - 1) * spread + _half_step(min(1, variance + effect**2), repeats)
+    spread = math.sqrt((tasks * (var + effect**2) + 2 - total**2 / size) * size / (size - 1))
+    luck = NormalDist().inv_cdf(POWER) * math.sqrt(tasks * var)
+    return total - luck > t_quantile(alpha, size - 1) * spread + _half_step(min(1, var + effect**2), repeats)

@@ -10,8 +10,8 @@ import pytest
 import pytest_autogpt
 from pytest_autogpt.cli import autogpt
 from pytest_autogpt.config import Bench, Builtin, Evolve
+from pytest_autogpt.options import OPTIONS, PREFIX
 from pytest_autogpt.plugin import hookspecs
-from pytest_autogpt.plugin.options import OPTIONS, PREFIX
 from pytest_autogpt.reports.comparison import Comparison
 from pytest_autogpt.reports.scores import Score
 from pytest_autogpt.reports.skills import Measurement, SkillRow
@@ -22,7 +22,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def commands(group, prefix):
-    for name, command in group.commands.items():
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
         yield from commands(command, f"{prefix} {name}") if isinstance(command, click.Group) else [f"{prefix} {name}"]
 
 

@@ -1,17 +1,45 @@
 """The ``autogpt`` command. It parses, calls and prints; whatever runs agents does so through the plugin."""
 
 import sys
+from importlib import import_module
+from typing import Any
 
 import click
 
-from pytest_autogpt.cli import bench, demo, doctor, evolve, housekeeping, skills
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.reports.text import printable
 
 INTERRUPTED = 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Lazy(click.Group):
+    """Imports a command only when it is asked for, since most need little of the package."""
+
+    def __init__(self, *args: Any, homes: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._homes = homes
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *self._homes]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._homes:
+            return super().get_command(ctx, cmd_name)
+        command: click.Command = getattr(import_module(f"{__name__}.{self._homes[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(
+    cls=_Lazy,
+    homes={
+        "skills": "skills",
+        **dict.fromkeys(("learn", "validate", "evolve"), "evolve"),
+        "demo": "demo",
+        "doctor": "doctor",
+        **dict.fromkeys(("init", "clean"), "housekeeping"),
+    },
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="pytest-autogpt")
 def autogpt() -> None:
     """Measure a coding agent on your repository's own history.
@@ -29,18 +57,21 @@ def autogpt() -> None:
     """
 
 
-for command in (
-    housekeeping.init,
-    housekeeping.clean,
-    doctor.doctor,
-    demo.demo,
-    bench.bench,
-    evolve.learn,
-    evolve.validate,
-    evolve.evolve,
-    skills.skills,
-):
-    autogpt.add_command(command)
+@autogpt.group(
+    "bench",
+    cls=_Lazy,
+    homes={
+        "mine": "mine",
+        **dict.fromkeys(("verify", "tasks", "run"), "bench"),
+        **dict.fromkeys(("report", "show", "merge"), "results"),
+        "export": "export",
+    },
+)
+def _bench() -> None:
+    """Mine tasks from history, run agents on them, and compare the results.
+
+    Only `run` is needed: it mines and verifies by itself. Only `run` can cost money.
+    """
 
 
 def main() -> None:

@@ -1,12 +1,10 @@
-"""``autogpt bench``: finding tasks and running agents on them."""
+"""``autogpt bench verify``, ``tasks`` and ``run``."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from pytest_autogpt.cli import results
 from pytest_autogpt.cli.common import (
     find_task,
     json_option,
@@ -18,57 +16,13 @@ from pytest_autogpt.cli.common import (
     workers_option,
 )
 from pytest_autogpt.cli.engine import run_plugin
-from pytest_autogpt.mining import MineOptions
-from pytest_autogpt.plugin.options import DEFAULT_LIMIT, OPTIONS
+from pytest_autogpt.options import DEFAULT_LIMIT, OPTIONS
 from pytest_autogpt.reports import tasks as task_reports
 from pytest_autogpt.skills.library import Library
 from pytest_autogpt.skills.split import held_out
 
 
-@click.group()
-def bench() -> None:
-    """Mine tasks from history, run agents on them, and compare the results.
-
-    Only `run` is needed: it mines and verifies by itself. Only `run` can cost money.
-    """
-
-
-def _since(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
-    """git takes any text for a date, and reads what it does not know as now."""
-    units = ("hour", "day", "week", "month", "year")
-    if value is None or any(unit in value for unit in units):
-        return value
-    try:
-        return datetime.fromisoformat(value).isoformat()
-    except ValueError:
-        raise click.BadParameter("give a date such as 2024-01-31, or '2 years ago'") from None
-
-
-@bench.command()
-@click.option("--rev", default="HEAD", show_default=True, help="The branch or commit whose history is read.")
-@click.option("--since", metavar="DATE", callback=_since, help="Only later commits: 2024-01-31, or '2 years ago'.")
-@click.option("--limit", type=click.IntRange(0), default=0, help="Stop after the newest N tasks. Default: all.")
-@click.option(
-    "--max-files",
-    type=click.IntRange(0),
-    default=MineOptions.max_files,
-    show_default=True,
-    help="Leave out changes to more source and test files than this; 0 for no limit.",
-)
-@click.option("--title-only", is_flag=True, help="Make prompts from subjects alone, which give less away.")
-@repo_option
-def mine(repo: Path, **options: Any) -> None:
-    """Find the commits that changed source and tests.
-
-    Each becomes a task, with its message as the prompt. These options are remembered, and used when
-    a run finds new commits. Stored trials are kept.
-    """
-    with opened(repo) as here:
-        _, mining = here.tasks(MineOptions(**options))
-    say([*mining.funnel.lines(), "", "Next: autogpt bench verify -n auto"])
-
-
-@bench.command()
+@click.command()
 @click.option(
     "--limit", type=click.IntRange(0), default=DEFAULT_LIMIT, show_default=True, help="The newest N; 0 for all."
 )
@@ -86,7 +40,7 @@ def verify(repo: Path, limit: int, workers: str | None) -> None:
         say(["", *task_reports.funnel(found, mining.funnel, here.store, here.config.bench)])
 
 
-@bench.command()
+@click.command()
 @json_option
 @repo_option
 def tasks(repo: Path, as_json: bool) -> None:
@@ -107,7 +61,7 @@ def tasks(repo: Path, as_json: bool) -> None:
             )
 
 
-@bench.command()
+@click.command()
 @plugin_options(*OPTIONS)
 @click.option("--task", "wanted", metavar="ID", multiple=True, help="Run only this task. Repeatable.")
 @workers_option
@@ -132,7 +86,3 @@ def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: t
     if options["agent"] is None:
         options["agent"] = here.config.bench.agent
     run_plugin(here.git.path, options, workers, [*selection, *pytest_args])
-
-
-for command in (results.report, results.show, results.export):
-    bench.add_command(command)

@@ -16,7 +16,7 @@ from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git, open_repository
 from pytest_autogpt.mining import MineOptions
 from pytest_autogpt.model import Task
-from pytest_autogpt.plugin.options import OPTIONS
+from pytest_autogpt.options import OPTIONS
 from pytest_autogpt.reports.text import printable
 from pytest_autogpt.store import Store
 
@@ -73,8 +73,7 @@ class Opened:
     store: Store
 
     def tasks(self, options: MineOptions | None = None) -> tuple[list[Task], project.Mining]:
-        with _mining_progress() as progress:
-            return project.current_tasks(self.git, self.store, self.config.bench, options, progress)
+        return project.current_tasks(self.git, self.store, self.config.bench, options)
 
 
 @contextlib.contextmanager
@@ -101,11 +100,3 @@ def say(lines: Iterable[str]) -> None:
 
 def say_json(value: object) -> None:
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
-
-
-@contextlib.contextmanager
-def _mining_progress() -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-
-    with Console(stderr=True).status("Reading history") as status:
-        yield lambda commits: status.update(f"Reading history: {commits:,} commits")

@@ -9,7 +9,7 @@ import click
 import pytest
 
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.plugin.options import command_line
+from pytest_autogpt.options import command_line
 
 
 class _Outcome:

@@ -13,7 +13,7 @@ from pytest_autogpt.environments import cache_root
 from pytest_autogpt.git import open_repository
 from pytest_autogpt.reports.text import count
 from pytest_autogpt.snapshot import workspaces_in_use
-from pytest_autogpt.trial import recover
+from pytest_autogpt.trial import Books, recover
 
 
 @click.command()
@@ -38,7 +38,7 @@ def clean(repo: Path) -> None:
     Environments are shared by all your repositories, and are built again when a task needs one.
     """
     with opened(repo) as here:
-        snapshots = recover(here.git, here.store, agent_named, remove_kept=True)
+        snapshots = recover(Books(here.git, here.store), agent_named, remove_kept=True)
     if workspaces_in_use():
         say([f"Removed {count(snapshots, 'snapshot')}. A run is under way, so cached environments were left."])
         return

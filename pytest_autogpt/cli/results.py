@@ -1,23 +1,21 @@
-"""``autogpt bench report``, ``show`` and ``export``."""
+"""``autogpt bench report``, ``show`` and ``merge``."""
 
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from pytest_autogpt.cli.common import Opened, find_task, json_option, opened, repo_option, say, say_json
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.export import write_harbor, write_swebench
-from pytest_autogpt.mining import load_sources, real_fixes
-from pytest_autogpt.model import Verification
+from pytest_autogpt.git import Git
+from pytest_autogpt.mining import real_fixes
+from pytest_autogpt.model import making_many_records
 from pytest_autogpt.reports.markdown import render_markdown
 from pytest_autogpt.reports.report import Report, Selection, build_report, select
 from pytest_autogpt.reports.show import show_task
 from pytest_autogpt.reports.terminal import render_report
 from pytest_autogpt.reports.text import count
 from pytest_autogpt.skills.library import Library
-from pytest_autogpt.trial import Case, Host
+from pytest_autogpt.store import OtherStore
 
 
 @click.command()
@@ -48,7 +46,7 @@ def report(
     """
     if as_json and markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
-    with opened(repo) as here:
+    with opened(repo) as here, making_many_records():
         selection = select(here.store, variants, baseline)
         built = build_report(selection, here.store, here.config.bench)
         if html:
@@ -109,32 +107,35 @@ def show(repo: Path, name: str, variants: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.option("--format", "kind", type=click.Choice(["swebench", "harbor"]), required=True)
-@click.option("--out", type=click.Path(path_type=Path), required=True, help="A .jsonl file, or for harbor a folder.")
+@click.argument("folders", nargs=-1, required=True, metavar="DIR...", type=click.Path(path_type=Path))
 @repo_option
-def export(repo: Path, kind: str, out: Path) -> None:
-    """Write the valid tasks in another benchmark's format.
+def merge(repo: Path, folders: tuple[Path, ...]) -> None:
+    """Take in the trials of other clones, such as CI shards or a teammate's.
 
-    swebench writes instances to --out, and each variant's predictions beside it. harbor writes a folder
-    for each task.
+    Each DIR is a clone's .autogpt folder, and is only read. A trial that is here already is not taken again.
     """
     with opened(repo) as here:
-        if here.config.bench.runner != "pytest":
-            raise AutogptError("Exports run their tests with pytest, and test_cmd does not.")
-        stored = here.store.verifications(here.config.bench)
-        valid = [task for task in here.tasks()[0] if task.id in stored and stored[task.id].valid]
-        if not valid:
-            raise AutogptError("There is no valid task to export. Run `autogpt bench verify` first.")
-
-        def cases() -> Iterator[tuple[Case, Verification]]:
-            host = Host(repository=here.git.path, config=here.config)
-            with click.progressbar(valid, label="Exporting", file=sys.stderr) as each:
-                yield from ((Case(host, task, load_sources(here.git, task)), stored[task.id]) for task in each)
-
-        if kind == "harbor":
-            written = write_harbor(out, cases())
-        else:
-            written = write_swebench(
-                out, cases(), select(here.store).shown if here.store.revisions() else [], here.store
+        sources = [OtherStore(folder) for folder in folders]
+        for source in sources:
+            _check_same_history(here.git, source)
+        for source in sources:
+            new = here.store.take_in(source)
+            say([f"{source.folder}: {count(new, 'new trial')}, {len(source.trials) - new} here already."])
+        known = here.store.revisions()
+    for name in sorted({each.variant for source in sources for each in source.revisions}):
+        if len(alike := [each for each in known if each.variant == name]) > 1:
+            why = ", ".join(alike[-1].differences(alike[-2])) or "--fresh"
+            say(
+                [f"{name} has {len(alike)} revisions, which are not pooled ({why}). Reports use the one that ran last."]
             )
-    say(f"Wrote {path}: {count(number, 'task')}" for path, number in written.items())
+    say(["Next: autogpt bench report"])
+
+
+def _check_same_history(git: Git, source: OtherStore) -> None:
+    """A shallow clone, as CI makes to gather results, cannot tell."""
+    commits = {stored.task.commit for stored in source.trials}
+    if commits and not git.sizes(commits) and git.text("rev-parse", "--is-shallow-repository") != "true":
+        raise AutogptError(
+            f"None of the tasks in {source.folder} is a commit of this repository, so nothing was merged. "
+            "If it is a clone of the same one, run `git fetch` first."
+        )

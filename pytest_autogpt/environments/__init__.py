@@ -2,7 +2,6 @@
 
 from pytest_autogpt.environments.catalogues import compile_catalogues
 from pytest_autogpt.environments.dated import DatedEnvironments, dates_to_try
-from pytest_autogpt.environments.detect import detect_commands
 from pytest_autogpt.environments.interpreter import Interpreter, current_interpreter
 from pytest_autogpt.environments.project import ProjectBuilder
 from pytest_autogpt.environments.roots import import_roots
@@ -19,7 +18,6 @@ __all__ = [
     "compile_catalogues",
     "current_interpreter",
     "dates_to_try",
-    "detect_commands",
     "import_roots",
     "uv_binary",
 ]

@@ -7,8 +7,9 @@ import hashlib
 import re
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pytest_autogpt.environments.thin import ThinEnvironment
@@ -37,10 +38,15 @@ def is_buildable(tree: Tree) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class ProjectBuilder:
     commit: str
-    version: str
+    find_version: Callable[[], str]
+    """Slow in a long history, and only a build needs it."""
     roots: Sequence[str]
     dates: Sequence[str]
     """For the build's own dependencies: the first that works is used."""
+
+    @cached_property
+    def version(self) -> str:
+        return self.find_version()
 
     def products(self, tree: Tree, code: Path, python: Path, uv: Uv) -> Tree:
         """The files of a wheel that `tree`, which is checked out at `code`, does not have."""

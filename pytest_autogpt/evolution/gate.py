@@ -177,8 +177,7 @@ def _saving(old: float, new: float) -> float:
 
 def _variance(values: Sequence[float]) -> float:
     """With one made-up task, so that a run of ties does not look certain."""
-    mean = fmean(values)
-    return (sum((value - mean) ** 2 for value in values) + 0.5) / len(values)
+    return stats.variance(values) + 0.5 / len(values)
 
 
 def _high_guess(values: Sequence[float], standard_errors: float) -> float:

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from pytest_autogpt.evolution.gate import Pair
 from pytest_autogpt.model import Trial
-from pytest_autogpt.reports.scores import Outcomes
+from pytest_autogpt.reports.scores import Outcomes, mean_cost
 
 OUTAGE = 3
 
@@ -29,7 +29,7 @@ class Pairs:
             passes = sum(trial.passed and trial.slot not in self._crashed for trial in winner)
             return passes / repeats - fmean(trial.passed for trial in loser) if loser else 0.0
 
-        old, new = _mean_cost(without), _mean_cost(with_skill)
+        old, new = mean_cost(without), mean_cost(with_skill)
         costs = None if old is None or new is None else (old, new + self._arms[1].waste(task))
         return Pair(least=lead(with_skill, without), most=-lead(without, with_skill), costs=costs)
 
@@ -48,8 +48,3 @@ def _crashes(trials: list[Trial]) -> set[tuple[str, str, int]]:
             # An agent that counts its model calls also tells a fault of the service from one of its own.
             crashed |= {trial.slot for trial in streak if trial.run and trial.run.model_calls is None}
     return crashed
-
-
-def _mean_cost(trials: list[Trial]) -> float | None:
-    costs = [trial.run.cost_usd for trial in trials if trial.run and trial.run.cost_usd is not None]
-    return fmean(costs) if costs and len(costs) == len(trials) else None

@@ -29,9 +29,9 @@ def write_swebench(
         instance = _instance(case, found, tests)
         files[out].append(instance)
         for variant in variants:
-            for trial in variant.scored.get(case.task.id, []):
+            for repeat, trial in enumerate(sorted(variant.scored.get(case.task.id, []), key=lambda t: t.repeat), 1):
                 tree = case.protection(found).restore(apply_patch(case.shown, store.files(trial).patch.read_bytes()))
-                suffix = f".repeat{trial.repeat}" if trial.repeat > 1 else ""
+                suffix = f".repeat{repeat}" if repeat > 1 else ""
                 files.setdefault(out.with_name(f"{out.stem}.{variant.name}{suffix}.predictions.jsonl"), []).append(
                     {
                         "instance_id": instance["instance_id"],

@@ -6,6 +6,7 @@ nothing of ours, and uses only hooks and syntax that those have. PYTEST_DONT_REW
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import posixpath
@@ -15,6 +16,7 @@ from typing import Any
 import pytest
 
 OUTPUT_LIMIT = 2000
+COLLECTING_THRESHOLD = 100003
 
 # Taken out of the environment, so that a pytest started by a test is not recorded too.
 _orders = json.loads(os.environ.pop("AUTOGPT_RECORDER", "{}"))
@@ -85,6 +87,18 @@ class Recorder:
             plugin_files=sorted(file for file in files if file and not os.path.isabs(file)),
             imported=sorted(name for name, file in modules if os.path.isabs(file)),
         )
+        # Every result is written. Sweeping up after a large suite would take seconds more.
+        if hasattr(gc, "freeze"):
+            gc.freeze()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Any:
+        # Collecting makes many objects that stay, and the garbage collector would go through them again and again.
+        usual = gc.get_threshold()
+        gc.set_threshold(max(usual[0], COLLECTING_THRESHOLD) if usual[0] else 0)
+        yield
+        if gc.get_threshold()[0] == COLLECTING_THRESHOLD:
+            gc.set_threshold(usual[0])
 
     def file_of(self, module: object) -> str:
         """Relative if it is in the snapshot."""

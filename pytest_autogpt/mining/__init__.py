@@ -2,6 +2,17 @@
 
 from pytest_autogpt.mining.funnel import Funnel
 from pytest_autogpt.mining.miner import MineOptions, mine, resolve_tip
-from pytest_autogpt.mining.sources import load_sources, real_fixes
+from pytest_autogpt.mining.sources import Listing, SourceReader, last_release, list_sources, load_sources, real_fixes
 
-__all__ = ["Funnel", "MineOptions", "load_sources", "mine", "real_fixes", "resolve_tip"]
+__all__ = [
+    "Funnel",
+    "Listing",
+    "MineOptions",
+    "SourceReader",
+    "last_release",
+    "list_sources",
+    "load_sources",
+    "mine",
+    "real_fixes",
+    "resolve_tip",
+]

@@ -20,6 +20,7 @@ _SYNC = re.compile(
     rf"Merge (?:(?:remote-tracking )?branch '(?:(?:origin|upstream)/)?{_LONG_LIVED}'|tag |{_LONG_LIVED}(?: |$))",
     re.IGNORECASE,
 )
+_SQUASHED = re.compile(r".*\(#(\d+)\)[ \t\r]*$", re.MULTILINE)
 _FROM_LONG_LIVED = re.compile(rf"Merge pull request #\d+ from [^/\s]+/(?!(?:main|master|dev|develop)$){_LONG_LIVED}$")
 
 
@@ -34,5 +35,5 @@ def is_sync(merge: Commit) -> bool:
 
 def holds_pull_requests(branch: list[Commit]) -> bool:
     """A fork's `main` may be one change. A branch that collected other requests is not."""
-    requests = {found[1] for commit in branch if (found := re.search(r"\(#(\d+)\)$", commit.subject))}
+    requests = {found[1] for commit in branch if (found := _SQUASHED.match(commit.message))}
     return len(requests) > 1 or any(map(is_pull_request, branch))

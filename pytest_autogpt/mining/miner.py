@@ -12,12 +12,12 @@ from pytest_autogpt.git import Git
 from pytest_autogpt.layout import Layout
 from pytest_autogpt.mining import merges, noise
 from pytest_autogpt.mining.funnel import Funnel
-from pytest_autogpt.mining.history import Commit, History
+from pytest_autogpt.mining.history import Commit, History, read_history
 from pytest_autogpt.mining.noise import Candidate
-from pytest_autogpt.mining.prompt import prompt_from
-from pytest_autogpt.model import Task
+from pytest_autogpt.mining.prompt import clean_message, prompt_from
+from pytest_autogpt.model import Task, making_many_records
 
-_BATCH = 100
+_BATCH = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,30 +42,38 @@ def mine(
 ) -> tuple[list[Task], Funnel]:
     """The tasks in a history, newest first. `progress` hears how many commits have been read."""
     tip = resolve_tip(git, options.rev)
-    entries = git.entries(tip)
-    layout = Layout(bench, entries, lambda paths: git.files({path: entries[path] for path in paths}))
-    walk = _Walk(History(git, tip, options.since), layout, options.max_files)
+    with read_history(git, tip, options.since) as history, making_many_records():
+        entries = git.entries(tip)
+        layout = Layout(bench, entries, lambda paths: git.files({path: entries[path] for path in paths}))
+        walk = _Walk(history, layout, options.max_files)
+        tasks = _choose(git, walk, options, progress)
+    shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
+    funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
+    return tasks, funnel
+
+
+def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[int], None]) -> list[Task]:
     candidates, repeats = walk.candidates(), noise.Repeats(git)
     tasks: dict[str, Task] = {}
+    seen = 0
     while True:
-        missing = options.limit - len(tasks) if options.limit else _BATCH
-        batch = list(itertools.islice(candidates, min(missing, _BATCH)))
-        if not batch:
-            break
-        reformatted = noise.reformattings(git, batch)
+        batch = list(itertools.islice(candidates, min(options.limit - len(tasks), _BATCH) if options.limit else _BATCH))
+        reformatted = noise.reformattings(git, batch, seen)
+        seen += len(batch)
         for candidate in batch:
             if candidate.commit.id in reformatted:
                 walk.dropped["formatting"] += 1
             elif task := _task(candidate, walk.layout, options.title_only):
                 tasks[task.commit] = task
-                for commit, reason in repeats.add(candidate).items():
-                    walk.dropped[reason] += tasks.pop(commit, None) is not None
+                repeats.add(candidate)
             else:
                 walk.dropped["no_message"] += 1
+        if not batch or len(tasks) == options.limit:
+            for commit, reason in repeats.take().items():
+                walk.dropped[reason] += tasks.pop(commit, None) is not None
+        if not batch:
+            return list(tasks.values())
         progress(walk.commits)
-    shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
-    funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
-    return list(tasks.values()), funnel
 
 
 class _Walk:
@@ -85,14 +93,13 @@ class _Walk:
             if commit.id in inside_tasks:
                 self.dropped["in_task"] += 1
                 continue
-            candidate = self._sort(commit, [])
             if len(commit.parents) > 1:
-                branch = None if self._objection(candidate) else self._one_change(commit)
-                if not branch:
+                candidate = self._as_one_change(commit, inside_tasks)
+                if not candidate:
                     self.dropped["merge"] += 1
                     continue
-                inside_tasks.update(each.id for each in branch)
-                candidate = self._sort(commit, [each for each in reversed(branch) if len(each.parents) == 1])
+            else:
+                candidate = self._sort(commit)
             if objection := self._objection(candidate):
                 self.dropped[objection] += 1
             elif noise.by_bots(candidate):
@@ -102,10 +109,15 @@ class _Walk:
             else:
                 yield candidate
 
-    def _sort(self, commit: Commit, branch: list[Commit]) -> Candidate:
-        source = [change for change in commit.changes if self.layout.role(change.path) == "source"]
-        tests = [change for change in commit.changes if self.layout.role(change.path) == "test"]
-        return Candidate(commit, branch, source, tests)
+    def _sort(self, commit: Commit, most: int = 0) -> Candidate:
+        """Stops once there are over `most` source and test files, since a merge may change thousands."""
+        candidate, role = Candidate(commit, [], [], []), self.layout.role
+        for change in commit.changes():
+            if (kind := role(change.path)) != "other":
+                (candidate.source if kind == "source" else candidate.tests).append(change)
+                if most and len(candidate.source) + len(candidate.tests) > most:
+                    break
+        return candidate
 
     def _objection(self, candidate: Candidate) -> str | None:
         if not candidate.commit.parents:
@@ -118,17 +130,20 @@ class _Walk:
             return "too_big"
         return None
 
-    def _one_change(self, merge: Commit) -> list[Commit] | None:
-        """The merged branch, if it is one piece of work."""
+    def _as_one_change(self, merge: Commit, inside_tasks: set[str]) -> Candidate | None:
+        """If the merged branch is one piece of work. Its commits are then added to `inside_tasks`."""
         if len(merge.parents) > 2 or merges.is_sync(merge):
             return None
-        branch = self.history.branch_of(merge)
+        candidate = self._sort(merge, self.max_files)
+        branch = None if self._objection(candidate) else self.history.branch_of(merge)
         if not branch or merges.holds_pull_requests(branch):
             return None
         # Any other merge yields its commits, unless the test and the fix only meet in the merge.
-        if merges.is_pull_request(merge) or all(self._objection(self._sort(each, [])) for each in branch):
-            return branch
-        return None
+        if not merges.is_pull_request(merge) and not all(self._objection(self._sort(each)) for each in branch):
+            return None
+        inside_tasks.update(each.id for each in branch)
+        candidate.branch.extend(each for each in reversed(branch) if len(each.parents) == 1)
+        return candidate
 
 
 def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None:
@@ -137,15 +152,15 @@ def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None
     title = prompt
     if not prompt:
         prompt = prompt_from([each.message for each in candidate.branch], title_only=title_only)
-        fixes = [each for each in candidate.branch if any(layout.role(c.path) == "source" for c in each.changes)]
-        title = prompt_from([each.message for each in fixes], title_only=True) or prompt
+        fixes = (each for each in candidate.branch if any(layout.role(c.path) == "source" for c in each.changes()))
+        title = next(filter(None, (clean_message(each.message) for each in fixes)), prompt)
     if not prompt:
         return None
     return Task(
         id=commit.id[:10],
         commit=commit.id,
         parent=commit.parents[0],
-        date=datetime.fromtimestamp(commit.committed, UTC).isoformat(),
+        date=datetime.fromtimestamp(int(commit.committed), UTC).isoformat(),
         title=title.partition("\n")[0],
         prompt=prompt,
         test_files=tuple(path for path, _, new in candidate.tests if new and layout.is_runnable(path)),

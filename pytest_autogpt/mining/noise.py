@@ -6,12 +6,18 @@ import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from pytest_autogpt.git import Git
 from pytest_autogpt.mining.history import Change, Commit
+from pytest_autogpt.mining.sources import diffs
+
+ALWAYS_READ = 200
 
 _BOT = re.compile(r"\[bot\]|\b(dependabot|renovate|pre-commit-ci|github-actions|greenkeeper)\b|[ _-]bot <", re.I)
 _REVERT = re.compile(r'\A(Revert "|revert: |.*\n\nThis reverts (commit [0-9a-f]{7}|merge request))')
+_ABOUT_LAYOUT = re.compile(r"formatt|reformat|style|fmt|white ?space|pep ?8|lint|flake8|black|ruff|prettier|cosmetic")
+_CHANGED_LINE = re.compile(r"^[+-].*|^index .*(?=\nBinary)", re.MULTILINE)
 _SINGLE_TO_DOUBLE = bytes.maketrans(b"'", b'"')
 
 
@@ -34,42 +40,55 @@ class Candidate:
 
 def by_bots(candidate: Candidate) -> bool:
     # A bot may merge a person's work, and a person a bot's.
-    return all(_BOT.search(commit.author) for commit in candidate.authored)
+    return all(_is_bot(commit.author) for commit in candidate.authored)
+
+
+@cache
+def _is_bot(author: str) -> bool:
+    return bool(_BOT.search(author))
 
 
 def says_it_reverts(candidate: Candidate) -> bool:
-    return all(_REVERT.search(commit.message) for commit in candidate.authored)
+    return all(_REVERT.match(commit.message) for commit in candidate.authored)
 
 
-def reformattings(git: Git, candidates: Sequence[Candidate]) -> set[str]:
-    """The commits among `candidates` that only change how the source is laid out."""
+def reformattings(git: Git, candidates: Sequence[Candidate], newer: int) -> set[str]:
+    """The commits among `candidates` that only change how the source is laid out. `newer` ones came before.
+
+    Reading files costs more than all the rest of mining. So beyond the newest few hundred, only commits whose
+    subject suggests it are read. One that is missed cannot be scored: it is found to be `already_passing`.
+    """
+    suspects = [
+        (each, number < ALWAYS_READ)
+        for number, each in enumerate(candidates, newer)
+        if (number < ALWAYS_READ or _ABOUT_LAYOUT.search(each.authored[0].subject.lower()))
+        and all(change.old and change.new for change in each.source)
+    ]
     # One file settles nearly every case, so the first pass reads just one from each.
-    suspects = [each for each in candidates if all(change.old and change.new for change in each.source)]
-    blobs = git.blobs(name for each in suspects for name in each.source[0][1:])
-    found = set()
-    for each in suspects:
-        if not _same_code(each.source[0], blobs):
-            continue
-        # Without a parser, a changed space may be inside a string. Unchanged tests settle that.
-        python = all(change.path.endswith(".py") for change in each.source)
-        changes = each.source if python else each.changes
-        contents = git.blobs(name for change in changes for name in change[1:] if name)
-        if all(change.old and change.new and _same_code(change, contents) for change in changes):
-            found.add(each.commit.id)
-    return found
+    blobs = git.blobs(name for each, _ in suspects for name in each.source[0][1:])
+    suspects = [(each, is_recent) for each, is_recent in suspects if _same_but_for_layout(each.source[0], blobs)]
+    blobs = git.blobs(name for each, _ in suspects for change in each.changes for name in change[1:] if name)
+    return {each.commit.id for each, is_recent in suspects if _is_reformatting(each, blobs, parse=is_recent)}
 
 
-def _same_code(change: Change, blobs: dict[str, bytes]) -> bool:
-    old, new = blobs[change.old], blobs[change.new]
-    if change.old == change.new or _without_layout(old) != _without_layout(new):
+def _is_reformatting(candidate: Candidate, blobs: dict[str, bytes], *, parse: bool) -> bool:
+    if not all(_same_but_for_layout(change, blobs) for change in candidate.source):
         return False
-    if not change.path.endswith(".py"):
-        return True
+    if not (parse and all(change.path.endswith(".py") for change in candidate.source)):
+        # Without a parser, a changed space may be inside a string. Unchanged tests settle that.
+        return all(_same_but_for_layout(change, blobs) for change in candidate.tests)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(old)) == ast.dump(ast.parse(new))
+            return all(
+                ast.dump(ast.parse(blobs[old])) == ast.dump(ast.parse(blobs[new])) for _, old, new in candidate.source
+            )
     except (SyntaxError, ValueError):
         return False
+
+
+def _same_but_for_layout(change: Change, blobs: dict[str, bytes]) -> bool:
+    _, old, new = change
+    return bool(old and new) and old != new and _without_layout(blobs[old]) == _without_layout(blobs[new])
 
 
 def _without_layout(code: bytes) -> bytes:
@@ -83,30 +102,38 @@ class Repeats:
         self._git = git
         self._by_blobs: dict[Hashable, list[str]] = defaultdict(list)
         self._by_origin: dict[Hashable, list[Candidate]] = defaultdict(list)
-        self._patch_ids: dict[str, bytes] = {}
+        self._exact: dict[str, str] = {}
+        self._alike: list[tuple[Candidate, Candidate]] = []
 
-    def add(self, older: Candidate) -> dict[str, str]:
-        """Returns the commits seen so far that repeat or undo `older`, with the filter that they fall to."""
+    def add(self, older: Candidate) -> None:
         changes = frozenset(older.changes)
-        undone = frozenset(Change(path, new, old) for path, old, new in changes)
-        found = dict.fromkeys(self._by_blobs.get(undone, ()), "revert")
-        found |= dict.fromkeys(self._by_blobs[changes], "duplicate")
+        undone = frozenset((path, new, old) for path, old, new in changes)
+        for reason, blobs in (("revert", undone), ("duplicate", changes)):
+            for commit in self._by_blobs.get(blobs, ()):
+                self._exact[commit] = reason
         self._by_blobs[changes].append(older.commit.id)
 
-        # A cherry-pick keeps the paths and the subject or author's time. Only those are worth a diff.
+        # A cherry-pick keeps the paths and the subject or author's time. Only those are worth a closer look.
         paths = frozenset(change.path for change in changes)
-        marks = {mark for commit in older.authored for mark in (commit.subject, commit.authored)}
-        for mark in marks:
-            for newer in self._by_origin[paths, mark]:
-                if newer.commit.id not in found and self._patch_id(newer) == self._patch_id(older):
-                    found[newer.commit.id] = "duplicate"
-            self._by_origin[paths, mark].append(older)
-        return found
+        for mark in {mark for commit in older.authored for mark in (commit.subject, commit.authored)}:
+            earlier = self._by_origin[paths, mark]
+            self._alike += [(newer, older) for newer in earlier if newer.commit.id not in self._exact]
+            earlier.append(older)
 
-    def _patch_id(self, candidate: Candidate) -> bytes:
-        commit = candidate.commit
-        if commit.id not in self._patch_ids:
-            paths = [f":(literal){change.path}" for change in candidate.changes]
-            diff = self._git.run("diff-tree", "-p", "-U0", commit.parents[0], commit.id, "--", *paths)
-            self._patch_ids[commit.id] = self._git.run("patch-id", "--stable", stdin=diff)[:40]
-        return self._patch_ids[commit.id]
+    def take(self) -> dict[str, str]:
+        """The commits since the last call that repeat or undo an older one, with the filter that they fall to."""
+        sizes = self._git.sizes(
+            {name for pair in self._alike for each in pair for c in each.changes for name in c[1:]} - {""}
+        )
+
+        def growth(each: Candidate) -> list[int]:
+            return [sizes.get(new, 0) - sizes.get(old, 0) for _, old, new in each.changes]
+
+        # Sizes are quick to read, and rule out most pairs before a diff is made.
+        pairs = [(newer, older) for newer, older in self._alike if growth(newer) == growth(older)]
+        wanted = {each.commit.id: each for pair in pairs for each in pair}.values()
+        found = diffs(self._git, [(e.commit.id, e.commit.parents[0], [c.path for c in e.changes]) for e in wanted], 0)
+        patches = {name: _CHANGED_LINE.findall(diff) or name for name, diff in found.items()}
+        repeats = {new.commit.id: "duplicate" for new, old in pairs if patches[new.commit.id] == patches[old.commit.id]}
+        repeats, self._exact, self._alike = repeats | self._exact, {}, []
+        return repeats

@@ -52,6 +52,7 @@ _COLOUR = re.compile(r"#(\d{3}){1,2}")
 _ABOUT_COLOUR = re.compile(r"colou?r|background|\b(hex|css|gr[ae]y)\b|#(?=\d*[a-f])[0-9a-f]{3,6}\b", re.IGNORECASE)
 _GONE = "\0"
 _POINTER = re.compile(rf"<?{_LINK}>?|{_NUMBER}|{_COMMIT_ID}", re.IGNORECASE)
+_MAY_POINT = re.compile(r"\d\d|[#!`-]\d|\w/\w+/|://|(?:gh|bpo)\d|[0-9a-f]{7}", re.IGNORECASE)
 _LEAD_IN = (
     r"(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|references|see(?: also)?|relate[sd](?: to)?|re|part of"
     r"|follow[- ]?up (?:to|of|for)|addresses|implements|link|bug|issue|pr|cf\.?)"
@@ -78,9 +79,12 @@ _TIDYING = [
 def clean_message(message: str) -> str:
     text = _GERRIT_MERGE.sub(r"\1", _MERGE_PREFIX.sub("", message.replace("\r\n", "\n")))
     subject, newline, body = text.partition("\n")
-    text = _MERGE_LINE.sub("", subject + newline + _TRAILER.sub("", body))
-    text = _POINTER.sub(_gone_unless_colour, text)
-    for pattern, replacement in _TIDYING:
+    # These patterns are slow, so each is kept from text that it cannot match.
+    text = _MERGE_LINE.sub("", subject + newline + (_TRAILER.sub("", body) if ":" in body or "=" in body else body))
+    text = "\n".join(
+        _POINTER.sub(_gone_unless_colour, line) if _MAY_POINT.search(line) else line for line in text.split("\n")
+    )
+    for pattern, replacement in _TIDYING if _GONE in text else _TIDYING[-2:]:
         text = pattern.sub(replacement, text)
     return text.strip() if re.search(r"\w", text) else ""
 

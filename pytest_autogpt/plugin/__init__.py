@@ -1,10 +1,12 @@
 """The pytest entry point. It loads in every pytest run, so the rest is imported only once it is switched on."""
 
+import argparse
 from collections.abc import Generator
 
 import pytest
 
-from pytest_autogpt.plugin import hookspecs, options
+from pytest_autogpt.options import OPTIONS, PREFIX
+from pytest_autogpt.plugin import hookspecs
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -12,7 +14,12 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    options.add_to(parser)
+    group = parser.getgroup("autogpt", "benchmarking a coding agent on git history (on with --autogpt-agent)")
+    for name, settings in OPTIONS.items():
+        group.addoption(PREFIX + name, **settings)
+    # Private: how the `autogpt` command steers the plugin.
+    group.addoption(f"{PREFIX}repo", help=argparse.SUPPRESS)
+    group.addoption(f"{PREFIX}verify-only", action="store_true", help=argparse.SUPPRESS)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -29,10 +36,10 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
     if hasattr(config, "workerinput"):
-        from pytest_autogpt.plugin.remote import start_worker
+        from pytest_autogpt.plugin.visitor import start_worker
 
         start_worker(config)
     else:
         from pytest_autogpt.plugin.controller import Controller
 
-        config.pluginmanager.register(Controller(config), "autogpt-controller")
+        Controller(config).install()

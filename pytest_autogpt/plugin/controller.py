@@ -19,6 +19,7 @@ from pytest_autogpt.mining import resolve_tip
 from pytest_autogpt.model import digest
 from pytest_autogpt.plugin import fingerprint, plan, remote
 from pytest_autogpt.plugin.budget import Budget
+from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
 from pytest_autogpt.plugin.isolation import start_folder
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.reporting import Reporter
@@ -27,7 +28,7 @@ from pytest_autogpt.plugin.worker import Worker, set_properties
 from pytest_autogpt.reports.text import printable
 from pytest_autogpt.snapshot import read_harness
 from pytest_autogpt.store import Store
-from pytest_autogpt.trial import recover
+from pytest_autogpt.trial import Books, recover
 
 
 class Controller:
@@ -38,6 +39,11 @@ class Controller:
         self.store: Store
         self.warnings: list[str] = []
         self._told = 0
+
+    def install(self) -> None:
+        use_workers_well(self.config)
+        self.config.pluginmanager.register(self, "autogpt-controller")
+        self.config.pluginmanager.register(Hosts(self.config, self.warnings), "autogpt-hosts")
 
     # Before xdist starts its workers.
     @pytest.hookimpl(tryfirst=True)
@@ -102,13 +108,13 @@ class Controller:
         self.store = store = Store(git.path)
         config.add_cleanup(store.close)
         store.check()
-        mined, mining = project.current_tasks(git, store, bench, progress=_show_mining)
+        mined, mining = project.current_tasks(git, store, bench)
         tasks, checkouts = plan.choose_tasks(config, mined), plan.other_checkouts(git)
         if not option.collectonly:
             # Evolution holds a lock of its own, and its arms are no one else's.
             if option.autogpt_verify_only or not self.steering:
                 self._wait_for_turn(store, "verify" if option.autogpt_verify_only else f"variant-{variant}")
-            recover(git, store, partial(plan.find_agent, config))
+            recover(Books(git, store), partial(plan.find_agent, config))
         edited = not set(tasks) <= set(mined)
         recorded = plan.settings_of(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
         conftest = config_path(git.path).with_name("conftest.py")
@@ -133,7 +139,7 @@ class Controller:
         else:
             reporter = Reporter(config, self.ledger, store, len(mined), self.warnings)
             config.pluginmanager.register(reporter, "autogpt-reporter")
-        Worker(config, self.ledger, git.path).install()
+        Worker(config, self.ledger, self.ledger.plan(), git.path).install()
 
     def _open_ledger(self, git: Git, run: plan.Plan) -> None:
         bench, steering = run.config.bench, self.steering
@@ -172,8 +178,3 @@ def _check_arguments(args: Sequence[str], root: Path) -> None:
                 f"With --autogpt-agent, pytest runs tasks from history, not {arg}. "
                 "Choose tasks with -k or by node id; --collect-only lists them."
             )
-
-
-def _show_mining(commits: int) -> None:
-    if sys.stderr.isatty():
-        print(f"autogpt: mining, {commits:,} commits read", end="\r", file=sys.stderr, flush=True)

@@ -65,8 +65,8 @@ def _autogpt_worker(pytestconfig: pytest.Config) -> Worker:
 
 
 @pytest.fixture
-def _autogpt_case(autogpt_task: Task, _autogpt_worker: Worker) -> trial.Case:
-    return trial.Case(_autogpt_worker.host, autogpt_task, _autogpt_worker.ledger.sources(autogpt_task.id))
+def _autogpt_case(autogpt_task: Task, _autogpt_slot: Slot, _autogpt_worker: Worker) -> trial.Case:
+    return trial.Case(_autogpt_worker.host, autogpt_task, _autogpt_worker.sources(_autogpt_slot.task))
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.config import FOLDER
-from pytest_autogpt.plugin.options import PREFIX
+from pytest_autogpt.options import PREFIX
 
 _HARMLESS_KEYS = ("junit_", "cache_dir", "console_output_style")
 

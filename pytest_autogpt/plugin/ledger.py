@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
-from pytest_autogpt.mining import load_sources
-from pytest_autogpt.model import Attempt, Sources, Trial, Verdict, Verification
+from pytest_autogpt.mining import Listing, last_release, list_sources
+from pytest_autogpt.model import Attempt, Task, Trial, Verdict, Verification
 from pytest_autogpt.plugin.budget import Budget
 from pytest_autogpt.plugin.plan import Plan
 from pytest_autogpt.reports.scores import Outcomes
 from pytest_autogpt.reports.terminal import describe_failure
 from pytest_autogpt.store import Store
+from pytest_autogpt.trial import Books, Waiting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +57,14 @@ class Ledger:
     def plan(self) -> Plan:
         return self._plan
 
-    def sources(self, task: str) -> Sources:
-        return load_sources(self._git, self.tasks[task])
+    def list_sources(self, task: Task) -> Listing:
+        return list_sources(self._git, task)
+
+    def blobs(self, ids: list[str]) -> dict[str, bytes]:
+        return self._git.blobs(ids)
+
+    def last_release(self, task: Task) -> str:
+        return last_release(self._git, task)
 
     def claim_verification(self, task: str, host: str) -> Verification | None:
         """The one that still holds. If there is none it is the caller's to make, and others wait for it."""
@@ -129,6 +136,18 @@ class Ledger:
             self._trials[trial] = self._store.save_verdict(graded, self.tasks[graded.task], verdict, log)
         self._after_trial()
         return self._finish(self._trials[trial], replayed=trial not in self._begun)
+
+    def waiting(self, trial: str) -> Waiting:
+        return Books(self._git, self._store).waiting(trial)
+
+    def save_recovered(self, trial: str, attempt: Attempt | None, problem: str) -> None:
+        Books(self._git, self._store).save_recovered(trial, attempt, problem)
+        if (found := self._store.trial(trial)) and found.revision in self._revisions and _is_paid_for(found):
+            self._trials[trial] = found
+            self._paid_for.setdefault(found.slot, trial)
+
+    def stop(self, reason: str) -> None:
+        self.budget.stop(reason)
 
     def stop_reason(self) -> tuple[str, bool]:
         """Why the run must stop, if it must, and whether that is an outage."""

@@ -16,8 +16,8 @@ from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
 from pytest_autogpt.layout import is_agent_file
 from pytest_autogpt.model import Task
+from pytest_autogpt.options import DEFAULT_LIMIT
 from pytest_autogpt.plugin import fingerprint
-from pytest_autogpt.plugin.options import DEFAULT_LIMIT
 from pytest_autogpt.snapshot import Harness
 from pytest_autogpt.store import Store
 from pytest_autogpt.trial import Arm

@@ -4,23 +4,18 @@ import contextlib
 import marshal
 import os
 import queue
-import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Generator
 from functools import cache
-from pathlib import Path
-from typing import Any, cast, get_type_hints
+from typing import Any, get_type_hints
 
 import execnet
 import msgspec
 import pytest
 
-from pytest_autogpt.config import config_path
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.plugin.isolation import find_checkout
 from pytest_autogpt.plugin.ledger import Ledger
-from pytest_autogpt.plugin.worker import Worker
 
 CHANNEL = "autogpt_channel"
 
@@ -105,20 +100,3 @@ class RemoteLedger:
             return _unpack(value, _signature(method)["return"])
 
         return call
-
-
-def start_worker(config: pytest.Config) -> None:
-    ledger = RemoteLedger(config.workerinput[CHANNEL])  # type: ignore[attr-defined]
-    plan = cast(Ledger, ledger).plan()
-    root = find_checkout(config)
-    if str(root) != plan.repository:
-        # Not in the repository: items need a file to hang from, and the user's conftest beside it.
-        folder = tempfile.TemporaryDirectory(prefix="autogpt-worker-")
-        config.add_cleanup(folder.cleanup)
-        root = Path(folder.name)
-        config_path(root).parent.mkdir()
-        config_path(root).touch()
-        config_path(root).with_name("conftest.py").write_text(plan.conftest, "utf-8")
-    assert root
-    Worker(config, cast(Ledger, ledger), root).install()
-    config.pluginmanager.register(ledger, "autogpt-remote-ledger")

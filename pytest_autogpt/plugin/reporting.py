@@ -70,6 +70,9 @@ class Reporter:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_modifyreport(self, json_report: dict[str, Any]) -> None:
+        for test in json_report.get("tests", []):
+            # A worker that died has sent none.
+            test.setdefault("metadata", {}).setdefault("autogpt", self.items.get(test["nodeid"], {}))
         json_report["autogpt"] = {
             **msgspec.to_builtins(self._score()),
             "variant": self.revision.variant,
@@ -132,6 +135,8 @@ class Reporter:
             )
         if errors := reasons["agent_unavailable"] + reasons["harness"]:
             yield f"{count(errors, 'trial')} ended in an error: not scored, and tried again by the next run."
+        if self._selected > len(self.items) and not budget.stopped:
+            yield f"{count(self._selected - len(self.items), 'trial')} not reached. Run again to go on."
         if budget.unknown and budget.cap and not budget.stopped:
             yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, which the cap cannot bind."
         notes = [note for found in ledger.verifications.values() for note in found.notes]

@@ -11,13 +11,12 @@ import pytest
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.evolution.engine import Batch, Ran, SetUp
 from pytest_autogpt.model import Verification
+from pytest_autogpt.options import command_line
 from pytest_autogpt.plugin.ledger import Ledger
-from pytest_autogpt.plugin.options import command_line
 from pytest_autogpt.plugin.worker import properties_of
 
 _ENOUGH = "There is enough evidence."
-# Small chunks keep workers near the order that the gate reads in, so that little is paid for in vain.
-_IN_ORDER = ("--maxfail=0", "--maxschedchunk=1", "-p", "no:randomly", "-p", "no:cacheprovider")
+_IN_ORDER = ("--maxfail=0", "-p", "no:randomly", "-p", "no:cacheprovider")
 
 
 class Steering:

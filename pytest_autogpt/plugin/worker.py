@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ import pytest
 
 from pytest_autogpt.config import FOLDER, config_path
 from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import Snapshot, Task
+from pytest_autogpt.mining import SourceReader
+from pytest_autogpt.model import Snapshot, Sources, Task
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.plan import Plan
 from pytest_autogpt.trial import Arm, Host
@@ -75,15 +77,20 @@ def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, ledger: Ledger, root: Path) -> None:
+    def __init__(self, config: pytest.Config, ledger: Ledger, plan: Plan, root: Path) -> None:
         self.config, self.ledger, self.anchor = config, ledger, config_path(root)
-        self.plan = ledger.plan()
+        self.plan = plan
         self.host = Host(
             repository=Path(self.plan.repository),
             config=self.plan.config,
             checkouts=tuple(map(Path, self.plan.checkouts)),
             prepare=self._prepare_snapshot,
+            last_release=cache(ledger.last_release),
         )
+        self._reader = SourceReader(ledger.blobs)
+
+    def sources(self, task: Task) -> Sources:
+        return self._reader.read(self.ledger.list_sources(task))
 
     def install(self) -> None:
         self.config.stash[WORKER] = self

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from statistics import fmean, pvariance
+from statistics import fmean
 
 from pytest_autogpt import stats
 from pytest_autogpt.model import Conclusion, Revision
@@ -60,7 +60,7 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         advice = f"The lead does not survive counting {leader.name}'s errors as failures. Run it again to retry them."
     elif verdict == "inconclusive":
         effect = max(abs(fmean(differences)), MARGIN)
-        noise = pvariance(differences) if len(tasks) >= 20 else stats.USUAL_NOISE / repeats
+        noise = stats.variance(differences) if len(tasks) >= 20 else stats.USUAL_NOISE / repeats
         needed = max(stats.tasks_needed(effect, noise, repeats, alpha), len(tasks) + 1)
         advice = (
             f"Proving a difference of {effect * 100:.0f} points would take about {needed:,} tasks, not {len(tasks)}."

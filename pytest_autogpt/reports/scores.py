@@ -1,8 +1,9 @@
 """A variant's figures. The task is the unit: its repeats are averaged first."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 
 from pytest_autogpt import stats
@@ -15,31 +16,36 @@ class Outcomes:
     def __init__(self, name: str, trials: Iterable[Trial]) -> None:
         self.name = name
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
-        newest: dict[tuple[str, int], Trial] = {}
+        self.scored: dict[str, list[Trial]] = {}
+        """Where merged clones both ran a task, their trials count as its repeats."""
         self._wasted: dict[str, float] = defaultdict(float)
+        errors: dict[tuple[str, int], Trial] = {}
         for trial in self.trials:
-            if trial.run and not trial.scored:
-                self._wasted[trial.task] += trial.run.cost_usd or 0
-            slot = (trial.task, trial.repeat)
-            if trial.verdict and not (slot in newest and newest[slot].scored):
-                newest[slot] = trial
-        self.scored: dict[str, list[Trial]] = defaultdict(list)
-        self.errored: dict[str, list[Trial]] = defaultdict(list)
-        """Errors that no later try has made good."""
-        for trial in newest.values():
-            (self.scored if trial.scored else self.errored)[trial.task].append(trial)
-        self.scored, self.errored = dict(self.scored), dict(self.errored)
+            if trial.scored:
+                self.scored.setdefault(trial.task, []).append(trial)
+                continue
+            self._wasted[trial.task] += (trial.run and trial.run.cost_usd) or 0
+            if trial.verdict:
+                errors[trial.task, trial.repeat] = trial
+        self.errored: dict[str, list[Trial]] = {}
+        """Errors that no other try has made good."""
+        for (task, repeat), trial in errors.items():
+            if all(other.repeat != repeat for other in self.scored.get(task, [])):
+                self.errored.setdefault(task, []).append(trial)
+
+    @cached_property
+    def _rates(self) -> dict[str, float]:
+        return {task: sum(trial.passed for trial in trials) / len(trials) for task, trials in self.scored.items()}
 
     def rate(self, task: str) -> float:
-        return sum(trial.passed for trial in self.scored[task]) / len(self.scored[task])
+        return self._rates[task]
 
     def rate_with_errors(self, task: str) -> float:
         """As if each error had been a failure."""
         return fmean(trial.passed for trial in self.of(task))
 
     def cost(self, task: str) -> float | None:
-        costs = [trial.run.cost_usd for trial in self.scored[task] if trial.run and trial.run.cost_usd is not None]
-        return fmean(costs) if len(costs) == len(self.scored[task]) else None
+        return mean_cost(self.scored[task])
 
     def waste(self, task: str) -> float:
         """What tries that ended in an error cost, for each scored trial."""
@@ -51,6 +57,12 @@ class Outcomes:
 
     def of(self, task: str) -> list[Trial]:
         return sorted([*self.scored.get(task, []), *self.errored.get(task, [])], key=lambda trial: trial.repeat)
+
+
+def mean_cost(trials: Sequence[Trial]) -> float | None:
+    """None unless every one is known."""
+    costs = [trial.run.cost_usd for trial in trials if trial.run and trial.run.cost_usd is not None]
+    return sum(costs) / len(costs) if costs and len(costs) == len(trials) else None
 
 
 @dataclass(frozen=True, kw_only=True)

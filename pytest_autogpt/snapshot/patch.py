@@ -20,15 +20,16 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
     if not patch:
         return dict(tree)
     with Workspace.create() as scratch:
-        lister = repository.create(scratch.tmp, {})
-        rows = lister.paths("apply", "--numstat", "-z", stdin=patch)
+        git = repository.create(scratch.code, {})
+        rows = git.paths("apply", "--numstat", "-z", stdin=patch)
         # Read backwards too, for the old names of renamed files.
-        rows += lister.paths("apply", "--numstat", "-z", "-R", stdin=patch) if b"\nrename " in patch else []
+        rows += git.paths("apply", "--numstat", "-z", "-R", stdin=patch) if b"\nrename " in patch else []
         touched = {row.split("\t", 2)[-1] for row in rows}
-        git = repository.create(scratch.code, {"main": _only(tree, touched)})
+        repository.add_branches(git, {"main": _only(tree, touched)})
         git.run("read-tree", "main")
         git.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
-        patched = git.files(git.entries(git.text("write-tree")))
+        staged = (row.partition("\t") for row in git.paths("ls-files", "--stage", "-z"))
+        patched = git.files({path: (info[:6], info.split()[1]) for info, _, path in staged})
     return {path: file for path, file in tree.items() if path not in touched} | patched
 
 

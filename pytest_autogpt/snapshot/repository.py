@@ -36,6 +36,13 @@ def create(path: Path, branches: dict[str, Tree]) -> Git:
     (path / ".git/HEAD").write_text("ref: refs/heads/main\n")
     (path / ".git/config").write_text(_CONFIG)
     (path / ".git/info/attributes").write_text(_NO_CONVERSION)
+    git = Git(path, isolated=True)
+    if branches:
+        add_branches(git, branches)
+    return git
+
+
+def add_branches(git: Git, branches: dict[str, Tree]) -> None:
     stream = []
     for branch, tree in branches.items():
         stream.append(f"commit refs/heads/{branch}\n".encode())
@@ -46,9 +53,7 @@ def create(path: Path, branches: dict[str, Tree]) -> Git:
             else:
                 header = b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(file.data))
                 stream += [header, file.data, b"\n"]
-    git = Git(path, isolated=True)
     git.run("fast-import", "--quiet", "--depth=0", stdin=b"".join(stream))
-    return git
 
 
 def check_out(tree: Tree, path: Path) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,10 @@ class Database:
     def query(self, statement: str, values: Sequence[object] = ()) -> list[Any]:
         with self._lock, self.faults_explained():
             return self._connection.execute(statement, values).fetchall()
+
+    def write_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._lock, self.faults_explained():
+            self._connection.executemany(statement, rows)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:

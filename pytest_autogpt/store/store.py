@@ -5,42 +5,29 @@ A trial's folder also holds its record, so the database can always be rebuilt fr
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypeVar
 
 from pytest_autogpt.config import FOLDER, Bench
-from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.files import write_whole
-from pytest_autogpt.model import Attempt, Revision, Task, Trial, Verdict, Verification, digest, from_json, to_json
+from pytest_autogpt.model import (
+    Attempt,
+    Revision,
+    Task,
+    Trial,
+    Verdict,
+    Verification,
+    digest,
+    from_json,
+    to_json,
+    to_quick_json,
+)
 from pytest_autogpt.store.database import Database
+from pytest_autogpt.store.folders import TrialFiles, read_record
+from pytest_autogpt.store.other import OtherStore
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class TrialFiles:
-    folder: Path
-
-    @property
-    def patch(self) -> Path:
-        return self.folder / "patch.diff"
-
-    @property
-    def prompt(self) -> Path:
-        return self.folder / "prompt.txt"
-
-    @property
-    def transcript(self) -> Path:
-        return self.folder / "transcript.txt"
-
-    @property
-    def stderr(self) -> Path:
-        return self.folder / "stderr.txt"
-
-    @property
-    def test_log(self) -> Path:
-        return self.folder / "tests.txt"
 
 
 class Store:
@@ -78,8 +65,8 @@ class Store:
     def save_tasks(self, tasks: Iterable[Task], **to_remember: object) -> None:
         with self._db.transaction():
             self._db.query("UPDATE tasks SET position = NULL")
-            for position, task in enumerate(tasks):
-                self._db.query("REPLACE INTO tasks VALUES (?, ?, ?)", (task.id, position, to_json(task)))
+            rows = ((task.id, position, to_quick_json(task)) for position, task in enumerate(tasks))
+            self._db.write_many("REPLACE INTO tasks VALUES (?, ?, ?)", rows)
             for key, value in to_remember.items():
                 self._db.query("REPLACE INTO meta VALUES (?, ?)", (key, to_json(value)))
                 self._write(self.folder / f"{key}.json", to_json(value).encode())
@@ -109,7 +96,7 @@ class Store:
         return self._records(Revision, "SELECT data FROM revisions ORDER BY used")
 
     def use_revision(self, revision: Revision) -> None:
-        self._write(self._revision_folder(revision.variant, revision.id) / "revision.json", to_json(revision).encode())
+        self._write_revision(revision)
         self._index_revision(revision, time.time())
 
     def trials(self, revision: str) -> list[Trial]:
@@ -150,12 +137,40 @@ class Store:
         self._write(self.files(trial).test_log, log)
         return self._save(replace(trial, verdict=verdict), task)
 
+    def take_in(self, other: OtherStore) -> int:
+        """Returns how many trials were new, or further along than the copy here."""
+        taken = [each for each in other.trials if _progress(each.trial) > _progress(self.trial(each.trial.id))]
+        used = dict(self._db.query("SELECT id, used FROM revisions"))
+        for revision in other.revisions:
+            started = [each.trial.started for each in other.trials if each.trial.revision == revision.id]
+            if revision.id not in used:
+                self._write_revision(revision)
+                self._index_revision(revision, max(started, default=revision.created))
+            elif max(started, default=0) > used[revision.id]:
+                self._db.query("UPDATE revisions SET used = ? WHERE id = ?", (max(started), revision.id))
+        for each in taken:
+            for name in ("patch", "prompt", "transcript", "stderr", "test_log"):
+                source: Path = getattr(each.files, name)
+                is_plain = source.is_file() and not source.is_symlink()
+                self._write(getattr(self.files(each.trial), name), source.read_bytes() if is_plain else b"")
+            self._index_task(each.task)
+            self._save(each.trial, each.task)
+        with self._db.transaction():
+            self._db.write_many("INSERT OR IGNORE INTO verifications VALUES (?, ?, ?, ?)", other.verifications)
+        return len(taken)
+
     def _save(self, trial: Trial, task: Task) -> Trial:
         if not (self.files(trial).folder / "task.json").exists():
             self._write(self.files(trial).folder / "task.json", to_json(task).encode())
         self._write(self.files(trial).folder / "trial.json", to_json(trial).encode())
         self._index_trial(trial)
         return trial
+
+    def _write_revision(self, revision: Revision) -> None:
+        self._write(self._revision_folder(revision.variant, revision.id) / "revision.json", to_json(revision).encode())
+
+    def _index_task(self, task: Task) -> None:
+        self._db.query("INSERT OR IGNORE INTO tasks VALUES (?, NULL, ?)", (task.id, to_json(task)))
 
     def _index_trial(self, trial: Trial) -> None:
         self._db.query("REPLACE INTO trials VALUES (?, ?, ?)", (trial.id, trial.revision, to_json(trial)))
@@ -165,13 +180,12 @@ class Store:
 
     def _read_folders(self) -> None:
         for file in self.folder.glob("*.json"):
-            self._db.query("REPLACE INTO meta VALUES (?, ?)", (file.stem, to_json(_read_record(file, object))))
+            self._db.query("REPLACE INTO meta VALUES (?, ?)", (file.stem, to_json(read_record(file, object))))
         for file in self.folder.glob("trials/*/*/revision.json"):
-            self._index_revision(_read_record(file, Revision), file.stat().st_mtime)
+            self._index_revision(read_record(file, Revision), file.stat().st_mtime)
         for file in self.folder.glob("trials/*/*/*/trial.json"):
-            self._index_trial(_read_record(file, Trial))
-            task = _read_record(file.with_name("task.json"), Task)
-            self._db.query("INSERT OR IGNORE INTO tasks VALUES (?, NULL, ?)", (task.id, to_json(task)))
+            self._index_trial(read_record(file, Trial))
+            self._index_task(read_record(file.with_name("task.json"), Task))
 
     def _revision_folder(self, variant: str, revision: str) -> Path:
         return self.folder / "trials" / variant / revision
@@ -186,14 +200,8 @@ class Store:
             write_whole(path, data)
 
 
-def _read_record(file: Path, kind: type[T]) -> T:
-    try:
-        return from_json(file.read_text(), kind)
-    except (OSError, ValueError) as error:
-        raise AutogptError(
-            f"The store cannot be rebuilt, because {file} is damaged ({error}). Restore it; or move it away, "
-            "with any trial.json beside it, and lose only what it recorded."
-        ) from None
+def _progress(trial: Trial | None) -> tuple[bool, ...]:
+    return () if trial is None else (trial.scored, trial.run is not None, trial.verdict is not None)
 
 
 def _settings(bench: Bench) -> str:

@@ -6,15 +6,17 @@ from pytest_autogpt.trial.case import Case, Host, Site
 from pytest_autogpt.trial.errand import Errand, run_errand
 from pytest_autogpt.trial.grade import grade
 from pytest_autogpt.trial.prompt import write_prompt
-from pytest_autogpt.trial.recover import recover
+from pytest_autogpt.trial.recover import Books, Waiting, recover
 from pytest_autogpt.trial.verify import verify
 
 __all__ = [
     "Arm",
+    "Books",
     "Case",
     "Errand",
     "Host",
     "Site",
+    "Waiting",
     "attempt",
     "grade",
     "is_unsaved",

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
 from pytest_autogpt import environments, grading, process
 from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError, SetupError
+from pytest_autogpt.git import Git
 from pytest_autogpt.layout import Layout
+from pytest_autogpt.mining import last_release
 from pytest_autogpt.model import Environment, Snapshot, Sources, Task, Tree, Verification
 from pytest_autogpt.snapshot import Workspace, check_out, workspaces_root
 
@@ -24,7 +27,13 @@ class Host:
     checkouts: tuple[Path, ...] = ()
     """The repository's git folder and its other worktrees."""
     prepare: Callable[[Snapshot, Task], object] = lambda snapshot, task: None
+    last_release: Callable[[Task], str] = lambda task: "0"
     dated: environments.DatedEnvironments = field(default_factory=environments.DatedEnvironments)
+
+    @classmethod
+    def at(cls, git: Git, config: Config) -> Self:
+        """For a process that has the repository at hand."""
+        return cls(repository=git.path, config=config, last_release=partial(last_release, git))
 
     @cached_property
     def current(self) -> environments.Interpreter:
@@ -52,7 +61,10 @@ class Case:
         self.layout = Layout(self.bench, self.paths, lambda paths: {path: files[path] for path in paths})
         self.roots = environments.import_roots(self.paths, task.source_files)
         self.builder = environments.ProjectBuilder(
-            commit=task.commit, version=sources.version, roots=self.roots, dates=environments.dates_to_try(task)
+            commit=task.commit,
+            find_version=lambda: host.last_release(task),
+            roots=self.roots,
+            dates=environments.dates_to_try(task),
         )
         self.log: list[str] = []
         """What each test run printed, under a heading."""

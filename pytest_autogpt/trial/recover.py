@@ -1,6 +1,9 @@
 """Clearing up after a run that was killed, without losing what it had paid for."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
 
 from pytest_autogpt import process
 from pytest_autogpt.agents import Agent
@@ -8,7 +11,7 @@ from pytest_autogpt.config import Config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.git import Git
 from pytest_autogpt.mining import load_sources
-from pytest_autogpt.model import Verdict, from_json
+from pytest_autogpt.model import Attempt, Sources, Task, Verdict, from_json
 from pytest_autogpt.snapshot import Workspace, abandoned_workspaces
 from pytest_autogpt.store import Store
 from pytest_autogpt.trial.attempt import Ticket, collect, is_unsaved, ticket_file
@@ -17,12 +20,52 @@ from pytest_autogpt.trial.case import Case, Host
 AgentFinder = Callable[[str, Config], Agent]
 
 
-def recover(git: Git, store: Store, agent_named: AgentFinder, *, remove_kept: bool = False) -> int:
-    """Store finished runs, remove abandoned snapshots, and return how many were removed."""
+@dataclass(frozen=True, kw_only=True)
+class Waiting:
+    """What the store knows of a trial whose snapshot was left behind."""
+
+    is_ours: bool
+    task: Task | None = None
+    """With `sources`, if its agent's work is still missing."""
+    sources: Sources | None = None
+
+
+class Bookkeeper(Protocol):
+    """`Books`, or on another host the controller."""
+
+    def waiting(self, trial: str) -> Waiting: ...
+
+    def save_recovered(self, trial: str, attempt: Attempt | None, problem: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Books:
+    git: Git
+    store: Store
+
+    def waiting(self, trial: str) -> Waiting:
+        begun = self.store.trial(trial)
+        if not begun or begun.run:
+            return Waiting(is_ours=begun is not None)
+        task = self.store.all_tasks()[begun.task]
+        return Waiting(is_ours=True, task=task, sources=load_sources(self.git, task))
+
+    def save_recovered(self, trial: str, attempt: Attempt | None, problem: str) -> None:
+        begun = self.store.trial(trial)
+        assert begun
+        task = self.store.all_tasks()[begun.task]
+        if attempt:
+            self.store.save_attempt(begun, task, attempt)
+        else:
+            self.store.save_verdict(begun, task, Verdict(reason="harness", detail=problem), b"")
+
+
+def recover(books: Bookkeeper, agent_named: AgentFinder, *, remove_kept: bool = False) -> int:
+    """Store this machine's finished runs, remove its abandoned snapshots, and return how many were removed."""
     removed = 0
     for workspace in abandoned_workspaces():
         try:
-            done_with = not is_unsaved(workspace) or _store_run(git, store, agent_named, workspace)
+            done_with = not is_unsaved(workspace) or _store_run(books, agent_named, workspace)
             if done_with and (remove_kept or not workspace.kept):
                 workspace.remove()
                 removed += 1
@@ -31,27 +74,25 @@ def recover(git: Git, store: Store, agent_named: AgentFinder, *, remove_kept: bo
     return removed
 
 
-def _store_run(git: Git, store: Store, agent_named: AgentFinder, workspace: Workspace) -> bool:
+def _store_run(books: Bookkeeper, agent_named: AgentFinder, workspace: Workspace) -> bool:
     """False if it must wait for another run: one in its own repository, or one that knows its agent."""
     try:
         ticket = from_json(ticket_file(workspace).read_text(), Ticket)
     except ValueError:
         return True
-    trial = store.trial(ticket.trial)
-    finished = process.read_finished(workspace.root / "agent")
-    if trial and finished and not trial.run:
+    waiting, finished = books.waiting(ticket.trial), process.read_finished(workspace.root / "agent")
+    if waiting.task and waiting.sources and finished:
         try:
             agent = agent_named(ticket.config.bench.agent, ticket.config)
         except AutogptError:
             return False
-        task = store.all_tasks()[trial.task]
-        case = Case(Host(repository=git.path, config=ticket.config), task, load_sources(git, task))
+        # Collecting reads files and builds nothing, so it needs no repository.
+        case = Case(Host(repository=Path(), config=ticket.config), waiting.task, waiting.sources)
         try:
             attempt = collect(case, workspace, agent, ticket, finished)
         except Exception as error:
             # It will fail the same way for ever, and must not stand in the way of every later run.
-            verdict = Verdict(reason="harness", detail=f"The agent's work could not be collected: {error!r}")
-            store.save_verdict(trial, task, verdict, b"")
+            books.save_recovered(ticket.trial, None, f"The agent's work could not be collected: {error!r}")
         else:
-            store.save_attempt(trial, task, attempt)
-    return trial is not None
+            books.save_recovered(ticket.trial, attempt, "")
+    return waiting.is_ours

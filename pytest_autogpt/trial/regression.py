@@ -21,6 +21,10 @@ def find_regressions(case: Case, verification: Verification, tree: Tree) -> tupl
             return {}, baseline
         baseline = _covering(files, baseline, case, verification)
 
+    if tree == case.fixed:
+        # The baseline is a run of these very files.
+        return {}, baseline
+
     def test(what: str, tree: Tree) -> grading.Results:
         present = [path for path in files if path in tree]
         if files and not present:

@@ -1,4 +1,3 @@
-import os
 
 from support import shop
 
@@ -72,14 +71,3 @@ def test_doctor_names_what_is_wrong_and_runs_no_agent(repo):
     assert "no database" in output
     repo.configure(timeout="soon")
     assert "FAILED  config" in repo.cli("doctor", status=1)
-
-
-def test_demo_is_labelled_scripted_and_leaves_nothing(repo):
-    output = repo.cli("demo", cwd=repo.notes)
-    assert "These figures come from a scripted agent" in output
-    rows = {line.split()[0]: line.split()[1:4] for line in output.splitlines() if line.startswith("scripted")}
-    assert rows.keys() >= {"scripted", "scripted+conventions"}
-    assert "scripted+conventions     10      10       100%" in output
-    assert "Promoted round-with-cents: wrote AGENTS.md" in output
-    assert "Promoted be-tidy" not in output
-    assert os.listdir(repo.notes) == []

@@ -18,7 +18,7 @@ class NewestTask:
         git, config = Git(repo.path), load_config(repo.path)
         task = mine(git, config.bench, MineOptions(limit=1))[0][0]
         self.sources = load_sources(git, task)
-        self.case = trial.Case(trial.Host(repository=repo.path, config=config), task, self.sources)
+        self.case = trial.Case(trial.Host.at(git, config), task, self.sources)
 
     @cached_property
     def verification(self):

@@ -1,11 +1,12 @@
-"""The plugin's options. ``autogpt bench run`` offers the same ones, without the prefix."""
+"""The plugin's options. ``autogpt bench run`` offers the same ones, without the prefix.
+
+This loads in every pytest run, so it imports nothing that pytest has not.
+"""
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
+from os import PathLike
 from typing import Any
-
-import pytest
 
 PREFIX = "--autogpt-"
 DEFAULT_LIMIT = 50
@@ -70,16 +71,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def add_to(parser: pytest.Parser) -> None:
-    group = parser.getgroup("autogpt", "benchmarking a coding agent on git history (on with --autogpt-agent)")
-    for name, settings in OPTIONS.items():
-        group.addoption(PREFIX + name, **settings)
-    # Private: how the `autogpt` command steers the plugin.
-    group.addoption(f"{PREFIX}repo", help=argparse.SUPPRESS)
-    group.addoption(f"{PREFIX}verify-only", action="store_true", help=argparse.SUPPRESS)
-
-
-def command_line(root: Path, options: dict[str, object]) -> list[str]:
+def command_line(root: PathLike[str], options: dict[str, object]) -> list[str]:
     """pytest's arguments for a run in `root` that reads no ini file."""
     args = [
         f"--config-file={root}/.autogpt/config.toml",

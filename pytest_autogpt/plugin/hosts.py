@@ -1,0 +1,102 @@
+"""xdist workers that start outside the repository: what they are told, and going on when their host dies."""
+
+import os
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import execnet
+import pytest
+
+from pytest_autogpt.options import PREFIX
+
+_ASK_VERSION = """
+try:
+    from importlib.metadata import version
+    channel.send(version("pytest-autogpt"))
+except Exception:
+    channel.send("")
+"""
+_LOCAL_OPTIONS = ("-c", "--config-file", "--rootdir", "--confcutdir", "--basetemp", f"{PREFIX}repo")
+_UNREACHABLE = (execnet.HostNotFound, EOFError, OSError)
+
+
+class Hosts:
+    def __init__(self, config: pytest.Config, warnings: list[str]) -> None:
+        self.config, self.warnings = config, warnings
+        self._invocation = config.invocation_params
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionstart(self) -> Generator[None]:
+        try:
+            return (yield)
+        except (execnet.HostNotFound, EOFError) as error:
+            raise pytest.UsageError(
+                f"A worker could not be started ({error}). Check that `ssh HOST python --version` works without a "
+                "password, and name another Python with --tx ssh=HOST//python=PATH."
+            ) from None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        # xdist replaces a dead worker on the same host, and ends the whole run if it cannot. It has no hook for that.
+        session = self.config.pluginmanager.getplugin("dsession")
+        replace_worker = session._clone_node
+
+        def replace_if_possible(node: Any) -> None:
+            try:
+                replace_worker(node)
+            except _UNREACHABLE:
+                self.warnings.append(
+                    f"Lost the worker {node.gateway.spec.ssh or node.gateway.id}, and went on without it."
+                )
+                session.shuttingdown = all(other.shutting_down for other in session.sched.nodes)
+
+        session._clone_node = replace_if_possible
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_newgateway(self, gateway: execnet.Gateway) -> None:
+        """xdist is about to pass the controller's own arguments on."""
+        self.config.invocation_params = self._invocation
+        if gateway.spec.popen and not gateway.spec.chdir:
+            return
+        theirs, ours = gateway.remote_exec(_ASK_VERSION).receive(), version("pytest-autogpt")
+        if theirs != ours:
+            raise pytest.UsageError(
+                f"The worker {gateway.spec.ssh or gateway.id} has {f'version {theirs} of' if theirs else 'no'} "
+                f"pytest-autogpt. Install {ours} there, or name the Python that has it with //python=PATH."
+            )
+        option = self.config.option
+        # These may have come from addopts, which the worker does not have. No repository is at the root.
+        given = [
+            f"{PREFIX}agent={option.autogpt_agent}",
+            f"{PREFIX}repo=/",
+            *[f"-k={option.keyword}"] * bool(option.keyword),
+        ]
+        self.config.invocation_params = replace(
+            self._invocation, args=(*_portable(self._invocation.args, option.file_or_dir), *given), plugins=None
+        )
+
+
+def use_workers_well(config: pytest.Config) -> None:
+    """Before xdist reads its options."""
+    option = config.option
+    if getattr(option, "tx", None) and option.dist == "no" and not option.collectonly:
+        # Or xdist would ignore the hosts, and every agent would run here.
+        option.dist = "load"
+    if getattr(option, "maxschedchunk", 1) is None:
+        # A trial takes minutes, so a worker should hold as few as it can.
+        option.maxschedchunk = 1
+
+
+def _portable(args: Sequence[str], positional: Sequence[str]) -> Iterator[str]:
+    """Without paths of this machine, which xdist refuses to pass on and a worker would not find."""
+    joined: list[str] = []
+    for arg in args:
+        if arg in positional:
+            joined += [f"elsewhere/config.toml::{arg.partition('::')[2]}"] * ("::" in arg)
+        elif joined and (joined[-1] in _LOCAL_OPTIONS or os.path.exists(arg.partition("::")[0])):
+            joined[-1] += f"={arg}"
+        else:
+            joined.append(arg)
+    return (arg for arg in joined if arg.partition("=")[0] not in _LOCAL_OPTIONS)

@@ -1,0 +1,74 @@
+"""Another clone's store, read for merging. It may have come through CI, so nothing in it is trusted as a path."""
+
+import contextlib
+import re
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_autogpt.config import FOLDER
+from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.model import Revision, Task, Trial, Verification, from_json
+from pytest_autogpt.store.database import SCHEMA_VERSION
+from pytest_autogpt.store.folders import TrialFiles, read_record
+
+
+@dataclass(frozen=True)
+class StoredTrial:
+    trial: Trial
+    task: Task
+    files: TrialFiles
+
+
+class OtherStore:
+    """All its records are read at once, so that a damaged one stops a merge before it has begun."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        places = (folder / "data", folder / FOLDER / "data", folder)
+        data = next((each for each in places if (each / "trials").is_dir() or (each / "store.sqlite").is_file()), None)
+        if not data:
+            raise AutogptError(f"{folder} holds no results. Name the .autogpt folder of a clone that has run trials.")
+        self.verifications = _read_verifications(data / "store.sqlite")
+        self.revisions: list[Revision] = []
+        self.trials: list[StoredTrial] = []
+        for file in sorted(data.glob("trials/*/*/revision.json")):
+            revision = read_record(file, Revision)
+            # A held-out test is decided where it ran. Its result travels in the committed history.
+            if revision.purpose in ("", "training"):
+                _check_names(file, revision.variant, revision.id)
+                self.revisions.append(revision)
+                self.trials += (_read_trial(each, revision) for each in sorted(file.parent.glob("*/trial.json")))
+
+
+def _read_trial(file: Path, revision: Revision) -> StoredTrial:
+    trial, task = read_record(file, Trial), read_record(file.with_name("task.json"), Task)
+    _check_names(file, trial.id, trial.task, task.commit, task.parent)
+    if (trial.variant, trial.revision, trial.task) != (revision.variant, revision.id, task.id):
+        raise AutogptError(f"{file} does not belong to the records beside it. Copy that store again.")
+    files = TrialFiles(file.parent)
+    if trial.run and not files.patch.is_file():
+        raise AutogptError(f"{files.patch} is missing. Copy that store again, with its empty files too.")
+    return StoredTrial(trial, task, files)
+
+
+def _check_names(file: Path, *names: str) -> None:
+    if not all(re.fullmatch(r"\w[\w.+-]*", name) for name in names):
+        raise AutogptError(f"{file} holds a name that is not valid. Copy that store again.")
+
+
+def _read_verifications(path: Path) -> list[tuple[str, str, str, str]]:
+    if not path.is_file():
+        return []
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=60)) as other:
+            if other.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
+                raise AutogptError(
+                    f"{path} was written by a newer version of pytest-autogpt. Upgrade, and merge again."
+                )
+            rows = other.execute("SELECT task, settings, conditions, data FROM verifications ORDER BY rowid").fetchall()
+        return [row for row in rows if from_json(row[3], Verification).reason != "environment"]
+    except (sqlite3.Error, ValueError) as error:
+        raise AutogptError(
+            f"{path} is damaged ({error}). Move it away: the trials beside it can be merged without it."
+        ) from None
