@@ -1,4 +1,3 @@
-
 from support import shop
 
 
