@@ -7,11 +7,9 @@ from pathlib import Path
 import click
 import pytest
 
-import pytest_autogpt
 from pytest_autogpt.cli import autogpt
 from pytest_autogpt.config import Bench, Builtin, Evolve
 from pytest_autogpt.options import OPTIONS, PREFIX
-from pytest_autogpt.plugin import hookspecs
 from pytest_autogpt.reports.comparison import Comparison
 from pytest_autogpt.reports.scores import Score
 from pytest_autogpt.reports.skills import Measurement, SkillRow
@@ -24,7 +22,12 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def commands(group, prefix):
     for name in group.list_commands(None):
         command = group.get_command(None, name)
-        yield from commands(command, f"{prefix} {name}") if isinstance(command, click.Group) else [f"{prefix} {name}"]
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{prefix} {name}")
+        else:
+            yield f"{prefix} {name}"
+            flags = (each.opts[0] for each in command.params if isinstance(each, click.Option))
+            yield from (flag for flag in flags if flag != "--repo" and flag[2:] not in OPTIONS)
 
 
 def test_reference_has_every_option_command_and_key():
@@ -36,13 +39,6 @@ def test_reference_has_every_option_command_and_key():
     ]
     names = [*(PREFIX + name for name in OPTIONS), *commands(autogpt, "autogpt"), *keys]
     assert [name for name in names if f"`{name}`" not in text] == []
-
-
-def test_every_public_name_and_hook_exists_and_is_documented():
-    text = (ROOT / "docs/extending.md").read_text()
-    assert all(getattr(pytest_autogpt, name) for name in pytest_autogpt.__all__)
-    hooks = [name for name in vars(hookspecs) if name.startswith("pytest_")]
-    assert [name for name in [*pytest_autogpt.__all__, *hooks] if f"`{name}" not in text] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,6 @@
 """The ``autogpt`` command. It parses, calls and prints; whatever runs agents does so through the plugin."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Any
@@ -75,6 +76,9 @@ def _bench() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' text must not end a paid run because the terminal cannot show it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(autogpt(standalone_mode=False))
     except click.ClickException as error:

@@ -47,6 +47,12 @@ def report(
     if as_json and markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
     with opened(repo) as here, making_many_records():
+        if html and not (variants or as_json or fail_on or here.store.revisions()) and Library(here.git.path).entries:
+            # A fresh clone has the skills' history, and no trials.
+            nothing = Selection(histories={}, shown=[], common=set())
+            _write_html(html, Report(variants=[], comparisons=[], warnings=[]), nothing, here)
+            say([f"Wrote {html}, with the skills alone: no trials are stored."])
+            return
         selection = select(here.store, variants, baseline)
         built = build_report(selection, here.store, here.config.bench)
         if html:

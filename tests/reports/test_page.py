@@ -80,8 +80,10 @@ def test_a_thousand_tasks_keep_their_diffs_out_of_the_document(store, open_page)
     assert page.locator("#detail .diff").count() == 3
 
 
-def test_skills_and_the_harness_over_time(repo, store, open_page):
-    record(store, "training", "+-")
+@pytest.mark.parametrize("trials", ["+-", ""])
+def test_skills_and_the_harness_over_time(repo, store, open_page, trials):
+    if trials:
+        record(store, "training", trials)
     for name in ("first", "second"):
         prove(repo, name, HOSTILE + name, description=f"'{HOSTILE[:40]}'")
         repo.cli("skills", "promote", name)
