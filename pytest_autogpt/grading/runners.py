@@ -47,7 +47,7 @@ def run_tests(
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     report, runner = scratch / "report", bench.runner
-    env = {"PYTHONHASHSEED": "0", **process.without_credentials(snapshot.env)}
+    env = {"PYTHONHASHSEED": "0", **snapshot.env}
     if runner == "pytest":
         env |= _install_recorder(snapshot, scratch, report, has_pytest_settings)
     elif runner == "cargo":

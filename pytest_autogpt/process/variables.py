@@ -50,6 +50,6 @@ def clean_variables(commit: str | None = None) -> dict[str, str]:
     }
 
 
-def without_credentials(env: Mapping[str, str]) -> dict[str, str]:
+def without_credentials(env: Mapping[str, str], *others: str) -> dict[str, str]:
     """For tests and builds: they run what the agent wrote, and their logs are stored."""
-    return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name)}
+    return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name) and name not in others}

@@ -1,7 +1,7 @@
 """A task on this machine: the trees that it is made of, and snapshots of them that are ready to run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
@@ -103,7 +103,7 @@ class Case:
         limits = self._limits(workspace, thin)
         sandbox = limits if self.bench.sandbox else None
         if environment.build:
-            uv = environments.Uv(workspace.tmp, sandbox=sandbox)
+            uv = environments.Uv(workspace.tmp, {self.host.config.builtin.api_key_env: ""}, sandbox)
             products = self.builder.products(tree, workspace.code, Path(base.binary), uv)
             self.builder.install(products, workspace.code, thin)
 
@@ -133,7 +133,7 @@ class Case:
             else:
                 results = grading.run_tests(
                     self.bench,
-                    site.snapshot,
+                    replace(site.snapshot, env=self._without_keys(site.snapshot)),
                     files,
                     scratch=workspace.root / "results",
                     timeout=timeout or self.bench.test_timeout,
@@ -153,6 +153,9 @@ class Case:
         if path.parent != Path(base.prefix, "bin") or not path.name.startswith("python"):
             return program
         return str(self._thin_environment(workspace.env / "agent", base, workspace).prefix / "bin/python")
+
+    def _without_keys(self, snapshot: Snapshot) -> dict[str, str]:
+        return process.without_credentials(snapshot.env, self.host.config.builtin.api_key_env)
 
     def _thin_environment(
         self, folder: Path, base: environments.Interpreter, workspace: Workspace
@@ -186,7 +189,7 @@ class Case:
         done = process.run(
             ["/bin/sh", "-c", self.bench.setup_cmd],
             cwd=site.snapshot.path,
-            env=process.without_credentials(site.snapshot.env) | {"AUTOGPT_DATE": self.builder.dates[0]},
+            env=self._without_keys(site.snapshot) | {"AUTOGPT_DATE": self.builder.dates[0]},
             logs=site.workspace.root / "setup",
             timeout=SETUP_TIMEOUT_S,
             sandbox=site.sandbox,

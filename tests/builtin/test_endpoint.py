@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support.chat import DONE, GIVE_UP, MEND, READ, results
+from support.chat import DONE, GIVE_UP, MEND, TEST, results, write
 from support.servers import HANG, Raw, Refusal
 
 AT_ONCE = {"retry-after": "0"}
@@ -18,15 +18,17 @@ HALF = 'data: {"choices": [{"index": 0, "delta": {"content": "I will"}}]}\n\n'
         (Refusal(500, headers=AT_ONCE), "outage", 2),
         (Raw(HALF), "the stream broke off", 2),
         (Raw(HALF, headers={"Content-Length": 9999}), "outage", 2),
+        (Raw(HALF + 'data: {"choices": [{"delta": {}, "finish_reason": "error"}]}\n\n'), "the stream broke off", 2),
         (Raw(HALF + "data: {not json\n\n"), "outage", 2),
     ],
-    ids=["401", "404", "429", "500", "ends early", "cut off", "garbled"],
+    ids=["401", "404", "429", "500", "ends early", "cut off", "aborted", "garbled"],
 )
 def test_a_model_that_cannot_be_used_is_an_error_even_after_an_edit(task, server, reply, cause, requests):
     server.play(MEND, reply)
     attempt = task.attempt("builtin", builtin={"retries": 1})
     verdict = task.grade(attempt)
-    assert (verdict.reason, len(server.requests) - 1, attempt.run.input_tokens) == ("agent_unavailable", requests, 1500)
+    assert (verdict.reason, len(server.requests) - 1) == ("agent_unavailable", requests)
+    assert (attempt.run.input_tokens > 1500) == isinstance(reply, Raw)
     assert cause in verdict.detail
     assert b"made-up-key" not in attempt.transcript
 
@@ -51,10 +53,41 @@ def test_a_server_that_neither_streams_nor_counts(task, server):
     assert "estimated" in run.notes[0]
 
 
-def test_a_timeout_keeps_the_usage(task, server):
-    server.play(READ, HANG)
-    run = task.attempt("builtin", timeout=8).run
-    assert (run.timed_out, run.unavailable, run.input_tokens) == (True, None, 1500)
+@pytest.mark.parametrize(("second", "is_outage"), [(HANG, True), (TEST, False)], ids=["silent server", "slow work"])
+def test_a_timeout_keeps_the_usage_and_is_excused_only_by_silence(task, server, second, is_outage):
+    server.play(write("shop/cart.py", "import time; time.sleep(60)"), second)
+    run = task.attempt("builtin", timeout=12).run
+    assert (run.timed_out, bool(run.unavailable)) == (True, is_outage)
+    assert run.input_tokens >= 1500
+
+
+def test_a_server_that_has_never_answered_is_not_taken_for_a_clumsy_model(task, server):
+    server.play(Refusal(500, message="Failed to parse input at pos 0", headers=AT_ONCE))
+    run = task.attempt("builtin").run
+    assert (run.unavailable[:6], run.input_tokens) == ("outage", 0)
+
+
+def test_other_dialects_of_a_stream(task, server):
+    def stream(*deltas, reason=None):
+        chunks = [{"choices": [{"delta": delta}]} for delta in deltas] + [{"choices": [{"finish_reason": reason}]}]
+        return Raw("".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n")
+
+    pieces = [
+        {"tool_calls": [{"function": {"name": "read_file", "arguments": part}}]}
+        for part in ('{"path": "sh', 'op/cart.py"}')
+    ]
+    words = [
+        {"reasoning_content": "Let me "},
+        {"reasoning_content": "see."},
+        {"content": [{"type": "text", "text": "Reading."}]},
+    ]
+    server.play(stream(*words, *pieces), stream(pieces[0], reason="length"), GIVE_UP)
+    run = task.attempt("builtin").run
+    sent_back = server.requests[1]["messages"][2]
+    assert (sent_back["content"], sent_back["reasoning_content"]) == ("Reading.", "Let me see.")
+    assert [result[:12] for result in results(server.requests[1])] == ["shop/cart.py"]
+    assert "cut off at 8000 tokens" in results(server.requests[2])[0]
+    assert "Raise reply_tokens" in run.notes[0]
 
 
 @pytest.mark.parametrize(

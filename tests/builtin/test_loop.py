@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,7 @@ def test_it_plans_acts_and_evaluates_through_the_plugin(repo, server):
         "finish",
     }
     assert set(server.keys) == {"made-up-key"}
+    assert [message["role"] for message in server.requests[-1]["messages"]].count("user") == 1
     shown = repo.cli("bench", "show", repo.task)
     for expected in ("9,000 in, 600 out", "model: small-2026", "sub-task: Multiply", "[agent] done: It works."):
         assert expected in shown
@@ -73,14 +75,16 @@ def test_paths_outside_the_snapshot_are_refused(task, server):
     assert "read_file: shop/peephole is outside the repository." in attempt.run.denied
 
 
-def test_the_tests_get_no_key(task, server, monkeypatch):
+def test_the_tests_get_no_key(repo, server, monkeypatch):
     monkeypatch.setenv("GATEWAY_PASS", "made-up-pass")
     server.play(
         [write("shop/cart.py", "import os; raise SystemExit('keys: %d' % str(os.environ).count('made-up'))"), TEST],
         GIVE_UP,
     )
-    task.attempt("builtin", builtin={"api_key_env": "GATEWAY_PASS"})
+    repo.with_task(regression="none", tables={"builtin": {"api_key_env": "GATEWAY_PASS"}})
+    patch = Path(repo.bench("builtin", "--autogpt-model=small").items[0]["patch"])
     assert "keys: 0" in results(server.requests[1])[1]
+    assert "keys: 0" in patch.with_name("tests.txt").read_text()
     assert set(server.keys) == {"made-up-pass"}
 
 
@@ -92,12 +96,14 @@ def test_errors_and_malformed_calls_go_back_to_the_model(task, server):
         "is not a file": Call("read_file", {"path": "shop"}),
         "occurs 2 times": Call("edit_file", {"path": "shop/cart.py", "old": "return", "new": ""}),
         "unterminated": Call("search", {"pattern": "("}),
+        "too large": Call("search", {"pattern": "a{99999999999}"}),
+        "There is no tool `a.b<|c|>`": Call("a.b<|c|>", {}),
         "null byte": write("a\0b"),
         "Not accepted": DONE,
     }
     dos = Call("edit_file", {"path": "shop/dos.txt", "old": "one\ntwo", "new": "one\nthree"})
     unparsed = Refusal(500, message="error parsing tool call")
-    server.play(list(wrong.values()), unparsed, [MEND, dos], "All done.")
+    server.play(["Odd text: \ud83d", *wrong.values()], unparsed, [MEND, dos], "Next, the rest.", "All done.")
     attempt = task.attempt("builtin")
     assert [
         words for words, result in zip(wrong, results(server.requests[1]), strict=True) if words not in result
@@ -106,8 +112,9 @@ def test_errors_and_malformed_calls_go_back_to_the_model(task, server):
         json.loads(call["function"]["arguments"]) is not None
         for call in server.requests[1]["messages"][2]["tool_calls"]
     )
+    assert "a_b__c__" in said(server.requests[1])
     assert "That called no tool" in said(server.requests[2])
-    assert (attempt.run.final_message, attempt.run.model_calls) == ("All done.", 4)
+    assert (attempt.run.final_message, attempt.run.model_calls) == ("All done.", 5)
     assert b"+    return price * quantity" in attempt.patch
 
 
@@ -157,7 +164,7 @@ UNDO = Call("edit_file", {"path": "shop/cart.py", "old": " * quantity", "new": "
         (lambda step: READ, 6),
         (lambda step: f"Let me think about it, {step}.", 6),
         (lambda step: UNDO if step % 2 else MEND, 10),
-        (lambda step: Call("search", {"pattern": f"needle{step}"}), 42),
+        (lambda step: Call("search", {"pattern": f"needle{step}"}), 62),
     ],
     ids=["repeats", "talks", "oscillates", "wanders"],
 )

@@ -52,7 +52,7 @@ def test_a_worker_that_fails_is_replaced_and_a_reviewers_objection_is_heard(task
         planner=[plan("Mend"), DONE, plan("Note"), DONE],
         Mend=[[BREAK, GIVE_UP], [MEND, DONE]],
         Note=[[write("shop/note.py"), DONE]],
-        reviewer=[objection, DONE],
+        reviewer=[objection, "Looks good.", "As I said."],
     )
     attempt = task.attempt("builtin-team")
     second_worker = said(seen["Mend"][1])

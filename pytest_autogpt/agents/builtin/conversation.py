@@ -1,6 +1,7 @@
 """One agent's context, kept within its size."""
 
 import json
+import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -26,15 +27,23 @@ class Call:
     name: str
     arguments: str = ""
     id: str = field(default_factory=lambda: secrets.token_hex(5)[:9])
+    extra: object = None
+    """A signature of the model's reasoning, which some servers want back."""
+
+    @property
+    def is_valid(self) -> bool:
+        try:
+            return isinstance(json.loads(self.arguments), dict)
+        except ValueError:
+            return False
 
     def as_sent(self) -> Message:
-        """Servers refuse a history that holds arguments which are no JSON object."""
-        try:
-            is_valid = isinstance(json.loads(self.arguments), dict)
-        except ValueError:
-            is_valid = False
-        function = {"name": self.name or "unnamed", "arguments": self.arguments if is_valid else "{}"}
-        return {"id": self.id, "type": "function", "function": function}
+        """Servers refuse a history with an odd name in it, or arguments that are no JSON object."""
+        name = re.sub(r"[^\w-]", "_", self.name, flags=re.ASCII)[:64] or "unnamed"
+        function = {"name": name, "arguments": _encodable(self.arguments) if self.is_valid else "{}"}
+        return {"id": self.id, "type": "function", "function": function} | (
+            {"extra_content": self.extra} if self.extra else {}
+        )
 
 
 @dataclass
@@ -53,17 +62,23 @@ class Conversation:
         self.note(goal)
 
     def note(self, text: str) -> None:
-        """Goals and lessons, which compacting leaves alone."""
+        """Goals, skills and lessons, which compacting leaves alone."""
         self._entries.append(_Entry("note", [_user(text)]))
 
-    def step(self, text: str, results: list[tuple[Call, str]], answer: str = "") -> None:
+    def step(self, text: str, thoughts: Message, results: list[tuple[Call, str]], answer: str = "") -> None:
         """A reply of the model's, with what came of its calls, or an `answer` if it made none."""
-        said: Message = {"role": "assistant", "content": text or ("" if results else "(nothing)")}
+        said: Message = {
+            "role": "assistant",
+            "content": _encodable(text) or ("" if results else "(nothing)"),
+            **thoughts,
+        }
         said |= {"tool_calls": [call.as_sent() for call, _ in results]} if results else {}
-        replies = [{"role": "tool", "tool_call_id": call.id, "content": result} for call, result in results]
+        replies = [{"role": "tool", "tool_call_id": call.id, "content": _encodable(result)} for call, result in results]
         done = [f"{call.name} {one_line(call.arguments, 100)} -> {one_line(result, 80)}" for call, result in results]
         summary = f"(Earlier: {'; '.join(filter(None, [one_line(text), *done]))})"
-        self._entries.append(_Entry("step", [said, *(replies or [_user(answer)])], summary))
+        # A skill is for all of the work that follows.
+        is_kept = any(call.name == "load_skill" for call, _ in results)
+        self._entries.append(_Entry("note" if is_kept else "step", [said, *(replies or [_user(answer)])], summary))
 
     def mark(self) -> int:
         return len(self._entries)
@@ -78,10 +93,11 @@ class Conversation:
             self._compact(self.size * AFTER_COMPACTING)
         merged: list[Message] = [{"role": "system", "content": self._system}]
         for message in (message for entry in self._entries for message in entry.messages):
-            # Some chat templates insist that roles alternate.
-            if message["role"] == merged[-1]["role"] == "user":
-                message = _user(f"{merged.pop()['content']}\n\n{message['content']}")
-            merged.append(message)
+            # Some servers let only the assistant speak after the user or a tool.
+            if message["role"] == "user" and merged[-1]["role"] in ("user", "tool"):
+                merged[-1] = merged[-1] | {"content": f"{merged[-1]['content']}\n\n{message['content']}"}
+            else:
+                merged.append(message)
         return merged
 
     def make_smaller(self) -> bool:
@@ -107,5 +123,9 @@ class Conversation:
         return tokens_in([self._system, [entry.messages for entry in self._entries]])
 
 
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
 def _user(text: str) -> Message:
-    return {"role": "user", "content": text}
+    return {"role": "user", "content": _encodable(text)}

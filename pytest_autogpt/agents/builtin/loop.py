@@ -1,20 +1,22 @@
 """The loop: plan, then for each sub-task act and evaluate. On its own, one agent working in sequence."""
 
-import re
-from collections import Counter
+from collections import deque
 from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
 from pytest_autogpt.agents.builtin import tools
-from pytest_autogpt.agents.builtin.client import Model, Reply, TooLongError
+from pytest_autogpt.agents.builtin.client import Model, TooLongError
 from pytest_autogpt.agents.builtin.conversation import Call, Conversation, one_line
 from pytest_autogpt.agents.builtin.orders import Orders, Stop, report
+from pytest_autogpt.agents.builtin.reply import Reply
 from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, ToolError
 from pytest_autogpt.agents.builtin.workbench import Edits, OutsideError, Workbench
 
-MOST_REPEATS = 3
-MOST_STEPS_WITHOUT_EDIT = 20
+MOST_REPEATS, RECENT_STEPS = 3, 9
+MOST_STEPS_WITHOUT_EDIT = 30
 MOST_FALSE_CLAIMS = 3
+
+STALLED = Finish("failed", "It made no progress.")
 
 _SYSTEM = """\
 You are a software engineer. You work alone in a repository, through tools; nobody will answer questions.
@@ -26,18 +28,18 @@ class Watchdog:
     """Notices, within one goal, that the agent is going round in circles."""
 
     def __init__(self) -> None:
-        self._steps: Counter[Hashable] = Counter()
+        self._recent: deque[Hashable] = deque(maxlen=RECENT_STEPS)
         self._states: set[Hashable] = set()
         self._idle = 0
 
     def is_stuck(self, calls: Sequence[Call], edits: Edits) -> bool:
-        """The same calls on the same files, or no new state of the files for a long time."""
+        """The same calls on the same files several times lately, or no new state of the files for a long time."""
         state = hash(frozenset(edits.changes().items()))
         self._idle = self._idle + 1 if state in self._states else 0
         self._states.add(state)
         step = (state, frozenset((call.name, call.arguments) for call in calls))
-        self._steps[step] += 1
-        return self._steps[step] >= MOST_REPEATS or self._idle >= MOST_STEPS_WITHOUT_EDIT
+        self._recent.append(step)
+        return self._recent.count(step) >= MOST_REPEATS or self._idle >= MOST_STEPS_WITHOUT_EDIT
 
 
 class Solo:
@@ -61,7 +63,7 @@ class Solo:
             if not (objection := self.objection(edits)):
                 return result.evaluation
             report("objection", talk.who, objection)
-            talk.note(f"It is not done. {self._cut(objection, talk)}\nMend that, then call finish again.")
+            talk.note(f"It is not done. {cut(objection, talk.size)}\nMend that, then call finish again.")
         raise Stop(f"Stopped, since it claimed {MOST_FALSE_CLAIMS} times to be done and was not.", "false_success")
 
     def begin(self, who: str, brief: str) -> Conversation:
@@ -79,10 +81,18 @@ class Solo:
 
     def work(self, talk: Conversation, edits: Edits, depth: int) -> Finish:
         """Take steps until the goal that `talk` ends with is done or has failed."""
-        offered, watchdog = self.tools_for(talk, depth), Watchdog()
+        offered, watchdog, has_talked = self.tools_for(talk, depth), Watchdog(), False
         while True:
             reply = self._ask(talk, offered)
-            match self._act(talk, reply, offered, edits):
+            # Many models end with plain words. Once is taken for thinking aloud, and twice for being done.
+            is_talk = not reply.calls and reply.finish_reason == "stop" and bool(depth or edits.changes())
+            turn = (
+                self._act(talk, reply, offered, edits)
+                if reply.calls
+                else self._listen(talk, reply, is_talk and has_talked)
+            )
+            has_talked = is_talk
+            match turn:
                 case Finish() as result:
                     report("evaluation", talk.who, f"{result.outcome}: {result.evaluation}")
                     return result
@@ -95,8 +105,8 @@ class Solo:
                 if talk.stalls > 1 and talk.who == self.LEAD:
                     raise Stop("Stopped, since it made no progress even with a new plan.", "looping")
                 if depth:
-                    return Finish("failed", "It repeated itself without progress.")
-                talk.note("You are repeating yourself without progress. Make a new plan that takes another way.")
+                    return STALLED
+                talk.note("You are making no progress. Make a new plan that takes another way.")
 
     def carry_out(self, talk: Conversation, subtasks: Sequence[SubTask], parent: Edits, depth: int) -> None:
         for number, subtask in enumerate(subtasks, 1):
@@ -119,19 +129,26 @@ class Solo:
         while True:
             try:
                 return self.model.ask(talk.who, talk.messages(), list(map(tools.schema_of, offered)))
-            except TooLongError:
-                if not talk.make_smaller():
+            except TooLongError as error:
+                # Not `or`: both must give, or one is worn to nothing while the other is the cause.
+                if not talk.make_smaller() | self.model.shorten_replies():
                     # If even the first request is refused, the model has not been measured at all.
-                    cause = "the task does not fit the model's context; give the server a larger one"
-                    raise Stop(cause, "context_limit", unavailable=not self.model.calls) from None
+                    cause = f"the task does not fit the model's context; give the server a larger one\n{error}"
+                    raise Stop(cause, "context_limit", unavailable=not self.model.has_answered) from None
+
+    def _listen(self, talk: Conversation, reply: Reply, is_claim: bool) -> Finish | None:
+        answer = "Noted." if is_claim else "That called no tool. Call one, or call finish."
+        talk.step(reply.text, reply.thoughts, [], answer + self._if_cut_off(talk, reply))
+        return Finish("done", reply.text) if is_claim else None
+
+    def _if_cut_off(self, talk: Conversation, reply: Reply) -> str:
+        if reply.finish_reason != "length":
+            return ""
+        report("cut_off", talk.who, "Replies were cut off at their limit. Raise reply_tokens under [builtin].")
+        return f" Your reply was cut off at {self.model.reply_tokens} tokens: think and write less at a time."
 
     def _act(self, talk: Conversation, reply: Reply, offered: Sequence[type[Tool]], edits: Edits) -> Tool | None:
         """Make a reply's calls, in order. Returns its plan or finish, if it has one that stands."""
-        if not reply.calls:
-            # Many models end with plain words. After an edit, those are taken as a claim to be done.
-            is_claim = reply.finish_reason == "stop" and bool(edits.changes())
-            talk.step(reply.text, [], "Noted." if is_claim else "That called no tool. Call one, or call finish.")
-            return Finish("done", reply.text) if is_claim else None
         results, turn, has_error = [], None, False
         for call in reply.calls:
             report("call", talk.who, f"> {call.name} {one_line(call.arguments, 300)}")
@@ -145,19 +162,14 @@ class Solo:
                     result, turn = "Accepted.", tool
                 if isinstance(tool, tools.LoadSkill):
                     report("skill", talk.who, name=tool.name)
-            except (ToolError, OSError, ValueError, RuntimeError, re.error) as error:
-                result, has_error = f"Error: {error}", True
+            # Whatever a call brings about is the model's doing, and must not end the trial as an error.
+            except Exception as error:
+                result, has_error = f"Error: {error}{self._if_cut_off(talk, reply)}", True
                 event = "denied" if isinstance(error, OutsideError) else "error"
                 report(event, talk.who, one_line(f"{call.name}: {error}"), flag="reached_outside" * (event == "denied"))
-            results.append((call, self._cut(result, talk, len(reply.calls))))
-        talk.step(reply.text, results)
+            results.append((call, cut(result, talk.size, len(reply.calls))))
+        talk.step(reply.text, reply.thoughts, results)
         return turn
-
-    def _cut(self, text: str, talk: Conversation, sharing: int = 1) -> str:
-        """So that one step's results fill at most about half of the context."""
-        room = max(500, 2 * talk.size // max(2, sharing))
-        text = text if len(text) <= room else f"{text[:room]}\n(Cut here. Ask for less at a time.)"
-        return text.encode(errors="replace").decode()
 
     def _write_system_prompt(self) -> str:
         parts = [_SYSTEM]
@@ -170,3 +182,9 @@ class Solo:
 
 def lesson(subtask: SubTask, result: Finish) -> str:
     return f'Lesson: "{one_line(subtask.intent, 120)}" failed, and its edits were undone. {one_line(result.evaluation)}'
+
+
+def cut(text: str, size: int, sharing: int = 1) -> str:
+    """So that one step's results fill at most about half of the context."""
+    room = max(500, 2 * size // max(2, sharing))
+    return text if len(text) <= room else f"{text[:room]}\n(Cut here. Read the rest a part at a time.)"

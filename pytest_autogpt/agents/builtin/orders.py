@@ -2,13 +2,14 @@
 
 import json
 import threading
+import time
 from dataclasses import dataclass
 
 from pytest_autogpt.config import Builtin, Price
 
 KEY_VARIABLE = "AUTOGPT_BUILTIN_KEY"
 
-_printing = threading.Lock()
+_printing, _began = threading.Lock(), time.monotonic()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,4 +37,7 @@ class Stop(Exception):
 def report(event: str, who: str, says: str = "", **facts: object) -> None:
     """At once, so that what a run has used is known however it ends."""
     with _printing:
-        print(json.dumps({"event": event, "who": who, "says": says, **facts}), flush=True)
+        print(
+            json.dumps({"event": event, "who": who, "says": says, "at": round(time.monotonic() - _began, 1), **facts}),
+            flush=True,
+        )

@@ -15,6 +15,9 @@ from pytest_autogpt.config import Builtin, Config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.model import AgentRun, digest, json_lines, to_json
 
+SILENCE = 0.25
+"""The part of the timeout after which a server that has sent nothing is taken to be down."""
+
 _CONNECTION = ("base_url", "api_key_env", "retries")
 
 
@@ -76,8 +79,7 @@ class BuiltinAgent(Agent):
         if end:
             unavailable = end["says"] if end["unavailable"] else None
         elif output.timed_out:
-            # Time that ran out while waiting for the service is not the agent's failure.
-            waiting = not usage or events[-1].get("event") == "retry"
+            waiting = self._was_waiting(events)
             unavailable = "outage; the model did not answer before the timeout" if waiting else None
         else:
             unavailable = f"{self.name} ended without a result, with {output.last_words}"
@@ -94,7 +96,21 @@ class BuiltinAgent(Agent):
             skills=each("skill", "name"),
             final_message=end["says"][-1000:] if end else "",
             flags=(*each("denied", "flag"), *each("end", "flag")),
-            notes=("The server reported no usage, so tokens are estimated.",) if usage.get("estimated") else (),
+            notes=(
+                *each("cut_off", "says"),
+                *["Where the server reported no usage, tokens are estimated."] * usage.get("estimated", 0),
+            ),
+        )
+
+    def _was_waiting(self, events: list[dict[str, Any]]) -> bool:
+        """Time that ran out while the service was failing or silent is not the agent's failure."""
+        states = {
+            event["who"]: event for event in events if event.get("event") in ("asking", "retry", "receiving", "usage")
+        }
+        long_ago = self._config.bench.timeout * (1 - SILENCE)
+        return not states or any(
+            last["event"] == "retry" or (last["event"] == "asking" and last["at"] < long_ago)
+            for last in states.values()
         )
 
     def reads(self, path: str) -> bool:

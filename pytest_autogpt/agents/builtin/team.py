@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_autogpt.agents.builtin.client import Model
 from pytest_autogpt.agents.builtin.conversation import Conversation, one_line
-from pytest_autogpt.agents.builtin.loop import Solo, lesson
+from pytest_autogpt.agents.builtin.loop import STALLED, Solo, cut, lesson
 from pytest_autogpt.agents.builtin.orders import Orders, Stop
 from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, ToolError
 from pytest_autogpt.agents.builtin.workbench import Edits, Workbench
@@ -42,9 +42,10 @@ class Team(Solo):
     def objection(self, edits: Edits) -> str:
         if failure := super().objection(edits):
             return failure
-        diff = self.bench.diff(edits)[: self.orders.settings.context_tokens] or "Nothing was changed."
+        changed = ", ".join(str(path.relative_to(self.bench.root)) for path in edits.changes()) or "nothing"
+        diff = f"Changed: {changed}\n{cut(self.bench.diff(edits), self.orders.settings.context_tokens)}"
         review = self.work(self.begin(REVIEWER, _REVIEW + diff), Edits(), depth=1)
-        return f"The reviewer says: {review.evaluation}" if review.outcome == "failed" else ""
+        return f"The reviewer says: {review.evaluation}" if review.outcome == "failed" and review is not STALLED else ""
 
     def carry_out(self, talk: Conversation, subtasks: Sequence[SubTask], parent: Edits, depth: int) -> None:
         if talk.who != self.LEAD:

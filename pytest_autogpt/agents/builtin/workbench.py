@@ -2,20 +2,22 @@
 
 import contextlib
 import difflib
-import itertools
+import json
 import os
 import re
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_autogpt import process
-from pytest_autogpt.agents.builtin import tools
+from pytest_autogpt.agents.builtin import search, tools
 from pytest_autogpt.agents.builtin.orders import Orders
 from pytest_autogpt.agents.builtin.tools import ToolError
 from pytest_autogpt.skills.format import SkillError, split_front_matter
 
-MOST_MATCHES = 200
+SEARCH_LIMIT_S = 20
 TEST_OUTPUT = 4000
 
 _SKIPPED = {".git", "__pycache__", "node_modules", ".pytest_cache"}
@@ -69,8 +71,7 @@ class Workbench:
             case tools.ListFiles(path):
                 return "\n".join(self._files(path)) or "There are no files."
             case tools.Search(pattern, path):
-                found = list(itertools.islice(self._search(re.compile(pattern), path), MOST_MATCHES))
-                return "\n".join(found + ["(and perhaps more)"] * (len(found) == MOST_MATCHES)) or "Nothing matches."
+                return self._search(pattern, path) or "Nothing matches."
             case tools.ReadFile(path, first, number):
                 lines, start = self._text(path).removesuffix("\n").split("\n"), max(0, first - 1)
                 shown = lines[start : start + max(1, number)]
@@ -150,11 +151,23 @@ class Workbench:
         # Shallow ones first, since a long list is cut.
         return (str(path.relative_to(self.root)) for path in sorted(found, key=lambda path: (len(path.parts), path)))
 
-    def _search(self, pattern: re.Pattern[str], name: str) -> Iterator[str]:
-        for path in self._files(name):
-            with contextlib.suppress(ToolError, OSError, RuntimeError):
-                lines = enumerate(self._text(path).split("\n"), 1)
-                yield from (f"{path}:{number}: {line[:200]}" for number, line in lines if pattern.search(line[:2000]))
+    def _search(self, pattern: str, name: str) -> str:
+        re.compile(pattern)
+        files = [
+            path for path in self._files(name) if (self.root / path).is_file() and not (self.root / path).is_symlink()
+        ]
+        try:
+            done = subprocess.run(
+                [sys.executable, "-I", "-S", search.__file__],
+                cwd=self.root,
+                input=json.dumps([pattern, files]).encode(),
+                capture_output=True,
+                check=True,
+                timeout=SEARCH_LIMIT_S,
+            )
+        except subprocess.TimeoutExpired:
+            raise ToolError("That search takes too long. Use a simpler pattern, or a smaller folder.") from None
+        return str(json.loads(done.stdout))
 
     def _find_skills(self) -> Iterator[tuple[str, str]]:
         for file in sorted(self.root.glob(".agents/skills/*/SKILL.md")):

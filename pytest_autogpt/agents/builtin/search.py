@@ -1,0 +1,24 @@
+"""Prints the lines that match. It is a program of its own, since only that way can a runaway pattern be stopped."""
+
+import itertools
+import json
+import re
+import sys
+from collections.abc import Iterator
+
+MOST_MATCHES = 200
+
+
+def matches(pattern: re.Pattern[str], paths: list[str]) -> Iterator[str]:
+    for path in paths:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            text = file.read()
+        for number, line in enumerate(() if "\0" in text else text.split("\n"), 1):
+            if pattern.search(line):
+                yield f"{path}:{number}: {line[:200]}"
+
+
+if __name__ == "__main__":
+    pattern, paths = json.load(sys.stdin)
+    found = list(itertools.islice(matches(re.compile(pattern), paths), MOST_MATCHES))
+    json.dump("\n".join(found + ["(and perhaps more)"] * (len(found) == MOST_MATCHES)), sys.stdout)
