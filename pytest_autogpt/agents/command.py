@@ -28,17 +28,15 @@ class CommandAgent(Agent):
         if not any("{prompt}" in word or "{prompt_file}" in word for word in self._words[1:]):
             raise AutogptError(f"The agent command needs {{prompt}} or {{prompt_file}} in an argument: {command}")
         # It will run in the snapshot, so its scripts are looked up now, from where the user is.
-        self._scripts = {word: Path(word).expanduser().absolute() for word in _own_script(self._words)}
+        self.scripts = {word: Path(word).expanduser().absolute() for word in _own_script(self._words)}
         program = shutil.which(os.path.expanduser(self._words[0]))
         self._program = Path(program).absolute() if program else None
-        self.name = name or next(iter(self._scripts.values()), Path(self._words[0])).stem
+        self.name = name or next(iter(self.scripts.values()), Path(self._words[0])).stem
 
     def check(self) -> None:
         if not self._program:
             cure = (
-                "Make it executable with chmod +x"
-                if self._words[0] in self._scripts
-                else "Install it, or give its path"
+                "Make it executable with chmod +x" if self._words[0] in self.scripts else "Install it, or give its path"
             )
             raise AutogptError(f"The agent's program `{self._words[0]}` was not found or cannot be run. {cure}.")
 
@@ -48,21 +46,25 @@ class CommandAgent(Agent):
         values = {"prompt": job.prompt, "prompt_file": str(job.prompt_file), "model": job.model, "effort": job.effort}
         # In one pass, so that a placeholder inside the prompt stays text.
         arguments = [
-            str(self._scripts.get(word) or _PLACEHOLDER.sub(lambda found: values[found[1]], word))
+            str(self.scripts.get(word) or _PLACEHOLDER.sub(lambda found: values[found[1]], word))
             for word in self._words[1:]
         ]
         return Command(
-            argv=[str(self._program), *arguments, *job.args], readable=[self._program, *self._scripts.values()]
+            argv=[str(self._program), *arguments, *job.args], readable=[self._program, *self.scripts.values()]
         )
 
     def fingerprint(self) -> str:
         """Scripts count by their content, so an edit starts a new revision and a move does not."""
-        scripts = dict(self._scripts)
+        scripts = dict(self.scripts)
         if self._program and not _LAUNCHER.fullmatch(self._program.name) and _is_script(self._program):
             scripts.setdefault(self._words[0], self._program)
         # An installer writes this machine's path into the #! line.
         code = {word: re.sub(rb"\A#!.*", b"", path.read_bytes()) for word, path in scripts.items()}
-        return digest([hashlib.sha256(code[word]).hexdigest() if word in code else word for word in self._words])
+        words = [hashlib.sha256(code[word]).hexdigest() if word in code else word for word in self._words]
+        # Each clone has its own path to the Python that runs the script.
+        if self.scripts and (launcher := _LAUNCHER.fullmatch(os.path.basename(words[0]))):
+            words[0] = launcher[0].rstrip("0123456789.")
+        return digest(words)
 
     def uses(self, placeholder: str) -> bool:
         return any(f"{{{placeholder}}}" in word for word in self._words)

@@ -53,8 +53,8 @@ class Commit:
 
 
 @contextlib.contextmanager
-def read_history(git: Git, tip: str, since: str | None) -> Iterator["History"]:
-    with git.records(_BETWEEN_COMMITS, *_LOG, *([f"--since={since}"] if since else []), tip, "--") as records:
+def read_history(git: Git, tip: str) -> Iterator["History"]:
+    with git.records(_BETWEEN_COMMITS, *_LOG, tip, "--") as records:
         yield History(records, tip)
 
 

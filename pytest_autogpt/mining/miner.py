@@ -42,10 +42,12 @@ def mine(
 ) -> tuple[list[Task], Funnel]:
     """The tasks in a history, newest first. `progress` hears how many commits have been read."""
     tip = resolve_tip(git, options.rev)
-    with read_history(git, tip, options.since) as history, making_many_records():
+    with read_history(git, tip) as history, making_many_records():
         entries = git.entries(tip)
         layout = Layout(bench, entries, lambda paths: git.files({path: entries[path] for path in paths}))
-        walk = _Walk(history, layout, options.max_files)
+        # Not left to git log, which would also hide the older commits of a branch that was merged since.
+        since = int(git.text("rev-parse", f"--since={options.since}").partition("=")[2]) if options.since else 0
+        walk = _Walk(history, layout, options.max_files, since)
         tasks = _choose(git, walk, options, progress)
     shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
     funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
@@ -79,7 +81,8 @@ def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[i
 class _Walk:
     """Goes down the history, and does not look inside a merge that it took whole."""
 
-    def __init__(self, history: History, layout: Layout, max_files: int) -> None:
+    def __init__(self, history: History, layout: Layout, max_files: int, since: int) -> None:
+        self.since = since
         self.history = history
         self.layout = layout
         self.max_files = max_files
@@ -89,6 +92,8 @@ class _Walk:
     def candidates(self) -> Iterator[Candidate]:
         inside_tasks: set[str] = set()
         for commit in self.history:
+            if self.since and int(commit.committed) < self.since:
+                return
             self.commits += 1
             if commit.id in inside_tasks:
                 self.dropped["in_task"] += 1

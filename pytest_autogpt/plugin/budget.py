@@ -15,6 +15,8 @@ class Budget:
         self.cap = cap
         self.asked_for = asked_for
         self.costs: list[float] = []
+        self.expected = 0.0
+        """What a trial has cost before, to go by until one of this run's has ended."""
         self.unknown = 0
         self.stopped = ""
         """Why the run cannot go on."""
@@ -34,7 +36,7 @@ class Budget:
 
     @property
     def _usual(self) -> float:
-        return fmean(self.costs) if self.costs else 0
+        return fmean(self.costs) if self.costs else self.expected
 
     @property
     def exhausted(self) -> bool:

@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock, Timeout
 
 from pytest_autogpt import process, project
-from pytest_autogpt.config import DEFAULT_BUDGET, config_path, load_config
+from pytest_autogpt.config import DEFAULT_BUDGET, FOLDER, config_path, load_config
 from pytest_autogpt.errors import AutogptError
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.git import Git, open_repository
@@ -25,6 +25,7 @@ from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.reporting import Reporter
 from pytest_autogpt.plugin.steering import Steering
 from pytest_autogpt.plugin.worker import Worker, set_properties
+from pytest_autogpt.reports.comparison import usual_cost
 from pytest_autogpt.reports.text import printable
 from pytest_autogpt.snapshot import read_harness
 from pytest_autogpt.store import Store
@@ -79,7 +80,8 @@ class Controller:
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
         """xdist calls a crashed worker's item a failure. It is no failure of the agent's."""
         report.when = "setup"
-        report.longrepr = f"harness: {report.longrepr}. The next run resumes this trial."
+        report.longrepr = f"harness: {report.longrepr}. The next run tries it again."
+        report.location = (report.location[0], None, crashitem.partition("::")[2])
         task = crashitem.partition("[")[2][:10]
         set_properties(report, task=task, variant=self.ledger.plan().arms[0].revision.variant, reason="harness")
 
@@ -117,7 +119,6 @@ class Controller:
             recover(Books(git, store), partial(plan.find_agent, config))
         edited = not set(tasks) <= set(mined)
         recorded = plan.settings_of(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
-        conftest = config_path(git.path).with_name("conftest.py")
         run = plan.Plan(
             repository=str(git.path),
             checkouts=checkouts,
@@ -128,7 +129,8 @@ class Controller:
             keep=option.autogpt_keep,
             verify_only=option.autogpt_verify_only,
             retry_lost=option.autogpt_verify_only and not self.steering,
-            conftest=conftest.read_text("utf-8", "replace") if conftest.exists() else "",
+            modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
+            scripts=plan.scripts_of(agent),
         )
         self._open_ledger(git, run)
         if self.steering:
@@ -151,6 +153,7 @@ class Controller:
             chosen = [tasks[name] for name in batch.tasks]
             run = replace(run, arms=batch.arms, tasks=chosen, repeat=batch.repeats)
             budget = Budget(batch.budget, asked_for=batch.budget_asked_for)
+        budget.expected = usual_cost(run.arms[0].revision, self.store) or 0
         conditions = [
             bench.test_timeout,
             bench.sandbox,

@@ -5,6 +5,7 @@ Grading is a fixture too, because only there is an exception an error rather tha
 """
 
 import contextlib
+import socket
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NoReturn
@@ -39,7 +40,8 @@ def autogpt_snapshot(_autogpt_site: trial.Site) -> Snapshot:
 @pytest.fixture
 def autogpt_agent(pytestconfig: pytest.Config, _autogpt_worker: Worker) -> Agent:
     """The agent that --autogpt-agent names."""
-    return find_agent(pytestconfig, pytestconfig.option.autogpt_agent, _autogpt_worker.plan.config)
+    config = _autogpt_worker.plan.config
+    return find_agent(pytestconfig, config.bench.agent, config)
 
 
 @pytest.fixture
@@ -79,6 +81,11 @@ def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_slot: Slot, _
                 _not_started(request, _autogpt_worker)
             case = request.getfixturevalue("_autogpt_case")
             found = trial.verify(case)
+            if not found.valid and _autogpt_worker.is_visitor and ledger.is_known_valid(task):
+                raise AutogptError(
+                    f"This task is valid elsewhere, but not on {socket.gethostname()}: {found.evidence}\n"
+                    "Mend that host, or leave it out."
+                )
             ledger.save_verification(task, found, case.take_log())
     if not found.valid:
         set_properties(request.node, reason=found.reason)

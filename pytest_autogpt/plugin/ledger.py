@@ -79,6 +79,10 @@ class Ledger:
             self._verifying[task] = threading.get_ident()
             return None
 
+    def is_known_valid(self, task: str) -> bool:
+        found = self._store.verification(task, self._bench, self._conditions)
+        return found is not None and found.valid
+
     def save_verification(self, task: str, verification: Verification, log: bytes) -> None:
         with self._storing():
             self._store.save_verification(task, self._bench, self._conditions, verification, log)

@@ -41,7 +41,10 @@ class Plan:
     verify_only: bool
     retry_lost: bool
     """Whether to verify again the tasks that were lost to their environment."""
-    conftest: str
+    modules: dict[str, str]
+    """The conftest and the Python files beside it, for workers outside the repository."""
+    scripts: dict[str, tuple[str, bytes]]
+    """For those too: a command agent's own script, by its word in the command, with its path and content."""
     errors: dict[str, int] = field(default_factory=dict)
     """How often each task has ended in an error and still waits for a verdict."""
 
@@ -127,6 +130,11 @@ def choose_arm(store: Store, variant: str, settings: dict[str, object], harness:
     arm = Arm.of(variant, settings, harness, salt=secrets.token_hex(8) if fresh else "")
     same = [each for each in store.revisions() if each.variant == variant and each.setup == arm.revision.setup]
     return replace(arm, revision=same[-1]) if same and not fresh else arm
+
+
+def scripts_of(agent: Agent) -> dict[str, tuple[str, bytes]]:
+    scripts = agent.scripts if isinstance(agent, CommandAgent) else {}
+    return {word: (str(path), path.read_bytes()) for word, path in scripts.items()}
 
 
 def other_checkouts(git: Git) -> list[str]:

@@ -1,8 +1,9 @@
 """Starting an xdist worker, which may be on another machine."""
 
 import os
+import shlex
 import socket
-import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -12,11 +13,13 @@ import pytest
 from pytest_autogpt import process
 from pytest_autogpt.config import config_path
 from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.plugin.hosts import LAST_FAILED
 from pytest_autogpt.plugin.isolation import find_checkout
 from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.plan import Plan, find_agent, settings_of
 from pytest_autogpt.plugin.remote import CHANNEL, RemoteLedger
 from pytest_autogpt.plugin.worker import Worker
+from pytest_autogpt.snapshot import Workspace
 from pytest_autogpt.trial import recover
 
 
@@ -28,15 +31,38 @@ class Visitor:
 
     def make_home(self) -> Path:
         """Items need a file to hang from, and the user's conftest beside it."""
-        folder = tempfile.TemporaryDirectory(prefix="autogpt-worker-")
-        self.config.add_cleanup(folder.cleanup)
-        root = Path(folder.name)
+        workspace = Workspace.create()
+        self.config.add_cleanup(workspace.remove)
+        root = workspace.code
         config_path(root).parent.mkdir()
         config_path(root).touch()
-        config_path(root).with_name("conftest.py").write_text(self.plan.conftest, "utf-8")
+        for name, text in self.plan.modules.items():
+            config_path(root).with_name(name).write_text(text, "utf-8")
+        self._find_script(root)
         # xdist puts a copy of the controller's pytest there, which is not for the graded tests.
         os.environ["PYTHONPATH"] = os.environ.get("PYTHONPATH", "").removeprefix(os.getcwd() + os.pathsep)
         return root
+
+    def _find_script(self, home: Path) -> None:
+        """At the controller's path if it is there too, beside whatever it needs. Else the copy that was sent."""
+        bench = self.plan.config.bench
+        for word, (name, code) in self.plan.scripts.items() if "{prompt" in bench.agent else ():
+            path = Path(name)
+            if not (os.path.isfile(path) and path.read_bytes() == code):
+                path = home / path.name
+                path.write_bytes(code)
+                path.chmod(0o755)
+            command = shlex.join(str(path) if each == word else each for each in shlex.split(bench.agent))
+            self.plan = replace(self.plan, config=replace(self.plan.config, bench=replace(bench, agent=command)))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        """--lf and --ff go by the controller's cache."""
+        failed = set(self.config.workerinput[LAST_FAILED])  # type: ignore[attr-defined]
+        if getattr(self.config.option, "lf", False):
+            items[:] = [item for item in items if item.nodeid in failed] or items
+        elif getattr(self.config.option, "failedfirst", False):
+            items.sort(key=lambda item: item.nodeid not in failed)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
@@ -57,7 +83,7 @@ class Visitor:
         if here["agent"] != wanted["agent"]:
             raise AutogptError("Its agent differs from the controller's. Put the same script at the same path there.")
         if here.get("hooks") != wanted.get("hooks"):
-            raise AutogptError("Its hooks differ from the controller's. Only .autogpt/conftest.py is sent to it.")
+            raise AutogptError("Its hooks differ from the controller's. Only .autogpt/*.py is sent to it.")
 
 
 def start_worker(config: pytest.Config) -> None:
@@ -66,7 +92,7 @@ def start_worker(config: pytest.Config) -> None:
     plan, root = ledger.plan(), find_checkout(config)
     if not root or str(root) != plan.repository:
         visitor = Visitor(config, ledger, plan)
-        root = visitor.make_home()
+        root, plan = visitor.make_home(), visitor.plan
         config.pluginmanager.register(visitor, "autogpt-visitor")
     Worker(config, ledger, plan, root).install()
     config.pluginmanager.register(remote, "autogpt-remote-ledger")

@@ -79,7 +79,7 @@ def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:
 class Worker:
     def __init__(self, config: pytest.Config, ledger: Ledger, plan: Plan, root: Path) -> None:
         self.config, self.ledger, self.anchor = config, ledger, config_path(root)
-        self.plan = plan
+        self.plan, self.is_visitor = plan, str(root) != plan.repository
         self.host = Host(
             repository=Path(self.plan.repository),
             config=self.plan.config,

@@ -67,7 +67,8 @@ def _read_verifications(path: Path) -> list[tuple[str, str, str, str]]:
                     f"{path} was written by a newer version of pytest-autogpt. Upgrade, and merge again."
                 )
             rows = other.execute("SELECT task, settings, conditions, data FROM verifications ORDER BY rowid").fetchall()
-        return [row for row in rows if from_json(row[3], Verification).reason != "environment"]
+        # A task may have failed there for a fault of that machine's.
+        return [row for row in rows if from_json(row[3], Verification).valid]
     except (sqlite3.Error, ValueError) as error:
         raise AutogptError(
             f"{path} is damaged ({error}). Move it away: the trials beside it can be merged without it."

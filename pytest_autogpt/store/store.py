@@ -3,6 +3,7 @@
 A trial's folder also holds its record, so the database can always be rebuilt from the folders.
 """
 
+import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -95,9 +96,12 @@ class Store:
         """The one most recently run comes last."""
         return self._records(Revision, "SELECT data FROM revisions ORDER BY used")
 
-    def use_revision(self, revision: Revision) -> None:
-        self._write_revision(revision)
-        self._index_revision(revision, time.time())
+    def use_revision(self, revision: Revision, when: float | None = None) -> None:
+        file, when = self._revision_folder(revision.variant, revision.id) / "revision.json", when or time.time()
+        self._write(file, to_json(revision).encode())
+        # A database that is rebuilt takes the order from the files.
+        os.utime(file, (when, when))
+        self._index_revision(revision, when)
 
     def trials(self, revision: str) -> list[Trial]:
         """Oldest first."""
@@ -140,14 +144,12 @@ class Store:
     def take_in(self, other: OtherStore) -> int:
         """Returns how many trials were new, or further along than the copy here."""
         taken = [each for each in other.trials if _progress(each.trial) > _progress(self.trial(each.trial.id))]
-        used = dict(self._db.query("SELECT id, used FROM revisions"))
+        used, known = dict(self._db.query("SELECT id, used FROM revisions")), {r.id: r for r in self.revisions()}
         for revision in other.revisions:
+            # The earliest start and the latest use, so that the order of merges changes no report.
             started = [each.trial.started for each in other.trials if each.trial.revision == revision.id]
-            if revision.id not in used:
-                self._write_revision(revision)
-                self._index_revision(revision, max(started, default=revision.created))
-            elif max(started, default=0) > used[revision.id]:
-                self._db.query("UPDATE revisions SET used = ? WHERE id = ?", (max(started), revision.id))
+            first = min(revision, known.get(revision.id, revision), key=lambda each: each.created)
+            self.use_revision(first, max(revision.created, used.get(revision.id, 0), *started))
         for each in taken:
             for name in ("patch", "prompt", "transcript", "stderr", "test_log"):
                 source: Path = getattr(each.files, name)
@@ -165,9 +167,6 @@ class Store:
         self._write(self.files(trial).folder / "trial.json", to_json(trial).encode())
         self._index_trial(trial)
         return trial
-
-    def _write_revision(self, revision: Revision) -> None:
-        self._write(self._revision_folder(revision.variant, revision.id) / "revision.json", to_json(revision).encode())
 
     def _index_task(self, task: Task) -> None:
         self._db.query("INSERT OR IGNORE INTO tasks VALUES (?, NULL, ?)", (task.id, to_json(task)))

@@ -57,3 +57,21 @@ def test_what_cannot_be_merged_is_refused_and_nothing_changes(repo, other):
     file.write_text("{")
     assert f"{file} is damaged" in repo.cli(*merge, status=1)
     assert "No trials are stored" in repo.cli("bench", "report", status=1)
+
+
+def test_neither_the_order_of_merges_nor_a_rebuild_changes_the_report(repo, other):
+    def report():
+        found = repo.json("bench", "report")
+        return found["comparisons"][0]["baseline"], [row["passed"] for row in found["variants"]]
+
+    for clone, agent, variant in (
+        (other, "noop", "x"),
+        (other, "noop", "y"),
+        (repo, "oracle", "y"),
+        (repo, "noop", "x"),
+    ):
+        clone.cli("bench", "run", "--agent", agent, "--variant", variant, "--limit", "1")
+    repo.cli("bench", "merge", str(other.path))
+    assert report() == ("x", [0, 1])
+    (repo.path / ".autogpt/data/store.sqlite").unlink()
+    assert report() == ("x", [0, 1])

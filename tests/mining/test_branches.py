@@ -19,7 +19,7 @@ def test_in_tangled_histories_with_skewed_clocks(repo, seed):
             f"{word} :{n}\n" for word, n in zip(("from", "merge"), parents, strict=False)
         )
     subprocess.run(["git", "fast-import", "--quiet"], cwd=repo.path, input=stream.encode(), check=True)
-    with read_history(Git(repo.path), repo.git("rev-parse", "HEAD"), None) as history:
+    with read_history(Git(repo.path), repo.git("rev-parse", "HEAD")) as history:
         found = {tuple(c.parents): {each.id for each in history.branch_of(c)} for c in history if len(c.parents) == 2}
     assert len(found) > 5
     assert found == {pair: set(repo.git("rev-list", "..".join(pair)).split()) for pair in found}

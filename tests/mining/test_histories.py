@@ -153,3 +153,13 @@ def test_squash_that_lists_a_revert_of_its_own_is_a_task(repo):
     repo.start_shop()
     repo.fix_shop(message='Fix totals (#4)\n\n* Try\n\n* Revert "Try"\n\nThis reverts commit 1234567abc.')
     assert titles(repo) == ["Fix totals"]
+
+
+def test_since_keeps_a_request_that_was_written_before_the_date_and_merged_after(repo):
+    repo.start_shop(date="2019-06-01T00:00:00")
+    repo.git("checkout", "--quiet", "-b", "topic")
+    repo.fix_shop(date="2020-01-01T00:00:00")
+    repo.git("checkout", "--quiet", "main")
+    repo.git("merge", "--no-ff", "topic", "--message", "Merge pull request #1 from a/topic", date="2020-03-01T00:00:00")
+    repo.cli("bench", "mine", "--since", "2020-02-01")
+    assert [task["title"] for task in repo.json("bench", "tasks")] == ["Fix the total of several items"]

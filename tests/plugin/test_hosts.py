@@ -88,9 +88,10 @@ def pytest_autogpt_agent(name):
 
 
 def test_a_host_that_is_not_ready_is_named_before_anything_is_spent(repo, hosts):
-    repo.with_flags(2).write({"agent.py": "print('Only in the repository')"})
-    run = repo.bench("python3 agent.py {prompt}", hosts[0].option())
-    assert (run.status, "Its agent differs from the controller's" in run.output) == (1, True)
+    repo.with_flags(2).write({"conftest.py": "def pytest_autogpt_prompt():\n    return 'Not sent along.'\n"})
+    run = repo.bench(repo.agent(""), hosts[0].option())
+    assert (run.status, "Its hooks differ from the controller's" in run.output, repo.agent_runs) == (1, True, 0)
+    repo.write({"conftest.py": None})
 
     bare = repo.folder / "bare"
     repo.run("python3", "-m", "venv", "--without-pip", bare)
@@ -100,3 +101,6 @@ def test_a_host_that_is_not_ready_is_named_before_anything_is_spent(repo, hosts)
     hosts[1].pull_the_plug()
     run = repo.bench("noop", hosts[1].option())
     assert (run.status, "A worker could not be started" in run.output) == (4, True)
+    repo.write({"agent.sh": "echo 'ON = True' | tee shop/flag*.py"})
+    run = repo.bench("sh agent.sh {prompt}", *(host.option() for host in hosts))
+    assert (run.reasons, "south cannot be reached" in run.output) == (["solved"] * 2, True)

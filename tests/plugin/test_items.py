@@ -95,9 +95,9 @@ def test_plugin_that_is_off_imports_nothing_and_writes_nothing(repo):
     )
     output = repo.run(sys.executable, "-m", "pytest", "-s").stdout
     loaded = set(output.partition("loaded:")[2].splitlines()[0].split())
-    ours = {"pytest_autogpt", *(f"pytest_autogpt.plugin{part}" for part in ("", ".options", ".hookspecs"))}
+    ours = {"pytest_autogpt", *(f"pytest_autogpt.{part}" for part in ("options", "plugin", "plugin.hookspecs"))}
     assert {name for name in loaded if name.startswith("pytest_autogpt")} == ours
-    assert not loaded & {"git", "click", "rich", "msgspec", "yaml", "tomlkit", "filelock", "jinja2"}
+    assert not loaded & {"git", "click", "openai", "msgspec", "yaml", "tomlkit", "filelock", "jinja2"}
     assert "3 passed" in output
     assert not (repo.path / ".autogpt").exists()
 
