@@ -51,7 +51,8 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
 def test_installed_in_an_environment(wheel, tmp_path, version, pytest_version):
     uv, venv = Uv(tmp_path), tmp_path / "venv"
     uv.run("venv", f"--python={python(version, tmp_path)}", venv)
-    uv.run("pip", "install", f"--python={venv}", "--compile-bytecode", f"{wheel}[builtin]", f"pytest{pytest_version}")
+    packages = [f"{wheel}[builtin]", f"pytest{pytest_version}", "pytest-cov", "pytest-timeout"]
+    uv.run("pip", "install", f"--python={venv}", "--compile-bytecode", *packages)
     # Not `python -m`, which would import the checkout.
     assert " passed" in run(venv / "bin/pytest", "-q", "-pno:cacheprovider", *PLUGIN_TESTS, cwd=ROOT)
 
