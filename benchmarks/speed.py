@@ -80,12 +80,16 @@ def rivals_time(options, work):
     timed([options.rival, "init"], click)
     config = click / ".autogpt/config.toml"
     # Or its tests would import the click that is installed.
-    config.write_text(config.read_text().replace('"python -m', '"PYTHONPATH=src python -m'))
+    config.write_text(config.read_text().replace('"python -m', '"env PYTHONPATH=src python -m'))
     timed([options.rival, "bench", "mine", "--limit", str(TASKS)], click)
     mined = map(json.loads, (click / ".autogpt/tasks.jsonl").read_text().splitlines())
     tasks = [(task["commit"], task["title"]) for task in mined]
     agent = write_agent(work / "rivals-agent", click, tasks, "src/click/globals.py")
-    return timed([options.rival, "bench", "run", "--agent", agent("right"), "--fresh"], click).seconds
+    runs = [timed([options.rival, "bench", "run", "--agent", agent("right"), "--fresh"], click) for _ in range(3)]
+    print(*runs[-1].output.splitlines()[-3:], sep="\n", file=sys.stderr)
+    if "PASS" not in runs[-1].output:
+        sys.exit(f"The rival solved nothing, so its time says nothing:\n{runs[-1].output}")
+    return median(run.seconds for run in runs)
 
 
 def run(repository, agent, *more, limit=TASKS):

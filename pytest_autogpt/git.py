@@ -31,11 +31,11 @@ _SETTINGS_BY_VARIABLE = {"GIT_CONFIG_PARAMETERS", "GIT_DEFAULT_HASH", "GIT_DIFF_
 # By default git maps a whole pack, which can be gigabytes.
 _SMALL_MEMORY = (
     "-c",
-    "core.packedGitWindowSize=2m",
+    "core.packedGitWindowSize=16m",
     "-c",
-    "core.packedGitLimit=64m",
+    "core.packedGitLimit=160m",
     "-c",
-    "core.deltaBaseCacheLimit=32m",
+    "core.deltaBaseCacheLimit=48m",
 )
 _CHUNK, _CHUNKS_AHEAD = 1 << 20, 64
 

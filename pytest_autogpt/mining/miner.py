@@ -59,7 +59,9 @@ def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[i
     tasks: dict[str, Task] = {}
     seen = 0
     while True:
-        batch = list(itertools.islice(candidates, min(options.limit - len(tasks), _BATCH) if options.limit else _BATCH))
+        # The first batch is small, so that its files are read while git is still at work on the log.
+        size = _BATCH if seen else noise.ALWAYS_READ
+        batch = list(itertools.islice(candidates, min(options.limit - len(tasks), size) if options.limit else size))
         reformatted = noise.reformattings(git, batch, seen)
         seen += len(batch)
         for candidate in batch:

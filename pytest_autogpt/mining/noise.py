@@ -12,7 +12,7 @@ from pytest_autogpt.git import Git
 from pytest_autogpt.mining.history import Change, Commit
 from pytest_autogpt.mining.sources import diffs
 
-ALWAYS_READ = 200
+ALWAYS_READ = 160
 
 _BOT = re.compile(r"\[bot\]|\b(dependabot|renovate|pre-commit-ci|github-actions|greenkeeper)\b|[ _-]bot <", re.I)
 _REVERT = re.compile(r'\A(Revert "|revert: |.*\n\nThis reverts (commit [0-9a-f]{7}|merge request))')
@@ -55,7 +55,7 @@ def says_it_reverts(candidate: Candidate) -> bool:
 def reformattings(git: Git, candidates: Sequence[Candidate], newer: int) -> set[str]:
     """The commits among `candidates` that only change how the source is laid out. `newer` ones came before.
 
-    Reading files costs more than all the rest of mining. So beyond the newest few hundred, only commits whose
+    Reading files costs more than all the rest of mining. So beyond those that a run uses by default, only commits whose
     subject suggests it are read. One that is missed cannot be scored: it is found to be `already_passing`.
     """
     suspects = [
