@@ -1,6 +1,6 @@
 """Mining and trials against the rival, and our own overhead for each trial.
 
-    python benchmarks/speed.py --rival PATH/bin/autogpt --click PATH --sympy PATH [mining] [trials] [overhead]
+    python benchmarks/speed.py --rival PATH/bin/autogpt --click PATH --sympy PATH [PART ...]
 
 The rival is autogpt 0.0.1, in an environment of its own. Both tools run their tests on this Python. Each
 repository is cloned, so the originals are not touched. The agents are scripts that end at once.
@@ -74,8 +74,8 @@ def our_agent(folder, repository, module):
     return write_agent(folder, repository, tasks, module)
 
 
-def rivals_time(options, work):
-    """It grades a right fix and a wrong one alike, and has no cache and no workers."""
+def rivals_timer(options, work):
+    """A function that times one run. The rival grades right and wrong fixes alike, and has no cache or workers."""
     click = clone(options.click, work / "rival")
     timed([options.rival, "init"], click)
     config = click / ".autogpt/config.toml"
@@ -85,11 +85,14 @@ def rivals_time(options, work):
     mined = map(json.loads, (click / ".autogpt/tasks.jsonl").read_text().splitlines())
     tasks = [(task["commit"], task["title"]) for task in mined]
     agent = write_agent(work / "rivals-agent", click, tasks, "src/click/globals.py")
-    runs = [timed([options.rival, "bench", "run", "--agent", agent("right"), "--fresh"], click) for _ in range(3)]
-    print(*runs[-1].output.splitlines()[-3:], sep="\n", file=sys.stderr)
-    if "PASS" not in runs[-1].output:
-        sys.exit(f"The rival solved nothing, so its time says nothing:\n{runs[-1].output}")
-    return median(run.seconds for run in runs)
+
+    def time_it():
+        finished = timed([options.rival, "bench", "run", "--agent", agent("right"), "--fresh"], click)
+        if "PASS" not in finished.output:
+            sys.exit(f"The rival solved nothing, so its time says nothing:\n{finished.output}")
+        return finished.seconds
+
+    return time_it
 
 
 def run(repository, agent, *more, limit=TASKS):
@@ -104,16 +107,26 @@ def configure(repository, **values):
     (repository / ".autogpt/config.toml").write_text("\n".join(lines) + "\n")
 
 
-def trials(options, work):
-    rival, click = rivals_time(options, work), clone(options.click, work / "click")
-    agent = our_agent(work / "agent", click, "src/click/globals.py")
+def first_run(options, work):
+    time_rival, click = rivals_timer(options, work), clone(options.click, work / "click")
+    rival, agent = median(time_rival() for _ in range(3)), our_agent(work / "agent", click, "src/click/globals.py")
     for label, command in (("`oracle`", "oracle"), ("wrong edits", agent("wrong")), ("right fixes", agent("right"))):
         forget(click)
         yield Row(f"A first run, `-n 2`, {label}", run(click, command, "-n2").seconds, rival, "the rival")
+
+
+def variant(options, work):
+    time_rival, click = rivals_timer(options, work), clone(options.click, work / "click")
     configure(click, regression="none")
-    for label, how in (("right fixes", "right"), ("wrong edits", "wrong")):
-        yield Row(f"One more variant, {label}", run(click, agent(how)).seconds, rival, "the rival")
-        yield Row(f"One more variant, `-n 2`, {label}", run(click, agent(how), "-n2").seconds, rival, "the rival")
+    agent = our_agent(work / "agent", click, "src/click/globals.py")
+    timed([*AUTOGPT, "bench", "verify", f"--limit={TASKS}", "-n2"], click)
+    # In turns, since the machine's speed drifts by more than the margins here.
+    rounds = [(time_rival(), *(run(click, agent("right"), f"-n{n}").seconds for n in (0, 2))) for _ in range(3)]
+    rival, *right = map(median, zip(*rounds, strict=True))
+    wrong = (run(click, agent("wrong"), f"-n{n}").seconds for n in (0, 2))
+    for label, times in (("right fixes", right), ("wrong edits", wrong)):
+        for workers, seconds in zip(("", "`-n 2`, "), times, strict=True):
+            yield Row(f"One more variant, {workers}{label}", seconds, rival, "the rival")
 
 
 def overhead(options, work):
@@ -135,7 +148,7 @@ def overhead(options, work):
 
 
 def main():
-    parts = {part.__name__: part for part in (mining, trials, overhead)}
+    parts = {part.__name__: part for part in (mining, variant, first_run, overhead)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("--rival", "--click", "--sympy"):
         parser.add_argument(name, type=lambda path: Path(path).absolute(), required=True)
@@ -144,7 +157,7 @@ def main():
     options = parser.parse_args()
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as work:
-        print_table(row for name in options.parts for row in parts[name](options, Path(work)))
+        print_table(row for name in options.parts for row in parts[name](options, Path(tempfile.mkdtemp(dir=work))))
 
 
 if __name__ == "__main__":

@@ -70,8 +70,6 @@ _TIDYING = [
         (rf"(?:(?<=[.!?]) +|[,;] +| +- +){_CLAUSES}(?:[ ,]+and)?(?:\.?[ \t]*$|\.(?= ))", ""),
         (rf"^(?:{_CLAUSES}(?::| +--?|\.)|{_RUN}) +", ""),
         (rf"[ \t]*(?:\b(?:in|from|by|of|for|at|since) +|\b{_LEAD_IN}:? +(?=\0+\.?$))?{_RUN}", ""),
-        (r"[ \t]+$", ""),
-        (r"\n{3,}", "\n\n"),
     ]
 ]
 
@@ -84,8 +82,9 @@ def clean_message(message: str) -> str:
     text = "\n".join(
         _POINTER.sub(_gone_unless_colour, line) if _MAY_POINT.search(line) else line for line in text.split("\n")
     )
-    for pattern, replacement in _TIDYING if _GONE in text else _TIDYING[-2:]:
+    for pattern, replacement in _TIDYING if _GONE in text else ():
         text = pattern.sub(replacement, text)
+    text = re.sub(r"\n\n\n+", "\n\n", "\n".join(line.rstrip(" \t") for line in text.split("\n")))
     return text.strip() if re.search(r"\w", text) else ""
 
 
