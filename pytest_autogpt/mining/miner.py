@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -57,27 +58,32 @@ def mine(
 def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[int], None]) -> list[Task]:
     candidates, repeats = walk.candidates(), noise.Repeats(git)
     tasks: dict[str, Task] = {}
+    repeated: list[Future[dict[str, str]]] = []
     seen = 0
-    while True:
-        # The first batch is small, so that its files are read while git is still at work on the log.
-        size = _BATCH if seen else noise.ALWAYS_READ
-        batch = list(itertools.islice(candidates, min(options.limit - len(tasks), size) if options.limit else size))
-        reformatted = noise.reformattings(git, batch, seen)
-        seen += len(batch)
-        for candidate in batch:
-            if candidate.commit.id in reformatted:
-                walk.dropped["formatting"] += 1
-            elif task := _task(candidate, walk.layout, options.title_only):
-                tasks[task.commit] = task
-                repeats.add(candidate)
-            else:
-                walk.dropped["no_message"] += 1
-        if not batch or len(tasks) == options.limit:
-            for commit, reason in repeats.take().items():
-                walk.dropped[reason] += tasks.pop(commit, None) is not None
-        if not batch:
-            return list(tasks.values())
-        progress(walk.commits)
+    # Whatever waits for git to read files does so beside the walk.
+    with ThreadPoolExecutor(2) as reader:
+        while True:
+            size = _BATCH if seen else noise.ALWAYS_READ
+            size = min(options.limit - len(tasks), size) if options.limit else size
+            batch = list(itertools.islice(candidates, size))
+            reformatted = reader.submit(noise.reformattings, git, batch, seen)
+            seen += len(batch)
+            for candidate, task in [(each, _task(each, walk.layout, options.title_only)) for each in batch]:
+                if candidate.commit.id in reformatted.result():
+                    walk.dropped["formatting"] += 1
+                elif task:
+                    tasks[task.commit] = task
+                    repeats.add(candidate)
+                else:
+                    walk.dropped["no_message"] += 1
+            repeated.append(repeats.take(reader))
+            is_full = len(tasks) == options.limit
+            while repeated and (not batch or is_full):
+                for commit, reason in repeated.pop(0).result().items():
+                    walk.dropped[reason] += tasks.pop(commit, None) is not None
+            if not batch:
+                return list(tasks.values())
+            progress(walk.commits)
 
 
 class _Walk:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import cache
 
@@ -120,20 +121,24 @@ class Repeats:
             self._alike += [(newer, older) for newer in earlier if newer.commit.id not in self._exact]
             earlier.append(older)
 
-    def take(self) -> dict[str, str]:
+    def take(self, reader: Executor) -> Future[dict[str, str]]:
         """The commits since the last call that repeat or undo an older one, with the filter that they fall to."""
-        sizes = self._git.sizes(
-            {name for pair in self._alike for each in pair for c in each.changes for name in c[1:]} - {""}
-        )
+        exact, alike = self._exact, self._alike
+        self._exact, self._alike = {}, []
+        return reader.submit(lambda: dict.fromkeys(_same_patches(self._git, alike), "duplicate") | exact)
 
-        def growth(each: Candidate) -> list[int]:
-            return [sizes.get(new, 0) - sizes.get(old, 0) for _, old, new in each.changes]
 
-        # Sizes are quick to read, and rule out most pairs before a diff is made.
-        pairs = [(newer, older) for newer, older in self._alike if growth(newer) == growth(older)]
-        wanted = {each.commit.id: each for pair in pairs for each in pair}.values()
-        found = diffs(self._git, [(e.commit.id, e.commit.parents[0], [c.path for c in e.changes]) for e in wanted], 0)
-        patches = {name: _CHANGED_LINE.findall(diff) or name for name, diff in found.items()}
-        repeats = {new.commit.id: "duplicate" for new, old in pairs if patches[new.commit.id] == patches[old.commit.id]}
-        repeats, self._exact, self._alike = repeats | self._exact, {}, []
-        return repeats
+def _same_patches(git: Git, pairs: Sequence[tuple[Candidate, Candidate]]) -> list[str]:
+    """The first commit of each pair whose two make the same change."""
+    blobs = {name for pair in pairs for each in pair for change in each.changes for name in change[1:]}
+    sizes = git.sizes(blobs - {""})
+
+    def growth(each: Candidate) -> list[int]:
+        return [sizes.get(new, 0) - sizes.get(old, 0) for _, old, new in each.changes]
+
+    # Sizes are quick to read, and rule out most pairs before a diff is made.
+    pairs = [(newer, older) for newer, older in pairs if growth(newer) == growth(older)]
+    wanted = {each.commit.id: each for pair in pairs for each in pair}
+    found = diffs(git, [(name, e.commit.parents[0], [c.path for c in e.changes]) for name, e in wanted.items()], 0)
+    patches = {name: _CHANGED_LINE.findall(diff) or name for name, diff in found.items()}
+    return [newer.commit.id for newer, older in pairs if patches[newer.commit.id] == patches[older.commit.id]]
