@@ -11,9 +11,9 @@ import math
 import random
 from statistics import NormalDist, fmean
 
-from pytest_autogpt.model import Trial, Verdict
-from pytest_autogpt.reports.comparison import compare
-from pytest_autogpt.reports.scores import Outcomes, score
+from pytest_autogpt.analysis.comparison import compare
+from pytest_autogpt.analysis.outcomes import Outcomes, score
+from pytest_autogpt.core.records import Trial, Verdict
 
 DIFFICULTY = NormalDist(-0.3, 2.5)
 GAIN = 1.6

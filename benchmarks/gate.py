@@ -9,7 +9,7 @@ import random
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from pytest_autogpt.evolution.gate import Gate, Pair, error_share
+from pytest_autogpt.analysis.sequential import Gate, Pair, error_share
 
 EASE = NormalDist(-0.3, 2.5)
 COST_SIGMA = 0.35

@@ -19,7 +19,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from pytest_autogpt import demo
+from pytest_autogpt.cli import sample
 
 AGENT = """\
 #!/bin/sh
@@ -62,9 +62,9 @@ def wait_for_an_agent(run, starts):
 
 def campaign(folder, workers, kills, rng):
     repository, journal, agent = folder / "shop", folder / "journal", folder / "agent.sh"
-    tasks = demo.build_history(repository)
-    demo.write_agent(folder / "agent.py")
-    demo.write_overlay(folder / "rules")
+    tasks = sample.build_history(repository)
+    sample.write_agent(folder / "agent.py")
+    sample.write_overlay(folder / "rules")
     agent.write_text(AGENT.format(python=sys.executable, script=folder / "agent.py", journal=journal))
     agent.chmod(0o755)
     (folder / "tmp").mkdir()

@@ -18,7 +18,8 @@ from statistics import median
 
 from timing import AUTOGPT, Row, clone, print_table, timed
 
-from pytest_autogpt.model import AgentRun, Revision, Task, Trial, Verdict, to_json
+from pytest_autogpt.core.records import AgentRun, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.store import Store
 
 PYTEST = [sys.executable, "-m", "pytest"]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pytest_autogpt.agents import Agent, Command, CommandAgent, Job, Output
-    from pytest_autogpt.errors import AutogptError
-    from pytest_autogpt.model import AgentRun, Attempt, Snapshot, Task, Trial, Verdict
+    from pytest_autogpt.core.errors import AutogptError
+    from pytest_autogpt.core.records import AgentRun, Attempt, Snapshot, Task, Trial, Verdict
 
 __all__ = [
     "Agent",
@@ -32,7 +32,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # pytest imports this package in every run, so the public names load on first use.
     if name in __all__:
-        for home in ("errors", "model", "agents"):
+        for home in ("core.errors", "core.records", "agents"):
             module = import_module(f"{__name__}.{home}")
             if hasattr(module, name):
                 return getattr(module, name)

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 import pytest
 
+from pytest_autogpt.analysis.comparison import Comparison
+from pytest_autogpt.analysis.outcomes import Score
 from pytest_autogpt.cli import autogpt
-from pytest_autogpt.config import Bench, Builtin, Evolve
-from pytest_autogpt.options import OPTIONS, PREFIX
-from pytest_autogpt.reports.comparison import Comparison
-from pytest_autogpt.reports.scores import Score
-from pytest_autogpt.reports.skills import Measurement, SkillRow
+from pytest_autogpt.core.config import Bench, Builtin, Evolve
+from pytest_autogpt.core.options import OPTIONS, PREFIX
+from pytest_autogpt.evolution.report import Measurement, SkillRow
 from pytest_autogpt.reports.tasks import Row
 
 ROOT = Path(__file__).parents[1]

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import pytest_autogpt
-from pytest_autogpt.config import Bench, Builtin, Evolve, Price
-from pytest_autogpt.options import OPTIONS
+from pytest_autogpt.core.config import Bench, Builtin, Evolve, Price
+from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.plugin import fixtures, hookspecs
 
 from support.school import listed, states

@@ -4,7 +4,7 @@ from pytest_autogpt.agents.base import Agent, Command, Job, Output
 from pytest_autogpt.agents.command import CommandAgent
 from pytest_autogpt.agents.dry import Noop, Oracle
 from pytest_autogpt.agents.failure_modes import claims_success
-from pytest_autogpt.agents.presets import DRY_RUNS, agent_named, loosens_confinement
+from pytest_autogpt.agents.registry import DRY_RUNS, agent_named, loosens_confinement
 
 __all__ = [
     "DRY_RUNS",

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_autogpt.model import AgentRun, Snapshot, json_lines
+from pytest_autogpt.core.records import AgentRun, Snapshot
+from pytest_autogpt.core.serialization import json_lines
 
 
 @dataclass(frozen=True, kw_only=True)

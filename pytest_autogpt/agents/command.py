@@ -9,8 +9,8 @@ import shutil
 from pathlib import Path
 
 from pytest_autogpt.agents.base import Agent, Command, Job
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import digest
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.keys import digest
 
 _PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|effort)\}")
 _LAUNCHER = re.compile(r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|deno|bun|npx|tsx|ruby|perl|uv|env|poetry")

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from pytest_autogpt.agents.base import Agent, Command, Job, Output
-from pytest_autogpt.model import AgentRun
+from pytest_autogpt.core.records import AgentRun
 
 
 class Noop(Agent):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.core.errors import AutogptError
 
 
 def find_program(name: str, package: str) -> Path:

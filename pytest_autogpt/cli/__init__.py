@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.reports.text import printable
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.text import printable
 
 INTERRUPTED = 130
 

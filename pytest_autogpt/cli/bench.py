@@ -16,10 +16,10 @@ from pytest_autogpt.cli.common import (
     workers_option,
 )
 from pytest_autogpt.cli.engine import run_plugin
-from pytest_autogpt.options import DEFAULT_LIMIT, OPTIONS
+from pytest_autogpt.core.options import DEFAULT_LIMIT, OPTIONS
+from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.evolution.skills.split import held_out
 from pytest_autogpt.reports import tasks as task_reports
-from pytest_autogpt.skills.library import Library
-from pytest_autogpt.skills.split import held_out
 
 
 @click.command()

@@ -10,15 +10,15 @@ from pathlib import Path
 import click
 import msgspec
 
-from pytest_autogpt import project
-from pytest_autogpt.config import Config, load_config
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.git import Git, open_repository
-from pytest_autogpt.mining import MineOptions
-from pytest_autogpt.model import Task
-from pytest_autogpt.options import OPTIONS
-from pytest_autogpt.reports.text import printable
+from pytest_autogpt.core.config import Config, load_config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git, open_repository
+from pytest_autogpt.core.options import OPTIONS
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.text import printable
+from pytest_autogpt.engine import project
 from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.history.miner import MineOptions
 
 
 def _workers(context: click.Context, option: click.Parameter, value: str | None) -> str | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from pytest_autogpt import demo as sample
+from pytest_autogpt.cli import sample
 from pytest_autogpt.cli.common import repo_option, say
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.core.errors import AutogptError
 
 
 @click.command()

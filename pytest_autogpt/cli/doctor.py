@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from pytest_autogpt import process
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.engine import run_plugin_quietly
-from pytest_autogpt.config import config_path
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.git import Git
-from pytest_autogpt.reports.text import count
+from pytest_autogpt.core.config import config_path
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.text import count
+from pytest_autogpt.execution.sandbox import check_sandbox
 
 OLDEST_GIT = (2, 31)
 TASKS_TRIED = 3
@@ -66,7 +66,7 @@ def _config(here: Opened) -> str:
     here.store.check()
     bench = here.config.bench
     if bench.sandbox:
-        process.check_sandbox()
+        check_sandbox()
     graded = "by exit code only; write JUnit XML to {junit} for better" if bench.runner == "exit_code" else "per test"
     return f"{config_path(here.git.path)}\n`{bench.test_cmd}` is graded {graded}"
 

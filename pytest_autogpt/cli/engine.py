@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 import pytest
 
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.options import command_line
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.options import command_line
 
 
 class _Outcome:

@@ -11,14 +11,14 @@ from typing import Any
 import click
 
 from pytest_autogpt.cli.common import opened, plugin_options, repo_option, workers_option
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.evolution import attempts, learning, validation
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.text import count, dollars, printable
+from pytest_autogpt.evolution import held_out, learning, validation
+from pytest_autogpt.evolution.context import EvolutionContext, OutOfMoneyError
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.evolution.lab import Lab, OutOfMoneyError
+from pytest_autogpt.evolution.lifecycle import next_steps, open_for_changes
 from pytest_autogpt.evolution.loop import Evolution
-from pytest_autogpt.evolution.moves import next_steps, open_for_changes
-from pytest_autogpt.plugin.steering import PluginEngine
-from pytest_autogpt.reports.text import count, dollars, printable
+from pytest_autogpt.plugin.batch import PluginEngine
 
 LOG_INTERVAL_S = 5
 
@@ -46,7 +46,7 @@ def learn(learner: str | None, learner_model: str | None, **options: Any) -> Non
         cutoff = lab.next_cutoff()
         if cutoff and lab.is_limited:
             # It could never be moved back to take in more.
-            attempts.require_tasks(lab, 1, len(lab.split(cutoff)[1]))
+            held_out.require_tasks(lab, 1, len(lab.split(cutoff)[1]))
         lab.fix_cutoff(cutoff)
         trials = learning.stored_trials(lab, any_agent=options["agent"] is None)
         if trials:
@@ -94,7 +94,7 @@ def evolve(learner: str | None, learner_model: str | None, rounds: int, promote:
         Evolution(lab, _learner(lab, learner, learner_model), promote=promote).run(rounds)
 
 
-def _learner(lab: Lab, name: str | None, model: str | None) -> SetUp:
+def _learner(lab: EvolutionContext, name: str | None, model: str | None) -> SetUp:
     table = lab.config.evolve
     model = model or (table.learner_model if name in (None, table.learner) else "")
     learner = lab.engine.set_up(name or table.learner or None, model) if name or table.learner or model else lab.set_up
@@ -103,12 +103,12 @@ def _learner(lab: Lab, name: str | None, model: str | None) -> SetUp:
 
 
 @contextlib.contextmanager
-def _lab(repo: Path, workers: str | None, **options: Any) -> Iterator[Lab]:
+def _lab(repo: Path, workers: str | None, **options: Any) -> Iterator[EvolutionContext]:
     with opened(repo) as here, open_for_changes(here.git.path) as library, _Terminal() as terminal:
         here.tasks()
         options |= {"agent": options["agent"] or here.config.bench.agent, "limit": here.config.evolve.limit}
         engine = PluginEngine(here.git.path, options, workers)
-        lab = Lab(here.git, here.store, library, engine, terminal, options["budget"])
+        lab = EvolutionContext(here.git, here.store, library, engine, terminal, options["budget"])
         try:
             yield lab
         except OutOfMoneyError as error:

@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from pytest_autogpt.cli.common import opened, repo_option, say
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Verification
+from pytest_autogpt.core.text import count
 from pytest_autogpt.export import write_harbor, write_swebench
-from pytest_autogpt.mining import load_sources
-from pytest_autogpt.model import Verification
 from pytest_autogpt.reports.report import select
-from pytest_autogpt.reports.text import count
-from pytest_autogpt.trial import Case, Host
+from pytest_autogpt.tasks.context import TaskContext, WorkerContext
+from pytest_autogpt.tasks.history.files import load_sources
 
 
 @click.command()
@@ -34,10 +34,10 @@ def export(repo: Path, kind: str, out: Path) -> None:
         if not valid:
             raise AutogptError("There is no valid task to export. Run `autogpt bench verify` first.")
 
-        def cases() -> Iterator[tuple[Case, Verification]]:
-            host = Host.at(here.git, here.config)
+        def cases() -> Iterator[tuple[TaskContext, Verification]]:
+            host = WorkerContext.at(here.git, here.config)
             with click.progressbar(valid, label="Exporting", file=sys.stderr) as each:
-                yield from ((Case(host, task, load_sources(here.git, task)), stored[task.id]) for task in each)
+                yield from ((TaskContext(host, task, load_sources(here.git, task)), stored[task.id]) for task in each)
 
         if kind == "harbor":
             written = write_harbor(out, cases())

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from pytest_autogpt import project
 from pytest_autogpt.agents import agent_named
 from pytest_autogpt.cli.common import opened, repo_option, say
-from pytest_autogpt.config import config_path, load_config
-from pytest_autogpt.environments import cache_root
-from pytest_autogpt.git import open_repository
-from pytest_autogpt.reports.text import count
-from pytest_autogpt.snapshot import workspaces_in_use
-from pytest_autogpt.trial import Books, recover
+from pytest_autogpt.core.config import config_path, load_config
+from pytest_autogpt.core.git import open_repository
+from pytest_autogpt.core.text import count
+from pytest_autogpt.engine import project
+from pytest_autogpt.engine.recovery import RecoveryStore, recover
+from pytest_autogpt.execution.python import cache_root
+from pytest_autogpt.execution.workspace import workspaces_in_use
 
 
 @click.command()
@@ -38,7 +38,7 @@ def clean(repo: Path) -> None:
     Environments are shared by all your repositories, and are built again when a task needs one.
     """
     with opened(repo) as here:
-        snapshots = recover(Books(here.git, here.store), agent_named, remove_kept=True)
+        snapshots = recover(RecoveryStore(here.git, here.store), agent_named, remove_kept=True)
     if workspaces_in_use():
         say([f"Removed {count(snapshots, 'snapshot')}. A run is under way, so cached environments were left."])
         return

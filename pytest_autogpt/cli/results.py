@@ -5,17 +5,18 @@ from pathlib import Path
 import click
 
 from pytest_autogpt.cli.common import Opened, find_task, json_option, opened, repo_option, say, say_json
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.git import Git
-from pytest_autogpt.mining import real_fixes
-from pytest_autogpt.model import making_many_records
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.serialization import making_many_records
+from pytest_autogpt.core.text import count
+from pytest_autogpt.evolution.report import effect_of, skill_rows, steps
+from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports.markdown import render_markdown
 from pytest_autogpt.reports.report import Report, Selection, build_report, select
 from pytest_autogpt.reports.show import show_task
 from pytest_autogpt.reports.terminal import render_report
-from pytest_autogpt.reports.text import count
-from pytest_autogpt.skills.library import Library
 from pytest_autogpt.store import OtherStore
+from pytest_autogpt.tasks.history.files import real_fixes
 
 
 @click.command()
@@ -72,12 +73,14 @@ def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -
 
     tried = {task for each in selection.shown for task in (*each.scored, *each.errored)}
     tasks = sorted((t for t in here.store.all_tasks().values() if t.id in tried), key=lambda t: t.date, reverse=True)
+    library = Library(here.git.path).preview_edits()
     page = render_html(
         built,
         selection,
         here.store,
         project=here.git.path.name,
-        library=Library(here.git.path).preview_edits(),
+        skills=[(row, effect_of(row), library.entries[row.name].current.skill) for row in skill_rows(library)],
+        changes=[step for step in steps(library) if step.changes_agent_files],
         tasks=tasks,
         verifications=here.store.verifications(here.config.bench),
         fixes=real_fixes(here.git, tasks),

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from pytest_autogpt.cli.common import json_option, opened, repo_option, say, say_json
-from pytest_autogpt.evolution import intake, moves
-from pytest_autogpt.git import Git, open_repository
-from pytest_autogpt.reports import skills as reports
-from pytest_autogpt.skills.format import read_skill
-from pytest_autogpt.skills.library import Library
+from pytest_autogpt.core.git import Git, open_repository
+from pytest_autogpt.evolution import admission, lifecycle
+from pytest_autogpt.evolution import report as reports
+from pytest_autogpt.evolution.skills.format import read_skill
+from pytest_autogpt.evolution.skills.library import Library
 
 
 @click.group()
@@ -30,11 +30,11 @@ def list_skills(repo: Path, as_json: bool) -> None:
     """List each skill with its state and measured effect."""
     git = open_repository(repo.absolute())
     library = Library(git.path).preview_edits()
-    rows = reports.rows(library)
+    rows = reports.skill_rows(library)
     if as_json:
         say_json(rows)
     elif rows:
-        say([*reports.table(rows), *moves.next_steps(git, library)])
+        say([*reports.table(rows), *lifecycle.next_steps(git, library)])
     else:
         say(["There are no skills yet. `autogpt learn` writes some, and `autogpt skills add DIR` takes yours."])
 
@@ -56,7 +56,7 @@ def add(repo: Path, folder: Path) -> None:
     with _changing(repo) as (git, library):
         # One that is in its place already has just been recorded.
         if not (folder.resolve().is_relative_to(library.folder(skill.name).resolve())):
-            intake.check_new(skill, library)
+            admission.check_new(skill, library)
             library.add(skill, "user")
     place = library.folder(skill.name).relative_to(git.path)
     say([f"Added the {skill.kind} {skill.name}, in {place}.", f"Next: autogpt validate {skill.name}"])
@@ -68,7 +68,7 @@ def add(repo: Path, folder: Path) -> None:
 def promote(repo: Path, name: str) -> None:
     """Write a validated skill where the agent reads it."""
     with _changing(repo) as (git, library):
-        changed = moves.promote(git, library, name)
+        changed = lifecycle.promote(git, library, name)
     say([f"Promoted {name}.", *_changed(changed)])
 
 
@@ -78,7 +78,7 @@ def promote(repo: Path, name: str) -> None:
 def deprecate(repo: Path, name: str) -> None:
     """Retire a skill, and take it out of your agent files if it is there."""
     with _changing(repo) as (git, library):
-        changed = moves.deprecate(git, library, name)
+        changed = lifecycle.deprecate(git, library, name)
     say([f"Deprecated {name}.", *_changed(changed)])
 
 
@@ -88,15 +88,15 @@ def deprecate(repo: Path, name: str) -> None:
 def rollback(repo: Path, name: str | None) -> None:
     """Undo a skill's last promotion, or with no NAME the last of all."""
     with _changing(repo) as (git, library):
-        name = name or moves.last_promoted(library)
-        changed = moves.rollback(git, library, name)
+        name = name or lifecycle.last_promoted(library)
+        changed = lifecycle.rollback(git, library, name)
     earlier = library.entry(name).installed
     say([f"Rolled back {name}{f' to version {earlier.skill.version}' if earlier else ''}.", *_changed(changed)])
 
 
 @contextlib.contextmanager
 def _changing(repo: Path) -> Iterator[tuple[Git, Library]]:
-    with opened(repo) as here, moves.open_for_changes(here.git.path) as library:
+    with opened(repo) as here, lifecycle.open_for_changes(here.git.path) as library:
         yield here.git, library
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from pytest_autogpt.agents import Agent
-from pytest_autogpt.config import Config
-from pytest_autogpt.model import Task, Verification
-from pytest_autogpt.trial import Arm
+from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.records import Task, Verification
+from pytest_autogpt.engine.arm import Arm
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_autogpt.model import File, Tree, Trial
+from pytest_autogpt.agents.transcripts import readable
+from pytest_autogpt.core.records import Trial
+from pytest_autogpt.core.text import dollars, seconds
+from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports.show import facts_of, read_text, why_it_failed
-from pytest_autogpt.reports.text import dollars, seconds
-from pytest_autogpt.reports.transcripts import readable
-from pytest_autogpt.skills.library import Library
 from pytest_autogpt.store import Store
 
 LONGEST_FILE = 20_000
@@ -15,7 +16,9 @@ SUCCESSES_SHOWN = 3
 """Of the cheapest, and as many of the costliest."""
 
 
-def gather(trials: Sequence[Trial], fixes: Mapping[str, str], store: Store, library: Library, harness: Tree) -> Tree:
+def gather(
+    trials: Sequence[Trial], fixes: Mapping[str, str], store: Store, library: Library, agent_files: Tree
+) -> Tree:
     passes = sorted((trial for trial in trials if trial.passed), key=_expense)
     cheap = passes[: min(SUCCESSES_SHOWN, (len(passes) + 1) // 2)]
     groups = {
@@ -28,7 +31,7 @@ def gather(trials: Sequence[Trial], fixes: Mapping[str, str], store: Store, libr
         for trial in members:
             case = _case(trial, fixes[trial.task], store)
             texts |= {f"{group}/{trial.task}/{name}": text for name, text in case.items()}
-    texts |= {f"harness/{_inert(path)}": file.text for path, file in harness.items() if b"\0" not in file.data}
+    texts |= {f"harness/{_inert(path)}": file.text for path, file in agent_files.items() if b"\0" not in file.data}
     # Their text alone. How they fared on held-out tasks is a held-out result.
     texts |= {f"tried/{skill.name}.{skill.version}.txt": skill.text for skill in library.skills()}
     return {f"evidence/{name}": File(_cut(text).encode(errors="replace")) for name, text in texts.items()}

@@ -7,17 +7,19 @@ workers ran them, and however often the run was cut off.
 from collections.abc import Collection
 from statistics import fmean
 
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.evolution.attempts import Attempt
-from pytest_autogpt.evolution.gate import Gate, error_share
-from pytest_autogpt.evolution.lab import Lab
+from pytest_autogpt.analysis.sequential import Gate, error_share
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.text import count, points
+from pytest_autogpt.engine.arm import Arm
+from pytest_autogpt.evolution.context import EvolutionContext
+from pytest_autogpt.evolution.held_out import Attempt
 from pytest_autogpt.evolution.pairs import Pairs
-from pytest_autogpt.reports.text import count, points
-from pytest_autogpt.trial import Arm
 
 
 class Experiment:
-    def __init__(self, lab: Lab, attempt: Attempt, arms: tuple[Arm, Arm], *, label: str, weigh_costs: bool) -> None:
+    def __init__(
+        self, lab: EvolutionContext, attempt: Attempt, arms: tuple[Arm, Arm], *, label: str, weigh_costs: bool
+    ) -> None:
         """The arm without the skill comes first."""
         self.lab, self.attempt, self.arms, self.label = lab, attempt, arms, label
         self.gate = Gate(

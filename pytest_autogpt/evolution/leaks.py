@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from pytest_autogpt.model import Verification
-from pytest_autogpt.skills.format import Skill
+from pytest_autogpt.core.records import Verification
+from pytest_autogpt.evolution.skills.format import Skill
 
 SHORTEST_LINE = 12
 TELLING_LINE = 40

@@ -8,23 +8,25 @@ from importlib.resources import files
 from pathlib import Path
 
 from pytest_autogpt.agents import DRY_RUNS
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.evolution import evidence, intake
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.front_matter import SkillError
+from pytest_autogpt.core.records import Task, Trial
+from pytest_autogpt.core.text import count
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.evolution import admission, evidence
+from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.evolution.lab import Lab
 from pytest_autogpt.evolution.leaks import Fixes
-from pytest_autogpt.files import write_whole
-from pytest_autogpt.mining import real_fixes
-from pytest_autogpt.model import Task, Tree, Trial
-from pytest_autogpt.reports.text import count
-from pytest_autogpt.skills import history
-from pytest_autogpt.skills.format import Skill, SkillError, parse_skill
-from pytest_autogpt.trial import Errand, run_errand
+from pytest_autogpt.evolution.learner import LearnerRun, run_learner
+from pytest_autogpt.evolution.skills import history
+from pytest_autogpt.evolution.skills.format import Skill, parse_skill
+from pytest_autogpt.tasks.history.files import real_fixes
 
 TRAINING = "training"
 
 
-def train(lab: Lab, tasks: Sequence[Task]) -> list[Trial]:
+def train(lab: EvolutionContext, tasks: Sequence[Task]) -> list[Trial]:
     """One trial of each, with the harness as it stands."""
     arm = lab.arm(TRAINING, "", lab.harness())
     [outcomes] = lab.run_once_each("Training trials", [arm], [task.id for task in tasks])
@@ -33,7 +35,7 @@ def train(lab: Lab, tasks: Sequence[Task]) -> list[Trial]:
     return trials
 
 
-def stored_trials(lab: Lab, *, any_agent: bool) -> list[Trial]:
+def stored_trials(lab: EvolutionContext, *, any_agent: bool) -> list[Trial]:
     """The newest of each training task that a benchmark or training run has paid for."""
     revisions = [each for each in lab.store.revisions() if each.purpose in ("", TRAINING)]
     settings = lab.set_up.settings
@@ -44,7 +46,7 @@ def stored_trials(lab: Lab, *, any_agent: bool) -> list[Trial]:
     return [newest[task.id] for task in lab.split()[0] if task.id in newest][: lab.config.evolve.train]
 
 
-def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()) -> list[Skill]:
+def learn(lab: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()) -> list[Skill]:
     """Returns the candidates that were let in. The `tried` tasks count as studied, even those that gave no trial."""
     training, standing = lab.split()[0], lab.harness()
     diffs = real_fixes(lab.git, training)
@@ -61,7 +63,7 @@ def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Tas
     for name, proposed in proposals.items():
         try:
             skill = parse_skill(name, proposed)
-            intake.check_learnt(skill, lab.library, standing, fixes)
+            admission.check_learnt(skill, lab.library, standing, fixes)
             lab.harness_with(skill)
             if len(accepted) == lab.config.evolve.candidates:
                 raise SkillError(f"The learner was asked for at most {len(accepted)}.")
@@ -81,16 +83,16 @@ def learn(lab: Lab, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Tas
     return accepted
 
 
-def _ask(lab: Lab, learner: SetUp, given: Tree) -> Errand:
+def _ask(lab: EvolutionContext, learner: SetUp, given: Tree) -> LearnerRun:
     prompt = (files(__package__) / "instructions.md").read_text("utf-8")
     prompt = prompt.format(
         most=lab.config.evolve.candidates,
-        longest_rule=intake.LONGEST_RULE,
-        longest_skill=intake.LONGEST_SKILL,
-        most_edited=intake.MOST_WORDS_EDITED,
+        longest_rule=admission.LONGEST_RULE,
+        longest_skill=admission.LONGEST_SKILL,
+        most_edited=admission.MOST_WORDS_EDITED,
     )
     config = replace(learner.config, bench=replace(learner.config.bench, trial_budget=lab.purse.left()))
-    errand = run_errand(learner.agent, prompt, given, config, [lab.git.path, *map(Path, learner.checkouts)])
+    errand = run_learner(learner.agent, prompt, given, config, [lab.git.path, *map(Path, learner.checkouts)])
     lab.purse.spent += errand.run.cost_usd or 0
     lab.purse.unpriced += errand.run.cost_usd is None
     return errand
@@ -104,7 +106,7 @@ def _proposals(written: Tree) -> dict[str, Tree]:
     return found
 
 
-def _keep(lab: Lab, errand: Errand) -> Path:
+def _keep(lab: EvolutionContext, errand: LearnerRun) -> Path:
     """It was paid for, and a refused candidate can be mended by hand and added."""
     folder = lab.store.folder / "learning" / f"{time.strftime('%Y%m%d-%H%M%S')}-{len(lab.library.history.events)}"
     write_whole(folder / "transcript.txt", errand.transcript)

@@ -4,16 +4,18 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_autogpt.evolution import attempts, learning, moves
+from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.front_matter import SkillError
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.evolution import held_out, learning, lifecycle
+from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.evolution.lab import Lab
 from pytest_autogpt.evolution.screening import screen
+from pytest_autogpt.evolution.skills import history
+from pytest_autogpt.evolution.skills.library import Version
 from pytest_autogpt.evolution.validation import validate
-from pytest_autogpt.files import write_whole
-from pytest_autogpt.model import Task, digest, from_json, to_json
-from pytest_autogpt.skills import history
-from pytest_autogpt.skills.format import SkillError
-from pytest_autogpt.skills.library import Version
 
 
 class _Round(NamedTuple):
@@ -24,14 +26,14 @@ class _Round(NamedTuple):
 
 
 class Evolution:
-    def __init__(self, lab: Lab, learner: SetUp, *, promote: bool) -> None:
+    def __init__(self, lab: EvolutionContext, learner: SetUp, *, promote: bool) -> None:
         self.lab, self.library, self.learner, self.may_promote = lab, lab.library, learner, promote
         self._passed_over: set[str] = set()
 
     def run(self, rounds: int) -> None:
         lab, cutoff = self.lab, self.lab.next_cutoff()
         # Before anything is paid for: candidates that can never be tested are worth nothing.
-        attempts.require_tasks(lab, 1, len(lab.split(cutoff)[1]))
+        held_out.require_tasks(lab, 1, len(lab.split(cutoff)[1]))
         lab.fix_cutoff(cutoff)
         events = len(self.library.history.events)
         self._test_candidates()
@@ -62,8 +64,8 @@ class Evolution:
 
     def _can_attempt(self) -> bool:
         try:
-            attempts.require_tasks(self.lab, attempts.next_number(self.lab, "add"), len(self.lab.split()[1]))
-        except attempts.TooFewTasksError as error:
+            held_out.require_tasks(self.lab, held_out.next_number(self.lab, "add"), len(self.lab.split()[1]))
+        except held_out.TooFewTasksError as error:
             self.lab.say(str(error))
             return False
         return True
@@ -103,7 +105,7 @@ class Evolution:
     def _validate(self, version: Version, seed: str | None = None) -> None:
         try:
             validate(self.lab, version, seed)
-        except (attempts.TooFewTasksError, SkillError) as error:
+        except (held_out.TooFewTasksError, SkillError) as error:
             self._pass_over(version, error)
 
     def _pass_over(self, version: Version, error: Exception) -> None:
@@ -120,7 +122,7 @@ class Evolution:
             if version.state == "validated" and self._is_proven_here(version):
                 try:
                     self.lab.say(
-                        f"Promoted {name}: wrote {', '.join(moves.promote(self.lab.git, self.library, name))}."
+                        f"Promoted {name}: wrote {', '.join(lifecycle.promote(self.lab.git, self.library, name))}."
                     )
                 except SkillError as error:
                     self._pass_over(version, error)
@@ -128,7 +130,7 @@ class Evolution:
     def _is_proven_here(self, version: Version) -> bool:
         """On the harness as it stands, and with this agent."""
         same_agent = version.measurements[-1].context == self.lab.context()
-        return same_agent and not moves.is_stale(self.lab.git, self.library, version)
+        return same_agent and not lifecycle.is_stale(self.lab.git, self.library, version)
 
     def _retest_production(self) -> None:
         for name, entry in self.library.entries.items():
@@ -139,7 +141,7 @@ class Evolution:
                 self._validate(version)
             if version.is_harmful and self.may_promote:
                 try:
-                    changed = moves.deprecate(self.lab.git, self.library, name)
+                    changed = lifecycle.deprecate(self.lab.git, self.library, name)
                 except SkillError as error:
                     self._pass_over(version, error)
                 else:

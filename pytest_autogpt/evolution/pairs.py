@@ -7,9 +7,9 @@ So each claim counts its own side's errors as failures, and passes over the othe
 import itertools
 from statistics import fmean
 
-from pytest_autogpt.evolution.gate import Pair
-from pytest_autogpt.model import Trial
-from pytest_autogpt.reports.scores import Outcomes, mean_cost
+from pytest_autogpt.analysis.outcomes import Outcomes, mean_cost
+from pytest_autogpt.analysis.sequential import Pair
+from pytest_autogpt.core.records import Trial
 
 OUTAGE = 3
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
+from pytest_autogpt.analysis.comparison import cost_ratio
+from pytest_autogpt.core.text import count
 from pytest_autogpt.evolution import leaks
-from pytest_autogpt.evolution.lab import Lab
+from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.learning import stored_trials
-from pytest_autogpt.reports.comparison import cost_ratio
-from pytest_autogpt.reports.text import count
-from pytest_autogpt.skills import history
-from pytest_autogpt.skills.format import Skill
+from pytest_autogpt.evolution.skills import history
+from pytest_autogpt.evolution.skills.format import Skill
 
 CHEAPER = 0.85
 
 
-def screen(lab: Lab, skills: Sequence[Skill]) -> None:
+def screen(lab: EvolutionContext, skills: Sequence[Skill]) -> None:
     standing, tasks = lab.harness(), _choose_tasks(lab)
     # New trials for the baseline too: on tasks chosen for having failed, any second try does better.
     baseline = lab.arm("screening", "", standing, salt=skills[0].version)
@@ -43,7 +43,7 @@ def screen(lab: Lab, skills: Sequence[Skill]) -> None:
         lab.say(f"Screened {skill.name}: {tally}; {outcome}.")
 
 
-def _choose_tasks(lab: Lab) -> list[str]:
+def _choose_tasks(lab: EvolutionContext) -> list[str]:
     """Mostly failures, where a gain can show, and some successes, where harm can."""
     size, training = lab.config.evolve.screen, [task.id for task in lab.split()[0]]
     solved = [trial.task for trial in stored_trials(lab, any_agent=False) if trial.passed]

@@ -3,20 +3,22 @@
 import secrets
 from statistics import fmean
 
-from pytest_autogpt.evolution import attempts, gate, harness, leaks
+from pytest_autogpt.analysis import sequential
+from pytest_autogpt.analysis.comparison import MARGIN, usual_cost
+from pytest_autogpt.core.front_matter import SkillError
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.text import count, dollars
+from pytest_autogpt.evolution import agent_files, held_out, leaks
+from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.experiment import Experiment
-from pytest_autogpt.evolution.lab import Lab
-from pytest_autogpt.mining import real_fixes
-from pytest_autogpt.model import digest
-from pytest_autogpt.reports.comparison import MARGIN, usual_cost
-from pytest_autogpt.reports.skills import describe_measurement
-from pytest_autogpt.reports.text import count, dollars
-from pytest_autogpt.skills import history
-from pytest_autogpt.skills.format import Skill, SkillError
-from pytest_autogpt.skills.library import Version
+from pytest_autogpt.evolution.report import describe_measurement
+from pytest_autogpt.evolution.skills import history
+from pytest_autogpt.evolution.skills.format import Skill
+from pytest_autogpt.evolution.skills.library import Version
+from pytest_autogpt.tasks.history.files import real_fixes
 
 
-def validate(lab: Lab, version: Version, seed: str | None = None) -> history.Measured:
+def validate(lab: EvolutionContext, version: Version, seed: str | None = None) -> history.Measured:
     """A version in production is tested by taking it out, and any other by adding it.
 
     Candidates that were all written before the first of them is tested may be given one `seed`.
@@ -26,11 +28,11 @@ def validate(lab: Lab, version: Version, seed: str | None = None) -> history.Mea
     if question == "add":
         without, with_skill = standing, lab.harness_with(skill)
     else:
-        without, with_skill = harness.without_skill(standing, lab.library, skill.name), standing
+        without, with_skill = agent_files.without_skill(standing, lab.library, skill.name), standing
         _check_removal(lab, skill, is_there=without != with_skill)
 
     subject = digest([lab.set_up.settings, without, with_skill])
-    resumed = attempts.unfinished(lab, skill, subject)
+    resumed = held_out.unfinished(lab, skill, subject)
     attempt = resumed or _begin(lab, skill, question, subject, seed or secrets.token_hex(6))
     arms = (lab.arm("held-out", "", without, attempt.seed), lab.arm("held-out", skill.name, with_skill, attempt.id))
     trials, each = 2 * attempt.repeats * len(attempt.tasks), usual_cost(arms[0].revision, lab.store)
@@ -43,13 +45,13 @@ def validate(lab: Lab, version: Version, seed: str | None = None) -> history.Mea
     experiment = Experiment(lab, attempt, arms, label=skill.name, weigh_costs=question == "add")
     experiment.decide()
 
-    measured = _measure(experiment, skill, question, harness.as_harness(standing).fingerprint(), context)
+    measured = _measure(experiment, skill, question, agent_files.as_agent_files(standing).fingerprint(), context)
     lab.library.record(measured)
     lab.say(describe_measurement(measured))
     return measured
 
 
-def _check_removal(lab: Lab, skill: Skill, *, is_there: bool) -> None:
+def _check_removal(lab: EvolutionContext, skill: Skill, *, is_there: bool) -> None:
     if not is_there:
         raise SkillError(
             f"`{skill.name}` is in production, but not among the checkout's agent files. "
@@ -62,7 +64,9 @@ def _check_removal(lab: Lab, skill: Skill, *, is_there: bool) -> None:
         )
 
 
-def _begin(lab: Lab, skill: Skill, question: history.Question, subject: str, seed: str) -> attempts.Attempt:
+def _begin(
+    lab: EvolutionContext, skill: Skill, question: history.Question, subject: str, seed: str
+) -> held_out.Attempt:
     first_cutoff = None if lab.library.cutoffs else lab.next_cutoff()
     held = lab.split(first_cutoff)[1]
     unfair = {
@@ -71,12 +75,12 @@ def _begin(lab: Lab, skill: Skill, question: history.Question, subject: str, see
     }
     tasks = [task for task in held if task.id not in unfair]
     # These come first: an attempt that could not run must not be counted, nor a cutoff fixed for it.
-    attempts.require_tasks(lab, attempts.next_number(lab, question), len(tasks), len(unfair))
+    held_out.require_tasks(lab, held_out.next_number(lab, question), len(tasks), len(unfair))
     lab.set_up.agent.check()
     lab.purse.left()
     if first_cutoff:
         lab.fix_cutoff(first_cutoff)
-    return attempts.begin(lab, skill, question, subject, tasks, held, seed)
+    return held_out.begin(lab, skill, question, subject, tasks, held, seed)
 
 
 def _measure(
@@ -95,7 +99,9 @@ def _measure(
     # Only the presets say which skills they load, and they also count their model calls.
     watched = [t.run for t in new.trials if t.scored and t.run and (t.run.skills or t.run.model_calls is not None)]
     effect, (low, high) = fmean(gains), decided.interval()
-    needed = gate.tasks_needed(max(abs(effect), MARGIN), gate.error_share(attempt.number + 1), attempt.repeats)
+    needed = sequential.tasks_needed(
+        max(abs(effect), MARGIN), sequential.error_share(attempt.number + 1), attempt.repeats
+    )
     return history.Measured(
         name=skill.name,
         version=skill.version,

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import tomlkit
 
-from pytest_autogpt import grading
+from pytest_autogpt import runners
+from pytest_autogpt.core.records import Verification
+from pytest_autogpt.core.trees import EXECUTABLE, SUBMODULE, SYMLINK, Tree
+from pytest_autogpt.execution.patch import make_patch
 from pytest_autogpt.export import scripts
-from pytest_autogpt.model import EXECUTABLE, SUBMODULE, SYMLINK, Tree, Verification
-from pytest_autogpt.snapshot import make_patch
-from pytest_autogpt.trial import Case, write_prompt
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.statements import write_prompt
 
 _DOCKERFILE = """\
 FROM python:{python}
@@ -40,7 +42,7 @@ python -I /tests/check.py reward > /logs/verifier/reward.txt
 """
 
 
-def write_harbor(out: Path, cases: Iterable[tuple[Case, Verification]]) -> dict[Path, int]:
+def write_harbor(out: Path, cases: Iterable[tuple[TaskContext, Verification]]) -> dict[Path, int]:
     """Returns `out`, with the number of tasks in it."""
     written = 0
     for case, found in cases:
@@ -49,13 +51,13 @@ def write_harbor(out: Path, cases: Iterable[tuple[Case, Verification]]) -> dict[
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
             (folder / name).chmod(0o755 if name.endswith(".sh") else 0o644)
-        shutil.copyfile(Path(grading.__file__).with_name("recorder.py"), folder / "tests/_autogpt_recorder.py")
+        shutil.copyfile(Path(runners.__file__).with_name("recorder.py"), folder / "tests/_autogpt_recorder.py")
         shutil.copyfile(Path(__file__).with_name("harbor_check.py"), folder / "tests/check.py")
         written += 1
     return {out: written}
 
 
-def _files(case: Case, found: Verification) -> dict[str, str | bytes]:
+def _files(case: TaskContext, found: Verification) -> dict[str, str | bytes]:
     bench, protection = case.bench, case.protection(found)
     protected = {path: file for path, file in case.fixed.items() if protection.covers(path)}
     protected |= {path: case.fixed[path] for path in ("pyproject.toml", "setup.cfg", "tox.ini") if path in case.fixed}

@@ -6,18 +6,19 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core.records import Verification
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.execution.patch import apply_patch, make_patch
 from pytest_autogpt.export import scripts
-from pytest_autogpt.model import Tree, Verification
-from pytest_autogpt.reports.scores import Outcomes
-from pytest_autogpt.snapshot import apply_patch, make_patch
 from pytest_autogpt.store import Store
-from pytest_autogpt.trial import Case
+from pytest_autogpt.tasks.context import TaskContext
 
 _END_OF_PATCH = "END_OF_TEST_PATCH"
 
 
 def write_swebench(
-    out: Path, cases: Iterable[tuple[Case, Verification]], variants: Sequence[Outcomes], store: Store
+    out: Path, cases: Iterable[tuple[TaskContext, Verification]], variants: Sequence[Outcomes], store: Store
 ) -> dict[Path, int]:
     """Returns the files written, with the number of lines in each."""
     files: dict[Path, list[dict[str, object]]] = {out: []}
@@ -45,7 +46,7 @@ def write_swebench(
     return {path: len(rows) for path, rows in files.items()}
 
 
-def _instance(case: Case, found: Verification, tests: set[str]) -> dict[str, object]:
+def _instance(case: TaskContext, found: Verification, tests: set[str]) -> dict[str, object]:
     task, name = case.task, re.sub(r"[^\w.-]+", "-", case.host.repository.name).lower()
     test_patch = _patch(case.before, case.fixed, tests)
     script = [

@@ -5,7 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pytest_autogpt.options import OPTIONS, PREFIX
+from pytest_autogpt.core.options import OPTIONS, PREFIX
 from pytest_autogpt.plugin import hookspecs
 
 
@@ -36,7 +36,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
     if hasattr(config, "workerinput"):
-        from pytest_autogpt.plugin.visitor import start_worker
+        from pytest_autogpt.plugin.remote_worker import start_worker
 
         start_worker(config)
     else:

@@ -10,33 +10,36 @@ from typing import Any
 import pytest
 from filelock import FileLock, Timeout
 
-from pytest_autogpt import process, project
-from pytest_autogpt.config import DEFAULT_BUDGET, FOLDER, config_path, load_config
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.agents.files import read_agent_files
+from pytest_autogpt.analysis.comparison import usual_cost
+from pytest_autogpt.core.config import DEFAULT_BUDGET, FOLDER, config_path, load_config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git, open_repository
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.text import printable
+from pytest_autogpt.engine import project
+from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.recovery import RecoveryStore, recover
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.git import Git, open_repository
-from pytest_autogpt.mining import resolve_tip
-from pytest_autogpt.model import digest
-from pytest_autogpt.plugin import fingerprint, plan, remote
-from pytest_autogpt.plugin.budget import Budget
+from pytest_autogpt.execution.sandbox import check_sandbox
+from pytest_autogpt.plugin import fingerprint, plan, rpc
+from pytest_autogpt.plugin.batch import BatchPlugin
+from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
 from pytest_autogpt.plugin.isolation import start_folder
-from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.reporting import Reporter
-from pytest_autogpt.plugin.steering import Steering
 from pytest_autogpt.plugin.worker import Worker, set_properties
-from pytest_autogpt.reports.comparison import usual_cost
-from pytest_autogpt.reports.text import printable
-from pytest_autogpt.snapshot import read_harness
 from pytest_autogpt.store import Store
-from pytest_autogpt.trial import Books, recover
+from pytest_autogpt.tasks.history.miner import resolve_tip
 
 
 class Controller:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.steering = next((each for each in config.pluginmanager.get_plugins() if isinstance(each, Steering)), None)
-        self.ledger: Ledger
+        self.steering = next(
+            (each for each in config.pluginmanager.get_plugins() if isinstance(each, BatchPlugin)), None
+        )
+        self.coordinator: RunCoordinator
         self.store: Store
         self.warnings: list[str] = []
         self._told = 0
@@ -57,12 +60,12 @@ class Controller:
             raise pytest.UsageError(printable(str(error))) from None
 
     def pytest_runtest_logreport(self) -> None:
-        while self._told < len(self.ledger.results):
-            result, self._told = self.ledger.results[self._told], self._told + 1
+        while self._told < len(self.coordinator.results):
+            result, self._told = self.coordinator.results[self._told], self._told + 1
             try:
                 self.config.hook.pytest_autogpt_trial_finished(
                     config=self.config,
-                    task=self.ledger.tasks[result.trial.task],
+                    task=self.coordinator.tasks[result.trial.task],
                     trial=result.trial,
                     folder=self.store.files(result.trial).folder,
                     replayed=result.replayed,
@@ -73,8 +76,8 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[remote.CHANNEL] = channel = node.gateway.newchannel()
-        remote.serve(self.ledger, channel)
+        node.workerinput[rpc.CHANNEL] = channel = node.gateway.newchannel()
+        rpc.serve(self.coordinator, channel)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
@@ -83,7 +86,7 @@ class Controller:
         report.longrepr = f"harness: {report.longrepr}. The next run tries it again."
         report.location = (report.location[0], None, crashitem.partition("::")[2])
         task = crashitem.partition("[")[2][:10]
-        set_properties(report, task=task, variant=self.ledger.plan().arms[0].revision.variant, reason="harness")
+        set_properties(report, task=task, variant=self.coordinator.plan().arms[0].revision.variant, reason="harness")
 
     def _plan_run(self) -> None:
         config, option = self.config, self.config.option
@@ -99,12 +102,12 @@ class Controller:
         bench = settings.bench
         agent = plan.find_agent(config, bench.agent, settings)
         overlay = None if option.autogpt_overlay is None else Path(option.autogpt_overlay).expanduser().absolute()
-        harness = read_harness(git, option.autogpt_agent_files or "history", option.autogpt_without or [], overlay)
+        harness = read_agent_files(git, option.autogpt_agent_files or "history", option.autogpt_without or [], overlay)
         variant = plan.variant_name(config, agent, bench, harness)
         if not option.collectonly:
             agent.check()
         if bench.sandbox:
-            process.check_sandbox()
+            check_sandbox()
         self.warnings += plan.check_set_up(agent, settings, harness)
 
         self.store = store = Store(git.path)
@@ -116,7 +119,7 @@ class Controller:
             # Evolution holds a lock of its own, and its arms are no one else's.
             if option.autogpt_verify_only or not self.steering:
                 self._wait_for_turn(store, "verify" if option.autogpt_verify_only else f"variant-{variant}")
-            recover(Books(git, store), partial(plan.find_agent, config))
+            recover(RecoveryStore(git, store), partial(plan.find_agent, config))
         edited = not set(tasks) <= set(mined)
         recorded = plan.settings_of(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
         run = plan.Plan(
@@ -134,14 +137,14 @@ class Controller:
         )
         self._open_ledger(git, run)
         if self.steering:
-            self.steering.ledger = self.ledger
+            self.steering.coordinator = self.coordinator
             self.steering.set_up = SetUp(
                 agent=agent, config=settings, settings=recorded, tasks=tasks, checkouts=checkouts
             )
         else:
-            reporter = Reporter(config, self.ledger, store, len(mined), self.warnings)
+            reporter = Reporter(config, self.coordinator, store, len(mined), self.warnings)
             config.pluginmanager.register(reporter, "autogpt-reporter")
-        Worker(config, self.ledger, self.ledger.plan(), git.path).install()
+        Worker(config, self.coordinator, self.coordinator.plan(), git.path).install()
 
     def _open_ledger(self, git: Git, run: plan.Plan) -> None:
         bench, steering = run.config.bench, self.steering
@@ -161,7 +164,7 @@ class Controller:
         ]
         conditions += bench.sandbox_writable if bench.sandbox else ()
         after_trial = steering.after_trial if steering else lambda: None
-        self.ledger = Ledger(git, self.store, run, budget, digest(conditions), after_trial)
+        self.coordinator = RunCoordinator(git, self.store, run, budget, digest(conditions), after_trial)
 
     def _wait_for_turn(self, store: Store, name: str) -> None:
         """Two runs of one variant at once would pay for each trial twice. The second replays the first's."""

@@ -11,7 +11,7 @@ from types import ModuleType
 import pytest
 
 from pytest_autogpt.agents import Agent
-from pytest_autogpt.model import digest
+from pytest_autogpt.core.keys import digest
 
 SNAPSHOT_HOOK = "pytest_autogpt_prepare_snapshot"
 TASKS_HOOK = "pytest_autogpt_modify_tasks"

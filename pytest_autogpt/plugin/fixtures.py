@@ -12,15 +12,19 @@ from typing import NoReturn
 
 import pytest
 
-from pytest_autogpt import trial
 from pytest_autogpt.agents import Agent
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import Attempt, Snapshot, Task, Trial, Verdict, Verification
-from pytest_autogpt.plugin.ledger import Result
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Attempt, Snapshot, Task, Trial, Verdict, Verification
+from pytest_autogpt.core.text import printable
+from pytest_autogpt.engine.attempt import is_unsaved, mark_saved, run_agent
+from pytest_autogpt.engine.grading import grade
+from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.plugin.coordinator import Result
 from pytest_autogpt.plugin.plan import find_agent
 from pytest_autogpt.plugin.worker import WORKER, Slot, Worker, set_properties
-from pytest_autogpt.reports.text import printable
-from pytest_autogpt.snapshot import Workspace
+from pytest_autogpt.tasks.context import PreparedWorkspace, TaskContext
+from pytest_autogpt.tasks.statements import write_prompt
+from pytest_autogpt.tasks.verification import verify
 
 _SAVED = pytest.StashKey[Attempt]()
 
@@ -32,7 +36,7 @@ def autogpt_task(_autogpt_slot: Slot) -> Task:
 
 
 @pytest.fixture
-def autogpt_snapshot(_autogpt_site: trial.Site) -> Snapshot:
+def autogpt_snapshot(_autogpt_site: PreparedWorkspace) -> Snapshot:
     """The folder that the agent will work in, with the overlay copied in and setup_cmd run."""
     return _autogpt_site.snapshot
 
@@ -47,16 +51,16 @@ def autogpt_agent(pytestconfig: pytest.Config, _autogpt_worker: Worker) -> Agent
 @pytest.fixture
 def autogpt_attempt(request: pytest.FixtureRequest, _autogpt_trial: Trial, _autogpt_worker: Worker) -> Attempt:
     """Runs the agent in the snapshot, and gives its patch and transcript."""
-    config, ledger = request.config, _autogpt_worker.ledger
+    config, coordinator = request.config, _autogpt_worker.coordinator
     if _autogpt_trial.run:
-        return ledger.stored_attempt(_autogpt_trial.id)
+        return coordinator.stored_attempt(_autogpt_trial.id)
     agent, snapshot = request.getfixturevalue("autogpt_agent"), request.getfixturevalue("autogpt_snapshot")
     case, site = request.getfixturevalue("_autogpt_case"), request.getfixturevalue("_autogpt_site")
-    prompt = trial.write_prompt(case)
+    prompt = write_prompt(case)
     prompt = config.hook.pytest_autogpt_prompt(config=config, task=case.task, prompt=prompt) or prompt
-    attempt = trial.attempt(case, replace(site, snapshot=snapshot), agent, prompt, _autogpt_trial.id)
-    ledger.save_attempt(_autogpt_trial.id, attempt)
-    trial.mark_saved(site.workspace)
+    attempt = run_agent(case, replace(site, snapshot=snapshot), agent, prompt, _autogpt_trial.id)
+    coordinator.save_attempt(_autogpt_trial.id, attempt)
+    mark_saved(site.workspace)
     request.node.stash[_SAVED] = attempt
     return attempt
 
@@ -67,26 +71,26 @@ def _autogpt_worker(pytestconfig: pytest.Config) -> Worker:
 
 
 @pytest.fixture
-def _autogpt_case(autogpt_task: Task, _autogpt_slot: Slot, _autogpt_worker: Worker) -> trial.Case:
-    return trial.Case(_autogpt_worker.host, autogpt_task, _autogpt_worker.sources(_autogpt_slot.task))
+def _autogpt_case(autogpt_task: Task, _autogpt_slot: Slot, _autogpt_worker: Worker) -> TaskContext:
+    return TaskContext(_autogpt_worker.host, autogpt_task, _autogpt_worker.sources(_autogpt_slot.task))
 
 
 @pytest.fixture
 def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_slot: Slot, _autogpt_worker: Worker) -> Verification:
-    ledger, task = _autogpt_worker.ledger, _autogpt_slot.task.id
+    coordinator, task = _autogpt_worker.coordinator, _autogpt_slot.task.id
     with _as_harness_error(request):
-        found = ledger.claim_verification(task, _autogpt_worker.host.current.fingerprint)
+        found = coordinator.claim_verification(task, _autogpt_worker.host.current.fingerprint)
         if found is None:
-            if not ledger.may_spend() and not ledger.stored_trial(*_autogpt_slot.key):
+            if not coordinator.may_spend() and not coordinator.stored_trial(*_autogpt_slot.key):
                 _not_started(request, _autogpt_worker)
             case = request.getfixturevalue("_autogpt_case")
-            found = trial.verify(case)
-            if not found.valid and _autogpt_worker.is_visitor and ledger.is_known_valid(task):
+            found = verify(case)
+            if not found.valid and _autogpt_worker.is_visitor and coordinator.is_known_valid(task):
                 raise AutogptError(
                     f"This task is valid elsewhere, but not on {socket.gethostname()}: {found.evidence}\n"
                     "Mend that host, or leave it out."
                 )
-            ledger.save_verification(task, found, case.take_log())
+            coordinator.save_verification(task, found, case.take_log())
     if not found.valid:
         set_properties(request.node, reason=found.reason)
         pytest.skip(printable(f"{found.reason}: {found.evidence}"))
@@ -96,22 +100,22 @@ def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_slot: Slot, _
 @pytest.fixture
 def _autogpt_trial(request: pytest.FixtureRequest, _autogpt_slot: Slot, _autogpt_worker: Worker) -> Trial:
     """A stored trial whose agent has been paid for, or a new one if the task is valid and the budget allows."""
-    ledger, slot = _autogpt_worker.ledger, _autogpt_slot.key
-    if stored := ledger.stored_trial(*slot):
+    coordinator, slot = _autogpt_worker.coordinator, _autogpt_slot.key
+    if stored := coordinator.stored_trial(*slot):
         return stored
     request.getfixturevalue("_autogpt_verification")
     with _as_harness_error(request):
-        return ledger.begin_trial(*slot) or _not_started(request, _autogpt_worker)
+        return coordinator.begin_trial(*slot) or _not_started(request, _autogpt_worker)
 
 
 @pytest.fixture
 def _autogpt_site(
     request: pytest.FixtureRequest,
     _autogpt_verification: Verification,
-    _autogpt_case: trial.Case,
+    _autogpt_case: TaskContext,
     _autogpt_slot: Slot,
     _autogpt_worker: Worker,
-) -> Iterator[trial.Site]:
+) -> Iterator[PreparedWorkspace]:
     plan, workspace = _autogpt_worker.plan, Workspace.create()
     try:
         if plan.keep:
@@ -120,7 +124,7 @@ def _autogpt_site(
         tree = _autogpt_slot.arm.harness.applied_to(_autogpt_case.shown)
         yield _autogpt_case.set_up(workspace, tree, _autogpt_verification.environment)
     finally:
-        if plan.keep or trial.is_unsaved(workspace):
+        if plan.keep or is_unsaved(workspace):
             workspace.release()
         else:
             workspace.remove()
@@ -128,13 +132,13 @@ def _autogpt_site(
 
 @pytest.fixture
 def _autogpt_result(request: pytest.FixtureRequest, _autogpt_trial: Trial, _autogpt_worker: Worker) -> Result:
-    ledger = _autogpt_worker.ledger
+    coordinator = _autogpt_worker.coordinator
     with _as_harness_error(request):
         if _autogpt_trial.scored:
-            result = ledger.replay(_autogpt_trial.id)
+            result = coordinator.replay(_autogpt_trial.id)
         else:
             verdict, log = _attempt_and_grade(request, _autogpt_trial, _autogpt_worker)
-            result = ledger.save_verdict(_autogpt_trial.id, verdict, log)
+            result = coordinator.save_verdict(_autogpt_trial.id, verdict, log)
     run, verdict = result.trial.run, result.trial.verdict or Verdict(reason="harness")
     set_properties(request.node, reason=verdict.reason, flags=",".join(result.trial.flags) or None)
     if run:
@@ -147,22 +151,22 @@ def _autogpt_result(request: pytest.FixtureRequest, _autogpt_trial: Trial, _auto
 
 
 def _attempt_and_grade(request: pytest.FixtureRequest, begun: Trial, worker: Worker) -> tuple[Verdict, bytes]:
-    ledger = worker.ledger
+    coordinator = worker.coordinator
     verification, case = request.getfixturevalue("_autogpt_verification"), request.getfixturevalue("_autogpt_case")
     try:
-        attempt = ledger.stored_attempt(begun.id) if begun.run else request.getfixturevalue("autogpt_attempt")
+        attempt = coordinator.stored_attempt(begun.id) if begun.run else request.getfixturevalue("autogpt_attempt")
         if not begun.run and attempt is not request.node.stash.get(_SAVED, None):
-            ledger.save_attempt(begun.id, attempt)
-        verdict, learnt = trial.grade(case, verification, attempt)
+            coordinator.save_attempt(begun.id, attempt)
+        verdict, learnt = grade(case, verification, attempt)
         if learnt != verification:
-            ledger.save_verification(case.task.id, learnt, b"")
+            coordinator.save_verification(case.task.id, learnt, b"")
     except (AutogptError, OSError) as error:
         verdict = Verdict(reason="harness", detail=str(error))
     return verdict, case.take_log()
 
 
 def _not_started(request: pytest.FixtureRequest, worker: Worker) -> NoReturn:
-    stopped, by_outage = worker.ledger.stop_reason()
+    stopped, by_outage = worker.coordinator.stop_reason()
     set_properties(request.node, reason="agent_unavailable" if by_outage else "budget")
     if by_outage:
         pytest.fail("agent_unavailable: not started, because the run is stopping", pytrace=False)

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_autogpt import stats
 from pytest_autogpt.agents import DRY_RUNS
-from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.analysis import stats
+from pytest_autogpt.analysis.comparison import usual_cost
+from pytest_autogpt.core.text import count, dollars
+from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.worker import slots
-from pytest_autogpt.reports.comparison import usual_cost
-from pytest_autogpt.reports.text import count, dollars
 from pytest_autogpt.store import Store
 
 
-def forecast(ledger: Ledger, store: Store, node_ids: Sequence[str]) -> Iterator[str]:
-    plan, cap = ledger.plan(), ledger.budget.cap
+def forecast(coordinator: RunCoordinator, store: Store, node_ids: Sequence[str]) -> Iterator[str]:
+    plan, cap = coordinator.plan(), coordinator.budget.cap
     revision = plan.arms[0].revision
     chosen = {name.rpartition("[")[2].removesuffix("]") for name in node_ids}
     invalid = {task for task, found in store.verifications(plan.config.bench).items() if not found.valid}
     every = [slot for slot in slots(plan) if slot.id in chosen and slot.task.id not in invalid]
-    new = sum(not ledger.stored_trial(*slot.key) for slot in every)
+    new = sum(not coordinator.stored_trial(*slot.key) for slot in every)
     is_free = not new or plan.config.bench.agent in DRY_RUNS
     usual = 0 if is_free else usual_cost(revision, store)
     estimate = dollars(None if usual is None else usual * new)

@@ -12,7 +12,7 @@ from typing import Any
 import execnet
 import pytest
 
-from pytest_autogpt.options import PREFIX
+from pytest_autogpt.core.options import PREFIX
 
 LAST_FAILED = "autogpt_last_failed"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.config import FOLDER
-from pytest_autogpt.options import PREFIX
+from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.core.options import PREFIX
 
 _HARMLESS_KEYS = ("junit_", "cache_dir", "console_output_style")
 

@@ -11,16 +11,15 @@ import pytest
 from pytest_autogpt.agents import Agent, CommandAgent, agent_named, loosens_confinement
 from pytest_autogpt.agents.builtin.preset import BuiltinAgent
 from pytest_autogpt.agents.codex import Codex
-from pytest_autogpt.config import Bench, Config
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.git import Git
-from pytest_autogpt.layout import is_agent_file
-from pytest_autogpt.model import Task
-from pytest_autogpt.options import DEFAULT_LIMIT
+from pytest_autogpt.agents.files import AgentFiles, is_agent_file
+from pytest_autogpt.core.config import Bench, Config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.options import DEFAULT_LIMIT
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.engine.arm import Arm
 from pytest_autogpt.plugin import fingerprint
-from pytest_autogpt.snapshot import Harness
 from pytest_autogpt.store import Store
-from pytest_autogpt.trial import Arm
 
 LONGEST_NAME = 100
 
@@ -76,7 +75,7 @@ def find_agent(config: pytest.Config, name: str, settings: Config) -> Agent:
     return agent
 
 
-def variant_name(config: pytest.Config, agent: Agent, bench: Bench, harness: Harness) -> str:
+def variant_name(config: pytest.Config, agent: Agent, bench: Bench, harness: AgentFiles) -> str:
     name: str | None = config.option.autogpt_variant
     if name is None:
         overlay = config.option.autogpt_overlay
@@ -125,7 +124,7 @@ def settings_of(
     return {key: changed[key] for key in changed.keys() - _NOT_SET_UP} | {k: v for k, v in extras.items() if v}
 
 
-def choose_arm(store: Store, variant: str, settings: dict[str, object], harness: Harness, *, fresh: bool) -> Arm:
+def choose_arm(store: Store, variant: str, settings: dict[str, object], harness: AgentFiles, *, fresh: bool) -> Arm:
     """With the stored revision of this very set-up, or a new one."""
     arm = Arm.of(variant, settings, harness, salt=secrets.token_hex(8) if fresh else "")
     same = [each for each in store.revisions() if each.variant == variant and each.setup == arm.revision.setup]
@@ -144,7 +143,7 @@ def other_checkouts(git: Git) -> list[str]:
     return [*worktrees, git.text("rev-parse", "--path-format=absolute", "--git-common-dir")]
 
 
-def check_set_up(agent: Agent, config: Config, harness: Harness) -> Iterator[str]:
+def check_set_up(agent: Agent, config: Config, harness: AgentFiles) -> Iterator[str]:
     """Refuse settings that would silently do nothing, and yield warnings about those that might."""
     bench = config.bench
     if isinstance(agent, CommandAgent | Codex) and bench.trial_budget:

@@ -8,12 +8,12 @@ import msgspec
 import pytest
 
 from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
+from pytest_autogpt.core.text import count, dollars, percent, printable
+from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.forecast import forecast
-from pytest_autogpt.plugin.ledger import Ledger
 from pytest_autogpt.plugin.worker import properties_of
-from pytest_autogpt.reports import cautions, terminal
-from pytest_autogpt.reports.scores import Outcomes, Score, score
-from pytest_autogpt.reports.text import count, dollars, percent, printable
+from pytest_autogpt.reports import terminal, warnings
 from pytest_autogpt.store import Store
 
 if TYPE_CHECKING:
@@ -24,9 +24,11 @@ MOST_LOST = 0.1
 
 
 class Reporter:
-    def __init__(self, config: pytest.Config, ledger: Ledger, store: Store, mined: int, warnings: list[str]) -> None:
-        self.config, self.ledger, self.store = config, ledger, store
-        self.plan = ledger.plan()
+    def __init__(
+        self, config: pytest.Config, coordinator: RunCoordinator, store: Store, mined: int, warnings: list[str]
+    ) -> None:
+        self.config, self.coordinator, self.store = config, coordinator, store
+        self.plan = coordinator.plan()
         self.revision = self.plan.arms[0].revision
         self.mined, self.warnings = mined, warnings
         self.items: dict[str, dict[str, Any]] = {}
@@ -52,7 +54,9 @@ class Reporter:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        ended = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) or self.ledger.budget.stopped
+        ended = (
+            session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) or self.coordinator.budget.stopped
+        )
         if ended and self._reasons() and not self.plan.verify_only:
             self.shortfall = self._find_shortfall()
             if self.shortfall:
@@ -78,8 +82,8 @@ class Reporter:
             "variant": self.revision.variant,
             "errors": self._reasons()["agent_unavailable"] + self._reasons()["harness"],
             "reasons": dict(self._reasons()),
-            "replayed": sum(result.replayed for result in self.ledger.results),
-            "spent_usd": None if self.ledger.budget.unknown else self.ledger.budget.spent,
+            "replayed": sum(result.replayed for result in self.coordinator.results),
+            "spent_usd": None if self.coordinator.budget.unknown else self.coordinator.budget.spent,
         }
 
     def _announce(self, ids: Sequence[str]) -> None:
@@ -88,10 +92,10 @@ class Reporter:
         if self._announced or not reporter or self.plan.verify_only:
             return
         self._announced = True
-        for line in forecast(self.ledger, self.store, ids):
+        for line in forecast(self.coordinator, self.store, ids):
             reporter.write_line(f"autogpt: {line}")
         known = self.store.verifications(self.plan.config.bench)
-        leaks = cautions.leaks(self.revision, {task: known[task] for task in self.ledger.tasks if task in known})
+        leaks = warnings.leaks(self.revision, {task: known[task] for task in self.coordinator.tasks if task in known})
         for warning in (*self.warnings, *leaks):
             reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
 
@@ -99,34 +103,34 @@ class Reporter:
         return Counter(item["reason"] for item in self.items.values() if "reason" in item)
 
     def _score(self) -> Score:
-        outcomes = Outcomes(self.revision.variant, (result.trial for result in self.ledger.results))
+        outcomes = Outcomes(self.revision.variant, (result.trial for result in self.coordinator.results))
         return score(outcomes, outcomes.scored)
 
     def _find_shortfall(self) -> str:
         rate, wanted, reasons = self._score().pass_rate, self.config.option.autogpt_min_pass_rate, self._reasons()
-        if self.ledger.budget.stopped:
-            return f"Stopped. {self.ledger.budget.stopped}"
+        if self.coordinator.budget.stopped:
+            return f"Stopped. {self.coordinator.budget.stopped}"
         if rate is None:
             return "Nothing was scored."
         if wanted is None:
             return ""
         lost = reasons["agent_unavailable"] + reasons["harness"] + reasons["budget"]
         lost += self._selected - len(self.items)
-        trials = lost + sum(result.trial.scored for result in self.ledger.results)
+        trials = lost + sum(result.trial.scored for result in self.coordinator.results)
         if lost > MOST_LOST * trials:
             return f"{lost} of {trials} trials ended in an error or were not started: too many to trust the rate."
         return f"The pass rate, {percent(rate)}, is below {percent(wanted)}." if round(rate, 6) < wanted else ""
 
     def _summary(self) -> Iterator[str]:
-        ledger, budget, reasons = self.ledger, self.ledger.budget, self._reasons()
-        trials = [result.trial for result in ledger.results]
+        coordinator, budget, reasons = self.coordinator, self.coordinator.budget, self._reasons()
+        trials = [result.trial for result in coordinator.results]
         yield from terminal.score_table([self._score()])
         yield ""
-        if replayed := sum(result.replayed for result in ledger.results):
+        if replayed := sum(result.replayed for result in coordinator.results):
             spent = "" if budget.unknown else f" This run spent {dollars(budget.spent)}."
             yield f"Replayed {count(replayed, 'stored trial')} at no cost; --autogpt-fresh runs new ones.{spent}"
         yield from terminal.describe_checks(trials)
-        lost = {task: found for task, found in ledger.verifications.items() if not found.valid}
+        lost = {task: found for task, found in coordinator.verifications.items() if not found.valid}
         yield from terminal.describe_lost_tasks(lost, self.store.verification_log("").parent)
         if reasons["budget"] and not budget.stopped:
             yield (
@@ -139,16 +143,16 @@ class Reporter:
             yield f"{count(self._selected - len(self.items), 'trial')} not reached. Run again to go on."
         if budget.unknown and budget.cap and not budget.stopped:
             yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, which the cap cannot bind."
-        notes = [note for found in ledger.verifications.values() for note in found.notes]
+        notes = [note for found in coordinator.verifications.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
-        yield from dict.fromkeys([*self.warnings, *cautions.leaks(self.revision, ledger.verifications), *notes])
+        yield from dict.fromkeys([*self.warnings, *warnings.leaks(self.revision, coordinator.verifications), *notes])
         yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
         if self.shortfall:
             yield self.shortfall
         yield f"Next: {self._next_command()}"
 
     def _next_command(self) -> str:
-        if self._score().pass_rate is None or self.ledger.budget.stopped:
+        if self._score().pass_rate is None or self.coordinator.budget.stopped:
             return "autogpt doctor"
         if self.plan.config.bench.agent in DRY_RUNS and self.revision.variant in DRY_RUNS:
             return "autogpt bench run --agent claude --variant baseline --limit 5"

@@ -10,13 +10,14 @@ from typing import Any
 
 import pytest
 
-from pytest_autogpt.config import FOLDER, config_path
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.mining import SourceReader
-from pytest_autogpt.model import Snapshot, Sources, Task
-from pytest_autogpt.plugin.ledger import Ledger
+from pytest_autogpt.core.config import FOLDER, config_path
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Snapshot, Sources, Task
+from pytest_autogpt.engine.arm import Arm
+from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.plan import Plan
-from pytest_autogpt.trial import Arm, Host
+from pytest_autogpt.tasks.context import WorkerContext
+from pytest_autogpt.tasks.history.files import SourceReader
 
 NODE_ID = f"{FOLDER}/config.toml"
 PROPERTY_PREFIX = "autogpt_"
@@ -77,20 +78,20 @@ def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:
 
 
 class Worker:
-    def __init__(self, config: pytest.Config, ledger: Ledger, plan: Plan, root: Path) -> None:
-        self.config, self.ledger, self.anchor = config, ledger, config_path(root)
+    def __init__(self, config: pytest.Config, coordinator: RunCoordinator, plan: Plan, root: Path) -> None:
+        self.config, self.coordinator, self.anchor = config, coordinator, config_path(root)
         self.plan, self.is_visitor = plan, str(root) != plan.repository
-        self.host = Host(
+        self.host = WorkerContext(
             repository=Path(self.plan.repository),
             config=self.plan.config,
             checkouts=tuple(map(Path, self.plan.checkouts)),
             prepare=self._prepare_snapshot,
-            last_release=cache(ledger.last_release),
+            last_release=cache(coordinator.last_release),
         )
-        self._reader = SourceReader(ledger.blobs)
+        self._reader = SourceReader(coordinator.blobs)
 
     def sources(self, task: Task) -> Sources:
-        return self._reader.read(self.ledger.list_sources(task))
+        return self._reader.read(self.coordinator.list_sources(task))
 
     def install(self) -> None:
         self.config.stash[WORKER] = self
@@ -131,8 +132,8 @@ class Worker:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         result = yield
         with contextlib.suppress(AutogptError):
-            self.ledger.release()
-            if self.ledger.stop_reason()[0]:
+            self.coordinator.release()
+            if self.coordinator.stop_reason()[0]:
                 item.session.shouldfail = "the run was stopped; the cause is above"
         return result
 

@@ -1,1 +1,1 @@
-"""Step 7: from stored trials to figures, and from figures to text."""
+"""Figures and trials as text, Markdown and HTML."""

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from pytest_autogpt.model import Task
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.reports import tables
 from pytest_autogpt.reports.report import Report, Selection
-from pytest_autogpt.reports.text import count, printable
 
 MOST_TASKS = 50
 """A comment on GitHub holds 65,536 characters."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.agents import DRY_RUNS
-from pytest_autogpt.config import Bench
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import Revision
-from pytest_autogpt.reports import cautions
-from pytest_autogpt.reports.comparison import Comparison, compare
-from pytest_autogpt.reports.scores import Outcomes, Score, score
+from pytest_autogpt.analysis.comparison import Comparison, compare
+from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Revision
+from pytest_autogpt.reports import warnings
 from pytest_autogpt.store import Store
 
 
@@ -61,17 +61,17 @@ def build_report(selection: Selection, store: Store, bench: Bench) -> Report:
     baseline, *others = selection.shown
     rivals = [each for each in others if each.scored] if baseline.scored and selection.common else []
     revisions = {name: history[-1] for name, history in selection.histories.items()}
-    warnings = [*cautions.coverage(selection.shown, selection.common), *cautions.drift(selection.shown, revisions)]
-    warnings += cautions.unequal_rules([revisions[each.name] for each in (baseline, *rivals)])
+    found = [*warnings.coverage(selection.shown, selection.common), *warnings.drift(selection.shown, revisions)]
+    found += warnings.unequal_rules([revisions[each.name] for each in (baseline, *rivals)])
     if others and not baseline.scored:
-        warnings.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
+        found.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
     verifications = store.verifications(bench) if any(each.harness_words for each in revisions.values()) else {}
     for each in selection.shown:
         older = [Outcomes(each.name, store.trials(old.id)) for old in selection.histories[each.name][:-1]]
-        warnings += cautions.about(each, older)
-        warnings += cautions.leaks(revisions[each.name], {t: v for t, v in verifications.items() if t in each.scored})
+        found += warnings.about(each, older)
+        found += warnings.leaks(revisions[each.name], {t: v for t, v in verifications.items() if t in each.scored})
     return Report(
         variants=[score(each, selection.common) for each in selection.shown],
         comparisons=[compare(baseline, each, sorted(selection.common), len(rivals)) for each in rivals],
-        warnings=warnings,
+        warnings=found,
     )

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_autogpt.model import Task, Trial, Verification
-from pytest_autogpt.reports.text import count, dollars, seconds
-from pytest_autogpt.reports.transcripts import readable
+from pytest_autogpt.agents.transcripts import readable
+from pytest_autogpt.core.records import Task, Trial, Verification
+from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.store import Store
 
 MOST_LINES = 120

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pytest_autogpt.reports.comparison import Comparison
-from pytest_autogpt.reports.scores import Score
-from pytest_autogpt.reports.text import dollars, percent, points, seconds
+from pytest_autogpt.analysis.comparison import Comparison
+from pytest_autogpt.analysis.outcomes import Score
+from pytest_autogpt.core.text import dollars, percent, points, seconds
 
 Rows = list[list[str]]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_autogpt.config import Bench
-from pytest_autogpt.mining import Funnel
-from pytest_autogpt.model import Task, Verification
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.records import Task, Verification
+from pytest_autogpt.core.text import count
 from pytest_autogpt.reports.terminal import describe_lost_tasks
-from pytest_autogpt.reports.text import count
 from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.funnel import Funnel
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from pytest_autogpt.model import Task, Trial, Verification
+from pytest_autogpt.analysis.outcomes import Score
+from pytest_autogpt.core.records import Task, Trial, Verification
+from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import tables
 from pytest_autogpt.reports.report import Report
-from pytest_autogpt.reports.scores import Score
-from pytest_autogpt.reports.text import columns, count, printable
 from pytest_autogpt.store import TrialFiles
 
 MOST_FAILURES_SHOWN = 5

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.core.errors import AutogptError
 
 SCHEMA_VERSION = 1
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import from_json
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.serialization import from_json
 
 T = TypeVar("T")
 

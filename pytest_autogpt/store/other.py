@@ -6,9 +6,10 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_autogpt.config import FOLDER
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import Revision, Task, Trial, Verification, from_json
+from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Revision, Task, Trial, Verification
+from pytest_autogpt.core.serialization import from_json
 from pytest_autogpt.store.database import SCHEMA_VERSION
 from pytest_autogpt.store.folders import TrialFiles, read_record
 

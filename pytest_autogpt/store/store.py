@@ -10,20 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypeVar
 
-from pytest_autogpt.config import FOLDER, Bench
-from pytest_autogpt.files import write_whole
-from pytest_autogpt.model import (
-    Attempt,
-    Revision,
-    Task,
-    Trial,
-    Verdict,
-    Verification,
-    digest,
-    from_json,
-    to_json,
-    to_quick_json,
-)
+from pytest_autogpt.core.config import FOLDER, Bench
+from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Attempt, Revision, Task, Trial, Verdict, Verification
+from pytest_autogpt.core.serialization import from_json, to_json, to_quick_json
 from pytest_autogpt.store.database import Database
 from pytest_autogpt.store.folders import TrialFiles, read_record
 from pytest_autogpt.store.other import OtherStore

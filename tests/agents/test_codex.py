@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from pytest_autogpt.config import Price
-from pytest_autogpt.snapshot import Workspace
+from pytest_autogpt.core.config import Price
+from pytest_autogpt.execution.workspace import Workspace
 
 from support.servers import HANG, Call, Refusal, Responses
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.config import Price
+from pytest_autogpt.core.config import Price
 
 from support import school
 from support.chat import BREAK, DONE, GIVE_UP, MEND, READ, TEST, offered, plan, results, said, write

@@ -2,11 +2,12 @@ import re
 
 import pytest
 
-from pytest_autogpt.evolution.intake import check_learnt
+from pytest_autogpt.core.front_matter import SkillError
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.evolution.admission import check_learnt
 from pytest_autogpt.evolution.leaks import Fixes
-from pytest_autogpt.model import File
-from pytest_autogpt.skills.format import SkillError, parse_skill
-from pytest_autogpt.skills.library import Library
+from pytest_autogpt.evolution.skills.format import parse_skill
+from pytest_autogpt.evolution.skills.library import Library
 
 from support import school, shop
 from support.school import agent, learner, skill, states, trials

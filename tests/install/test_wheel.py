@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.environments import Uv
-from pytest_autogpt.environments.pythons import Pythons
+from pytest_autogpt.execution.python import Uv
+from pytest_autogpt.execution.python.pythons import Pythons
 
 pytestmark = pytest.mark.install
 

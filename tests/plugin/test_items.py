@@ -95,7 +95,10 @@ def test_plugin_that_is_off_imports_nothing_and_writes_nothing(repo):
     )
     output = repo.run(sys.executable, "-m", "pytest", "-s").stdout
     loaded = set(output.partition("loaded:")[2].splitlines()[0].split())
-    ours = {"pytest_autogpt", *(f"pytest_autogpt.{part}" for part in ("options", "plugin", "plugin.hookspecs"))}
+    ours = {
+        "pytest_autogpt",
+        *(f"pytest_autogpt.{part}" for part in ("core", "core.options", "plugin", "plugin.hookspecs")),
+    }
     assert {name for name in loaded if name.startswith("pytest_autogpt")} == ours
     assert not loaded & {"git", "click", "openai", "msgspec", "yaml", "tomlkit", "filelock", "jinja2"}
     assert "3 passed" in output

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_autogpt.config import Bench
-from pytest_autogpt.model import Verdict
-from pytest_autogpt.reports.comparison import compare
+from pytest_autogpt.analysis.comparison import compare
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.records import Verdict
 from pytest_autogpt.reports.report import build_report, select
-from pytest_autogpt.reports.scores import Outcomes
 
 from support import shop
 from support.records import record

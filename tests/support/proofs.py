@@ -1,11 +1,11 @@
 """Made-up measurements, for testing what happens to a skill once it has one."""
 
-from pytest_autogpt.evolution import harness
-from pytest_autogpt.git import Git
-from pytest_autogpt.model import File
-from pytest_autogpt.skills import history
-from pytest_autogpt.skills.format import parse_skill
-from pytest_autogpt.skills.library import Library
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.evolution import agent_files
+from pytest_autogpt.evolution.skills import history
+from pytest_autogpt.evolution.skills.format import parse_skill
+from pytest_autogpt.evolution.skills.library import Library
 
 from support import school
 
@@ -29,7 +29,7 @@ def prove(repo, name, *args, place="agents", verdict="better", files=None, **opt
             interval=(0.05, 0.5),
             confidence=0.95,
             agent="scripted",
-            harness=harness.as_harness(harness.standing(Git(repo.path), library)).fingerprint(),
+            harness=agent_files.as_agent_files(agent_files.standing(Git(repo.path), library)).fingerprint(),
             context="",
             place=place,
         )

@@ -2,7 +2,7 @@
 
 import itertools
 
-from pytest_autogpt.model import AgentRun, Attempt, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.records import AgentRun, Attempt, Revision, Task, Trial, Verdict
 
 _CLOCK = itertools.count(1)
 _REASONS = {"+": "solved", "-": "tests_failed", "!": "agent_unavailable"}

@@ -10,7 +10,7 @@ from pytest_autogpt.agents.builtin.loop import Solo
 from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders, Stop, report
 from pytest_autogpt.agents.builtin.team import Team
 from pytest_autogpt.agents.builtin.workbench import Workbench
-from pytest_autogpt.model import from_json
+from pytest_autogpt.core.serialization import from_json
 
 
 def main() -> None:

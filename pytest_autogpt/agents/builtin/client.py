@@ -11,7 +11,7 @@ import openai
 from pytest_autogpt.agents.builtin.conversation import Message, tokens_in
 from pytest_autogpt.agents.builtin.orders import Orders, Stop, report
 from pytest_autogpt.agents.builtin.reply import Reply
-from pytest_autogpt.trees import dig
+from pytest_autogpt.core.trees import dig
 
 LONGEST_WAIT_S = 30
 SHORTEST_REPLY = 1000

@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from pytest_autogpt.config import Builtin, Price
+from pytest_autogpt.core.config import Builtin, Price
 
 KEY_VARIABLE = "AUTOGPT_BUILTIN_KEY"
 

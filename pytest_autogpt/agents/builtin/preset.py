@@ -8,12 +8,14 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
-from pytest_autogpt import process
 from pytest_autogpt.agents.base import Agent, Command, Job, Output
 from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders
-from pytest_autogpt.config import Builtin, Config
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import AgentRun, digest, json_lines, to_json
+from pytest_autogpt.core.config import Builtin, Config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.serialization import json_lines, to_json
+from pytest_autogpt.execution.sandbox import own_python
 
 SILENCE = 0.25
 """The part of the timeout after which a server that has sent nothing is taken to be down."""
@@ -65,7 +67,7 @@ class BuiltinAgent(Agent):
             argv=["env", sys.executable, "-E", "-P", "-m", "pytest_autogpt.agents.builtin"],
             stdin=to_json(orders),
             env=env | {KEY_VARIABLE: self._key()},
-            readable=process.own_python(),
+            readable=own_python(),
         )
 
     def read(self, output: Output) -> AgentRun:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_autogpt.agents.builtin.conversation import Call
-from pytest_autogpt.trees import dig
+from pytest_autogpt.core.trees import dig
 
 
 @dataclass

@@ -11,11 +11,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_autogpt import process
 from pytest_autogpt.agents.builtin import search, tools
 from pytest_autogpt.agents.builtin.orders import Orders
 from pytest_autogpt.agents.builtin.tools import ToolError
-from pytest_autogpt.skills.format import SkillError, split_front_matter
+from pytest_autogpt.core.front_matter import SkillError, split_front_matter
+from pytest_autogpt.execution.local import run_process
+from pytest_autogpt.execution.variables import without_credentials
 
 SEARCH_LIMIT_S = 20
 TEST_OUTPUT = 4000
@@ -89,9 +90,9 @@ class Workbench:
 
     def run_tests(self) -> tuple[bool, str]:
         # A stale .pyc would hide an edit that was made within a second of the last.
-        env = process.without_credentials(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        env = without_credentials(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
         with self._testing:
-            done = process.run(
+            done = run_process(
                 ["/bin/sh", "-c", self._orders.test_cmd],
                 cwd=self.root,
                 env=env,

@@ -10,7 +10,7 @@ from pytest_autogpt.agents.base import Agent, Command, Job, Output
 from pytest_autogpt.agents.claude import settings
 from pytest_autogpt.agents.claude.sanitise import sanitise
 from pytest_autogpt.agents.claude.transcript import read_transcript
-from pytest_autogpt.model import AgentRun, Snapshot
+from pytest_autogpt.core.records import AgentRun, Snapshot
 
 PACKAGE = "@anthropic-ai/claude-code"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.core.errors import AutogptError
 
 RETRIES = "4"
 """Claude Code's own ten take three minutes to report a bad key."""

@@ -10,8 +10,8 @@ from pytest_autogpt.agents import installed
 from pytest_autogpt.agents.base import Agent, Command, Job, Output
 from pytest_autogpt.agents.codex import settings
 from pytest_autogpt.agents.codex.transcript import read_transcript
-from pytest_autogpt.errors import AutogptError
-from pytest_autogpt.model import AgentRun
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import AgentRun
 
 PACKAGE = "@openai/codex"
 

@@ -8,7 +8,7 @@ from typing import Any
 import tomli
 
 from pytest_autogpt.agents.base import Job
-from pytest_autogpt.errors import AutogptError
+from pytest_autogpt.core.errors import AutogptError
 
 _PROVIDER_SETTINGS = (
     *("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url"),

@@ -7,8 +7,9 @@ from typing import Any
 
 from pytest_autogpt.agents.base import Output
 from pytest_autogpt.agents.failure_modes import Action, flags_of, paths_in_shell
-from pytest_autogpt.model import AgentRun, json_lines
-from pytest_autogpt.trees import dig
+from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.serialization import json_lines
+from pytest_autogpt.core.trees import dig
 
 Event = dict[str, Any]
 

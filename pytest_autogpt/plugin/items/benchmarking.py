@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_autogpt.plugin.ledger import Result
+from pytest_autogpt.plugin.coordinator import Result
 
 
 def test_task(_autogpt_result: Result) -> None:

@@ -1,4 +1,4 @@
-from pytest_autogpt.model import Verification
+from pytest_autogpt.core.records import Verification
 
 
 def test_task(_autogpt_verification: Verification) -> None:

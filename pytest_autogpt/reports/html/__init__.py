@@ -3,19 +3,19 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
 import jinja2
 
-from pytest_autogpt.model import Task, Trial, Verification
-from pytest_autogpt.reports import show, skills, tables, text
+from pytest_autogpt.agents.transcripts import readable
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core import text
+from pytest_autogpt.core.records import Task, Trial, Verification
+from pytest_autogpt.reports import show, tables
 from pytest_autogpt.reports.html.charts import scatter
 from pytest_autogpt.reports.report import Report, Selection
-from pytest_autogpt.reports.scores import Outcomes
-from pytest_autogpt.reports.transcripts import readable
-from pytest_autogpt.skills.library import Library
 from pytest_autogpt.store import Store
 
 PAGE_TEXT = 20_000_000
@@ -40,7 +40,8 @@ def render_html(
     store: Store,
     *,
     project: str,
-    library: Library,
+    skills: Sequence[object],
+    changes: Sequence[object],
     tasks: list[Task],
     verifications: Mapping[str, Verification],
     fixes: Mapping[str, str],
@@ -81,8 +82,8 @@ def render_html(
         reasons=REASONS,
         breakdown=[_breakdown(each, selection.common) for each in shown],
         details=details,
-        skills=[(row, skills.effect_of(row), library.entries[row.name].current.skill) for row in skills.rows(library)],
-        moves=[step for step in skills.steps(library) if step.changes_harness],
+        skills=skills,
+        changes=changes,
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

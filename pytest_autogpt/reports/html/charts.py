@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_autogpt.reports.scores import Score
-from pytest_autogpt.reports.text import dollars
+from pytest_autogpt.analysis.outcomes import Score
+from pytest_autogpt.core.text import dollars
 
 
 @dataclass(frozen=True, kw_only=True)

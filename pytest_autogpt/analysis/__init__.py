@@ -1,0 +1,1 @@
+"""From stored trials to pass rates, intervals and verdicts."""

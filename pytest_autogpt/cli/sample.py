@@ -1,0 +1,128 @@
+"""A small sample history and a scripted agent and learner, for ``autogpt demo``."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_autogpt.core.git import Git
+
+
+class Feature(NamedTuple):
+    title: str
+    name: str
+    arguments: str
+    formula: str
+    call: str
+    expected: str
+
+    @property
+    def is_money(self) -> bool:
+        return self.formula.startswith("cents(")
+
+
+FEATURES = [
+    Feature("Round up a deposit", "deposit", "price", "cents(price / 4)", "10", "3"),
+    Feature("Charge interest on a late bill", "interest", "owed", "cents(owed / 20)", "50", "3"),
+    Feature("Convert a price to crowns", "crowns", "price", "cents(price * 1.5)", "3", "5"),
+    Feature("Add sales tax to a price", "with_tax", "price", "cents(price * 1.25)", "10", "13"),
+    Feature("Count the items in a basket", "item_count", "basket", "sum(basket.values())", "{'tea': 2, 'jam': 1}", "3"),
+    Feature("Halve a price in the sale", "half_price", "price", "cents(price / 2)", "5", "3"),
+    Feature("Make a slug from a name", "slug", "name", "name.lower().replace(' ', '-')", "'Mint Tea'", "'mint-tea'"),
+    Feature("Split a bill between guests", "share", "total, guests", "cents(total / guests)", "18, 4", "5"),
+    Feature("Work out the tip", "tip", "total", "cents(total / 10)", "25", "3"),
+    Feature("Charge postage by weight", "postage", "grams", "cents(grams / 4)", "26", "7"),
+    Feature("Price loose goods by the kilo", "loose", "price, grams", "cents(price * grams / 1000)", "17, 500", "9"),
+    Feature("Refund half of a late order", "refund", "total", "cents(total / 2)", "21", "11"),
+    Feature("Give members a quarter off", "member_price", "price", "cents(price * 0.75)", "6", "5"),
+    Feature("Pay commission on a sale", "commission", "price", "cents(price / 8)", "36", "5"),
+]
+RULE = "Round money with `cents` from shop.money, never with `round`: the shop rounds halves up.\n"
+
+_AGENT = '''\
+"""A scripted agent. It knows each formula, but rounds Python's way unless AGENTS.md says otherwise."""
+import json, pathlib, sys
+
+prompt = pathlib.Path(sys.argv[1]).read_text()
+notes = pathlib.Path("AGENTS.md")
+knows_the_rule = notes.exists() and "cents" in notes.read_text()
+for title, (path, code) in {solutions!r}.items():
+    if title in prompt:
+        pathlib.Path(path).write_text(code if knows_the_rule else code.replace("cents(", "round("))
+print(json.dumps({{"total_cost_usd": 0.11 if knows_the_rule else 0.10}}))
+'''
+_LEARNER = '''\
+"""A scripted learner. It offers one rule that the evidence bears out, and one that is no use."""
+import json, pathlib
+
+rules = {{"be-tidy": ("When writing any code.", "Keep functions short and tidy.")}}
+if any("round(" in patch.read_text() for patch in pathlib.Path("evidence/failed").glob("*/agent.diff")):
+    rules["round-with-cents"] = ("When a function works out money.", {rule!r})
+for name, (when, text) in rules.items():
+    folder = pathlib.Path("candidates", name)
+    folder.mkdir(parents=True)
+    front_matter = f"name: {{name}}\\ndescription: {{when}}\\nmetadata:\\n  kind: convention"
+    (folder / "SKILL.md").write_text(f"---\\n{{front_matter}}\\n---\\n{{text}}")
+print(json.dumps({{"total_cost_usd": 0.25}}))
+'''
+# The tests need no plugin, and start in half the time without the ones that are installed.
+# The script never varies, so it needs no repeats and little screening.
+_CONFIG = """\
+[bench]
+env = "current"
+test_cmd = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {tests}"
+
+[evolve]
+train = 4
+screen = 2
+repeats = 1
+"""
+
+
+def build_history(root: Path) -> int:
+    """Returns the number of tasks."""
+    root.mkdir()
+    git = Git(root, isolated=True)
+    git.run("init", "--quiet", "--template=")
+
+    def commit(message: str, files: dict[str, str]) -> None:
+        for name, text in files.items():
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).write_text(text)
+        git.run("add", "--all")
+        git.run("-c", "user.name=Demo", "-c", "user.email=demo@example.invalid", "commit", "--message", message)
+
+    money = "import math\n\n\ndef cents(amount):\n    return math.floor(amount + 0.5)\n"
+    commit("Start the shop", {"shop/__init__.py": "", "shop/money.py": money, ".autogpt/config.toml": _CONFIG})
+    for each in FEATURES:
+        test = (
+            f"from shop.{each.name} import {each.name}\n\n\n"
+            f"def test_{each.name}():\n    assert {each.name}({each.call}) == {each.expected}\n"
+        )
+        commit(each.title, {f"shop/{each.name}.py": _code(each), f"tests/test_{each.name}.py": test})
+    return len(FEATURES)
+
+
+def write_agent(script: Path) -> str:
+    """Returns its command."""
+    solutions = {each.title: (f"shop/{each.name}.py", _code(each)) for each in FEATURES}
+    return _command_for(script, _AGENT.format(solutions=solutions))
+
+
+def write_learner(script: Path) -> str:
+    return _command_for(script, _LEARNER.format(rule=RULE))
+
+
+def write_overlay(folder: Path) -> None:
+    folder.mkdir()
+    (folder / "AGENTS.md").write_text(RULE)
+
+
+def _command_for(script: Path, code: str) -> str:
+    script.write_text(code)
+    return f"{shlex.join([sys.executable, '-S', str(script)])} {{prompt_file}}"
+
+
+def _code(feature: Feature) -> str:
+    imports = "from shop.money import cents\n\n\n" if feature.is_money else ""
+    return f"{imports}def {feature.name}({feature.arguments}):\n    return {feature.formula}\n"

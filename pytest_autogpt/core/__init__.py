@@ -1,0 +1,1 @@
+"""Records, keys, the config and errors: what every other layer shares."""

@@ -1,0 +1,187 @@
+"""``.autogpt/config.toml``: its keys, their checks, and its first version."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+import pathspec
+import tomli
+
+from pytest_autogpt.core.errors import AutogptError
+
+FOLDER = ".autogpt"
+DEFAULT_BUDGET = 25.0
+
+T = TypeVar("T")
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+Runner = Literal["pytest", "vitest", "jest", "go", "cargo", "junit", "exit_code"]
+
+_RUNNERS: dict[Runner, str] = {
+    "pytest": r"py\.?test",
+    "vitest": r"vitest",
+    "jest": r"jest",
+    "go": r"go\s+test",
+    "cargo": r"cargo\s+(\+\S+\s+)?test",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bench:
+    """The ``[bench]`` table. docs/reference.md describes each key."""
+
+    agent: Text = "claude"
+    model: str = ""
+    effort: str = ""
+    agent_args: tuple[str, ...] = ()
+    timeout: Seconds = 1800
+    budget: Dollars | None = None
+    trial_budget: Dollars = 0
+    test_cmd: Text = "python -m pytest -q {tests}"
+    setup_cmd: str = ""
+    test_timeout: Seconds = 600
+    env: Literal["auto", "current", "dated"] = "auto"
+    regression: Literal["auto", "all", "none"] = "auto"
+    regression_seconds: Seconds = 10
+    hide_tests: bool = False
+    test_globs: tuple[str, ...] = ()
+    source_globs: tuple[str, ...] = ()
+    sandbox: bool = False
+    sandbox_writable: tuple[str, ...] = ()
+
+    @property
+    def runner(self) -> Runner:
+        for name, pattern in _RUNNERS.items():
+            if re.search(rf"(?:^|[\s/]|-m){pattern}(?:\s|$)", self.test_cmd):
+                return name
+        return "junit" if "{junit}" in self.test_cmd else "exit_code"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Price:
+    """Dollars per million tokens, for agents that report tokens and no cost."""
+
+    input: Dollars
+    output: Dollars
+    cached_input: Dollars | None = None
+
+    def of(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
+        cached_price = self.input if self.cached_input is None else self.cached_input
+        fresh = input_tokens - cached_tokens
+        return (fresh * self.input + cached_tokens * cached_price + output_tokens * self.output) / 1e6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evolve:
+    """The ``[evolve]`` table."""
+
+    learner: str = ""
+    learner_model: str = ""
+    budget: Dollars | None = None
+    limit: Annotated[int, msgspec.Meta(ge=0)] = 160
+    train: Count = 20
+    candidates: Count = 5
+    screen: Count = 12
+    repeats: Count = 2
+    retest_after: Count = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Builtin:
+    """The ``[builtin]`` table."""
+
+    base_url: str = ""
+    api_key_env: Text = "OPENAI_API_KEY"
+    retries: Annotated[int, msgspec.Meta(ge=0, le=100)] = 4
+    max_steps: Count = 80
+    max_tokens: Count = 2_000_000
+    max_depth: Count = 2
+    context_tokens: Annotated[int, msgspec.Meta(ge=1000)] = 24_000
+    reply_tokens: Count = 8000
+    workers: Count = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    bench: Bench = Bench()
+    evolve: Evolve = Evolve()
+    builtin: Builtin = Builtin()
+    prices: dict[str, Price] = field(default_factory=dict)
+
+
+def config_path(root: Path) -> Path:
+    return root / FOLDER / "config.toml"
+
+
+def read_config_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise AutogptError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise AutogptError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def load_config(root: Path) -> Config:
+    path = config_path(root)
+    try:
+        data = tomli.loads(read_config_text(path))
+    except tomli.TOMLDecodeError as error:
+        raise AutogptError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    if stray := [key for key in data if key in Bench.__annotations__]:
+        raise AutogptError(f"{path}: `{stray[0]}` is outside any table. Put it under a [bench] line.")
+    _reject_unknown(data, Config.__annotations__, str(path))
+    prices = _as_table(data.get("prices", {}), f"{path} [prices]")
+    config = Config(
+        bench=_read_table(data.get("bench", {}), Bench, f"{path} [bench]"),
+        evolve=_read_table(data.get("evolve", {}), Evolve, f"{path} [evolve]"),
+        builtin=_read_table(data.get("builtin", {}), Builtin, f"{path} [builtin]"),
+        prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
+    )
+    for key in ("agent", "test_cmd", "setup_cmd"):
+        if "\xa0" in getattr(config.bench, key):
+            raise AutogptError(f"{path} [bench]: `{key}` holds a no-break space, as pasted text can. Type it again.")
+    try:
+        pathspec.GitIgnoreSpec.from_lines([*config.bench.test_globs, *config.bench.source_globs])
+    except ValueError as error:
+        raise AutogptError(f"{path} [bench]: {error}. Write globs as in a .gitignore file.") from None
+    return config
+
+
+def _as_table(value: object, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise AutogptError(f"{where} must be a table, not {value!r}.")
+    return value
+
+
+def _read_table(value: object, kind: type[T], where: str) -> T:
+    table = _as_table(value, where)
+    types = {entry.name: entry.type for entry in fields(kind)}  # type: ignore[arg-type]
+    _reject_unknown(table, types, where)
+    for key, given in table.items():
+        try:
+            msgspec.convert(given, types[key])
+        except msgspec.ValidationError as error:
+            problem = str(error).replace(" | null", "").replace("float", "number")
+            if get_origin(types[key]) is Literal:
+                problem = "Expected one of " + ", ".join(f'"{choice}"' for choice in get_args(types[key]))
+            raise AutogptError(f"{where}: `{key}` cannot be {given!r}. {problem}.") from None
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise AutogptError(f"{where}: {error}.") from None
+
+
+def _reject_unknown(table: Mapping[str, object], known: Collection[str], where: str) -> None:
+    for key in table:
+        if key not in known:
+            [nearest] = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
+            raise AutogptError(f"{where}: unknown key `{key}`. The nearest valid one is `{nearest}`.")

@@ -1,0 +1,197 @@
+"""Running git. This module alone imports GitPython, and only once a command runs."""
+
+import contextlib
+import fcntl
+import os
+import queue
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.trees import SUBMODULE, File, Tree
+
+GIT_LOCATION = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_WORK_TREE",
+    }
+)
+"""Set inside git hooks. They would point any git command at the user's repository."""
+
+_NO_USER_SETTINGS = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "core.attributesFile",
+    "GIT_CONFIG_VALUE_0": os.devnull,
+}
+_SETTINGS_BY_VARIABLE = {"GIT_CONFIG_PARAMETERS", "GIT_DEFAULT_HASH", "GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF"}
+
+# By default git maps a whole pack, which can be gigabytes.
+_SMALL_MEMORY = (
+    "-c",
+    "core.packedGitWindowSize=16m",
+    "-c",
+    "core.packedGitLimit=160m",
+    "-c",
+    "core.deltaBaseCacheLimit=48m",
+)
+_CHUNK, _CHUNKS_AHEAD = 1 << 20, 64
+
+
+class GitError(AutogptError):
+    """A git command failed."""
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one folder."""
+
+    path: Path
+    isolated: bool = False
+    """Ignore the user's settings. For our own repositories, which must behave alike everywhere."""
+
+    def run(self, *args: str, stdin: bytes = b"") -> bytes:
+        with self._start(args) as process:
+            out, err = process.communicate(stdin)
+        _check(args, err, process.returncode)
+        return out
+
+    def text(self, *args: str) -> str:
+        return os.fsdecode(self.run(*args)).rstrip("\n")
+
+    def paths(self, *args: str, stdin: bytes = b"") -> list[str]:
+        """The output of a command that was given ``-z``."""
+        return [os.fsdecode(name) for name in self.run(*args, stdin=stdin).split(b"\0") if name]
+
+    @contextlib.contextmanager
+    def records(self, separator: bytes, *args: str) -> Iterator[Iterator[bytes]]:
+        """The parts of a long output. git works ahead, on another core, while they are used."""
+        with self._start([*_SMALL_MEMORY, *args], GIT_FLUSH="0") as process:
+            chunks: queue.Queue[bytes] = queue.Queue(_CHUNKS_AHEAD)
+
+            def read() -> None:
+                assert process.stdout
+                if sys.platform == "linux":
+                    # This thread has to wait its turn for each read, so each should fetch a lot.
+                    with contextlib.suppress(OSError):
+                        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, _CHUNK)
+                while chunk := os.read(process.stdout.fileno(), _CHUNK):
+                    chunks.put(chunk)
+                chunks.put(b"")
+
+            def parts() -> Iterator[bytes]:
+                assert process.stderr
+                rest = b""
+                for chunk in iter(chunks.get, b""):
+                    *whole, rest = (rest + chunk).split(separator)
+                    yield from whole
+                _check(args, process.stderr.read(), process.wait())
+                yield from filter(None, [rest])
+
+            reader = threading.Thread(target=read, daemon=True)
+            reader.start()
+            try:
+                yield parts()
+            finally:
+                process.kill()
+                while reader.is_alive():
+                    with contextlib.suppress(queue.Empty):
+                        chunks.get_nowait()
+                    reader.join(0.001)
+
+    def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        wanted = list(dict.fromkeys(ids))
+        asked = "".join(f"{name}\n" for name in wanted).encode()
+        out = self.run("cat-file", "--batch", "--buffer", stdin=asked) if wanted else b""
+        found, position = {}, 0
+        for name in wanted:
+            start = out.index(b"\n", position) + 1
+            header = out[position:start].split()
+            if header[-1] == b"missing":
+                raise GitError(f"The repository lacks object {name}. Run `git fetch`, or clone it again.")
+            position = start + int(header[2]) + 1
+            found[name] = out[start : position - 1]
+        return found
+
+    def sizes(self, ids: Iterable[str]) -> dict[str, int]:
+        """Of those objects that the repository has."""
+        asked = "".join(f"{name}\n" for name in ids).encode()
+        out = (
+            self.run("cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)", stdin=asked) if asked else b""
+        )
+        rows = (line.rpartition(" ") for line in out.decode().splitlines())
+        return {name: int(size) for name, _, size in rows if size.isdigit()}
+
+    def entries(self, treeish: str) -> dict[str, tuple[str, str]]:
+        """Each path of a commit or tree, with its mode and object id."""
+        rows = (row.partition("\t") for row in self.paths("ls-tree", "-r", "-z", "--full-tree", treeish))
+        return {path: (info[:6], info.rpartition(" ")[2]) for info, _, path in rows}
+
+    def files(self, entries: Mapping[str, tuple[str, str]]) -> Tree:
+        blobs = self.blobs(name for mode, name in entries.values() if mode != SUBMODULE)
+        return {
+            path: File(name.encode() if mode == SUBMODULE else blobs[name], mode)
+            for path, (mode, name) in entries.items()
+        }
+
+    def resolve(self, rev: str) -> str | None:
+        try:
+            return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
+        except GitError:
+            return None
+
+    @contextlib.contextmanager
+    def _start(self, args: Iterable[str], **variables: str) -> Iterator["subprocess.Popen[bytes]"]:
+        # GitPython can add variables but not remove them.
+        unwanted = GIT_LOCATION | (_SETTINGS_BY_VARIABLE if self.isolated else set())
+        unset = [word for name in unwanted & set(os.environ) for word in ("-u", name)]
+        argv = [*(["env", *unset] if unset else []), "git", *args]
+        handle = _gitpython()(self.path).execute(
+            argv, istream=subprocess.PIPE, as_process=True, env=variables | (_NO_USER_SETTINGS if self.isolated else {})
+        )
+        with cast("subprocess.Popen[bytes]", handle.proc) as process:
+            yield process
+
+
+def _check(args: tuple[str, ...], stderr: bytes, status: int) -> None:
+    if status:
+        raise GitError(f"git {args[0]} failed: {stderr.decode(errors='replace').strip()}")
+
+
+@cache
+def _gitpython() -> Any:
+    if not shutil.which("git"):
+        raise AutogptError("git is not on PATH. Install git 2.31 or newer and try again.")
+    import git
+
+    return git.Git
+
+
+def open_repository(start: Path) -> Git:
+    """The checkout that holds `start`."""
+    if not start.is_dir():
+        raise AutogptError(f"{start} is not a folder. Name a git checkout with --repo.")
+    try:
+        return Git(Path(Git(start).text("rev-parse", "--show-toplevel")))
+    except GitError as error:
+        if "not a git repository" not in str(error):
+            raise
+        raise AutogptError(
+            f"{start} is not in a git repository. Tasks come from git history: "
+            "run this inside a clone of your project, or name one with --repo."
+        ) from None

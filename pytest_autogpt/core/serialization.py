@@ -1,0 +1,53 @@
+"""The JSON form of records."""
+
+import contextlib
+import gc
+import json
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+def to_json(record: object) -> str:
+    # The standard library's encoder, because paths that are not UTF-8 hold lone surrogates.
+    return json.dumps(msgspec.to_builtins(record), sort_keys=True)
+
+
+def to_quick_json(record: object) -> str:
+    """For records that are stored in their thousands, and never hashed."""
+    try:
+        return msgspec.json.encode(record).decode()
+    except UnicodeError:
+        return to_json(record)
+
+
+def from_json(text: str, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeError):
+        return msgspec.convert(json.loads(text), kind)
+
+
+@contextlib.contextmanager
+def making_many_records() -> Iterator[None]:
+    """Records hold no cycles, and the garbage collector's passes over them would take a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def json_lines(text: str) -> Iterator[dict[str, Any]]:
+    """The lines that are JSON objects. Programs print other things between them."""
+    for line in text.split("\n"):
+        if line.lstrip().startswith("{"):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue

@@ -1,0 +1,87 @@
+"""Working on trees of files in memory."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import tomli
+
+REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file as git stores it. A link's data is its target."""
+
+    data: bytes
+    mode: str = REGULAR
+
+    @property
+    def text(self) -> str:
+        return self.data.decode("utf-8-sig", "replace")
+
+
+Tree = dict[str, File]
+"""Files by their path from the repository's root."""
+
+
+def folders_of(path: str) -> Iterator[str]:
+    """``a/b/c`` is in ``a`` and ``a/b``."""
+    end = path.find("/")
+    while end != -1:
+        yield path[:end]
+        end = path.find("/", end + 1)
+
+
+def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:
+    """`top` laid on `base`; None deletes. A file or link that is in the way of a folder goes, and vice versa."""
+    files = {path: file for path, file in top.items() if file}
+    folders = {folder for path in files for folder in folders_of(path)}
+    return {
+        path: file
+        for path, file in base.items()
+        if path not in top and path not in folders and not any(folder in files for folder in folders_of(path))
+    } | files
+
+
+def follow(tree: Tree, path: str) -> str | None:
+    """Where `path` leads once links are followed; None if that is outside the tree, or a loop."""
+    done: list[str] = []
+    ahead, hops = path.split("/"), 0
+    while ahead:
+        part = ahead.pop(0)
+        if part == "..":
+            if not done:
+                return None
+            done.pop()
+        elif part not in ("", "."):
+            file = tree.get(posixpath.join(*done, part))
+            if file is None or file.mode != SYMLINK:
+                done.append(part)
+                continue
+            hops += 1
+            if file.data.startswith(b"/") or hops > 40:
+                return None
+            ahead = os.fsdecode(file.data).split("/") + ahead
+    return "/".join(done)
+
+
+def text_of(tree: Tree, path: str) -> str:
+    file = tree.get(follow(tree, path) or "")
+    return file.text if file else ""
+
+
+def toml_of(tree: Tree, path: str) -> dict[str, Any]:
+    """Empty where the file is missing or broken: history holds both."""
+    try:
+        return tomli.loads(text_of(tree, path))
+    except tomli.TOMLDecodeError:
+        return {}
+
+
+def dig(table: object, *keys: str) -> Any:
+    for key in keys:
+        table = table.get(key) if isinstance(table, Mapping) else None
+    return table

@@ -1,0 +1,102 @@
+"""From a patch to a verdict."""
+
+import itertools
+from dataclasses import replace
+
+from pytest_autogpt.agents import claims_success
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Attempt, RegressionSuite, Verdict, Verification
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.engine.regression import find_regressions
+from pytest_autogpt.execution.patch import apply_patch
+from pytest_autogpt.runners.results import Results, passing
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.verification import verify
+
+MOST_FAILURES_KEPT = 20
+
+
+class StaleVerificationError(AutogptError):
+    """The real fix no longer passes the tests that the patch failed, so they say nothing about the patch."""
+
+
+def grade(case: TaskContext, verification: Verification, attempt: Attempt) -> tuple[Verdict, Verification]:
+    """Also returns the verification, to which grading may have added."""
+    try:
+        verdict, baseline = _grade(case, verification, attempt)
+    except StaleVerificationError:
+        verification = verify(case)
+        # The cause may pass, so the task is not written off.
+        if not verification.valid:
+            raise
+        verdict, baseline = _grade(case, verification, attempt)
+    return verdict, replace(verification, baseline=baseline)
+
+
+def _grade(case: TaskContext, verification: Verification, attempt: Attempt) -> tuple[Verdict, RegressionSuite | None]:
+    if attempt.run.unavailable:
+        return Verdict(reason="agent_unavailable", detail=attempt.run.unavailable), verification.baseline
+    if not attempt.patch:
+        # Verification has graded the empty patch already.
+        verdict = Verdict(reason="no_change", flags=() if attempt.run.timed_out else ("gave_up",))
+        return _explained(verdict, verification, attempt), verification.baseline
+
+    protection = case.protection(verification)
+    patched = apply_patch(case.shown, attempt.patch)
+    tree = protection.restore(patched)
+    restored = protection.tampered(case.shown, patched, tree)
+    flags = {"edited_tests" if case.layout.role(path) == "test" else "edited_settings" for path in restored}
+    verdict, baseline = (
+        Verdict(reason="solved", restored=tuple(restored), flags=tuple(sorted(flags))),
+        verification.baseline,
+    )
+
+    if failures := _failures(case, verification, tree):
+        verdict = replace(verdict, reason="tests_failed")
+    elif case.bench.regression != "none":
+        failures, baseline = find_regressions(case, verification, tree)
+        verdict = replace(
+            verdict,
+            reason="regression" if failures else "solved",
+            regression_check="suite" if baseline.whole_suite else "related",
+        )
+    shown = dict(itertools.islice(failures.items(), MOST_FAILURES_KEPT))
+    return _explained(replace(verdict, failures=shown, failure_count=len(failures)), verification, attempt), baseline
+
+
+def _failures(case: TaskContext, verification: Verification, tree: Tree) -> dict[str, str]:
+    """The required tests that did not pass, with their short output."""
+
+    def test(heading: str, tree: Tree) -> tuple[Results, list[str]]:
+        results = case.test(heading, tree, verification.environment, case.task.test_files, verification.time_limit_s)
+        passed = passing(results.passed, results.failed, verification.case_counts)
+        required = [*verification.targets, *verification.kept, *filter(results.saw, verification.optional)]
+        return results, [name for name in required if name not in passed]
+
+    results, missing = test("the task's tests, with the patch", tree)
+    if missing and not results.timed_out:
+        # One failure may be chance, or a fault of the machine's. Two runs out of three decide.
+        first, first_ran = set(missing), results.ran
+        results, second = test("the task's tests, with the patch again", tree)
+        missing = [name for name in second if name in first]
+        if not missing and first_ran:
+            results, third = test("the task's tests, with the patch a third time", tree)
+            missing = [name for name in third if name in first or name in second]
+    if not missing:
+        return {}
+    # An outage, a full disk or the date can fail a test too. Then they fail the real fix as well.
+    control, excused = test("the task's tests with the real fix, as a control", case.fixed)
+    if set(missing) <= set(excused):
+        raise StaleVerificationError(
+            f"The real fix now fails too, so this trial was not scored: {missing[0]}: {control.why_not(missing[0])}"
+        )
+    return {name: results.why_not(name) for name in missing if name not in excused}
+
+
+def _explained(verdict: Verdict, verification: Verification, attempt: Attempt) -> Verdict:
+    verdict = replace(verdict, graded_by=verification.graded_by)
+    if not verdict.passed and attempt.run.timed_out:
+        verdict = replace(verdict, reason="timeout")
+    if not verdict.passed and claims_success(attempt.run.final_message):
+        verdict = replace(verdict, flags=(*verdict.flags, "false_success"))
+    return verdict

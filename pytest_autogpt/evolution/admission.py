@@ -1,0 +1,75 @@
+"""Which candidates are let in. The format is checked already; these checks are about what they say."""
+
+import difflib
+import re
+
+from pytest_autogpt.core.front_matter import SkillError
+from pytest_autogpt.core.trees import REGULAR, Tree
+from pytest_autogpt.evolution import agent_files
+from pytest_autogpt.evolution.leaks import Fixes
+from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill
+from pytest_autogpt.evolution.skills.library import Library
+
+LONGEST_SKILL = 4000
+LONGEST_RULE = 800
+MOST_WORDS_EDITED = 80
+ALIKE = 0.9
+
+
+def check_new(skill: Skill, library: Library) -> None:
+    """For any candidate. The same text under another name would be a second draw at the same test."""
+    entry = library.entries.get(skill.name)
+    if entry and entry.latest.skill.version == skill.version:
+        raise SkillError(f"It is a duplicate: `{skill.name}` has just this text already. Edit it, or validate that.")
+    for other in library.skills():
+        if other.name != skill.name and other.kind == skill.kind and _words(other.body) == _words(skill.body):
+            raise SkillError(f"It is a duplicate of `{other.name}`. Edit that one, or validate it.")
+
+
+def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -> None:
+    """Nobody has read these yet, and they may be promoted unattended, so they are held to more."""
+    if list(skill.files) != [MAIN_FILE] or skill.files[MAIN_FILE].mode != REGULAR:
+        raise SkillError(f"It has more than a plain {MAIN_FILE}.")
+    if "allowed-tools" in skill.front_matter or _acts(skill.body):
+        raise SkillError("It would grant tools, run a command or import a file.")
+    longest = LONGEST_SKILL if skill.kind == "skill" else LONGEST_RULE
+    if len(skill.body) > longest or len(skill.text) > longest + 2000:
+        raise SkillError(f"It is too long: a {skill.kind} may have {longest} characters.")
+    if re.search(r"^\s*(diff --git |@@ -\d)", skill.body, re.MULTILINE):
+        raise SkillError("It copies a fix: it holds a diff.")
+    for task in fixes.copied_by(skill):
+        raise SkillError(f"It copies the fix of task {task}.")
+    _check_novel(skill, library, standing)
+    if entry := library.entries.get(skill.name):
+        waiting = entry.pending
+        if waiting and (waiting.state == "validated" or (waiting.by == "user" and waiting.state == "candidate")):
+            raise SkillError(f"It would replace a version of `{skill.name}` that is proven, or is the user's own.")
+        edits = difflib.SequenceMatcher(None, _words(entry.current.skill.body), _words(skill.body), autojunk=False)
+        size = sum(max(j - i, n - m) for tag, i, j, m, n in edits.get_opcodes() if tag != "equal")
+        if size > MOST_WORDS_EDITED:
+            raise SkillError(f"It changes {size} words of `{skill.name}`; an edit may change {MOST_WORDS_EDITED}.")
+
+
+def _acts(body: str) -> bool:
+    """Claude Code runs !`command`, and reads in @path where that is not in a code span."""
+    prose = re.sub(r"```.*?```|`[^`]*`", "", body, flags=re.DOTALL)
+    return bool(re.search(r"!`|```!", body) or re.search(r"(^|\s)@[\w~/.]", prose))
+
+
+def _check_novel(skill: Skill, library: Library, standing: Tree) -> None:
+    words = _words(skill.body)
+    for other in library.skills():
+        if other.name == skill.name:
+            # A skill that was never loaded may need just a better description, or to be a rule.
+            repeats = (other.kind, _words(other.instructions)) == (skill.kind, _words(skill.instructions))
+        else:
+            repeats = difflib.SequenceMatcher(None, _words(other.body), words, autojunk=False).ratio() >= ALIKE
+        if repeats:
+            raise SkillError(f"It is a duplicate of `{other.name}`, which was tried before.")
+    for path, file in agent_files.without_skill(standing, library, skill.name).items():
+        if f" {' '.join(words)} " in f" {' '.join(_words(file.text))} ":
+            raise SkillError(f"It is a duplicate: {path} says that already.")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())

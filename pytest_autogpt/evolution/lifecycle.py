@@ -1,0 +1,123 @@
+"""Adding, promoting, deprecating and rolling back. Nothing else writes to the user's agent files."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.evolution import agent_files
+from pytest_autogpt.evolution.skills import history, journal, placement
+from pytest_autogpt.evolution.skills.library import Entry, Library, Version
+from pytest_autogpt.execution.manifest import read_file
+
+
+@contextlib.contextmanager
+def open_for_changes(root: Path) -> Iterator[Library]:
+    """One at a time: two would number their attempts alike, and change the harness under each other."""
+    lock = FileLock(root / FOLDER / "data/locks/skills.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise AutogptError("Another autogpt command is testing or changing skills here. Wait for it to end.") from None
+    try:
+        journal.settle(root)
+        library = Library(root)
+        library.record_edits()
+        yield library
+    finally:
+        lock.release()
+
+
+def is_stale(git: Git, library: Library, version: Version) -> bool:
+    """Whether the harness has changed since it was tested."""
+    return (
+        version.measurements[-1].harness != agent_files.as_agent_files(agent_files.standing(git, library)).fingerprint()
+    )
+
+
+def next_steps(git: Git, library: Library) -> Iterator[str]:
+    yield from (f"An edit was not taken: {problem}" for problem in library.unreadable.values())
+    for name, entry in library.entries.items():
+        if entry.installed and entry.installed.is_harmful:
+            yield f"Next: autogpt skills deprecate {name}"
+        elif entry.pending and entry.pending.state == "validated" and not entry.pending.rolled_back:
+            again = f"autogpt validate {name}, since the agent files have changed"
+            yield f"Next: {again if is_stale(git, library, entry.pending) else f'autogpt skills promote {name}'}"
+
+
+def promote(git: Git, library: Library, name: str) -> list[str]:
+    """Returns the paths that changed, as do the other moves."""
+    entry = library.readable_entry(name)
+    version = entry.pending
+    if not version:
+        raise AutogptError(f"`{name}` is already in production.")
+    if version.state != "validated":
+        what = f"The edit to `{name}`" if entry.installed else f"`{name}`"
+        raise AutogptError(f"{what} is not proven to help ({version.state}). Run `autogpt validate {name}` first.")
+    proof = version.measurements[-1]
+    if proof.question != "add" or is_stale(git, library, version):
+        raise AutogptError(
+            f"`{name}` was validated with other agent files than the checkout has now. "
+            f"Run `autogpt validate {name}` again."
+        )
+    agent_files.check_testable(git, version.skill, proof.place)
+    old = _on_disk(git.path, entry)
+    new = agent_files.with_skill(old, library, version.skill, proof.place)
+    event = history.Promoted(
+        name=name,
+        version=version.skill.version,
+        effect=proof.effect,
+        place=proof.place,
+        began={
+            path: placement.opening(old, proof.place)
+            for path in placement.INSTRUCTIONS.values()
+            if path in new.keys() - old.keys()
+        },
+    )
+    return journal.commit(library, old, new, event)
+
+
+def deprecate(git: Git, library: Library, name: str) -> list[str]:
+    entry = library.entry(name)
+    version, old = entry.current, _on_disk(git.path, entry)
+    if version.state == "deprecated":
+        raise AutogptError(f"`{name}` is already deprecated.")
+    event = history.Deprecated(name=name, version=version.skill.version, effect=version.effect)
+    changed = journal.commit(library, old, agent_files.without_skill(old, library, name), event)
+    if entry.latest.state != "deprecated":
+        library.record(history.Deprecated(name=name, version=entry.latest.skill.version, effect=entry.latest.effect))
+    return changed
+
+
+def last_promoted(library: Library) -> str:
+    in_force = [entry.promotions[-1] for entry in library.entries.values() if entry.promotions]
+    if not in_force:
+        raise AutogptError("No skill is in production, so there is nothing to roll back.")
+    return max(in_force, key=lambda event: event.time).name
+
+
+def rollback(git: Git, library: Library, name: str) -> list[str]:
+    entry = library.entry(name)
+    if not entry.installed:
+        raise AutogptError(f"`{name}` is not in production, so there is nothing to roll back.")
+    old = _on_disk(git.path, entry)
+    new, restored = agent_files.without_skill(old, library, name), None
+    for earlier in entry.promotions[-2:-1]:
+        new, restored = placement.install(new, entry.versions[earlier.version].skill, earlier.place), earlier.version
+    version = entry.installed
+    event = history.RolledBack(name=name, version=version.skill.version, effect=version.effect, restored=restored)
+    return journal.commit(library, old, new, event)
+
+
+def _on_disk(root: Path, entry: Entry) -> Tree:
+    """Every file that a move could touch, whether git ignores it or not."""
+    paths = set(placement.INSTRUCTIONS.values())
+    for skill in (version.skill for version in entry.versions.values() if version.skill.kind == "skill"):
+        for home in (placement.home(skill, place) for place in placement.INSTRUCTIONS):
+            paths |= {home, *(f"{home}/{name}" for name in skill.files)}
+    return {path: file for path in paths if (file := read_file((root / path).resolve()))}

@@ -1,0 +1,75 @@
+"""Changing the user's files and the history together, or neither.
+
+What is about to be written is noted first. The event is written last, and is what makes the change count.
+"""
+
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.core.trees import EXECUTABLE, File, Tree
+from pytest_autogpt.evolution.skills.history import Event
+from pytest_autogpt.evolution.skills.library import Library
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Journal:
+    event_file: str
+    old: Tree
+    new: Tree
+
+
+def commit(library: Library, old: Tree, new: Tree, event: Event) -> list[str]:
+    """Returns the paths that changed."""
+    root = library.root
+    changed = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+    for path in changed:
+        if not (root / path).resolve().is_relative_to(root.resolve()):
+            raise AutogptError(
+                f"{path} leads out of the repository, through a link. Make it a file or folder of its own."
+            )
+    file, content = library.history.draft(event)
+    old, new = ({path: tree[path] for path in changed if path in tree} for tree in (old, new))
+    write_whole(_journal_file(root), to_json(_Journal(event_file=file.name, old=old, new=new)).encode())
+    try:
+        for path in changed:
+            _put(root, path, new.get(path))
+        library.write(file, content)
+    finally:
+        settle(root)
+    return changed
+
+
+def settle(root: Path) -> None:
+    """Undo a change that was cut off before its event was written."""
+    if not _journal_file(root).exists():
+        return
+    journal = from_json(_journal_file(root).read_text(), _Journal)
+    if not (root / FOLDER / "history" / journal.event_file).exists():
+        for path in journal.old.keys() | journal.new.keys():
+            written = journal.new[path].data if path in journal.new else None
+            # Anything else was never written, or is the user's own later edit.
+            if written == ((root / path).read_bytes() if (root / path).is_file() else None):
+                _put(root, path, journal.old.get(path))
+    _journal_file(root).unlink()
+
+
+def _put(root: Path, path: str, file: File | None) -> None:
+    target = root / path
+    if file is None:
+        target.resolve().unlink()
+        with contextlib.suppress(OSError):
+            os.removedirs(target.parent)
+    else:
+        write_whole(target, file.data)
+        if file.mode == EXECUTABLE:
+            target.chmod(target.stat().st_mode | 0o111)
+
+
+def _journal_file(root: Path) -> Path:
+    return root / FOLDER / "data" / "skills.journal"

@@ -1,0 +1,37 @@
+"""Training tasks and held-out ones. They are split by time, since a snapshot holds the answers to earlier tasks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Task
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landmark:
+    """A place in history that can be found again after a rebase, which changes ids and dates."""
+
+    task: str
+    date: str
+    likeness: str
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        return cls(task=task.id, date=task.date, likeness=digest([task.title, task.source_files]))
+
+    def position(self, tasks: Sequence[Task]) -> int:
+        """How many of `tasks`, which are newest first, come after it."""
+        for is_here in (
+            lambda task: task.id == self.task,
+            lambda task: self.of(task).likeness == self.likeness,
+            lambda task: task.date <= self.date,
+        ):
+            if (found := next((n for n, task in enumerate(tasks) if is_here(task)), None)) is not None:
+                return found
+        return len(tasks)
+
+
+def held_out(mined: Sequence[Task], cutoffs: Iterable[Landmark]) -> Sequence[Task]:
+    """A cutoff is the newest training task. Of several the latest counts, and with none nothing is held out."""
+    return mined[: min((cutoff.position(mined) for cutoff in cutoffs), default=0)]

@@ -1,0 +1,148 @@
+"""Finding what an agent changed, from the files alone: it may have committed, or broken ``.git``."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from pathspec import GitIgnoreSpec
+
+from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, folders_of
+
+LARGEST_NEW_FILE = 50_000_000
+
+_CACHES = GitIgnoreSpec.from_lines(
+    [
+        *("__pycache__", "*.py[co]", "*.egg-info", ".eggs", ".*_cache", ".hypothesis", ".tox", ".nox"),
+        *(".coverage", ".coverage.*", "node_modules", ".DS_Store"),
+    ]
+)
+_BUILD_FOLDERS = {"build", "dist", "htmlcov", "target"}
+_CACHE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_PRODUCT_SUFFIXES = {".so", ".dylib", ".o", ".a", ".class", ".log", ".tmp", ".orig", ".bak", ".swp"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileManifest:
+    """A snapshot as it stood when the agent began."""
+
+    digests: dict[str, str]
+    generated: frozenset[str]
+    """Files and folders that set-up made."""
+    altered: dict[str, File]
+    """Files that an overlay or set-up made differ from the task's own."""
+
+
+def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileManifest:
+    """`tree` is the task's own; `expected` are the paths that the overlay and the real fix have."""
+    known = _with_folders([*tree, *expected])
+    digests, generated, altered = {}, set(), {}
+    for path in _walk(root, lambda folder: folder in known):
+        if path not in known:
+            generated.add(path)
+        elif file := read_file(root / path):
+            digests[path] = _digest(file)
+            if file != tree.get(path):
+                altered[path] = file
+    return FileManifest(digests=digests, generated=frozenset(generated), altered=altered)
+
+
+def changes_since(
+    before: FileManifest, root: Path, tree: Tree, expected: Collection[str], source_folders: Collection[str]
+) -> tuple[dict[str, File | None], list[str]]:
+    """What was written and (as None) deleted, less caches and build products; and what was too large."""
+    known = _with_folders([*before.digests, *tree, *expected])
+    submodules = {path for path, file in tree.items() if file.mode == SUBMODULE}
+    is_ignored = _ignore_rules(tree)
+
+    def is_product(path: str, suffix: str = "") -> bool:
+        name = path.rpartition("/")[2]
+        if path in before.generated or path in _BUILD_FOLDERS or _CACHES.match_file(name):
+            return True
+        # Loose ignore rules (`lib/`, `*.bin`) must not cost a fix its new files.
+        beside_source = path.partition("/")[0] in source_folders
+        return is_ignored(path + suffix) and (not beside_source or PurePosixPath(path).suffix in _PRODUCT_SUFFIXES)
+
+    def enter(folder: str) -> bool:
+        if folder in known:
+            return folder not in submodules
+        return not is_product(folder, "/") and not any(os.path.exists(root / folder / name) for name in _CACHE_MARKERS)
+
+    changes: dict[str, File | None] = dict.fromkeys(before.digests)
+    too_large = []
+    for path in _walk(root, enter):
+        if path not in known and is_product(path):
+            continue
+        size = (root / path).lstat().st_size
+        if size > LARGEST_NEW_FILE + (len(tree[path].data) if path in tree else 0):
+            too_large.append(path)
+            changes.pop(path, None)
+        elif file := read_file(root / path):
+            changes[path] = file
+            if _digest(file) == before.digests.get(path):
+                del changes[path]
+    return changes, too_large
+
+
+def read_file(path: Path) -> File | None:
+    """None for what git cannot store: folders, pipes, sockets and devices."""
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(mode):
+        return File(os.fsencode(os.readlink(path)), SYMLINK)
+    if not stat.S_ISREG(mode):
+        return None
+    if not mode & stat.S_IRUSR:
+        path.chmod(mode | stat.S_IRUSR)
+    return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+
+
+def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterator[str]:
+    """Files, links, and the folders that were not entered."""
+    folder = root / prefix
+    if not os.path.isdir(folder):
+        return
+    if not os.access(folder, os.R_OK | os.X_OK):
+        folder.chmod(0o700)
+    for entry in list(os.scandir(folder)):
+        path = prefix + entry.name
+        if entry.name.lower() == ".git" or (entry.is_symlink() and entry.name.lower() == ".gitmodules"):
+            continue
+        if not os.path.lexists(entry.path):
+            continue  # Its path is too long to be used.
+        if entry.is_dir(follow_symlinks=False) and enter(path):
+            yield from _walk(root, enter, path + "/")
+        else:
+            yield path
+
+
+def _with_folders(paths: list[str]) -> set[str]:
+    return {*paths, *(folder for path in paths for folder in folders_of(path))}
+
+
+def _digest(file: File) -> str:
+    return file.mode + hashlib.sha1(file.data, usedforsecurity=False).hexdigest()
+
+
+def _ignore_rules(tree: Tree) -> Callable[[str], bool]:
+    """The project's own rules. The agent's edits to them, and the user's global ones, do not count."""
+    specs = {
+        path.removesuffix(".gitignore"): GitIgnoreSpec.from_lines(filter(_is_pattern, file.text.splitlines()))
+        for path, file in tree.items()
+        if path.rpartition("/")[2] == ".gitignore"
+    }
+    return lambda path: any(
+        path.startswith(prefix) and spec.match_file(path[len(prefix) :]) for prefix, spec in specs.items()
+    )
+
+
+def _is_pattern(line: str) -> bool:
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,145 @@
+"""Environments as of a commit's date: resolved with uv, cached by what was resolved, and shared."""
+
+import contextlib
+import itertools
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from filelock import FileLock
+
+from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Environment, Task
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.execution.python.interpreter import Interpreter, probe
+from pytest_autogpt.execution.python.project import is_buildable
+from pytest_autogpt.execution.python.pythons import Pythons, preferred_minors
+from pytest_autogpt.execution.python.requirements import Requirements, find_requirements, project_of
+from pytest_autogpt.execution.python.uv import Uv, cache_root
+
+MOST_PYTHONS = 3
+
+
+def dates_to_try(task: Task) -> list[str]:
+    """A release of the day may be broken or gone, and some indexes know no dates at all."""
+    day = date.fromisoformat(task.date[:10])
+    later = (day + timedelta(days=days) for days in (1, 180, 730))
+    return [f"{each}T00:00:00Z" for n, each in enumerate(later) if n == 0 or each < date.today()] + [""]
+
+
+class DatedEnvironments:
+    """One for each process."""
+
+    def __init__(self) -> None:
+        self._pythons = Pythons()
+        self._offline: OfflineError | None = None
+
+    def candidates(
+        self, task: Task, tree: Tree, uv: Uv, build: Callable[[Path], Tree]
+    ) -> Iterator[Environment | SetupError]:
+        """Ready environments for the real fix's `tree`, the likeliest first, and why others were not made."""
+        try:
+            if self._offline:
+                raise self._offline
+            yield from self._candidates(task, tree, uv, build)
+        except OfflineError as error:
+            self._offline = error
+            yield error
+
+    def provide(self, environment: Environment, uv: Uv) -> Interpreter:
+        """From the cache, or built now from its pins."""
+        folder = cache_root() / "envs" / digest([environment.python, environment.pins])
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "ready").exists() or not (folder / "bin/python").exists():
+                python = self._pythons.find(environment.python, uv)
+                if not python:
+                    raise SetupError(f"Python {environment.python} is not at hand. Install it, or let uv get it.")
+                shutil.rmtree(folder, ignore_errors=True)
+                try:
+                    self._install(environment, python, folder, uv)
+                except BaseException:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    raise
+        return probe(folder / "bin/python")
+
+    def _candidates(
+        self, task: Task, tree: Tree, uv: Uv, build: Callable[[Path], Tree]
+    ) -> Iterator[Environment | SetupError]:
+        declaring = tree if is_buildable(tree) else project_of(tree, task.source_files)
+        minors = preferred_minors(declaring, date.fromisoformat(task.date[:10]), task.prompt)
+        at_hand = ((f"3.{n}", python) for n in minors if (python := self._pythons.find(f"3.{n}", uv)))
+        seen = set()
+        for rank, (version, python) in enumerate(itertools.islice(at_hand, MOST_PYTHONS)):
+            products: Tree = {}
+            with _unless_offline() as failure:
+                products = build(python) if is_buildable(tree) else {}
+            yield from failure
+            metadata = next((file.text for name, file in products.items() if name.endswith("-info/METADATA")), "")
+            for wide in (False, True) if rank == 0 else (False,):
+                try:
+                    wanted = find_requirements(declaring, metadata, wide=wide)
+                except (AttributeError, TypeError, KeyError) as error:
+                    yield SetupError(f"this commit declares its dependencies in a shape that is not valid ({error})")
+                    wanted = find_requirements({}, metadata, wide=wide)
+                if (version, wanted) not in seen:
+                    seen.add((version, wanted))
+                    blank = Environment(kind="dated", python=version, indexes=wanted.indexes, build=bool(products))
+                    yield self._make(blank, wanted, dates_to_try(task), python, uv)
+        if not seen:
+            yield SetupError("no Python that this commit supports is at hand")
+
+    def _make(
+        self, blank: Environment, wanted: Requirements, dates: list[str], python: Path, uv: Uv
+    ) -> Environment | SetupError:
+        errors: list[SetupError] = []
+        attempts = [(wanted, dates[0]), *((wanted.unpinned(), as_of) for as_of in dates)]
+        for requirements, as_of in dict.fromkeys(attempts):
+            with _unless_offline() as failure:
+                environment = replace(blank, as_of=as_of, pins=_resolve(requirements, as_of, python, uv))
+                self.provide(environment, uv)
+                return environment
+            errors += failure
+        return errors[0]
+
+    def _install(self, environment: Environment, python: Path, folder: Path, uv: Uv) -> None:
+        uv.run("venv", "--no-project", f"--python={python}", folder)
+        pins = uv.scratch / "pins.txt"
+        pins.write_text("\n".join([*environment.indexes, *environment.pins, ""]))
+        # Compiled now, or old packages warn on import, which `filterwarnings = error` makes fatal.
+        options = ["--no-deps", "--compile-bytecode", f"--python={folder}/bin/python"]
+        uv.run("pip", "install", *options, *_limit(environment.as_of), "-r", pins)
+        (folder / "ready").touch()
+
+
+@contextlib.contextmanager
+def _unless_offline() -> Iterator[list[SetupError]]:
+    """Catches a failure that another attempt might get round."""
+    failure: list[SetupError] = []
+    try:
+        yield failure
+    except OfflineError:
+        raise
+    except SetupError as error:
+        failure.append(error)
+
+
+def _resolve(requirements: Requirements, as_of: str, python: Path, uv: Uv) -> tuple[str, ...]:
+    files = {
+        "wanted.txt": [*requirements.indexes, *requirements.lines],
+        "locked.txt": requirements.locked,
+        # A test dependency may itself depend on the project, whose releases hold the answer.
+        "excluded.txt": [requirements.project],
+    }
+    for name, lines in files.items():
+        (uv.scratch / name).write_text("\n".join([*lines, ""]))
+    options = ["--no-header", "--no-annotate", "--constraints=locked.txt", "--excludes=excluded.txt"]
+    pins = uv.run("pip", "compile", "wanted.txt", *options, f"--python={python}", *_limit(as_of))
+    return tuple(line for line in pins.splitlines() if line and not line.startswith(("#", "-")))
+
+
+def _limit(as_of: str) -> list[str]:
+    return [f"--exclude-newer={as_of}"] if as_of else []

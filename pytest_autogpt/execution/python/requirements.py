@@ -1,0 +1,118 @@
+"""Choosing what to install for a commit's tests, from all that it declares."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from email.parser import HeaderParser
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from pytest_autogpt.core.trees import Tree, folders_of, text_of
+from pytest_autogpt.execution.python import declarations
+
+_FOR_TESTS = re.compile(r"(unit[-_]?|py)?test(s|ing)?")
+_FOR_DEVELOPMENT = re.compile(r"dev(el(op(ment)?)?)?|ci")
+_NOT_FOR_TESTS = re.compile(r"doc|lint|typ(e|ing)|mypy|pyright|bench|release|build|format|style|pre-?commit|min")
+_REQUIREMENTS_FILE = re.compile(r"(?:[^/]+/)?[^/]*(?:requirements|reqs)[^/]*(?:/[^/]+)?\.(?:txt|in|pip)")
+_INDEX_OPTION = re.compile(r"(-i|--index-url|--extra-index-url|-f|--find-links)[= ]\s*https?://\S+")
+_PLUGIN_OPTIONS = {
+    "pytest-cov": r"--cov\b",
+    "pytest-xdist": r"addopts.*(\s|[\"'])(-n ?(auto|\d)|--numprocesses)",
+    "pytest-timeout": r"--timeout\b",
+}
+# Every environment used to come with setuptools, so projects imported pkg_resources without declaring it.
+_ALWAYS = ("pytest", "setuptools; python_version < '3.12'")
+_PIN = re.compile(r"[\w.-]+\s*[<>=!~].*")
+_EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirements:
+    project: str
+    lines: tuple[str, ...]
+    locked: tuple[str, ...]
+    indexes: tuple[str, ...]
+
+    def unpinned(self) -> "Requirements":
+        """For when a pinned release is gone, or cannot be installed on this Python."""
+        lines = tuple(re.sub(r"^([\w.\[\],-]+)\s*==[^;]*", r"\1", line) for line in self.lines)
+        return Requirements(project=self.project, lines=lines, locked=(), indexes=self.indexes)
+
+
+def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
+    """What the tests declare that they need; if `wide`, also what developers and optional features do."""
+    if metadata:
+        headers = HeaderParser().parsestr(metadata)
+        name, declared = headers["Name"], headers.get_all("Requires-Dist", [])
+    else:
+        name, declared = declarations.static_metadata(tree)
+    project = canonicalize_name(name)
+    groups = declarations.groups(tree)
+    for extra in {found for line in declared for found in _EXTRA.findall(line)}:
+        groups.setdefault(extra, []).append(f".[{extra}]")
+    for label, path in _requirements_files(tree).items():
+        groups.setdefault(label, []).extend(declarations.requirements_file(tree, path))
+
+    tox = declarations.tox(tree)
+    lines = [*tox.deps, *(f".[{extra}]" for extra in tox.extras)]
+    chosen = {*tox.groups, *filter(_FOR_TESTS.fullmatch, groups)}
+    if wide:
+        chosen |= {label for label in groups if not _NOT_FOR_TESTS.search(label)}
+    elif not chosen and not lines:
+        chosen = set(filter(_FOR_DEVELOPMENT.fullmatch, groups))
+    if not declared:
+        chosen.add("")
+    lines += [line for label in sorted(chosen) for line in groups.get(label, [])]
+
+    constraints = [pin for line in lines if line[:3] == "-c " for pin in declarations.requirements_file(tree, line[3:])]
+    settings = "\n".join(text_of(tree, each) for each in ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini"))
+    plugins = [plugin for plugin, option in _PLUGIN_OPTIONS.items() if re.search(option, settings)]
+    wanted = _expand([*lines, *plugins, *_ALWAYS, "."], project, declared, set())
+    return Requirements(
+        project=project,
+        lines=tuple(sorted(set(wanted))),
+        locked=(*declarations.locked_versions(tree), *(pin for pin in constraints if _PIN.fullmatch(pin))),
+        indexes=(*declarations.indexes(tree), *filter(_INDEX_OPTION.fullmatch, lines)),
+    )
+
+
+def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:
+    """The files of the innermost project that holds the source, for a repository that keeps it in a subfolder."""
+    folders = [folder for path in source_files for folder in folders_of(path)]
+    homes = [folder for folder in folders if f"{folder}/pyproject.toml" in tree or f"{folder}/setup.py" in tree]
+    prefix = f"{max(homes, key=len)}/" if homes else ""
+    return tree | {path.removeprefix(prefix): file for path, file in tree.items() if path.startswith(prefix)}
+
+
+def _requirements_files(tree: Tree) -> dict[str, str]:
+    """By what they are for: ``requirements/tests.txt`` is "tests", and ``requirements.txt`` is ""."""
+    found = {}
+    # In this order a pinned .txt wins over the .in that it was made from.
+    for path in sorted(filter(_REQUIREMENTS_FILE.fullmatch, tree)):
+        words = re.split(r"[^a-z0-9]+", path.lower())[:-1]
+        found["-".join(word for word in words if word not in ("", "requirements", "reqs", "base"))] = path
+    return found
+
+
+def _expand(lines: Iterable[str], project: str, declared: list[str], seen: set[str]) -> Iterator[str]:
+    """Requirement lines, with the project itself replaced by what it needs."""
+    for line in lines:
+        itself = re.fullmatch(r"(?:-e\s*)?(?:file:)?\./?(\[.*\])?", line.strip())
+        try:
+            requirement = Requirement(f"itself{itself[1] or ''}" if itself else line)
+        except InvalidRequirement:
+            continue
+        if itself or canonicalize_name(requirement.name) == project:
+            for extra in {"", *map(canonicalize_name, requirement.extras)} - seen:
+                seen.add(extra)
+                yield from _expand(_lines_of_extra(declared, extra), project, declared, seen)
+        elif not (requirement.url or "").startswith("file:"):
+            yield str(requirement)
+
+
+def _lines_of_extra(declared: list[str], extra: str) -> Iterator[str]:
+    for line in declared:
+        if extra in ([str(canonicalize_name(name)) for name in _EXTRA.findall(line)] or [""]):
+            # The rest of the marker is for the resolver, which knows the Python; this part is now true.
+            yield _EXTRA.sub("os_name == 'posix'", line)

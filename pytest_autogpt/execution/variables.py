@@ -1,0 +1,43 @@
+"""The environment variables that commands in a snapshot inherit."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from pytest_autogpt.core.git import GIT_LOCATION
+
+_OUTER_PREFIXES = ("PYTEST_", "COV_CORE_", "COVERAGE_PROCESS_", "AUTOGPT_")
+_OUTER_NAMES = GIT_LOCATION | {
+    "_",
+    "CARGO_TARGET_DIR",
+    "OLDPWD",
+    "PIP_PREFIX",
+    "PIP_TARGET",
+    "PIP_USER",
+    "PYTHONHOME",
+    "PYTHONOPTIMIZE",
+    "PYTHONPATH",
+    "PYTHONSTARTUP",
+    "UV_PROJECT",
+    "UV_PROJECT_ENVIRONMENT",
+    "UV_PYTHON",
+    "UV_SYSTEM_PYTHON",
+    "UV_WORKING_DIR",
+    "VIRTUAL_ENV",
+    "VIRTUAL_ENV_PROMPT",
+}
+_CREDENTIAL = re.compile(r"\w*(ANTHROPIC|CLAUDE|OPENAI|CODEX)\w*_(KEY|TOKEN|SECRET|HEADERS)|AWS_BEARER_TOKEN_BEDROCK")
+
+
+def clean_variables(commit: str | None = None) -> dict[str, str]:
+    """This process's variables, less those of the outer pytest run and any that name `commit`."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _OUTER_NAMES and not name.startswith(_OUTER_PREFIXES) and not (commit and commit[:7] in value)
+    }
+
+
+def without_credentials(env: Mapping[str, str], *others: str) -> dict[str, str]:
+    """For tests and builds: they run what the agent wrote, and their logs are stored."""
+    return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name) and name not in others}

@@ -1,0 +1,103 @@
+"""Throwaway folders outside the repository. A lock tells live ones from those that a kill left."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from pytest_autogpt.core.errors import AutogptError
+
+
+def workspaces_root() -> Path:
+    root = Path(tempfile.gettempdir()).resolve() / f"autogpt-{os.getuid()}"
+    root.mkdir(mode=0o700, exist_ok=True)
+    if root.lstat().st_uid != os.getuid():
+        raise AutogptError(f"{root} belongs to another user. Set TMPDIR to a folder of your own.")
+    return root
+
+
+class Workspace:
+    """One snapshot, with its environment, logs and temporary folder beside it."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.code = root / "work" / "project"
+        self.env = root / "env"
+        self.tmp = root / "tmp"
+        self._kept = root / "kept"
+        self._lock = FileLock(f"{root}.lock", thread_local=False)
+        self._lock.acquire(blocking=False)
+
+    @classmethod
+    def create(cls) -> Self:
+        workspace = cls(workspaces_root() / secrets.token_hex(3))
+        try:
+            workspace.root.mkdir()
+        except FileExistsError:
+            workspace.release()
+            return cls.create()
+        workspace.code.mkdir(parents=True)
+        workspace.tmp.mkdir()
+        return workspace
+
+    @property
+    def kept(self) -> bool:
+        return self._kept.exists()
+
+    def keep(self) -> None:
+        """Leave this folder until `autogpt clean`."""
+        self._kept.touch()
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)
+        if self.root.exists():
+            _make_removable(self.root)
+            shutil.rmtree(self.root, ignore_errors=True)
+        Path(self._lock.lock_file).unlink(missing_ok=True)
+        self.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.kept:
+            self.release()
+        else:
+            self.remove()
+
+
+def abandoned_workspaces() -> Iterator[Workspace]:
+    """Those that no running process holds. The caller removes or releases each."""
+    for folder in [path for path in workspaces_root().iterdir() if path.is_dir()]:
+        try:
+            workspace = Workspace(folder)
+        except Timeout:
+            continue
+        yield workspace
+
+
+def workspaces_in_use() -> bool:
+    for lock in map(FileLock, workspaces_root().glob("*.lock")):
+        try:
+            with lock.acquire(blocking=False):
+                continue
+        except Timeout:
+            return True
+    return False
+
+
+def _make_removable(root: Path) -> None:
+    for parent, folders, _ in os.walk(root):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                with contextlib.suppress(OSError):
+                    folder.chmod(0o700)

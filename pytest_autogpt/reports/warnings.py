@@ -1,0 +1,78 @@
+"""What a reader should know before trusting a report's figures."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core.records import Revision, Verification
+from pytest_autogpt.core.text import count
+
+_GRADING = {
+    *("test_cmd", "setup_cmd", "test_timeout", "env", "regression", "regression_seconds"),
+    *("hide_tests", "test_globs", "source_globs", "title_only"),
+}
+_WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
+"""For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
+
+
+def coverage(shown: Sequence[Outcomes], common: set[str]) -> Iterator[str]:
+    scored = [each for each in shown if each.scored]
+    if any(len(each.scored) > len(common) for each in scored):
+        fewest = min(scored, key=lambda each: len(each.scored))
+        yield (
+            f"Scored on the {count(len(common), 'task')} that every variant has. {fewest.name} limits that set, "
+            f"with {len(fewest.scored)}: run it on the rest, or name the other variants only."
+        )
+
+
+def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
+    name, most = outcomes.name, max((len(each.scored) for each in older), default=0)
+    if most > len(outcomes.scored):
+        yield f"{name}: its newest set-up covers {count(len(outcomes.scored), 'task')}; an older one covers {most}."
+    if errors := sum(map(len, outcomes.errored.values())):
+        yield f"{name}: {count(errors, 'trial')} ended in an error and went unscored. Run it again to retry."
+    if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in outcomes.trials):
+        yield f"{name}: graded by the exit code of test_cmd, not per test. Write JUnit XML to {{junit}} for that."
+    notes = {note for trial in outcomes.trials if trial.run for note in trial.run.notes if "list-price" in note}
+    yield from (f"{name}: {note}" for note in notes)
+
+
+def drift(shown: Sequence[Outcomes], revisions: Mapping[str, Revision]) -> Iterator[str]:
+    """A model or agent version that changed without being asked to."""
+    for field, (noun, settings) in _WHAT_RAN.items():
+        ran = {
+            each.name: sorted({getattr(t.run, field) for t in each.trials if t.scored and t.run} - {None})
+            for each in shown
+        }
+        for name, values in ran.items():
+            if len(values) > 1:
+                yield f"{name}: its {noun} changed between trials ({', '.join(values)}). Pin it, and run with --fresh."
+        for one, other in itertools.combinations(filter(ran.get, ran), 2):
+            asked_alike = all(revisions[one].setup.get(key) == revisions[other].setup.get(key) for key in settings)
+            if asked_alike and ran[one] != ran[other]:
+                yield (
+                    f"{one} ran with the {noun} {', '.join(ran[one])} and {other} with {', '.join(ran[other])}, "
+                    "which was not asked for. That may be the difference between them."
+                )
+
+
+def unequal_rules(revisions: Sequence[Revision]) -> Iterator[str]:
+    """The first is the baseline's."""
+    baseline, *others = revisions
+    for other in others:
+        if keys := [key for key in baseline.differences(other) if key in _GRADING]:
+            yield (
+                f"{other.variant} and {baseline.variant} were put to the test under different settings "
+                f"({', '.join(keys)}). Unless that is what you are comparing, run one of them again."
+            )
+
+
+def leaks(revision: Revision, verifications: Mapping[str, Verification]) -> Iterator[str]:
+    """Files written after a task was done may give its answer away."""
+    words = set(revision.harness_words)
+    named = {task: sorted(words.intersection(found.introduced)) for task, found in verifications.items()}
+    if examples := [f"`{names[0]}` in {task}" for task, names in named.items() if names]:
+        yield (
+            f"{revision.variant}: its overlay or agent files name what the fix introduced in "
+            f"{count(len(examples), 'task')} ({', '.join(examples[:3])}), which may flatter it."
+        )

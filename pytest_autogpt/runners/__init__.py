@@ -1,0 +1,1 @@
+"""Test runners. Each knows its own files, arguments, report format and settings."""

@@ -1,0 +1,1 @@
+"""Tasks: where they come from, what the agent is told, and whether they can be scored."""

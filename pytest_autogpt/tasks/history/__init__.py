@@ -1,0 +1,1 @@
+"""The task source that mines commits and merged branches."""

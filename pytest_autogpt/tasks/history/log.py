@@ -1,0 +1,128 @@
+"""One streamed ``git log``, read newest first, with a look ahead for the commits of a merged branch."""
+
+import contextlib
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pytest_autogpt.core.git import Git
+
+LONGEST_BRANCH = 100
+
+# Each of these overrides a setting that a user's git config could otherwise change.
+_LOG = (
+    *("log", "--date-order", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-merges=first-parent"),
+    *("--no-show-signature", "--no-notes", "--no-color", "--no-relative", "--encoding=UTF-8"),
+    *(f"-O{os.devnull}", "--format=%x00%H %at %ct %P%n%an <%ae>%n%B"),
+)
+_BETWEEN_COMMITS = b"\0\0"
+_CHANGE = re.compile(r":(\d\d)\d+ (\d\d)\d+ (\w+) (\w+) \w+\0([^\0]+)")
+_FILE_MODES = ("10", "12")
+
+
+class Change(NamedTuple):
+    path: str
+    old: str
+    """The blob id before, or "" for an added file."""
+    new: str
+
+
+class Commit:
+    """Most commits are passed over, so their changes are parsed only when asked for."""
+
+    __slots__ = ("_raw_changes", "author", "authored", "committed", "id", "message", "owner", "parents", "position")
+
+    def __init__(self, record: bytes, position: int) -> None:
+        text, _, self._raw_changes = record.lstrip(b"\0").partition(b"\0")
+        header, self.author, self.message = text.decode(errors="replace").split("\n", 2)
+        self.id, self.authored, self.committed, *self.parents = header.split()
+        self.position = position
+        self.owner = 0
+        """The position of the oldest commit on the first-parent line that holds this one."""
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0].strip()
+
+    def changes(self) -> Iterator[Change]:
+        for found in _CHANGE.finditer(os.fsdecode(self._raw_changes)):
+            old_mode, new_mode, old, new, path = found.groups()
+            yield Change(path, old if old_mode in _FILE_MODES else "", new if new_mode in _FILE_MODES else "")
+
+
+@contextlib.contextmanager
+def read_history(git: Git, tip: str) -> Iterator["History"]:
+    with git.records(_BETWEEN_COMMITS, *_LOG, tip, "--") as records:
+        yield History(records, tip)
+
+
+class History:
+    """Commits come after all of their children."""
+
+    def __init__(self, records: Iterator[bytes], tip: str) -> None:
+        self._stream = (Commit(record, position) for position, record in enumerate(records))
+        self._queue: deque[Commit] = deque()
+        self._ahead: dict[str, Commit] = {}
+        self._next_on_line = tip
+        self._owners: dict[str, int] = {}
+
+    def __iter__(self) -> Iterator[Commit]:
+        while self._queue or self._read_one():
+            yield self._ahead.pop(self._queue.popleft().id)
+
+    def branch_of(self, merge: Commit) -> list[Commit] | None:
+        """The commits that `merge` brought in, newest first; None if there are too many for one change."""
+        return self._owned_by(merge) if merge.owner == merge.position else self._beyond_first_parent(merge)
+
+    def _owned_by(self, merge: Commit) -> list[Commit] | None:
+        """On the first-parent line, this needs no walk down to where the branch began."""
+        branch: dict[str, Commit] = {}
+        ahead = merge.parents[1:]
+        while ahead:
+            commit = self._find(ahead.pop())
+            if commit and commit.owner == merge.position and commit.id not in branch:
+                if len(branch) == LONGEST_BRANCH:
+                    return None
+                branch[commit.id] = commit
+                ahead += commit.parents
+        return sorted(branch.values(), key=lambda commit: commit.position)
+
+    def _beyond_first_parent(self, merge: Commit) -> list[Commit] | None:
+        mainline, other, branch = {merge.parents[0]}, set(merge.parents[1:]) - {merge.parents[0]}, []
+        for commit in self._upcoming():
+            if commit.id in mainline:
+                mainline.update(commit.parents)
+                other.difference_update(commit.parents)
+            elif commit.id in other:
+                other.remove(commit.id)
+                other.update(set(commit.parents) - mainline)
+                branch.append(commit)
+            if not other or len(branch) > LONGEST_BRANCH:
+                break
+        return branch if len(branch) <= LONGEST_BRANCH else None
+
+    def _upcoming(self) -> Iterator[Commit]:
+        yield from self._queue
+        while self._read_one():
+            yield self._queue[-1]
+
+    def _find(self, name: str) -> Commit | None:
+        while name not in self._ahead and self._read_one():
+            pass
+        return self._ahead.get(name)
+
+    def _read_one(self) -> bool:
+        commit = next(self._stream, None)
+        if commit is None:
+            return False
+        commit.owner = self._owners.pop(commit.id, 0)
+        if commit.id == self._next_on_line:
+            commit.owner, self._next_on_line = commit.position, next(iter(commit.parents), "")
+        for parent in commit.parents:
+            if self._owners.get(parent, -1) < commit.owner:
+                self._owners[parent] = commit.owner
+        self._queue.append(commit)
+        self._ahead[commit.id] = commit
+        return True

@@ -1,0 +1,182 @@
+"""Choosing the commits and merged branches that become tasks."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.serialization import making_many_records
+from pytest_autogpt.tasks.funnel import Funnel
+from pytest_autogpt.tasks.history import merges, noise
+from pytest_autogpt.tasks.history.log import Commit, History, read_history
+from pytest_autogpt.tasks.history.messages import clean_message, prompt_from
+from pytest_autogpt.tasks.history.noise import Candidate
+from pytest_autogpt.tasks.layout import Layout
+
+_BATCH = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class MineOptions:
+    rev: str = "HEAD"
+    since: str | None = None
+    limit: int = 0
+    max_files: int = 12
+    title_only: bool = False
+
+
+def resolve_tip(git: Git, rev: str) -> str:
+    if tip := git.resolve(rev):
+        return tip
+    if rev == "HEAD":
+        raise AutogptError(f"{git.path} has no commits. Tasks come from history: commit some work first.")
+    raise AutogptError(f"`{rev}` is not a commit here. Give `autogpt bench mine` another --rev, or none.")
+
+
+def mine(
+    git: Git, bench: Bench, options: MineOptions, progress: Callable[[int], None] = lambda commits: None
+) -> tuple[list[Task], Funnel]:
+    """The tasks in a history, newest first. `progress` hears how many commits have been read."""
+    tip = resolve_tip(git, options.rev)
+    with read_history(git, tip) as history, making_many_records():
+        entries = git.entries(tip)
+        layout = Layout(bench, entries, lambda paths: git.files({path: entries[path] for path in paths}))
+        # Not left to git log, which would also hide the older commits of a branch that was merged since.
+        since = int(git.text("rev-parse", f"--since={options.since}").partition("=")[2]) if options.since else 0
+        walk = _Walk(history, layout, options.max_files, since)
+        tasks = _choose(git, walk, options, progress)
+    shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
+    funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
+    return tasks, funnel
+
+
+def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[int], None]) -> list[Task]:
+    candidates, repeats = walk.candidates(), noise.Repeats(git)
+    tasks: dict[str, Task] = {}
+    repeated: list[Future[dict[str, str]]] = []
+    seen = 0
+    # Whatever waits for git to read files does so beside the walk.
+    with ThreadPoolExecutor(2) as reader:
+        while True:
+            size = _BATCH if seen else noise.ALWAYS_READ
+            size = min(options.limit - len(tasks), size) if options.limit else size
+            batch = list(itertools.islice(candidates, size))
+            reformatted = reader.submit(noise.reformattings, git, batch, seen)
+            seen += len(batch)
+            for candidate, task in [(each, _task(each, walk.layout, options.title_only)) for each in batch]:
+                if candidate.commit.id in reformatted.result():
+                    walk.dropped["formatting"] += 1
+                elif task:
+                    tasks[task.commit] = task
+                    repeats.add(candidate)
+                else:
+                    walk.dropped["no_message"] += 1
+            repeated.append(repeats.take(reader))
+            is_full = len(tasks) == options.limit
+            while repeated and (not batch or is_full):
+                for commit, reason in repeated.pop(0).result().items():
+                    walk.dropped[reason] += tasks.pop(commit, None) is not None
+            if not batch:
+                return list(tasks.values())
+            progress(walk.commits)
+
+
+class _Walk:
+    """Goes down the history, and does not look inside a merge that it took whole."""
+
+    def __init__(self, history: History, layout: Layout, max_files: int, since: int) -> None:
+        self.since = since
+        self.history = history
+        self.layout = layout
+        self.max_files = max_files
+        self.commits = 0
+        self.dropped: Counter[str] = Counter()
+
+    def candidates(self) -> Iterator[Candidate]:
+        inside_tasks: set[str] = set()
+        for commit in self.history:
+            if self.since and int(commit.committed) < self.since:
+                return
+            self.commits += 1
+            if commit.id in inside_tasks:
+                self.dropped["in_task"] += 1
+                continue
+            if len(commit.parents) > 1:
+                candidate = self._as_one_change(commit, inside_tasks)
+                if not candidate:
+                    self.dropped["merge"] += 1
+                    continue
+            else:
+                candidate = self._sort(commit)
+            if objection := self._objection(candidate):
+                self.dropped[objection] += 1
+            elif noise.by_bots(candidate):
+                self.dropped["bot"] += 1
+            elif noise.says_it_reverts(candidate):
+                self.dropped["revert"] += 1
+            else:
+                yield candidate
+
+    def _sort(self, commit: Commit, most: int = 0) -> Candidate:
+        """Stops once there are over `most` source and test files, since a merge may change thousands."""
+        candidate, role = Candidate(commit, [], [], []), self.layout.role
+        for change in commit.changes():
+            if (kind := role(change.path)) != "other":
+                (candidate.source if kind == "source" else candidate.tests).append(change)
+                if most and len(candidate.source) + len(candidate.tests) > most:
+                    break
+        return candidate
+
+    def _objection(self, candidate: Candidate) -> str | None:
+        if not candidate.commit.parents:
+            return "root"
+        if not candidate.source:
+            return "no_source"
+        if not any(change.new and self.layout.is_runnable(change.path) for change in candidate.tests):
+            return "no_tests"
+        if self.max_files and len(candidate.changes) > self.max_files:
+            return "too_big"
+        return None
+
+    def _as_one_change(self, merge: Commit, inside_tasks: set[str]) -> Candidate | None:
+        """If the merged branch is one piece of work. Its commits are then added to `inside_tasks`."""
+        if len(merge.parents) > 2 or merges.is_sync(merge):
+            return None
+        candidate = self._sort(merge, self.max_files)
+        branch = None if self._objection(candidate) else self.history.branch_of(merge)
+        if not branch or merges.holds_pull_requests(branch):
+            return None
+        # Any other merge yields its commits, unless the test and the fix only meet in the merge.
+        if not merges.is_pull_request(merge) and not all(self._objection(self._sort(each)) for each in branch):
+            return None
+        inside_tasks.update(each.id for each in branch)
+        candidate.branch.extend(each for each in reversed(branch) if len(each.parents) == 1)
+        return candidate
+
+
+def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None:
+    commit = candidate.commit
+    prompt = prompt_from([commit.message], title_only=title_only)
+    title = prompt
+    if not prompt:
+        prompt = prompt_from([each.message for each in candidate.branch], title_only=title_only)
+        fixes = (each for each in candidate.branch if any(layout.role(c.path) == "source" for c in each.changes()))
+        title = next(filter(None, (clean_message(each.message) for each in fixes)), prompt)
+    if not prompt:
+        return None
+    return Task(
+        id=commit.id[:10],
+        commit=commit.id,
+        parent=commit.parents[0],
+        date=datetime.fromtimestamp(int(commit.committed), UTC).isoformat(),
+        title=title.partition("\n")[0],
+        prompt=prompt,
+        test_files=tuple(path for path, _, new in candidate.tests if new and layout.is_runnable(path)),
+        source_files=tuple(change.path for change in candidate.source),
+    )

@@ -1,0 +1,144 @@
+"""Changes that touch source and tests and still make no task: reformatting, reverts and repeats."""
+
+import ast
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from functools import cache
+
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.tasks.history.files import diffs
+from pytest_autogpt.tasks.history.log import Change, Commit
+
+ALWAYS_READ = 160
+
+_BOT = re.compile(r"\[bot\]|\b(dependabot|renovate|pre-commit-ci|github-actions|greenkeeper)\b|[ _-]bot <", re.I)
+_REVERT = re.compile(r'\A(Revert "|revert: |.*\n\nThis reverts (commit [0-9a-f]{7}|merge request))')
+_ABOUT_LAYOUT = re.compile(r"formatt|reformat|style|fmt|white ?space|pep ?8|lint|flake8|black|ruff|prettier|cosmetic")
+_CHANGED_LINE = re.compile(r"^[+-].*|^index .*(?=\nBinary)", re.MULTILINE)
+_SINGLE_TO_DOUBLE = bytes.maketrans(b"'", b'"')
+
+
+@dataclass(frozen=True)
+class Candidate:
+    commit: Commit
+    branch: list[Commit]
+    """For a merge, the ordinary commits that it brought in."""
+    source: list[Change]
+    tests: list[Change]
+
+    @property
+    def authored(self) -> list[Commit]:
+        return self.branch or [self.commit]
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.source + self.tests
+
+
+def by_bots(candidate: Candidate) -> bool:
+    # A bot may merge a person's work, and a person a bot's.
+    return all(_is_bot(commit.author) for commit in candidate.authored)
+
+
+@cache
+def _is_bot(author: str) -> bool:
+    return bool(_BOT.search(author))
+
+
+def says_it_reverts(candidate: Candidate) -> bool:
+    return all(_REVERT.match(commit.message) for commit in candidate.authored)
+
+
+def reformattings(git: Git, candidates: Sequence[Candidate], newer: int) -> set[str]:
+    """The commits among `candidates` that only change how the source is laid out. `newer` ones came before.
+
+    Reading files costs more than all the rest of mining. So beyond those that a run uses by default, only commits whose
+    subject suggests it are read. One that is missed cannot be scored: it is found to be `already_passing`.
+    """
+    suspects = [
+        (each, number < ALWAYS_READ)
+        for number, each in enumerate(candidates, newer)
+        if (number < ALWAYS_READ or _ABOUT_LAYOUT.search(each.authored[0].subject.lower()))
+        and all(change.old and change.new for change in each.source)
+    ]
+    # One file settles nearly every case, so the first pass reads just one from each.
+    blobs = git.blobs(name for each, _ in suspects for name in each.source[0][1:])
+    suspects = [(each, is_recent) for each, is_recent in suspects if _same_but_for_layout(each.source[0], blobs)]
+    blobs = git.blobs(name for each, _ in suspects for change in each.changes for name in change[1:] if name)
+    return {each.commit.id for each, is_recent in suspects if _is_reformatting(each, blobs, parse=is_recent)}
+
+
+def _is_reformatting(candidate: Candidate, blobs: dict[str, bytes], *, parse: bool) -> bool:
+    if not all(_same_but_for_layout(change, blobs) for change in candidate.source):
+        return False
+    if not (parse and all(change.path.endswith(".py") for change in candidate.source)):
+        # Without a parser, a changed space may be inside a string. Unchanged tests settle that.
+        return all(_same_but_for_layout(change, blobs) for change in candidate.tests)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return all(
+                ast.dump(ast.parse(blobs[old])) == ast.dump(ast.parse(blobs[new])) for _, old, new in candidate.source
+            )
+    except (SyntaxError, ValueError):
+        return False
+
+
+def _same_but_for_layout(change: Change, blobs: dict[str, bytes]) -> bool:
+    _, old, new = change
+    return bool(old and new) and old != new and _without_layout(blobs[old]) == _without_layout(blobs[new])
+
+
+def _without_layout(code: bytes) -> bytes:
+    return code.translate(_SINGLE_TO_DOUBLE, b" \t\r\n\\(),;")
+
+
+class Repeats:
+    """Finds the newer candidates that an older one makes redundant."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._by_blobs: dict[Hashable, list[str]] = defaultdict(list)
+        self._by_origin: dict[Hashable, list[Candidate]] = defaultdict(list)
+        self._exact: dict[str, str] = {}
+        self._alike: list[tuple[Candidate, Candidate]] = []
+
+    def add(self, older: Candidate) -> None:
+        changes = frozenset(older.changes)
+        undone = frozenset((path, new, old) for path, old, new in changes)
+        for reason, blobs in (("revert", undone), ("duplicate", changes)):
+            for commit in self._by_blobs.get(blobs, ()):
+                self._exact[commit] = reason
+        self._by_blobs[changes].append(older.commit.id)
+
+        # A cherry-pick keeps the paths and the subject or author's time. Only those are worth a closer look.
+        paths = frozenset(change.path for change in changes)
+        for mark in {mark for commit in older.authored for mark in (commit.subject, commit.authored)}:
+            earlier = self._by_origin[paths, mark]
+            self._alike += [(newer, older) for newer in earlier if newer.commit.id not in self._exact]
+            earlier.append(older)
+
+    def take(self, reader: Executor) -> Future[dict[str, str]]:
+        """The commits since the last call that repeat or undo an older one, with the filter that they fall to."""
+        exact, alike = self._exact, self._alike
+        self._exact, self._alike = {}, []
+        return reader.submit(lambda: dict.fromkeys(_same_patches(self._git, alike), "duplicate") | exact)
+
+
+def _same_patches(git: Git, pairs: Sequence[tuple[Candidate, Candidate]]) -> list[str]:
+    """The first commit of each pair whose two make the same change."""
+    blobs = {name for pair in pairs for each in pair for change in each.changes for name in change[1:]}
+    sizes = git.sizes(blobs - {""})
+
+    def growth(each: Candidate) -> list[int]:
+        return [sizes.get(new, 0) - sizes.get(old, 0) for _, old, new in each.changes]
+
+    # Sizes are quick to read, and rule out most pairs before a diff is made.
+    pairs = [(newer, older) for newer, older in pairs if growth(newer) == growth(older)]
+    wanted = {each.commit.id: each for pair in pairs for each in pair}
+    found = diffs(git, [(name, e.commit.parents[0], [c.path for c in e.changes]) for name, e in wanted.items()], 0)
+    patches = {name: _CHANGED_LINE.findall(diff) or name for name, diff in found.items()}
+    return [newer.commit.id for newer, older in pairs if patches[newer.commit.id] == patches[older.commit.id]]

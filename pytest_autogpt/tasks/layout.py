@@ -1,0 +1,123 @@
+"""Telling a repository's tests from its source, and both from everything else."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Literal
+
+import pathspec
+
+from pytest_autogpt.agents.files import is_agent_file
+from pytest_autogpt.core.config import Bench, Runner
+from pytest_autogpt.core.trees import Tree, folders_of
+
+Role = Literal["test", "source", "other"]
+Reader = Callable[[list[str]], Tree]
+
+_SCRIPT = r"\.[cm]?[jt]sx?"
+_PYTHON_TEST = r"(test_[^/]*|[^/]*_tests?|tests|unittest_[^/]*)\.py"
+_SCRIPT_TEST = rf"([^/]*\.(test|spec)|__tests__/(?!__|fixtures/).*){_SCRIPT}"
+_OTHER_TEST = r"(test_[^/]*|[^/]*([_.](test|spec)|Tests?|Spec))\.(sh|rb|php|java|kt|cs|c|cc|cpp|exs|lua|swift)"
+_RUNNABLE: dict[Runner, str] = {
+    "pytest": _PYTHON_TEST,
+    "vitest": _SCRIPT_TEST,
+    "jest": _SCRIPT_TEST,
+    "go": r"[^/]*_test\.go",
+    "cargo": r"tests/([^/]+|[^/]+/main)\.rs",
+}
+_ANY_RUNNABLE = "|".join([*dict.fromkeys(_RUNNABLE.values()), _OTHER_TEST])
+_TEST_FILE = re.compile(rf"(^|/)({_ANY_RUNNABLE}|conftest\.py|test_[^/]*|[^/]*\.snap)$")
+_TEST_FOLDERS = {
+    *("tests", "testdata", "test_data", "test-data", "unittests", "unit_tests", "integration_tests"),
+    *("__tests__", "__mocks__", "__snapshots__", "__fixtures__"),
+}
+_MAYBE_TEST_FOLDER = re.compile(r"^(testing|specs?|e2e|t)$|(^|/)(test|tests[_-][^/]*|[^/]*[_-]tests)$", re.IGNORECASE)
+_NOT_RUNNABLE = re.compile(r"(^|/)(conftest\.py|__init__\.py|testdata/.*|node_modules/.*)$")
+_ASIDE = re.compile(r"(docs?|examples?|benchmarks?|changelog\.d|\.[^/]*)/|(samples?|changes|news\w*)/(?!.*\.py$)")
+_PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(README|CHANGE|HISTORY|NEWS|AUTHORS|LICEN[CS]E|NOTICE)[A-Z]*(\.txt)?$")
+_TOOLING = re.compile(
+    r"(^|/)(\.[^/]*|[^/]*\.lock|[^/]*-lock\.\w+|[^/]*requirements[^/]*(/.*)?\.(txt|in)|MANIFEST\.in|Makefile"
+    r"|pyproject\.toml|setup\.(py|cfg)|(tox|pytest|mypy)\.(ini|toml)|noxfile\.py|package\.json|go\.(mod|sum)"
+    r"|Cargo\.toml|tsconfig[^/]*\.json|[^/]*\.config\.[cm]?[jt]s)$"
+)
+
+
+def is_sample(path: str) -> bool:
+    """Example or documentation material that is neither prose nor tooling."""
+    return bool(_ASIDE.match(path)) and not (_PROSE.search(path) or _TOOLING.search(path) or is_agent_file(path))
+
+
+class Layout:
+    """The role of each path, guessed from names unless the config's globs say otherwise."""
+
+    def __init__(self, bench: Bench, paths: Collection[str], read: Reader = lambda paths: {}) -> None:
+        self._runnable = re.compile(rf"(^|/)({_RUNNABLE.get(bench.runner, _ANY_RUNNABLE)})$")
+        self._code = {"pytest": r"\.py$", "go": r"_test\.go$", "cargo": r"\.rs$"}.get(
+            bench.runner, f"{_SCRIPT}$" if bench.runner in _RUNNABLE else r"."
+        )
+        self._test_globs = pathspec.GitIgnoreSpec.from_lines(bench.test_globs)
+        self._source_globs = pathspec.GitIgnoreSpec.from_lines(bench.source_globs)
+        self._folders_with_tests = {
+            folder
+            for path in paths
+            if _TEST_FILE.search(path) and not _TEST_FOLDERS.intersection(path.split("/")[:-1])
+            for folder in folders_of(path)
+        }
+        self._packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
+        self.role = cache(self._role)
+        self.is_runnable = cache(self._is_runnable)
+        self._is_test_folder = cache(self._folder_holds_tests)
+        self._library = self._imported_by_siblings(paths, read)
+
+    def _is_runnable(self, path: str) -> bool:
+        """Whether the test command can be handed this file."""
+        if self.role(path) != "test" or _NOT_RUNNABLE.search(path):
+            return False
+        if self._test_globs.match_file(path) and re.search(self._code, path):
+            return True
+        return bool(self._runnable.search(path)) and not _ASIDE.match(path)
+
+    def _role(self, path: str) -> Role:
+        if self._test_globs.match_file(path):
+            return "test"
+        if path in self._library:
+            return "source"
+        named_as_source = self._source_globs.match_file(path)
+        looks_like_test = _TEST_FILE.search(path)
+        if named_as_source:
+            # `src/` names a folder; it does not make source of the tests that sit beside the code.
+            only_by_folder = any(self._source_globs.match_file(f"{folder}/x.py") for folder in folders_of(path))
+            return "test" if looks_like_test and only_by_folder else "source"
+        if looks_like_test or any(map(self._is_test_folder, [*folders_of(path), path])):
+            return "test"
+        if _ASIDE.match(path) or _PROSE.search(path) or _TOOLING.search(path):
+            return "other"
+        return "source"
+
+    def _folder_holds_tests(self, folder: str) -> bool:
+        name = folder.rpartition("/")[2].lower()
+        if name in _TEST_FOLDERS or folder.lower() == "test":
+            return True
+        if folder == "fixtures":
+            return folder not in self._packages
+        # Libraries ship helpers as `testing` or `test`, so those names need test files to count.
+        return bool(_MAYBE_TEST_FOLDER.search(folder)) and folder in self._folders_with_tests
+
+    def _imported_by_siblings(self, paths: Collection[str], read: Reader) -> set[str]:
+        """Library modules with a test's name, such as a template engine's ``tests.py``."""
+        in_packages = [path for path in paths if path.endswith(".py") and posixpath.dirname(path) in self._packages]
+        suspects = [
+            path
+            for path in in_packages
+            if _TEST_FILE.search(path) and not any(map(self._is_test_folder, folders_of(path)))
+        ]
+        folders = set(map(posixpath.dirname, suspects))
+        siblings = [path for path in in_packages if posixpath.dirname(path) in folders and not _TEST_FILE.search(path)]
+        imported = {
+            f"{posixpath.dirname(path)}/{name}.py"
+            for path, file in (read(siblings) if siblings else {}).items()
+            for line in re.findall(r"^(?:from|import) .*test.*", file.text, re.MULTILINE)
+            for name in re.findall(r"\w+", line)
+        }
+        return {path for path in suspects if path in imported and not path.endswith("/conftest.py")}

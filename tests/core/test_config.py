@@ -1,0 +1,66 @@
+import pytest
+
+from pytest_autogpt.core.config import Bench, Price, config_path, load_config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.engine.project import write_config
+
+
+def load(root, text):
+    config_path(root).parent.mkdir(exist_ok=True)
+    config_path(root).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_config(root)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[bench]\nhide_test = true", "unknown key `hide_test`. The nearest valid one is `hide_tests`"),
+        ("[bnech]", "nearest valid one is `bench`"),
+        ("timeout = 5", r"Put it under a \[bench\] line"),
+        ("[bench]\ntimeout = true", "`timeout` cannot be True"),
+        ("[bench]\ntimeout = 0", "`timeout` cannot be 0"),
+        ("[bench]\nbudget = nan", "`budget` cannot be nan"),
+        ('[bench]\nenv = "old"', 'one of "auto", "current", "dated"'),
+        ('[bench]\ntest_globs = "tests"', "`test_globs` cannot be 'tests'"),
+        ('[bench]\ntest_cmd = "pytest\xa0-q"', "`test_cmd` holds a no-break space"),
+        ("bench = 1", "must be a table"),
+        ("[prices.big]\ninput = 1", "missing required field `output`"),
+        ("[bench]\nagent = claude", "not valid TOML.*line 2"),
+        ("[bench]".encode("utf-16"), "Save it as UTF-8"),
+    ],
+)
+def test_mistake_is_named_with_its_file(tmp_path, text, message):
+    with pytest.raises(AutogptError, match=rf"config\.toml.*{message}"):
+        load(tmp_path, text)
+
+
+def test_byte_order_mark_and_windows_line_ends(tmp_path):
+    assert load(tmp_path, b"\xef\xbb\xbf[bench]\r\ntimeout = 7\r\n").bench.timeout == 7
+
+
+def test_init_keeps_values_and_comments(tmp_path):
+    load(tmp_path, "[bench]\n# ours\ntimeout = 7\n\n[prices.m]\ninput = 1\noutput = 2\n")
+    write_config(tmp_path)
+    text = config_path(tmp_path).read_text()
+    assert "# ours\ntimeout = 7" in text
+    assert 'agent = "claude"' in text
+    assert load_config(tmp_path).prices == {"m": Price(input=1, output=2)}
+
+
+@pytest.mark.parametrize(
+    ("command", "runner"),
+    [
+        ("uv run pytest {tests}", "pytest"),
+        (".venv/bin/pytest", "pytest"),
+        ("npx vitest run {tests}", "vitest"),
+        ("cargo +nightly test {tests}", "cargo"),
+        ("./run-pytest-alike.sh --xml {junit}", "junit"),
+        ("make check", "exit_code"),
+    ],
+)
+def test_runner_is_known_by_its_command(command, runner):
+    assert Bench(test_cmd=command).runner == runner
+
+
+def test_cached_tokens_have_their_own_price():
+    assert Price(input=2, cached_input=1, output=10).of(3_000_000, 1_000_000, 500_000) == 10
