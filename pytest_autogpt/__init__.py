@@ -9,7 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_autogpt.agents import Agent, Command, CommandAgent, Job, Output
+    from pytest_autogpt.agents.base import Agent, Command, Job, Output
+    from pytest_autogpt.agents.command import CommandAgent
     from pytest_autogpt.core.errors import AutogptError
     from pytest_autogpt.core.records import AgentRun, Attempt, Snapshot, Task, Trial, Verdict
 
@@ -32,7 +33,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # pytest imports this package in every run, so the public names load on first use.
     if name in __all__:
-        for home in ("core.errors", "core.records", "agents"):
+        for home in ("core.errors", "core.records", "agents.base", "agents.command"):
             module = import_module(f"{__name__}.{home}")
             if hasattr(module, name):
                 return getattr(module, name)

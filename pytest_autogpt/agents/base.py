@@ -2,12 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal, Self
 
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.serialization import json_lines
+
+ANSWER_FILE = "answer.patch"
+LONGEST_EVENT = 300
+"""How many characters of a tool call a readable transcript shows."""
+CRASHED = "crashed"
+"""The flag of a run in which an agent that normally explains its faults ended without a word."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +66,8 @@ class Output:
     """Whether its patch holds anything."""
     snapshot: Path
     scratch: Path
+    changed_source: bool | None = None
+    """Private: whether its patch changes source, and not just logs or settings. None means the same as `changed`."""
 
     @property
     def last_words(self) -> str:
@@ -65,23 +75,50 @@ class Output:
         return "\n".join([f"exit status {self.exit_code}", *(line[:300] for line in lines)])
 
 
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What the benchmark must know of an agent. The defaults assume the least of one that a user wrote."""
+
+    obeys_trial_budget: bool = True
+    runs_tests: bool = True
+    """Whether it may use `Job.test_cmd`, which then counts among the inputs of its attempts."""
+    is_dry_run: bool = False
+    """Whether it costs nothing and its results are known, so that it tests only the benchmark."""
+    gets_answer: bool = False
+    """Whether the real fix is put in its scratch folder, as `ANSWER_FILE`."""
+    needs_own_python: bool = False
+    """Whether its command must stay on our Python, and not move to one that can import the snapshot's code."""
+    confining_arguments: str = ""
+    """A regular expression for the arguments that would change how it is confined, and are refused."""
+    instruction_files: tuple[str, ...] = ()
+    """The names of the files, in any folder, that it loads as instructions."""
+    folders: tuple[str, ...] = ()
+    """The names of the folders, at any depth, that hold its skills and settings."""
+    skills_place: Literal["claude", "agents"] = "agents"
+    """Where evolution writes a skill or rule for it."""
+    output_files: tuple[str, ...] = ("**/*",)
+    """Globs for the files in its scratch folder that `read` may need, which are stored with its output."""
+
+
 class Agent(ABC):
     """Subclass this to add an agent, and return it from ``pytest_autogpt_agent``."""
 
     name: str = "agent"
-    """Starts the default name of its variants."""
+    """The start of its variants' default names."""
+    declared_capabilities: Capabilities = Capabilities()
 
     @abstractmethod
     def command(self, job: Job) -> Command:
-        """The process that does the work."""
+        """Return the process that does the work."""
 
     def read(self, output: Output) -> AgentRun:
-        """What the output says of the run. Duration and exit status are filled in afterwards."""
-        failed_to_start = output.exit_code != 0 and not output.timed_out and not output.changed
+        """Return what the output says of the run. Duration and exit status are filled in afterwards."""
         last_line = output.stdout.strip().rpartition("\n")[2]
-        cost = next(json_lines(last_line), {}).get("total_cost_usd")
+        cost = valid_cost(next(json_lines(last_line), {}).get("total_cost_usd"))
+        worked = cost or (output.changed if output.changed_source is None else output.changed_source)
+        failed_to_start = output.exit_code != 0 and not output.timed_out and not worked
         return AgentRun(
-            cost_usd=dollars(cost),
+            cost_usd=cost,
             unavailable=output.last_words if failed_to_start else None,
             final_message=output.stdout.strip()[-1000:],
         )
@@ -94,16 +131,33 @@ class Agent(ABC):
         return []
 
     def reads(self, path: str) -> bool:
-        """Whether it would ever load this instruction or skill file."""
+        """Return whether it would ever load this instruction or skill file."""
         return True
 
     def fingerprint(self) -> str:
-        """Text that changes when the agent does. Stored trials are replayed only while it stays the same."""
+        """Return text that changes when the agent does. Stored trials are replayed only while it stays the same."""
         return self.name
 
+    def review_config(self, config: Config) -> list[str]:
+        """Private: raise AutogptError for settings that this agent cannot obey, and return warnings about others."""
+        return []
 
-def dollars(value: object) -> float | None:
-    """A negative or endless cost would undo the budget, so it counts as unknown."""
+
+class Preset(Agent):
+    """An agent that ``--autogpt-agent`` knows by name. `registry.PRESETS` lists them."""
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        return cls()
+
+    @staticmethod
+    def describe_event(event: dict[str, Any]) -> Iterable[str]:
+        """Return one JSON line of its transcript as lines for a person. Other agents' events give none."""
+        return ()
+
+
+def valid_cost(value: object) -> float | None:
+    """Return a reported cost in dollars. A negative or endless one would undo the budget, so it counts as unknown."""
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
         return float(value)
     return None

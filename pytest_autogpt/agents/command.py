@@ -8,7 +8,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from pytest_autogpt.agents.base import Agent, Command, Job
+from pytest_autogpt.agents.base import Agent, Capabilities, Command, Job
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 
@@ -19,6 +20,8 @@ _SCRIPT_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", 
 
 class CommandAgent(Agent):
     """A command with ``{prompt}`` or ``{prompt_file}`` in an argument, split as a shell would."""
+
+    declared_capabilities = Capabilities(obeys_trial_budget=False, runs_tests=False)
 
     def __init__(self, command: str, *, name: str | None = None) -> None:
         try:
@@ -66,8 +69,12 @@ class CommandAgent(Agent):
             words[0] = launcher[0].rstrip("0123456789.")
         return digest(words)
 
-    def uses(self, placeholder: str) -> bool:
-        return any(f"{{{placeholder}}}" in word for word in self._words)
+    def review_config(self, config: Config) -> list[str]:
+        return [
+            f"The {setting} only names this variant: the agent command has no {{{setting}}} to receive it."
+            for setting in ("model", "effort")
+            if getattr(config.bench, setting) and not any(f"{{{setting}}}" in word for word in self._words)
+        ]
 
 
 def _own_script(words: list[str]) -> list[str]:

@@ -3,14 +3,15 @@
 import os
 from dataclasses import replace
 
-from pytest_autogpt.agents.base import Agent, Command, Job, Output
+from pytest_autogpt.agents.base import ANSWER_FILE, Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.core.records import AgentRun
 
 
-class Noop(Agent):
+class Noop(Preset):
     """Changes nothing, so it must fail every task."""
 
     name = "noop"
+    declared_capabilities = Capabilities(runs_tests=False, is_dry_run=True, output_files=())
 
     def command(self, job: Job) -> Command:
         return Command(argv=["true"])
@@ -23,9 +24,8 @@ class Oracle(Noop):
     """Applies the real fix, so it must solve every task."""
 
     name = "oracle"
-    ANSWER = "answer.patch"
-    """Put in its scratch folder, and in no other agent's."""
+    declared_capabilities = replace(Noop.declared_capabilities, gets_answer=True)
 
     def command(self, job: Job) -> Command:
         env = {**job.snapshot.env, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        return Command(argv=["git", "apply", "--whitespace=nowarn", str(job.scratch / self.ANSWER)], env=env)
+        return Command(argv=["git", "apply", "--whitespace=nowarn", str(job.scratch / ANSWER_FILE)], env=env)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -16,11 +17,17 @@ from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SYMLINK, File, Tree, 
 
 LARGEST_OVERLAY = 100_000_000
 
-_AGENT_FILE = re.compile(r"(^|/)((CLAUDE(\.local)?|AGENTS(\.override)?)\.md$|\.(claude|agents|codex)(/|$))")
+_INSTRUCTIONS = sorted({name for preset in PRESETS for name in preset.declared_capabilities.instruction_files})
+_FOLDERS = sorted({name for preset in PRESETS for name in preset.declared_capabilities.folders})
+_AGENT_FILE = re.compile(
+    rf"(^|/)(({'|'.join(map(re.escape, _INSTRUCTIONS))})$|({'|'.join(map(re.escape, _FOLDERS))})(/|$))"
+)
+_PATHSPECS = (*(f"*{name}" for name in _INSTRUCTIONS), *(f"*{name}*" for name in _FOLDERS))
 _LITTER = {".git", "__pycache__", ".DS_Store", FOLDER}
 
 
 def is_agent_file(path: str) -> bool:
+    """Return whether any known agent loads `path` as instructions, a skill or settings."""
     return bool(_AGENT_FILE.search(path))
 
 
@@ -28,13 +35,13 @@ def is_agent_file(path: str) -> bool:
 class AgentFiles:
     """The files that a variant gives its agent."""
 
-    agent_files: AgentFilesMode = "history"
+    mode: AgentFilesMode = "history"
     current: Tree = field(default_factory=dict)
     without: tuple[str, ...] = ()
     overlay: Tree = field(default_factory=dict)
 
     def fingerprint(self) -> str:
-        """Names the content that is added, wherever it was read from."""
+        """Return a key for the content that is added, wherever it was read from."""
         files = (self._kept(self.current) | self.overlay).items()
         content = {path: [file.mode, hashlib.sha256(file.data).hexdigest()] for path, file in files}
         return digest(content) if content else ""
@@ -45,42 +52,39 @@ class AgentFiles:
 
     def applied_to(self, tree: Tree) -> Tree:
         code = {path: file for path, file in tree.items() if not is_agent_file(path)}
-        chosen = dict(_historical(tree)) if self.agent_files == "history" else self.current
+        chosen = dict(_historical(tree)) if self.mode == "history" else self.current
         return overlaid(overlaid(code, self._kept(chosen)), self.overlay)
 
     def _kept(self, files: Tree) -> Tree:
         return {path: file for path, file in files.items() if not any(_names(w, path) for w in self.without)}
 
 
-def read_agent_files(git: Git, agent_files: AgentFilesMode, without: Sequence[str], overlay: Path | None) -> AgentFiles:
+def read_agent_files(git: Git, mode: AgentFilesMode, without: Sequence[str], overlay: Path | None) -> AgentFiles:
     without = sorted({os.path.normpath(name) for name in without})
-    current = _read_checkout(git) if agent_files == "current" else {}
+    current = _read_checkout(git) if mode == "current" else {}
     if without:
         # A misspelt name would pay for a second copy of the baseline.
         ever = git.paths("log", "-z", "--format=", "--name-only", "--", *_PATHSPECS) if not current else []
-        available = [path for path in [*current, *ever] if agent_files != "none" and is_agent_file(path)]
+        available = [path for path in [*current, *ever] if mode != "none" and is_agent_file(path)]
         for name in without:
             if not any(_names(name, path) for path in available):
                 listed = ", ".join(sorted(set(available))[:10]) or "none"
                 raise AutogptError(f"There is no agent file `{name}` to leave out. There are: {listed}.")
     return AgentFiles(
-        agent_files=agent_files,
+        mode=mode,
         current=current,
         without=tuple(without),
         overlay=_read_overlay(overlay, git.path) if overlay else {},
     )
 
 
-_PATHSPECS = ("*CLAUDE*.md", "*AGENTS*.md", "*.claude*", "*.agents*", "*.codex*")
-
-
 def _names(name: str, path: str) -> bool:
-    """A path, a folder above it, or the name of a skill."""
+    """Return whether `name` is `path`, a folder above it, or the name of its skill."""
     return name == path or name in folders_of(path) or f"/skills/{name}/" in path
 
 
 def _historical(tree: Tree) -> Iterator[tuple[str, File]]:
-    """Links become copies, so that leaving out or replacing one file never changes another."""
+    """Yield the agent files of `tree`. Links become copies, so that replacing one file never changes another."""
     for path in filter(is_agent_file, tree):
         if tree[path].mode != SYMLINK:
             yield path, tree[path]
@@ -117,7 +121,7 @@ def _read_overlay(folder: Path, repository: Path) -> Tree:
 def _read(
     path: Path, name: str, refused: Path | None = None, above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[str, File]]:
-    """A file or folder by what its links lead to, since they would dangle in a snapshot."""
+    """Read a file or folder by what its links lead to, since they would dangle in a snapshot."""
     real = path.resolve()
     if refused and refused.is_relative_to(real):
         raise AutogptError(

@@ -1,12 +1,9 @@
-"""From the value of ``--autogpt-agent`` to an agent."""
+"""The agents that are known by name, and the way from a value of ``--autogpt-agent`` to an agent."""
 
 import difflib
-import re
-from collections.abc import Callable
-from functools import partial
 
-from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.agents.builtin.preset import BuiltinAgent
+from pytest_autogpt.agents.base import Agent, Preset
+from pytest_autogpt.agents.builtin.preset import BuiltinAgent, BuiltinTeam
 from pytest_autogpt.agents.claude import Claude
 from pytest_autogpt.agents.codex import Codex
 from pytest_autogpt.agents.command import CommandAgent
@@ -14,36 +11,31 @@ from pytest_autogpt.agents.dry import Noop, Oracle
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 
-DRY_RUNS = ("oracle", "noop")
+PRESETS: list[type[Preset]] = [
+    Claude,
+    Codex,
+    BuiltinAgent,
+    BuiltinTeam,
+    Oracle,
+    Noop,
+]
 
-_PRESETS: dict[str, Callable[[Config], Agent]] = {
-    "claude": lambda config: Claude(),
-    "codex": lambda config: Codex(),
-    "builtin": partial(BuiltinAgent, team=False),
-    "builtin-team": partial(BuiltinAgent, team=True),
-    "oracle": lambda config: Oracle(),
-    "noop": lambda config: Noop(),
-}
-
-_CONFINING_ARGUMENTS = {
-    "claude": r"--(tools|allowed-?[tT]ools|settings|setting-sources|add-dir|permission-\w+|mcp-config|plugin-\w+|agents"
-    r"|(allow-)?dangerously-[\w-]+|output-format)(=|$)",
-    "codex": r"(--(sandbox|add-dir|cd|profile|search|trust|yolo|full-auto|dangerously-[\w-]+)(=|$)|-[sCp])"
-    r"|(--config=|-c)?(sandbox_\w+|(default_)?permissions|web_search|approval_policy|projects|mcp_servers)\b",
-}
-
-
-def loosens_confinement(agent: Agent, argument: str) -> bool:
-    return isinstance(agent, Claude | Codex) and bool(re.match(_CONFINING_ARGUMENTS[agent.name], argument))
+DRY_RUNS = tuple(preset.name for preset in PRESETS if preset.declared_capabilities.is_dry_run)
 
 
 def agent_named(value: str, config: Config) -> Agent:
-    if value in _PRESETS:
-        return _PRESETS[value](config)
+    presets = {preset.name: preset for preset in PRESETS}
+    if value in presets:
+        return presets[value].from_config(config)
     if "{prompt" in value:
         return CommandAgent(value)
-    hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(value, _PRESETS, n=1))
+    hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(value, presets, n=1))
     raise AutogptError(
-        f"There is no agent `{value}`.{hint} Choose {', '.join(_PRESETS)}, "
+        f"There is no agent `{value}`.{hint} Choose {', '.join(presets)}, "
         "or give a command with {prompt} or {prompt_file} in an argument."
     )
+
+
+def is_dry_run(variant: str) -> bool:
+    """Return whether a variant has a dry run's default name. Reports leave those out."""
+    return variant.partition("+")[0] in DRY_RUNS

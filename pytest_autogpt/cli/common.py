@@ -15,10 +15,11 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import project
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.history.miner import MineOptions
+from pytest_autogpt.tasks.source import MineOptions
 
 
 def _workers(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -73,7 +74,7 @@ class Opened:
     store: Store
 
     def tasks(self, options: MineOptions | None = None) -> tuple[list[Task], project.Mining]:
-        return project.current_tasks(self.git, self.store, self.config.bench, options)
+        return project.current_tasks(self.git, self.store, TestSettings.of(self.config), options)
 
 
 @contextlib.contextmanager

@@ -12,8 +12,10 @@ from pytest_autogpt.cli.engine import run_plugin_quietly
 from pytest_autogpt.core.config import config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
-from pytest_autogpt.execution.sandbox import check_sandbox
+from pytest_autogpt.execution.executors import executor_for
+from pytest_autogpt.runners.registry import runner_for
 
 OLDEST_GIT = (2, 31)
 TASKS_TRIED = 3
@@ -65,9 +67,9 @@ def _git() -> str:
 def _config(here: Opened) -> str:
     here.store.check()
     bench = here.config.bench
-    if bench.sandbox:
-        check_sandbox()
-    graded = "by exit code only; write JUnit XML to {junit} for better" if bench.runner == "exit_code" else "per test"
+    executor_for(EnvironmentSettings.of(here.config)).check()
+    by_exit_code = runner_for(bench.test_cmd).graded_by == "exit_code"
+    graded = "by exit code only; write JUnit XML to {junit} for better" if by_exit_code else "per test"
     return f"{config_path(here.git.path)}\n`{bench.test_cmd}` is graded {graded}"
 
 

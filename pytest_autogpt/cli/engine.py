@@ -9,7 +9,7 @@ import click
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.options import command_line
+from pytest_autogpt.plugin.arguments import command_line
 
 
 class _Outcome:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from pytest_autogpt.agents import agent_named
+from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.cli.common import opened, repo_option, say
 from pytest_autogpt.core.config import config_path, load_config
 from pytest_autogpt.core.git import open_repository
 from pytest_autogpt.core.text import count
 from pytest_autogpt.engine import project
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
-from pytest_autogpt.execution.python import cache_root
+from pytest_autogpt.execution.python.uv import cache_root
 from pytest_autogpt.execution.workspace import workspaces_in_use
 
 

@@ -11,7 +11,7 @@ from pytest_autogpt.cli.common import (
     repo_option,
     say,
 )
-from pytest_autogpt.tasks.history.miner import MineOptions
+from pytest_autogpt.tasks.source import MineOptions
 
 
 def _since(context: click.Context, option: click.Parameter, value: str | None) -> str | None:

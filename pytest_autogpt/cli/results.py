@@ -16,7 +16,7 @@ from pytest_autogpt.reports.report import Report, Selection, build_report, selec
 from pytest_autogpt.reports.show import show_task
 from pytest_autogpt.reports.terminal import render_report
 from pytest_autogpt.store import OtherStore
-from pytest_autogpt.tasks.history.files import real_fixes
+from pytest_autogpt.tasks.registry import real_fixes
 
 
 @click.command()

@@ -1,7 +1,6 @@
 """``.autogpt/config.toml``: its keys, their checks, and its first version."""
 
 import difflib
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -21,15 +20,6 @@ Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
-Runner = Literal["pytest", "vitest", "jest", "go", "cargo", "junit", "exit_code"]
-
-_RUNNERS: dict[Runner, str] = {
-    "pytest": r"py\.?test",
-    "vitest": r"vitest",
-    "jest": r"jest",
-    "go": r"go\s+test",
-    "cargo": r"cargo\s+(\+\S+\s+)?test",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +44,6 @@ class Bench:
     source_globs: tuple[str, ...] = ()
     sandbox: bool = False
     sandbox_writable: tuple[str, ...] = ()
-
-    @property
-    def runner(self) -> Runner:
-        for name, pattern in _RUNNERS.items():
-            if re.search(rf"(?:^|[\s/]|-m){pattern}(?:\s|$)", self.test_cmd):
-                return name
-        return "junit" if "{junit}" in self.test_cmd else "exit_code"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -143,11 +143,7 @@ class Git:
         return {path: (info[:6], info.rpartition(" ")[2]) for info, _, path in rows}
 
     def files(self, entries: Mapping[str, tuple[str, str]]) -> Tree:
-        blobs = self.blobs(name for mode, name in entries.values() if mode != SUBMODULE)
-        return {
-            path: File(name.encode() if mode == SUBMODULE else blobs[name], mode)
-            for path, (mode, name) in entries.items()
-        }
+        return files_of(entries, self.blobs(blob_ids(entries.values())))
 
     def resolve(self, rev: str) -> str | None:
         try:
@@ -168,9 +164,21 @@ class Git:
             yield process
 
 
+def blob_ids(entries: Iterable[tuple[str, str]]) -> list[str]:
+    """Return the objects that hold these entries' contents. A submodule's commit is in another repository."""
+    return list(dict.fromkeys(name for mode, name in entries if mode != SUBMODULE))
+
+
+def files_of(entries: Mapping[str, tuple[str, str]], blobs: Mapping[str, bytes]) -> Tree:
+    return {
+        path: File(name.encode() if mode == SUBMODULE else blobs[name], mode) for path, (mode, name) in entries.items()
+    }
+
+
 def _check(args: tuple[str, ...], stderr: bytes, status: int) -> None:
     if status:
-        raise GitError(f"git {args[0]} failed: {stderr.decode(errors='replace').strip()}")
+        subcommand = next(word for word in args if not word.startswith("-") and "=" not in word)
+        raise GitError(f"git {subcommand} failed: {stderr.decode(errors='replace').strip()}")
 
 
 @cache

@@ -5,7 +5,6 @@ This loads in every pytest run, so it imports nothing that pytest has not.
 
 import argparse
 from collections.abc import Callable
-from os import PathLike
 from typing import Any
 
 PREFIX = "--autogpt-"
@@ -69,19 +68,3 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Let the exit status follow the pass rate (0 to 1) instead of single tasks.",
     },
 }
-
-
-def command_line(root: PathLike[str], options: dict[str, object]) -> list[str]:
-    """pytest's arguments for a run in `root` that reads no ini file."""
-    args = [
-        f"--config-file={root}/.autogpt/config.toml",
-        f"--rootdir={root}",
-        f"{PREFIX}repo={root}",
-        "--no-header",
-        "-rN",
-    ]
-    for name, given in options.items():
-        for value in given if isinstance(given, tuple) else [given]:
-            if value is not None and value is not False:
-                args.append(PREFIX + name.replace("_", "-") + ("" if value is True else f"={value}"))
-    return args

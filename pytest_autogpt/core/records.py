@@ -27,6 +27,8 @@ class Task:
     prompt: str
     test_files: tuple[str, ...]
     source_files: tuple[str, ...]
+    source: str = "history"
+    """Private: the name of the task source that found it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +87,9 @@ class Verification:
     evidence: str = ""
     """For an invalid task, the decisive line of its log."""
     advice: str = ""
-    targets: tuple[str, ...] = ()
-    kept: tuple[str, ...] = ()
+    fail_to_pass: tuple[str, ...] = ()
+    """The target tests: those that fail before the task and pass with the real fix."""
+    pass_to_pass: tuple[str, ...] = ()
     """Tests of the task's files that pass both before the task and with the real fix."""
     optional: tuple[str, ...] = ()
     """Cases that the real fix's own code brings into being. They must pass only if a patch brings them too."""
@@ -108,7 +111,7 @@ class Verification:
     """Names that the real fix defines and that were nowhere in the repository before it."""
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    baseline: RegressionSuite | None = None
+    regression_suite: RegressionSuite | None = None
 
     @property
     def valid(self) -> bool:

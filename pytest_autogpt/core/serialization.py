@@ -10,6 +10,9 @@ import msgspec
 
 T = TypeVar("T")
 
+UNREADABLE = (ValueError, msgspec.MsgspecError)
+"""What reading a damaged record raises. Before version 0.20, msgspec's errors were no ValueError."""
+
 
 def to_json(record: object) -> str:
     # The standard library's encoder, because paths that are not UTF-8 hold lone surrogates.

@@ -38,3 +38,8 @@ def columns(rows: Sequence[Sequence[str]], least_widths: Sequence[int] = ()) -> 
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     widths[: len(least_widths)] = map(max, widths, least_widths)
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def one_line(text: str, length: int = 200) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else text[: length - 3] + "..."

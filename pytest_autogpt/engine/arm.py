@@ -22,7 +22,7 @@ class Arm:
     ) -> Self:
         """Arms made of the same things share their stored trials. A new `salt` asks for new ones."""
         files = {
-            "agent_files": "" if harness.agent_files == "history" else harness.agent_files,
+            "agent_files": "" if harness.mode == "history" else harness.mode,
             "without": harness.without,
             "harness": harness.fingerprint(),
         }

@@ -10,12 +10,13 @@ from pytest_autogpt.core.config import Bench, config_path, load_config, read_con
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.runners.detect import detect_commands
+from pytest_autogpt.core.settings import TestSettings
+from pytest_autogpt.runners.registry import detect_commands
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.funnel import Funnel
-from pytest_autogpt.tasks.history.miner import MineOptions, mine, resolve_tip
+from pytest_autogpt.tasks.registry import find_tasks, state_of_sources
+from pytest_autogpt.tasks.source import MineOptions
 
 _COMMENTS = {
     "agent": "claude, codex, builtin, or a command with {prompt} or {prompt_file}",
@@ -62,19 +63,17 @@ def ensure_config(root: Path) -> None:
 def current_tasks(
     git: Git,
     store: Store,
-    bench: Bench,
+    settings: TestSettings,
     options: MineOptions | None = None,
 ) -> tuple[list[Task], Mining]:
     """With no `options`, the last ones are used, and nothing is mined unless something has changed."""
     last = store.remembered("mining", Mining)
     chosen = options or (last.options if last else MineOptions())
-    shallow = Path(git.path, git.text("rev-parse", "--git-path", "shallow"))
-    depth = shallow.read_text() if shallow.exists() else ""
-    inputs = digest([resolve_tip(git, chosen.rev), depth, bench.runner, bench.test_globs, bench.source_globs])
+    inputs = state_of_sources(git, settings, chosen)
     if last and not options and last.inputs == inputs and (stored := store.tasks()):
         return stored, last
     try:
-        tasks, funnel = mine(git, bench, chosen, _show_progress)
+        tasks, funnel = find_tasks(git, settings, chosen, _show_progress)
     finally:
         _show("")
     if not tasks:

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
-from pytest_autogpt.agents import Agent
+from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Attempt, Sources, Task, Verdict
 from pytest_autogpt.core.serialization import from_json
+from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.engine.attempt import RecoveryRecord, collect, is_unsaved, ticket_file
-from pytest_autogpt.execution.local import read_finished
+from pytest_autogpt.execution.executor import read_finished
 from pytest_autogpt.execution.workspace import Workspace, abandoned_workspaces
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.context import TaskContext, WorkerContext
-from pytest_autogpt.tasks.history.files import load_sources
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.registry import load_sources
 
 AgentFinder = Callable[[str, Config], Agent]
 
@@ -87,8 +87,7 @@ def _store_run(books: Bookkeeper, agent_named: AgentFinder, workspace: Workspace
             agent = agent_named(ticket.config.bench.agent, ticket.config)
         except AutogptError:
             return False
-        # Collecting reads files and builds nothing, so it needs no repository.
-        case = TaskContext(WorkerContext(repository=Path(), config=ticket.config), waiting.task, waiting.sources)
+        case = TaskContext(waiting.task, waiting.sources, TestSettings.of(ticket.config))
         try:
             attempt = collect(case, workspace, agent, ticket, finished)
         except Exception as error:

@@ -45,7 +45,7 @@ def without_skill(tree: Tree, library: Library, name: str) -> Tree:
 
 
 def as_agent_files(tree: Tree) -> AgentFiles:
-    return AgentFiles(agent_files="current", current=tree)
+    return AgentFiles(mode="current", current=tree)
 
 
 def _is_ignored(git: Git, path: str) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
-from pytest_autogpt.agents.claude import Claude
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.config import DEFAULT_BUDGET, Config
 from pytest_autogpt.core.errors import AutogptError
@@ -55,7 +54,7 @@ class EvolutionContext:
         self.config: Config = self.set_up.config
         budgets = (budget, self.config.evolve.budget, self.config.bench.budget)
         self.purse = Purse(next((each for each in budgets if each is not None), None))
-        self.place: placement.Place = "claude" if isinstance(self.set_up.agent, Claude) else "agents"
+        self.place: placement.Place = self.set_up.agent.declared_capabilities.skills_place
         self.mined = store.tasks()
         self.is_limited = len(self.set_up.tasks) == self.config.evolve.limit < len(self.mined)
 

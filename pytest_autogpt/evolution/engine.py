@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Protocol
 
-from pytest_autogpt.agents import Agent
+from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import Task, Verification
 from pytest_autogpt.engine.arm import Arm

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from pytest_autogpt.core.records import Verification
 from pytest_autogpt.evolution.skills.format import Skill
+from pytest_autogpt.tasks.statements import is_telling_code
 
-SHORTEST_LINE = 12
 TELLING_LINE = 40
 IDIOM = 3
 """A line that this many fixes add is the project's habit, which a convention may well quote."""
-
-_NOT_CODE = re.compile(r"(import|from|use|package)\s|#|//|\*|\"\"\"|@")
 
 
 class Fixes:
@@ -41,11 +39,7 @@ def named_by(skill: Skill, tasks: Iterable[str], verifications: Mapping[str, Ver
 
 def _lines(diff: str, sign: str) -> set[str]:
     lines = (line[1:].strip() for line in diff.splitlines() if line.startswith(sign) and line[:3] not in ("+++", "---"))
-    return {
-        line
-        for line in lines
-        if len(line) >= SHORTEST_LINE and re.search(r"[=(\[{+*<>]|^return\b", line) and not _NOT_CODE.match(line)
-    }
+    return set(filter(is_telling_code, lines))
 
 
 def _squeezed(text: str) -> str:

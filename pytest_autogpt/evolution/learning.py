@@ -7,11 +7,12 @@ from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
-from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.records import Task, Trial
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.evolution import admission, evidence
@@ -21,7 +22,8 @@ from pytest_autogpt.evolution.leaks import Fixes
 from pytest_autogpt.evolution.learner import LearnerRun, run_learner
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.format import Skill, parse_skill
-from pytest_autogpt.tasks.history.files import real_fixes
+from pytest_autogpt.execution.context import WorkerContext
+from pytest_autogpt.tasks.registry import real_fixes
 
 TRAINING = "training"
 
@@ -92,7 +94,17 @@ def _ask(lab: EvolutionContext, learner: SetUp, given: Tree) -> LearnerRun:
         most_edited=admission.MOST_WORDS_EDITED,
     )
     config = replace(learner.config, bench=replace(learner.config.bench, trial_budget=lab.purse.left()))
-    errand = run_learner(learner.agent, prompt, given, config, [lab.git.path, *map(Path, learner.checkouts)])
+    errand = run_learner(
+        learner.agent,
+        prompt,
+        given,
+        config,
+        WorkerContext(
+            repository=lab.git.path,
+            settings=EnvironmentSettings.of(config),
+            checkouts=tuple(map(Path, learner.checkouts)),
+        ),
+    )
     lab.purse.spent += errand.run.cost_usd or 0
     lab.purse.unpriced += errand.run.cost_usd is None
     return errand

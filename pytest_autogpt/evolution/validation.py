@@ -15,7 +15,7 @@ from pytest_autogpt.evolution.report import describe_measurement
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.format import Skill
 from pytest_autogpt.evolution.skills.library import Version
-from pytest_autogpt.tasks.history.files import real_fixes
+from pytest_autogpt.tasks.registry import real_fixes
 
 
 def validate(lab: EvolutionContext, version: Version, seed: str | None = None) -> history.Measured:

@@ -1,6 +1,5 @@
 """Finding what an agent changed, from the files alone: it may have committed, or broken ``.git``."""
 
-import hashlib
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator
@@ -9,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from pytest_autogpt.core.keys import file_digest
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, folders_of
 
 LARGEST_NEW_FILE = 50_000_000
@@ -43,7 +43,7 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
         if path not in known:
             generated.add(path)
         elif file := read_file(root / path):
-            digests[path] = _digest(file)
+            digests[path] = file_digest(file)
             if file != tree.get(path):
                 altered[path] = file
     return FileManifest(digests=digests, generated=frozenset(generated), altered=altered)
@@ -81,7 +81,7 @@ def changes_since(
             changes.pop(path, None)
         elif file := read_file(root / path):
             changes[path] = file
-            if _digest(file) == before.digests.get(path):
+            if file_digest(file) == before.digests.get(path):
                 del changes[path]
     return changes, too_large
 
@@ -122,10 +122,6 @@ def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterato
 
 def _with_folders(paths: list[str]) -> set[str]:
     return {*paths, *(folder for path in paths for folder in folders_of(path))}
-
-
-def _digest(file: File) -> str:
-    return file.mode + hashlib.sha1(file.data, usedforsecurity=False).hexdigest()
 
 
 def _ignore_rules(tree: Tree) -> Callable[[str], bool]:

@@ -10,12 +10,10 @@ from pathlib import Path
 
 import tomlkit
 
-from pytest_autogpt import runners
-from pytest_autogpt.core.records import Verification
 from pytest_autogpt.core.trees import EXECUTABLE, SUBMODULE, SYMLINK, Tree
 from pytest_autogpt.execution.patch import make_patch
-from pytest_autogpt.export import scripts
-from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.export.tasks import ExportedTask
+from pytest_autogpt.runners.pytest import RECORDER_FILE
 from pytest_autogpt.tasks.statements import write_prompt
 
 _DOCKERFILE = """\
@@ -42,53 +40,58 @@ python -I /tests/check.py reward > /logs/verifier/reward.txt
 """
 
 
-def write_harbor(out: Path, cases: Iterable[tuple[TaskContext, Verification]]) -> dict[Path, int]:
-    """Returns `out`, with the number of tasks in it."""
+def write_harbor(out: Path, tasks: Iterable[ExportedTask], timeout: float) -> dict[Path, int]:
+    """Return `out`, with the number of tasks in it."""
     written = 0
-    for case, found in cases:
-        folder = out / case.task.id
-        for name, content in _files(case, found).items():
+    for item in tasks:
+        folder = out / item.context.task.id
+        for name, content in _files(item, timeout).items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
             (folder / name).chmod(0o755 if name.endswith(".sh") else 0o644)
-        shutil.copyfile(Path(runners.__file__).with_name("recorder.py"), folder / "tests/_autogpt_recorder.py")
+        shutil.copyfile(RECORDER_FILE, folder / "tests/_autogpt_recorder.py")
         shutil.copyfile(Path(__file__).with_name("harbor_check.py"), folder / "tests/check.py")
         written += 1
     return {out: written}
 
 
-def _files(case: TaskContext, found: Verification) -> dict[str, str | bytes]:
-    bench, protection = case.bench, case.protection(found)
-    protected = {path: file for path, file in case.fixed.items() if protection.covers(path)}
-    protected |= {path: case.fixed[path] for path in ("pyproject.toml", "setup.cfg", "tox.ini") if path in case.fixed}
-    path = scripts.import_path(case, "/app")
+def _files(item: ExportedTask, timeout: float) -> dict[str, str | bytes]:
+    context, found = item.context, item.verification
+    tests, protection = context.settings, context.protection(found)
+    protected = {path: file for path, file in context.fixed.items() if protection.covers(path)}
+    protected |= {
+        path: context.fixed[path] for path in ("pyproject.toml", "setup.cfg", "tox.ini") if path in context.fixed
+    }
+    path = item.import_path("/app")
     # Installed for its metadata and generated files. PYTHONPATH comes first, so /app is what is imported.
-    version = f"SETUPTOOLS_SCM_PRETEND_VERSION={case.builder.version}"
+    version = f"SETUPTOOLS_SCM_PRETEND_VERSION={item.version}"
     build = f"RUN {version} pip install --no-deps -e . || {version} pip install --no-deps .\n"
     settings = {
         "schema_version": "1.4",
-        "metadata": {"title": case.task.title, "date": case.task.date},
-        "agent": {"timeout_sec": float(bench.timeout)},
-        "verifier": {"timeout_sec": float(bench.test_timeout)},
+        "metadata": {"title": context.task.title, "date": context.task.date},
+        "agent": {"timeout_sec": float(timeout)},
+        "verifier": {"timeout_sec": float(tests.test_timeout)},
     }
     return {
-        "instruction.md": write_prompt(case),
+        "instruction.md": write_prompt(context),
         "task.toml": tomlkit.dumps(settings),
         "environment/Dockerfile": _DOCKERFILE.format(
-            python=scripts.python_version(case, found),
+            python=item.python,
             build=build if found.environment.build else "",
             path=path.partition("=")[2],
         ),
-        "environment/requirements.txt": "\n".join([*scripts.requirements(case, found), ""]),
-        "environment/snapshot.tar": _tar(case.shown),
-        "solution/fix.patch": make_patch(case.shown, case.fixed),
+        "environment/requirements.txt": "\n".join([*item.requirements(), ""]),
+        "environment/snapshot.tar": _tar(context.shown),
+        "solution/fix.patch": make_patch(context.shown, context.fixed),
         "solution/solve.sh": "#!/bin/bash\nset -e\ncd /app\ngit apply /solution/fix.patch\n",
         "tests/protected.tar": _tar(protected),
-        "tests/required.json": json.dumps({"tests": [*found.targets, *found.kept], "cases": found.case_counts}),
+        "tests/required.json": json.dumps(
+            {"tests": [*found.fail_to_pass, *found.pass_to_pass], "cases": found.case_counts}
+        ),
         "tests/test.sh": _TEST.format(
             path=path,
-            setup=f"sh -c {shlex.quote(bench.setup_cmd)}" if bench.setup_cmd else "",
-            command="sh -c " + shlex.quote(bench.test_cmd.replace("{tests}", shlex.join(case.task.test_files))),
+            setup=f"sh -c {shlex.quote(item.setup_cmd)}" if item.setup_cmd else "",
+            command="sh -c " + shlex.quote(tests.test_cmd.replace("{tests}", shlex.join(context.task.test_files))),
         ),
     }
 

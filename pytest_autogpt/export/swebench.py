@@ -7,37 +7,38 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.records import Verification
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.patch import apply_patch, make_patch
-from pytest_autogpt.export import scripts
+from pytest_autogpt.export.tasks import ExportedTask
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.context import TaskContext
 
 _END_OF_PATCH = "END_OF_TEST_PATCH"
 
 
 def write_swebench(
-    out: Path, cases: Iterable[tuple[TaskContext, Verification]], variants: Sequence[Outcomes], store: Store
+    out: Path, tasks: Iterable[ExportedTask], variants: Sequence[Outcomes], store: Store
 ) -> dict[Path, int]:
-    """Returns the files written, with the number of lines in each."""
+    """Return the files written, with the number of lines in each."""
     files: dict[Path, list[dict[str, object]]] = {out: []}
-    for case, found in cases:
-        if not _portable(found.targets):
+    for item in tasks:
+        context, found = item.context, item.verification
+        if not _portable(found.fail_to_pass):
             continue  # With no test left to turn green, an empty patch would resolve it.
         # A file that holds both settings and part of the fix goes whole with the tests.
-        tests = {path for path in case.paths if case.start.get(path) != case.before.get(path)}
-        instance = _instance(case, found, tests)
+        tests = {path for path in context.paths if context.start.get(path) != context.before.get(path)}
+        instance = _instance(item, tests)
         files[out].append(instance)
         for variant in variants:
-            for repeat, trial in enumerate(sorted(variant.scored.get(case.task.id, []), key=lambda t: t.repeat), 1):
-                tree = case.protection(found).restore(apply_patch(case.shown, store.files(trial).patch.read_bytes()))
+            for repeat, trial in enumerate(sorted(variant.scored.get(context.task.id, []), key=lambda t: t.repeat), 1):
+                tree = context.protection(found).restore(
+                    apply_patch(context.shown, store.files(trial).patch.read_bytes())
+                )
                 suffix = f".repeat{repeat}" if repeat > 1 else ""
                 files.setdefault(out.with_name(f"{out.stem}.{variant.name}{suffix}.predictions.jsonl"), []).append(
                     {
                         "instance_id": instance["instance_id"],
                         "model_name_or_path": variant.name,
-                        "model_patch": _patch(case.before, tree, {*case.before, *tree} - tests),
+                        "model_patch": _patch(context.before, tree, {*context.before, *tree} - tests),
                     }
                 )
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -46,16 +47,17 @@ def write_swebench(
     return {path: len(rows) for path, rows in files.items()}
 
 
-def _instance(case: TaskContext, found: Verification, tests: set[str]) -> dict[str, object]:
-    task, name = case.task, re.sub(r"[^\w.-]+", "-", case.host.repository.name).lower()
-    test_patch = _patch(case.before, case.fixed, tests)
+def _instance(item: ExportedTask, tests: set[str]) -> dict[str, object]:
+    context, found = item.context, item.verification
+    task, name = context.task, re.sub(r"[^\w.-]+", "-", item.project).lower()
+    test_patch = _patch(context.before, context.fixed, tests)
     script = [
         "#!/bin/bash",
         "cd /testbed",
-        scripts.import_path(case, "/testbed"),
+        item.import_path("/testbed"),
         *(f"git checkout {task.parent} -- {shlex.quote(path)} || rm -f {shlex.quote(path)}" for path in sorted(tests)),
         f"git apply - <<'{_END_OF_PATCH}'\n{test_patch}{_END_OF_PATCH}",
-        case.bench.setup_cmd,
+        item.setup_cmd,
         "echo '>>>>> Start Test Output'",
         f"python -m pytest -rA --continue-on-collection-errors {shlex.join(task.test_files)}",
         "echo '>>>>> End Test Output'",
@@ -65,25 +67,25 @@ def _instance(case: TaskContext, found: Verification, tests: set[str]) -> dict[s
         "instance_id": f"local__{name}-{task.id}",
         "base_commit": task.parent,
         "environment_setup_commit": task.commit,
-        "patch": _patch(case.before, case.fixed, case.paths - tests),
+        "patch": _patch(context.before, context.fixed, context.paths - tests),
         "test_patch": test_patch,
         "problem_statement": task.prompt,
         "hints_text": "",
         "created_at": task.date,
-        "version": case.builder.version,
-        "FAIL_TO_PASS": json.dumps(_portable(found.targets)),
-        "PASS_TO_PASS": json.dumps(_portable(found.kept)),
+        "version": item.version,
+        "FAIL_TO_PASS": json.dumps(_portable(found.fail_to_pass)),
+        "PASS_TO_PASS": json.dumps(_portable(found.pass_to_pass)),
         "image": f"{name}:{task.id}",
         "eval_script": "\n".join(filter(None, script)) + "\n",
         "log_parser": "parse_log_pytest",
         "eval_type": "pass_and_fail",
-        "python": scripts.python_version(case, found),
-        "requirements": scripts.requirements(case, found),
+        "python": item.python,
+        "requirements": item.requirements(),
     }
 
 
 def _portable(tests: Sequence[str]) -> list[str]:
-    """Less the ids that only our own grader can match."""
+    """Return `tests`, less the ids that only our own grader can match."""
     return [test for test in tests if not re.search(r"\[\*\]$|<snapshot>|<workspace>", test)]
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.options import command_line
 from pytest_autogpt.core.records import Verification
 from pytest_autogpt.evolution.engine import Batch, Ran, SetUp
+from pytest_autogpt.plugin.arguments import command_line
 from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.worker import properties_of
 

@@ -10,18 +10,20 @@ from typing import Any
 import pytest
 from filelock import FileLock, Timeout
 
+from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.files import read_agent_files
 from pytest_autogpt.analysis.comparison import usual_cost
 from pytest_autogpt.core.config import DEFAULT_BUDGET, FOLDER, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import project
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.execution.sandbox import check_sandbox
+from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.plugin import fingerprint, plan, rpc
 from pytest_autogpt.plugin.batch import BatchPlugin
 from pytest_autogpt.plugin.coordinator import RunCoordinator
@@ -106,14 +108,13 @@ class Controller:
         variant = plan.variant_name(config, agent, bench, harness)
         if not option.collectonly:
             agent.check()
-        if bench.sandbox:
-            check_sandbox()
-        self.warnings += plan.check_set_up(agent, settings, harness)
+        executor_for(EnvironmentSettings.of(settings)).check()
+        self.warnings += check_set_up(agent, settings, harness)
 
         self.store = store = Store(git.path)
         config.add_cleanup(store.close)
         store.check()
-        mined, mining = project.current_tasks(git, store, bench)
+        mined, mining = project.current_tasks(git, store, TestSettings.of(settings))
         tasks, checkouts = plan.choose_tasks(config, mined), plan.other_checkouts(git)
         if not option.collectonly:
             # Evolution holds a lock of its own, and its arms are no one else's.

@@ -17,7 +17,9 @@ from pytest_autogpt.engine.recovery import RecoveryStore, Waiting
 from pytest_autogpt.plugin.plan import Plan
 from pytest_autogpt.reports.terminal import describe_failure
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.history.files import Listing, last_release, list_sources
+from pytest_autogpt.tasks.history.files import last_release
+from pytest_autogpt.tasks.listing import Listing
+from pytest_autogpt.tasks.registry import list_sources
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from types import ModuleType
 
 import pytest
 
-from pytest_autogpt.agents import Agent
+from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.keys import digest
 
 SNAPSHOT_HOOK = "pytest_autogpt_prepare_snapshot"

@@ -12,18 +12,21 @@ from typing import NoReturn
 
 import pytest
 
-from pytest_autogpt.agents import Agent
+from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, Snapshot, Task, Trial, Verdict, Verification
+from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine.attempt import is_unsaved, mark_saved, run_agent
 from pytest_autogpt.engine.grading import grade
+from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.plugin.coordinator import Result
 from pytest_autogpt.plugin.plan import find_agent
 from pytest_autogpt.plugin.worker import WORKER, Slot, Worker, set_properties
-from pytest_autogpt.tasks.context import PreparedWorkspace, TaskContext
+from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.statements import write_prompt
+from pytest_autogpt.tasks.testing import TaskTester
 from pytest_autogpt.tasks.verification import verify
 
 _SAVED = pytest.StashKey[Attempt]()
@@ -56,9 +59,11 @@ def autogpt_attempt(request: pytest.FixtureRequest, _autogpt_trial: Trial, _auto
         return coordinator.stored_attempt(_autogpt_trial.id)
     agent, snapshot = request.getfixturevalue("autogpt_agent"), request.getfixturevalue("autogpt_snapshot")
     case, site = request.getfixturevalue("_autogpt_case"), request.getfixturevalue("_autogpt_site")
-    prompt = write_prompt(case)
-    prompt = config.hook.pytest_autogpt_prompt(config=config, task=case.task, prompt=prompt) or prompt
-    attempt = run_agent(case, replace(site, snapshot=snapshot), agent, prompt, _autogpt_trial.id)
+    prompt = write_prompt(case.context)
+    prompt = config.hook.pytest_autogpt_prompt(config=config, task=case.context.task, prompt=prompt) or prompt
+    attempt = run_agent(
+        case, replace(site, snapshot=snapshot), agent, prompt, _autogpt_trial.id, _autogpt_worker.plan.config
+    )
     coordinator.save_attempt(_autogpt_trial.id, attempt)
     mark_saved(site.workspace)
     request.node.stash[_SAVED] = attempt
@@ -71,8 +76,13 @@ def _autogpt_worker(pytestconfig: pytest.Config) -> Worker:
 
 
 @pytest.fixture
-def _autogpt_case(autogpt_task: Task, _autogpt_slot: Slot, _autogpt_worker: Worker) -> TaskContext:
-    return TaskContext(_autogpt_worker.host, autogpt_task, _autogpt_worker.sources(_autogpt_slot.task))
+def _autogpt_case(autogpt_task: Task, _autogpt_slot: Slot, _autogpt_worker: Worker) -> TaskTester:
+    return TaskTester(
+        TaskContext(
+            autogpt_task, _autogpt_worker.sources(_autogpt_slot.task), TestSettings.of(_autogpt_worker.plan.config)
+        ),
+        _autogpt_worker.host,
+    )
 
 
 @pytest.fixture
@@ -112,7 +122,7 @@ def _autogpt_trial(request: pytest.FixtureRequest, _autogpt_slot: Slot, _autogpt
 def _autogpt_site(
     request: pytest.FixtureRequest,
     _autogpt_verification: Verification,
-    _autogpt_case: TaskContext,
+    _autogpt_case: TaskTester,
     _autogpt_slot: Slot,
     _autogpt_worker: Worker,
 ) -> Iterator[PreparedWorkspace]:
@@ -121,8 +131,10 @@ def _autogpt_site(
         if plan.keep:
             workspace.keep()
             set_properties(request.node, snapshot=str(workspace.code))
-        tree = _autogpt_slot.arm.harness.applied_to(_autogpt_case.shown)
-        yield _autogpt_case.set_up(workspace, tree, _autogpt_verification.environment)
+        tree = _autogpt_slot.arm.harness.applied_to(_autogpt_case.context.shown)
+        prepared = _autogpt_case.preparer.prepare(workspace, tree, _autogpt_verification.environment)
+        _autogpt_case.preparer.run_hook(prepared)
+        yield prepared
     finally:
         if plan.keep or is_unsaved(workspace):
             workspace.release()
@@ -159,7 +171,7 @@ def _attempt_and_grade(request: pytest.FixtureRequest, begun: Trial, worker: Wor
             coordinator.save_attempt(begun.id, attempt)
         verdict, learnt = grade(case, verification, attempt)
         if learnt != verification:
-            coordinator.save_verification(case.task.id, learnt, b"")
+            coordinator.save_verification(case.context.task.id, learnt, b"")
     except (AutogptError, OSError) as error:
         verdict = Verdict(reason="harness", detail=str(error))
     return verdict, case.take_log()

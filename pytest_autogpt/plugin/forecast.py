@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis import stats
 from pytest_autogpt.analysis.comparison import usual_cost
 from pytest_autogpt.core.text import count, dollars

@@ -2,21 +2,21 @@
 
 import re
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.agents import Agent, CommandAgent, agent_named, loosens_confinement
-from pytest_autogpt.agents.builtin.preset import BuiltinAgent
-from pytest_autogpt.agents.codex import Codex
-from pytest_autogpt.agents.files import AgentFiles, is_agent_file
+from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.command import CommandAgent
+from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.settings import changed_settings
 from pytest_autogpt.engine.arm import Arm
 from pytest_autogpt.plugin import fingerprint
 from pytest_autogpt.store import Store
@@ -80,7 +80,7 @@ def variant_name(config: pytest.Config, agent: Agent, bench: Bench, harness: Age
     if name is None:
         overlay = config.option.autogpt_overlay
         asked_as = agent.name if "{prompt" in bench.agent else bench.agent
-        parts = [asked_as, bench.model, bench.effort, "" if harness.agent_files == "history" else harness.agent_files]
+        parts = [asked_as, bench.model, bench.effort, "" if harness.mode == "history" else harness.mode]
         parts += [
             *(f"without-{Path(path).name}" for path in harness.without),
             Path(overlay).resolve().name if overlay else "",
@@ -111,9 +111,7 @@ def settings_of(
 ) -> dict[str, object]:
     """All that could change a trial, but for the agent files."""
     # Defaults are left out, so that a setting added in a later release does not orphan stored trials.
-    changed = {
-        each.name: getattr(bench, each.name) for each in fields(Bench) if getattr(bench, each.name) != each.default
-    }
+    changed = changed_settings(bench)
     extras = {
         "agent": fingerprint.of_agent(agent, bench.agent),
         "hooks": fingerprint.of_plugins(config, fingerprint.SET_UP),
@@ -141,40 +139,3 @@ def other_checkouts(git: Git) -> list[str]:
     lines = git.text("worktree", "list", "--porcelain").splitlines()
     worktrees = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
     return [*worktrees, git.text("rev-parse", "--path-format=absolute", "--git-common-dir")]
-
-
-def check_set_up(agent: Agent, config: Config, harness: AgentFiles) -> Iterator[str]:
-    """Refuse settings that would silently do nothing, and yield warnings about those that might."""
-    bench = config.bench
-    if isinstance(agent, CommandAgent | Codex) and bench.trial_budget:
-        raise AutogptError(f"The agent {agent.name} has no cap for each trial. Drop trial_budget, and use timeout.")
-    if isinstance(agent, Codex) and bench.budget and not config.prices:
-        raise AutogptError(
-            "Codex reports tokens but no cost, so the budget cannot bind it. "
-            'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'
-        )
-    if isinstance(agent, BuiltinAgent) and (bench.budget or bench.trial_budget) and bench.model not in config.prices:
-        raise AutogptError(
-            f'A budget cannot bind {agent.name} without prices. Add [prices."{bench.model}"] with input and output '
-            "to .autogpt/config.toml, or limit it with max_tokens under [builtin]."
-        )
-    for argument in bench.agent_args:
-        if loosens_confinement(agent, argument):
-            raise AutogptError(
-                f"The argument {argument} would change how {agent.name} is confined, and could put the answer in its "
-                "reach. Drop it, or give the whole command line as the agent."
-            )
-    if harness.agent_files == "current" and not harness.current:
-        yield "The checkout has no agent files that git does not ignore, so `current` is the same as `none`."
-    for setting in ("model", "effort"):
-        if isinstance(agent, CommandAgent) and getattr(bench, setting) and not agent.uses(setting):
-            yield f"The {setting} only names this variant: the agent command has no {{{setting}}} to receive it."
-    unread = [path for path in harness.overlay if _is_for_an_agent(path) and not agent.reads(path)]
-    if harness.overlay and not any(map(agent.reads, harness.overlay)):
-        unread = list(harness.overlay)
-    if unread:
-        yield f"{agent.name} will never load these files of the overlay: {', '.join(unread[:8])}."
-
-
-def _is_for_an_agent(path: str) -> bool:
-    return is_agent_file(path) or path.endswith("SKILL.md")

@@ -12,8 +12,9 @@ import pytest
 
 from pytest_autogpt.core.config import config_path
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.engine.recovery import recover
-from pytest_autogpt.execution.sandbox import check_sandbox
+from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.hosts import LAST_FAILED
@@ -77,8 +78,7 @@ class RemoteWorker:
         bench, wanted = self.plan.config.bench, self.plan.arms[0].revision.setup
         agent = find_agent(self.config, bench.agent, self.plan.config)
         agent.check()
-        if bench.sandbox:
-            check_sandbox()
+        executor_for(EnvironmentSettings.of(self.plan.config)).check()
         here = settings_of(self.config, bench, agent, title_only=False, tasks_edited=False)
         if here["agent"] != wanted["agent"]:
             raise AutogptError("Its agent differs from the controller's. Put the same script at the same path there.")

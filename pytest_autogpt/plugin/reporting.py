@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import pytest
 
-from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
 from pytest_autogpt.core.text import count, dollars, percent, printable
 from pytest_autogpt.plugin.coordinator import RunCoordinator

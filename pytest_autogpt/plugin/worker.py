@@ -13,11 +13,12 @@ import pytest
 from pytest_autogpt.core.config import FOLDER, config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Snapshot, Sources, Task
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.engine.arm import Arm
+from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.plan import Plan
-from pytest_autogpt.tasks.context import WorkerContext
-from pytest_autogpt.tasks.history.files import SourceReader
+from pytest_autogpt.tasks.listing import SourceReader
 
 NODE_ID = f"{FOLDER}/config.toml"
 PROPERTY_PREFIX = "autogpt_"
@@ -83,9 +84,9 @@ class Worker:
         self.plan, self.is_visitor = plan, str(root) != plan.repository
         self.host = WorkerContext(
             repository=Path(self.plan.repository),
-            config=self.plan.config,
+            settings=EnvironmentSettings.of(self.plan.config),
             checkouts=tuple(map(Path, self.plan.checkouts)),
-            prepare=self._prepare_snapshot,
+            prepare_hook=self._prepare_snapshot,
             last_release=cache(coordinator.last_release),
         )
         self._reader = SourceReader(coordinator.blobs)

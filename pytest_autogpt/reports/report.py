@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_autogpt.agents import DRY_RUNS
+from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.comparison import Comparison, compare
 from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
 from pytest_autogpt.core.config import Bench
@@ -43,7 +43,7 @@ def select(store: Store, names: Sequence[str] = (), baseline: str | None = None)
         if name not in known:
             raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(by_age)}.")
     benchmarks = [name for name in by_age if not known[name][-1].purpose]
-    by_default = [name for name in benchmarks if name.partition("+")[0] not in DRY_RUNS]
+    by_default = [name for name in benchmarks if not is_dry_run(name)]
     # Evolution's arms ran on other tasks, under a stopping rule, and would mislead side by side.
     chosen = {*asked, *(names or by_default or benchmarks or by_age[:1])}
     shown = [Outcomes(name, store.trials(known[name][-1].id)) for name in by_age if name in chosen]

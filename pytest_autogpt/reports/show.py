@@ -18,8 +18,8 @@ def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence
     if not found:
         yield from _section("target tests", "Not verified yet: run `autogpt bench verify`.")
     elif found.valid:
-        more = [f"and {len(found.targets) - MOST_TARGETS} more"] * (len(found.targets) > MOST_TARGETS)
-        yield from _section("target tests", "\n".join([*found.targets[:MOST_TARGETS], *more]))
+        more = [f"and {len(found.fail_to_pass) - MOST_TARGETS} more"] * (len(found.fail_to_pass) > MOST_TARGETS)
+        yield from _section("target tests", "\n".join([*found.fail_to_pass[:MOST_TARGETS], *more]))
     else:
         yield from _section(f"not scored: {found.reason}", f"{found.evidence}\n{found.advice}")
     yield from _section("the real fix", fix)

@@ -51,7 +51,7 @@ def _row(task: Task, found: Verification | None, is_held_out: bool) -> Row:
         status="unverified" if not found else "valid" if found.valid else "invalid",
         reason=known.reason,
         evidence=known.evidence,
-        targets=known.targets,
+        targets=known.fail_to_pass,
         environment=found.environment.kind if found else None,
         flags=known.flags,
         split="held_out" if is_held_out else "train",

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+OUTPUT_LIMIT = 2000
+"""How many characters of a failed test's output are kept."""
+
 
 @dataclass(kw_only=True)
 class Results:

@@ -18,6 +18,7 @@ from pytest_autogpt.core.serialization import from_json, to_json, to_quick_json
 from pytest_autogpt.store.database import Database
 from pytest_autogpt.store.folders import TrialFiles, read_record
 from pytest_autogpt.store.other import OtherStore
+from pytest_autogpt.store.upgrade import read_verification
 
 T = TypeVar("T")
 
@@ -66,13 +67,16 @@ class Store:
     def verification(self, task: str, bench: Bench, conditions: str) -> Verification | None:
         """`conditions` names what else could change the result, such as the sandbox."""
         statement = "SELECT data FROM verifications WHERE task = ? AND settings = ? AND conditions = ?"
-        return next(iter(self._records(Verification, statement, task, _settings(bench), conditions)), None)
+        return next(
+            (read_verification(data) for (data,) in self._db.query(statement, (task, _settings(bench), conditions))),
+            None,
+        )
 
     def verifications(self, bench: Bench) -> dict[str, Verification]:
         """Each task's newest under these settings."""
         statement = "SELECT task, data FROM verifications WHERE settings = ? ORDER BY rowid"
         with self._db.faults_explained():
-            return {task: from_json(data, Verification) for task, data in self._db.query(statement, [_settings(bench)])}
+            return {task: read_verification(data) for task, data in self._db.query(statement, [_settings(bench)])}
 
     def save_verification(self, task: str, bench: Bench, conditions: str, found: Verification, log: bytes) -> None:
         if log:

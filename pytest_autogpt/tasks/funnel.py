@@ -1,6 +1,9 @@
 """Where the commits went."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 FILTERS = {
     "in_task": "are part of a merged branch that is one task",
@@ -23,6 +26,15 @@ class Funnel:
     tasks: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     shallow: bool = False
+
+    @classmethod
+    def total(cls, funnels: Sequence[Self]) -> Self:
+        return cls(
+            commits=sum(each.commits for each in funnels),
+            tasks=sum(each.tasks for each in funnels),
+            dropped=dict(sum((Counter(each.dropped) for each in funnels), Counter())),
+            shallow=any(each.shallow for each in funnels),
+        )
 
     def lines(self) -> list[str]:
         lines = [f"{self.commits:>7}  commits read"]

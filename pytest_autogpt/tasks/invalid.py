@@ -1,19 +1,12 @@
 """Why a task has no target test: the reason, the decisive line of its log, and what to change."""
 
-import re
 from collections.abc import Collection
 
 from pytest_autogpt.core.records import InvalidReason
 from pytest_autogpt.core.trees import SUBMODULE, Tree
+from pytest_autogpt.execution.logs import MISSING_DEPENDENCY, decisive_line
 from pytest_autogpt.runners.results import Results
 
-_MISSING = re.compile(
-    r"No module named|fixture '.*' not found|PackageNotFoundError|DistributionNotFound"
-    r"|Cannot find (module|package)|: (command )?not found"
-)
-_ERROR_LINE = re.compile(
-    r"\w*(Error|Exception|Warning)\b|\berror\b|^ERROR|^assert |\.go:\d+:\d+: |not found", re.IGNORECASE
-)
 _ADVICE: dict[InvalidReason, str] = {
     "flaky": "Its tests give different results on the same code. Only steadier tests can mend that.",
     "environment": "Install or declare what is missing, or provide it with setup_cmd in .autogpt/config.toml; "
@@ -44,7 +37,7 @@ def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, s
         return "environment", fixed.setup_error
     if fixed.timed_out:
         return "fix_fails", "the tests do not finish within test_timeout"
-    for output in [*fixed.broken.values(), *filter(_MISSING.search, fixed.failed.values())]:
+    for output in [*fixed.broken.values(), *filter(MISSING_DEPENDENCY.search, fixed.failed.values())]:
         return "environment", decisive_line(output)
     if not fixed.ran:
         skipped = [f"every test is skipped: {why}" for why in fixed.skipped.values()]
@@ -52,12 +45,3 @@ def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, s
     for test, output in fixed.failed.items():
         return "fix_fails", f"{test}: {decisive_line(output)}"
     return "already_passing", f"all {len(fixed.passed)} tests that pass with the fix also pass without it"
-
-
-def decisive_line(log: str) -> str:
-    lines = [line.strip().removeprefix("E ").strip() for line in log.splitlines() if line.strip()]
-    lines = [line for line in lines if "A complete log of this run" not in line]
-    for pattern in (_MISSING, _ERROR_LINE):
-        if found := list(filter(pattern.search, lines)):
-            return found[-1]
-    return lines[-1] if lines else "no output"

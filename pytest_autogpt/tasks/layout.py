@@ -9,25 +9,15 @@ from typing import Literal
 import pathspec
 
 from pytest_autogpt.agents.files import is_agent_file
-from pytest_autogpt.core.config import Bench, Runner
+from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import Tree, folders_of
+from pytest_autogpt.runners.registry import RUNNERS, runner_for
 
 Role = Literal["test", "source", "other"]
 Reader = Callable[[list[str]], Tree]
 
-_SCRIPT = r"\.[cm]?[jt]sx?"
-_PYTHON_TEST = r"(test_[^/]*|[^/]*_tests?|tests|unittest_[^/]*)\.py"
-_SCRIPT_TEST = rf"([^/]*\.(test|spec)|__tests__/(?!__|fixtures/).*){_SCRIPT}"
+# The test files of languages that have no runner of their own here.
 _OTHER_TEST = r"(test_[^/]*|[^/]*([_.](test|spec)|Tests?|Spec))\.(sh|rb|php|java|kt|cs|c|cc|cpp|exs|lua|swift)"
-_RUNNABLE: dict[Runner, str] = {
-    "pytest": _PYTHON_TEST,
-    "vitest": _SCRIPT_TEST,
-    "jest": _SCRIPT_TEST,
-    "go": r"[^/]*_test\.go",
-    "cargo": r"tests/([^/]+|[^/]+/main)\.rs",
-}
-_ANY_RUNNABLE = "|".join([*dict.fromkeys(_RUNNABLE.values()), _OTHER_TEST])
-_TEST_FILE = re.compile(rf"(^|/)({_ANY_RUNNABLE}|conftest\.py|test_[^/]*|[^/]*\.snap)$")
 _TEST_FOLDERS = {
     *("tests", "testdata", "test_data", "test-data", "unittests", "unit_tests", "integration_tests"),
     *("__tests__", "__mocks__", "__snapshots__", "__fixtures__"),
@@ -44,24 +34,25 @@ _TOOLING = re.compile(
 
 
 def is_sample(path: str) -> bool:
-    """Example or documentation material that is neither prose nor tooling."""
+    """Return whether `path` is example or documentation material that is neither prose nor tooling."""
     return bool(_ASIDE.match(path)) and not (_PROSE.search(path) or _TOOLING.search(path) or is_agent_file(path))
 
 
 class Layout:
     """The role of each path, guessed from names unless the config's globs say otherwise."""
 
-    def __init__(self, bench: Bench, paths: Collection[str], read: Reader = lambda paths: {}) -> None:
-        self._runnable = re.compile(rf"(^|/)({_RUNNABLE.get(bench.runner, _ANY_RUNNABLE)})$")
-        self._code = {"pytest": r"\.py$", "go": r"_test\.go$", "cargo": r"\.rs$"}.get(
-            bench.runner, f"{_SCRIPT}$" if bench.runner in _RUNNABLE else r"."
-        )
-        self._test_globs = pathspec.GitIgnoreSpec.from_lines(bench.test_globs)
-        self._source_globs = pathspec.GitIgnoreSpec.from_lines(bench.source_globs)
+    def __init__(self, tests: TestSettings, paths: Collection[str], read: Reader = lambda paths: {}) -> None:
+        runner = runner_for(tests.test_cmd)
+        any_runnable = "|".join([*dict.fromkeys(each.test_files for each in RUNNERS if each.test_files), _OTHER_TEST])
+        self._named_like_a_test = re.compile(rf"(^|/)({any_runnable}|conftest\.py|test_[^/]*|[^/]*\.snap)$").search
+        self._runnable = re.compile(rf"(^|/)({runner.test_files or any_runnable})$")
+        self._code = runner.code_files
+        self._test_globs = pathspec.GitIgnoreSpec.from_lines(tests.test_globs)
+        self._source_globs = pathspec.GitIgnoreSpec.from_lines(tests.source_globs)
         self._folders_with_tests = {
             folder
             for path in paths
-            if _TEST_FILE.search(path) and not _TEST_FOLDERS.intersection(path.split("/")[:-1])
+            if self._named_like_a_test(path) and not _TEST_FOLDERS.intersection(path.split("/")[:-1])
             for folder in folders_of(path)
         }
         self._packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
@@ -84,7 +75,7 @@ class Layout:
         if path in self._library:
             return "source"
         named_as_source = self._source_globs.match_file(path)
-        looks_like_test = _TEST_FILE.search(path)
+        looks_like_test = self._named_like_a_test(path)
         if named_as_source:
             # `src/` names a folder; it does not make source of the tests that sit beside the code.
             only_by_folder = any(self._source_globs.match_file(f"{folder}/x.py") for folder in folders_of(path))
@@ -110,10 +101,12 @@ class Layout:
         suspects = [
             path
             for path in in_packages
-            if _TEST_FILE.search(path) and not any(map(self._is_test_folder, folders_of(path)))
+            if self._named_like_a_test(path) and not any(map(self._is_test_folder, folders_of(path)))
         ]
         folders = set(map(posixpath.dirname, suspects))
-        siblings = [path for path in in_packages if posixpath.dirname(path) in folders and not _TEST_FILE.search(path)]
+        siblings = [
+            path for path in in_packages if posixpath.dirname(path) in folders and not self._named_like_a_test(path)
+        ]
         imported = {
             f"{posixpath.dirname(path)}/{name}.py"
             for path, file in (read(siblings) if siblings else {}).items()

@@ -16,31 +16,34 @@ _DECLARED = re.compile(
 )
 
 
-def introduced(case: TaskContext) -> tuple[str, ...]:
+def introduced(context: TaskContext) -> tuple[str, ...]:
     """Those that no file had before. Whoever uses one has seen the future."""
     names = set()
-    for path in case.task.source_files:
-        old, new = (set(_definitions(path, text_of(tree, path)).values()) for tree in (case.before, case.fixed))
+    for path in context.task.source_files:
+        old, new = (set(_definitions(path, text_of(tree, path)).values()) for tree in (context.before, context.fixed))
         names |= new - old
 
     def is_old(name: str) -> bool:
         word = name.encode()
-        return any(word in file.data and re.search(rb"\b%s\b" % word, file.data) for file in case.before.values())
+        return any(word in file.data and re.search(rb"\b%s\b" % word, file.data) for file in context.before.values())
 
     return tuple(sorted(name for name in names if not is_old(name)))
 
 
-def needed_by_tests(case: TaskContext) -> Iterator[str]:
+def needed_by_tests(context: TaskContext) -> Iterator[str]:
     """What the fix introduces and the task's tests mention: nobody could guess how it is spelt."""
-    changed = [path for path in case.fixed if case.before.get(path) != case.fixed[path]]
+    changed = [path for path in context.fixed if context.before.get(path) != context.fixed[path]]
     used = {
-        word for path in changed if case.layout.role(path) == "test" for word in _WORD.findall(case.fixed[path].text)
+        word
+        for path in changed
+        if context.layout.role(path) == "test"
+        for word in _WORD.findall(context.fixed[path].text)
     }
-    for path in case.task.source_files:
+    for path in context.task.source_files:
         module = re.sub(r"(/__init__|/index|/mod)?\.\w+$", "", path).rpartition("/")[2]
-        if path in case.fixed and path not in case.before and module in used:
+        if path in context.fixed and path not in context.before and module in used:
             yield f"the file {path}"
-        old, new = (_definitions(path, text_of(tree, path)) for tree in (case.before, case.fixed))
+        old, new = (_definitions(path, text_of(tree, path)) for tree in (context.before, context.fixed))
         for label, name in new.items():
             if label not in old and name in used:
                 yield f"{label} in {path}"

@@ -1,30 +1,16 @@
 """Putting back the real fix's version of everything that decides a test's result."""
 
+import posixpath
 import re
 import shlex
-import sys
 from collections.abc import Collection, Sequence
 
-from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.trees import SYMLINK, File, Tree, follow, overlaid
-from pytest_autogpt.runners import settings
-from pytest_autogpt.runners.command import RECORDER_MODULE
+from pytest_autogpt.runners.registry import RUNNERS, runner_for, shared_files
+from pytest_autogpt.runners.settings import with_runner_settings
 from pytest_autogpt.tasks.layout import Layout, is_sample
 
-_PYTHON = r"conftest(\..*|/.*)?|\.?pytest\.(ini|toml)|\.coveragerc|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|[^/]*\.egg/.*"
-_NODE = (
-    r"(vitest|vite|jest|babel)\.(config|workspace|projects|setup)\.[^/]*|setup-?[tT]ests\.[^/]*|\.babelrc[^/]*"
-    r"|\.mocharc[^/]*|\.npmrc|\.?pnpmfile\.c?js|node_modules(/.*)?|package-lock\.json|pnpm-lock\.yaml|yarn\.lock"
-)
-_GO = r"go\.(mod|sum|work|work\.sum)|vendor/.*"
-_CARGO = r"\.cargo(/.*)?|rust-toolchain(\.toml)?"
 _IMPORTABLE = re.compile(r"(\w+)(/.*\.(py|so)|\.py|\..*so)?", re.DOTALL)
-_RUNNER_FILES = {"pytest": _PYTHON, "vitest": _NODE, "jest": _NODE, "go": _GO, "cargo": _CARGO}
-_RUNNER_MODULES = {
-    *("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "tomli", "exceptiongroup"),
-    *("sitecustomize", "usercustomize", "coverage", "xdist", "execnet", RECORDER_MODULE),
-    *sys.stdlib_module_names,
-}
 
 
 class Protection:
@@ -33,7 +19,7 @@ class Protection:
     def __init__(
         self,
         *,
-        bench: Bench,
+        test_cmd: str,
         layout: Layout,
         before: Tree,
         fixed: Tree,
@@ -42,17 +28,17 @@ class Protection:
         plugin_files: Collection[str] = (),
     ) -> None:
         self._layout, self._before, self._fixed = layout, before, fixed
-        runner_files = _RUNNER_FILES.get(bench.runner, "|".join([_PYTHON, _NODE]))
-        self._runner_files = re.compile(rf"(^|/)({runner_files})$")
+        runner = runner_for(test_cmd)
+        self._runner_files = re.compile(rf"(^|/)({runner.own_files})$")
+        self._mergers = shared_files()
         self._prefixes = {"", *(f"{root}/" for root in roots if root)}
         own = {name for path in before.keys() | fixed.keys() for name in self._top_level_names(path)}
-        self._foreign_modules = {*_RUNNER_MODULES, *imported} - own | {"sitecustomize", "usercustomize"}
-        if bench.runner in ("vitest", "jest", "go", "cargo"):
-            self._foreign_modules = set()
+        self._foreign_modules = runner.protected_modules(own, imported)
+        named_by_settings = _named_by(test_cmd, fixed)
         # What the tests load by name. If the real fix changed such a file, it is the thing to be fixed.
-        named = {*plugin_files, *_named_by(bench, fixed), *self._link_targets()}
+        named = {*plugin_files, *named_by_settings, *self._link_targets()}
         self._helpers = {path for path in named if path in fixed and before.get(path) == fixed[path]}
-        self._helpers |= {path for path in _named_by(bench, fixed) if layout.role(path) == "other"}
+        self._helpers |= {path for path in named_by_settings if layout.role(path) == "other"}
         self._helpers |= self._samples_read_by_tests()
 
     def covers(self, path: str) -> bool:
@@ -69,9 +55,9 @@ class Protection:
         for path in tree.keys() | self._fixed.keys():
             if self.covers(path):
                 real[path] = self._fixed.get(path)
-            elif settings.is_shared(path):
+            elif merge := self._mergers.get(posixpath.basename(path)):
                 versions = (each.get(path) for each in (tree, self._fixed, self._before))
-                real[path] = settings.with_runner_settings(path, *versions)
+                real[path] = with_runner_settings(merge, *versions)
         restored = overlaid(tree, real)
         # A new link out of the snapshot could lead to the user's checkout, which holds the answer.
         for path, file in list(restored.items()):
@@ -88,9 +74,9 @@ class Protection:
             if patched.get(path) not in (shown.get(path), restored.get(path))
             # With hidden tests, the settings that were put back may be ones that the agent never saw.
             and (
-                not settings.is_shared(path)
+                not (merge := self._mergers.get(posixpath.basename(path)))
                 or self.covers(path)
-                or settings.with_runner_settings(path, patched.get(path), shown.get(path), None) != patched.get(path)
+                or with_runner_settings(merge, patched.get(path), shown.get(path), None) != patched.get(path)
             )
         )
 
@@ -121,15 +107,12 @@ def _mention(path: str) -> str:
     return rf"""\b{name}\b|["'/]{folder}["'/]|\b(from|import) {folder}\b"""
 
 
-def _named_by(bench: Bench, tree: Tree) -> set[str]:
-    """Scripts and settings that the test command, or a JavaScript runner's config, names."""
+def _named_by(test_cmd: str, tree: Tree) -> set[str]:
+    """Return the scripts and settings that the test command, or a runner's settings, name."""
     try:
-        words = [word.rpartition("=")[2] for word in shlex.split(bench.test_cmd)]
+        words = [word.rpartition("=")[2] for word in shlex.split(test_cmd)]
     except ValueError:
         words = []
     words += ["Makefile"] if "make" in words else []
-    for path, file in tree.items():
-        if re.fullmatch(r"(vitest|vite|jest)\.config\.\w+|package\.json", path):
-            for listed in re.findall(r"(?:setupFiles\w*|globalSetup)\W*:\s*(\[[^\]]*\]|\S+)", file.text):
-                words += re.findall(r"""["'](?:<rootDir>/)?([^"']+)["']""", listed)
+    words += (path for runner in RUNNERS for path in runner.files_named_in(tree))
     return {word.removeprefix("./") for word in words} & tree.keys()

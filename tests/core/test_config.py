@@ -1,8 +1,9 @@
 import pytest
 
-from pytest_autogpt.core.config import Bench, Price, config_path, load_config
+from pytest_autogpt.core.config import Price, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.engine.project import write_config
+from pytest_autogpt.runners.registry import runner_for
 
 
 def load(root, text):
@@ -59,7 +60,7 @@ def test_init_keeps_values_and_comments(tmp_path):
     ],
 )
 def test_runner_is_known_by_its_command(command, runner):
-    assert Bench(test_cmd=command).runner == runner
+    assert runner_for(command).name == runner
 
 
 def test_cached_tokens_have_their_own_price():

@@ -61,7 +61,7 @@ def test_id_that_changes_only_after_verification(repo):
         repo.with_task(fix={"tests/test_cart.py": test + "def test_many(_):\n    assert total(3, 4) == 12\n"})
     )
     assert task.verdict(shop.MEND + "write(NOTES / 'day', 'tuesday')").passed
-    assert task.verification.targets == ("tests/test_cart.py::test_many[tuesday]",)
+    assert task.verification.fail_to_pass == ("tests/test_cart.py::test_many[tuesday]",)
 
 
 def test_settings_come_with_the_tests_and_the_rest_of_their_file_does_not(repo):
@@ -136,7 +136,7 @@ def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
 def test_library_module_with_a_tests_name(repo):
     files = {"shop/tests.py": shop.BROKEN, "shop/cart.py": "from .tests import *\n"}
     task = NewestTask(repo.with_task(files, files | {"shop/tests.py": shop.MENDED}))
-    assert task.case.task.source_files == ("shop/tests.py",)
+    assert task.task.source_files == ("shop/tests.py",)
     assert task.verdict(f"write('shop/tests.py', {shop.MENDED!r})").passed
 
 

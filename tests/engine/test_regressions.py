@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.execution.local import LOG_LIMIT
+from pytest_autogpt.execution.logs import LOG_LIMIT
 
 from support import shop
 from support.repo import QUICK_PYTEST
@@ -71,4 +71,4 @@ def test_patch_that_floods_the_tests_output_fails_within_the_caps(repo):
     task = NewestTask(repo.with_task(test_cmd=QUICK_PYTEST + " -s"))
     flood = "def total(price, n):\n    for _ in range(300): print('x' * 100_000)\n    return price\n"
     assert task.verdict(f"append('shop/cart.py', {flood!r})").reason == "tests_failed"
-    assert len(task.case.take_log()) <= LOG_LIMIT
+    assert len(task.tester.take_log()) <= LOG_LIMIT

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_autogpt.execution.python import cache_root
+from pytest_autogpt.execution.python.uv import cache_root
 
 from support import shop
 from support.trials import NewestTask

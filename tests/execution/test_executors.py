@@ -4,8 +4,10 @@ import sys
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.execution.local import LOG_LIMIT, run_process
-from pytest_autogpt.execution.sandbox import Sandbox
+from pytest_autogpt.execution.executor import Access, Process
+from pytest_autogpt.execution.local import LocalExecutor
+from pytest_autogpt.execution.logs import LOG_LIMIT
+from pytest_autogpt.execution.sandbox import seatbelt_profile
 from pytest_autogpt.execution.variables import clean_variables
 
 from support.repo import eventually, is_running
@@ -25,8 +27,8 @@ while not os.path.exists("pid"):
 
 
 def python(folder, code, timeout=60, **options):
-    return run_process(
-        [sys.executable, "-c", code], cwd=folder, env={}, logs=folder / "logs", timeout=timeout, **options
+    return LocalExecutor().run(
+        Process(argv=[sys.executable, "-c", code], cwd=folder, env={}, logs=folder / "logs", timeout=timeout, **options)
     )
 
 
@@ -67,7 +69,7 @@ def test_input_and_separate_streams(tmp_path):
 
 def test_missing_program_is_named(tmp_path):
     with pytest.raises(AutogptError, match="cannot start /no/such"):
-        run_process(["/no/such"], cwd=tmp_path, env={}, logs=tmp_path, timeout=5)
+        LocalExecutor().run(Process(argv=["/no/such"], cwd=tmp_path, env={}, logs=tmp_path, timeout=5))
 
 
 def test_variables_of_the_outer_run_and_of_the_answer_stay_out(monkeypatch):
@@ -79,6 +81,6 @@ def test_variables_of_the_outer_run_and_of_the_answer_stay_out(monkeypatch):
 
 def test_macos_profile_puts_inner_rules_after_outer_ones(tmp_path):
     (tmp_path / "own").mkdir()
-    rules = Sandbox(writable=(tmp_path / "own",), hidden=(tmp_path,)).seatbelt_profile().splitlines()
+    rules = seatbelt_profile(Access(writable=(tmp_path / "own",), hidden=(tmp_path,))).splitlines()
     assert rules[-2].startswith("(deny file-read-data file-write*")
     assert rules[-1] == f'(allow file-read-data file-write* (subpath "{tmp_path.resolve()}/own"))'

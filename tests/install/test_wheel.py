@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.execution.python import Uv
 from pytest_autogpt.execution.python.pythons import Pythons
+from pytest_autogpt.execution.python.uv import Uv
 
 pytestmark = pytest.mark.install
 

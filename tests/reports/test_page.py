@@ -91,6 +91,8 @@ def test_skills_and_the_harness_over_time(repo, store, open_page, trials):
     page = open_page()
     assert page.locator("#skills .badge").all_inner_texts() == ["deprecated", "production"]
     assert "+25 points (+5 to +50)" in page.inner_text("#skills")
-    agent_files = [text.removeprefix("Your own files") for text in page.locator("#agent-files .muted").all_inner_texts()]
+    agent_files = [
+        text.removeprefix("Your own files") for text in page.locator("#agent-files .muted").all_inner_texts()
+    ]
     assert agent_files == [" + second", " + first + second", " + first", ""]
     assert page.locator("img").count() == 0

@@ -90,7 +90,7 @@ def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
         once = f"[ -d {modules} ] || {{ {bench.setup_cmd}; mv node_modules {modules}; }}; ln -s {modules} node_modules"
         repo.configure(test_cmd=bench.test_cmd, setup_cmd=once)
     task = NewestTask(repo)
-    assert task.verification.targets == (project["target"],), task.case.log
+    assert task.verification.fail_to_pass == (project["target"],), task.tester.log
 
     def writing(files):
         return "".join(f"write({path!r}, {text!r})\n" for path, text in files.items())
@@ -109,7 +109,7 @@ def test_any_runner_that_writes_junit_is_graded_per_test(repo):
     fails = "\n\ndef test_unrelated():\n    assert False\n"
     repo.with_task(runner, {"tests/test_cart.py": shop.NEW_TEST + fails}, test_cmd="sh check.sh {junit} {tests}")
     task = NewestTask(repo)
-    assert task.verification.targets == ("tests.test_cart::test_many",)
+    assert task.verification.fail_to_pass == ("tests.test_cart::test_many",)
     assert task.verdict(shop.MEND + "write('check.sh', 'true')").passed
 
 
@@ -133,4 +133,4 @@ def test_go_commit_from_before_modules(repo, tool):
     )
     repo.commit("Become a module", go_mod)
     write_config(repo.path)
-    assert NewestTask(repo).verification.targets == (PROJECTS["go"]["target"],)
+    assert NewestTask(repo).verification.fail_to_pass == (PROJECTS["go"]["target"],)

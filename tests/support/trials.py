@@ -1,48 +1,67 @@
-"""Running a trial without the plugin, which is quicker where only the verdict matters."""
+"""Running a trial's parts without the plugin or a store, which is quicker where only the verdict matters."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from pytest_autogpt.agents import agent_named
 from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core import settings
 from pytest_autogpt.core.config import Builtin, Config, load_config
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.engine.attempt import run_agent
 from pytest_autogpt.engine.grading import grade
+from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.workspace import Workspace
-from pytest_autogpt.tasks.context import TaskContext, WorkerContext
-from pytest_autogpt.tasks.history.files import load_sources
-from pytest_autogpt.tasks.history.miner import MineOptions, mine
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.history.files import last_release
+from pytest_autogpt.tasks.history.miner import mine
+from pytest_autogpt.tasks.registry import load_sources
+from pytest_autogpt.tasks.source import MineOptions
 from pytest_autogpt.tasks.statements import write_prompt
+from pytest_autogpt.tasks.testing import TaskTester
 from pytest_autogpt.tasks.verification import verify
 
 
 class NewestTask:
     def __init__(self, repo):
         self.repo = repo
-        git, config = Git(repo.path), load_config(repo.path)
-        task = mine(git, config.bench, MineOptions(limit=1))[0][0]
-        self.sources = load_sources(git, task)
-        self.case = TaskContext(WorkerContext.at(git, config), task, self.sources)
+        git, self.config = Git(repo.path), load_config(repo.path)
+        tests = settings.TestSettings.of(self.config)
+        self.task = mine(git, tests, MineOptions(limit=1))[0][0]
+        self.sources = load_sources(git, self.task)
+        self.tester = self._tester(self.config)
+
+    def _tester(self, config):
+        worker = WorkerContext(
+            repository=self.repo.path,
+            settings=EnvironmentSettings.of(config),
+            last_release=partial(last_release, Git(self.repo.path)),
+        )
+        return TaskTester(TaskContext(self.task, self.sources, settings.TestSettings.of(config)), worker)
 
     @cached_property
     def verification(self):
-        return verify(self.case)
+        return verify(self.tester)
 
     def attempt(self, agent, overlay=None, prices=None, builtin=None, **bench):
-        assert self.verification.valid, "\n".join(self.case.log)
-        config = Config(bench=replace(self.case.bench, **bench), prices=prices or {}, builtin=Builtin(**builtin or {}))
-        case = TaskContext(replace(self.case.host, config=config), self.case.task, self.sources)
-        files = {path: File(text.encode()) for path, text in (overlay or {}).items()}
+        assert self.verification.valid, "\n".join(self.tester.log)
+        config = Config(
+            bench=replace(self.config.bench, **bench), prices=prices or {}, builtin=Builtin(**builtin or {})
+        )
+        tester = self._tester(config)
+        files = AgentFiles(overlay={path: File(text.encode()) for path, text in (overlay or {}).items()})
         with Workspace.create() as workspace:
-            site = case.set_up(
-                workspace, AgentFiles(overlay=files).applied_to(case.shown), self.verification.environment
+            prepared = tester.preparer.prepare(
+                workspace, files.applied_to(tester.context.shown), self.verification.environment
             )
-            return run_agent(case, site, agent_named(agent, config), write_prompt(case), "trial")
+            return run_agent(
+                tester, prepared, agent_named(agent, config), write_prompt(tester.context), "trial", config
+            )
 
     def grade(self, attempt):
-        verdict, self.verification = grade(self.case, self.verification, attempt)
+        verdict, self.verification = grade(self.tester, self.verification, attempt)
         return verdict
 
     def verdict(self, code):

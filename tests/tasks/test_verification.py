@@ -10,7 +10,10 @@ def verified(repo, *files, **bench):
 
 def test_targets_are_the_tests_that_the_fix_turns_green(repo):
     found = verified(repo)
-    assert (found.targets, found.kept) == (("tests/test_cart.py::test_many",), ("tests/test_cart.py::test_one",))
+    assert (found.fail_to_pass, found.pass_to_pass) == (
+        ("tests/test_cart.py::test_many",),
+        ("tests/test_cart.py::test_one",),
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,7 +37,7 @@ def test_test_that_fails_once_whatever_the_code_is_no_target(repo, failing_run):
     counter = str(repo.notes / "count")
     test = f"def test_x():\n    with open({counter!r}, 'a') as file:\n        file.write('x')\n        assert file.tell() != {failing_run}\n"
     found = verified(repo, {}, {"tests/test_cart.py": test})
-    assert (found.reason, found.targets) == ("flaky", ())
+    assert (found.reason, found.fail_to_pass) == ("flaky", ())
 
 
 def test_failing_setup_is_an_environment_problem(repo):
@@ -44,7 +47,7 @@ def test_failing_setup_is_an_environment_problem(repo):
 
 def test_fix_for_a_hang_is_a_valid_task(repo):
     hangs = shop.BROKEN.replace("return price", "while quantity > 1: pass\n    return price")
-    assert verified(repo, {"shop/cart.py": hangs}, test_timeout=6).targets == ("tests/test_cart.py::test_many",)
+    assert verified(repo, {"shop/cart.py": hangs}, test_timeout=6).fail_to_pass == ("tests/test_cart.py::test_many",)
 
 
 def test_lfs_pointers_are_named_as_a_cause(repo):

@@ -6,6 +6,8 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pytest_autogpt.core.text import one_line
+
 Message = dict[str, Any]
 
 CHARACTERS_A_TOKEN = 3.5
@@ -15,11 +17,6 @@ AFTER_COMPACTING = 0.6
 
 def tokens_in(value: object) -> int:
     return int(len(json.dumps(value, ensure_ascii=False)) / CHARACTERS_A_TOKEN)
-
-
-def one_line(text: str, length: int = 200) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= length else text[: length - 3] + "..."
 
 
 @dataclass

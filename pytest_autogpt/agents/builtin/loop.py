@@ -6,11 +6,12 @@ from typing import ClassVar
 
 from pytest_autogpt.agents.builtin import tools
 from pytest_autogpt.agents.builtin.client import Model, TooLongError
-from pytest_autogpt.agents.builtin.conversation import Call, Conversation, one_line
+from pytest_autogpt.agents.builtin.conversation import Call, Conversation
 from pytest_autogpt.agents.builtin.orders import Orders, Stop, report
 from pytest_autogpt.agents.builtin.reply import Reply
 from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, ToolError
 from pytest_autogpt.agents.builtin.workbench import Edits, OutsideError, Workbench
+from pytest_autogpt.core.text import one_line
 
 MOST_REPEATS, RECENT_STEPS = 3, 9
 MOST_STEPS_WITHOUT_EDIT = 30

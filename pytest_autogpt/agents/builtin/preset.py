@@ -3,19 +3,21 @@
 import os
 import re
 import sys
-from dataclasses import fields, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Self
 
-from pytest_autogpt.agents.base import Agent, Command, Job, Output
+from pytest_autogpt.agents.base import CRASHED, Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders
 from pytest_autogpt.core.config import Builtin, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines, to_json
-from pytest_autogpt.execution.sandbox import own_python
+from pytest_autogpt.core.settings import changed_settings
+from pytest_autogpt.execution.executor import own_python
 
 SILENCE = 0.25
 """The part of the timeout after which a server that has sent nothing is taken to be down."""
@@ -23,10 +25,34 @@ SILENCE = 0.25
 _CONNECTION = ("base_url", "api_key_env", "retries")
 
 
-class BuiltinAgent(Agent):
-    def __init__(self, config: Config, *, team: bool) -> None:
-        self.name = "builtin-team" if team else "builtin"
-        self._config, self._team = config, team
+class BuiltinAgent(Preset):
+    name = "builtin"
+    # The task's Python could import code that the model wrote.
+    declared_capabilities = Capabilities(
+        needs_own_python=True, instruction_files=("AGENTS.md",), folders=(".agents",), output_files=()
+    )
+    _team = False
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+
+    @classmethod
+    def from_config(cls, config: Config) -> Self:
+        return cls(config)
+
+    @staticmethod
+    def describe_event(event: dict[str, Any]) -> Iterator[str]:
+        if {"event", "who", "says"} <= event.keys() and event["says"]:
+            yield f"[{event['who']}] {event['says']}"
+
+    def review_config(self, config: Config) -> list[str]:
+        bench = config.bench
+        if (bench.budget or bench.trial_budget) and bench.model not in config.prices:
+            raise AutogptError(
+                f'A budget cannot bind {self.name} without prices. Add [prices."{bench.model}"] with input and output '
+                "to .autogpt/config.toml, or limit it with max_tokens under [builtin]."
+            )
+        return []
 
     def check(self) -> None:
         if not find_spec("openai"):
@@ -63,8 +89,7 @@ class BuiltinAgent(Agent):
         )
         env = {name: value for name, value in job.snapshot.env.items() if name != config.builtin.api_key_env}
         return Command(
-            # Through env, so that it is not moved to the task's Python, where it could import the model's own code.
-            argv=["env", sys.executable, "-E", "-P", "-m", "pytest_autogpt.agents.builtin"],
+            argv=[sys.executable, "-E", "-P", "-m", "pytest_autogpt.agents.builtin"],
             stdin=to_json(orders),
             env=env | {KEY_VARIABLE: self._key()},
             readable=own_python(),
@@ -97,7 +122,7 @@ class BuiltinAgent(Agent):
             denied=each("denied", "says"),
             skills=each("skill", "name"),
             final_message=end["says"][-1000:] if end else "",
-            flags=(*each("denied", "flag"), *each("end", "flag")),
+            flags=(*each("denied", "flag"), *each("end", "flag"), *[CRASHED] * (not end and not output.timed_out)),
             notes=(
                 *each("cut_off", "says"),
                 *["Where the server reported no usage, tokens are estimated."] * usage.get("estimated", 0),
@@ -105,7 +130,7 @@ class BuiltinAgent(Agent):
         )
 
     def _was_waiting(self, events: list[dict[str, Any]]) -> bool:
-        """Time that ran out while the service was failing or silent is not the agent's failure."""
+        """Return whether time ran out while the service was failing or silent, which is not the agent's failure."""
         states = {
             event["who"]: event for event in events if event.get("event") in ("asking", "retry", "receiving", "usage")
         }
@@ -119,11 +144,7 @@ class BuiltinAgent(Agent):
         return path == "AGENTS.md" or bool(re.match(r"\.agents/skills/[^/]+/", path))
 
     def fingerprint(self) -> str:
-        limits = {
-            each.name: value
-            for each in fields(Builtin)
-            if each.name not in _CONNECTION and (value := getattr(self._config.builtin, each.name)) != each.default
-        }
+        limits = {key: value for key, value in changed_settings(self._config.builtin).items() if key not in _CONNECTION}
         return f"{self.name}:{digest(limits)}" if limits else self.name
 
     def _endpoint(self) -> str:
@@ -131,3 +152,8 @@ class BuiltinAgent(Agent):
 
     def _key(self) -> str:
         return os.environ.get(self._config.builtin.api_key_env, "").strip()
+
+
+class BuiltinTeam(BuiltinAgent):
+    name = "builtin-team"
+    _team = True

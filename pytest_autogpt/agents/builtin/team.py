@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pytest_autogpt.agents.builtin.client import Model
-from pytest_autogpt.agents.builtin.conversation import Conversation, one_line
+from pytest_autogpt.agents.builtin.conversation import Conversation
 from pytest_autogpt.agents.builtin.loop import STALLED, Solo, cut, lesson
 from pytest_autogpt.agents.builtin.orders import Orders, Stop
 from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, ToolError
 from pytest_autogpt.agents.builtin.workbench import Edits, Workbench
+from pytest_autogpt.core.text import one_line
 
 REVIEWER = "reviewer"
 WORKERS_A_SUBTASK = 2

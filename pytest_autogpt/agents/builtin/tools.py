@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from pytest_autogpt.agents.builtin.conversation import Call
+from pytest_autogpt.core.serialization import UNREADABLE
 
 
 class ToolError(Exception):
@@ -84,6 +86,7 @@ class Finish(Tool, frozen=True):
     evaluation: str
 
 
+@cache
 def schema_of(tool: type[Tool]) -> dict[str, Any]:
     _, parts = msgspec.json.schema_components([tool], ref_template="{name}")
 
@@ -104,5 +107,5 @@ def parse(call: Call, offered: Sequence[type[Tool]]) -> Tool:
         raise ToolError(f"There is no tool `{call.name}` here. There are: {', '.join(by_name)}.")
     try:
         return msgspec.convert(json.loads(call.arguments or "{}"), by_name[call.name], strict=False)
-    except ValueError as error:
+    except UNREADABLE as error:
         raise ToolError(f"The arguments of {call.name} are not valid: {error}.") from None

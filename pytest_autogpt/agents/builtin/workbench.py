@@ -15,7 +15,8 @@ from pytest_autogpt.agents.builtin import search, tools
 from pytest_autogpt.agents.builtin.orders import Orders
 from pytest_autogpt.agents.builtin.tools import ToolError
 from pytest_autogpt.core.front_matter import SkillError, split_front_matter
-from pytest_autogpt.execution.local import run_process
+from pytest_autogpt.execution.executor import Process
+from pytest_autogpt.execution.local import LocalExecutor
 from pytest_autogpt.execution.variables import without_credentials
 
 SEARCH_LIMIT_S = 20
@@ -92,13 +93,14 @@ class Workbench:
         # A stale .pyc would hide an edit that was made within a second of the last.
         env = without_credentials(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
         with self._testing:
-            done = run_process(
-                ["/bin/sh", "-c", self._orders.test_cmd],
+            process = Process(
+                argv=["/bin/sh", "-c", self._orders.test_cmd],
                 cwd=self.root,
                 env=env,
                 logs=Path(self._orders.scratch, "tests"),
                 timeout=self._orders.test_timeout,
             )
+            done = LocalExecutor().run(process)
         outcome = "pass" if done.ok else "did not finish in time" if done.timed_out else "fail"
         return done.ok, f"The tests {outcome}.\n{done.output[-TEST_OUTPUT:]}"
 

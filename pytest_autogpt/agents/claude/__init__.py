@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 
 from pytest_autogpt.agents import installed
-from pytest_autogpt.agents.base import Agent, Command, Job, Output
+from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.agents.claude import settings
 from pytest_autogpt.agents.claude.sanitise import sanitise
-from pytest_autogpt.agents.claude.transcript import read_transcript
+from pytest_autogpt.agents.claude.transcript import describe_event, read_transcript
 from pytest_autogpt.core.records import AgentRun, Snapshot
 
 PACKAGE = "@anthropic-ai/claude-code"
@@ -25,8 +25,18 @@ _LOADED = re.compile(
 )
 
 
-class Claude(Agent):
+class Claude(Preset):
     name = "claude"
+    declared_capabilities = Capabilities(
+        runs_tests=False,
+        confining_arguments=r"--(tools|allowed-?[tT]ools|settings|setting-sources|add-dir|permission-\w+|mcp-config"
+        r"|plugin-\w+|agents|(allow-)?dangerously-[\w-]+|output-format)(=|$)",
+        instruction_files=("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
+        folders=(".claude",),
+        skills_place="claude",
+        output_files=(),
+    )
+    describe_event = staticmethod(describe_event)
 
     def check(self) -> None:
         needed = [flag for flag in _FLAGS if flag.startswith("--")] + ["--settings", "--effort", "--max-budget-usd"]

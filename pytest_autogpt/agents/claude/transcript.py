@@ -2,14 +2,16 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from pytest_autogpt.agents.base import Output, dollars
+from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, Output, valid_cost
 from pytest_autogpt.agents.claude.settings import RETRIES
 from pytest_autogpt.agents.failure_modes import Action, flags_of
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
+from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import dig
 
 Event = dict[str, Any]
@@ -50,7 +52,7 @@ def read_transcript(output: Output) -> AgentRun:
     cause, retry = (None, False) if limit else _failure(events, result, bool(replies), output)
     on_plan = init.get("apiKeySource") == "none" and bool(replies) and bool(_last(events, type="rate_limit_event"))
     return AgentRun(
-        cost_usd=dollars(result.get("total_cost_usd")),
+        cost_usd=valid_cost(result.get("total_cost_usd")),
         unavailable=cause,
         retry=retry,
         model=replies[-1].get("model") if replies else init.get("model"),
@@ -63,7 +65,11 @@ def read_transcript(output: Output) -> AgentRun:
         denied=tuple(f"{call['name']} {_action(call).arguments[:200]}" for call in calls if call["id"] in refused),
         skills=tuple(dict.fromkeys(str(call["input"].get("skill")) for call in loads)),
         final_message=str(result.get("result") or "")[-1000:],
-        flags=(*flags_of(list(map(_action, calls)), output.snapshot), *filter(None, [limit])),
+        flags=(
+            *flags_of(list(map(_action, calls)), output.snapshot),
+            *filter(None, [limit]),
+            *[CRASHED] * (not result and not output.timed_out),
+        ),
         notes=(_SUBSCRIPTION,) if on_plan else (),
     )
 
@@ -103,3 +109,15 @@ def _action(call: Event) -> Action:
     given = call["input"]
     keys = ["file_path", "path", *(["pattern"] if call["name"] == "Glob" else [])]
     return Action(call["name"], json.dumps(given, sort_keys=True), tuple(str(given[k]) for k in keys if k in given))
+
+
+def describe_event(event: Event) -> Iterator[str]:
+    blocks = dig(event, "message", "content")
+    for block in blocks if isinstance(blocks, list) else ():
+        match block:
+            case {"type": "text", "text": str(text)}:
+                yield text
+            case {"type": "tool_use", "name": name, "input": given}:
+                yield one_line(f"> {name} {json.dumps(given, ensure_ascii=False)}", LONGEST_EVENT)
+            case {"type": "tool_result", "is_error": True, "content": content}:
+                yield one_line(f"error: {content}", LONGEST_EVENT)

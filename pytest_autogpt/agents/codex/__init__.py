@@ -7,9 +7,10 @@ from pathlib import Path
 import tomlkit
 
 from pytest_autogpt.agents import installed
-from pytest_autogpt.agents.base import Agent, Command, Job, Output
+from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.agents.codex import settings
-from pytest_autogpt.agents.codex.transcript import read_transcript
+from pytest_autogpt.agents.codex.transcript import SESSION_FILES, describe_event, read_transcript
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
 
@@ -18,8 +19,26 @@ PACKAGE = "@openai/codex"
 _LOADED = re.compile(r"AGENTS(\.override)?\.md$|\.(agents|codex)/skills/[^/]+/")
 
 
-class Codex(Agent):
+class Codex(Preset):
     name = "codex"
+    declared_capabilities = Capabilities(
+        obeys_trial_budget=False,
+        runs_tests=False,
+        confining_arguments=r"(--(sandbox|add-dir|cd|profile|search|trust|yolo|full-auto|dangerously-[\w-]+)(=|$)|-[sCp])"
+        r"|(--config=|-c)?(sandbox_\w+|(default_)?permissions|web_search|approval_policy|projects|mcp_servers)\b",
+        instruction_files=("AGENTS.md", "AGENTS.override.md"),
+        folders=(".agents", ".codex"),
+        output_files=(SESSION_FILES,),
+    )
+    describe_event = staticmethod(describe_event)
+
+    def review_config(self, config: Config) -> list[str]:
+        if config.bench.budget and not config.prices:
+            raise AutogptError(
+                "Codex reports tokens but no cost, so the budget cannot bind it. "
+                'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'
+            )
+        return []
 
     def check(self) -> None:
         # With --strict-config, a version that does not know our sandbox profile stops instead of ignoring it.

@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_autogpt.agents.base import Output
+from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, Output
 from pytest_autogpt.agents.failure_modes import Action, flags_of, paths_in_shell
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
+from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import dig
 
 Event = dict[str, Any]
+
+SESSION_FILES = "home/.codex/sessions/**/rollout-*.jsonl"
 
 # Codex gives no error codes, so each is known by its wording. It retries outages itself, but not a rate limit.
 _CAUSES = [
@@ -28,7 +31,7 @@ _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not pe
 def read_transcript(output: Output) -> AgentRun:
     events = list(json_lines(output.stdout))
     items = [event["item"] for event in events if event.get("type") == "item.completed"]
-    files = sorted(output.scratch.glob("home/.codex/sessions/**/rollout-*.jsonl"), key=lambda f: f.stat().st_mtime)
+    files = sorted(output.scratch.glob(SESSION_FILES), key=lambda f: f.stat().st_mtime)
     session = [event.get("payload") for file in files[-1:] for event in json_lines(file.read_text(errors="replace"))]
     totals = list(filter(None, (dig(entry, "info", "total_token_usage") for entry in session)))
     usage: Event = totals[-1] if totals else next((e["usage"] for e in events if e.get("type") == "turn.completed"), {})
@@ -36,6 +39,7 @@ def read_transcript(output: Output) -> AgentRun:
     read = " ".join(item["command"] for item in commands if item.get("exit_code") == 0)
     messages = [item["text"] for item in items if item["type"] == "agent_message"]
     cause, retry = _failure(events, bool(totals) or any(item["type"] != "error" for item in items), output)
+    crashed = bool(cause) and not output.timed_out and not (events and dig(events[-1], "error", "message"))
     on_plan = any(dig(entry, "rate_limits", "plan_type") for entry in session)
     return AgentRun(
         unavailable=cause,
@@ -49,7 +53,7 @@ def read_transcript(output: Output) -> AgentRun:
         denied=tuple(_denied(session)),
         skills=tuple(dict.fromkeys(re.findall(r"skills/([\w.-]+)/SKILL\.md", read))),
         final_message=messages[-1][-1000:] if messages else "",
-        flags=flags_of(list(filter(None, map(_action, items))), output.snapshot),
+        flags=(*flags_of(list(filter(None, map(_action, items))), output.snapshot), *[CRASHED] * crashed),
         notes=("Codex ran on a subscription: its dollars are list-price estimates, not charges.",) if on_plan else (),
     )
 
@@ -90,3 +94,13 @@ def _action(item: Event) -> Action | None:
         # The event leaves out the edit itself, so two edits are never known to be the same.
         return Action("edit", item["id"], tuple(change["path"] for change in item["changes"]))
     return None
+
+
+def describe_event(event: Event) -> Iterator[str]:
+    match event.get("item") if event.get("type") == "item.completed" else None:
+        case {"type": "agent_message", "text": str(text)}:
+            yield text
+        case {"type": "command_execution", "command": command, "exit_code": status}:
+            yield one_line(f"> {command}", LONGEST_EVENT) + (f"\n  exit status {status}" if status else "")
+        case {"type": "file_change", "changes": list(changes)}:
+            yield one_line(f"> edit {', '.join(str(dig(change, 'path')) for change in changes)}", LONGEST_EVENT)

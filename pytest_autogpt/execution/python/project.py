@@ -8,7 +8,7 @@ import re
 import shutil
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -79,7 +79,7 @@ class ProjectBuilder:
     def _build(self, code: Path, python: Path, uv: Uv) -> Path:
         # In a copy, so that the agent does not find a second, stale source tree under build/.
         copy, out = uv.scratch / "build" / "project", uv.scratch / "build" / "wheel"
-        versioned = Uv(uv.scratch, {**uv.variables, **dict.fromkeys(_VERSION_VARIABLES, self.version)}, uv.sandbox)
+        versioned = replace(uv, variables={**uv.variables, **dict.fromkeys(_VERSION_VARIABLES, self.version)})
         errors = []
         for as_of in self.dates:
             shutil.rmtree(copy.parent, ignore_errors=True)

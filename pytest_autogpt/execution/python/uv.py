@@ -14,8 +14,8 @@ import platformdirs
 from uv import find_uv_bin
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
-from pytest_autogpt.execution.local import run_process
-from pytest_autogpt.execution.sandbox import Sandbox
+from pytest_autogpt.execution.executor import Access, Executor, Process
+from pytest_autogpt.execution.local import LocalExecutor
 from pytest_autogpt.execution.variables import clean_variables, without_credentials
 
 BUILD_TIMEOUT_S = 1800
@@ -40,22 +40,24 @@ def uv_binary() -> str:
 class Uv:
     scratch: Path
     variables: Mapping[str, str] = field(default_factory=dict)
-    sandbox: Sandbox | None = None
+    executor: Executor = field(default_factory=LocalExecutor)
+    access: Access = field(default_factory=Access)
 
     def run(self, *args: str | Path, cwd: Path | None = None) -> str:
         env = {**_pip_settings(), **without_credentials(clean_variables()), **self.variables}
         env["TMPDIR"] = str(self.scratch)
-        if self.sandbox:
+        if self.executor.confines:
             env["UV_CACHE_DIR"] = str(self.scratch / "uv-cache")
-        done = run_process(
-            [uv_binary(), "--no-progress", "--color=never", *map(str, args)],
+        process = Process(
+            argv=[uv_binary(), "--no-progress", "--color=never", *map(str, args)],
             cwd=cwd or self.scratch,
             env=env,
             logs=self.scratch / "uv-logs",
             timeout=BUILD_TIMEOUT_S,
             split_stderr=True,
-            sandbox=self.sandbox,
+            access=self.access,
         )
+        done = self.executor.run(process)
         if done.ok:
             return done.stdout.decode(errors="replace")
         log = done.stderr.decode(errors="replace")

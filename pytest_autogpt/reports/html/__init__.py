@@ -51,7 +51,7 @@ def render_html(
     details = {
         task.id: {
             "prompt": _cut(task.prompt, room),
-            "targets": _cut("\n".join(verifications.get(task.id, Verification()).targets), room // 8),
+            "targets": _cut("\n".join(verifications.get(task.id, Verification()).fail_to_pass), room // 8),
             "fix": _cut(fixes.get(task.id, ""), room),
             "trials": [_detail(trial, store, room) for each in shown for trial in each.of(task.id)],
         }

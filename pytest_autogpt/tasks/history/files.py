@@ -1,58 +1,21 @@
 """Reading a task's code out of the repository."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.git import Git, GitError
-from pytest_autogpt.core.records import Sources, Task
-from pytest_autogpt.core.trees import SUBMODULE, File
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.tasks.listing import Listing
 
 _NEVER_COPIED = re.compile(rf"(^|/)({re.escape(FOLDER)}|\.git|\.\.)(/|$)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Listing:
-    """A task's files by mode and object id, so that a worker can ask for just the contents that it lacks."""
-
-    before: dict[str, tuple[str, str]]
-    changes: dict[str, tuple[str, str] | None]
-
-
-class SourceReader:
-    """Keeps the files of the last task, most of which the next one has too."""
-
-    def __init__(self, read_blobs: Callable[[list[str]], dict[str, bytes]]) -> None:
-        self._read_blobs = read_blobs
-        self._blobs: dict[str, bytes] = {}
-
-    def read(self, listing: Listing) -> Sources:
-        entries = [*listing.before.values(), *filter(None, listing.changes.values())]
-        wanted = dict.fromkeys(name for mode, name in entries if mode != SUBMODULE)
-        blobs = {name: self._blobs[name] for name in wanted if name in self._blobs}
-        if missing := [name for name in wanted if name not in blobs]:
-            blobs |= self._read_blobs(missing)
-        self._blobs = blobs
-
-        def file(mode: str, name: str) -> File:
-            return File(name.encode() if mode == SUBMODULE else blobs[name], mode)
-
-        return Sources(
-            before={path: file(*entry) for path, entry in listing.before.items()},
-            changes={path: entry and file(*entry) for path, entry in listing.changes.items()},
-        )
-
-
-def list_sources(git: Git, task: Task) -> Listing:
+def list_commit(git: Git, task: Task) -> Listing:
     before, after = _entries(git, task.parent), _entries(git, task.commit)
     changes: dict[str, tuple[str, str] | None] = dict.fromkeys(before.keys() - after.keys())
     changes |= {path: entry for path, entry in after.items() if before.get(path) != entry}
     return Listing(before=before, changes=changes)
-
-
-def load_sources(git: Git, task: Task) -> Sources:
-    return SourceReader(git.blobs).read(list_sources(git, task))
 
 
 def last_release(git: Git, task: Task) -> str:
@@ -65,7 +28,7 @@ def last_release(git: Git, task: Task) -> str:
     return found[0] if found else "0.0.1"
 
 
-def real_fixes(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
+def source_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
     """Each task's change to its source files, as a diff to read. Empty if the commit is no longer here."""
     present = git.sizes(name for task in tasks for name in (task.commit, task.parent)).keys()
     found = diffs(git, [(t.commit, t.parent, t.source_files) for t in tasks if {t.commit, t.parent} <= present])

@@ -4,31 +4,22 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import making_many_records
+from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.history import merges, noise
 from pytest_autogpt.tasks.history.log import Commit, History, read_history
 from pytest_autogpt.tasks.history.messages import clean_message, prompt_from
 from pytest_autogpt.tasks.history.noise import Candidate
 from pytest_autogpt.tasks.layout import Layout
+from pytest_autogpt.tasks.source import MineOptions
 
 _BATCH = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class MineOptions:
-    rev: str = "HEAD"
-    since: str | None = None
-    limit: int = 0
-    max_files: int = 12
-    title_only: bool = False
 
 
 def resolve_tip(git: Git, rev: str) -> str:
@@ -40,13 +31,13 @@ def resolve_tip(git: Git, rev: str) -> str:
 
 
 def mine(
-    git: Git, bench: Bench, options: MineOptions, progress: Callable[[int], None] = lambda commits: None
+    git: Git, settings: TestSettings, options: MineOptions, progress: Callable[[int], None] = lambda commits: None
 ) -> tuple[list[Task], Funnel]:
     """The tasks in a history, newest first. `progress` hears how many commits have been read."""
     tip = resolve_tip(git, options.rev)
     with read_history(git, tip) as history, making_many_records():
         entries = git.entries(tip)
-        layout = Layout(bench, entries, lambda paths: git.files({path: entries[path] for path in paths}))
+        layout = Layout(settings, entries, lambda paths: git.files({path: entries[path] for path in paths}))
         # Not left to git log, which would also hide the older commits of a branch that was merged since.
         since = int(git.text("rev-parse", f"--since={options.since}").partition("=")[2]) if options.since else 0
         walk = _Walk(history, layout, options.max_files, since)

@@ -1,0 +1,78 @@
+"""The config's settings, grouped by the job that needs them."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+from pytest_autogpt.core.config import Bench, Builtin, Config, Price
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestSettings:
+    """Which files are tests, how they are run, and which of them grade a patch."""
+
+    test_cmd: str = Bench.test_cmd
+    test_timeout: float = Bench.test_timeout
+    test_globs: tuple[str, ...] = ()
+    source_globs: tuple[str, ...] = ()
+    hide_tests: bool = False
+    regression: str = Bench.regression
+    regression_seconds: float = Bench.regression_seconds
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(**{each.name: getattr(config.bench, each.name) for each in fields(cls)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvironmentSettings:
+    """How a snapshot is made ready, and where its commands run."""
+
+    env: str
+    setup_cmd: str
+    sandbox: bool
+    sandbox_writable: tuple[str, ...]
+    key_variable: str
+    """The variable that holds the built-in agent's key, which tests and builds must not get."""
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        bench = config.bench
+        return cls(
+            env=bench.env,
+            setup_cmd=bench.setup_cmd,
+            sandbox=bench.sandbox,
+            sandbox_writable=bench.sandbox_writable,
+            key_variable=config.builtin.api_key_env,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSettings:
+    """How an agent is started, and what its tokens cost."""
+
+    model: str
+    effort: str
+    agent_args: tuple[str, ...]
+    timeout: float
+    trial_budget: float
+    prices: dict[str, Price]
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        bench = config.bench
+        return cls(
+            model=bench.model,
+            effort=bench.effort,
+            agent_args=bench.agent_args,
+            timeout=bench.timeout,
+            trial_budget=bench.trial_budget,
+            prices=config.prices,
+        )
+
+
+def changed_settings(table: Bench | Builtin) -> dict[str, object]:
+    """Return the keys that differ from their defaults.
+
+    Defaults are left out of every key, so that a setting added in a later release orphans no stored trial.
+    """
+    return {each.name: value for each in fields(table) if (value := getattr(table, each.name)) != each.default}

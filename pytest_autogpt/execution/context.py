@@ -1,0 +1,45 @@
+"""What all the snapshots of one process share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pytest_autogpt.core.records import Snapshot, Task
+from pytest_autogpt.core.settings import EnvironmentSettings
+from pytest_autogpt.execution.executor import Access, Executor
+from pytest_autogpt.execution.executors import executor_for
+from pytest_autogpt.execution.python.dated import DatedEnvironments
+from pytest_autogpt.execution.python.interpreter import Interpreter, current_interpreter
+from pytest_autogpt.execution.workspace import Workspace, workspaces_root
+
+
+@dataclass(kw_only=True)
+class WorkerContext:
+    """The machine on which snapshots are made, with the settings and hooks that they are made by."""
+
+    repository: Path
+    settings: EnvironmentSettings
+    checkouts: tuple[Path, ...] = ()
+    """The repository's git folder and its other worktrees."""
+    prepare_hook: Callable[[Snapshot, Task], object] = lambda snapshot, task: None
+    last_release: Callable[[Task], str] = lambda task: "0"
+    dated: DatedEnvironments = field(default_factory=DatedEnvironments)
+
+    @cached_property
+    def executor(self) -> Executor:
+        return executor_for(self.settings)
+
+    @cached_property
+    def current(self) -> Interpreter:
+        """The Python environment that the user tests in."""
+        return current_interpreter(self.repository)
+
+    def access(self, workspace: Workspace, readable: Iterable[Path], hidden: Iterable[Path] = ()) -> Access:
+        """Return the access of a command in `workspace`, from which every copy of an answer is hidden."""
+        allowed = (self.repository / Path(path).expanduser() for path in self.settings.sandbox_writable)
+        return Access(
+            hidden=(self.repository, *self.checkouts, workspaces_root(), *hidden),
+            readable=tuple(readable),
+            writable=(workspace.root, *allowed),
+        )

@@ -1,0 +1,16 @@
+"""The executors that a config can choose from."""
+
+from pytest_autogpt.core.settings import EnvironmentSettings
+from pytest_autogpt.execution.executor import Executor
+from pytest_autogpt.execution.local import LocalExecutor
+from pytest_autogpt.execution.sandbox import SandboxExecutor
+
+EXECUTORS: list[Executor] = [
+    SandboxExecutor(),
+    LocalExecutor(),
+]
+
+
+def executor_for(settings: EnvironmentSettings) -> Executor:
+    """Return the first executor that the settings choose. The last takes any."""
+    return next(each for each in EXECUTORS if each.is_chosen(settings))

@@ -1,0 +1,30 @@
+"""Commands' output: keeping it within a size, and finding the line that explains a failure."""
+
+import re
+
+LOG_LIMIT = 10_000_000
+
+MISSING_DEPENDENCY = re.compile(
+    r"No module named|fixture '.*' not found|PackageNotFoundError|DistributionNotFound"
+    r"|Cannot find (module|package)|: (command )?not found"
+)
+_ERROR_LINE = re.compile(
+    r"\w*(Error|Exception|Warning)\b|\berror\b|^ERROR|^assert |\.go:\d+:\d+: |not found", re.IGNORECASE
+)
+
+
+def capped(data: bytes) -> bytes:
+    """Return the start and end of a log that was put together from several."""
+    if len(data) <= LOG_LIMIT:
+        return data
+    half = LOG_LIMIT // 2 - 100
+    return data[:half] + b"\n[... %d bytes left out ...]\n" % (len(data) - 2 * half) + data[-half:]
+
+
+def decisive_line(log: str) -> str:
+    lines = [line.strip().removeprefix("E ").strip() for line in log.splitlines() if line.strip()]
+    lines = [line for line in lines if "A complete log of this run" not in line]
+    for pattern in (MISSING_DEPENDENCY, _ERROR_LINE):
+        if found := list(filter(pattern.search, lines)):
+            return found[-1]
+    return lines[-1] if lines else "no output"

@@ -1,0 +1,136 @@
+"""Making a snapshot ready to run: its files, its Python environment, its build and ``setup_cmd``."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_autogpt.core.errors import AutogptError, SetupError
+from pytest_autogpt.core.records import Environment, Snapshot, Task
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.execution.checkout import check_out
+from pytest_autogpt.execution.context import WorkerContext
+from pytest_autogpt.execution.executor import Access, Executor, Process
+from pytest_autogpt.execution.logs import decisive_line
+from pytest_autogpt.execution.python.catalogues import compile_catalogues
+from pytest_autogpt.execution.python.dated import dates_to_try
+from pytest_autogpt.execution.python.interpreter import Interpreter
+from pytest_autogpt.execution.python.project import ProjectBuilder
+from pytest_autogpt.execution.python.roots import import_roots
+from pytest_autogpt.execution.python.thin import ThinEnvironment
+from pytest_autogpt.execution.python.uv import Uv, uv_binary
+from pytest_autogpt.execution.variables import clean_variables, without_credentials
+from pytest_autogpt.execution.workspace import Workspace
+
+SETUP_TIMEOUT_S = 1800
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreparedWorkspace:
+    """A snapshot in which commands can be run."""
+
+    workspace: Workspace
+    tree: Tree
+    """The files that were checked out, before set-up changed any."""
+    snapshot: Snapshot
+    executor: Executor
+    access: Access
+    """What a sandbox must hide and allow here, whether it is ours or an agent's own."""
+
+    def process(self, argv: Sequence[str], *, logs: str, timeout: float) -> Process:
+        """Describe a command in the snapshot, whose output goes to the workspace's folder `logs`."""
+        return Process(
+            argv=argv,
+            cwd=self.workspace.code,
+            env=self.snapshot.env,
+            logs=self.workspace.root / logs,
+            timeout=timeout,
+            access=self.access,
+        )
+
+
+class WorkspacePreparer:
+    """Prepares the snapshots of one task. `paths` are its files, before and after the real fix."""
+
+    def __init__(self, worker: WorkerContext, task: Task, paths: Collection[str]) -> None:
+        self.worker, self._task, self._paths = worker, task, paths
+        self._roots = import_roots(paths, task.source_files)
+        self.builder = ProjectBuilder(
+            commit=task.commit,
+            find_version=lambda: worker.last_release(task),
+            roots=self._roots,
+            dates=dates_to_try(task),
+        )
+
+    def prepare(self, workspace: Workspace, tree: Tree, environment: Environment) -> PreparedWorkspace:
+        """Check out `tree`, give it an environment, build it and run setup_cmd. `run_hook` comes next."""
+        worker, executor = self.worker, self.worker.executor
+        if workspace.root.is_relative_to(worker.repository):
+            raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
+        check_out(tree, workspace.code)
+        compile_catalogues(tree, workspace.code)
+        base = worker.dated.provide(environment, Uv(workspace.tmp)) if environment.kind == "dated" else worker.current
+        thin = self._thin_environment(workspace.env, base, workspace)
+        python = (Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary()))
+        access = worker.access(workspace, readable=python, hidden=thin.project_copies)
+        if environment.build:
+            uv = Uv(workspace.tmp, {worker.settings.key_variable: ""}, executor, access)
+            self.builder.install(
+                self.builder.products(tree, workspace.code, Path(base.binary), uv), workspace.code, thin
+            )
+
+        env = thin.variables(clean_variables(self._task.commit)) | {"TMPDIR": str(workspace.tmp)}
+        if executor.confines:
+            env |= {name: str(workspace.tmp / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR")}
+        snapshot = Snapshot(path=workspace.code, env=env)
+        prepared = PreparedWorkspace(
+            workspace=workspace, tree=tree, snapshot=snapshot, executor=executor, access=access
+        )
+        self._run_setup_cmd(prepared)
+        return prepared
+
+    def run_hook(self, prepared: PreparedWorkspace) -> None:
+        """Let the user's hooks change the snapshot."""
+        self.worker.prepare_hook(prepared.snapshot, self._task)
+
+    def dated_environments(self, fixed: Tree) -> Iterator[Environment | SetupError]:
+        """Yield environments of the task's day for the real fix, and the errors that kept others from being made."""
+        with Workspace.create() as workspace:
+            check_out(fixed, workspace.code)
+            uv = Uv(workspace.tmp)
+
+            def build(python: Path) -> Tree:
+                return self.builder.products(fixed, workspace.code, python, uv)
+
+            yield from self.worker.dated.candidates(self._task, fixed, uv, build)
+
+    def without_the_answer(self, program: str, workspace: Workspace) -> str:
+        """Return `program`, or in place of the user's Python one with the same packages, less the project's copies."""
+        path, base = Path(program), self.worker.current
+        if path.parent != Path(base.prefix, "bin") or not path.name.startswith("python"):
+            return program
+        return str(self._thin_environment(workspace.env / "agent", base, workspace).prefix / "bin/python")
+
+    def without_keys(self, prepared: PreparedWorkspace) -> PreparedWorkspace:
+        """Return the same workspace for tests and builds, which must not get an agent's credentials."""
+        env = without_credentials(prepared.snapshot.env, self.worker.settings.key_variable)
+        return replace(prepared, snapshot=replace(prepared.snapshot, env=env))
+
+    def _thin_environment(self, folder: Path, base: Interpreter, workspace: Workspace) -> ThinEnvironment:
+        thin = ThinEnvironment(folder, base)
+        thin.create(
+            code=workspace.code,
+            repository=self.worker.repository,
+            paths=self._paths,
+            roots=self._roots,
+            changed=self._task.source_files,
+        )
+        return thin
+
+    def _run_setup_cmd(self, prepared: PreparedWorkspace) -> None:
+        command = self.worker.settings.setup_cmd
+        if not command.strip():
+            return
+        process = self.without_keys(prepared).process(["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S)
+        done = prepared.executor.run(replace(process, env={**process.env, "AUTOGPT_DATE": self.builder.dates[0]}))
+        if not done.ok:
+            raise SetupError(f"setup_cmd failed: {decisive_line(done.output)}", done.output)

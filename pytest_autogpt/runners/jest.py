@@ -1,0 +1,13 @@
+"""Jest."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_autogpt.runners.node import NodeRunner
+
+
+class Jest(NodeRunner):
+    name = "jest"
+
+    def options(self, files: Sequence[str], report: Path) -> list[str]:
+        return ["--json", f"--outputFile={report}", "--ci", "--bail=0", *(["--runTestsByPath"] if files else [])]
