@@ -8,14 +8,14 @@ from statistics import NormalDist, fmean
 ALPHA = 0.05
 POWER = 0.8
 USUAL_NOISE = 0.26
-"""How often two runs of one agent disagree on a task, when most tasks are either easy or hard for it."""
+"""The chance that two runs of one agent disagree on a task, when most tasks are either easy or hard for it."""
 
 Interval = tuple[float, float]
 
 
 @cache
 def t_quantile(alpha: float, df: int) -> float:
-    """The two-sided critical value of Student's t. Beyond 1,000 degrees of freedom it barely moves."""
+    """Return the two-sided critical value of Student's t. Beyond 1,000 degrees of freedom it barely changes."""
     df = min(df, 1000)
     low, high = 0.0, math.pi / 2
     for _ in range(50):
@@ -25,7 +25,7 @@ def t_quantile(alpha: float, df: int) -> float:
 
 
 def _t_within(angle: float, df: int) -> float:
-    """P(|T| < sqrt(df) tan(angle)), by the finite series that holds for whole degrees of freedom."""
+    """Return P(|T| < sqrt(df) tan(angle)), by the finite series that holds for whole degrees of freedom."""
     odd, cosine = df % 2, math.cos(angle)
     term, total = cosine if odd else 1.0, 0.0
     for power in range(odd, df - 1, 2):
@@ -35,7 +35,10 @@ def _t_within(angle: float, df: int) -> float:
 
 
 def rate_interval(solved: float, tasks: int, alpha: float = ALPHA) -> Interval:
-    """Wilson's, with continuity correction. Averaged repeats vary less than single trials, so it holds for them."""
+    """Return Wilson's interval for a pass rate, with continuity correction.
+
+    Averaged repeats vary less than single trials, so the interval holds for them too.
+    """
     z = NormalDist().inv_cdf(1 - alpha / 2)
 
     def lower(successes: float) -> float:
@@ -46,11 +49,11 @@ def rate_interval(solved: float, tasks: int, alpha: float = ALPHA) -> Interval:
 
 
 def paired_interval(differences: Sequence[float], alpha: float = ALPHA, repeats: int = 1) -> Interval:
-    """For the mean of per-task differences in pass rate.
+    """Return a confidence interval for the mean of per-task differences in pass rate.
 
-    A t interval after adding one win and one loss, as Bonett and Price do for paired proportions: a few tasks
-    that all agree must not look certain. Half a step is added on each side, because the sum moves in steps;
-    those are twice as long when no task is a tie.
+    It is a t interval after adding one win and one loss, as Bonett and Price do for paired proportions: a few tasks
+    that all agree must not look certain. A continuity correction of half a step is added on each side, because the
+    sum moves in steps; those are twice as long when no task is a tie.
     """
     padded = [*differences, 1.0, -1.0]
     low, high = mean_interval(padded, alpha)
@@ -71,24 +74,24 @@ def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval:
 
 
 def variance(values: Sequence[float]) -> float:
-    """Of these values themselves. The standard library's works in exact fractions, a hundred times slower."""
+    """Return the population variance. The standard library's works in exact fractions, a hundred times slower."""
     mean = fmean(values)
     return math.fsum((value - mean) ** 2 for value in values) / len(values)
 
 
 def pass_at_k(trials: int, passed: int, k: int) -> float:
-    """The chance that k of these trials, drawn at random, hold a pass."""
+    """Return the chance that k of these trials, drawn at random, include a pass."""
     return 1 - math.comb(trials - passed, k) / math.comb(trials, k)
 
 
 def smallest_effect(tasks: int, repeats: int, alpha: float = ALPHA) -> float | None:
-    """The least true gain that a comparison would probably prove; None if no gain would be enough."""
+    """Return the smallest true gain that a comparison would detect with `POWER`, or None if no gain is enough."""
     effects = (points / 100 for points in range(1, 101))
     return next((each for each in effects if _detects(each, USUAL_NOISE / repeats, tasks, repeats, alpha)), None)
 
 
 def tasks_needed(effect: float, noise: float, repeats: int, alpha: float = ALPHA) -> int:
-    """How many tasks would probably prove `effect`, given the variance of the differences."""
+    """Return how many tasks it takes to detect `effect` with `POWER`. `noise` is the variance of the differences."""
     tasks = 2
     while not _detects(abs(effect), noise, tasks, repeats, alpha):
         tasks = max(tasks + 1, int(tasks * 1.05))
@@ -96,9 +99,10 @@ def tasks_needed(effect: float, noise: float, repeats: int, alpha: float = ALPHA
 
 
 def _detects(effect: float, noise: float, tasks: int, repeats: int, alpha: float) -> bool:
+    """Return whether a comparison on this many tasks has at least `POWER` to detect `effect`."""
     # Differences move in steps, which sets a floor under their variance; their range sets a ceiling.
     var = min(max(noise, effect * (1 / repeats - effect)), 1 - effect**2)
     size, total = tasks + 2, tasks * effect
     spread = math.sqrt((tasks * (var + effect**2) + 2 - total**2 / size) * size / (size - 1))
-    luck = NormalDist().inv_cdf(POWER) * math.sqrt(tasks * var)
-    return total - luck > t_quantile(alpha, size - 1) * spread + _half_step(min(1, var + effect**2), repeats)
+    power_margin = NormalDist().inv_cdf(POWER) * math.sqrt(tasks * var)
+    return total - power_margin > t_quantile(alpha, size - 1) * spread + _half_step(min(1, var + effect**2), repeats)
