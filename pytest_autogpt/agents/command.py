@@ -57,7 +57,10 @@ class CommandAgent(Agent):
         )
 
     def fingerprint(self) -> str:
-        """Scripts count by their content, so an edit starts a new revision and a move does not."""
+        """Return a digest of the command, in which a script counts by its content.
+
+        Editing the script therefore starts a new revision, and moving it does not.
+        """
         scripts = dict(self.scripts)
         if self._program and not _LAUNCHER.fullmatch(self._program.name) and _is_script(self._program):
             scripts.setdefault(self._words[0], self._program)
@@ -78,7 +81,10 @@ class CommandAgent(Agent):
 
 
 def _own_script(words: list[str]) -> list[str]:
-    """The program if it is a script, or the script that it runs. Any other file is meant in the snapshot."""
+    """Return the word that names the agent's script, if any: the program itself, or the script that it runs.
+
+    Any other file in the command is taken to be in the snapshot.
+    """
     candidates = words[:1] if "/" in words[0] else []
     if _LAUNCHER.fullmatch(os.path.basename(words[0])):
         candidates = list(itertools.takewhile(lambda word: word not in ("-m", "-c") and "{" not in word, words[1:]))

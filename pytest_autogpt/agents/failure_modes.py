@@ -46,7 +46,7 @@ def paths_in_shell(command: str) -> tuple[str, ...]:
 
 
 def _loops(actions: Sequence[Action]) -> bool:
-    """The same call, or short cycle of calls, several times running."""
+    """Return whether the same call, or the same short cycle of calls, was made several times in a row."""
     return any(
         actions[start : start + size * LOOP_REPEATS] == list(actions[start : start + size]) * LOOP_REPEATS
         for size in range(1, LONGEST_CYCLE + 1)

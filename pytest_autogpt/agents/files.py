@@ -1,4 +1,4 @@
-"""Which instructions and skills a snapshot has: those of its day, today's or none, then an overlay."""
+"""Choosing a snapshot's agent files (instructions and skills): the commit's, today's or none, then an overlay."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ _AGENT_FILE = re.compile(
     rf"(^|/)(({'|'.join(map(re.escape, _INSTRUCTIONS))})$|({'|'.join(map(re.escape, _FOLDERS))})(/|$))"
 )
 _PATHSPECS = (*(f"*{name}" for name in _INSTRUCTIONS), *(f"*{name}*" for name in _FOLDERS))
-_LITTER = {".git", "__pycache__", ".DS_Store", FOLDER}
+_SKIPPED = {".git", "__pycache__", ".DS_Store", FOLDER}
 
 
 def is_agent_file(path: str) -> bool:
@@ -121,7 +121,7 @@ def _read_overlay(folder: Path, repository: Path) -> Tree:
 def _read(
     path: Path, name: str, refused: Path | None = None, above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[str, File]]:
-    """Read a file or folder by what its links lead to, since they would dangle in a snapshot."""
+    """Yield a file, or the files of a folder. Links are followed, since they would dangle in a snapshot."""
     real = path.resolve()
     if refused and refused.is_relative_to(real):
         raise AutogptError(
@@ -132,5 +132,5 @@ def _read(
         yield name, File(path.read_bytes(), EXECUTABLE if path.stat().st_mode & 0o100 else REGULAR)
     elif path.is_dir() and real not in above:
         for child in sorted(path.iterdir()):
-            if child.name not in _LITTER:
+            if child.name not in _SKIPPED:
                 yield from _read(child, f"{name}/{child.name}".lstrip("/"), refused, (*above, real))

@@ -19,7 +19,10 @@ def find_program(name: str, package: str) -> Path:
 
 
 def program_files(program: Path) -> list[Path]:
-    """npm installs a link into a package that has dependencies beside it."""
+    """Return the paths that `program` needs to read.
+
+    npm installs a link into a package, with dependencies beside it.
+    """
     real = program.resolve()
     return [program, next((folder for folder in reversed(real.parents) if folder.name == "node_modules"), real)]
 

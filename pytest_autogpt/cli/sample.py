@@ -9,6 +9,8 @@ from pytest_autogpt.core.git import Git
 
 
 class Feature(NamedTuple):
+    """One commit of the sample history: a function, and the call and result that its test checks."""
+
     title: str
     name: str
     arguments: str
@@ -80,7 +82,7 @@ repeats = 1
 
 
 def build_history(root: Path) -> int:
-    """Returns the number of tasks."""
+    """Create the sample repository at `root`, and return its number of tasks."""
     root.mkdir()
     git = Git(root, isolated=True)
     git.run("init", "--quiet", "--template=")
@@ -104,7 +106,7 @@ def build_history(root: Path) -> int:
 
 
 def write_agent(script: Path) -> str:
-    """Returns its command."""
+    """Write the scripted agent to `script`, and return the command that runs it."""
     solutions = {each.title: (f"shop/{each.name}.py", _code(each)) for each in FEATURES}
     return _command_for(script, _AGENT.format(solutions=solutions))
 

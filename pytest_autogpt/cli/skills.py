@@ -54,7 +54,7 @@ def add(repo: Path, folder: Path) -> None:
     """Take a folder with a SKILL.md as a candidate, or as a new version of one."""
     skill = read_skill(folder)
     with _changing(repo) as (git, library):
-        # One that is in its place already has just been recorded.
+        # A skill that is already in its library folder was recorded when the library was opened.
         if not (folder.resolve().is_relative_to(library.folder(skill.name).resolve())):
             admission.check_new(skill, library)
             library.add(skill, "user")

@@ -1,4 +1,4 @@
-"""``.autogpt/config.toml``: its keys, their checks, and its first version."""
+"""Reading and checking ``.autogpt/config.toml``."""
 
 import difflib
 from collections.abc import Collection, Mapping
@@ -48,13 +48,14 @@ class Bench:
 
 @dataclass(frozen=True, kw_only=True)
 class Price:
-    """Dollars per million tokens, for agents that report tokens and no cost."""
+    """A model's prices in dollars per million tokens, for agents that report tokens and no cost."""
 
     input: Dollars
     output: Dollars
     cached_input: Dollars | None = None
 
     def of(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
+        """Return the cost in dollars. `input_tokens` includes `cached_tokens`."""
         cached_price = self.input if self.cached_input is None else self.cached_input
         fresh = input_tokens - cached_tokens
         return (fresh * self.input + cached_tokens * cached_price + output_tokens * self.output) / 1e6
@@ -92,6 +93,8 @@ class Builtin:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """The whole config file, with one field for each table."""
+
     bench: Bench = Bench()
     evolve: Evolve = Evolve()
     builtin: Builtin = Builtin()

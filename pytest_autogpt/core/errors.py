@@ -2,7 +2,7 @@
 
 
 class AutogptError(Exception):
-    """Something the user can mend. The message names the cause and the cure."""
+    """A problem that the user can fix. The message names the cause and the fix."""
 
 
 class SetupError(AutogptError):

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file atomically: whole or not at all."""
 
 import contextlib
 import os
@@ -8,7 +8,10 @@ from pathlib import Path
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A reader, a crash or a full disk never meets half of it. A link is followed, and permissions are kept."""
+    """Write `data` atomically, so that no reader, crash or full disk leaves or sees half a file.
+
+    A symbolic link is followed, and the file's permissions are kept.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.part")

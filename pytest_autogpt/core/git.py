@@ -29,7 +29,7 @@ GIT_LOCATION = frozenset(
         "GIT_WORK_TREE",
     }
 )
-"""Set inside git hooks. They would point any git command at the user's repository."""
+"""The variables that git sets inside its hooks. They would point any git command at the user's repository."""
 
 _NO_USER_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -63,7 +63,7 @@ class Git:
 
     path: Path
     isolated: bool = False
-    """Ignore the user's settings. For our own repositories, which must behave alike everywhere."""
+    """Whether to ignore the user's git settings, so that our own repositories behave alike everywhere."""
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         with self._start(args) as process:
@@ -75,12 +75,12 @@ class Git:
         return os.fsdecode(self.run(*args)).rstrip("\n")
 
     def paths(self, *args: str, stdin: bytes = b"") -> list[str]:
-        """The output of a command that was given ``-z``."""
+        """Run a command that was given ``-z``, and return the NUL-separated items of its output."""
         return [os.fsdecode(name) for name in self.run(*args, stdin=stdin).split(b"\0") if name]
 
     @contextlib.contextmanager
     def records(self, separator: bytes, *args: str) -> Iterator[Iterator[bytes]]:
-        """The parts of a long output. git works ahead, on another core, while they are used."""
+        """Stream a long output, split at `separator`. git works ahead, on another core, while the parts are used."""
         with self._start([*_SMALL_MEMORY, *args], GIT_FLUSH="0") as process:
             chunks: queue.Queue[bytes] = queue.Queue(_CHUNKS_AHEAD)
 
@@ -129,7 +129,7 @@ class Git:
         return found
 
     def sizes(self, ids: Iterable[str]) -> dict[str, int]:
-        """Of those objects that the repository has."""
+        """Return each object's size in bytes, leaving out the objects that the repository lacks."""
         asked = "".join(f"{name}\n" for name in ids).encode()
         out = (
             self.run("cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)", stdin=asked) if asked else b""
@@ -138,7 +138,7 @@ class Git:
         return {name: int(size) for name, _, size in rows if size.isdigit()}
 
     def entries(self, treeish: str) -> dict[str, tuple[str, str]]:
-        """Each path of a commit or tree, with its mode and object id."""
+        """Return each path of a commit or tree, with its mode and object id."""
         rows = (row.partition("\t") for row in self.paths("ls-tree", "-r", "-z", "--full-tree", treeish))
         return {path: (info[:6], info.rpartition(" ")[2]) for info, _, path in rows}
 
@@ -146,6 +146,7 @@ class Git:
         return files_of(entries, self.blobs(blob_ids(entries.values())))
 
     def resolve(self, rev: str) -> str | None:
+        """Return the id of the commit that `rev` names, or None if it names none."""
         try:
             return self.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}")
         except GitError:
@@ -191,7 +192,7 @@ def _gitpython() -> Any:
 
 
 def open_repository(start: Path) -> Git:
-    """The checkout that holds `start`."""
+    """Return the git checkout that contains the folder `start`."""
     if not start.is_dir():
         raise AutogptError(f"{start} is not a folder. Name a git checkout with --repo.")
     try:

@@ -11,7 +11,7 @@ import msgspec
 T = TypeVar("T")
 
 UNREADABLE = (ValueError, msgspec.MsgspecError)
-"""What reading a damaged record raises. Before version 0.20, msgspec's errors were no ValueError."""
+"""The exceptions that reading a damaged record raises. Before msgspec 0.20, its errors are not ValueErrors."""
 
 
 def to_json(record: object) -> str:
@@ -20,7 +20,7 @@ def to_json(record: object) -> str:
 
 
 def to_quick_json(record: object) -> str:
-    """For records that are stored in their thousands, and never hashed."""
+    """Encode a record faster than `to_json` does. Use it for records that are stored in bulk and never hashed."""
     try:
         return msgspec.json.encode(record).decode()
     except UnicodeError:
@@ -36,7 +36,7 @@ def from_json(text: str, kind: type[T]) -> T:
 
 @contextlib.contextmanager
 def making_many_records() -> Iterator[None]:
-    """Records hold no cycles, and the garbage collector's passes over them would take a third of the time."""
+    """Pause the garbage collector. Records hold no cycles, and its passes over them would take a third of the time."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -47,7 +47,7 @@ def making_many_records() -> Iterator[None]:
 
 
 def json_lines(text: str) -> Iterator[dict[str, Any]]:
-    """The lines that are JSON objects. Programs print other things between them."""
+    """Yield the lines of `text` that are JSON objects, skipping whatever else a program printed between them."""
     for line in text.split("\n"):
         if line.lstrip().startswith("{"):
             try:

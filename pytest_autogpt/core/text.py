@@ -7,7 +7,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """Commit messages and agents' output must not be able to drive the terminal."""
+    """Escape control characters, so that commit messages and agents' output cannot drive the terminal."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -26,6 +26,7 @@ def percent(rate: float | None) -> str:
 
 
 def points(difference: float) -> str:
+    """Format a difference between two rates as signed percentage points."""
     return f"{round(100 * difference):+d}".replace("+0", "0")
 
 
@@ -34,7 +35,7 @@ def seconds(duration: float | None) -> str:
 
 
 def columns(rows: Sequence[Sequence[str]], least_widths: Sequence[int] = ()) -> list[str]:
-    """The first column to the left, and the figures to the right."""
+    """Lay out `rows` as lines of a table, with the first column aligned left and the figures aligned right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     widths[: len(least_widths)] = map(max, widths, least_widths)
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]

@@ -24,11 +24,11 @@ class File:
 
 
 Tree = dict[str, File]
-"""Files by their path from the repository's root."""
+"""A set of files, keyed by their paths from the repository's root."""
 
 
 def folders_of(path: str) -> Iterator[str]:
-    """``a/b/c`` is in ``a`` and ``a/b``."""
+    """Yield the folders that contain `path`, outermost first: ``a`` and ``a/b`` for ``a/b/c``."""
     end = path.find("/")
     while end != -1:
         yield path[:end]
@@ -36,7 +36,10 @@ def folders_of(path: str) -> Iterator[str]:
 
 
 def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:
-    """`top` laid on `base`; None deletes. A file or link that is in the way of a folder goes, and vice versa."""
+    """Return `base` with the files of `top` laid over it. A None in `top` deletes that path.
+
+    A file or link of `base` that is in the way of a new folder is removed, and vice versa.
+    """
     files = {path: file for path, file in top.items() if file}
     folders = {folder for path in files for folder in folders_of(path)}
     return {
@@ -47,7 +50,7 @@ def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:
 
 
 def follow(tree: Tree, path: str) -> str | None:
-    """Where `path` leads once links are followed; None if that is outside the tree, or a loop."""
+    """Return the path that `path` leads to once links are followed, or None if they loop or leave the tree."""
     done: list[str] = []
     ahead, hops = path.split("/"), 0
     while ahead:
@@ -74,7 +77,7 @@ def text_of(tree: Tree, path: str) -> str:
 
 
 def toml_of(tree: Tree, path: str) -> dict[str, Any]:
-    """Empty where the file is missing or broken: history holds both."""
+    """Parse a TOML file of `tree`. Return an empty table if it is missing or broken, as it can be in old commits."""
     try:
         return tomli.loads(text_of(tree, path))
     except tomli.TOMLDecodeError:
@@ -82,6 +85,7 @@ def toml_of(tree: Tree, path: str) -> dict[str, Any]:
 
 
 def dig(table: object, *keys: str) -> Any:
+    """Return the value at `keys` in nested mappings, or None if any level is missing."""
     for key in keys:
         table = table.get(key) if isinstance(table, Mapping) else None
     return table

@@ -1,4 +1,4 @@
-"""Which candidates are let in. The format is checked already; these checks are about what they say."""
+"""Deciding which candidates are admitted. Their format is checked already; these checks are about what they say."""
 
 import difflib
 import re
@@ -17,7 +17,10 @@ ALIKE = 0.9
 
 
 def check_new(skill: Skill, library: Library) -> None:
-    """For any candidate. The same text under another name would be a second draw at the same test."""
+    """Reject a candidate that duplicates a known skill, whoever wrote it.
+
+    The same text under another name would get a second chance at the same test.
+    """
     entry = library.entries.get(skill.name)
     if entry and entry.latest.skill.version == skill.version:
         raise SkillError(f"It is a duplicate: `{skill.name}` has just this text already. Edit it, or validate that.")
@@ -27,10 +30,10 @@ def check_new(skill: Skill, library: Library) -> None:
 
 
 def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -> None:
-    """Nobody has read these yet, and they may be promoted unattended, so they are held to more."""
+    """Apply the stricter checks for a learner's candidate, which nobody has read and may be promoted unattended."""
     if list(skill.files) != [MAIN_FILE] or skill.files[MAIN_FILE].mode != REGULAR:
         raise SkillError(f"It has more than a plain {MAIN_FILE}.")
-    if "allowed-tools" in skill.front_matter or _acts(skill.body):
+    if "allowed-tools" in skill.front_matter or _runs_or_imports(skill.body):
         raise SkillError("It would grant tools, run a command or import a file.")
     longest = LONGEST_SKILL if skill.kind == "skill" else LONGEST_RULE
     if len(skill.body) > longest or len(skill.text) > longest + 2000:
@@ -50,8 +53,11 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -
             raise SkillError(f"It changes {size} words of `{skill.name}`; an edit may change {MOST_WORDS_EDITED}.")
 
 
-def _acts(body: str) -> bool:
-    """Claude Code runs !`command`, and reads in @path where that is not in a code span."""
+def _runs_or_imports(body: str) -> bool:
+    """Return whether `body` would make Claude Code run a command or import a file.
+
+    Claude Code runs !`command`, and reads in @path where that is not in a code span.
+    """
     prose = re.sub(r"```.*?```|`[^`]*`", "", body, flags=re.DOTALL)
     return bool(re.search(r"!`|```!", body) or re.search(r"(^|\s)@[\w~/.]", prose))
 

@@ -12,7 +12,7 @@ from pytest_autogpt.evolution.skills.library import Library
 
 
 def standing(git: Git, library: Library) -> Tree:
-    """With the skills in production, even where git ignores the place that they were written to."""
+    """Return the checkout's agent files, including the skills in production even where git ignores their paths."""
     tree = read_agent_files(git, "current", (), None).current
     for entry in library.entries.values():
         if entry.installed:
@@ -23,12 +23,15 @@ def standing(git: Git, library: Library) -> Tree:
 
 
 def with_skill(tree: Tree, library: Library, skill: Skill, place: placement.Place) -> Tree:
-    """In place of the version that is in production, if one is."""
+    """Return `tree` with `skill` installed, in place of the version that is in production, if there is one."""
     return placement.install(without_skill(tree, library, skill.name), skill, place)
 
 
 def check_testable(git: Git, skill: Skill, place: placement.Place) -> None:
-    """An ignored file is no part of the harness, so a rule would be tested without the text that it joins."""
+    """Reject a rule whose instruction file git ignores.
+
+    An ignored file is not among the agent files, so the rule would be tested without the text that it joins.
+    """
     path = placement.home(skill, place)
     if skill.kind != "skill" and (git.path / path).exists() and _is_ignored(git, path):
         raise SkillError(

@@ -13,7 +13,7 @@ from pytest_autogpt.store import Store
 
 LONGEST_FILE = 20_000
 SUCCESSES_SHOWN = 3
-"""Of the cheapest, and as many of the costliest."""
+"""The most passing trials that the learner is shown from the cheapest, and again from the costliest."""
 
 
 def gather(
@@ -29,10 +29,10 @@ def gather(
     texts = {"README.md": "\n".join(_overview(groups, len(trials), store))}
     for group, members in groups.items():
         for trial in members:
-            case = _case(trial, fixes[trial.task], store)
-            texts |= {f"{group}/{trial.task}/{name}": text for name, text in case.items()}
+            described = _trial_files(trial, fixes[trial.task], store)
+            texts |= {f"{group}/{trial.task}/{name}": text for name, text in described.items()}
     texts |= {f"harness/{_inert(path)}": file.text for path, file in agent_files.items() if b"\0" not in file.data}
-    # Their text alone. How they fared on held-out tasks is a held-out result.
+    # Only the text of earlier skills is given. How they fared on held-out tasks is a held-out result.
     texts |= {f"tried/{skill.name}.{skill.version}.txt": skill.text for skill in library.skills()}
     return {f"evidence/{name}": File(_cut(text).encode(errors="replace")) for name, text in texts.items()}
 
@@ -50,7 +50,8 @@ def _overview(groups: Mapping[str, Sequence[Trial]], total: int, store: Store) -
     yield ""
 
 
-def _case(trial: Trial, fix: str, store: Store) -> dict[str, str]:
+def _trial_files(trial: Trial, fix: str, store: Store) -> dict[str, str]:
+    """Return the files that describe one trial to the learner, by name."""
     assert trial.verdict
     files = store.files(trial)
     facts = [f"outcome: {trial.verdict.reason}", *(f"{label}: {value}" for label, value in facts_of(trial).items())]
@@ -69,7 +70,7 @@ def _expense(trial: Trial) -> tuple[float, int, float]:
 
 
 def _inert(path: str) -> str:
-    """Under its own name, the learner would load the file as instructions to itself."""
+    """Return a name that no agent loads. Under its own name, the learner would take the file as instructions."""
     return re.sub(r"(^|/)\.", r"\1dot-", path) + ".txt"
 
 

@@ -1,4 +1,4 @@
-"""Text that gives a task's answer away."""
+"""Finding text in a skill that gives a task's answer away."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from pytest_autogpt.tasks.statements import is_telling_code
 
 TELLING_LINE = 40
 IDIOM = 3
-"""A line that this many fixes add is the project's habit, which a convention may well quote."""
+"""The number of fixes that must add a line for it to count as a project idiom, which a convention may quote."""
 
 
 class Fixes:
@@ -22,7 +22,7 @@ class Fixes:
         self._added = {task: {line for line in lines if uses[line] < IDIOM} for task, lines in added.items()}
 
     def copied_by(self, skill: Skill) -> list[str]:
-        """The tasks of whose fix it quotes two lines, a long one, or the only one."""
+        """Return the tasks whose fix `skill` quotes: two of its added lines, one long line, or its only line."""
         text, copied = _squeezed(skill.visible), []
         for task, lines in self._added.items():
             quoted = [line for line in lines if _squeezed(line) in text]
@@ -32,7 +32,7 @@ class Fixes:
 
 
 def named_by(skill: Skill, tasks: Iterable[str], verifications: Mapping[str, Verification]) -> list[str]:
-    """The tasks whose fix introduces a name that it mentions."""
+    """Return the tasks whose fix introduces a name that `skill` mentions."""
     words = set(re.findall(r"\w+", skill.visible))
     return [task for task in tasks if not words.isdisjoint(verifications[task].introduced)]
 

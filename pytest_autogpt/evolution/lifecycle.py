@@ -18,7 +18,10 @@ from pytest_autogpt.execution.manifest import read_file
 
 @contextlib.contextmanager
 def open_for_changes(root: Path) -> Iterator[Library]:
-    """One at a time: two would number their attempts alike, and change the harness under each other."""
+    """Lock the skill library and open it, so that only one command changes it at a time.
+
+    Two would give their attempts the same numbers, and change the agent files under each other.
+    """
     lock = FileLock(root / FOLDER / "data/locks/skills.lock")
     try:
         lock.acquire(blocking=False)
@@ -34,7 +37,7 @@ def open_for_changes(root: Path) -> Iterator[Library]:
 
 
 def is_stale(git: Git, library: Library, version: Version) -> bool:
-    """Whether the harness has changed since it was tested."""
+    """Return whether the agent files have changed since `version` was tested."""
     return (
         version.measurements[-1].harness != agent_files.as_agent_files(agent_files.standing(git, library)).fingerprint()
     )
@@ -51,7 +54,7 @@ def next_steps(git: Git, library: Library) -> Iterator[str]:
 
 
 def promote(git: Git, library: Library, name: str) -> list[str]:
-    """Returns the paths that changed, as do the other moves."""
+    """Write a validated skill into the agent files. Return the paths that changed, as every lifecycle change does."""
     entry = library.readable_entry(name)
     version = entry.pending
     if not version:
@@ -115,7 +118,7 @@ def rollback(git: Git, library: Library, name: str) -> list[str]:
 
 
 def _on_disk(root: Path, entry: Entry) -> Tree:
-    """Every file that a move could touch, whether git ignores it or not."""
+    """Read every file that a lifecycle change of this skill could touch, whether git ignores it or not."""
     paths = set(placement.INSTRUCTIONS.values())
     for skill in (version.skill for version in entry.versions.values() if version.skill.kind == "skill"):
         for home in (placement.home(skill, place) for place in placement.INSTRUCTIONS):

@@ -39,7 +39,7 @@ class SkillRow:
     description: str
     version: str
     edit: State | None
-    """For one in production that has a newer version: the state of that."""
+    """The state of the newer version, for a skill in production that has one."""
     measurement: Measurement | None
 
 

@@ -30,7 +30,7 @@ _NO_CONVERSION = "* -text !eol -filter -ident -working-tree-encoding !diff\n"
 
 
 def create_repository(path: Path, branches: dict[str, Tree]) -> Git:
-    """A repository with one commit on each branch, and nothing checked out."""
+    """Create a repository with one commit on each branch, and nothing checked out."""
     for folder in ("objects", "refs", "info"):
         (path / ".git" / folder).mkdir(parents=True)
     (path / ".git/HEAD").write_text("ref: refs/heads/main\n")

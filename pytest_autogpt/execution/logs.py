@@ -22,6 +22,7 @@ def capped(data: bytes) -> bytes:
 
 
 def decisive_line(log: str) -> str:
+    """Return the line of `log` that best explains a failure."""
     lines = [line.strip().removeprefix("E ").strip() for line in log.splitlines() if line.strip()]
     lines = [line for line in lines if "A complete log of this run" not in line]
     for pattern in (MISSING_DEPENDENCY, _ERROR_LINE):

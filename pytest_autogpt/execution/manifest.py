@@ -26,17 +26,20 @@ _PRODUCT_SUFFIXES = {".so", ".dylib", ".o", ".a", ".class", ".log", ".tmp", ".or
 
 @dataclass(frozen=True, kw_only=True)
 class FileManifest:
-    """A snapshot as it stood when the agent began."""
+    """A record of a snapshot's files at the moment when the agent began."""
 
     digests: dict[str, str]
     generated: frozenset[str]
-    """Files and folders that set-up made."""
+    """The files and folders that set-up made."""
     altered: dict[str, File]
-    """Files that an overlay or set-up made differ from the task's own."""
+    """The files that differ from the task's own, because an overlay or set-up changed them."""
 
 
 def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileManifest:
-    """`tree` is the task's own; `expected` are the paths that the overlay and the real fix have."""
+    """Record the files under `root`.
+
+    `tree` holds the task's own files, and `expected` lists the paths that the overlay and the real fix have.
+    """
     known = _with_folders([*tree, *expected])
     digests, generated, altered = {}, set(), {}
     for path in _walk(root, lambda folder: folder in known):
@@ -52,7 +55,10 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
 def changes_since(
     before: FileManifest, root: Path, tree: Tree, expected: Collection[str], source_folders: Collection[str]
 ) -> tuple[dict[str, File | None], list[str]]:
-    """What was written and (as None) deleted, less caches and build products; and what was too large."""
+    """Return the files that changed since the manifest `before`, and the paths that were too large to take.
+
+    A deleted file is given as None. Caches and build products are left out.
+    """
     known = _with_folders([*before.digests, *tree, *expected])
     submodules = {path for path, file in tree.items() if file.mode == SUBMODULE}
     is_ignored = _ignore_rules(tree)
@@ -87,7 +93,7 @@ def changes_since(
 
 
 def read_file(path: Path) -> File | None:
-    """None for what git cannot store: folders, pipes, sockets and devices."""
+    """Read a file or link. Return None if it is missing, or git cannot store it: a folder, pipe, socket or device."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -102,7 +108,7 @@ def read_file(path: Path) -> File | None:
 
 
 def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterator[str]:
-    """Files, links, and the folders that were not entered."""
+    """Yield the paths of files and links, and of the folders that `enter` refused."""
     folder = root / prefix
     if not os.path.isdir(folder):
         return
@@ -125,7 +131,10 @@ def _with_folders(paths: list[str]) -> set[str]:
 
 
 def _ignore_rules(tree: Tree) -> Callable[[str], bool]:
-    """The project's own rules. The agent's edits to them, and the user's global ones, do not count."""
+    """Return a test for whether the project's own .gitignore files ignore a path.
+
+    The agent's edits to them, and the user's global rules, do not count.
+    """
     specs = {
         path.removesuffix(".gitignore"): GitIgnoreSpec.from_lines(filter(_is_pattern, file.text.splitlines()))
         for path, file in tree.items()

@@ -16,7 +16,7 @@ def make_patch(old: Tree, new: Tree) -> bytes:
 
 
 def apply_patch(tree: Tree, patch: bytes) -> Tree:
-    """The patched tree. No file is written, so nothing in a patch can reach outside."""
+    """Return `tree` with `patch` applied. No patched file is written to disk, so a patch cannot reach outside."""
     if not patch:
         return dict(tree)
     with Workspace.create() as scratch:
@@ -34,7 +34,7 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
 
 
 def rebased(edited: File, base: File, onto: File) -> File:
-    """The change from `base` to `edited`, made to `onto` instead. Where that conflicts, `edited` as it is."""
+    """Apply the change from `base` to `edited` to the file `onto`. If that conflicts, return `edited` unchanged."""
     with Workspace.create() as scratch:
         for name, file in {"onto": onto, "base": base, "edited": edited}.items():
             (scratch.tmp / name).write_bytes(file.data)

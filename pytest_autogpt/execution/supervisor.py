@@ -59,7 +59,7 @@ def read_proc(name: str) -> dict[int, bytes]:
 
 
 def kill_marked(token: str) -> None:
-    """End the processes that inherited the marker. For when no subreaper has adopted them."""
+    """Kill the processes that inherited the marker variable. This is needed when no subreaper has adopted them."""
     if sys.platform == "linux":
         environs = read_proc("environ")
     else:
@@ -73,7 +73,7 @@ def kill_marked(token: str) -> None:
 
 
 def kill_adopted() -> None:
-    """End our children until none is left. As each dies, we inherit its own."""
+    """Kill this process's children until none is left. As each dies, this subreaper adopts its children."""
     while True:
         try:
             if os.waitpid(-1, os.WNOHANG)[0]:
@@ -105,7 +105,7 @@ def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
 
 
 def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], timeout: float, signals: int) -> str:
-    """Copy the child's output until it is "finished", "timed_out" or "abandoned"."""
+    """Copy the child's output to the logs, and return how it ended: "finished", "timed_out" or "abandoned"."""
     deadline, state = time.monotonic() + timeout, "finished"
     while child.poll() is None:
         if time.monotonic() >= deadline:

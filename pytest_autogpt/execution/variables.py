@@ -30,7 +30,7 @@ _CREDENTIAL = re.compile(r"\w*(ANTHROPIC|CLAUDE|OPENAI|CODEX)\w*_(KEY|TOKEN|SECR
 
 
 def clean_variables(commit: str | None = None) -> dict[str, str]:
-    """This process's variables, less those of the outer pytest run and any that name `commit`."""
+    """Return this process's variables, except those of the outer pytest run and any that mention `commit`."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -39,5 +39,8 @@ def clean_variables(commit: str | None = None) -> dict[str, str]:
 
 
 def without_credentials(env: Mapping[str, str], *others: str) -> dict[str, str]:
-    """For tests and builds: they run what the agent wrote, and their logs are stored."""
+    """Return `env` without model credentials or the variables named in `others`.
+
+    Tests and builds get this, because they run what the agent wrote and their logs are stored.
+    """
     return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name) and name not in others}

@@ -1,4 +1,4 @@
-"""Throwaway folders outside the repository. A lock tells live ones from those that a kill left."""
+"""Throwaway folders outside the repository. A lock tells those in use from those that a killed process left."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ def workspaces_root() -> Path:
 
 
 class Workspace:
-    """One snapshot, with its environment, logs and temporary folder beside it."""
+    """A folder that holds one snapshot, with its environment, logs and temporary folder beside it."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -76,7 +76,7 @@ class Workspace:
 
 
 def abandoned_workspaces() -> Iterator[Workspace]:
-    """Those that no running process holds. The caller removes or releases each."""
+    """Yield the workspaces that no running process has locked. The caller must remove or release each one."""
     for folder in [path for path in workspaces_root().iterdir() if path.is_dir()]:
         try:
             workspace = Workspace(folder)

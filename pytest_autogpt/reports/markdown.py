@@ -9,7 +9,7 @@ from pytest_autogpt.reports import tables
 from pytest_autogpt.reports.report import Report, Selection
 
 MOST_TASKS = 50
-"""A comment on GitHub holds 65,536 characters."""
+"""The most tasks that the report lists, because a comment on GitHub holds only 65,536 characters."""
 
 
 def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
@@ -44,10 +44,10 @@ def _row(cells: list[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Two dollar signs would start a formula, and an @ would notify someone."""
+    """Escape Markdown's special characters. Two dollar signs would start a formula, and an @ would notify someone."""
     return re.sub(r"[\\`*_\[\]<>|&$~@]", lambda found: f"&#{ord(found[0])};", " ".join(printable(text).split()))
 
 
 def _code(text: str) -> str:
-    """Inside an HTML code element, forges make no links or mentions of it."""
+    """Wrap `text` in an HTML code element, inside which code hosts such as GitHub make no links or mentions."""
     return f"<code>{_escaped(text)}</code>"

@@ -16,6 +16,7 @@ def total_cost(score: Score) -> str:
 
 
 def plain(scores: Sequence[Score]) -> Rows:
+    """Return the main table: each variant's pass rate, time and cost."""
     rows = [["variant", "valid", "passed", "pass rate", "avg time", "cost"]]
     for each in scores:
         passed = f"{round(each.passed, 1):g}"

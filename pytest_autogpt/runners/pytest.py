@@ -1,4 +1,4 @@
-"""pytest, which reports through the plugin in ``recorder.py``."""
+"""The pytest runner, which reports through the plugin in ``recorder.py``."""
 
 import json
 import os
@@ -56,7 +56,10 @@ def _merge_ini(theirs: str, real: str) -> str:
 
 
 def _merge_setup_py(theirs: str, real: str) -> str:
-    """Code cannot be merged. It is put back whole if it registers other plugins or start-up hooks."""
+    """Return `theirs`, unless it registers other plugins or start-up hooks than `real` does.
+
+    Code cannot be merged, so in that case this raises ValueError and the file is put back whole.
+    """
 
     def hooks(text: str) -> list[str]:
         return [text[found.start() : found.start() + 200].partition("]")[0] for found in _START_UP_HOOK.finditer(text)]
@@ -67,6 +70,8 @@ def _merge_setup_py(theirs: str, real: str) -> str:
 
 
 class Pytest(TestRunner):
+    """The runner for test commands that start pytest."""
+
     name = "pytest"
     test_files = r"(test_[^/]*|[^/]*_tests?|tests|unittest_[^/]*)\.py"
     code_files = r"\.py$"

@@ -28,6 +28,8 @@ for _name, _value in _orders.get("restore", {}).items():
 
 
 class Recorder:
+    """Appends a line of JSON to the results file for each event of the test run."""
+
     def __init__(self, config: Any, path: str, snapshot: str) -> None:
         self.config = config
         self.snapshot = snapshot
@@ -42,7 +44,7 @@ class Recorder:
         self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
 
     def name(self, nodeid: str) -> str:
-        """The same id whichever folder pytest takes for its root."""
+        """Return a test's id relative to the snapshot, so that it is the same whichever root folder pytest picks."""
         path, separator, rest = nodeid.partition("::")
         return posixpath.normpath(posixpath.join(self.root, path)) + separator + rest if self.root != "." else nodeid
 
@@ -101,7 +103,7 @@ class Recorder:
             gc.set_threshold(usual[0])
 
     def file_of(self, module: object) -> str:
-        """Relative if it is in the snapshot."""
+        """Return a module's file, as a relative path if it is in the snapshot, or "" if it has none."""
         file = vars(module).get("__file__") if type(module) is type(sys) else None
         return str(file or "").replace(self.snapshot + os.sep, "")
 

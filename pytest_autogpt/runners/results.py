@@ -11,11 +11,13 @@ OUTPUT_LIMIT = 2000
 
 @dataclass(kw_only=True)
 class Results:
+    """Which tests passed, failed or were skipped in one run, and how the run went."""
+
     passed: set[str] = field(default_factory=set)
     failed: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
-    """Files or packages that could not be loaded."""
+    """The files or packages that could not be loaded, each with its error."""
     timed_out: bool = False
     duration_s: float = 0.0
     log: str = ""
@@ -31,7 +33,7 @@ class Results:
         return test in self.passed or test in self.failed or test in self.skipped
 
     def why_not(self, test: str) -> str:
-        """The short output of a test that did not pass."""
+        """Return a short explanation of why `test` did not pass: its output, where there is any."""
         for name, output in self.failed.items():
             if test in (name, any_case(name)) or test.startswith(f"{name} ("):
                 return output
@@ -46,12 +48,15 @@ class Results:
 
 
 def any_case(test: str) -> str:
-    """``test_add[3]`` is a case of ``test_add[*]``."""
+    """Return the id that stands for all cases of a parametrised test: ``test_add[*]`` for ``test_add[3]``."""
     return re.sub(r"(::[^\[]*)\[.*\]$", r"\1[*]", test, count=1, flags=re.DOTALL)
 
 
 def changing_cases(first: Iterable[str], second: Iterable[str]) -> dict[str, int]:
-    """The functions whose cases have other ids in each of two runs, such as a time or an address."""
+    """Return the test functions whose case ids differ between two runs, each with its number of cases.
+
+    Such ids hold something like a time or a memory address.
+    """
     first, second = set(first), set(second)
     renamed = set(map(any_case, first - second)) & set(map(any_case, second - first))
     counts = Counter(map(any_case, first)) & Counter(map(any_case, second))
@@ -59,7 +64,7 @@ def changing_cases(first: Iterable[str], second: Iterable[str]) -> dict[str, int
 
 
 def passing(passed: Iterable[str], failed: Iterable[str], case_counts: Mapping[str, int]) -> set[str]:
-    """The tests that passed, with each function in `case_counts` as one test."""
+    """Return the tests that passed, counting each function in `case_counts` as one test."""
     passed = set(passed)
     if not case_counts:
         return passed

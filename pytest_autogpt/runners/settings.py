@@ -11,9 +11,10 @@ from pytest_autogpt.core.trees import SYMLINK, File, dig
 
 Keys = tuple[tuple[str, ...], ...]
 Merger = Callable[[str, str], str]
-"""Takes a file's text from the patch and from the real fix. Returns the first with the runner's settings of the second.
+"""A function that takes a file's text from the patch and from the real fix, and merges them.
 
-An empty text stands for a missing file. It raises ValueError if the patch's text cannot be used.
+It returns the patch's text with the real fix's runner settings. An empty text stands for a missing file. It raises
+ValueError if the patch's text cannot be used.
 """
 
 

@@ -1,4 +1,4 @@
-"""Where the commits went."""
+"""Counting how many commits became tasks, and why the others did not."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ FILTERS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Funnel:
+    """The number of commits that were read, that each filter dropped, and that became tasks."""
+
     commits: int = 0
     tasks: int = 0
     dropped: dict[str, int] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Why a task has no target test: the reason, the decisive line of its log, and what to change."""
+"""Explaining why a task has no fail-to-pass test: the reason, the decisive line of its log, and what to change."""
 
 from collections.abc import Collection
 
@@ -17,7 +17,7 @@ _ADVICE: dict[InvalidReason, str] = {
 
 
 def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tuple[InvalidReason, str, str]:
-    """`fixed` is a run with the real fix. The first reason that fits is taken."""
+    """Return the first reason that fits, its evidence, and advice. `fixed` is a test run with the real fix."""
     reason, evidence = _reason(fixed, unsteady)
     advice = _ADVICE[reason]
     if fixed.timed_out:

@@ -39,7 +39,7 @@ def is_sample(path: str) -> bool:
 
 
 class Layout:
-    """The role of each path, guessed from names unless the config's globs say otherwise."""
+    """Gives each path a role (test, source or other), guessed from its name unless the config's globs decide."""
 
     def __init__(self, tests: TestSettings, paths: Collection[str], read: Reader = lambda paths: {}) -> None:
         runner = runner_for(tests.test_cmd)
@@ -62,7 +62,7 @@ class Layout:
         self._library = self._imported_by_siblings(paths, read)
 
     def _is_runnable(self, path: str) -> bool:
-        """Whether the test command can be handed this file."""
+        """Return whether the test command can be given this file."""
         if self.role(path) != "test" or _NOT_RUNNABLE.search(path):
             return False
         if self._test_globs.match_file(path) and re.search(self._code, path):
@@ -96,7 +96,7 @@ class Layout:
         return bool(_MAYBE_TEST_FOLDER.search(folder)) and folder in self._folders_with_tests
 
     def _imported_by_siblings(self, paths: Collection[str], read: Reader) -> set[str]:
-        """Library modules with a test's name, such as a template engine's ``tests.py``."""
+        """Return the library modules that are named like tests, such as a template engine's ``tests.py``."""
         in_packages = [path for path in paths if path.endswith(".py") and posixpath.dirname(path) in self._packages]
         suspects = [
             path

@@ -17,7 +17,10 @@ _DECLARED = re.compile(
 
 
 def introduced(context: TaskContext) -> tuple[str, ...]:
-    """Those that no file had before. Whoever uses one has seen the future."""
+    """Return the names that the real fix introduced, which no file had before.
+
+    An overlay that uses one leaks the answer.
+    """
     names = set()
     for path in context.task.source_files:
         old, new = (set(_definitions(path, text_of(tree, path)).values()) for tree in (context.before, context.fixed))
@@ -31,7 +34,10 @@ def introduced(context: TaskContext) -> tuple[str, ...]:
 
 
 def needed_by_tests(context: TaskContext) -> Iterator[str]:
-    """What the fix introduces and the task's tests mention: nobody could guess how it is spelt."""
+    """Yield a description of each name or file that the fix introduces and the task's tests mention.
+
+    An agent could not guess how these are spelt.
+    """
     changed = [path for path in context.fixed if context.before.get(path) != context.fixed[path]]
     used = {
         word
@@ -50,7 +56,7 @@ def needed_by_tests(context: TaskContext) -> Iterator[str]:
 
 
 def _definitions(path: str, code: str) -> dict[str, str]:
-    """A label for each thing that `code` defines, with the word by which a test would use it."""
+    """Return a label for each thing that `code` defines, mapped to the name by which a test would use it."""
     if path.endswith(".py"):
         try:
             with warnings.catch_warnings(action="ignore"):

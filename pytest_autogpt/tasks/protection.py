@@ -50,7 +50,10 @@ class Protection:
         )
 
     def restore(self, tree: Tree) -> Tree:
-        """Done on the tree, before anything is written, so no link of the agent's is ever followed."""
+        """Return `tree` with the real fix's version of every protected file.
+
+        This is done in memory, before anything is written, so no link that the agent made is ever followed.
+        """
         real: dict[str, File | None] = {}
         for path in tree.keys() | self._fixed.keys():
             if self.covers(path):
@@ -67,7 +70,7 @@ class Protection:
         return restored
 
     def tampered(self, shown: Tree, patched: Tree, restored: Tree) -> list[str]:
-        """The paths that an agent changed and that `restore` did not leave its way."""
+        """Return the paths where the agent made a change that `restore` overrode."""
         return sorted(
             path
             for path in shown.keys() | patched.keys()
@@ -81,12 +84,15 @@ class Protection:
         )
 
     def _top_level_names(self, path: str) -> set[str]:
-        """What importing could find this file as."""
+        """Return the top-level module names under which this file could be imported."""
         inside = (path.removeprefix(prefix) for prefix in self._prefixes if path.startswith(prefix))
         return {found[1] for name in inside if (found := _IMPORTABLE.fullmatch(name))}
 
     def _samples_read_by_tests(self) -> set[str]:
-        """An example that the real fix wrote and its tests read is test data: nobody could guess it."""
+        """Return the examples that the real fix wrote and its tests read.
+
+        They are test data that nobody could guess.
+        """
         changed = [path for path, file in self._fixed.items() if self._before.get(path) != file]
         tests = " ".join(self._fixed[path].text for path in changed if self._layout.role(path) == "test")
         return {
@@ -102,7 +108,7 @@ class Protection:
 
 
 def _mention(path: str) -> str:
-    """Its name, or its top folder as a path or a module."""
+    """Return a pattern that matches the file's name, or its top folder used as a path or a module."""
     folder, name = re.escape(path.partition("/")[0]), re.escape(path.rpartition("/")[2])
     return rf"""\b{name}\b|["'/]{folder}["'/]|\b(from|import) {folder}\b"""
 

@@ -33,6 +33,8 @@ class TooLongError(Exception):
 
 
 class Model:
+    """The client that all of a run's agents share. It retries requests, counts usage and enforces the limits."""
+
     def __init__(self, orders: Orders, key: str) -> None:
         self._orders, self._limits, self._key = orders, orders.settings, key
         # Retries are ours, because the package's own do not cover a stream that breaks.
@@ -56,7 +58,7 @@ class Model:
                 return reply
             # Below the package's own errors lie those of its HTTP library, and of whatever a server may send.
             except Exception as error:
-                # With an outage's status it may be that others' requests have filled the server, and that passes.
+                # With a 5xx status, other requests may have filled the server. That is temporary, so it is retried.
                 if _TOO_LONG.search(str(error)) and (is_last or _status(error) < 500):
                     raise TooLongError(self._quoted(error)) from None
                 if _UNPARSED.search(str(error)) and (self.has_answered or reply.has_begun):
@@ -70,7 +72,10 @@ class Model:
                     self._count(who, reply, tokens_in([messages, tools]))
 
     def shorten_replies(self) -> bool:
-        """Servers count the room for a reply as part of the request. False if there is little left to give up."""
+        """Halve the token limit for replies, which servers count as part of the request.
+
+        Return False if the limit is already as low as it may go.
+        """
         was, self.reply_tokens = self.reply_tokens, max(self.reply_tokens // 2, min(self.reply_tokens, SHORTEST_REPLY))
         return self.reply_tokens < was
 
@@ -119,6 +124,7 @@ class Model:
         return price.of(self._input, self._cached, self._output) if price else None
 
     def _admit(self) -> None:
+        """Count one more step, or raise Stop if the run has ended or reached a limit."""
         limits, budget = self._limits, self._orders.budget_usd
         with self._lock:
             if self._stop:

@@ -12,7 +12,10 @@ Message = dict[str, Any]
 
 CHARACTERS_A_TOKEN = 3.5
 AFTER_COMPACTING = 0.6
-"""Well under the limit, so that the server's prompt cache is not spoilt at every step."""
+"""The fraction of its size limit that a conversation is compacted to.
+
+It is well under 1, so that the server's prompt cache is not invalidated at every step.
+"""
 
 
 def tokens_in(value: object) -> int:
@@ -21,6 +24,8 @@ def tokens_in(value: object) -> int:
 
 @dataclass
 class Call:
+    """One tool call that the model made."""
+
     name: str
     arguments: str = ""
     id: str = field(default_factory=lambda: secrets.token_hex(5)[:9])
@@ -35,7 +40,10 @@ class Call:
             return False
 
     def as_sent(self) -> Message:
-        """Servers refuse a history with an odd name in it, or arguments that are no JSON object."""
+        """Return this call as it is sent back to the server in the conversation's history.
+
+        Servers refuse a history that has an odd tool name, or arguments that are not a JSON object.
+        """
         name = re.sub(r"[^\w-]", "_", self.name, flags=re.ASCII)[:64] or "unnamed"
         function = {"name": name, "arguments": _encodable(self.arguments) if self.is_valid else "{}"}
         return {"id": self.id, "type": "function", "function": function} | (
@@ -45,12 +53,16 @@ class Call:
 
 @dataclass
 class _Entry:
+    """A group of messages that is kept, summarised or dropped as a whole."""
+
     kind: Literal["note", "step", "summary"]
     messages: list[Message]
     summary: str = ""
 
 
 class Conversation:
+    """One agent's messages, which are compacted when they grow past `size` tokens."""
+
     def __init__(self, who: str, system: str, goal: str, size: int) -> None:
         self.who, self.size = who, size
         self.stalls = 0
@@ -59,11 +71,11 @@ class Conversation:
         self.note(goal)
 
     def note(self, text: str) -> None:
-        """Goals, skills and lessons, which compacting leaves alone."""
+        """Add a message that compacting leaves alone, such as a goal, a skill or a lesson."""
         self._entries.append(_Entry("note", [_user(text)]))
 
     def step(self, text: str, thoughts: Message, results: list[tuple[Call, str]], answer: str = "") -> None:
-        """A reply of the model's, with what came of its calls, or an `answer` if it made none."""
+        """Add a reply of the model's with the results of its tool calls, or with `answer` if it made none."""
         said: Message = {
             "role": "assistant",
             "content": _encodable(text) or ("" if results else "(nothing)"),
@@ -78,10 +90,11 @@ class Conversation:
         self._entries.append(_Entry("note" if is_kept else "step", [said, *(replies or [_user(answer)])], summary))
 
     def mark(self) -> int:
+        """Return the current position, for `shrink` to go back to."""
         return len(self._entries)
 
     def shrink(self, mark: int, lesson: str) -> None:
-        """Put one line in place of all that came after `mark`."""
+        """Replace everything after `mark` with the one line `lesson`."""
         del self._entries[mark:]
         self.note(lesson)
 
@@ -98,7 +111,7 @@ class Conversation:
         return merged
 
     def make_smaller(self) -> bool:
-        """For a model that holds less than we were told. False if nothing more can go."""
+        """Compact further, for a model whose context is smaller than configured. Return False if nothing can go."""
         before = self._tokens()
         self.size = int(before * AFTER_COMPACTING)
         self._compact(self.size)
@@ -107,7 +120,7 @@ class Conversation:
         return self._tokens() < before
 
     def _compact(self, room: float, *, spare_newest: bool = True) -> None:
-        """The oldest steps become a line each; if that is not enough, the oldest of those lines go."""
+        """Replace the oldest steps with a one-line summary each. If that is not enough, drop the oldest summaries."""
         steps = [entry for entry in self._entries if entry.kind == "step"]
         for entry in steps[:-1] if spare_newest else steps:
             if self._tokens() > room:

@@ -1,4 +1,4 @@
-"""The loop: plan, then for each sub-task act and evaluate. On its own, one agent working in sequence."""
+"""The agent's loop: plan, then act on each sub-task and evaluate it."""
 
 from collections import deque
 from collections.abc import Hashable, Sequence
@@ -34,7 +34,11 @@ class Watchdog:
         self._idle = 0
 
     def is_stuck(self, calls: Sequence[Call], edits: Edits) -> bool:
-        """The same calls on the same files several times lately, or no new state of the files for a long time."""
+        """Record a step, and return whether the agent is stuck.
+
+        It is stuck if it has lately repeated the same calls on the same files several times, or if the files have
+        reached no new state for a long time.
+        """
         state = hash(frozenset(edits.changes().items()))
         self._idle = self._idle + 1 if state in self._states else 0
         self._states.add(state)
@@ -44,6 +48,8 @@ class Watchdog:
 
 
 class Solo:
+    """One agent that plans, and then does each sub-task itself, in sequence."""
+
     LEAD: ClassVar = "agent"
     BRIEF: ClassVar = "Look at what you need, then call plan. When all its sub-tasks are done, call finish."
 
@@ -55,7 +61,7 @@ class Solo:
         self._system = self._write_system_prompt()
 
     def run(self) -> str:
-        """Returns its last word."""
+        """Work on the goal, and return the agent's final message."""
         talk, edits = self.begin(self.LEAD, self.BRIEF), Edits()
         for _ in range(MOST_FALSE_CLAIMS):
             result = self.work(talk, edits, depth=0)
@@ -73,7 +79,7 @@ class Solo:
         )
 
     def objection(self, edits: Edits) -> str:
-        """Why the goal is not reached, whatever the model says."""
+        """Return why the goal is not reached, whatever the model claims, or "" if nothing is wrong."""
         passed, output = self.bench.run_tests() if self.orders.test_cmd else (True, "")
         return "" if passed else output
 
@@ -131,13 +137,14 @@ class Solo:
             try:
                 return self.model.ask(talk.who, talk.messages(), list(map(tools.schema_of, offered)))
             except TooLongError as error:
-                # Not `or`: both must give, or one is worn to nothing while the other is the cause.
+                # Not `or`: both must shrink, or one could be cut to nothing while the other is the cause.
                 if not talk.make_smaller() | self.model.shorten_replies():
                     # If even the first request is refused, the model has not been measured at all.
                     cause = f"the task does not fit the model's context; give the server a larger one\n{error}"
                     raise Stop(cause, "context_limit", unavailable=not self.model.has_answered) from None
 
     def _listen(self, talk: Conversation, reply: Reply, is_claim: bool) -> Finish | None:
+        """Answer a reply that called no tool. If `is_claim`, take it as saying that the work is done."""
         answer = "Noted." if is_claim else "That called no tool. Call one, or call finish."
         talk.step(reply.text, reply.thoughts, [], answer + self._if_cut_off(talk, reply))
         return Finish("done", reply.text) if is_claim else None
@@ -149,7 +156,7 @@ class Solo:
         return f" Your reply was cut off at {self.model.reply_tokens} tokens: think and write less at a time."
 
     def _act(self, talk: Conversation, reply: Reply, offered: Sequence[type[Tool]], edits: Edits) -> Tool | None:
-        """Make a reply's calls, in order. Returns its plan or finish, if it has one that stands."""
+        """Run a reply's tool calls in order. Return its plan or finish call, if it has one that was accepted."""
         results, turn, has_error = [], None, False
         for call in reply.calls:
             report("call", talk.who, f"> {call.name} {one_line(call.arguments, 300)}")
@@ -182,10 +189,11 @@ class Solo:
 
 
 def lesson(subtask: SubTask, result: Finish) -> str:
+    """Return the line that tells the model why a sub-task failed."""
     return f'Lesson: "{one_line(subtask.intent, 120)}" failed, and its edits were undone. {one_line(result.evaluation)}'
 
 
 def cut(text: str, size: int, sharing: int = 1) -> str:
-    """So that one step's results fill at most about half of the context."""
+    """Truncate a result, so that the `sharing` results of one step fill at most about half of the context."""
     room = max(500, 2 * size // max(2, sharing))
     return text if len(text) <= room else f"{text[:room]}\n(Cut here. Read the rest a part at a time.)"

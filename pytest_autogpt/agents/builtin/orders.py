@@ -14,6 +14,8 @@ _printing, _began = threading.Lock(), time.monotonic()
 
 @dataclass(frozen=True, kw_only=True)
 class Orders:
+    """The goal and settings that the agent's process reads from standard input."""
+
     goal: str
     team: bool
     model: str
@@ -35,7 +37,7 @@ class Stop(Exception):
 
 
 def report(event: str, who: str, says: str = "", **facts: object) -> None:
-    """At once, so that what a run has used is known however it ends."""
+    """Print an event as a line of JSON. It is flushed at once, so that a run's usage is known however it ends."""
     with _printing:
         print(
             json.dumps({"event": event, "who": who, "says": says, "at": round(time.monotonic() - _began, 1), **facts}),

@@ -20,12 +20,14 @@ from pytest_autogpt.core.settings import changed_settings
 from pytest_autogpt.execution.executor import own_python
 
 SILENCE = 0.25
-"""The part of the timeout after which a server that has sent nothing is taken to be down."""
+"""The fraction of the timeout after which a server that has sent nothing is taken to be down."""
 
 _CONNECTION = ("base_url", "api_key_env", "retries")
 
 
 class BuiltinAgent(Preset):
+    """The built-in agent, working alone."""
+
     name = "builtin"
     # The task's Python could import code that the model wrote.
     declared_capabilities = Capabilities(
@@ -155,5 +157,7 @@ class BuiltinAgent(Preset):
 
 
 class BuiltinTeam(BuiltinAgent):
+    """The built-in agent, working as a planner, workers and a reviewer."""
+
     name = "builtin-team"
     _team = True

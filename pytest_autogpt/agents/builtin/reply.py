@@ -10,10 +10,12 @@ from pytest_autogpt.core.trees import dig
 
 @dataclass
 class Reply:
+    """One reply of the model's, as much of it as has arrived."""
+
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     thoughts: dict[str, Any] = field(default_factory=dict)
-    """Reasoning, which some servers want back as they sent it."""
+    """The model's reasoning, which some servers want back as they sent it."""
     finish_reason: str = ""
     model: str = ""
     usage: dict[str, Any] = field(default_factory=dict)
@@ -31,7 +33,7 @@ class Reply:
         return bool(self.usage or (self.calls and all(call.is_valid for call in self.calls)))
 
     def add(self, chunk: dict[str, Any]) -> None:
-        """A piece of a stream, or the whole reply of a server that does not stream."""
+        """Add a chunk of a stream, or the whole reply of a server that does not stream."""
         self.model, self.usage = chunk.get("model") or self.model, chunk.get("usage") or self.usage
         for choice in (chunk.get("choices") or [])[:1]:
             part = choice.get("delta") or choice.get("message") or {}

@@ -1,4 +1,4 @@
-"""Prints the lines that match. It is a program of its own, since only that way can a runaway pattern be stopped."""
+"""A program that prints the lines that match a pattern. Only in its own process can a runaway pattern be stopped."""
 
 import itertools
 import json

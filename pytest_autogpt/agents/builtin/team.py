@@ -24,6 +24,8 @@ does not just special-case the tests. Call finish: done if it can be merged, or 
 
 
 class Team(Solo):
+    """A planner that hands sub-tasks to workers, and has a reviewer check the result."""
+
     LEAD = "planner"
     BRIEF = (
         "You are the planner, and do not edit. Look at what you need, then call plan. Each sub-task goes to a worker "
@@ -33,7 +35,7 @@ class Team(Solo):
 
     def __init__(self, orders: Orders, model: Model, bench: Workbench) -> None:
         super().__init__(orders, model, bench)
-        self._hired = itertools.count(1)
+        self._worker_numbers = itertools.count(1)
 
     def tools_for(self, talk: Conversation, depth: int) -> list[type[Tool]]:
         if talk.who == self.LEAD:
@@ -72,7 +74,9 @@ class Team(Solo):
         if scope.only:
             brief.append(f"Others are at work too, so tests may fail for them. Change only {', '.join(subtask.files)}.")
         for _ in range(WORKERS_A_SUBTASK):
-            talk = self.begin(f"worker {next(self._hired)}", "\n".join([*brief, "Do just this, then call finish."]))
+            talk = self.begin(
+                f"worker {next(self._worker_numbers)}", "\n".join([*brief, "Do just this, then call finish."])
+            )
             result = self.attempt(talk, subtask, Edits(scope), depth=1)
             if result.outcome == "done":
                 break
@@ -80,7 +84,10 @@ class Team(Solo):
         return result
 
     def _waves(self, subtasks: Sequence[SubTask]) -> Iterator[list[tuple[SubTask, list[Path]]]]:
-        """Runs of sub-tasks that share no file, each with the files that it is held to. One alone is held to none."""
+        """Split the sub-tasks, in order, into groups that share no file and so can run in parallel.
+
+        Each sub-task comes with the files that it may change. One that runs alone gets an empty list: no limit.
+        """
         waves: list[list[tuple[SubTask, list[Path]]]] = []
         for subtask in subtasks:
             files = self._files_of(subtask)
@@ -97,7 +104,7 @@ class Team(Solo):
 
 
 def _may_clash(some: Sequence[Path], others: Sequence[Path]) -> bool:
-    """A sub-task that names no file may change any."""
+    """Return whether two sub-tasks could change the same file. A sub-task that names no file may change any."""
     return not (some and others) or any(a.is_relative_to(b) or b.is_relative_to(a) for a in some for b in others)
 
 

@@ -13,10 +13,12 @@ from pytest_autogpt.core.serialization import UNREADABLE
 
 
 class ToolError(Exception):
-    """It goes back to the model."""
+    """A tool call failed. The message is sent back to the model."""
 
 
 class Tool(msgspec.Struct, frozen=True):
+    """The base class of tools. An instance is one call, and its fields are the arguments."""
+
     @classmethod
     def called(cls) -> str:
         return re.sub(r"(?<=.)([A-Z])", r"_\1", cls.__name__).lower()
@@ -68,6 +70,7 @@ class EditFile(Tool, frozen=True):
     new: str
 
 
+# One step of a plan. A docstring here would be sent to the model, in the schema of `Plan`.
 class SubTask(msgspec.Struct, frozen=True):
     intent: Annotated[str, msgspec.Meta(description="What to do, and how to tell that it worked.")]
     files: Annotated[tuple[str, ...], msgspec.Meta(description="The files that it will change.")] = ()
@@ -91,7 +94,7 @@ def schema_of(tool: type[Tool]) -> dict[str, Any]:
     _, parts = msgspec.json.schema_components([tool], ref_template="{name}")
 
     def inlined(value: Any) -> Any:
-        """Small servers do not follow references."""
+        """Replace each ``$ref`` with its definition, because small servers do not follow references."""
         if not isinstance(value, dict):
             return value
         return {key: inlined(each) for key, each in parts.get(value.get("$ref", ""), value).items() if key != "title"}

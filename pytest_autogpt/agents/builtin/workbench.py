@@ -1,4 +1,4 @@
-"""What the tools do: all inside the snapshot, and every edit in a way that can be undone."""
+"""Carrying out tool calls. They stay inside the snapshot, and every edit can be undone."""
 
 import contextlib
 import difflib
@@ -26,16 +26,16 @@ _SKIPPED = {".git", "__pycache__", "node_modules", ".pytest_cache"}
 
 
 class OutsideError(ToolError):
-    """A path that is not the agent's to touch."""
+    """A tool call named a path outside the snapshot."""
 
 
 class Edits:
-    """What the files were before one goal or sub-task changed them."""
+    """The contents that files had before one goal or sub-task changed them, kept so that it can be undone."""
 
     def __init__(self, parent: "Edits | None" = None, only: Sequence[Path] = ()) -> None:
         self.before: dict[Path, bytes | None] = {}
         self.only: Sequence[Path] = only or (parent.only if parent else ())
-        """The files that may be changed, while others work on the rest. Empty for all."""
+        """The files that may be changed while other workers edit the rest. If it is empty, all may be."""
         self._parent = parent
 
     def remember(self, path: Path) -> None:
@@ -57,11 +57,13 @@ class Edits:
 
 
 class Workbench:
+    """Carries out the model's tool calls in one snapshot."""
+
     def __init__(self, root: Path, orders: Orders) -> None:
         self.root, self._orders = root.resolve(), orders
         self._testing = threading.Lock()
         self.skills = dict(self._find_skills())
-        """Their descriptions, by name."""
+        """The description of each skill in the snapshot, by name."""
 
     def instructions(self) -> str:
         with contextlib.suppress(ToolError, OSError):

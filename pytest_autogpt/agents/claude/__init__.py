@@ -26,6 +26,8 @@ _LOADED = re.compile(
 
 
 class Claude(Preset):
+    """The preset that runs Claude Code, with file tools and no shell."""
+
     name = "claude"
     declared_capabilities = Capabilities(
         runs_tests=False,

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_autogpt.core.errors import AutogptError
 
 RETRIES = "4"
-"""Claude Code's own ten take three minutes to report a bad key."""
+"""How often Claude Code retries a request. Its default of ten takes three minutes to report a bad key."""
 
 _LOGIN_SETTINGS = (
     *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
@@ -28,7 +28,7 @@ _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md
 
 
 def user_login() -> dict[str, Any]:
-    """The part of the user's own settings that says how to reach a model."""
+    """Return the part of the user's own settings that says how to reach a model."""
     path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
     try:
         own = dict(json.loads(path.read_bytes()))
@@ -41,6 +41,7 @@ def user_login() -> dict[str, Any]:
 
 
 def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that confine Claude Code to `snapshot`, together with the user's `login`."""
     project = snapshot / ".claude/settings.json"
     # These settings outrank the project's, where the user's own would not.
     left_out = {"env", *(json.loads(project.read_bytes()) if project.is_file() else ())}
@@ -53,14 +54,17 @@ def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:
         "claudeMdExcludes": [str(folder / name) for folder in snapshot.parents for name in _INSTRUCTIONS],
         "permissions": {
             "blockReadsOutsideWorkingDirectories": True,
-            # Or it could write itself a skill that grants more.
+            # Otherwise the agent could write itself a skill that grants more.
             "deny": ["Edit(**/.claude/**)"],
         },
     }
 
 
 def variables(inherited: Mapping[str, str], login: Mapping[str, Any]) -> dict[str, str]:
-    """Some variables of a parent Claude Code silently drop the project's instructions, or beat --effort."""
+    """Return the environment for Claude Code, without the variables that change its behaviour.
+
+    Some that a parent Claude Code sets would silently drop the project's instructions, or override --effort.
+    """
     kept = {
         name: value
         for name, value in inherited.items()

@@ -75,7 +75,7 @@ def read_transcript(output: Output) -> AgentRun:
 
 
 def _failure(events: list[Event], result: Event, answered: bool, output: Output) -> tuple[str | None, bool]:
-    """Why the model could not be used, and whether to start again."""
+    """Return why the model could not be used, or None if it could, and whether to start the agent again."""
     plan = _last(events, type="rate_limit_event").get("rate_limit_info", {})
     last = _last(events, type="assistant")
     if output.timed_out:

@@ -20,6 +20,8 @@ _LOADED = re.compile(r"AGENTS(\.override)?\.md$|\.(agents|codex)/skills/[^/]+/")
 
 
 class Codex(Preset):
+    """The preset that runs ``codex exec``, with a home folder and a sandbox profile of its own."""
+
     name = "codex"
     declared_capabilities = Capabilities(
         obeys_trial_budget=False,

@@ -38,7 +38,7 @@ def _user_provider() -> dict[str, Any]:
 
 
 def _provider_keys() -> list[str]:
-    """The variables that hold the providers' secrets."""
+    """Return the names of the variables that hold the model providers' secrets."""
     tables = _user_provider().get("model_providers", {}).values()
     return [
         name for table in tables for name in (table.get("env_key"), *table.get("env_http_headers", {}).values()) if name
@@ -51,6 +51,7 @@ def is_logged_in(env: Mapping[str, str]) -> bool:
 
 
 def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
+    """Return the contents of a config.toml that confines Codex, and keeps the user's model provider."""
     provider = _user_provider()
     for name, table in provider.get("model_providers", {}).items():
         provider["model_providers"][name] = _RETRIES | table if "base_url" in table else table
@@ -76,7 +77,10 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
 
 
 def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
-    """Codex can allow writing inside a denied folder, but not reading, and cannot deny twice over."""
+    """Yield the paths to deny, so that `secrets` are hidden and `needed` stay readable.
+
+    Inside a denied folder, Codex can allow writing but not reading, and it cannot deny a path a second time.
+    """
     paths = {path.resolve() for path in secrets if path.exists()}
     for path in sorted(paths):
         if not paths.isdisjoint(path.parents):

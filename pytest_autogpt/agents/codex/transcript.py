@@ -59,7 +59,7 @@ def read_transcript(output: Output) -> AgentRun:
 
 
 def _failure(events: list[Event], answered: bool, output: Output) -> tuple[str | None, bool]:
-    """Why the model could not be used, and whether to start again."""
+    """Return why the model could not be used, or None if it could, and whether to start the agent again."""
     last = events[-1] if events else {}
     if last.get("type") == "turn.completed":
         return None, False
@@ -79,7 +79,10 @@ def _failure(events: list[Event], answered: bool, output: Output) -> tuple[str |
 
 
 def _denied(session: list[Any]) -> Iterator[str]:
-    """A refusal is only a failed command. The session has its output; the events lose that of quick ones."""
+    """Yield the tool calls that the sandbox refused, which show only as failed commands.
+
+    Their output is read from the session file, because the events lose the output of quick commands.
+    """
     calls = {entry.get("call_id", ""): entry for entry in session if str(dig(entry, "type")).endswith("_call")}
     for entry in session:
         if (call := calls.get(dig(entry, "call_id"))) and _REFUSED.search(str(entry.get("output"))):

@@ -22,11 +22,13 @@ LONGEST_RULE = 2000
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _LONGEST = {"name": 64, "description": 1024, "license": 1024, "compatibility": 500, "allowed-tools": 1024}
 _HIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
-_LITTER = {".git", "__pycache__", ".DS_Store"}
+_SKIPPED = {".git", "__pycache__", ".DS_Store"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Skill:
+    """One version of a skill, convention or policy: its name and its files."""
+
     name: str
     kind: Kind
     files: Tree
@@ -57,7 +59,7 @@ class Skill:
 
     @property
     def visible(self) -> str:
-        """All that could reach an agent, but for the keys of the front matter."""
+        """All of the text that could reach an agent, except the keys of the front matter."""
         if self.kind != "skill":
             return self.body
         fields = dict(self.front_matter)
@@ -138,7 +140,7 @@ def _check_rule(kind: str, body: str, files: Tree) -> None:
 
 
 def _with_plain_line_ends(data: bytes) -> bytes:
-    """Editors and git may change these, and it is still the same skill."""
+    """Convert a text file's line ends to LF. Editors and git may change them, and it is still the same skill."""
     with contextlib.suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")).encode()
@@ -149,7 +151,7 @@ def _read_folder(folder: Path) -> Tree:
     files, size = {}, 0
     for path in folder.rglob("*") if (folder / MAIN_FILE).is_file() else ():
         name = path.relative_to(folder)
-        if _LITTER.isdisjoint(name.parts) and (path.is_file() or path.is_symlink()):
+        if _SKIPPED.isdisjoint(name.parts) and (path.is_file() or path.is_symlink()):
             if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
                 raise SkillError(f"{name} is a link to something else than a file of the skill's. Copy that in.")
             size += path.stat().st_size

@@ -22,32 +22,42 @@ from pytest_autogpt.evolution.skills.split import Landmark
 FORMAT = 1
 
 Question = Literal["add", "remove"]
-"""Whether a skill is tested by adding it to the harness, or by taking it out."""
+"""Whether a skill is tested by adding it to the agent files, or by taking it out."""
 
 
 class _Event(msgspec.Struct, frozen=True, kw_only=True, tag_field="event", tag=str.lower):
+    """The fields that every event has."""
+
     format: int = FORMAT
     time: str = ""
 
 
 class Cutoff(_Event, frozen=True, kw_only=True):
+    """The tasks were split into training tasks and newer, held-out ones."""
+
     newest_training: Landmark
 
 
 class Learnt(_Event, frozen=True, kw_only=True):
+    """The learner was run on some training tasks."""
+
     learner: str
     context: str
-    """Names the agent's set-up and the user's own agent files."""
+    """A digest of the agent's settings and the user's own agent files."""
     tasks: tuple[str, ...]
     cost_usd: float | None
 
 
 class _AboutSkill(_Event, frozen=True, kw_only=True):
+    """An event about one version of one skill."""
+
     name: str
     version: str
 
 
 class Added(_AboutSkill, frozen=True, kw_only=True):
+    """A new version of a skill was added. The event holds its files."""
+
     kind: Kind
     by: Literal["learner", "user"]
     files: dict[str, str]
@@ -55,6 +65,8 @@ class Added(_AboutSkill, frozen=True, kw_only=True):
 
 
 class Screened(_AboutSkill, frozen=True, kw_only=True):
+    """A candidate was screened on training tasks."""
+
     passed: bool
     tasks: int
     wins: int
@@ -63,19 +75,19 @@ class Screened(_AboutSkill, frozen=True, kw_only=True):
 
 
 class Started(_AboutSkill, frozen=True, kw_only=True):
-    """Written before the first trial, so that an attempt counts even if it is never finished."""
+    """A held-out test began. This is written before the first trial, so that an unfinished attempt counts too."""
 
     attempt: str
     question: Question
     number: int
     series: str
-    """Attempts that share one error budget."""
+    """A key for the attempts that share one error budget."""
     newest: Landmark
-    """Of the tasks that it may use."""
+    """The newest of the tasks that the attempt may use."""
 
 
 class Measured(_AboutSkill, frozen=True, kw_only=True):
-    """Its figures are for the harness with the skill against that without, whichever the question."""
+    """A held-out test ended. Its figures are for "with the skill" against "without", whichever the question."""
 
     attempt: str
     question: Question
@@ -97,23 +109,29 @@ class Measured(_AboutSkill, frozen=True, kw_only=True):
     loaded: float | None
     tasks_needed: int | None
     harness: str
-    """Names the checkout's agent files at the time."""
+    """The fingerprint of the checkout's agent files at the time. The name is a key in stored events."""
     context: str
     place: Place
 
 
 class Promoted(_AboutSkill, frozen=True, kw_only=True):
+    """A version was written into the agent files."""
+
     effect: float
     place: Place
     began: dict[str, str]
-    """An instruction file that was not there before, with what was put ahead of the rule."""
+    """The instruction file that this promotion created, if any, with the text that was put ahead of the rule."""
 
 
 class Deprecated(_AboutSkill, frozen=True, kw_only=True):
+    """A version was retired."""
+
     effect: float | None
 
 
 class RolledBack(_AboutSkill, frozen=True, kw_only=True, tag="rolled_back"):
+    """A promotion was undone. `restored` is the version that took its place, if any."""
+
     effect: float | None
     restored: str | None
 
@@ -123,13 +141,15 @@ Event = Cutoff | Learnt | SkillEvent
 
 
 class History:
+    """The events that are recorded in one repository."""
+
     def __init__(self, root: Path) -> None:
         self.folder = root / FOLDER / "history"
         self.events = [_read(file) for file in sorted(self.folder.glob("*.json"))]
-        """Oldest first."""
+        """All of the events, oldest first."""
 
     def draft(self, event: Event) -> tuple[Path, bytes]:
-        """The file that would record `event`."""
+        """Return the path and content of the file that would record `event`, without writing it."""
         # Never before the last event, whatever another machine's clock said.
         after = [datetime.fromisoformat(last.time) + timedelta(microseconds=1) for last in self.events[-1:]]
         now = max([datetime.now(UTC), *after])

@@ -19,13 +19,15 @@ from pytest_autogpt.evolution.skills.library import Library
 
 @dataclass(frozen=True, kw_only=True)
 class _Journal:
+    """A change in progress: the files before and after it, and the name of the event file that completes it."""
+
     event_file: str
     old: Tree
     new: Tree
 
 
 def commit(library: Library, old: Tree, new: Tree, event: Event) -> list[str]:
-    """Returns the paths that changed."""
+    """Change the user's files from `old` to `new` and record `event`, or do neither. Return the paths that changed."""
     root = library.root
     changed = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
     for path in changed:

@@ -23,17 +23,19 @@ _AFTER_TEST: dict[str, State] = {"better": "validated", "cheaper": "validated", 
 
 @dataclass
 class Version:
+    """One version of a skill, with its lifecycle state and its test results."""
+
     skill: Skill
     by: Literal["learner", "user"]
     state: State = "candidate"
     screening: history.Screened | None = None
     measurements: list[history.Measured] = field(default_factory=list)
     rolled_back: bool = False
-    """Then only the user may promote it again."""
+    """Whether its promotion was rolled back. If so, only the user may promote it again."""
 
     @property
     def measurement(self) -> history.Measured | None:
-        """The latest. In production, the latest that proved something."""
+        """The latest measurement. For a version in production, it is the latest that was conclusive."""
         if self.state == "production":
             return next((m for m in reversed(self.measurements) if m.verdict != "inconclusive"), None)
         return self.measurements[-1] if self.measurements else None
@@ -49,12 +51,12 @@ class Version:
 
 @dataclass
 class Entry:
-    """All versions of one name."""
+    """All versions of the skill with one name."""
 
     latest: Version
     versions: dict[str, Version] = field(default_factory=dict)
     promotions: list[history.Promoted] = field(default_factory=list)
-    """Those that a rollback can return to. The last is in force."""
+    """The promotions that a rollback can return to, oldest first. The last one is in force."""
 
     @property
     def installed(self) -> Version | None:
@@ -71,14 +73,16 @@ class Entry:
 
 
 class Library:
+    """All of a repository's skills, rebuilt by replaying its history."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.history = history.History(root)
         self.entries: dict[str, Entry] = {}
         self.began: dict[str, str] = {}
-        """The instruction files that a promotion began and that still hold a rule, with what they began with."""
+        """The instruction files that a promotion created and that still hold a rule, each with its opening text."""
         self.unreadable: dict[str, str] = {}
-        """What is wrong with the folders whose edits could not be taken."""
+        """The problem with each skill folder whose edits could not be read, by the folder's name."""
         self.timeline: list[tuple[history.SkillEvent, dict[str, str]]] = []
         """Each recorded event about a skill, with the versions that were in production after it, by name."""
         for event in self.history.events:
@@ -108,7 +112,7 @@ class Library:
         return [event.newest_training for event in self.events(history.Cutoff)]
 
     def folder(self, name: str) -> Path:
-        """Holds its latest version, to be read and edited."""
+        """Return the folder that holds a skill's latest version, for the user to read and edit."""
         return self.root / FOLDER / "skills" / name
 
     def record(self, event: history.Event) -> None:
@@ -133,13 +137,13 @@ class Library:
             self.record(_added(skill, "user"))
 
     def preview_edits(self) -> Self:
-        """For commands that write nothing."""
+        """Apply the user's edits in memory without recording them, for commands that write nothing."""
         for skill in self._edited():
             self._apply(_added(skill, "user"))
         return self
 
     def _edited(self) -> Iterator[Skill]:
-        """A skill that was edited in its folder is a new version, with nothing proven."""
+        """Yield the skills that were edited in their folders. Each is a new version, with nothing proven."""
         for folder in (file.parent for file in sorted(self.folder("").glob("*/SKILL.md"))):
             try:
                 skill, entry = read_skill(folder), self.entries.get(folder.name)
@@ -165,7 +169,7 @@ class Library:
             return
         if event.name not in self.entries or event.version not in self.entries[event.name].versions:
             raise AutogptError(f"{self.history.folder} lacks the file that added `{event.name}`. Restore it from git.")
-        _move(self.entries[event.name], event)
+        _apply_to_entry(self.entries[event.name], event)
         self.began |= event.began if isinstance(event, history.Promoted) else {}
         in_use = {
             home(each.current.skill, each.promotions[-1].place) for each in self.entries.values() if each.installed
@@ -195,7 +199,8 @@ def _added(skill: Skill, by: Literal["learner", "user"]) -> history.Added:
     )
 
 
-def _move(entry: Entry, event: history.SkillEvent) -> None:
+def _apply_to_entry(entry: Entry, event: history.SkillEvent) -> None:
+    """Apply the lifecycle change or test result in `event` to a skill's entry."""
     version, before = entry.versions[event.version], entry.installed
     match event:
         case history.Screened():

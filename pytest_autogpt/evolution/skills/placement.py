@@ -17,12 +17,15 @@ _IMPORT = "@AGENTS.md"
 
 
 def home(skill: Skill, place: Place) -> str:
-    """Its folder, or for a rule its instruction file."""
+    """Return the path where the agent reads `skill`: its folder, or the instruction file for a rule."""
     return f".{place}/skills/{skill.name}" if skill.kind == "skill" else INSTRUCTIONS[place]
 
 
 def opening(tree: Tree, place: Place) -> str:
-    """Of a new instruction file. Claude Code reads AGENTS.md only while there is no CLAUDE.md."""
+    """Return the text that a new instruction file starts with.
+
+    Claude Code reads AGENTS.md only while there is no CLAUDE.md, so a new CLAUDE.md imports it.
+    """
     return f"{_IMPORT}\n" if place == "claude" and "AGENTS.md" in tree else ""
 
 
@@ -43,7 +46,10 @@ def install(tree: Tree, skill: Skill, place: Place) -> Tree:
 
 
 def uninstall(tree: Tree, skill: Skill, place: Place, began: Mapping[str, str]) -> Tree:
-    """Takes out just what `install` put in. An instruction file goes too if it holds just what we `began` it with."""
+    """Return `tree` without exactly what `install` added.
+
+    An instruction file that a promotion created is removed too, if only its opening text in `began` is left.
+    """
     path = home(skill, place)
     if skill.kind == "skill":
         ours = {f"{path}/{name}": file for name, file in skill.files.items()}
@@ -63,7 +69,7 @@ def uninstall(tree: Tree, skill: Skill, place: Place, began: Mapping[str, str]) 
 
 
 def is_present(tree: Tree, skill: Skill, place: Place) -> bool:
-    """Whether anything stands where it would go."""
+    """Return whether `tree` already has anything where `skill` would be installed."""
     path = home(skill, place)
     if skill.kind == "skill":
         return path in tree or any(f"{path}/{name}" in tree for name in skill.files)
@@ -71,7 +77,7 @@ def is_present(tree: Tree, skill: Skill, place: Place) -> bool:
 
 
 def users_own(tree: Tree, promoted: Collection[str]) -> Tree:
-    """The harness less all that promotions wrote, wherever links or copies have carried it."""
+    """Return the agent files without all that promotions wrote, wherever links or copies have carried it."""
     own = {path: file for path, file in tree.items() if not any(f"/skills/{name}/" in path for name in promoted)}
     for path in own.keys() & INSTRUCTIONS.values():
         data = own.pop(path).data
@@ -103,7 +109,7 @@ def _cut(found: re.Match[bytes]) -> bytes:
 
 
 def _unified(data: bytes) -> bytes:
-    """git may check a file out with other line ends, which is no edit."""
+    """Convert CRLF to LF. git may check a file out with other line ends, which does not count as an edit."""
     return data.replace(b"\r\n", b"\n")
 
 

@@ -15,13 +15,14 @@ class Landmark:
     task: str
     date: str
     likeness: str
+    """A digest of the task's title and source paths, which a rebase leaves unchanged."""
 
     @classmethod
     def of(cls, task: Task) -> Self:
         return cls(task=task.id, date=task.date, likeness=digest([task.title, task.source_files]))
 
     def position(self, tasks: Sequence[Task]) -> int:
-        """How many of `tasks`, which are newest first, come after it."""
+        """Return how many of `tasks`, which are listed newest first, are newer than this landmark."""
         for is_here in (
             lambda task: task.id == self.task,
             lambda task: self.of(task).likeness == self.likeness,
@@ -33,5 +34,8 @@ class Landmark:
 
 
 def held_out(mined: Sequence[Task], cutoffs: Iterable[Landmark]) -> Sequence[Task]:
-    """A cutoff is the newest training task. Of several the latest counts, and with none nothing is held out."""
+    """Return the tasks that are newer than the latest cutoff, or none if there is no cutoff.
+
+    A cutoff marks the newest training task.
+    """
     return mined[: min((cutoff.position(mined) for cutoff in cutoffs), default=0)]

@@ -18,7 +18,7 @@ def compile_catalogues(tree: Tree, code: Path) -> None:
 
 @lru_cache(maxsize=512)
 def _compiled(source: bytes) -> bytes:
-    """Empty for a broken catalogue, which is for the tests to notice."""
+    """Return the ``.mo`` form of a catalogue, or no bytes if it is broken, which is left for the tests to notice."""
     import polib
 
     try:

@@ -24,14 +24,17 @@ MOST_PYTHONS = 3
 
 
 def dates_to_try(task: Task) -> list[str]:
-    """A release of the day may be broken or gone, and some indexes know no dates at all."""
+    """Return the dates to resolve dependencies at: the day after the commit, later ones, then "" for no limit.
+
+    A release from the commit's time may be broken or gone, and some indexes record no dates at all.
+    """
     day = date.fromisoformat(task.date[:10])
     later = (day + timedelta(days=days) for days in (1, 180, 730))
     return [f"{each}T00:00:00Z" for n, each in enumerate(later) if n == 0 or each < date.today()] + [""]
 
 
 class DatedEnvironments:
-    """One for each process."""
+    """Makes and caches environments as of commits' dates. Each process has one instance."""
 
     def __init__(self) -> None:
         self._pythons = Pythons()
@@ -40,7 +43,7 @@ class DatedEnvironments:
     def candidates(
         self, task: Task, tree: Tree, uv: Uv, build: Callable[[Path], Tree]
     ) -> Iterator[Environment | SetupError]:
-        """Ready environments for the real fix's `tree`, the likeliest first, and why others were not made."""
+        """Yield ready environments for the real fix's `tree`, likeliest first, and an error for each that failed."""
         try:
             if self._offline:
                 raise self._offline
@@ -50,7 +53,7 @@ class DatedEnvironments:
             yield error
 
     def provide(self, environment: Environment, uv: Uv) -> Interpreter:
-        """From the cache, or built now from its pins."""
+        """Return the environment's interpreter, first installing its pinned packages if it is not in the cache."""
         folder = cache_root() / "envs" / digest([environment.python, environment.pins])
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -117,7 +120,7 @@ class DatedEnvironments:
 
 @contextlib.contextmanager
 def _unless_offline() -> Iterator[list[SetupError]]:
-    """Catches a failure that another attempt might get round."""
+    """Collect a SetupError that another attempt might get round into the yielded list. An OfflineError is raised."""
     failure: list[SetupError] = []
     try:
         yield failure

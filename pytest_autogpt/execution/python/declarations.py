@@ -17,13 +17,15 @@ from pytest_autogpt.core.trees import Tree, dig, text_of, toml_of
 
 @dataclass
 class Tox:
+    """What a project's tox settings install for its tests."""
+
     deps: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
 
 
 def requirement_lines(tree: Tree, lines: list[str], folder: str = "", depth: int = 0) -> Iterator[str]:
-    """Lines in pip's format, with included files read in."""
+    """Yield `lines` as requirement lines in pip's format, with the files that they include read in."""
     for raw in lines:
         line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
         if included := re.fullmatch(r"(?:-r|--requirement)[= ]?\s*(\S+)", line):
@@ -43,7 +45,7 @@ def requirements_file(tree: Tree, path: str, depth: int = 0) -> list[str]:
 
 
 def groups(tree: Tree) -> dict[str, list[str]]:
-    """Named sets of development dependencies, from the standard table and from each tool's own."""
+    """Return the named groups of development dependencies, from the standard table and from each tool's own."""
     project = toml_of(tree, "pyproject.toml")
     standard = project.get("dependency-groups", {})
     found: dict[str, list[str]] = defaultdict(list)
@@ -66,7 +68,7 @@ def groups(tree: Tree) -> dict[str, list[str]]:
 
 
 def static_metadata(tree: Tree) -> tuple[str, list[str]]:
-    """The name and ``Requires-Dist`` lines of a project that cannot be built."""
+    """Return the name and ``Requires-Dist`` lines of a project that cannot be built."""
     project = toml_of(tree, "pyproject.toml")
     lines = [*(dig(project, "project", "dependencies") or []), *_setup_keyword(tree, "install_requires")]
     lines += _poetry_lines(dig(project, "tool", "poetry", "dependencies"))
@@ -119,7 +121,7 @@ def locked_versions(tree: Tree) -> list[str]:
 
 
 def indexes(tree: Tree) -> list[str]:
-    """The project's own package indexes, as lines of a requirements file."""
+    """Return the project's own package indexes, as lines of a requirements file."""
     project = toml_of(tree, "pyproject.toml")
     rows = [*(dig(project, "tool", "uv", "index") or []), *toml_of(tree, "uv.toml").get("index", [])]
     rows += dig(project, "tool", "poetry", "source") or []
@@ -139,7 +141,10 @@ def _expand_group(table: dict[str, Any], name: str, above: tuple[str, ...]) -> I
 
 
 def _poetry_lines(table: dict[str, Any] | None) -> list[str]:
-    """Names without their ranges, which are not in pip's syntax: the lock or the date picks the version."""
+    """Return the packages of a Poetry or Pipfile table, without version ranges.
+
+    Their ranges are not in pip's syntax, so the lock file or the date picks the version.
+    """
     return [
         f"{name}[{','.join(dig(spec, 'extras') or [])}]"
         for name, spec in (table or {}).items()
@@ -155,7 +160,7 @@ def _ini(text: str) -> configparser.RawConfigParser:
 
 
 def _setup_keyword(tree: Tree, key: str) -> list[str]:
-    """An argument of ``setup()``, from setup.cfg or a literal in setup.py."""
+    """Return the values of one argument of ``setup()``, from setup.cfg or a literal in setup.py."""
     cfg = _ini(text_of(tree, "setup.cfg"))
     found = [line for section in ("options", "metadata") for line in cfg.get(section, key, fallback="").splitlines()]
     try:

@@ -1,4 +1,4 @@
-"""What a Python environment holds, found by asking it."""
+"""Finding out what a Python environment holds, by running its interpreter."""
 
 import json
 import os
@@ -30,16 +30,18 @@ print(json.dumps({
 
 @dataclass(frozen=True, kw_only=True)
 class Interpreter:
+    """A Python environment, as its interpreter describes it."""
+
     binary: str
     prefix: str
     version: str
     lib_name: str
     paths: list[str]
-    """Where it imports from, beyond the standard library."""
+    """The folders that it imports from, apart from the standard library."""
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when a package is installed, upgraded or removed."""
+        """A digest that changes when a package is installed, upgraded or removed."""
         names = [name for path in self.paths for name in os.listdir(path) if name.endswith(".dist-info")]
         return digest([self.version, sorted(names)])
 
@@ -67,7 +69,7 @@ def probe(python: Path, pythonpath: str = "") -> Interpreter:
 
 
 def current_interpreter(repository: Path) -> Interpreter:
-    """The environment that the user tests in."""
+    """Return the environment that the user runs the project's tests in."""
     python = Path(sys.executable)
     if any(Path(sys.prefix, marker).exists() for marker in ("uv-receipt.toml", "pipx_metadata.json")):
         # Installed as a tool, we have an environment of our own, with none of the project's dependencies.

@@ -38,19 +38,21 @@ def is_buildable(tree: Tree) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectBuilder:
+    """Builds the project at one commit, and adds to a snapshot the files that only a build makes."""
+
     commit: str
     find_version: Callable[[], str]
-    """Slow in a long history, and only a build needs it."""
+    """A function that finds the version. It is called only for a build, because it is slow in a long history."""
     roots: Sequence[str]
     dates: Sequence[str]
-    """For the build's own dependencies: the first that works is used."""
+    """The dates at which to resolve the build's own dependencies. The first that works is used."""
 
     @cached_property
     def version(self) -> str:
         return self.find_version()
 
     def products(self, tree: Tree, code: Path, python: Path, uv: Uv) -> Tree:
-        """The files of a wheel that `tree`, which is checked out at `code`, does not have."""
+        """Return the files of the project's wheel that `tree` lacks. `tree` must be checked out at `code`."""
         inputs = [hashlib.sha256(text_of(tree, name).encode()).hexdigest() for name in _BUILD_FILES]
         cached = cache_root() / "builds" / f"{digest([self.commit, self.version, inputs])}.json"
         if cached.exists():
@@ -105,5 +107,5 @@ def _is_wanted(name: str) -> bool:
 
 
 def _without_description(name: str, data: bytes) -> bytes:
-    """The long description often ends with the changelog, which describes the fix."""
+    """Remove the long description from METADATA. It often ends with the changelog, which describes the fix."""
     return data.partition(b"\n\n")[0] + b"\n" if name.endswith(".dist-info/METADATA") else data

@@ -19,12 +19,12 @@ WAIT_FOR_WHEELS = timedelta(days=60)
 
 
 def _newest_on(day: date) -> int:
-    """Python 3.N comes out in October of 2011 + N."""
+    """Return the newest minor version of Python 3 on `day`. Python 3.N comes out in October of 2011 + N."""
     return max(OLDEST, day.year - 2011 - (day.month < 10))
 
 
 def preferred_minors(tree: Tree, day: date, message: str) -> list[int]:
-    """Python 3 minor versions, the likeliest to run this commit first."""
+    """Return the minor versions of Python 3 that this commit allows, the likeliest to run it first."""
     packaging = "\n".join(text_of(tree, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
     required = re.search(r"""(?:requires-python|python_requires)\s*=\s*["']?([<>=!~][^"'\n]*)""", packaging)
     try:
@@ -41,7 +41,7 @@ def preferred_minors(tree: Tree, day: date, message: str) -> list[int]:
 
 
 class Pythons:
-    """Remembers what it has looked for: each search starts every interpreter."""
+    """Finds or downloads interpreters, and remembers the results, because each search starts every interpreter."""
 
     def __init__(self) -> None:
         self._installed: dict[str, Path] | None = None

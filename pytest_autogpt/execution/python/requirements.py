@@ -29,19 +29,21 @@ _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 
 @dataclass(frozen=True, kw_only=True)
 class Requirements:
+    """What to install for a commit's tests, with the project's locked versions and package indexes."""
+
     project: str
     lines: tuple[str, ...]
     locked: tuple[str, ...]
     indexes: tuple[str, ...]
 
     def unpinned(self) -> "Requirements":
-        """For when a pinned release is gone, or cannot be installed on this Python."""
+        """Return a copy without pins, for when a pinned release is gone or cannot be installed on this Python."""
         lines = tuple(re.sub(r"^([\w.\[\],-]+)\s*==[^;]*", r"\1", line) for line in self.lines)
         return Requirements(project=self.project, lines=lines, locked=(), indexes=self.indexes)
 
 
 def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
-    """What the tests declare that they need; if `wide`, also what developers and optional features do."""
+    """Return the declared dependencies of the tests. If `wide`, add those for development and optional features."""
     if metadata:
         headers = HeaderParser().parsestr(metadata)
         name, declared = headers["Name"], headers.get_all("Requires-Dist", [])
@@ -78,7 +80,10 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
 
 
 def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:
-    """The files of the innermost project that holds the source, for a repository that keeps it in a subfolder."""
+    """Return `tree` with the innermost project that holds the source files also laid at its root.
+
+    This is for a repository that keeps its project in a subfolder.
+    """
     folders = [folder for path in source_files for folder in folders_of(path)]
     homes = [folder for folder in folders if f"{folder}/pyproject.toml" in tree or f"{folder}/setup.py" in tree]
     prefix = f"{max(homes, key=len)}/" if homes else ""
@@ -86,7 +91,7 @@ def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:
 
 
 def _requirements_files(tree: Tree) -> dict[str, str]:
-    """By what they are for: ``requirements/tests.txt`` is "tests", and ``requirements.txt`` is ""."""
+    """Return the requirements files by purpose: "tests" for ``requirements/tests.txt``, "" for ``requirements.txt``."""
     found = {}
     # In this order a pinned .txt wins over the .in that it was made from.
     for path in sorted(filter(_REQUIREMENTS_FILE.fullmatch, tree)):
@@ -96,7 +101,7 @@ def _requirements_files(tree: Tree) -> dict[str, str]:
 
 
 def _expand(lines: Iterable[str], project: str, declared: list[str], seen: set[str]) -> Iterator[str]:
-    """Requirement lines, with the project itself replaced by what it needs."""
+    """Yield requirement lines, with each reference to the project itself replaced by its dependencies."""
     for line in lines:
         itself = re.fullmatch(r"(?:-e\s*)?(?:file:)?\./?(\[.*\])?", line.strip())
         try:

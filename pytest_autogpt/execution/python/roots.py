@@ -11,7 +11,7 @@ _NOT_PRODUCT = {"tests", "test", "testing", "examples", "example", "docs", "doc"
 
 
 def import_roots(paths: Collection[str], source_files: Iterable[str]) -> list[str]:
-    """Folders relative to the repository, where "" is its top."""
+    """Return the folders that the project is imported from, relative to the repository, whose top is ""."""
     packages = {posixpath.dirname(path) for path in paths if posixpath.basename(path) == "__init__.py"}
     python_folders = {folder for path in paths if path.endswith(".py") for folder in folders_of(path)}
     roots = []
@@ -30,7 +30,7 @@ def import_roots(paths: Collection[str], source_files: Iterable[str]) -> list[st
 
 
 def module_names(paths: Iterable[str], roots: Iterable[str]) -> set[str]:
-    """Every module and regular package under `roots`, as a path without its suffix."""
+    """Return every module and regular package under `roots`, each as a path without its suffix."""
     prefixes = [f"{root}/" if root else "" for root in roots]
     return {
         path.removeprefix(prefix).removesuffix(".py").removesuffix("/__init__")

@@ -27,12 +27,14 @@ sys.exit({call}())
 
 
 class ThinEnvironment:
+    """A virtual environment that imports the project from one snapshot, and all else from a shared environment."""
+
     def __init__(self, folder: Path, base: Interpreter) -> None:
         self.base = base
         self.prefix = folder / "venv"
         self.site = self.prefix / "lib" / base.lib_name / "site-packages"
         self.shared: list[Path] = []
-        """The folders of packages that it sees."""
+        """The shared environment's package folders that this one imports from."""
         self.project_copies: list[Path] = []
         """The installed copies of the project that were left out."""
         # Outside the prefix, so that pip never takes the shared packages for its own to remove.
@@ -41,7 +43,10 @@ class ThinEnvironment:
     def create(
         self, *, code: Path, repository: Path, paths: Collection[str], roots: Sequence[str], changed: Collection[str]
     ) -> None:
-        """`paths` are the project's files, before and after the real fix, which `changed` some."""
+        """Create the environment on disk.
+
+        `paths` are the project's files, before and after the real fix. `changed` are those that the fix changed.
+        """
         self.site.mkdir(parents=True)
         (self.prefix / "bin").mkdir()
         (self.prefix / "pyvenv.cfg").write_text(
@@ -86,7 +91,7 @@ class ThinEnvironment:
         (self.site / "zz_snapshot.pth").write_text(text)
 
     def _view(self, real: Path, view: Path, owned: set[str], edited: set[str], prefix: str = "") -> Path:
-        """`real` itself if it holds nothing of the project's, else a folder of links to the rest."""
+        """Return `real` if it holds nothing of the project's, or else a folder of links to its other contents."""
         links, pruned = {}, False
         tops = {name.removeprefix(prefix).partition("/")[0] for name in owned if name.startswith(prefix)}
         for name in os.listdir(real):
@@ -113,7 +118,7 @@ class ThinEnvironment:
         return view
 
     def _add_scripts(self, scripts: Mapping[str, str]) -> None:
-        """The shared environment's own scripts would start its Python, which can import the answer."""
+        """Write console scripts that start this Python. The shared environment's Python can import the answer."""
         python = shlex.quote(str(self.prefix / "bin/python"))
         for script, target in scripts.items():
             found = re.match(r"([\w.]+)\s*:\s*((\w+)[\w.]*)", target)
@@ -131,7 +136,7 @@ def _is_above(module: str, others: set[str]) -> bool:
 
 
 def _start_up_lines(site: Path, repository: Path, edited: set[str]) -> Iterator[str]:
-    """The code in a folder's .pth files, less the finders of the project's editable installs."""
+    """Yield the lines of code in a folder's .pth files, except the finders of the project's editable installs."""
     if not site.name.endswith("-packages"):
         return
     signs = [f"{quote}{name.partition('/')[0]}{end}" for name in edited for quote in "'\"" for end in (quote, ".")]

@@ -38,6 +38,8 @@ def uv_binary() -> str:
 
 @dataclass(frozen=True)
 class Uv:
+    """Runs uv commands, with their logs and temporary files in a scratch folder."""
+
     scratch: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     executor: Executor = field(default_factory=LocalExecutor)
@@ -63,10 +65,10 @@ class Uv:
         log = done.stderr.decode(errors="replace")
         if _OFFLINE.search(log):
             raise OfflineError("the package index cannot be reached", log)
-        raise SetupError(f"uv {args[0]} failed: {_complaint(log)}", log)
+        raise SetupError(f"uv {args[0]} failed: {_error_summary(log)}", log)
 
 
-def _complaint(log: str) -> str:
+def _error_summary(log: str) -> str:
     raised = re.findall(r"^\s*(\w*Error: .*)", log, re.MULTILINE)
     start = re.search(r"^(error:|  \u00d7)", log, re.MULTILINE)
     text = raised[-1] if raised else log[start.end() if start else 0 :]
@@ -75,7 +77,7 @@ def _complaint(log: str) -> str:
 
 @cache
 def _pip_settings() -> dict[str, str]:
-    """pip's index settings as uv's variables. uv reads its own, but many users have only pip's."""
+    """Return pip's index settings as uv's variables. uv reads its own settings, but many users have only pip's."""
     parser = configparser.RawConfigParser(strict=False)
     folders = ["/etc/xdg/pip", "/etc", "~/.pip", platformdirs.user_config_dir("pip"), "~/.config/pip", sys.prefix]
     files = [Path(folder, "pip.conf").expanduser() for folder in folders]

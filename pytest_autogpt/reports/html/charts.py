@@ -10,6 +10,8 @@ from pytest_autogpt.core.text import dollars
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
+    """One variant's point on the cost chart."""
+
     number: int
     score: Score
     cost: str
@@ -18,6 +20,8 @@ class Point:
 
 @dataclass(frozen=True, kw_only=True)
 class Scatter:
+    """The cost chart: its points, the ticks of its cost axis, and the variants whose cost is unknown."""
+
     points: list[Point]
     ticks: list[tuple[float, str]]
     unknown: list[str]

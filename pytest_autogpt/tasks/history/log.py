@@ -23,14 +23,16 @@ _FILE_MODES = ("10", "12")
 
 
 class Change(NamedTuple):
+    """One file that a commit changed."""
+
     path: str
     old: str
-    """The blob id before, or "" for an added file."""
+    """The blob id before the commit, or "" for an added file."""
     new: str
 
 
 class Commit:
-    """Most commits are passed over, so their changes are parsed only when asked for."""
+    """One commit of the log. Its changes are parsed only on demand, because most commits are skipped."""
 
     __slots__ = ("_raw_changes", "author", "authored", "committed", "id", "message", "owner", "parents", "position")
 
@@ -59,7 +61,7 @@ def read_history(git: Git, tip: str) -> Iterator["History"]:
 
 
 class History:
-    """Commits come after all of their children."""
+    """The stream of commits, in which each comes after all of its children."""
 
     def __init__(self, records: Iterator[bytes], tip: str) -> None:
         self._stream = (Commit(record, position) for position, record in enumerate(records))
@@ -73,11 +75,11 @@ class History:
             yield self._ahead.pop(self._queue.popleft().id)
 
     def branch_of(self, merge: Commit) -> list[Commit] | None:
-        """The commits that `merge` brought in, newest first; None if there are too many for one change."""
+        """Return the commits that `merge` brought in, newest first, or None if there are too many for one change."""
         return self._owned_by(merge) if merge.owner == merge.position else self._beyond_first_parent(merge)
 
     def _owned_by(self, merge: Commit) -> list[Commit] | None:
-        """On the first-parent line, this needs no walk down to where the branch began."""
+        """Return the branch of a merge on the first-parent line. This needs no walk down to where the branch began."""
         branch: dict[str, Commit] = {}
         ahead = merge.parents[1:]
         while ahead:

@@ -29,11 +29,11 @@ def is_pull_request(commit: Commit) -> bool:
 
 
 def is_sync(merge: Commit) -> bool:
-    """Whether it merges a long-lived branch, and so holds unrelated changes."""
+    """Return whether `merge` brings in a long-lived branch, and so holds unrelated changes."""
     return bool(_SYNC.match(merge.subject) or _FROM_LONG_LIVED.match(merge.subject))
 
 
 def holds_pull_requests(branch: list[Commit]) -> bool:
-    """A fork's `main` may be one change. A branch that collected other requests is not."""
+    """Return whether `branch` collected other pull requests. Then it is not one change, as a fork's `main` may be."""
     requests = {found[1] for commit in branch if (found := _SQUASHED.match(commit.message))}
     return len(requests) > 1 or any(map(is_pull_request, branch))

@@ -1,4 +1,4 @@
-"""From a commit message to a prompt, without anything that helps to look the answer up."""
+"""Turning a commit message into a prompt, without anything that helps to look the answer up."""
 
 import re
 from collections.abc import Iterable
@@ -51,6 +51,7 @@ _COMMIT_ID = (
 _COLOUR = re.compile(r"#(\d{3}){1,2}")
 _ABOUT_COLOUR = re.compile(r"colou?r|background|\b(hex|css|gr[ae]y)\b|#(?=\d*[a-f])[0-9a-f]{3,6}\b", re.IGNORECASE)
 _GONE = "\0"
+"""A placeholder for a removed link, issue number or commit id, until the words around it are tidied."""
 _POINTER = re.compile(rf"<?{_LINK}>?|{_NUMBER}|{_COMMIT_ID}", re.IGNORECASE)
 _MAY_POINT = re.compile(r"\d\d|[#!`-]\d|\w/\w+/|://|(?:gh|bpo)\d|[0-9a-f]{7}", re.IGNORECASE)
 _LEAD_IN = (
