@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.records import Conclusion, Revision
+from pytest_autogpt.analysis.error_policy import ErrorPolicy
+from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
+from pytest_autogpt.core.records import Conclusion
 from pytest_autogpt.core.text import count, percent, points
-from pytest_autogpt.store import Store
 
 MARGIN = 0.10
 """How much lower a cheaper variant's pass rate may be. Also the least difference worth planning for."""
@@ -30,35 +30,26 @@ class Comparison:
     tasks_needed: int | None
     summary: str
     advice: str
-    """For an inconclusive one, what it would take to decide."""
+    """What it would take to decide an inconclusive comparison."""
 
 
 def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], comparisons: int = 1) -> Comparison:
-    """`comparisons` is how many are made at once. They share the 5% chance of a false verdict."""
+    """Compare two variants on `tasks`. As many `comparisons` as are made at once share the 5% chance of error."""
     alpha = stats.ALPHA / comparisons
     differences = [variant.rate(task) - baseline.rate(task) for task in tasks]
     repeats = min(len(each.scored[task]) for each in (baseline, variant) for task in tasks)
     low, high = stats.paired_interval(differences, alpha, repeats)
-    ratio, proven_cheaper = _costs(baseline, variant, tasks, alpha)
+    ratio = cost_ratio(baseline, variant, tasks)
 
-    def survives(winner: Outcomes, loser: Outcomes, bar: float) -> bool:
-        """Errors may not be random: an agent that crashes on hard tasks must not win by that."""
-        errored = {*tasks, *(task for task in winner.errored if task in loser.scored)}
-        worst = [winner.rate_with_errors(task) - loser.rate(task) for task in errored]
-        return stats.paired_interval(worst, alpha, repeats)[0] > bar
+    verdict, advice = _decide(baseline, variant, tasks, alpha, repeats)
+    alike = [task for task in tasks if not grading_differences([*baseline.scored[task], *variant.scored[task]])]
+    is_in_doubt = verdict != "inconclusive" and len(alike) < len(tasks)
+    if is_in_doubt and (not alike or _decide(baseline, variant, alike, alpha, repeats)[0] != verdict):
+        verdict = "inconclusive"
+        advice = "The lead rests on tasks on which the two were not graded alike. Run `autogpt bench regrade`."
 
-    leader, other = (baseline, variant) if high < 0 else (variant, baseline)
-    differs, saves = low > 0 or high < 0, proven_cheaper and low > -MARGIN and high >= 0
-    verdict: Conclusion = "inconclusive"
-    if differs and survives(leader, other, 0):
-        verdict = "better" if low > 0 else "worse"
-    elif saves and survives(variant, baseline, -MARGIN):
-        verdict = "cheaper"
-
-    needed, advice = None, ""
-    if verdict == "inconclusive" and (differs or saves):
-        advice = f"The lead does not survive counting {leader.name}'s errors as failures. Run it again to retry them."
-    elif verdict == "inconclusive":
+    needed = None
+    if verdict == "inconclusive" and not advice:
         effect = max(abs(fmean(differences)), MARGIN)
         noise = stats.variance(differences) if len(tasks) >= 20 else stats.USUAL_NOISE / repeats
         needed = max(stats.tasks_needed(effect, noise, repeats, alpha), len(tasks) + 1)
@@ -90,20 +81,40 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
     )
 
 
+def _decide(
+    baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float, repeats: int
+) -> tuple[Conclusion, str]:
+    """Return the verdict on `tasks`, and advice if only the leader's errors stand in the way of one."""
+    low, high = stats.paired_interval([variant.rate(task) - baseline.rate(task) for task in tasks], alpha, repeats)
+    claims: list[tuple[Conclusion, Outcomes, Outcomes, float]] = []
+    if low > 0:
+        claims.append(("better", variant, baseline, 0))
+    if high < 0:
+        claims.append(("worse", baseline, variant, 0))
+    elif low > -MARGIN and _costs(baseline, variant, tasks, alpha)[1]:
+        claims.append(("cheaper", variant, baseline, -MARGIN))
+    if not claims:
+        return "inconclusive", ""
+
+    policy = ErrorPolicy([baseline, variant])
+    for verdict, winner, loser, bar in claims:
+        counted = {*tasks, *(task for task in winner.errored if task in loser.scored and task not in winner.scored)}
+        worst = [policy.worst_rate(winner, task) - loser.rate(task) for task in counted]
+        if stats.paired_interval(worst, alpha, repeats)[0] > bar:
+            return verdict, ""
+    leader = claims[0][1]
+    cure = "Run it again to retry them."
+    if any(policy.is_second_try(leader, trial) for trial in leader.trials):
+        cure = "A retry does not undo an error that the agent left unexplained: mend its cause, and run with --fresh."
+    return "inconclusive", f"The lead does not survive counting {leader.name}'s errors as failures. {cure}"
+
+
 def cost_ratio(baseline: Outcomes, variant: Outcomes, tasks: Collection[str]) -> float | None:
     return _costs(baseline, variant, tasks, stats.ALPHA)[0]
 
 
-def usual_cost(revision: Revision, store: Store) -> float | None:
-    """What a trial has lately cost with this agent and model."""
-    alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]
-    runs = [trial.run for each in alike[-3:] for trial in store.trials(each.id) if trial.scored]
-    costs = [run.cost_usd for run in runs if run and run.cost_usd is not None]
-    return fmean(costs) if costs else None
-
-
 def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> tuple[float | None, bool]:
-    """The ratio of mean costs, and whether the variant's is proven lower."""
+    """Return the ratio of mean costs, and whether the variant's is proven lower."""
     old_total, new_total, savings = 0.0, 0.0, []
     for task in tasks:
         old, new = baseline.cost(task), variant.cost(task)

@@ -1,5 +1,6 @@
 """A variant's figures. The task is the unit: its repeats are averaged first."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from functools import cached_property
 from statistics import fmean
 
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.core.records import Trial
+from pytest_autogpt.core.records import Grading, Trial
 
 
 class Outcomes:
@@ -17,7 +18,7 @@ class Outcomes:
         self.name = name
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
         self.scored: dict[str, list[Trial]] = {}
-        """Where merged clones both ran a task, their trials count as its repeats."""
+        """The scored trials of each task. Where merged clones both ran a task, their trials count as its repeats."""
         self._wasted: dict[str, float] = defaultdict(float)
         errors: dict[tuple[str, int], Trial] = {}
         for trial in self.trials:
@@ -28,7 +29,7 @@ class Outcomes:
             if trial.verdict:
                 errors[trial.task, trial.repeat] = trial
         self.errored: dict[str, list[Trial]] = {}
-        """Errors that no other try has made good."""
+        """The errors of each task that no other try has made good."""
         for (task, repeat), trial in errors.items():
             if all(other.repeat != repeat for other in self.scored.get(task, [])):
                 self.errored.setdefault(task, []).append(trial)
@@ -40,15 +41,11 @@ class Outcomes:
     def rate(self, task: str) -> float:
         return self._rates[task]
 
-    def rate_with_errors(self, task: str) -> float:
-        """As if each error had been a failure."""
-        return fmean(trial.passed for trial in self.of(task))
-
     def cost(self, task: str) -> float | None:
         return mean_cost(self.scored[task])
 
     def waste(self, task: str) -> float:
-        """What tries that ended in an error cost, for each scored trial."""
+        """Return what the tries that ended in an error cost, for each scored trial."""
         return self._wasted[task] / len(self.scored[task])
 
     def tally(self, task: str) -> str:
@@ -59,8 +56,17 @@ class Outcomes:
         return sorted([*self.scored.get(task, []), *self.errored.get(task, [])], key=lambda trial: trial.repeat)
 
 
+def grading_differences(trials: Iterable[Trial]) -> list[str]:
+    """Return the ways in which these trials were not graded alike."""
+    distinct: list[Grading] = []
+    for trial in trials:
+        if trial.grading and trial.grading not in distinct:
+            distinct.append(trial.grading)
+    return sorted({name for one, other in itertools.combinations(distinct, 2) for name in one.differences(other)})
+
+
 def mean_cost(trials: Sequence[Trial]) -> float | None:
-    """None unless every one is known."""
+    """Return the trials' mean cost, or None unless every cost is known."""
     costs = [trial.run.cost_usd for trial in trials if trial.run and trial.run.cost_usd is not None]
     return sum(costs) / len(costs) if costs and len(costs) == len(trials) else None
 
@@ -73,12 +79,12 @@ class Score:
     pass_rate: float | None
     interval: stats.Interval | None
     k: int
-    """The repeats that every task has."""
+    """The number of repeats that every task has."""
     pass_at_k: float | None
     errors: int
     avg_time_s: float | None
     cost_usd: float | None
-    """None if any scored trial's cost is unknown."""
+    """The total, which is None if any scored trial's cost is unknown."""
     known_cost_usd: float
     avg_cost_usd: float | None
     cost_per_solved_usd: float | None

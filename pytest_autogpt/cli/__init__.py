@@ -14,7 +14,7 @@ INTERRUPTED = 130
 
 
 class _Lazy(click.Group):
-    """Imports a command only when it is asked for, since most need little of the package."""
+    """A group that imports a command only when it is asked for, since most need little of the package."""
 
     def __init__(self, *args: Any, homes: dict[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -65,6 +65,7 @@ def autogpt() -> None:
         "mine": "mine",
         **dict.fromkeys(("verify", "tasks", "run"), "bench"),
         **dict.fromkeys(("report", "show", "merge"), "results"),
+        **dict.fromkeys(("regrade", "archive"), "stored"),
         "export": "export",
     },
 )

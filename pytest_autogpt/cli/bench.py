@@ -48,7 +48,7 @@ def tasks(repo: Path, as_json: bool) -> None:
     with opened(repo) as here:
         found, mining = here.tasks()
         held = held_out(found, Library(here.git.path).cutoffs)
-        rows = task_reports.rows(found, here.store.verifications(here.config.bench), len(held))
+        rows = task_reports.rows(found, here.store.verifications(here.config.bench).newest(), len(held))
         if as_json:
             say_json(rows)
         else:

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from pytest_autogpt.analysis.selection import Aliases, task_aliases
 from pytest_autogpt.core.config import Config, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
@@ -38,7 +39,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 
 def plugin_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The plugin's options of these names, without their prefix."""
+    """Return a decorator that adds the plugin's options of these names, without their prefix."""
 
     def add(command: Callable[..., None]) -> Callable[..., None]:
         for name in reversed(names):
@@ -69,12 +70,17 @@ def _checked_by(parse: Callable[[str], object]) -> Callable[[click.Context, clic
 
 @dataclass(frozen=True)
 class Opened:
+    """A repository, with its config and its store."""
+
     git: Git
     config: Config
     store: Store
 
     def tasks(self, options: MineOptions | None = None) -> tuple[list[Task], project.Mining]:
         return project.current_tasks(self.git, self.store, TestSettings.of(self.config), options)
+
+    def aliases(self) -> Aliases:
+        return task_aliases(self.git, self.store)
 
 
 @contextlib.contextmanager
@@ -87,7 +93,7 @@ def opened(repo: Path) -> Iterator[Opened]:
 
 
 def find_task(tasks: Iterable[Task], name: str) -> Task:
-    """By the start of its id or commit."""
+    """Return the task whose id or commit starts with `name`."""
     found = [task for task in tasks if task.commit.startswith(name.partition("-")[0].lower())]
     if len(found) != 1:
         problem = "Several tasks start with" if found else "There is no task"

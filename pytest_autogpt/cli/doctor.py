@@ -80,12 +80,12 @@ def _history(here: Opened) -> str:
 
 
 def _environment(here: Opened) -> str:
-    """Verifies the newest tasks, as a run would."""
+    """Verify the newest tasks, as a run would."""
     tasks = here.store.tasks()[:TASKS_TRIED]
     if not tasks:
         raise AutogptError("There is no task to try it on.")
     run_plugin_quietly(here.git.path, {"agent": "noop", "verify_only": True, "limit": TASKS_TRIED})
-    stored = here.store.verifications(here.config.bench)
+    stored = here.store.verifications(here.config.bench).newest()
     tried = [stored[task.id] for task in tasks if task.id in stored]
     ran = [found for found in tried if found.reason != "environment"]
     if tried and not ran:
@@ -94,6 +94,6 @@ def _environment(here: Opened) -> str:
 
 
 def _agent(here: Opened, name: str) -> str:
-    # Through the plugin, which knows the agents that hooks add.
+    # This goes through the plugin, which knows the agents that hooks add.
     run_plugin_quietly(here.git.path, {"agent": name}, "--setup-plan", "--autogpt-limit=1")
     return f"{name} can be started"

@@ -27,7 +27,7 @@ class _Outcome:
 
 
 def run_plugin(root: Path, options: dict[str, object], workers: str | None, extra: Sequence[str]) -> None:
-    """Exits, unless the run was done. Tasks may have failed in it."""
+    """Run the plugin in this process, and exit unless the run was done. Tasks may have failed in it."""
     args = command_line(root, options)
     outcome = _Outcome()
     status = pytest.main([*args, *([f"--numprocesses={workers}"] if workers else []), *extra], plugins=[outcome])
@@ -38,7 +38,7 @@ def run_plugin(root: Path, options: dict[str, object], workers: str | None, extr
 
 
 def run_plugin_quietly(root: Path, options: dict[str, object], *extra: str) -> None:
-    """In a process of its own, so that it can be done more than once. Raises what the plugin refuses."""
+    """Run the plugin in a process of its own, without its output. Raise its refusal, if it gives one."""
     argv = [sys.executable, "-m", "pytest", *command_line(root, options), *extra]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:

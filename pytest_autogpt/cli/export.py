@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
+from pytest_autogpt.analysis.selection import select
 from pytest_autogpt.cli.common import opened, repo_option, say
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.text import count
 from pytest_autogpt.export.harbor import write_harbor
 from pytest_autogpt.export.swebench import write_swebench
 from pytest_autogpt.export.tasks import ExportedTask, check_exportable, exported
-from pytest_autogpt.reports.report import select
 
 
 @click.command()
@@ -27,7 +27,7 @@ def export(repo: Path, kind: str, out: Path) -> None:
     """
     with opened(repo) as here:
         check_exportable(here.config.bench.test_cmd)
-        stored = here.store.verifications(here.config.bench)
+        stored = here.store.verifications(here.config.bench).newest()
         valid = [task for task in here.tasks()[0] if task.id in stored and stored[task.id].valid]
         if not valid:
             raise AutogptError("There is no valid task to export. Run `autogpt bench verify` first.")
@@ -40,6 +40,6 @@ def export(repo: Path, kind: str, out: Path) -> None:
             written = write_harbor(out, tasks(), here.config.bench.timeout)
         else:
             written = write_swebench(
-                out, tasks(), select(here.store).shown if here.store.revisions() else [], here.store
+                out, tasks(), select(here.store, here.aliases()).shown if here.store.revisions() else [], here.store
             )
     say(f"Wrote {path}: {count(number, 'task')}" for path, number in written.items())

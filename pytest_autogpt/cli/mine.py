@@ -15,7 +15,7 @@ from pytest_autogpt.tasks.source import MineOptions
 
 
 def _since(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
-    """git takes any text for a date, and reads what it does not know as now."""
+    """Check a date, since git takes any text for one, and reads what it does not know as now."""
     units = ("hour", "day", "week", "month", "year")
     if value is None or any(unit in value for unit in units):
         return value

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from pytest_autogpt.analysis.selection import Selection, select, variant_histories
 from pytest_autogpt.cli.common import Opened, find_task, json_option, opened, repo_option, say, say_json
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -12,10 +13,11 @@ from pytest_autogpt.core.text import count
 from pytest_autogpt.evolution.report import effect_of, skill_rows, steps
 from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports.markdown import render_markdown
-from pytest_autogpt.reports.report import Report, Selection, build_report, select
+from pytest_autogpt.reports.report import Report, build_report
 from pytest_autogpt.reports.show import show_task
-from pytest_autogpt.reports.terminal import render_report
-from pytest_autogpt.store import OtherStore
+from pytest_autogpt.reports.terminal import describe_difference, render_report
+from pytest_autogpt.store.merge import merge_store
+from pytest_autogpt.store.other import OtherStore
 from pytest_autogpt.tasks.registry import real_fixes
 
 
@@ -43,7 +45,7 @@ def report(
     """Say whether a change helped, and what it cost.
 
     Variants are compared with the baseline, task by task, on the tasks that they all have. With no
-    names, every variant is shown but the dry runs `oracle` and `noop`.
+    names, every variant is shown but the archived ones and the dry runs `oracle` and `noop`.
     """
     if as_json and markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
@@ -54,7 +56,7 @@ def report(
             _write_html(html, Report(variants=[], comparisons=[], warnings=[]), nothing, here)
             say([f"Wrote {html}, with the skills alone: no trials are stored."])
             return
-        selection = select(here.store, variants, baseline)
+        selection = select(here.store, here.aliases(), variants, baseline)
         built = build_report(selection, here.store, here.config.bench)
         if html:
             _write_html(html, built, selection, here)
@@ -65,7 +67,7 @@ def report(
     if html:
         click.echo(f"\nWrote {html}", err=True)
     if fail_on:
-        _gate(built)
+        _gate(built, selection)
 
 
 def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -> None:
@@ -82,19 +84,23 @@ def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -
         skills=[(row, effect_of(row), library.entries[row.name].current.skill) for row in skill_rows(library)],
         changes=[step for step in steps(library) if step.changes_agent_files],
         tasks=tasks,
-        verifications=here.store.verifications(here.config.bench),
+        verifications=here.store.verifications(here.config.bench).newest(),
         fixes=real_fixes(here.git, tasks),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page, "utf-8")
 
 
-def _gate(built: Report) -> None:
+def _gate(built: Report, selection: Selection) -> None:
     if worse := [each for each in built.comparisons if each.verdict == "worse"]:
         raise AutogptError(f"{worse[0].variant} is proven worse than {worse[0].baseline}.")
     # A gate that passes when the agent was down would guard nothing.
     if len(built.comparisons) < max(1, len(built.variants) - 1):
         raise AutogptError("--fail-on needs a baseline and other variants, all with scored tasks in common.")
+    if any(selection.grading_differences()):
+        raise AutogptError(
+            "--fail-on needs variants that were graded alike. Run `autogpt bench regrade`, which is free."
+        )
 
 
 @click.command()
@@ -108,10 +114,10 @@ def show(repo: Path, name: str, variants: tuple[str, ...]) -> None:
     """
     with opened(repo) as here:
         store = here.store
-        task = find_task(store.all_tasks().values() or here.tasks()[0], name)
-        shown = select(store, variants).shown if variants or store.revisions() else []
-        trials = [trial for each in shown for trial in each.of(task.id)]
-        found = store.verifications(here.config.bench).get(task.id)
+        task, aliases = find_task(store.all_tasks().values() or here.tasks()[0], name), here.aliases()
+        shown = select(store, aliases, variants).shown if variants or store.revisions() else []
+        trials = [trial for each in shown for trial in each.of(aliases.get(task.id, task.id))]
+        found = store.verifications(here.config.bench).newest().get(task.id)
         say(show_task(task, found, real_fixes(here.git, [task])[task.id], trials, store))
 
 
@@ -128,12 +134,12 @@ def merge(repo: Path, folders: tuple[Path, ...]) -> None:
         for source in sources:
             _check_same_history(here.git, source)
         for source in sources:
-            new = here.store.take_in(source)
+            new = merge_store(here.store, source)
             say([f"{source.folder}: {count(new, 'new trial')}, {len(source.trials) - new} here already."])
-        known = here.store.revisions()
+        histories = variant_histories(here.store)
     for name in sorted({each.variant for source in sources for each in source.revisions}):
-        if len(alike := [each for each in known if each.variant == name]) > 1:
-            why = ", ".join(alike[-1].differences(alike[-2])) or "--fresh"
+        if len(alike := histories[name]) > 1:
+            why = describe_difference(alike[-1], alike[-2])
             say(
                 [f"{name} has {len(alike)} revisions, which are not pooled ({why}). Reports use the one that ran last."]
             )
@@ -141,7 +147,7 @@ def merge(repo: Path, folders: tuple[Path, ...]) -> None:
 
 
 def _check_same_history(git: Git, source: OtherStore) -> None:
-    """A shallow clone, as CI makes to gather results, cannot tell."""
+    """Refuse another repository's store. A shallow clone, as CI makes to gather results, cannot tell."""
     commits = {stored.task.commit for stored in source.trials}
     if commits and not git.sizes(commits) and git.text("rev-parse", "--is-shallow-repository") != "true":
         raise AutogptError(

@@ -18,7 +18,7 @@ from pytest_autogpt.evolution.skills.library import Library
 def skills() -> None:
     """List skills, and move them in and out of your agent files.
 
-    A skill goes from candidate to validated to production, or to deprecated. Every move is recorded
+    A skill goes from candidate to validated to production, or to deprecated. Every change is recorded
     in .autogpt/history, which is meant to be committed. None of these commands costs money.
     """
 

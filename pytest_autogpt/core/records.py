@@ -1,10 +1,11 @@
 """The records that every layer shares. Each is frozen and has one JSON form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
+from pytest_autogpt.core.keys import differing_keys
 from pytest_autogpt.core.trees import File, Tree
 
 InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing"]
@@ -12,6 +13,9 @@ ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "tim
 ErrorReason = Literal["agent_unavailable", "harness"]
 Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
 AgentFilesMode = Literal["history", "current", "none"]
+
+TRAINING = "training"
+"""The purpose of the trials that a learner studies."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +100,7 @@ class Verification:
     case_counts: dict[str, int] = field(default_factory=dict)
     """Test functions whose parameter ids change between runs, and how many cases each has."""
     time_limit_s: float = 0
-    """Set when the tests hang without the fix: how long that was waited for, and so how long a patch gets."""
+    """How long tests that hang without the fix were waited for, and so how long a patch gets. Otherwise 0."""
     failing: int = 0
     """How many tests of the task's files fail with the real fix."""
     graded_by: Literal["test", "exit_code"] = "test"
@@ -120,19 +124,29 @@ class Verification:
 
 @dataclass(frozen=True, kw_only=True)
 class Revision:
-    """One set-up that has gone by a variant's name."""
+    """One set-up that has gone by a variant's name. Reports show the revision that ran last."""
 
     id: str
     variant: str
     setup: Mapping[str, object]
     created: float
-    harness_words: tuple[str, ...] = ()
+    agent_file_words: tuple[str, ...] = ()
     """The words of its overlay and of today's agent files, which may name what a later commit added."""
     purpose: str = ""
     """Empty for a benchmark. Evolution's own runs say which step they are for."""
+    salt: str = ""
+    """A variant's revisions replay each other's trials only if they share this. ``--autogpt-fresh`` draws a new one."""
+    includes: tuple[str, ...] = ()
+    """The format 1 revision that it continues, whose trials count as its own."""
+    format: int = 2
+    """Format 1 kept the grading settings in `setup`, and recorded no inputs of its trials."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.id, *self.includes
 
     def differences(self, other: "Revision") -> list[str]:
-        return sorted(key for key in {*self.setup, *other.setup} if self.setup.get(key) != other.setup.get(key))
+        return differing_keys(self.setup, other.setup)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +157,7 @@ class AgentRun:
     unavailable: str | None = None
     """Why the agent could not work. Such a run is an error, not a failure."""
     retry: bool = False
-    """Whether to start it again: the cause may soon pass, and the agent did not wait for that itself."""
+    """Whether to start it again, because the cause may soon pass and the agent did not wait for that itself."""
     model: str | None = None
     version: str | None = None
     input_tokens: int | None = None
@@ -159,6 +173,29 @@ class AgentRun:
     duration_s: float = 0.0
     exit_code: int = 0
     timed_out: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class RawOutput:
+    """What one start of an agent left. It is stored before anything parses it."""
+
+    patch: bytes = b""
+    prompt: str = ""
+    stdout: bytes = b""
+    stderr: bytes = b""
+    exit_code: int
+    timed_out: bool
+    duration_s: float
+    changed_source: bool
+    notes: tuple[str, ...]
+    workspace: str
+    """The folder that it ran in, which its output may name."""
+    scratch: Tree
+    """The files of its scratch folder that `Agent.read` may need."""
+    number: int = 1
+    """Which start this was. An agent that asks for a retry is started again within one trial."""
+    earlier_cost_usd: float = 0.0
+    """What the starts before it cost."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,12 +230,29 @@ class Verdict:
 
     @property
     def scored(self) -> bool:
-        return self.reason not in ("agent_unavailable", "harness")
+        return self.reason not in get_args(ErrorReason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grading:
+    """What a verdict depends on, besides its patch. An empty key is unknown, and matches any."""
+
+    settings: Mapping[str, object]
+    """The grading settings that differ from their defaults."""
+    tests: str = ""
+    """A key for the task's test files."""
+    verification: str = ""
+    """A key for the tests that were required, and their environment."""
+
+    def differences(self, other: "Grading") -> list[str]:
+        keys = {"the task's tests": (self.tests, other.tests), "verification": (self.verification, other.verification)}
+        changed = [name for name, (one, another) in keys.items() if one and another and one != another]
+        return [*differing_keys(self.settings, other.settings), *changed]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """One attempt by an agent at one task."""
+    """One attempt by an agent at one task, and its verdict. The fields after `verdict` are private."""
 
     id: str
     variant: str
@@ -208,11 +262,33 @@ class Trial:
     started: float
     run: AgentRun | None = None
     verdict: Verdict | None = None
+    inputs: dict[str, str] = field(default_factory=dict)
+    """A key for each thing that the agent was given. The attempt is known by these."""
+    grading: Grading | None = None
+    """What gave the verdict. It is None where no test was run, since no setting can then change the verdict."""
+    marks: tuple[str, ...] = ()
+    """Signs by which its task is recognised under another commit id."""
+    used: dict[str, float] = field(default_factory=dict)
+    """When each revision last chose this trial over others of its task, or took it from another revision."""
+    starts: int = 0
+    """How many raw outputs are stored. The last is still unread if `run` is None."""
+    ended: float = 0.0
+    stored_task: str = ""
+    """The id that its task had when it ran, if `task` has since been replaced by today's."""
+
+    def on_task(self, task: str) -> "Trial":
+        """Return the trial as one of `task`, which is the same change under another id."""
+        return self if task == self.task else replace(self, task=task, stored_task=self.stored_task or self.task)
+
+    def last_used(self, revision: Revision) -> float:
+        """Return when `revision` last ran or chose this trial, or 0 if it never has."""
+        times = (self.used.get(each, self.started if each == self.revision else 0) for each in revision.ids)
+        return max(times)
 
     @property
-    def slot(self) -> tuple[str, str, int]:
-        """What a trial has in common with its retries."""
-        return self.revision, self.task, self.repeat
+    def is_paid_for(self) -> bool:
+        """Whether it holds an agent's work, which must not be bought again."""
+        return self.starts > 0 if self.run is None else not self.run.unavailable
 
     @property
     def scored(self) -> bool:

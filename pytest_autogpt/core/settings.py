@@ -1,9 +1,17 @@
 """The config's settings, grouped by the job that needs them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Self
 
 from pytest_autogpt.core.config import Bench, Builtin, Config, Price
+from pytest_autogpt.core.keys import as_stored
+
+GRADING_KEYS = (
+    *("test_cmd", "test_timeout", "test_globs", "source_globs"),
+    *("regression", "regression_seconds", "setup_cmd", "env"),
+)
+"""The keys of ``[bench]`` that can change the verdict on a patch."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,3 +84,8 @@ def changed_settings(table: Bench | Builtin) -> dict[str, object]:
     Defaults are left out of every key, so that a setting added in a later release orphans no stored trial.
     """
     return {each.name: value for each in fields(table) if (value := getattr(table, each.name)) != each.default}
+
+
+def grading_settings(changed: Mapping[str, object]) -> dict[str, object]:
+    """Return the part of `changed_settings` that a verdict records."""
+    return as_stored({key: changed[key] for key in GRADING_KEYS if key in changed})

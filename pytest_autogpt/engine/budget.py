@@ -3,79 +3,138 @@
 import threading
 from statistics import fmean
 
+from pytest_autogpt.analysis.error_policy import OUTAGE_STREAK
+from pytest_autogpt.core.config import DEFAULT_BUDGET
 from pytest_autogpt.core.records import AgentRun
 
-OUTAGES_IN_A_ROW = 3
+_NO_COST = (
+    'Have it print {"total_cost_usd": ...} as its last line, give [prices] in the config, or set the budget to 0.'
+)
 
 
 class Budget:
-    """Shared by all workers. Each is served by its own thread, which is how it is known here."""
+    """One cap for all workers, or for all the trials and learners of one evolution command.
 
-    def __init__(self, cap: float, *, asked_for: bool) -> None:
-        self.cap = cap
-        self.asked_for = asked_for
-        self.costs: list[float] = []
-        self.expected = 0.0
+    Each worker is served by a thread of its own, by which it is known here.
+    """
+
+    def __init__(self, cap: float | None) -> None:
+        """A `cap` of None means the default one, and 0 means none."""
+        self.cap = DEFAULT_BUDGET if cap is None else cap
+        self._asked_for = cap is not None
+        self.expected: float | None = None
         """What a trial has cost before, to go by until one of this run's has ended."""
-        self.unknown = 0
         self.stopped = ""
         """Why the run cannot go on."""
         self.stopped_by_outage = False
-        self._outages = 0
+        self._trial_costs: list[float] = []
+        self._other_costs: list[float] = []
+        self._unpriced = self._unpriced_timeouts = self._outages = 0
         self._running: set[int] = set()
+        self._ended: dict[int, AgentRun | None] = {}
         self._changed = threading.Condition()
 
     @property
     def spent(self) -> float:
-        return round(sum(self.costs), 6)
+        """The dollars that agents have reported."""
+        return round(sum(self._trial_costs) + sum(self._other_costs), 6)
+
+    @property
+    def unknown(self) -> int:
+        """How many runs reported no cost."""
+        return self._unpriced + self._unpriced_timeouts
 
     @property
     def charged(self) -> float:
-        """With the trials that could not report their cost taken to have cost what the others did."""
-        return self.spent + self._usual * self.unknown
+        """What counts against the cap. An unpriced run counts as a usual one, or if it timed out as the dearest."""
+        dearest = max([*self._trial_costs, self._usual])
+        return round(self.spent + self._usual * self._unpriced + dearest * self._unpriced_timeouts, 6)
+
+    @property
+    def left(self) -> float:
+        """The dollars that may still be spent. As for the cap, 0 means that there is no limit."""
+        return self.cap and max(0, round(self.cap - self.charged, 6))
 
     @property
     def _usual(self) -> float:
-        return fmean(self.costs) if self.costs else self.expected
+        return fmean(self._trial_costs) if self._trial_costs else self.expected or 0
 
-    @property
-    def exhausted(self) -> bool:
+    def is_exhausted(self) -> bool:
         return bool(self.stopped) or self._reaches_cap(0)
 
+    def stop_reason(self) -> tuple[str, bool]:
+        """Return why the run must stop, if it must, and whether that is an outage."""
+        return self.stopped, self.stopped_by_outage
+
     def admit(self) -> bool:
+        """Return whether the caller may start an agent. If so, it counts as running until `settle`."""
         with self._changed:
             # If the trials in flight will probably use up the rest, wait and see rather than overshoot.
-            self._changed.wait_for(lambda: self.exhausted or not self._reaches_cap(len(self._running)))
-            if not self.exhausted:
+            self._changed.wait_for(lambda: self.is_exhausted() or not self._reaches_cap(len(self._running)))
+            if not self.is_exhausted():
                 self._running.add(threading.get_ident())
-            return not self.exhausted
+            return not self.is_exhausted()
 
-    def settle(self, run: AgentRun) -> None:
+    def report(self, run: AgentRun | None) -> None:
+        """Note the latest that is known of the caller's agent. None means that it has run, and no more."""
         with self._changed:
-            if run.cost_usd is not None and (run.cost_usd or not run.unavailable):
-                self.costs.append(run.cost_usd)
-            elif not run.unavailable:
-                self.unknown += 1
-                if self.cap and self.asked_for and not self.costs and not run.timed_out:
-                    self.stop(
-                        "The agent reports no cost, so the budget that was asked for cannot bind it. Have it print "
-                        '{"total_cost_usd": ...} as its last line, give [prices] in the config, or set the budget to 0.'
-                    )
-            self._outages = self._outages + 1 if run.unavailable else 0
-            if self._outages >= OUTAGES_IN_A_ROW:
-                self.stop(f"The agent was unavailable {self._outages} times in a row. Last: {run.unavailable}")
-                self.stopped_by_outage = True
-            self.release()
+            # Output that an earlier run paid for is read without being admitted.
+            if threading.get_ident() in self._running:
+                self._ended[threading.get_ident()] = run
 
-    def release(self) -> None:
+    def settle(self) -> None:
+        """Charge for the caller's agent, if it ran, and let others start."""
         with self._changed:
+            if threading.get_ident() in self._ended:
+                self._charge_trial(self._ended.pop(threading.get_ident()))
             self._running.discard(threading.get_ident())
             self._changed.notify_all()
+
+    def charge_other(self, run: AgentRun | None) -> None:
+        """Charge for a run that is no trial, such as a learner's, and so says nothing of what a trial costs."""
+        with self._changed:
+            if run and run.cost_usd is not None:
+                self._other_costs.append(run.cost_usd)
+            elif not (run and run.unavailable):
+                self._unpriced += 1
 
     def stop(self, reason: str) -> None:
         with self._changed:
             self.stopped = self.stopped or reason
             self._changed.notify_all()
+
+    def resume(self) -> None:
+        """Forget why the last run stopped, and keep what it spent."""
+        with self._changed:
+            self.stopped, self.stopped_by_outage, self._outages = "", False, 0
+
+    def _charge_trial(self, run: AgentRun | None) -> None:
+        if run and run.cost_usd is not None and (run.cost_usd or not run.unavailable):
+            self._trial_costs.append(run.cost_usd)
+        elif not (run and run.unavailable):
+            self._charge_unknown(run)
+        self._outages = self._outages + 1 if run and run.unavailable else 0
+        if run and self._outages >= OUTAGE_STREAK:
+            self.stop(f"The agent was unavailable {self._outages} times in a row. Last: {run.unavailable}")
+            self.stopped_by_outage = True
+
+    def _charge_unknown(self, run: AgentRun | None) -> None:
+        if run and run.timed_out:
+            self._unpriced_timeouts += 1
+        else:
+            self._unpriced += 1
+        if not self.cap or self._trial_costs:
+            return
+        if run is None:
+            if not self.expected:
+                self.stop("The agent's output could not be read, so its cost is unknown and the cap cannot bind it.")
+        elif self._asked_for and not run.timed_out:
+            self.stop(f"The agent reports no cost, so the budget that was asked for cannot bind it. {_NO_COST}")
+        elif self._asked_for and not self.expected:
+            self.stop(
+                "The agent timed out without reporting a cost, so the budget that was asked for cannot bind it. "
+                "Raise the timeout, have the agent print its cost when it is interrupted, or set the budget to 0."
+            )
 
     def _reaches_cap(self, more_trials: int) -> bool:
         return bool(self.cap) and round(self.charged + self._usual * more_trials, 6) >= self.cap

@@ -1,6 +1,7 @@
 """A repository's ``.autogpt`` folder: making it, and keeping its tasks in step with the history."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.runners.registry import detect_commands
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.funnel import Funnel
-from pytest_autogpt.tasks.registry import find_tasks, state_of_sources
+from pytest_autogpt.tasks.registry import find_tasks, list_sources, state_of_sources
 from pytest_autogpt.tasks.source import MineOptions
 
 _COMMENTS = {
@@ -66,7 +67,7 @@ def current_tasks(
     settings: TestSettings,
     options: MineOptions | None = None,
 ) -> tuple[list[Task], Mining]:
-    """With no `options`, the last ones are used, and nothing is mined unless something has changed."""
+    """Return the tasks. With no `options` the last ones are used, and nothing is mined unless something has changed."""
     last = store.remembered("mining", Mining)
     chosen = options or (last.options if last else MineOptions())
     inputs = state_of_sources(git, settings, chosen)
@@ -79,8 +80,19 @@ def current_tasks(
     if not tasks:
         raise AutogptError(funnel.explain_no_tasks())
     mining = Mining(options=chosen, inputs=inputs, funnel=funnel)
+    earlier = store.tasks()
     store.save_tasks(tasks, mining=mining)
+    _carry_verifications(git, store, earlier, tasks)
     return tasks, mining
+
+
+def _carry_verifications(git: Git, store: Store, earlier: Sequence[Task], tasks: Sequence[Task]) -> None:
+    """List the verifications of rewritten commits under their new ids, where the content is the same."""
+    old_ids, rewritten = {task.id for task in earlier}, store.verified_tasks() - {task.id for task in tasks}
+    gone = {(task.test_files, task.source_files) for task in earlier if task.id in rewritten}
+    for task in tasks:
+        if task.id not in old_ids and (task.test_files, task.source_files) in gone:
+            store.copy_verifications(list_sources(git, task).content_key(task), task.id)
 
 
 def _show_progress(commits: int) -> None:

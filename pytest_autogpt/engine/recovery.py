@@ -1,21 +1,23 @@
 """Clearing up after a run that was killed, without losing what it had paid for."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import Attempt, Sources, Task, Verdict
-from pytest_autogpt.core.serialization import from_json
-from pytest_autogpt.core.settings import TestSettings
-from pytest_autogpt.engine.attempt import RecoveryRecord, collect, is_unsaved, ticket_file
+from pytest_autogpt.core.records import AgentRun, RawOutput, Sources, Task, Verdict
+from pytest_autogpt.core.serialization import UNREADABLE
+from pytest_autogpt.core.settings import AgentSettings, TestSettings
+from pytest_autogpt.engine import fingerprint
+from pytest_autogpt.engine.output import RecoveryRecord, collect_learner, collect_trial, is_unsaved, read_output
 from pytest_autogpt.execution.executor import read_finished
 from pytest_autogpt.execution.workspace import Workspace, abandoned_workspaces
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.history.files import with_commits
 from pytest_autogpt.tasks.registry import load_sources
 
 AgentFinder = Callable[[str, Config], Agent]
@@ -23,50 +25,56 @@ AgentFinder = Callable[[str, Config], Agent]
 
 @dataclass(frozen=True, kw_only=True)
 class Waiting:
-    """What the store knows of a trial whose snapshot was left behind."""
+    """What the store knows of a run whose snapshot was left behind."""
 
     is_ours: bool
+    is_missing: bool = False
+    """Whether its output has still to be stored."""
     task: Task | None = None
-    """With `sources`, if its agent's work is still missing."""
     sources: Sources | None = None
 
 
-class Bookkeeper(Protocol):
-    """`RecoveryStore`, or on another host the controller."""
-
-    def waiting(self, trial: str) -> Waiting: ...
-
-    def save_recovered(self, trial: str, attempt: Attempt | None, problem: str) -> None: ...
-
-
-@dataclass(frozen=True)
 class RecoveryStore:
-    git: Git
-    store: Store
+    """The store's side of recovery. A worker on another host calls it through the controller."""
 
-    def waiting(self, trial: str) -> Waiting:
-        begun = self.store.trial(trial)
-        if not begun or begun.run:
-            return Waiting(is_ours=begun is not None)
-        task = self.store.all_tasks()[begun.task]
-        return Waiting(is_ours=True, task=task, sources=load_sources(self.git, task))
+    def __init__(self, git: Git, store: Store) -> None:
+        self._git, self._store = git, store
 
-    def save_recovered(self, trial: str, attempt: Attempt | None, problem: str) -> None:
-        begun = self.store.trial(trial)
-        assert begun
-        task = self.store.all_tasks()[begun.task]
-        if attempt:
-            self.store.save_attempt(begun, task, attempt)
+    def waiting(self, record: RecoveryRecord) -> Waiting:
+        if record.is_learner:
+            files = self._store.learner_files(record.trial)
+            return Waiting(
+                is_ours=files.folder.is_dir(), is_missing=files.folder.is_dir() and not files.has_unread_output
+            )
+        trial = self._store.trial(record.trial)
+        if not trial or trial.starts >= record.number or (trial.run and not trial.starts):
+            return Waiting(is_ours=trial is not None)
+        task = self._store.task_of(trial)
+        if not with_commits(self._git, [task]):
+            self.save_failure(trial.id, f"The commit of task {task.id} is gone.")
+            return Waiting(is_ours=True)
+        return Waiting(is_ours=True, is_missing=True, task=task, sources=load_sources(self._git, task))
+
+    def save_output(self, record: RecoveryRecord, output: RawOutput) -> None:
+        if record.is_learner:
+            self._store.learner_files(record.trial).write_output(output)
         else:
-            self.store.save_verdict(begun, task, Verdict(reason="harness", detail=problem), b"")
+            self._store.save_output(record.trial, output)
+
+    def save_run(self, trial: str, run: AgentRun) -> None:
+        self._store.save_run(trial, run)
+
+    def save_failure(self, trial: str, problem: str) -> None:
+        detail = f"The agent's work could not be collected. {problem}"
+        self._store.save_verdict(trial, Verdict(reason="harness", detail=detail))
 
 
-def recover(books: Bookkeeper, agent_named: AgentFinder, *, remove_kept: bool = False) -> int:
+def recover(store: RecoveryStore, find_agent: AgentFinder, *, remove_kept: bool = False) -> int:
     """Store this machine's finished runs, remove its abandoned snapshots, and return how many were removed."""
     removed = 0
     for workspace in abandoned_workspaces():
         try:
-            done_with = not is_unsaved(workspace) or _store_run(books, agent_named, workspace)
+            done_with = not is_unsaved(workspace) or _store_run(store, find_agent, workspace)
             if done_with and (remove_kept or not workspace.kept):
                 workspace.remove()
                 removed += 1
@@ -75,24 +83,38 @@ def recover(books: Bookkeeper, agent_named: AgentFinder, *, remove_kept: bool = 
     return removed
 
 
-def _store_run(books: Bookkeeper, agent_named: AgentFinder, workspace: Workspace) -> bool:
-    """False if it must wait for another run: one in its own repository, or one that knows its agent."""
+def _store_run(store: RecoveryStore, find_agent: AgentFinder, workspace: Workspace) -> bool:
+    """Return False if the workspace must wait for a run in its own repository."""
     try:
-        ticket = from_json(ticket_file(workspace).read_text(), RecoveryRecord)
-    except ValueError:
+        record = RecoveryRecord.left_in(workspace)
+    except UNREADABLE:
         return True
-    waiting, finished = books.waiting(ticket.trial), read_finished(workspace.root / "agent")
-    if waiting.task and waiting.sources and finished:
-        try:
-            agent = agent_named(ticket.config.bench.agent, ticket.config)
-        except AutogptError:
-            return False
-        case = TaskContext(waiting.task, waiting.sources, TestSettings.of(ticket.config))
-        try:
-            attempt = collect(case, workspace, agent, ticket, finished)
-        except Exception as error:
-            # It will fail the same way for ever, and must not stand in the way of every later run.
-            books.save_recovered(ticket.trial, None, f"The agent's work could not be collected: {error!r}")
-        else:
-            books.save_recovered(ticket.trial, attempt, "")
-    return waiting.is_ours
+    waiting, finished = store.waiting(record), read_finished(workspace.root / "agent")
+    if not (waiting.is_missing and finished):
+        return waiting.is_ours
+    if not (waiting.task and waiting.sources):
+        store.save_output(record, collect_learner(workspace, record, finished))
+        return True
+    context = TaskContext(waiting.task, waiting.sources, TestSettings.of(record.config))
+    try:
+        output = collect_trial(context, workspace, record, finished)
+    except Exception as error:
+        # It will fail the same way for ever, and must not stand in the way of every later run.
+        store.save_failure(record.trial, repr(error))
+        return True
+    store.save_output(record, output)
+    if run := _read_now(find_agent, record, output, workspace):
+        store.save_run(record.trial, run)
+    return True
+
+
+def _read_now(
+    find_agent: AgentFinder, record: RecoveryRecord, output: RawOutput, workspace: Workspace
+) -> AgentRun | None:
+    """Read the output while its workspace is whole, if its agent is at hand. Otherwise its next run reads it."""
+    name = record.config.bench.agent
+    with contextlib.suppress(AutogptError):
+        agent = find_agent(name, record.config)
+        if record.reader in (None, fingerprint.of_agent(agent, name)):
+            return read_output(agent, output, workspace, AgentSettings.of(record.config))
+    return None

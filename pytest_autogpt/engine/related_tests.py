@@ -11,7 +11,7 @@ MOST_FILES = 20
 
 
 def related_tests(tree: Tree, layout: Layout, changed: Collection[str], own: Collection[str]) -> list[str]:
-    """Those named after a changed file first, then those that import it, then those that name its package."""
+    """Return test files: those named after a changed file, then those that import it or name its package."""
     paths = [path for path in changed if layout.role(path) == "source"]
     packages = {posixpath.basename(posixpath.dirname(path)) for path in paths} - {"", "src", "lib"}
     modules = {posixpath.basename(path).partition(".")[0] for path in paths} - {"__init__", "index", "mod", ""}

@@ -1,47 +1,119 @@
-"""Running an agent on something other than a task: it is given files, and what it writes is collected."""
+"""Running an agent on something other than a task: it is given files, and the candidates that it writes are kept.
 
+As in a trial, its output is stored before it is read, so that a kill or a fault in `read` does not buy it twice.
+"""
+
+import secrets
+import time
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.records import AgentRun, Snapshot
-from pytest_autogpt.core.settings import AgentSettings
+from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.records import AgentRun, RawOutput, Snapshot
+from pytest_autogpt.core.settings import AgentSettings, EnvironmentSettings
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.attempt import new_job, read_run, start_agent
+from pytest_autogpt.engine.attempt import new_job, start_agent
+from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.output import (
+    RecoveryRecord,
+    collect_learner,
+    is_unsaved,
+    mark_saved,
+    read_output,
+    read_stored_output,
+)
+from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.execution.checkout import check_out
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.executor import own_python
-from pytest_autogpt.execution.manifest import changes_since, take_manifest
+from pytest_autogpt.execution.manifest import take_manifest
+from pytest_autogpt.execution.patch import apply_patch
 from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.store import Store
+from pytest_autogpt.store.folders import TrialFiles
+
+_PENDING = "pending"
+"""The file that marks a learner's folder until its candidates are in the history. It holds the request's key."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class LearnerRun:
     run: AgentRun
     written: Tree
-    transcript: bytes
+    files: TrialFiles
+
+    def finish(self) -> None:
+        """Mark the run as dealt with, so that the same request would ask the learner again."""
+        (self.files.folder / _PENDING).unlink(missing_ok=True)
+        self.files.mark_read()
 
 
-def run_learner(agent: Agent, prompt: str, files: Tree, config: Config, worker: WorkerContext) -> LearnerRun:
-    with Workspace.create() as workspace:
-        check_out(files, workspace.code)
-        snapshot = Snapshot(path=workspace.code, env=clean_variables() | {"TMPDIR": str(workspace.tmp)})
-        prepared = PreparedWorkspace(
-            workspace=workspace,
-            tree=files,
-            snapshot=snapshot,
-            executor=worker.executor,
-            access=worker.access(workspace, own_python()),
+def stored_run(store: Store, request: str, learner: SetUp) -> LearnerRun | None:
+    """Return the run that an earlier command paid for with this request, and did not finish with."""
+    for marker in store.learner_files("").folder.glob(f"*/{_PENDING}"):
+        files = TrialFiles(marker.parent)
+        if marker.read_text() == request and files.has_unread_output:
+            raw = files.read_output()
+            return _kept(read_stored_output(learner.agent, raw, {}, AgentSettings.of(learner.config)), raw, files)
+    return None
+
+
+def run_learner(
+    store: Store, request: str, learner: SetUp, prompt: str, given: Tree, *, repository: Path, budget: Budget
+) -> LearnerRun:
+    """Run the learner on the files `given`. `request` is the key by which `stored_run` would find this run."""
+    agent, config = (
+        learner.agent,
+        replace(learner.config, bench=replace(learner.config.bench, trial_budget=budget.left)),
+    )
+    settings, name = AgentSettings.of(config), f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    files, workspace = store.learner_files(name), Workspace.create()
+    try:
+        worker = WorkerContext(
+            repository=repository,
+            settings=EnvironmentSettings.of(config),
+            checkouts=tuple(map(Path, learner.checkouts)),
         )
-        notes = agent.prepare(snapshot)
-        command = agent.command(new_job(prompt, prepared, AgentSettings.of(config)))
-        before = take_manifest(workspace.code, files, ())
-        finished = start_agent(command, prepared, config.bench.timeout)
-        changes, _ = changes_since(before, workspace.code, files, (), ())
-        written = {path: file for path, file in changes.items() if file}
-        run = read_run(agent, finished, workspace, config, changed=bool(written))
-        return LearnerRun(
-            run=replace(run, notes=(*notes, *run.notes)), written=written, transcript=finished.stdout + finished.stderr
+        prepared = _prepare(workspace, given, worker)
+        notes = agent.prepare(prepared.snapshot)
+        command = agent.command(new_job(prompt, prepared, settings))
+        record = RecoveryRecord(
+            trial=name,
+            is_learner=True,
+            config=config,
+            prompt=prompt,
+            notes=notes,
+            manifest=take_manifest(workspace.code, given, ()),
+            output_files=agent.declared_capabilities.output_files,
         )
+        write_whole(files.folder / _PENDING, request.encode())
+        record.leave_in(workspace)
+        raw = collect_learner(workspace, record, start_agent(command, prepared, settings.timeout))
+        files.write_output(raw)
+        mark_saved(workspace)
+        run = read_output(agent, raw, workspace, settings)
+    finally:
+        workspace.close(keep=is_unsaved(workspace))
+    budget.charge_other(run)
+    return _kept(run, raw, files)
+
+
+def _prepare(workspace: Workspace, given: Tree, worker: WorkerContext) -> PreparedWorkspace:
+    check_out(given, workspace.code)
+    return PreparedWorkspace(
+        workspace=workspace,
+        tree=given,
+        snapshot=Snapshot(path=workspace.code, env=clean_variables() | {"TMPDIR": str(workspace.tmp)}),
+        executor=worker.executor,
+        access=worker.access(workspace, own_python()),
+    )
+
+
+def _kept(run: AgentRun, raw: RawOutput, files: TrialFiles) -> LearnerRun:
+    """Write the candidates beside the transcript, since a refused one can be mended by hand and added."""
+    written = apply_patch({}, raw.patch)
+    for path, file in written.items():
+        write_whole(files.folder / path, file.data[:1_000_000])
+    return LearnerRun(run=run, written=written, files=files)

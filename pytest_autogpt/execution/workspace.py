@@ -65,14 +65,18 @@ class Workspace:
         Path(self._lock.lock_file).unlink(missing_ok=True)
         self.release()
 
+    def close(self, *, keep: bool = False) -> None:
+        """Remove the folder, unless `keep` is set or it was marked to be kept."""
+        if keep or self.kept:
+            self.release()
+        else:
+            self.remove()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.kept:
-            self.release()
-        else:
-            self.remove()
+        self.close()
 
 
 def abandoned_workspaces() -> Iterator[Workspace]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.engine.inputs import CODE
 from pytest_autogpt.execution.patch import apply_patch, make_patch
 from pytest_autogpt.export.tasks import ExportedTask
 from pytest_autogpt.store import Store
@@ -29,7 +30,13 @@ def write_swebench(
         instance = _instance(item, tests)
         files[out].append(instance)
         for variant in variants:
-            for repeat, trial in enumerate(sorted(variant.scored.get(context.task.id, []), key=lambda t: t.repeat), 1):
+            # After a rebase, a patch may have been made for other code than the task has now.
+            trials = [
+                t
+                for t in variant.scored.get(context.task.id, [])
+                if not t.stored_task or t.inputs.get(CODE) == context.code_key
+            ]
+            for repeat, trial in enumerate(sorted(trials, key=lambda t: t.repeat), 1):
                 tree = context.protection(found).restore(
                     apply_patch(context.shown, store.files(trial).patch.read_bytes())
                 )

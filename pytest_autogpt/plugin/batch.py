@@ -1,42 +1,51 @@
-"""Running the plugin on evolution's behalf: other arms and tasks than the options say, and an early end."""
+"""Running the plugin for a command that has other plans than the options can say: evolution, and regrading."""
 
 import contextlib
 import io
-import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from pytest_autogpt.analysis.selection import Aliases
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Verification
-from pytest_autogpt.evolution.engine import Batch, Ran, SetUp
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.records import Revision, Task, Verification
+from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.coordinator import RunCoordinator
+from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.engine.regrading import tasks_to_regrade
+from pytest_autogpt.evolution.engine import Batch, BatchOutcome, SetUp
 from pytest_autogpt.plugin.arguments import command_line
-from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.worker import properties_of
+from pytest_autogpt.store import Store
 
-_ENOUGH = "There is enough evidence."
 _IN_ORDER = ("--maxfail=0", "-p", "no:randomly", "-p", "no:cacheprovider")
 
 
 class BatchPlugin:
-    """A plugin for one run. The controller reads its orders, and leaves its findings here."""
+    """A plugin for one run. The controller lets it change the plan, and leaves its findings here."""
 
-    def __init__(self, batch: Batch | None = None, on_task: Callable[[int], None] = lambda done: None) -> None:
-        self.batch, self._on_task = batch, on_task
+    def __init__(self, on_task: Callable[[int], None] = lambda done: None) -> None:
+        self._on_task = on_task
         self.set_up: SetUp
         self.coordinator: RunCoordinator
         self.refusal = ""
         self.interrupted = self.cut_by_budget = False
-        self.lost: set[str] = set()
+        self.lost: dict[str, str] = {}
+        """The tasks that ended in an error or proved invalid, each with its message."""
         self._done = 0
-        self._asking = threading.Lock()
 
-    def after_trial(self) -> None:
-        """Called as each verdict is stored, before its worker can begin another trial."""
-        with self._asking:
-            if self.batch and self.batch.is_enough(self.lost):
-                self.coordinator.budget.stop(_ENOUGH)
+    def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
+        """Return the plan and the budget to use in place of the options' own."""
+        return plan, budget
+
+    def watch(self, coordinator: RunCoordinator) -> None:
+        self.coordinator = coordinator
+
+    def on_lost_task(self) -> None:
+        """Called when a task has been added to `lost`."""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         item = properties_of(report.user_properties)
@@ -46,16 +55,47 @@ class BatchPlugin:
         elif report.when == "setup" and item.get("reason") == "budget":
             self.cut_by_budget = True
         elif report.when == "setup" and not report.passed:
-            self.lost.add(item["task"])
-            self.after_trial()
+            message = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longreprtext
+            self.lost[item["task"]] = message.removeprefix("Skipped: ")
+            self.on_lost_task()
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         # pytest and xdist raise subclasses of it to end a run early.
         self.interrupted = excinfo.type is KeyboardInterrupt
 
 
+class _TrialBatch(BatchPlugin):
+    def __init__(self, batch: Batch) -> None:
+        super().__init__()
+        self._batch = batch
+
+    def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
+        return self._batch.applied_to(plan), self._batch.budget
+
+    def watch(self, coordinator: RunCoordinator) -> None:
+        super().watch(coordinator)
+        self._batch.watch(coordinator, self.lost)
+
+    def on_lost_task(self) -> None:
+        self.coordinator.trials.on_result()
+
+
+class RegradeBatch(BatchPlugin):
+    def __init__(self, revisions: Sequence[Revision], on_task: Callable[[int], None], *, everything: bool) -> None:
+        super().__init__(on_task)
+        self._revisions, self._everything = tuple(revisions), everything
+        self.tasks: list[Task] = []
+
+    def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
+        self.tasks = tasks_to_regrade(git, store, self._revisions, aliases, plan.tasks)
+        plan = replace(
+            plan, mode="regrade", tasks=self.tasks, graded_alike=self._revisions, regrade_all=self._everything
+        )
+        return plan, budget
+
+
 class PluginEngine:
-    """Evolution's `Engine`. pytest's own output is kept back, and shown only if pytest fails."""
+    """Runs the plugin in this process, for evolution as its `Engine`. pytest's output is shown only if pytest fails."""
 
     def __init__(self, root: Path, options: dict[str, object], workers: str | None) -> None:
         self._root, self._options = root, options
@@ -63,37 +103,33 @@ class PluginEngine:
 
     def set_up(self, agent: str | None = None, model: str | None = None) -> SetUp:
         other = {"agent": agent, "model": None} if agent not in (None, self._options["agent"]) else {}
-        return self._run(BatchPlugin(), other | ({"model": model} if model else {}), ["--collect-only"]).set_up
+        plugin = BatchPlugin()
+        self._run(plugin, other | ({"model": model} if model else {}), ["--collect-only"])
+        return plugin.set_up
 
     def verify(self, on_task: Callable[[int], None]) -> dict[str, Verification]:
-        steering = self._run(
-            BatchPlugin(on_task=on_task), {"agent": "noop", "model": None, "verify_only": True}, self._workers
-        )
-        if steering.coordinator.budget.stopped:
-            raise AutogptError(steering.coordinator.budget.stopped)
-        return steering.coordinator.verifications
+        plugin = BatchPlugin(on_task)
+        self.run_for_free(plugin)
+        return plugin.coordinator.verifications.used
 
-    def run(self, batch: Batch) -> Ran:
-        steering = self._run(BatchPlugin(batch), {"limit": 0}, self._workers)
-        budget = steering.coordinator.budget
-        return Ran(
-            spent=budget.charged,
-            scored=sum(result.trial.scored and not result.replayed for result in steering.coordinator.results),
-            unpriced=budget.unknown,
-            lost=frozenset(steering.lost),
-            out_of_money=steering.cut_by_budget and not budget.stopped,
-            problem="" if budget.stopped == _ENOUGH else budget.stopped,
-            outage=budget.stopped_by_outage and budget.stopped != _ENOUGH,
-        )
+    def run(self, batch: Batch) -> BatchOutcome:
+        plugin = _TrialBatch(batch)
+        self._run(plugin, {"limit": 0}, self._workers)
+        return BatchOutcome.of(plugin.coordinator, plugin.lost, cut_by_budget=plugin.cut_by_budget)
 
-    def _run(self, steering: BatchPlugin, options: dict[str, object], extra: Sequence[str]) -> BatchPlugin:
+    def run_for_free(self, plugin: BatchPlugin) -> None:
+        """Run items that start no agent."""
+        self._run(plugin, {"agent": "noop", "model": None, "verify_only": True}, self._workers)
+        if plugin.coordinator.budget.stopped:
+            raise AutogptError(plugin.coordinator.budget.stopped)
+
+    def _run(self, plugin: BatchPlugin, options: dict[str, object], extra: Sequence[str]) -> None:
         args = [*command_line(self._root, self._options | options), "--capture=no", *_IN_ORDER, *extra]
         with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
-            status = pytest.main(args, plugins=[steering])
-        if steering.interrupted:
+            status = pytest.main(args, plugins=[plugin])
+        if plugin.interrupted:
             raise KeyboardInterrupt
         if status in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR) or not hasattr(
-            steering, "coordinator"
+            plugin, "coordinator"
         ):
-            raise AutogptError(steering.refusal or "\n".join(["pytest failed:", *output.getvalue().splitlines()[-30:]]))
-        return steering
+            raise AutogptError(plugin.refusal or "\n".join(["pytest failed:", *output.getvalue().splitlines()[-30:]]))

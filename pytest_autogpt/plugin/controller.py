@@ -1,8 +1,8 @@
 """The process that the user started: it mines, plans the run, serves the workers and alone writes results."""
 
+import secrets
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,25 +12,27 @@ from filelock import FileLock, Timeout
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.files import read_agent_files
-from pytest_autogpt.analysis.comparison import usual_cost
-from pytest_autogpt.core.config import DEFAULT_BUDGET, FOLDER, config_path, load_config
+from pytest_autogpt.analysis.selection import task_aliases
+from pytest_autogpt.core.config import FOLDER, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
-from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.engine import project
+from pytest_autogpt.engine import fingerprint, project
 from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.coordinator import RunCoordinator, open_run
+from pytest_autogpt.engine.plan import Plan, other_checkouts
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
+from pytest_autogpt.engine.regrading import rivals_of
+from pytest_autogpt.engine.revisions import choose_arm
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.execution.executors import executor_for
-from pytest_autogpt.plugin import fingerprint, plan, rpc
+from pytest_autogpt.plugin import planning, rpc
 from pytest_autogpt.plugin.batch import BatchPlugin
-from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
 from pytest_autogpt.plugin.isolation import start_folder
 from pytest_autogpt.plugin.reporting import Reporter
-from pytest_autogpt.plugin.worker import Worker, set_properties
+from pytest_autogpt.plugin.worker import WorkerPlugin, set_properties
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.history.miner import resolve_tip
 
@@ -38,10 +40,9 @@ from pytest_autogpt.tasks.history.miner import resolve_tip
 class Controller:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.steering = next(
-            (each for each in config.pluginmanager.get_plugins() if isinstance(each, BatchPlugin)), None
-        )
+        self.batch = next((each for each in config.pluginmanager.get_plugins() if isinstance(each, BatchPlugin)), None)
         self.coordinator: RunCoordinator
+        self.plan: Plan
         self.store: Store
         self.warnings: list[str] = []
         self._told = 0
@@ -55,19 +56,19 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         try:
-            self._plan_run()
+            self._start_run()
         except (AutogptError, OSError) as error:
-            if self.steering:
-                self.steering.refusal = str(error)
+            if self.batch:
+                self.batch.refusal = str(error)
             raise pytest.UsageError(printable(str(error))) from None
 
     def pytest_runtest_logreport(self) -> None:
-        while self._told < len(self.coordinator.results):
-            result, self._told = self.coordinator.results[self._told], self._told + 1
+        while self._told < len(self.coordinator.trials.results):
+            result, self._told = self.coordinator.trials.results[self._told], self._told + 1
             try:
                 self.config.hook.pytest_autogpt_trial_finished(
                     config=self.config,
-                    task=self.coordinator.tasks[result.trial.task],
+                    task=next(task for task in self.plan.tasks if task.id == result.trial.task),
                     trial=result.trial,
                     folder=self.store.files(result.trial).folder,
                     replayed=result.replayed,
@@ -79,96 +80,93 @@ class Controller:
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[rpc.CHANNEL] = channel = node.gateway.newchannel()
-        rpc.serve(self.coordinator, channel)
+        rpc.serve(self.coordinator, self.plan, channel)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
-        """xdist calls a crashed worker's item a failure. It is no failure of the agent's."""
+        """Make an error of a crashed worker's item, which xdist calls a failure although the agent did not fail."""
         report.when = "setup"
         report.longrepr = f"harness: {report.longrepr}. The next run tries it again."
         report.location = (report.location[0], None, crashitem.partition("::")[2])
         task = crashitem.partition("[")[2][:10]
-        set_properties(report, task=task, variant=self.coordinator.plan().arms[0].revision.variant, reason="harness")
+        set_properties(report, task=task, variant=self.plan.arms[0].revision.variant, reason="harness")
 
-    def _plan_run(self) -> None:
-        config, option = self.config, self.config.option
+    def _start_run(self) -> None:
+        git = self._open_repository()
+        plan, mined = self._plan_run(git)
+        aliases, budget = task_aliases(git, self.store), Budget(plan.config.bench.budget)
+        if self.batch:
+            plan, budget = self.batch.take_over(git, self.store, plan, budget, aliases)
+        self.coordinator, self.plan = open_run(git, self.store, plan, budget, aliases)
+        if self.batch:
+            self.batch.watch(self.coordinator)
+        else:
+            reporter = Reporter(self.config, self.coordinator, self.plan, self.store, mined, self.warnings)
+            self.config.pluginmanager.register(reporter, "autogpt-reporter")
+        WorkerPlugin(self.config, self.coordinator, self.plan, git.path).install()
+
+    def _open_repository(self) -> Git:
+        config = self.config
         git = open_repository(start_folder(config))
         resolve_tip(git, "HEAD")
         _check_arguments(config.args if config.args_source == config.ArgsSource.ARGS else [], git.path)
-        if getattr(option, "dist", None) == "each":
+        if getattr(config.option, "dist", None) == "each":
             raise AutogptError(
                 "--dist=each would pay for every trial on every worker. Use --autogpt-repeat for repeats."
             )
         project.ensure_config(git.path)
-        settings = plan.with_options(load_config(git.path), config)
-        bench = settings.bench
-        agent = plan.find_agent(config, bench.agent, settings)
+        return git
+
+    def _plan_run(self, git: Git) -> tuple[Plan, int]:
+        """Return the plan that the options ask for, and how many tasks there are in all."""
+        config, option = self.config, self.config.option
+        settings = planning.with_options(load_config(git.path), config)
+        bench, agent = settings.bench, planning.find_agent(config, settings.bench.agent, settings)
         overlay = None if option.autogpt_overlay is None else Path(option.autogpt_overlay).expanduser().absolute()
-        harness = read_agent_files(git, option.autogpt_agent_files or "history", option.autogpt_without or [], overlay)
-        variant = plan.variant_name(config, agent, bench, harness)
+        files = read_agent_files(git, option.autogpt_agent_files or "history", option.autogpt_without or [], overlay)
+        variant = planning.variant_name(config, agent, bench, files)
         if not option.collectonly:
             agent.check()
         executor_for(EnvironmentSettings.of(settings)).check()
-        self.warnings += check_set_up(agent, settings, harness)
+        self.warnings += check_set_up(agent, settings, files)
 
         self.store = store = Store(git.path)
         config.add_cleanup(store.close)
         store.check()
         mined, mining = project.current_tasks(git, store, TestSettings.of(settings))
-        tasks, checkouts = plan.choose_tasks(config, mined), plan.other_checkouts(git)
+        tasks, verify_only = (
+            planning.limit_tasks(config, planning.edit_tasks(config, mined)),
+            option.autogpt_verify_only,
+        )
         if not option.collectonly:
             # Evolution holds a lock of its own, and its arms are no one else's.
-            if option.autogpt_verify_only or not self.steering:
-                self._wait_for_turn(store, "verify" if option.autogpt_verify_only else f"variant-{variant}")
-            recover(RecoveryStore(git, store), partial(plan.find_agent, config))
+            if verify_only or not self.batch:
+                self._wait_for_turn(store, "verify" if verify_only else f"variant-{variant}")
+            recover(RecoveryStore(git, store), partial(planning.find_agent, config))
         edited = not set(tasks) <= set(mined)
-        recorded = plan.settings_of(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
-        run = plan.Plan(
+        keys = planning.set_up_keys(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
+        salt = secrets.token_hex(8) if option.autogpt_fresh else None
+        plan = Plan(
             repository=str(git.path),
-            checkouts=checkouts,
+            checkouts=other_checkouts(git),
             config=settings,
-            arms=[plan.choose_arm(store, variant, recorded, harness, fresh=option.autogpt_fresh)],
+            arms=[choose_arm(store.revisions(), variant, keys, files, salt=salt)],
             tasks=tasks,
+            mode="verify" if verify_only else "run",
             repeat=option.autogpt_repeat or 1,
             keep=option.autogpt_keep,
-            verify_only=option.autogpt_verify_only,
-            retry_lost=option.autogpt_verify_only and not self.steering,
+            graded_alike=() if verify_only or self.batch else rivals_of(store, variant, sandbox=bench.sandbox),
+            retry_lost=verify_only and not self.batch,
+            snapshot_hooks=fingerprint.of_plugins(config.pluginmanager.get_plugins(), [fingerprint.SNAPSHOT_HOOK]),
             modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
-            scripts=plan.scripts_of(agent),
+            scripts=planning.scripts_of(agent),
         )
-        self._open_ledger(git, run)
-        if self.steering:
-            self.steering.coordinator = self.coordinator
-            self.steering.set_up = SetUp(
-                agent=agent, config=settings, settings=recorded, tasks=tasks, checkouts=checkouts
-            )
-        else:
-            reporter = Reporter(config, self.coordinator, store, len(mined), self.warnings)
-            config.pluginmanager.register(reporter, "autogpt-reporter")
-        Worker(config, self.coordinator, self.coordinator.plan(), git.path).install()
-
-    def _open_ledger(self, git: Git, run: plan.Plan) -> None:
-        bench, steering = run.config.bench, self.steering
-        budget = Budget(DEFAULT_BUDGET if bench.budget is None else bench.budget, asked_for=bench.budget is not None)
-        if steering and (batch := steering.batch):
-            tasks = {task.id: task for task in run.tasks}
-            if gone := set(batch.tasks) - set(tasks):
-                raise AutogptError(f"The history has changed, and task {min(gone)} is gone. Run this command again.")
-            chosen = [tasks[name] for name in batch.tasks]
-            run = replace(run, arms=batch.arms, tasks=chosen, repeat=batch.repeats)
-            budget = Budget(batch.budget, asked_for=batch.budget_asked_for)
-        budget.expected = usual_cost(run.arms[0].revision, self.store) or 0
-        conditions = [
-            bench.test_timeout,
-            bench.sandbox,
-            fingerprint.of_plugins(self.config, [fingerprint.SNAPSHOT_HOOK]),
-        ]
-        conditions += bench.sandbox_writable if bench.sandbox else ()
-        after_trial = steering.after_trial if steering else lambda: None
-        self.coordinator = RunCoordinator(git, self.store, run, budget, digest(conditions), after_trial)
+        if self.batch:
+            self.batch.set_up = SetUp(agent=agent, config=settings, keys=keys, tasks=tasks, checkouts=plan.checkouts)
+        return plan, len(mined)
 
     def _wait_for_turn(self, store: Store, name: str) -> None:
-        """Two runs of one variant at once would pay for each trial twice. The second replays the first's."""
+        """Wait for another run of the same name, since two at once would pay for each trial twice."""
         lock = FileLock(store.folder / "locks" / f"{name}.lock")
         try:
             lock.acquire(blocking=False)

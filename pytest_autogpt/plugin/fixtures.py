@@ -1,188 +1,111 @@
-"""The fixtures that run a trial. Those without an underscore can be overridden in ``.autogpt/conftest.py``.
+"""The fixtures of an item. Those without an underscore can be overridden in ``.autogpt/conftest.py``.
 
-A fixture that may not be needed is asked for by name, so that replaying a stored trial builds nothing.
-Grading is a fixture too, because only there is an exception an error rather than the agent's failure.
+The trial itself is `engine.trial.run_trial`. It runs in a fixture, because in a test's body a fault of ours would
+count as the agent's failure.
 """
 
 import contextlib
-import socket
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NoReturn
 
 import pytest
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Attempt, Snapshot, Task, Trial, Verdict, Verification
-from pytest_autogpt.core.settings import TestSettings
+from pytest_autogpt.core.records import Attempt, Snapshot, Task, Verification
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.engine.attempt import is_unsaved, mark_saved, run_agent
-from pytest_autogpt.engine.grading import grade
-from pytest_autogpt.execution.prepare import PreparedWorkspace
-from pytest_autogpt.execution.workspace import Workspace
-from pytest_autogpt.plugin.coordinator import Result
-from pytest_autogpt.plugin.plan import find_agent
-from pytest_autogpt.plugin.worker import WORKER, Slot, Worker, set_properties
-from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.statements import write_prompt
-from pytest_autogpt.tasks.testing import TaskTester
-from pytest_autogpt.tasks.verification import verify
-
-_SAVED = pytest.StashKey[Attempt]()
+from pytest_autogpt.engine.plan import Slot
+from pytest_autogpt.engine.register import Result
+from pytest_autogpt.engine.regrading import regrade_on_demand
+from pytest_autogpt.engine.steps import NotStartedError, Steps
+from pytest_autogpt.engine.trial import run_trial
+from pytest_autogpt.engine.worker import InvalidTaskError
+from pytest_autogpt.plugin.planning import find_agent
+from pytest_autogpt.plugin.steps import FixtureSteps
+from pytest_autogpt.plugin.worker import WORKER, set_properties
+from pytest_autogpt.reports.terminal import describe_failure
 
 
 @pytest.fixture
-def autogpt_task(_autogpt_slot: Slot) -> Task:
+def autogpt_task(_autogpt_steps: FixtureSteps) -> Task:
     """The task of this item."""
-    return _autogpt_slot.task
+    return Steps.task(_autogpt_steps)
 
 
 @pytest.fixture
-def autogpt_snapshot(_autogpt_site: PreparedWorkspace) -> Snapshot:
+def autogpt_snapshot(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Snapshot:
     """The folder that the agent will work in, with the overlay copied in and setup_cmd run."""
-    return _autogpt_site.snapshot
+    with _skipping(request, _autogpt_steps):
+        return Steps.snapshot(_autogpt_steps)
 
 
 @pytest.fixture
-def autogpt_agent(pytestconfig: pytest.Config, _autogpt_worker: Worker) -> Agent:
+def autogpt_agent(pytestconfig: pytest.Config, _autogpt_steps: FixtureSteps) -> Agent:
     """The agent that --autogpt-agent names."""
-    config = _autogpt_worker.plan.config
+    config = _autogpt_steps.worker.plan.config
     return find_agent(pytestconfig, config.bench.agent, config)
 
 
 @pytest.fixture
-def autogpt_attempt(request: pytest.FixtureRequest, _autogpt_trial: Trial, _autogpt_worker: Worker) -> Attempt:
-    """Runs the agent in the snapshot, and gives its patch and transcript."""
-    config, coordinator = request.config, _autogpt_worker.coordinator
-    if _autogpt_trial.run:
-        return coordinator.stored_attempt(_autogpt_trial.id)
-    agent, snapshot = request.getfixturevalue("autogpt_agent"), request.getfixturevalue("autogpt_snapshot")
-    case, site = request.getfixturevalue("_autogpt_case"), request.getfixturevalue("_autogpt_site")
-    prompt = write_prompt(case.context)
-    prompt = config.hook.pytest_autogpt_prompt(config=config, task=case.context.task, prompt=prompt) or prompt
-    attempt = run_agent(
-        case, replace(site, snapshot=snapshot), agent, prompt, _autogpt_trial.id, _autogpt_worker.plan.config
-    )
-    coordinator.save_attempt(_autogpt_trial.id, attempt)
-    mark_saved(site.workspace)
-    request.node.stash[_SAVED] = attempt
-    return attempt
+def autogpt_attempt(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Attempt:
+    """The patch and transcript of the agent's run in the snapshot."""
+    with _skipping(request, _autogpt_steps):
+        return Steps.attempt(_autogpt_steps)
 
 
 @pytest.fixture
-def _autogpt_worker(pytestconfig: pytest.Config) -> Worker:
-    return pytestconfig.stash[WORKER]
+def _autogpt_steps(request: pytest.FixtureRequest, _autogpt_slot: Slot) -> Iterator[FixtureSteps]:
+    with contextlib.closing(FixtureSteps(request, request.config.stash[WORKER], _autogpt_slot)) as steps:
+        yield steps
 
 
 @pytest.fixture
-def _autogpt_case(autogpt_task: Task, _autogpt_slot: Slot, _autogpt_worker: Worker) -> TaskTester:
-    return TaskTester(
-        TaskContext(
-            autogpt_task, _autogpt_worker.sources(_autogpt_slot.task), TestSettings.of(_autogpt_worker.plan.config)
-        ),
-        _autogpt_worker.host,
-    )
-
-
-@pytest.fixture
-def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_slot: Slot, _autogpt_worker: Worker) -> Verification:
-    coordinator, task = _autogpt_worker.coordinator, _autogpt_slot.task.id
-    with _as_harness_error(request):
-        found = coordinator.claim_verification(task, _autogpt_worker.host.current.fingerprint)
-        if found is None:
-            if not coordinator.may_spend() and not coordinator.stored_trial(*_autogpt_slot.key):
-                _not_started(request, _autogpt_worker)
-            case = request.getfixturevalue("_autogpt_case")
-            found = verify(case)
-            if not found.valid and _autogpt_worker.is_visitor and coordinator.is_known_valid(task):
-                raise AutogptError(
-                    f"This task is valid elsewhere, but not on {socket.gethostname()}: {found.evidence}\n"
-                    "Mend that host, or leave it out."
-                )
-            coordinator.save_verification(task, found, case.take_log())
-    if not found.valid:
-        set_properties(request.node, reason=found.reason)
-        pytest.skip(printable(f"{found.reason}: {found.evidence}"))
-    return found
-
-
-@pytest.fixture
-def _autogpt_trial(request: pytest.FixtureRequest, _autogpt_slot: Slot, _autogpt_worker: Worker) -> Trial:
-    """A stored trial whose agent has been paid for, or a new one if the task is valid and the budget allows."""
-    coordinator, slot = _autogpt_worker.coordinator, _autogpt_slot.key
-    if stored := coordinator.stored_trial(*slot):
-        return stored
-    request.getfixturevalue("_autogpt_verification")
-    with _as_harness_error(request):
-        return coordinator.begin_trial(*slot) or _not_started(request, _autogpt_worker)
-
-
-@pytest.fixture
-def _autogpt_site(
-    request: pytest.FixtureRequest,
-    _autogpt_verification: Verification,
-    _autogpt_case: TaskTester,
-    _autogpt_slot: Slot,
-    _autogpt_worker: Worker,
-) -> Iterator[PreparedWorkspace]:
-    plan, workspace = _autogpt_worker.plan, Workspace.create()
-    try:
-        if plan.keep:
-            workspace.keep()
-            set_properties(request.node, snapshot=str(workspace.code))
-        tree = _autogpt_slot.arm.harness.applied_to(_autogpt_case.context.shown)
-        prepared = _autogpt_case.preparer.prepare(workspace, tree, _autogpt_verification.environment)
-        _autogpt_case.preparer.run_hook(prepared)
-        yield prepared
-    finally:
-        if plan.keep or is_unsaved(workspace):
-            workspace.release()
-        else:
-            workspace.remove()
-
-
-@pytest.fixture
-def _autogpt_result(request: pytest.FixtureRequest, _autogpt_trial: Trial, _autogpt_worker: Worker) -> Result:
-    coordinator = _autogpt_worker.coordinator
-    with _as_harness_error(request):
-        if _autogpt_trial.scored:
-            result = coordinator.replay(_autogpt_trial.id)
-        else:
-            verdict, log = _attempt_and_grade(request, _autogpt_trial, _autogpt_worker)
-            result = coordinator.save_verdict(_autogpt_trial.id, verdict, log)
-    run, verdict = result.trial.run, result.trial.verdict or Verdict(reason="harness")
-    set_properties(request.node, reason=verdict.reason, flags=",".join(result.trial.flags) or None)
+def _autogpt_result(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Result:
+    steps = _autogpt_steps
+    with _skipping(request, steps), _as_harness_error(request):
+        try:
+            result = run_trial(steps)
+        finally:
+            set_properties(request.node, snapshot=steps.kept_snapshot and str(steps.kept_snapshot))
+    trial, run = result.trial, result.trial.run
+    assert trial.verdict
+    set_properties(request.node, reason=trial.verdict.reason, flags=",".join(trial.flags) or None)
+    if run or trial.starts:
+        set_properties(request.node, replayed=result.replayed, patch=result.files.get("patch"))
     if run:
-        set_properties(
-            request.node, replayed=result.replayed, duration_s=run.duration_s, patch=result.patch, cost_usd=run.cost_usd
-        )
-    if not verdict.scored:
-        pytest.fail(result.failure, pytrace=False)
+        set_properties(request.node, duration_s=run.duration_s, cost_usd=run.cost_usd)
+    if not trial.scored:
+        pytest.fail(describe_failure(steps.slot.task, trial, result.files), pytrace=False)
     return result
 
 
-def _attempt_and_grade(request: pytest.FixtureRequest, begun: Trial, worker: Worker) -> tuple[Verdict, bytes]:
-    coordinator = worker.coordinator
-    verification, case = request.getfixturevalue("_autogpt_verification"), request.getfixturevalue("_autogpt_case")
+@pytest.fixture
+def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Verification:
+    with _skipping(request, _autogpt_steps), _as_harness_error(request):
+        return _autogpt_steps.loaded.verification()
+
+
+@pytest.fixture
+def _autogpt_regraded(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Verification:
+    with _skipping(request, _autogpt_steps), _as_harness_error(request):
+        return regrade_on_demand(_autogpt_steps.loaded, _autogpt_steps.worker)
+
+
+@contextlib.contextmanager
+def _skipping(request: pytest.FixtureRequest, steps: Steps) -> Iterator[None]:
+    """Skip the item if its task is invalid or its trial may not start."""
     try:
-        attempt = coordinator.stored_attempt(begun.id) if begun.run else request.getfixturevalue("autogpt_attempt")
-        if not begun.run and attempt is not request.node.stash.get(_SAVED, None):
-            coordinator.save_attempt(begun.id, attempt)
-        verdict, learnt = grade(case, verification, attempt)
-        if learnt != verification:
-            coordinator.save_verification(case.context.task.id, learnt, b"")
-    except (AutogptError, OSError) as error:
-        verdict = Verdict(reason="harness", detail=str(error))
-    return verdict, case.take_log()
-
-
-def _not_started(request: pytest.FixtureRequest, worker: Worker) -> NoReturn:
-    stopped, by_outage = worker.coordinator.stop_reason()
-    set_properties(request.node, reason="agent_unavailable" if by_outage else "budget")
-    if by_outage:
-        pytest.fail("agent_unavailable: not started, because the run is stopping", pytrace=False)
-    pytest.skip(f"budget: not started, because {'the run is stopping' if stopped else 'the budget is spent'}")
+        yield
+    except InvalidTaskError as error:
+        set_properties(request.node, reason=error.verification.reason)
+        raise pytest.skip.Exception(printable(str(error))) from None
+    except NotStartedError:
+        stopped, by_outage = steps.worker.coordinator.budget.stop_reason()
+        set_properties(request.node, reason="agent_unavailable" if by_outage else "budget")
+        if by_outage:
+            message = "agent_unavailable: not started, because the run is stopping"
+            raise pytest.fail.Exception(message, pytrace=False) from None
+        cause = "the run is stopping" if stopped else "the budget is spent"
+        raise pytest.skip.Exception(f"budget: not started, because {cause}") from None
 
 
 @contextlib.contextmanager

@@ -67,7 +67,7 @@ class Hosts:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: execnet.Gateway) -> None:
-        """xdist is about to pass the controller's own arguments on."""
+        """Check a host, and make the controller's arguments portable before xdist passes them on."""
         self.config.invocation_params = self._invocation
         if gateway.spec.popen and not gateway.spec.chdir:
             return
@@ -100,7 +100,7 @@ class Hosts:
         self._ready.add(node)
 
     def _drop_unreachable(self) -> None:
-        """So that a run which has lost a host can be repeated as it is."""
+        """Leave out the hosts that do not answer, so that a run which has lost one can be repeated as it is."""
         option = self.config.option
         specs = {text: execnet.XSpec(re.sub(r"^\d+\*", "", text)) for text in getattr(option, "tx", ())}
         if len(specs) < 2 or option.collectonly:
@@ -112,7 +112,7 @@ class Hosts:
 
 
 def use_workers_well(config: pytest.Config) -> None:
-    """Before xdist reads its options."""
+    """Adjust xdist's options for long, paid items. This must be called before xdist reads them."""
     option = config.option
     if getattr(option, "numprocesses", None):
         # xdist puts -n in place of --tx. Someone who gives both wants both.
@@ -141,7 +141,7 @@ def _answers(spec: execnet.XSpec) -> bool:
 
 
 def _portable(args: Sequence[str], positional: Sequence[str]) -> Iterator[str]:
-    """Without paths of this machine, which xdist refuses to pass on and a worker would not find."""
+    """Return the arguments without this machine's paths, which xdist would refuse and a worker would not find."""
     joined: list[str] = []
     from_files = (Path(arg[1:]).read_text().splitlines() if arg.startswith("@") else [arg] for arg in args)
     for arg in itertools.chain.from_iterable(from_files):

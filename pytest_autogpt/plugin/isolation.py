@@ -20,7 +20,7 @@ def start_folder(config: pytest.Config) -> Path:
 
 
 def find_checkout(config: pytest.Config) -> Path | None:
-    """Without git, which a worker may not need to import and the controller reports on later."""
+    """Return the checkout's root without asking git, whose faults the controller reports later."""
     start = start_folder(config)
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 

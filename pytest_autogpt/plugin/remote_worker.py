@@ -6,32 +6,32 @@ import socket
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import pytest
 
 from pytest_autogpt.core.config import config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.settings import EnvironmentSettings
+from pytest_autogpt.engine.coordinator import RunCoordinator
+from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import recover
 from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.execution.workspace import Workspace
-from pytest_autogpt.plugin.coordinator import RunCoordinator
 from pytest_autogpt.plugin.hosts import LAST_FAILED
 from pytest_autogpt.plugin.isolation import find_checkout
-from pytest_autogpt.plugin.plan import Plan, find_agent, settings_of
-from pytest_autogpt.plugin.rpc import CHANNEL, RemoteCoordinator
-from pytest_autogpt.plugin.worker import Worker
+from pytest_autogpt.plugin.planning import find_agent, set_up_keys
+from pytest_autogpt.plugin.rpc import CHANNEL, Connection
+from pytest_autogpt.plugin.worker import WorkerPlugin
 
 
 class RemoteWorker:
-    """For a worker outside the repository, whose machine the controller knows nothing of."""
+    """A plugin for a worker outside the repository, whose machine the controller knows nothing of."""
 
     def __init__(self, config: pytest.Config, coordinator: RunCoordinator, plan: Plan) -> None:
         self.config, self.coordinator, self.plan = config, coordinator, plan
 
     def make_home(self) -> Path:
-        """Items need a file to hang from, and the user's conftest beside it."""
+        """Make a folder with the file that items hang from, and the user's conftest beside it."""
         workspace = Workspace.create()
         self.config.add_cleanup(workspace.remove)
         root = workspace.code
@@ -45,7 +45,7 @@ class RemoteWorker:
         return root
 
     def _find_script(self, home: Path) -> None:
-        """At the controller's path if it is there too, beside whatever it needs. Else the copy that was sent."""
+        """Use the agent's script at the controller's path if it is there too, and otherwise the copy that was sent."""
         bench = self.plan.config.bench
         for word, (name, code) in self.plan.scripts.items() if "{prompt" in bench.agent else ():
             path = Path(name)
@@ -58,7 +58,7 @@ class RemoteWorker:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        """--lf and --ff go by the controller's cache."""
+        """Apply --lf and --ff by the controller's cache."""
         failed = set(self.config.workerinput[LAST_FAILED])  # type: ignore[attr-defined]
         if getattr(self.config.option, "lf", False):
             items[:] = [item for item in items if item.nodeid in failed] or items
@@ -67,32 +67,34 @@ class RemoteWorker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
-        """No item is handed out until every worker has collected."""
+        """Check this machine. No item is handed out until every worker has collected."""
         try:
-            recover(self.coordinator, partial(find_agent, self.config))
+            recover(self.coordinator.recovery, partial(find_agent, self.config))
             self._check_set_up()
         except (AutogptError, OSError) as error:
-            self.coordinator.stop(f"The worker on {socket.gethostname()} cannot take part. {error}")
+            self.coordinator.budget.stop(f"The worker on {socket.gethostname()} cannot take part. {error}")
 
     def _check_set_up(self) -> None:
         bench, wanted = self.plan.config.bench, self.plan.arms[0].revision.setup
         agent = find_agent(self.config, bench.agent, self.plan.config)
         agent.check()
         executor_for(EnvironmentSettings.of(self.plan.config)).check()
-        here = settings_of(self.config, bench, agent, title_only=False, tasks_edited=False)
-        if here["agent"] != wanted["agent"]:
-            raise AutogptError("Its agent differs from the controller's. Put the same script at the same path there.")
+        here = set_up_keys(self.config, bench, agent).current
+        if here.get("agent") != wanted.get("agent"):
+            raise AutogptError(
+                "Its agent differs from the controller's. Only .autogpt/*.py and the script that the command names "
+                "are sent to it, so install the same version of the rest there."
+            )
         if here.get("hooks") != wanted.get("hooks"):
             raise AutogptError("Its hooks differ from the controller's. Only .autogpt/*.py is sent to it.")
 
 
 def start_worker(config: pytest.Config) -> None:
-    remote = RemoteCoordinator(config.workerinput[CHANNEL])  # type: ignore[attr-defined]
-    coordinator = cast(RunCoordinator, remote)
-    plan, root = coordinator.plan(), find_checkout(config)
+    connection = Connection(config.workerinput[CHANNEL])  # type: ignore[attr-defined]
+    coordinator, plan, root = connection.coordinator(), connection.plan(), find_checkout(config)
     if not root or str(root) != plan.repository:
-        visitor = RemoteWorker(config, coordinator, plan)
-        root, plan = visitor.make_home(), visitor.plan
-        config.pluginmanager.register(visitor, "autogpt-visitor")
-    Worker(config, coordinator, plan, root).install()
-    config.pluginmanager.register(remote, "autogpt-remote-coordinator")
+        remote = RemoteWorker(config, coordinator, plan)
+        root, plan = remote.make_home(), remote.plan
+        config.pluginmanager.register(remote, "autogpt-remote-worker")
+    WorkerPlugin(config, coordinator, plan, root).install()
+    config.pluginmanager.register(connection, "autogpt-connection")

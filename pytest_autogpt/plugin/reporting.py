@@ -1,5 +1,6 @@
 """What a run prints and exports, and its exit status."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,12 @@ import pytest
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
 from pytest_autogpt.core.text import count, dollars, percent, printable
-from pytest_autogpt.plugin.coordinator import RunCoordinator
+from pytest_autogpt.engine.coordinator import RunCoordinator
+from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.plugin.forecast import forecast
 from pytest_autogpt.plugin.worker import properties_of
-from pytest_autogpt.reports import terminal, warnings
+from pytest_autogpt.reports import terminal
+from pytest_autogpt.reports.warnings import leaks
 from pytest_autogpt.store import Store
 
 if TYPE_CHECKING:
@@ -25,10 +28,16 @@ MOST_LOST = 0.1
 
 class Reporter:
     def __init__(
-        self, config: pytest.Config, coordinator: RunCoordinator, store: Store, mined: int, warnings: list[str]
+        self,
+        config: pytest.Config,
+        coordinator: RunCoordinator,
+        plan: Plan,
+        store: Store,
+        mined: int,
+        warnings: list[str],
     ) -> None:
-        self.config, self.coordinator, self.store = config, coordinator, store
-        self.plan = coordinator.plan()
+        self.config, self.coordinator, self.plan, self.store = config, coordinator, plan, store
+        coordinator.trials.on_notice = self._notify
         self.revision = self.plan.arms[0].revision
         self.mined, self.warnings = mined, warnings
         self.items: dict[str, dict[str, Any]] = {}
@@ -38,7 +47,7 @@ class Reporter:
         self._selected = 0
 
     def pytest_report_header(self) -> str:
-        what = "verifying" if self.plan.verify_only else f"variant {self.revision.variant} on"
+        what = "verifying" if self.plan.mode == "verify" else f"variant {self.revision.variant} on"
         return f"autogpt: {what} {len(self.plan.tasks)} of {count(self.mined, 'task')}"
 
     @pytest.hookimpl(trylast=True)
@@ -57,7 +66,7 @@ class Reporter:
         ended = (
             session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) or self.coordinator.budget.stopped
         )
-        if ended and self._reasons() and not self.plan.verify_only:
+        if ended and self._reasons() and self.plan.mode == "run":
             self.shortfall = self._find_shortfall()
             if self.shortfall:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -67,7 +76,7 @@ class Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
-        if self.items and not self.plan.verify_only:
+        if self.items and self.plan.mode == "run":
             terminalreporter.section("autogpt")
             for line in self._summary():
                 terminalreporter.line(printable(line))
@@ -82,28 +91,36 @@ class Reporter:
             "variant": self.revision.variant,
             "errors": self._reasons()["agent_unavailable"] + self._reasons()["harness"],
             "reasons": dict(self._reasons()),
-            "replayed": sum(result.replayed for result in self.coordinator.results),
+            "replayed": sum(result.replayed for result in self.coordinator.trials.results),
             "spent_usd": None if self.coordinator.budget.unknown else self.coordinator.budget.spent,
         }
 
     def _announce(self, ids: Sequence[str]) -> None:
         reporter = self.config.pluginmanager.get_plugin("terminalreporter")
         self._selected = len(ids)
-        if self._announced or not reporter or self.plan.verify_only:
+        if self._announced or not reporter or self.plan.mode == "verify":
             return
         self._announced = True
-        for line in forecast(self.coordinator, self.store, ids):
+        for line in forecast(self.coordinator, self.plan, self.store, ids):
             reporter.write_line(f"autogpt: {line}")
-        known = self.store.verifications(self.plan.config.bench)
-        leaks = warnings.leaks(self.revision, {task: known[task] for task in self.coordinator.tasks if task in known})
-        for warning in (*self.warnings, *leaks):
+        known = self.store.verifications(self.plan.config.bench).newest()
+        leaked = leaks(self.revision, {task.id: known[task.id] for task in self.plan.tasks if task.id in known})
+        for warning in (*self.warnings, *leaked):
             reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
+
+    def _notify(self, line: str) -> None:
+        """Print at once, from the middle of an item, whose output pytest would hold back."""
+        reporter, capture = map(self.config.pluginmanager.get_plugin, ("terminalreporter", "capturemanager"))
+        if reporter:
+            with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+                reporter.write_line(printable(f"autogpt: {line}"), yellow=True)
+                reporter.flush()
 
     def _reasons(self) -> Counter[str]:
         return Counter(item["reason"] for item in self.items.values() if "reason" in item)
 
     def _score(self) -> Score:
-        outcomes = Outcomes(self.revision.variant, (result.trial for result in self.coordinator.results))
+        outcomes = Outcomes(self.revision.variant, (result.trial for result in self.coordinator.trials.results))
         return score(outcomes, outcomes.scored)
 
     def _find_shortfall(self) -> str:
@@ -116,25 +133,29 @@ class Reporter:
             return ""
         lost = reasons["agent_unavailable"] + reasons["harness"] + reasons["budget"]
         lost += self._selected - len(self.items)
-        trials = lost + sum(result.trial.scored for result in self.coordinator.results)
+        trials = lost + sum(result.trial.scored for result in self.coordinator.trials.results)
         if lost > MOST_LOST * trials:
             return f"{lost} of {trials} trials ended in an error or were not started: too many to trust the rate."
         return f"The pass rate, {percent(rate)}, is below {percent(wanted)}." if round(rate, 6) < wanted else ""
 
     def _summary(self) -> Iterator[str]:
         coordinator, budget, reasons = self.coordinator, self.coordinator.budget, self._reasons()
-        trials = [result.trial for result in coordinator.results]
+        trials = [result.trial for result in coordinator.trials.results]
         yield from terminal.score_table([self._score()])
         yield ""
-        if replayed := sum(result.replayed for result in coordinator.results):
+        if replayed := sum(result.replayed for result in coordinator.trials.results):
             spent = "" if budget.unknown else f" This run spent {dollars(budget.spent)}."
             yield f"Replayed {count(replayed, 'stored trial')} at no cost; --autogpt-fresh runs new ones.{spent}"
+        for why, number in coordinator.trials.bought_again.items():
+            yield f"Paid again for {count(number, 'trial')} like a stored one, because of a change in {why}."
+        if coordinator.trials.regraded:
+            yield terminal.describe_regrading(coordinator.trials.regraded.values())
         yield from terminal.describe_checks(trials)
-        lost = {task: found for task, found in coordinator.verifications.items() if not found.valid}
-        yield from terminal.describe_lost_tasks(lost, self.store.verification_log("").parent)
+        lost = {task: found for task, found in coordinator.verifications.used.items() if not found.valid}
+        yield from terminal.describe_lost_tasks(lost, self.store.verifications(self.plan.config.bench).logs)
         if reasons["budget"] and not budget.stopped:
             yield (
-                f"{count(reasons['budget'], 'trial')} not started: {dollars(budget.spent)} of the "
+                f"{count(reasons['budget'], 'trial')} not started: {dollars(budget.charged)} of the "
                 f"{dollars(budget.cap)} budget is spent. Run again to go on."
             )
         if errors := reasons["agent_unavailable"] + reasons["harness"]:
@@ -142,10 +163,12 @@ class Reporter:
         if self._selected > len(self.items) and not budget.stopped:
             yield f"{count(self._selected - len(self.items), 'trial')} not reached. Run again to go on."
         if budget.unknown and budget.cap and not budget.stopped:
-            yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, which the cap cannot bind."
-        notes = [note for found in coordinator.verifications.values() for note in found.notes]
+            guess = budget.charged - budget.spent
+            outcome = f"counted as {dollars(guess)} against the cap" if guess else "which the cap cannot bind"
+            yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, {outcome}."
+        notes = [note for found in coordinator.verifications.used.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
-        yield from dict.fromkeys([*self.warnings, *warnings.leaks(self.revision, coordinator.verifications), *notes])
+        yield from dict.fromkeys([*self.warnings, *leaks(self.revision, coordinator.verifications.used), *notes])
         yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
         if self.shortfall:
             yield self.shortfall

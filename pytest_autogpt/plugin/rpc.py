@@ -1,4 +1,4 @@
-"""Calling the controller's coordinator from an xdist worker, over an execnet channel."""
+"""Calling the controller's services from an xdist worker, over an execnet channel."""
 
 import contextlib
 import marshal
@@ -8,16 +8,20 @@ import threading
 import traceback
 from collections.abc import Callable, Generator
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any, cast, get_type_hints
 
 import execnet
 import msgspec
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.plugin.coordinator import RunCoordinator
+from pytest_autogpt.engine.coordinator import RunCoordinator
+from pytest_autogpt.engine.plan import Plan
 
 CHANNEL = "autogpt_channel"
+
+_ASK_FOR_PLAN = b"plan"
+_SERVICES: dict[str, type] = get_type_hints(RunCoordinator)
 
 
 def _pack(value: object) -> bytes:
@@ -30,18 +34,19 @@ def _unpack(value: object, kind: Any) -> Any:
 
 
 @cache
-def _signature(method: str) -> dict[str, Any]:
-    return get_type_hints(getattr(RunCoordinator, method))
+def _signature(service: str, method: str) -> dict[str, Any]:
+    return get_type_hints(getattr(_SERVICES[service], method))
 
 
-def serve(coordinator: RunCoordinator, channel: execnet.Channel) -> None:
-    """Answer one worker until it is gone."""
+def serve(coordinator: RunCoordinator, plan: Plan, channel: execnet.Channel) -> None:
+    """Send one worker the plan, and answer it until it is gone."""
 
     def answer(request: bytes) -> tuple[bool, object]:
-        method, args = marshal.loads(request)
+        service, method, args = marshal.loads(request)
         try:
-            return True, getattr(coordinator, method)(*map(_unpack, args, _signature(method).values()))
-        except AutogptError as error:
+            function = getattr(getattr(coordinator, service), method)
+            return True, function(*map(_unpack, args, _signature(service, method).values()))
+        except (AutogptError, OSError) as error:
             return False, str(error)
         except Exception:
             return False, traceback.format_exc()
@@ -49,14 +54,15 @@ def serve(coordinator: RunCoordinator, channel: execnet.Channel) -> None:
     def loop() -> None:
         with contextlib.suppress(EOFError, OSError, execnet.RemoteError):
             while True:
-                channel.send(_pack(answer(channel.receive())))
+                request = channel.receive()
+                channel.send(_pack((True, plan) if request == _ASK_FOR_PLAN else answer(request)))
         coordinator.release()
 
     threading.Thread(target=loop, daemon=True).start()
 
 
-class RemoteCoordinator:
-    """Has the methods of RunCoordinator."""
+class Connection:
+    """A worker's end of the channel. It is also a plugin, to know when an item is running."""
 
     def __init__(self, channel: execnet.Channel) -> None:
         self._channel = channel
@@ -64,6 +70,30 @@ class RemoteCoordinator:
         self._closed = False
         self._in_item = False
         channel.setcallback(self._receive, endmarker=None)
+
+    def plan(self) -> Plan:
+        return cast(Plan, self.call(_ASK_FOR_PLAN, Plan))
+
+    def coordinator(self) -> RunCoordinator:
+        """Return a coordinator whose services pass each call on to the controller's."""
+        services: dict[str, Any] = {name: _RemoteService(self, name) for name in _SERVICES}
+        return RunCoordinator(**services)
+
+    def call(self, request: bytes, returns: object) -> object:
+        reply = None
+        if not self._closed:
+            # Stays set if we are interrupted, since the next reply would then be for this call.
+            self._closed = True
+            with contextlib.suppress(OSError):
+                self._channel.send(request)
+                reply = self._replies.get()
+        if reply is None:
+            raise AutogptError("The connection to the controller is lost.")
+        self._closed = False
+        succeeded, value = marshal.loads(reply)
+        if not succeeded:
+            raise AutogptError(value)
+        return _unpack(value, returns)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:
@@ -79,24 +109,13 @@ class RemoteCoordinator:
             # The controller is dead. An agent that went on would be paid for, and then run again.
             os._exit(1)
 
+
+class _RemoteService:
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+
     def __getattr__(self, method: str) -> Callable[..., object]:
-        if method.startswith("_") or not hasattr(RunCoordinator, method):
+        if method.startswith("_") or not hasattr(_SERVICES[self._name], method):
             raise AttributeError(method)
-
-        def call(*args: object) -> object:
-            reply = None
-            if not self._closed:
-                # Stays set if we are interrupted, since the next reply would then be for this call.
-                self._closed = True
-                with contextlib.suppress(OSError):
-                    self._channel.send(_pack((method, args)))
-                    reply = self._replies.get()
-            if reply is None:
-                raise AutogptError("The connection to the controller is lost.")
-            self._closed = False
-            succeeded, value = marshal.loads(reply)
-            if not succeeded:
-                raise AutogptError(value)
-            return _unpack(value, _signature(method)["return"])
-
-        return call
+        returns = _signature(self._name, method)["return"]
+        return lambda *args: self._connection.call(_pack((self._name, method, args)), returns)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.reports import tables
-from pytest_autogpt.reports.report import Report, Selection
+from pytest_autogpt.reports.report import Report
 
 MOST_TASKS = 50
 """The most tasks that the report lists, because a comment on GitHub holds only 65,536 characters."""

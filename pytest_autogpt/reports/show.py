@@ -30,7 +30,7 @@ def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence
         yield from (f"{label}: {value}" for label, value in facts_of(trial).items())
         if why := why_it_failed(trial):
             yield from _section("why", why)
-        if trial.run:
+        if trial.run or trial.starts:
             yield from _section("patch", read_text(files.patch), files.patch)
             yield from _section("transcript", readable(read_text(files.transcript)), files.transcript)
 

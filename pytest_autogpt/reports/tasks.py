@@ -67,7 +67,7 @@ def table(listed: Sequence[Row]) -> Iterator[str]:
 
 
 def funnel(tasks: Sequence[Task], mined: Funnel, store: Store, bench: Bench) -> Iterator[str]:
-    stored = store.verifications(bench)
+    stored = store.verifications(bench).newest()
     verified = {task.id: stored[task.id] for task in tasks if task.id in stored}
     lost = {task: found for task, found in verified.items() if not found.valid}
     dated = sum(found.valid and found.environment.kind == "dated" for found in verified.values())
@@ -78,7 +78,7 @@ def funnel(tasks: Sequence[Task], mined: Funnel, store: Store, bench: Bench) -> 
         yield f"{-number:>7}  {reason}"
     yield f"{len(verified) - len(lost):>7}  valid" + (f", {dated} with the dependencies of their day" if dated else "")
     yield ""
-    yield from describe_lost_tasks(lost, store.verification_log("").parent)
+    yield from describe_lost_tasks(lost, store.verifications(bench).logs)
     yield from dict.fromkeys(note for found in verified.values() for note in found.notes)
     if quoting := [task for task, found in verified.items() if found.valid and found.flags]:
         yield (

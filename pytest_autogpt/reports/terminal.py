@@ -5,15 +5,14 @@ import shutil
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_autogpt.analysis.outcomes import Score
-from pytest_autogpt.core.records import Task, Trial, Verification
+from pytest_autogpt.core.records import Revision, Task, Trial, Verification
 from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import tables
 from pytest_autogpt.reports.report import Report
-from pytest_autogpt.store import TrialFiles
 
 MOST_FAILURES_SHOWN = 5
 NAME_WIDTH = 20
@@ -34,7 +33,7 @@ def score_table(scores: Sequence[Score]) -> list[str]:
 
 
 def render_report(report: Report) -> Iterator[str]:
-    """The answer first, and the evidence under it."""
+    """Yield the answer first, and the evidence under it."""
     for each in report.comparisons:
         yield from (*_wrapped(f"{each.summary} {each.advice}"), "")
     yield from score_table(report.variants)
@@ -50,7 +49,7 @@ def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, width, break_on_hyphens=False)
 
 
-def describe_failure(task: Task, trial: Trial, files: TrialFiles) -> str:
+def describe_failure(task: Task, trial: Trial, files: Mapping[str, str]) -> str:
     verdict = trial.verdict
     assert verdict
     lines = [f"{verdict.reason}: {_REASONS[verdict.reason]}", f"task {task.id}: {task.title}", verdict.detail]
@@ -64,8 +63,7 @@ def describe_failure(task: Task, trial: Trial, files: TrialFiles) -> str:
         lines.append(f"flags: {', '.join(trial.flags)}")
     if verdict.restored:
         lines.append(f"put back before grading: {', '.join(verdict.restored[:10])}")
-    kept = {"patch": files.patch, "transcript": files.transcript, "stderr": files.stderr, "test log": files.test_log}
-    lines += [f"{label + ':':<12}{path}" for label, path in kept.items() if _worth_opening(label, path)]
+    lines += [f"{label + ':':<12}{path}" for label, path in files.items()]
     return printable("\n".join(filter(None, lines)))
 
 
@@ -80,7 +78,7 @@ def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterator[str]:
-    """Why tasks are invalid, grouped by what would mend them."""
+    """Say why tasks are invalid, grouped by what would mend them."""
     groups: dict[tuple[str | None, str], list[str]] = {}
     for task, found in lost.items():
         groups.setdefault((found.reason, found.advice), []).append(f"  {task}  {found.evidence}")
@@ -91,5 +89,20 @@ def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterato
         yield f"Their logs are in {shlex.quote(str(logs))}"
 
 
-def _worth_opening(label: str, path: Path) -> bool:
-    return path.exists() and (label in ("patch", "transcript") or path.stat().st_size > 0)
+def describe_regrading(regraded: Collection[tuple[Trial, Trial]]) -> str:
+    """Say how many stored patches were graded again, given each trial before and after, and what came of it."""
+    changed = Counter(
+        f"{after.variant} {before.verdict.reason} -> {after.verdict.reason}"
+        for before, after in regraded
+        if before.verdict and after.verdict and before.verdict.reason != after.verdict.reason
+    )
+    outcome = "; ".join(f"{change} ({number})" for change, number in sorted(changed.items()))
+    patches = f"{len(regraded):,} stored {'patch' if len(regraded) == 1 else 'patches'}"
+    return f"Graded {patches} again, at no cost. {f'Changed: {outcome}.' if outcome else 'No verdict changed.'}"
+
+
+def describe_difference(revision: Revision, other: Revision) -> str:
+    """Say why two revisions of one variant are not the same."""
+    if revision.format != other.format:
+        return "one was run by an earlier version of pytest-autogpt"
+    return ", ".join(revision.differences(other)) or "--autogpt-fresh"

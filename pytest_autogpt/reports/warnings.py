@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
+from pytest_autogpt.analysis.error_policy import ErrorPolicy
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.records import Revision, Verification
+from pytest_autogpt.analysis.selection import Selection
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.records import Grading, Revision, Verification
+from pytest_autogpt.core.settings import changed_settings, grading_settings
 from pytest_autogpt.core.text import count
 
-_GRADING = {
-    *("test_cmd", "setup_cmd", "test_timeout", "env", "regression", "regression_seconds"),
-    *("hide_tests", "test_globs", "source_globs", "title_only"),
-}
+_CHANGES_THE_TASK = ("setup_cmd", "env", "hide_tests", "title_only")
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
 
@@ -38,7 +39,7 @@ def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
 
 
 def drift(shown: Sequence[Outcomes], revisions: Mapping[str, Revision]) -> Iterator[str]:
-    """A model or agent version that changed without being asked to."""
+    """Warn of a model or agent version that changed without being asked to."""
     for field, (noun, settings) in _WHAT_RAN.items():
         ran = {
             each.name: sorted({getattr(t.run, field) for t in each.trials if t.scored and t.run} - {None})
@@ -56,20 +57,52 @@ def drift(shown: Sequence[Outcomes], revisions: Mapping[str, Revision]) -> Itera
                 )
 
 
-def unequal_rules(revisions: Sequence[Revision]) -> Iterator[str]:
-    """The first is the baseline's."""
+def unequal_tasks(revisions: Sequence[Revision]) -> Iterator[str]:
+    """Warn of variants whose agents were given the tasks otherwise than the baseline's, which comes first."""
     baseline, *others = revisions
     for other in others:
-        if keys := [key for key in baseline.differences(other) if key in _GRADING]:
+        if keys := [key for key in baseline.differences(other) if key in _CHANGES_THE_TASK]:
             yield (
-                f"{other.variant} and {baseline.variant} were put to the test under different settings "
+                f"{other.variant} and {baseline.variant} were run under different settings "
                 f"({', '.join(keys)}). Unless that is what you are comparing, run one of them again."
             )
 
 
+def stale_grading(selection: Selection, bench: Bench) -> Iterator[str]:
+    """Warn of verdicts that other settings gave than the config's, or than the other variants'."""
+    if unlike := [names for names in selection.grading_differences() if names]:
+        why = ", ".join(sorted({name for names in unlike for name in names}))
+        yield (
+            f"The trials of {count(len(unlike), 'task')} were graded under different settings or tests ({why}). "
+            "Run `autogpt bench regrade`, which is free. Where a task itself has changed, run the older variant again."
+        )
+        return
+    today = Grading(settings=grading_settings(changed_settings(bench)))
+    gradings = (trial.grading for each in selection.shown for trial in each.trials if trial.grading)
+    if keys := sorted(
+        {name for each in gradings if each.settings != today.settings for name in each.differences(today)}
+    ):
+        yield (
+            f"The config has changed since some trials were graded ({', '.join(keys)}). "
+            "`autogpt bench regrade` grades them again, for free."
+        )
+
+
+def second_tries(shown: Sequence[Outcomes]) -> Iterator[str]:
+    if not any(trial.run and trial.run.unavailable for each in shown for trial in each.trials):
+        return
+    policy = ErrorPolicy(shown)
+    for each in shown:
+        if retried := sum(trial.passed and policy.is_second_try(each, trial) for trial in each.trials):
+            yield (
+                f"{each.name}: {count(retried, 'trial')} passed only when tried again after an unexplained error. "
+                "Its pass rate includes them, but no verdict in its favour rests on them."
+            )
+
+
 def leaks(revision: Revision, verifications: Mapping[str, Verification]) -> Iterator[str]:
-    """Files written after a task was done may give its answer away."""
-    words = set(revision.harness_words)
+    """Warn of agent files that were written after a task was done, and may give its answer away."""
+    words = set(revision.agent_file_words)
     named = {task: sorted(words.intersection(found.introduced)) for task, found in verifications.items()}
     if examples := [f"`{names[0]}` in {task}" for task, names in named.items() if names]:
         yield (

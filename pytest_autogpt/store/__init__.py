@@ -1,7 +1,5 @@
-"""Step 6: keeping tasks, verifications and trials."""
+"""Keeping tasks, verifications and trials."""
 
-from pytest_autogpt.store.folders import TrialFiles
-from pytest_autogpt.store.other import OtherStore
 from pytest_autogpt.store.store import Store
 
-__all__ = ["OtherStore", "Store", "TrialFiles"]
+__all__ = ["Store"]

@@ -3,15 +3,16 @@
 import contextlib
 import re
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Revision, Task, Trial, Verification
-from pytest_autogpt.core.serialization import from_json
+from pytest_autogpt.core.records import TRAINING, Revision, Task, Trial
+from pytest_autogpt.core.serialization import UNREADABLE, to_json
 from pytest_autogpt.store.database import SCHEMA_VERSION
-from pytest_autogpt.store.folders import TrialFiles, read_record
+from pytest_autogpt.store.folders import TrialFiles, read_record, read_trial_folder
+from pytest_autogpt.store.upgrade import read_revision, read_verification
 
 
 @dataclass(frozen=True)
@@ -34,23 +35,23 @@ class OtherStore:
         self.revisions: list[Revision] = []
         self.trials: list[StoredTrial] = []
         for file in sorted(data.glob("trials/*/*/revision.json")):
-            revision = read_record(file, Revision)
+            revision = read_record(file, read_revision)
             # A held-out test is decided where it ran. Its result travels in the committed history.
-            if revision.purpose in ("", "training"):
+            if revision.purpose in ("", TRAINING):
                 _check_names(file, revision.variant, revision.id)
                 self.revisions.append(revision)
                 self.trials += (_read_trial(each, revision) for each in sorted(file.parent.glob("*/trial.json")))
 
 
 def _read_trial(file: Path, revision: Revision) -> StoredTrial:
-    trial, task = read_record(file, Trial), read_record(file.with_name("task.json"), Task)
+    trial, task = read_trial_folder(file.parent, revision)
     _check_names(file, trial.id, trial.task, task.commit, task.parent)
     if (trial.variant, trial.revision, trial.task) != (revision.variant, revision.id, task.id):
         raise AutogptError(f"{file} does not belong to the records beside it. Copy that store again.")
     files = TrialFiles(file.parent)
-    if trial.run and not files.patch.is_file():
+    if (trial.run or trial.starts) and not files.patch.is_file():
         raise AutogptError(f"{files.patch} is missing. Copy that store again, with its empty files too.")
-    return StoredTrial(trial, task, files)
+    return StoredTrial(replace(trial, stored_task=""), task, files)
 
 
 def _check_names(file: Path, *names: str) -> None:
@@ -69,8 +70,9 @@ def _read_verifications(path: Path) -> list[tuple[str, str, str, str]]:
                 )
             rows = other.execute("SELECT task, settings, conditions, data FROM verifications ORDER BY rowid").fetchall()
         # A task may have failed there for a fault of that machine's.
-        return [row for row in rows if from_json(row[3], Verification).valid]
-    except (sqlite3.Error, ValueError) as error:
+        found = [(task, settings, conditions, read_verification(data)) for task, settings, conditions, data in rows]
+        return [(task, settings, conditions, to_json(each)) for task, settings, conditions, each in found if each.valid]
+    except (sqlite3.Error, *UNREADABLE) as error:
         raise AutogptError(
             f"{path} is damaged ({error}). Move it away: the trials beside it can be merged without it."
         ) from None

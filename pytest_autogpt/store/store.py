@@ -3,22 +3,24 @@
 A trial's folder also holds its record, so the database can always be rebuilt from the folders.
 """
 
+import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
 from pytest_autogpt.core.config import FOLDER, Bench
 from pytest_autogpt.core.files import write_whole
-from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Attempt, Revision, Task, Trial, Verdict, Verification
+from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
 from pytest_autogpt.core.serialization import from_json, to_json, to_quick_json
 from pytest_autogpt.store.database import Database
-from pytest_autogpt.store.folders import TrialFiles, read_record
-from pytest_autogpt.store.other import OtherStore
-from pytest_autogpt.store.upgrade import read_verification
+from pytest_autogpt.store.folders import TrialFiles, read_record, read_trial_folder
+from pytest_autogpt.store.upgrade import read_revision, read_verification, upgraded_trial
+from pytest_autogpt.store.verifications import VerificationTable
 
 T = TypeVar("T")
 
@@ -28,7 +30,7 @@ class Store:
         self.folder = root / FOLDER / "data"
         self._db = Database(self.folder / "store.sqlite")
         try:
-            self._db.prepare(self._read_folders)
+            self._db.prepare(self._read_folders, self._migrate)
         except BaseException:
             self.close()
             raise
@@ -46,14 +48,14 @@ class Store:
         self._db.check()
 
     def remembered(self, key: str, kind: type[T]) -> T | None:
-        return next(iter(self._records(kind, "SELECT data FROM meta WHERE key = ?", key)), None)
+        return next(iter(self._db.records(kind, "SELECT data FROM meta WHERE key = ?", key)), None)
 
     def tasks(self) -> list[Task]:
-        """Those of the newest mining, newest first."""
-        return self._records(Task, "SELECT data FROM tasks WHERE position IS NOT NULL ORDER BY position")
+        """Return the tasks of the newest mining, newest first."""
+        return self._db.records(Task, "SELECT data FROM tasks WHERE position IS NOT NULL ORDER BY position")
 
     def all_tasks(self) -> dict[str, Task]:
-        return {task.id: task for task in self._records(Task, "SELECT data FROM tasks")}
+        return {task.id: task for task in self._db.records(Task, "SELECT data FROM tasks")}
 
     def save_tasks(self, tasks: Iterable[Task], **to_remember: object) -> None:
         with self._db.transaction():
@@ -62,141 +64,165 @@ class Store:
             self._db.write_many("REPLACE INTO tasks VALUES (?, ?, ?)", rows)
             for key, value in to_remember.items():
                 self._db.query("REPLACE INTO meta VALUES (?, ?)", (key, to_json(value)))
-                self._write(self.folder / f"{key}.json", to_json(value).encode())
+                write_whole(self.folder / f"{key}.json", to_json(value).encode())
 
-    def verification(self, task: str, bench: Bench, conditions: str) -> Verification | None:
-        """`conditions` names what else could change the result, such as the sandbox."""
-        statement = "SELECT data FROM verifications WHERE task = ? AND settings = ? AND conditions = ?"
-        return next(
-            (read_verification(data) for (data,) in self._db.query(statement, (task, _settings(bench), conditions))),
-            None,
-        )
+    def marks_of_gone_tasks(self) -> dict[str, set[str]]:
+        """Return the marks of each task that has trials, and that the newest mining did not find."""
+        marks: dict[str, set[str]] = defaultdict(set)
+        for task, mark in self._db.query("SELECT task, mark FROM marks JOIN tasks ON task = id WHERE position IS NULL"):
+            marks[task] |= {mark} - {""}
+        return dict(marks)
 
-    def verifications(self, bench: Bench) -> dict[str, Verification]:
-        """Each task's newest under these settings."""
-        statement = "SELECT task, data FROM verifications WHERE settings = ? ORDER BY rowid"
-        with self._db.faults_explained():
-            return {task: read_verification(data) for task, data in self._db.query(statement, [_settings(bench)])}
+    def verifications(self, bench: Bench) -> VerificationTable:
+        return VerificationTable(self._db, bench)
 
-    def save_verification(self, task: str, bench: Bench, conditions: str, found: Verification, log: bytes) -> None:
-        if log:
-            self._write(self.verification_log(task), log)
-        row = (task, _settings(bench), conditions, to_json(found))
-        self._db.query("REPLACE INTO verifications VALUES (?, ?, ?, ?)", row)
+    def verified_tasks(self) -> set[str]:
+        return {task for (task,) in self._db.query("SELECT DISTINCT task FROM verifications")}
 
-    def verification_log(self, task: str) -> Path:
-        return self.folder / "verify" / f"{task}.txt"
+    def copy_verifications(self, content: str, task: str) -> None:
+        """List under the id `task` every verification of that content, whatever its settings."""
+        statement = "SELECT ?, settings, conditions, data FROM verifications WHERE conditions LIKE ? ORDER BY rowid"
+        self._db.query(f"REPLACE INTO verifications {statement}", (task, f"%:{content}"))
 
     def revisions(self) -> list[Revision]:
-        """The one most recently run comes last."""
-        return self._records(Revision, "SELECT data FROM revisions ORDER BY used")
+        """Return every revision, with the one that ran last at the end."""
+        return self._db.records(Revision, "SELECT data FROM revisions ORDER BY used")
+
+    def last_uses(self) -> dict[str, float]:
+        """Return when each revision last ran."""
+        return dict(self._db.query("SELECT id, used FROM revisions"))
 
     def use_revision(self, revision: Revision, when: float | None = None) -> None:
-        file, when = self._revision_folder(revision.variant, revision.id) / "revision.json", when or time.time()
-        self._write(file, to_json(revision).encode())
-        # A database that is rebuilt takes the order from the files.
-        os.utime(file, (when, when))
+        file, when = self._variant_folder(revision.variant) / revision.id / "revision.json", when or time.time()
+        with self._db.faults_explained():
+            write_whole(file, to_json(revision).encode())
+            # A database that is rebuilt takes the order from the files.
+            os.utime(file, (when, when))
         self._index_revision(revision, when)
 
-    def trials(self, revision: str) -> list[Trial]:
-        """Oldest first."""
-        found = self._records(Trial, "SELECT data FROM trials WHERE revision = ?", revision)
+    def archived(self) -> set[str]:
+        """Return the variants that are hidden from reports."""
+        return {file.parent.name for file in self.folder.glob("trials/*/archived")}
+
+    def set_archived(self, variant: str, archived: bool) -> None:
+        marker = self._variant_folder(variant) / "archived"
+        with self._db.faults_explained():
+            if archived:
+                marker.touch()
+            else:
+                marker.unlink(missing_ok=True)
+
+    def trials(self, revisions: Collection[str]) -> list[Trial]:
+        """Return the trials that any of these revisions ran or replayed, oldest first."""
+        used = "SELECT trial FROM uses WHERE revision IN (SELECT value FROM json_each(?))"
+        found = self._db.records(Trial, f"SELECT data FROM trials WHERE id IN ({used})", to_json(list(revisions)))
         return sorted(found, key=lambda trial: trial.started)
 
     def trial(self, name: str) -> Trial | None:
-        return next(iter(self._records(Trial, "SELECT data FROM trials WHERE id = ?", name)), None)
+        return next(iter(self._db.records(Trial, "SELECT data FROM trials WHERE id = ?", name)), None)
 
     def files(self, trial: Trial) -> TrialFiles:
-        return TrialFiles(self._revision_folder(trial.variant, trial.revision) / f"{trial.task}-{trial.id}")
+        name = f"{trial.stored_task or trial.task}-{trial.id}"
+        return TrialFiles(self._variant_folder(trial.variant) / trial.revision / name)
 
-    def begin_trial(self, trial: Trial) -> None:
-        self._index_trial(trial)
+    def learner_files(self, name: str) -> TrialFiles:
+        """Return the folder of a learner's run, which is laid out as a trial's is."""
+        return TrialFiles(self.folder / "learning" / name)
 
-    def save_attempt(self, trial: Trial, task: Task, attempt: Attempt) -> Trial:
-        files = self.files(trial)
-        self._write(files.patch, attempt.patch)
-        self._write(files.prompt, attempt.prompt.encode(errors="replace"))
-        self._write(files.transcript, attempt.transcript)
-        self._write(files.stderr, attempt.stderr)
-        return self._save(replace(trial, run=attempt.run, verdict=None), task)
-
-    def attempt(self, trial: Trial) -> Attempt:
-        assert trial.run
-        files = self.files(trial)
-        with self._db.faults_explained():
-            return Attempt(
-                patch=files.patch.read_bytes(),
-                run=trial.run,
-                prompt=files.prompt.read_bytes().decode(),
-                transcript=files.transcript.read_bytes(),
-                stderr=files.stderr.read_bytes(),
-            )
-
-    def save_verdict(self, trial: Trial, task: Task, verdict: Verdict, log: bytes) -> Trial:
-        self._write(self.files(trial).test_log, log)
-        return self._save(replace(trial, verdict=verdict), task)
-
-    def take_in(self, other: OtherStore) -> int:
-        """Returns how many trials were new, or further along than the copy here."""
-        taken = [each for each in other.trials if _progress(each.trial) > _progress(self.trial(each.trial.id))]
-        used, known = dict(self._db.query("SELECT id, used FROM revisions")), {r.id: r for r in self.revisions()}
-        for revision in other.revisions:
-            # The earliest start and the latest use, so that the order of merges changes no report.
-            started = [each.trial.started for each in other.trials if each.trial.revision == revision.id]
-            first = min(revision, known.get(revision.id, revision), key=lambda each: each.created)
-            self.use_revision(first, max(revision.created, used.get(revision.id, 0), *started))
-        for each in taken:
-            for name in ("patch", "prompt", "transcript", "stderr", "test_log"):
-                source: Path = getattr(each.files, name)
-                is_plain = source.is_file() and not source.is_symlink()
-                self._write(getattr(self.files(each.trial), name), source.read_bytes() if is_plain else b"")
-            self._index_task(each.task)
-            self._save(each.trial, each.task)
+    def begin_trial(self, trial: Trial, task: Task) -> None:
         with self._db.transaction():
-            self._db.write_many("INSERT OR IGNORE INTO verifications VALUES (?, ?, ?, ?)", other.verifications)
-        return len(taken)
+            write_whole(self.files(trial).folder / "task.json", to_json(task).encode())
+            self._index_task(task)
+            self._index_trial(trial)
 
-    def _save(self, trial: Trial, task: Task) -> Trial:
-        if not (self.files(trial).folder / "task.json").exists():
-            self._write(self.files(trial).folder / "task.json", to_json(task).encode())
-        self._write(self.files(trial).folder / "trial.json", to_json(trial).encode())
-        self._index_trial(trial)
+    def task_of(self, trial: Trial) -> Task:
+        """Return the task as the trial was given it, with any edits by hooks."""
+        file = self.files(trial).folder / "task.json"
+        # Format 1 wrote no file until the agent had ended.
+        return read_record(file, partial(from_json, kind=Task)) if file.exists() else self.all_tasks()[trial.task]
+
+    def update_trial(self, name: str, change: Callable[[Trial], Trial]) -> Trial:
+        """Store `change` of a trial. No other run can write between its reading and its writing."""
+        with self._db.transaction():
+            stored = self.trial(name)
+            assert stored
+            trial = change(stored)
+            if not (task_file := self.files(trial).folder / "task.json").exists():
+                write_whole(task_file, to_json(self.task_of(trial)).encode())
+            write_whole(task_file.with_name("trial.json"), to_json(trial).encode())
+            self._index_trial(trial)
         return trial
+
+    def save_output(self, name: str, output: RawOutput) -> Trial:
+        def change(trial: Trial) -> Trial:
+            self.files(trial).write_output(output)
+            return replace(trial, starts=output.number, ended=time.time(), run=None, verdict=None)
+
+        return self.update_trial(name, change)
+
+    def save_run(self, name: str, run: AgentRun) -> Trial:
+        """Store what was read from a trial's raw output."""
+        trial = self.update_trial(name, lambda trial: replace(trial, run=run, verdict=None))
+        self.files(trial).mark_read()
+        return trial
+
+    def save_attempt(self, name: str, attempt: Attempt) -> Trial:
+        """Store an attempt that a user's fixture made or changed."""
+
+        def change(trial: Trial) -> Trial:
+            self.files(trial).write_attempt(attempt)
+            return replace(trial, run=attempt.run, verdict=None, ended=trial.ended or time.time())
+
+        return self.update_trial(name, change)
+
+    def save_verdict(self, name: str, verdict: Verdict, grading: Grading | None = None, log: bytes = b"") -> Trial:
+        def change(trial: Trial) -> Trial:
+            if trial.scored:
+                self.files(trial).keep_verdict(trial)
+            write_whole(self.files(trial).test_log, log)
+            return replace(trial, verdict=verdict, grading=grading)
+
+        return self.update_trial(name, change)
+
+    def add_verifications(self, rows: Iterable[tuple[str, str, str, str]]) -> None:
+        """Take in another store's rows, but for those that this one has."""
+        with self._db.transaction():
+            self._db.write_many("INSERT OR IGNORE INTO verifications VALUES (?, ?, ?, ?)", rows)
 
     def _index_task(self, task: Task) -> None:
         self._db.query("INSERT OR IGNORE INTO tasks VALUES (?, NULL, ?)", (task.id, to_json(task)))
 
     def _index_trial(self, trial: Trial) -> None:
-        self._db.query("REPLACE INTO trials VALUES (?, ?, ?)", (trial.id, trial.revision, to_json(trial)))
+        self._db.query("REPLACE INTO trials VALUES (?, ?, ?)", (trial.id, trial.revision, to_quick_json(trial)))
+        self._db.write_many(
+            "REPLACE INTO uses VALUES (?, ?)", ((each, trial.id) for each in (trial.revision, *trial.used))
+        )
+        self._db.write_many("REPLACE INTO marks VALUES (?, ?)", ((trial.task, mark) for mark in ("", *trial.marks)))
 
     def _index_revision(self, revision: Revision, used: float) -> None:
         self._db.query("REPLACE INTO revisions VALUES (?, ?, ?)", (revision.id, used, to_json(revision)))
 
     def _read_folders(self) -> None:
         for file in self.folder.glob("*.json"):
-            self._db.query("REPLACE INTO meta VALUES (?, ?)", (file.stem, to_json(read_record(file, object))))
+            self._db.query("REPLACE INTO meta VALUES (?, ?)", (file.stem, to_json(read_record(file, json.loads))))
         for file in self.folder.glob("trials/*/*/revision.json"):
-            self._index_revision(read_record(file, Revision), file.stat().st_mtime)
-        for file in self.folder.glob("trials/*/*/*/trial.json"):
-            self._index_trial(read_record(file, Trial))
-            self._index_task(read_record(file.with_name("task.json"), Task))
+            revision = read_record(file, read_revision)
+            self._index_revision(revision, file.stat().st_mtime)
+            for record in file.parent.glob("*/trial.json"):
+                trial, task = read_trial_folder(record.parent, revision)
+                self._index_trial(trial)
+                self._index_task(task)
 
-    def _revision_folder(self, variant: str, revision: str) -> Path:
-        return self.folder / "trials" / variant / revision
+    def _migrate(self) -> None:
+        """Rewrite the rows of format 1. The trial folders stay as they are, and can be read in either format."""
+        rows = self._db.query("SELECT rowid, data FROM verifications")
+        upgraded = [(to_json(read_verification(data)), number) for number, data in rows]
+        self._db.write_many("UPDATE verifications SET data = ? WHERE rowid = ?", upgraded)
+        for used, data in self._db.query("SELECT used, data FROM revisions"):
+            revision = read_revision(data)
+            self._index_revision(revision, used)
+            for trial in self._db.records(Trial, "SELECT data FROM trials WHERE revision = ?", revision.id):
+                self._index_trial(upgraded_trial(trial, revision))
 
-    def _records(self, kind: type[T], statement: str, *values: object) -> list[T]:
-        rows: Sequence[tuple[str]] = self._db.query(statement, values)
-        with self._db.faults_explained():
-            return [from_json(data, kind) for (data,) in rows]
-
-    def _write(self, path: Path, data: bytes) -> None:
-        with self._db.faults_explained():
-            write_whole(path, data)
-
-
-def _progress(trial: Trial | None) -> tuple[bool, ...]:
-    return () if trial is None else (trial.scored, trial.run is not None, trial.verdict is not None)
-
-
-def _settings(bench: Bench) -> str:
-    return digest([bench.test_cmd, bench.setup_cmd, bench.env, bench.test_globs, bench.source_globs])
+    def _variant_folder(self, variant: str) -> Path:
+        return self.folder / "trials" / variant

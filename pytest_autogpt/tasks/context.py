@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+from pytest_autogpt.agents.files import is_agent_file
+from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Sources, Task, Verification
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import Tree
@@ -40,3 +42,15 @@ class TaskContext:
             imported=verification.imported,
             plugin_files=verification.plugin_files,
         )
+
+    @cached_property
+    def code_key(self) -> str:
+        """A key for the files that the agent starts from, less the agent files, which each variant chooses."""
+        return tree_digest({path: file for path, file in self.shown.items() if not is_agent_file(path)})
+
+    @cached_property
+    def tests_key(self) -> str:
+        """A key for the tests and test data that came with the task."""
+        changed = {path for path, file in self.fixed.items() if self.before.get(path) != file}
+        tests = {path: self.fixed[path] for path in changed if self.layout.role(path) == "test"}
+        return digest([self.task.test_files, tree_digest(tests)])

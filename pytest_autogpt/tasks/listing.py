@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_autogpt.core.git import blob_ids, files_of
-from pytest_autogpt.core.records import Sources
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Sources, Task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +14,10 @@ class Listing:
 
     before: dict[str, tuple[str, str]]
     changes: dict[str, tuple[str, str] | None]
+
+    def content_key(self, task: Task) -> str:
+        """Return the key of the task's verification, which no commit id or message is part of."""
+        return digest([self, task.test_files, task.source_files])
 
 
 class SourceReader:

@@ -25,7 +25,11 @@ def write_prompt(context: TaskContext) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def quotes_the_fix(context: TaskContext) -> bool:
+def prompt_flags(context: TaskContext) -> tuple[str, ...]:
+    return ("prompt_quotes_fix",) if _quotes_the_fix(context) else ()
+
+
+def _quotes_the_fix(context: TaskContext) -> bool:
     """Return whether the commit's message holds a line of code that the fix adds."""
     prompt = " ".join(context.task.prompt.split())
     for path in context.task.source_files:

@@ -12,7 +12,7 @@ from pytest_autogpt.runners.results import Results, any_case, changing_cases, pa
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.invalid import explain_invalid
 from pytest_autogpt.tasks.names import introduced
-from pytest_autogpt.tasks.statements import quotes_the_fix
+from pytest_autogpt.tasks.statements import prompt_flags
 from pytest_autogpt.tasks.testing import TaskTester
 
 # Without the fix, tests are taken to hang once they have run this long and this many times longer than with it.
@@ -45,7 +45,7 @@ def verify(tester: TaskTester) -> Verification:
         best,
         host=tester.preparer.worker.current.fingerprint,
         introduced=introduced(context),
-        flags=("prompt_quotes_fix",) if quotes_the_fix(context) else (),
+        flags=prompt_flags(context),
         notes=() if best.valid and best.environment.kind == "dated" else tuple(dict.fromkeys(notes)),
     )
 

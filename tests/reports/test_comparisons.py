@@ -4,16 +4,17 @@ import pytest
 
 from pytest_autogpt.analysis.comparison import compare
 from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.selection import select
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.records import Verdict
-from pytest_autogpt.reports.report import build_report, select
+from pytest_autogpt.reports.report import build_report
 
 from support import shop
 from support.records import record
 
 
 def report(store, *names, baseline=None):
-    return build_report(select(store, names, baseline), store, Bench())
+    return build_report(select(store, {}, names, baseline), store, Bench())
 
 
 def only(store, **options):
@@ -158,7 +159,7 @@ def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fi
 def test_money_spent_on_errors_counts_against_cheaper(store):
     record(store, "old", "+-" * 30)
     record(store, "new", "+-" * 30, cost=0.7)
-    old, new = select(store).shown
+    old, new = select(store, {}).shown
     tries = [replace(t, verdict=Verdict(reason="agent_unavailable"), started=0) for t in new.trials]
     comparison = compare(old, Outcomes("new", [*tries, *new.trials]), old.scored)
     assert (comparison.verdict, comparison.cost_ratio) == ("inconclusive", pytest.approx(1.4))

@@ -2,7 +2,7 @@
 
 import itertools
 
-from pytest_autogpt.core.records import AgentRun, Attempt, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.records import AgentRun, Attempt, Grading, Revision, Task, Trial, Verdict
 
 _CLOCK = itertools.count(1)
 _REASONS = {"+": "solved", "-": "tests_failed", "!": "agent_unavailable"}
@@ -22,7 +22,7 @@ def task(number, title="A task"):
     )
 
 
-def record(store, name, *repeats, cost=1.0, text="A task", setup=None, **run):
+def record(store, name, *repeats, cost=1.0, text="A task", setup=None, graded_with=None, **run):
     """Each repeat is a string with a character for each task: + solved, - failed, ! an error, a space not run."""
     revision = Revision(id=f"r{next(_CLOCK)}", variant=name, setup=setup or {}, created=next(_CLOCK))
     store.use_revision(revision)
@@ -31,9 +31,11 @@ def record(store, name, *repeats, cost=1.0, text="A task", setup=None, **run):
         for number, mark in ((number, mark) for number, mark in enumerate(marks) if mark != " "):
             each, now = task(number, text), next(_CLOCK)
             trial = Trial(id=f"t{now}", variant=name, revision=revision.id, task=each.id, repeat=repeat, started=now)
+            store.begin_trial(trial, each)
             spent = cost(number) if callable(cost) else cost
             attempt = Attempt(
                 patch=f"+{text}\n".encode(), transcript=text.encode(), run=AgentRun(cost_usd=spent, **run)
             )
             verdict = Verdict(reason=_REASONS[mark], failures={text: text} if mark == "-" else {})
-            store.save_verdict(store.save_attempt(trial, each, attempt), each, verdict, b"")
+            store.save_attempt(trial.id, attempt)
+            store.save_verdict(trial.id, verdict, Grading(settings=graded_with or {}))

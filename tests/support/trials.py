@@ -24,6 +24,14 @@ from pytest_autogpt.tasks.testing import TaskTester
 from pytest_autogpt.tasks.verification import verify
 
 
+class _Discard:
+    def save_output(self, trial, output):
+        pass
+
+    def save_run(self, trial, run):
+        pass
+
+
 class NewestTask:
     def __init__(self, repo):
         self.repo = repo
@@ -57,7 +65,13 @@ class NewestTask:
                 workspace, files.applied_to(tester.context.shown), self.verification.environment
             )
             return run_agent(
-                tester, prepared, agent_named(agent, config), write_prompt(tester.context), "trial", config
+                agent_named(agent, config),
+                write_prompt(tester.context),
+                tester,
+                prepared,
+                config=config,
+                trial="trial",
+                sink=_Discard(),
             )
 
     def grade(self, attempt):

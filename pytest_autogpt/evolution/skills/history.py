@@ -15,6 +15,7 @@ from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Conclusion
+from pytest_autogpt.core.serialization import UNREADABLE
 from pytest_autogpt.evolution.skills.format import Kind
 from pytest_autogpt.evolution.skills.placement import Place
 from pytest_autogpt.evolution.skills.split import Landmark
@@ -171,6 +172,6 @@ def _read(file: Path) -> Event:
             )
         event: Event = msgspec.convert(record, Event)
         datetime.fromisoformat(event.time)
-    except (ValueError, KeyError, TypeError) as error:
+    except (*UNREADABLE, KeyError, TypeError) as error:
         raise AutogptError(f"{file} is damaged ({error}). Restore it from git: the history is never edited.") from None
     return event

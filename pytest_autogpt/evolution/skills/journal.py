@@ -6,6 +6,7 @@ What is about to be written is noted first. The event is written last, and is wh
 import contextlib
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pytest_autogpt.core.config import FOLDER
@@ -15,6 +16,7 @@ from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import EXECUTABLE, File, Tree
 from pytest_autogpt.evolution.skills.history import Event
 from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.store.folders import read_record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,7 @@ def settle(root: Path) -> None:
     """Undo a change that was cut off before its event was written."""
     if not _journal_file(root).exists():
         return
-    journal = from_json(_journal_file(root).read_text(), _Journal)
+    journal = read_record(_journal_file(root), partial(from_json, kind=_Journal))
     if not (root / FOLDER / "history" / journal.event_file).exists():
         for path in journal.old.keys() | journal.new.keys():
             written = journal.new[path].data if path in journal.new else None

@@ -1,5 +1,5 @@
 """The modules that stand in for ``.autogpt/config.toml`` when pytest collects it."""
 
-from pytest_autogpt.plugin.items import benchmarking, verifying
+from pytest_autogpt.plugin.items import benchmarking, regrading, verifying
 
-__all__ = ["benchmarking", "verifying"]
+BY_MODE = {"run": benchmarking, "verify": verifying, "regrade": regrading}

@@ -1,9 +1,11 @@
 import pytest
 
-from pytest_autogpt.plugin.coordinator import Result
+from pytest_autogpt.engine.plan import Slot
+from pytest_autogpt.engine.register import Result
+from pytest_autogpt.reports.terminal import describe_failure
 
 
-def test_task(_autogpt_result: Result) -> None:
+def test_task(_autogpt_result: Result, _autogpt_slot: Slot) -> None:
     """The agent's patch passes the task's restored tests."""
     if not _autogpt_result.trial.passed:
-        pytest.fail(_autogpt_result.failure, pytrace=False)
+        pytest.fail(describe_failure(_autogpt_slot.task, _autogpt_result.trial, _autogpt_result.files), pytrace=False)

@@ -11,11 +11,12 @@ import jinja2
 
 from pytest_autogpt.agents.transcripts import readable
 from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core import text
 from pytest_autogpt.core.records import Task, Trial, Verification
 from pytest_autogpt.reports import show, tables
 from pytest_autogpt.reports.html.charts import scatter
-from pytest_autogpt.reports.report import Report, Selection
+from pytest_autogpt.reports.report import Report
 from pytest_autogpt.store import Store
 
 PAGE_TEXT = 20_000_000
@@ -99,8 +100,8 @@ def _detail(trial: Trial, store: Store, room: int) -> dict[str, object]:
         "label": REASONS[trial.verdict.reason],
         "facts": text.printable(" · ".join(f"{label} {value}" for label, value in show.facts_of(trial).items())),
         "why": _cut(show.why_it_failed(trial), room),
-        "patch": _cut(show.read_text(files.patch), room) if trial.run else "",
-        "transcript": _cut(readable(show.read_text(files.transcript)), room) if trial.run else "",
+        "patch": _cut(show.read_text(files.patch), room) if trial.run or trial.starts else "",
+        "transcript": _cut(readable(show.read_text(files.transcript)), room) if trial.run or trial.starts else "",
     }
 
 

@@ -19,7 +19,7 @@ def list_commit(git: Git, task: Task) -> Listing:
 
 
 def last_release(git: Git, task: Task) -> str:
-    """The version that preceded it, for builds that take theirs from a tag."""
+    """Return the version that preceded the task, for builds that take theirs from a tag."""
     try:
         tag = git.text("describe", "--tags", "--abbrev=0", "--match=*[0-9].[0-9]*", task.parent)
     except GitError:
@@ -28,15 +28,20 @@ def last_release(git: Git, task: Task) -> str:
     return found[0] if found else "0.0.1"
 
 
-def source_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
-    """Each task's change to its source files, as a diff to read. Empty if the commit is no longer here."""
+def with_commits(git: Git, tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks whose commits the repository still has."""
     present = git.sizes(name for task in tasks for name in (task.commit, task.parent)).keys()
-    found = diffs(git, [(t.commit, t.parent, t.source_files) for t in tasks if {t.commit, t.parent} <= present])
+    return [task for task in tasks if {task.commit, task.parent} <= present]
+
+
+def source_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
+    """Return each task's change to its source files as a diff. It is empty if the commit is no longer here."""
+    found = diffs(git, [(task.commit, task.parent, task.source_files) for task in with_commits(git, tasks)])
     return {task.id: found.get(task.commit, "") for task in tasks}
 
 
 def diffs(git: Git, wanted: Sequence[tuple[str, str, Iterable[str]]], context: int = 3) -> dict[str, str]:
-    """For each commit, parent and paths, by commit. One git process makes them all."""
+    """Return the diff of each commit, parent and paths, by commit. One git process makes them all."""
     if not wanted:
         return {}
     pairs = "".join(f"{commit} {parent}\n" for commit, parent, _ in wanted).encode()
@@ -51,6 +56,11 @@ def diffs(git: Git, wanted: Sequence[tuple[str, str, Iterable[str]]], context: i
         )
         for commit, _, paths in wanted
     }
+
+
+def changed_lines(diff: str) -> list[str]:
+    """Return what is left of a diff without its context and line numbers, which a rebase changes."""
+    return re.findall(r"^[+-].*|^index .*(?=\nBinary)", diff, re.MULTILINE)
 
 
 def _entries(git: Git, commit: str) -> dict[str, tuple[str, str]]:

@@ -33,7 +33,7 @@ def resolve_tip(git: Git, rev: str) -> str:
 def mine(
     git: Git, settings: TestSettings, options: MineOptions, progress: Callable[[int], None] = lambda commits: None
 ) -> tuple[list[Task], Funnel]:
-    """The tasks in a history, newest first. `progress` hears how many commits have been read."""
+    """Return the tasks in a history, newest first. `progress` is told how many commits have been read."""
     tip = resolve_tip(git, options.rev)
     with read_history(git, tip) as history, making_many_records():
         entries = git.entries(tip)
@@ -48,7 +48,8 @@ def mine(
 
 
 def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[int], None]) -> list[Task]:
-    candidates, repeats = walk.candidates(), noise.Repeats(git)
+    repeats = noise.Repeats(git)
+    candidates = walk.candidates(repeats.add_revert)
     tasks: dict[str, Task] = {}
     repeated: list[Future[dict[str, str]]] = []
     seen = 0
@@ -89,7 +90,7 @@ class _Walk:
         self.commits = 0
         self.dropped: Counter[str] = Counter()
 
-    def candidates(self) -> Iterator[Candidate]:
+    def candidates(self, on_revert: Callable[[Candidate], None]) -> Iterator[Candidate]:
         inside_tasks: set[str] = set()
         for commit in self.history:
             if self.since and int(commit.committed) < self.since:
@@ -105,6 +106,8 @@ class _Walk:
                     continue
             else:
                 candidate = self._sort(commit)
+            if noise.says_it_reverts(candidate):
+                on_revert(candidate)
             if objection := self._objection(candidate):
                 self.dropped[objection] += 1
             elif noise.by_bots(candidate):
@@ -115,7 +118,7 @@ class _Walk:
                 yield candidate
 
     def _sort(self, commit: Commit, most: int = 0) -> Candidate:
-        """Stops once there are over `most` source and test files, since a merge may change thousands."""
+        """Sort a commit's files into source and tests. Stop at over `most`, since a merge may change thousands."""
         candidate, role = Candidate(commit, [], [], []), self.layout.role
         for change in commit.changes():
             if (kind := role(change.path)) != "other":
@@ -136,7 +139,7 @@ class _Walk:
         return None
 
     def _as_one_change(self, merge: Commit, inside_tasks: set[str]) -> Candidate | None:
-        """If the merged branch is one piece of work. Its commits are then added to `inside_tasks`."""
+        """Return the merge as a candidate if its branch is one piece of work, and add that to `inside_tasks`."""
         if len(merge.parents) > 2 or merges.is_sync(merge):
             return None
         candidate = self._sort(merge, self.max_files)

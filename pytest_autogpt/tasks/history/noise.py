@@ -10,15 +10,16 @@ from dataclasses import dataclass
 from functools import cache
 
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.tasks.history.files import diffs
+from pytest_autogpt.tasks.history.files import changed_lines, diffs
 from pytest_autogpt.tasks.history.log import Change, Commit
 
 ALWAYS_READ = 160
 
 _BOT = re.compile(r"\[bot\]|\b(dependabot|renovate|pre-commit-ci|github-actions|greenkeeper)\b|[ _-]bot <", re.I)
 _REVERT = re.compile(r'\A(Revert "|revert: |.*\n\nThis reverts (commit [0-9a-f]{7}|merge request))')
+_REVERTED_SUBJECT = re.compile(r'(?:Revert "|revert: )(.*?)"?(?: \(#\d+\))?$')
+_LANDED_AGAIN = re.compile(r'^(?:(?:Re-?apply|Re-?land):? "?|Revert "Revert ")|"*(?: \(#\d+\)"*)*$', re.IGNORECASE)
 _ABOUT_LAYOUT = re.compile(r"formatt|reformat|style|fmt|white ?space|pep ?8|lint|flake8|black|ruff|prettier|cosmetic")
-_CHANGED_LINE = re.compile(r"^[+-].*|^index .*(?=\nBinary)", re.MULTILINE)
 _SINGLE_TO_DOUBLE = bytes.maketrans(b"'", b'"')
 
 
@@ -54,7 +55,7 @@ def says_it_reverts(candidate: Candidate) -> bool:
 
 
 def reformattings(git: Git, candidates: Sequence[Candidate], newer: int) -> set[str]:
-    """The commits among `candidates` that only change how the source is laid out. `newer` ones came before.
+    """Return the commits among `candidates` that only change the source's layout. `newer` ones came before.
 
     Reading files costs more than all the rest of mining. So beyond those that a run uses by default, only commits whose
     subject suggests it are read. One that is missed cannot be scored: it is found to be `already_passing`.
@@ -105,6 +106,13 @@ class Repeats:
         self._by_origin: dict[Hashable, list[Candidate]] = defaultdict(list)
         self._exact: dict[str, str] = {}
         self._alike: list[tuple[Candidate, Candidate]] = []
+        self._added: list[Candidate] = []
+        self._reverts: dict[str, list[Candidate]] = defaultdict(list)
+
+    def add_revert(self, revert: Candidate) -> None:
+        """Note a revert, which makes no task itself. What it undid may have been landed again since."""
+        for change in revert.source:
+            self._reverts[change.path].append(revert)
 
     def add(self, older: Candidate) -> None:
         changes = frozenset(older.changes)
@@ -120,16 +128,46 @@ class Repeats:
             earlier = self._by_origin[paths, mark]
             self._alike += [(newer, older) for newer in earlier if newer.commit.id not in self._exact]
             earlier.append(older)
+        self._find_second_landings(older)
+        self._added.append(older)
+
+    def _find_second_landings(self, older: Candidate) -> None:
+        """If `older` was reverted, a later change to its files is a repeat if it has its subject or its patch."""
+        paths = {change.path for change in older.source}
+        reverts = [
+            revert.commit.position
+            for revert in self._reverts.get(older.source[0].path, ())
+            if revert.commit.position < older.commit.position and _undoes(revert, older)
+        ]
+        for newer in self._added if reverts else ():
+            if newer.commit.position < max(reverts) and not paths.isdisjoint(change.path for change in newer.source):
+                if _subjects(newer) & _subjects(older):
+                    self._exact.setdefault(newer.commit.id, "duplicate")
+                else:
+                    self._alike.append((newer, older))
 
     def take(self, reader: Executor) -> Future[dict[str, str]]:
-        """The commits since the last call that repeat or undo an older one, with the filter that they fall to."""
+        """Return the commits since the last call that repeat or undo an older one, each with its filter's name."""
         exact, alike = self._exact, self._alike
         self._exact, self._alike = {}, []
         return reader.submit(lambda: dict.fromkeys(_same_patches(self._git, alike), "duplicate") | exact)
 
 
+def _undoes(revert: Candidate, older: Candidate) -> bool:
+    """Return whether `revert` names `older`, by its id or its subject."""
+    messages = [commit.message for commit in revert.authored]
+    named = (_REVERTED_SUBJECT.match(commit.subject) for commit in revert.authored)
+    subjects = {_LANDED_AGAIN.sub("", found[1]) for found in named if found}
+    return bool(subjects & _subjects(older)) or any(older.commit.id[:7] in message for message in messages)
+
+
+def _subjects(candidate: Candidate) -> set[str]:
+    """Return its commits' subjects, less the words and numbers that a second landing adds."""
+    return {_LANDED_AGAIN.sub("", commit.subject) for commit in candidate.authored}
+
+
 def _same_patches(git: Git, pairs: Sequence[tuple[Candidate, Candidate]]) -> list[str]:
-    """The first commit of each pair whose two make the same change."""
+    """Return the first commit of each pair whose two make the same change."""
     blobs = {name for pair in pairs for each in pair for change in each.changes for name in change[1:]}
     sizes = git.sizes(blobs - {""})
 
@@ -140,5 +178,5 @@ def _same_patches(git: Git, pairs: Sequence[tuple[Candidate, Candidate]]) -> lis
     pairs = [(newer, older) for newer, older in pairs if growth(newer) == growth(older)]
     wanted = {each.commit.id: each for pair in pairs for each in pair}
     found = diffs(git, [(name, e.commit.parents[0], [c.path for c in e.changes]) for name, e in wanted.items()], 0)
-    patches = {name: _CHANGED_LINE.findall(diff) or name for name, diff in found.items()}
+    patches = {name: changed_lines(diff) or name for name, diff in found.items()}
     return [newer.commit.id for newer, older in pairs if patches[newer.commit.id] == patches[older.commit.id]]

@@ -1,0 +1,60 @@
+"""What errors count as, in reports and in the gate alike.
+
+Errors may not be random: a set-up that crashes where it would have failed gets a second try, which its rival does not.
+So a claim must hold with the claimant's errors counted as failures. An error that a later try has replaced is forgiven
+only if it is explained: the agent could tell that its service was at fault, or the other arms were down too.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from pytest_autogpt.agents.base import CRASHED
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core.records import Trial
+
+OUTAGE_STREAK = 3
+"""How many unavailable runs in a row are taken for an outage."""
+
+
+class ErrorPolicy:
+    """Judges the errors of arms that are compared with each other."""
+
+    def __init__(self, arms: Sequence[Outcomes]) -> None:
+        self._crashed: set[tuple[str, str, int]] = set()
+        ran = [(arm.name, trial) for arm in arms for trial in arm.trials if trial.run]
+        # By when they ended: a long run that began before an outage must not split it, or hide in it.
+        ran.sort(key=lambda each: _ended(each[1]))
+        for is_down, group in itertools.groupby(ran, lambda each: bool(each[1].run and each[1].run.unavailable)):
+            streak = list(group)
+            if is_down and not _is_outage(streak):
+                self._crashed |= {
+                    (arm, trial.task, trial.repeat) for arm, trial in streak if not _explains_itself(trial)
+                }
+
+    def is_second_try(self, arm: Outcomes, trial: Trial) -> bool:
+        """Return whether a scored trial took the place of an unexplained error."""
+        return (arm.name, trial.task, trial.repeat) in self._crashed
+
+    def sure_passes(self, arm: Outcomes, trials: Iterable[Trial]) -> int:
+        """Return how many of an arm's trials passed without needing a second try."""
+        return sum(trial.passed and not self.is_second_try(arm, trial) for trial in trials)
+
+    def worst_rate(self, arm: Outcomes, task: str) -> float:
+        """Return an arm's pass rate on a task, with its errors counted as failures."""
+        trials = arm.of(task)
+        return self.sure_passes(arm, trials) / len(trials)
+
+
+def _ended(trial: Trial) -> float:
+    return trial.ended or trial.started + (trial.run.duration_s if trial.run else 0)
+
+
+def _is_outage(streak: Sequence[tuple[str, Trial]]) -> bool:
+    """One arm that keeps crashing, or one task that crashes every arm, is no outage."""
+    arms, tasks = {arm for arm, _ in streak}, {trial.task for _, trial in streak}
+    return len(streak) >= OUTAGE_STREAK and len(arms) > 1 and len(tasks) > 1
+
+
+def _explains_itself(trial: Trial) -> bool:
+    """An agent that counts its model calls also tells a fault of its service from one of its own."""
+    return trial.run is not None and trial.run.model_calls is not None and CRASHED not in trial.run.flags

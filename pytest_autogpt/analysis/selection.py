@@ -1,0 +1,119 @@
+"""Choosing the stored trials that count: by variant, by revision, and once for each change."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from pytest_autogpt.agents.registry import is_dry_run
+from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.records import Revision, Trial
+from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.changes import same_changes
+
+Aliases = Mapping[str, str]
+"""For a task that history no longer has under its id, the id under which the same change counts."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """The variants and tasks that a report covers."""
+
+    histories: dict[str, list[Revision]]
+    """Each variant's revisions, with the one in use last."""
+    shown: list[Outcomes]
+    """Each variant's trials, with the baseline's first."""
+    common: set[str]
+    aliases: Aliases = field(default_factory=dict)
+
+    def grading_differences(self) -> list[list[str]]:
+        """Return, for each common task, the ways in which its trials were not graded alike."""
+        return [
+            grading_differences(t for each in self.shown for t in each.scored.get(task, ())) for task in self.common
+        ]
+
+
+def task_aliases(git: Git, store: Store, also: Collection[str] = ()) -> Aliases:
+    """Find today's id for each rewritten task that has trials, and for those of `also`."""
+    marks = store.marks_of_gone_tasks()
+    if not marks and not also:
+        return {}
+    live, known = store.tasks(), store.all_tasks()
+    gone = ({*marks, *also} & known.keys()) - {task.id for task in live}
+    return same_changes(git, live, [known[name] for name in sorted(gone)], marks) if gone else {}
+
+
+def outcomes_of(store: Store, revision: Revision, aliases: Aliases) -> Outcomes:
+    return Outcomes(revision.variant, counted_trials(store.trials(revision.ids), revision, aliases))
+
+
+def counted_trials(trials: Iterable[Trial], revision: Revision, aliases: Aliases) -> list[Trial]:
+    """Return, for each change and repeat, every try of the attempt that `revision` used last.
+
+    A change has several attempts if it was run again on a new base, with a new prompt or after a hook had changed.
+    """
+    slots: dict[tuple[str, int], list[Trial]] = defaultdict(list)
+    for trial in trials:
+        if trial.run or trial.verdict:
+            slots[aliases.get(trial.task, trial.task), trial.repeat].append(trial)
+    counted = []
+    for (task, _), tries in slots.items():
+        last = tries[0] if len(tries) == 1 else max(tries, key=lambda trial: trial.last_used(revision))
+        # Format 1 recorded no inputs, and knew an attempt by its task's id.
+        counted += [each.on_task(task) for each in tries if (each.inputs or each.task) == (last.inputs or last.task)]
+    return sorted(counted, key=lambda trial: trial.started)
+
+
+def variant_histories(store: Store) -> dict[str, list[Revision]]:
+    """Return each variant's revisions, with the one in use last. The oldest variant comes first."""
+    revisions = store.revisions()
+    continued = {name for revision in revisions for name in revision.includes}
+    by_age = sorted(revisions, key=lambda revision: revision.created)
+    histories: dict[str, list[Revision]] = {revision.variant: [] for revision in by_age}
+    for revision in revisions:
+        if revision.id not in continued:
+            histories[revision.variant].append(revision)
+    return histories
+
+
+def require_variants(names: Iterable[str], known: Collection[str]) -> None:
+    if not known:
+        raise AutogptError("No trials are stored yet. Start with a free one: `autogpt bench run --agent oracle`.")
+    for name in names:
+        if name not in known:
+            raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(known)}.")
+
+
+def default_variants(histories: Mapping[str, Sequence[Revision]], archived: Collection[str]) -> list[str]:
+    """Return the variants that a report shows when none is named."""
+    active = [name for name in histories if name not in archived]
+    # Evolution's arms ran on other tasks, under a stopping rule, and would mislead side by side.
+    benchmarks = [name for name in active if not histories[name][-1].purpose]
+    return [name for name in benchmarks if not is_dry_run(name)] or benchmarks or active[:1]
+
+
+def select(store: Store, aliases: Aliases, names: Sequence[str] = (), baseline: str | None = None) -> Selection:
+    known, asked = variant_histories(store), [*filter(None, [baseline]), *names]
+    require_variants(asked, known)
+    chosen = {*asked, *(names or default_variants(known, store.archived()))}
+    histories = {name: history for name, history in known.items() if name in chosen}
+    shown = [outcomes_of(store, history[-1], aliases) for history in histories.values()]
+    first = baseline or next((each.name for each in shown if each.name == "baseline"), None)
+    first = first or next((each.name for each in shown if each.scored), None)
+    covered = [set(each.scored) for each in shown if each.scored]
+    return Selection(
+        histories=histories,
+        shown=sorted(shown, key=lambda each: each.name != first),
+        common=set.intersection(*covered) if covered else set(),
+        aliases=aliases,
+    )
+
+
+def usual_cost(revision: Revision, store: Store) -> float | None:
+    """Return what a trial has lately cost with this agent and model."""
+    alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]
+    trials = store.trials([name for each in (*alike[-3:], revision) for name in each.ids])
+    costs = [trial.run.cost_usd for trial in trials if trial.scored and trial.run and trial.run.cost_usd is not None]
+    return fmean(costs) if costs else None

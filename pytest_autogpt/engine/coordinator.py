@@ -1,0 +1,69 @@
+"""The controller's side of a run: all that workers can ask for, and the only writer of results."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from pytest_autogpt.agents.registry import DRY_RUNS
+from pytest_autogpt.analysis.selection import Aliases, outcomes_of, usual_cost
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.engine.recovery import RecoveryStore
+from pytest_autogpt.engine.register import TrialRegister
+from pytest_autogpt.engine.verifications import SharedVerifications
+from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.history.files import last_release
+from pytest_autogpt.tasks.listing import Listing
+from pytest_autogpt.tasks.registry import list_sources
+
+
+class RepositoryReader:
+    """Reads the repository for workers, which may have no clone."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+
+    def listing(self, task: Task) -> Listing:
+        return list_sources(self._git, task)
+
+    def blobs(self, ids: list[str]) -> dict[str, bytes]:
+        return self._git.blobs(ids)
+
+    def last_release(self, task: Task) -> str:
+        return last_release(self._git, task)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCoordinator:
+    """The services of one run.
+
+    Their public methods may be called over a channel, from a thread for each worker, so they take and return records.
+    """
+
+    repository: RepositoryReader
+    verifications: SharedVerifications
+    trials: TrialRegister
+    budget: Budget
+    recovery: RecoveryStore
+
+    def release(self) -> None:
+        """Give up whatever the calling worker holds, because its item is over or it has died."""
+        self.budget.settle()
+        self.verifications.release()
+
+
+def open_run(git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[RunCoordinator, Plan]:
+    """Return the run's coordinator, and its plan with what the store knows of earlier errors."""
+    arms = [outcomes_of(store, arm.revision, aliases) for arm in plan.arms]
+    errors = Counter(t.task for arm in arms for t in arm.trials if t.task in arm.errored and not t.scored)
+    if plan.mode == "run" and plan.config.bench.agent not in DRY_RUNS:
+        budget.expected = usual_cost(plan.arms[0].revision, store)
+    coordinator = RunCoordinator(
+        repository=RepositoryReader(git),
+        verifications=SharedVerifications(store, plan),
+        trials=TrialRegister(git, store, plan, budget, aliases),
+        budget=budget,
+        recovery=RecoveryStore(git, store),
+    )
+    return coordinator, replace(plan, errors=dict(errors))

@@ -1,0 +1,188 @@
+"""Keys for the code of a user's hooks, fixtures and agent classes. Comments, layout and unrelated code do not count.
+
+An attempt is known by what hooks did to it. These keys only group trials into revisions, and stand in for effects
+that cannot be seen before paying: those of an agent's class, and of a fixture that makes the attempt itself.
+"""
+
+import ast
+import inspect
+import sys
+import sysconfig
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from types import ModuleType
+
+from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.core.keys import digest
+
+SNAPSHOT_HOOK = "pytest_autogpt_prepare_snapshot"
+TASKS_HOOK = "pytest_autogpt_modify_tasks"
+SET_UP = (
+    SNAPSHOT_HOOK,
+    "pytest_autogpt_prompt",
+    "autogpt_task",
+    "autogpt_snapshot",
+    "autogpt_agent",
+    "autogpt_attempt",
+)
+
+_CANNOT_CHANGE_A_RUN = ("read", "check", "reads")
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+def of_plugins(plugins: Iterable[object], names: Collection[str], *, follow_imports: bool = True) -> str:
+    """Return a key for the hooks and fixtures of these names, and for other fixtures that get at the snapshot.
+
+    Format 1 did not follow imports.
+    """
+    code = _Code(follow_imports=follow_imports)
+    for plugin in plugins:
+        module = plugin if isinstance(plugin, ModuleType) else inspect.getmodule(type(plugin))
+        is_conftest = str(getattr(module, "__file__", "")).endswith("conftest.py")
+        if module and (is_conftest or not set(names).isdisjoint(dir(plugin))):
+            code.add(module, names if module is plugin else [type(plugin).__name__])
+    return code.key()
+
+
+def of_functions(functions: Iterable[Callable[..., object]]) -> str:
+    code = _Code(follow_imports=True)
+    for function in functions:
+        if module := inspect.getmodule(function):
+            code.add(module, [function.__qualname__.partition(".")[0]])
+    return code.key()
+
+
+def of_agent(agent: Agent, asked_as: str) -> str:
+    """Return a key for an agent. A user's own class also counts by its code, its plain attributes and its name.
+
+    The methods that cannot change what it does are left out, so that mending `read` buys no trial again.
+    """
+    if not _is_users(agent):
+        return agent.fingerprint()
+    return digest([agent.fingerprint(), asked_as, _plain_attributes(agent), _code_of_class(type(agent)).key()])
+
+
+def of_agent_in_format_1(agent: Agent, asked_as: str) -> str:
+    if not _is_users(agent):
+        return agent.fingerprint()
+    code = _Code(follow_imports=False)
+    if module := inspect.getmodule(type(agent)):
+        code.add(module, [type(agent).__name__])
+    return digest([agent.fingerprint(), asked_as, _plain_attributes(agent), *sorted(code.sources)])
+
+
+def may_use_test_cmd(agent: Agent) -> bool:
+    if agent.declared_capabilities.runs_tests:
+        return True
+    return _is_users(agent) and any("test_cmd" in source for source in _code_of_class(type(agent)).sources)
+
+
+def _is_users(agent: Agent) -> bool:
+    return not _is_ours(type(agent).__module__)
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == "pytest_autogpt"
+
+
+def _plain_attributes(agent: Agent) -> dict[str, object]:
+    return {name: value for name, value in vars(agent).items() if _is_plain(value)}
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    return all(map(_is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float)
+
+
+def _code_of_class(kind: type[Agent]) -> "_Code":
+    code = _Code(follow_imports=True)
+    classes = [
+        (module, node)
+        for base in kind.__mro__
+        if issubclass(base, Agent) and (module := inspect.getmodule(base))
+        for statement in code.statements(module)
+        # At any depth, since a class may be defined inside the hook that returns it.
+        for node in ast.walk(statement)
+        if isinstance(node, ast.ClassDef) and node.name == base.__name__
+    ]
+    for _, node in classes:
+        node.body = [each for each in node.body if getattr(each, "name", "") not in _CANNOT_CHANGE_A_RUN]
+    for module, node in classes:
+        code.add(module, code.take(node))
+    return code
+
+
+class _Code:
+    """Collects the top-level statements that define some names, and those that they refer to."""
+
+    def __init__(self, *, follow_imports: bool) -> None:
+        self.sources: list[str] = []
+        self._follow_imports = follow_imports
+        self._unread: dict[ModuleType, list[ast.stmt]] = {}
+        self._followed: dict[ModuleType, set[str]] = defaultdict(set)
+        self._attributes: set[str] = set()
+
+    def key(self) -> str:
+        return digest(sorted(self.sources)) if self.sources else ""
+
+    def statements(self, module: ModuleType) -> list[ast.stmt]:
+        """Return the module's statements that have not been collected yet."""
+        if module not in self._unread:
+            try:
+                self._unread[module] = [] if _is_ours(module.__name__) else ast.parse(inspect.getsource(module)).body
+            except (OSError, TypeError):
+                self._unread[module] = []
+        return self._unread[module]
+
+    def take(self, node: ast.stmt) -> set[str]:
+        """Collect a statement, and return the names that it uses."""
+        self.sources.append(ast.unparse(node))
+        self._attributes |= {each.attr for each in ast.walk(node) if isinstance(each, ast.Attribute)}
+        return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+    def add(self, module: ModuleType, names: Collection[str]) -> None:
+        statements, wanted = self.statements(module), set(names)
+        if "autogpt_snapshot" in wanted:
+            functions = (node for node in statements if isinstance(node, ast.FunctionDef))
+            wanted |= {node.name for node in functions if "autogpt_snapshot" in (arg.arg for arg in node.args.args)}
+        while found := [node for node in statements if _defined_by(node) & wanted]:
+            for node in found:
+                statements.remove(node)
+                wanted |= self.take(node)
+        for source, imported in list(self._imports(module, wanted)) if self._follow_imports else ():
+            if new := imported - self._followed[source]:
+                self._followed[source] |= new
+                self.add(source, new)
+
+    def _imports(self, module: ModuleType, wanted: set[str]) -> Iterator[tuple[ModuleType, set[str]]]:
+        """Yield each module of the user's own from which `module` takes a wanted name, with the names to follow."""
+        for name in sorted(wanted & vars(module).keys()):
+            if isinstance(value := vars(module)[name], ModuleType) and _is_beside(value, module):
+                yield value, set(self._attributes)
+        for node in (each for statement in self.statements(module) for each in ast.walk(statement)):
+            if isinstance(node, ast.ImportFrom):
+                source = sys.modules.get(_absolute(node, module))
+                names = {alias.name for alias in node.names if (alias.asname or alias.name) in wanted}
+                names |= wanted if node.names[0].name == "*" else set()
+                if source and names and _is_beside(source, module):
+                    yield source, names
+
+
+def _absolute(node: ast.ImportFrom, module: ModuleType) -> str:
+    package = (module.__package__ or "").rsplit(".", node.level - 1)[0] if node.level else ""
+    return ".".join(filter(None, [package, node.module]))
+
+
+def _is_beside(source: ModuleType, importer: ModuleType) -> bool:
+    """Return whether `source` is the user's own, or of the importer's package, and not some installed library."""
+    file = getattr(source, "__file__", None) or ""
+    is_installed = file.startswith(_INSTALLED) or "-packages/" in file
+    same_package = source.__name__.partition(".")[0] == importer.__name__.partition(".")[0]
+    return file.endswith(".py") and (same_package or not is_installed)
+
+
+def _defined_by(node: ast.stmt) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return {node.name}
+    return {name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)}

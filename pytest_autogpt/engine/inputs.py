@@ -1,0 +1,31 @@
+"""What an attempt is known by: all that the agent is given, and no commit id, date or grading setting."""
+
+from pytest_autogpt.agents.files import AgentFiles, is_agent_file
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.keys import digest, tree_digest
+from pytest_autogpt.core.settings import changed_settings
+from pytest_autogpt.tasks.context import TaskContext
+
+CODE, PROMPT = "the code", "the prompt"
+
+_REACH_THE_AGENT = ("model", "effort", "agent_args", "timeout", "trial_budget", "setup_cmd", "env", "sandbox")
+
+
+def attempt_inputs(
+    context: TaskContext, files: AgentFiles, prompt: str, agent: str, bench: Bench, *, uses_test_cmd: bool
+) -> dict[str, str]:
+    """Return a key for each input, by a name that can be shown to the user. `agent` is the agent's own key."""
+    given = files.applied_to(context.shown)
+    agent_files = {path: file for path, file in given.items() if is_agent_file(path) or path in files.overlay}
+    changed, settings = changed_settings(bench), (*_REACH_THE_AGENT, *["test_cmd"] * uses_test_cmd)
+    return {
+        CODE: context.code_key,
+        PROMPT: prompt_key(prompt.encode(errors="replace")),
+        "the agent": agent,
+        "the agent files": tree_digest(agent_files),
+        **{f"`{key}`": digest(changed[key]) for key in settings if key in changed},
+    }
+
+
+def prompt_key(prompt: bytes) -> str:
+    return digest(prompt)

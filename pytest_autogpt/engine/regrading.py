@@ -1,0 +1,89 @@
+"""Grading stored patches again, so that the trials of one task are graded alike. No agent is run."""
+
+from collections.abc import Sequence
+
+from pytest_autogpt.agents.registry import is_dry_run
+from pytest_autogpt.analysis.selection import Aliases, default_variants, outcomes_of, variant_histories
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.records import Grading, Revision, Task, Trial, Verification
+from pytest_autogpt.engine.inputs import CODE
+from pytest_autogpt.engine.register import Gradable, TrialRegister
+from pytest_autogpt.engine.worker import InvalidTaskError, LoadedTask, Worker
+from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.history.files import with_commits
+
+MOST_ROUNDS = 3
+"""Grading one patch can replace the verification, which makes the verdicts before it stale again."""
+
+
+def regrade_task(
+    task: LoadedTask, trials: TrialRegister, *, on_demand: bool = False, everything: bool = False
+) -> dict[str, Exception]:
+    """Renew each stale verdict on a task, and return the errors of the trials that keep their old one.
+
+    `on_demand` also grades the patches that an error left without a verdict, and `everything` the current ones too.
+    """
+    failures: dict[str, Exception] = {}
+    for number in range(MOST_ROUNDS):
+        wanted = task.grading()
+        stale = [
+            each
+            for each in trials.gradable(task.id)
+            if each.trial.id not in failures
+            and (_is_stale(each.trial, wanted) or (not number and _is_asked_for(each.trial, on_demand, everything)))
+            and _patch_applies(each, task)
+        ]
+        if not stale:
+            break
+        for each in stale:
+            try:
+                task.grade(each.trial.id, trials.attempt(each.trial.id), task.tester_for(hide_tests=each.hide_tests))
+            except (AutogptError, OSError, InvalidTaskError) as error:
+                failures[each.trial.id] = error
+    return failures
+
+
+def _is_stale(trial: Trial, wanted: Grading) -> bool:
+    return trial.scored and trial.grading is not None and bool(trial.grading.differences(wanted))
+
+
+def _is_asked_for(trial: Trial, on_demand: bool, everything: bool) -> bool:
+    return everything if trial.scored else on_demand
+
+
+def _patch_applies(gradable: Gradable, task: LoadedTask) -> bool:
+    """Return whether the trial began from this task's code. After a rebase onto another base it did not."""
+    trial, context = gradable.trial, task.tester_for(hide_tests=gradable.hide_tests).context
+    return trial.task == task.id or trial.inputs.get(CODE) == context.code_key
+
+
+def regrade_on_demand(task: LoadedTask, worker: Worker) -> Verification:
+    """Verify a task and renew its verdicts, for ``bench regrade``. Raise the first error, if any is left."""
+    verification = task.verification()
+    failures = regrade_task(task, worker.coordinator.trials, on_demand=True, everything=worker.plan.regrade_all)
+    for error in failures.values():
+        raise error
+    return verification
+
+
+def rivals_of(store: Store, variant: str, *, sandbox: bool) -> tuple[Revision, ...]:
+    """Return the revisions that a report would set beside `variant`, and that this run may grade."""
+    histories = variant_histories(store)
+    names = [] if is_dry_run(variant) else default_variants(histories, store.archived())
+    shown = [histories[name][-1] for name in names if name != variant and not is_dry_run(name)]
+    # A patch that was made in the sandbox never runs outside it.
+    return tuple(each for each in shown if not each.purpose and (sandbox or not each.setup.get("sandbox")))
+
+
+def tasks_to_regrade(
+    git: Git, store: Store, revisions: Sequence[Revision], aliases: Aliases, live: Sequence[Task]
+) -> list[Task]:
+    """Return the tasks on which these revisions' patches can be graded. `live` are today's, with any edits by hooks."""
+    known = store.all_tasks() | {task.id: task for task in live}
+    trials = [t for each in revisions for t in outcomes_of(store, each, aliases).trials if t.run and t.is_paid_for]
+    ran_on = {trial.stored_task or trial.task for trial in trials}
+    present = {task.id for task in with_commits(git, [known[name] for name in ran_on])}
+    # A patch is graded on the commit that it was made for, or once that is gone on the same change as it is today.
+    names = {trial.stored_task if trial.stored_task in present else trial.task for trial in trials}
+    return with_commits(git, sorted((known[name] for name in names), key=lambda task: task.date, reverse=True))

@@ -1,0 +1,151 @@
+"""The steps of a trial that a user may replace, and the state that they share."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.records import Attempt, Snapshot, Task, Trial
+from pytest_autogpt.core.settings import AgentSettings
+from pytest_autogpt.engine import fingerprint
+from pytest_autogpt.engine.attempt import run_agent
+from pytest_autogpt.engine.effects import Observer
+from pytest_autogpt.engine.inputs import attempt_inputs
+from pytest_autogpt.engine.output import attempt_of, is_unsaved, read_stored_output
+from pytest_autogpt.engine.plan import Slot
+from pytest_autogpt.engine.worker import LoadedTask, Worker
+from pytest_autogpt.execution.prepare import PreparedWorkspace
+from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.tasks.statements import write_prompt
+
+
+class NotStartedError(Exception):
+    """The budget is spent, or the run is stopping."""
+
+
+class Steps:
+    """The task, the agent, the snapshot and the attempt of one slot. The plugin overrides each with a fixture.
+
+    A user's fixture may ask for any of them before `run_trial` does, so all that they need is made once, on first use.
+    """
+
+    changes_snapshot = False
+    """Whether a hook or fixture may change the agent's snapshot, which must then be built to know the inputs."""
+    replaces_agent = False
+    attempt_key = ""
+    """A key for the code of fixtures that make or change the attempt, whose effects cannot be seen before paying."""
+
+    def __init__(self, worker: Worker, slot: Slot) -> None:
+        self.worker, self.slot, self.trials = worker, slot, worker.coordinator.trials
+        self.own_attempt: Attempt | None = None
+        """The attempt as it was stored, before any fixture changed it."""
+        self.kept_snapshot: Path | None = None
+        self._config = worker.plan.config
+        self._workspace: Workspace | None = None
+        self._observer: Observer | None = None
+        self._is_new = False
+
+    def task(self) -> Task:
+        return self.slot.task
+
+    def agent(self) -> Agent:
+        return agent_named(self._config.bench.agent, self._config)
+
+    def rewrite_prompt(self, task: Task, prompt: str) -> str:
+        return prompt
+
+    def snapshot(self) -> Snapshot:
+        return self._prepared.snapshot
+
+    def attempt(self) -> Attempt:
+        """Run the agent, unless an earlier run has stored its output."""
+        trial = self.trial
+        if trial.run:
+            self.own_attempt = self.trials.attempt(trial.id)
+        elif trial.starts:
+            raw = self.trials.output(trial.id)
+            run = read_stored_output(self.agent(), raw, self.loaded.context.shown, AgentSettings.of(self._config))
+            self.trials.save_run(trial.id, run)
+            self.own_attempt = attempt_of(raw, run)
+        else:
+            self.own_attempt = run_agent(
+                self.agent(),
+                self._prompt,
+                self.loaded.tester,
+                replace(self._prepared, snapshot=self.snapshot()),
+                config=self._config,
+                trial=trial.id,
+                sink=self.trials,
+                reader="" if self.attempt_key else self._agent_key,
+            )
+        return self.own_attempt
+
+    @cached_property
+    def loaded(self) -> LoadedTask:
+        if self.worker.coordinator.budget.is_exhausted() and not self.trials.may_replay(self.slot.key):
+            raise NotStartedError
+        return self.worker.load(self.slot.task, self.task())
+
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """A key for each thing that the agent would be given."""
+        effects, uses_test_cmd = {}, fingerprint.may_use_test_cmd(self.agent())
+        if self.changes_snapshot or self._observer:
+            snapshot = self.snapshot()
+            effects = self._observer.effects(snapshot, self._config.builtin.api_key_env) if self._observer else {}
+        if self.attempt_key:
+            effects["the fixture autogpt_attempt"] = self.attempt_key
+        context, files, bench = self.loaded.context, self.slot.arm.files, self._config.bench
+        return (
+            attempt_inputs(context, files, self._prompt, self._agent_key, bench, uses_test_cmd=uses_test_cmd) | effects
+        )
+
+    @cached_property
+    def trial(self) -> Trial:
+        """The stored trial that had these inputs; or else a new one, if the task is valid and the budget allows."""
+        if stored := self.trials.find(self.slot.key, self.inputs):
+            return stored
+        if not self.worker.coordinator.budget.is_exhausted():
+            self.loaded.verification()
+            if begun := self.trials.begin(self.slot.key, self.loaded.context.task, self.inputs):
+                self._is_new = True
+                self._keep_if_asked()
+                return begun
+        raise NotStartedError
+
+    def close(self) -> None:
+        """Remove the agent's snapshot, unless it was asked for or still holds work that is not stored."""
+        if self._workspace:
+            self._workspace.close(keep=is_unsaved(self._workspace))
+
+    def _keep_if_asked(self) -> None:
+        """Leave the snapshot of a new trial until `autogpt clean`. One that was built only to look at goes."""
+        if self._workspace and self._is_new and self.worker.plan.keep:
+            self._workspace.keep()
+            self.kept_snapshot = self._workspace.code
+
+    @cached_property
+    def _prompt(self) -> str:
+        return self.rewrite_prompt(self.loaded.context.task, write_prompt(self.loaded.context))
+
+    @cached_property
+    def _agent_key(self) -> str:
+        if self.replaces_agent:
+            return fingerprint.of_agent(self.agent(), self._config.bench.agent)
+        # As it was at the start: a hook may hand out one agent, whose attributes change as it works.
+        return str(self.slot.arm.revision.setup.get("agent", ""))
+
+    @cached_property
+    def _prepared(self) -> PreparedWorkspace:
+        preparer, environment = self.loaded.tester.preparer, self.loaded.verification().environment
+        self._workspace = Workspace.create()
+        self._keep_if_asked()
+        prepared = preparer.prepare(
+            self._workspace, self.slot.arm.files.applied_to(self.loaded.context.shown), environment
+        )
+        # Whoever wants the snapshot before the inputs are known may change it.
+        if "inputs" not in vars(self):
+            self._observer = Observer(prepared, self.worker.context.repository)
+        preparer.run_hook(prepared)
+        return prepared

@@ -1,0 +1,123 @@
+"""A process that runs trials, and a task that it has loaded."""
+
+import socket
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Attempt, Grading, Snapshot, Sources, Task, Verification
+from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings, changed_settings, grading_settings
+from pytest_autogpt.engine.coordinator import RunCoordinator
+from pytest_autogpt.engine.grading import grade
+from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.execution.context import WorkerContext
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.listing import SourceReader
+from pytest_autogpt.tasks.statements import prompt_flags
+from pytest_autogpt.tasks.testing import TaskTester
+from pytest_autogpt.tasks.verification import verify
+
+
+class InvalidTaskError(Exception):
+    """No patch can be scored on this task."""
+
+    def __init__(self, verification: Verification) -> None:
+        super().__init__(f"{verification.reason}: {verification.evidence}")
+        self.verification = verification
+
+
+class Worker:
+    def __init__(
+        self,
+        coordinator: RunCoordinator,
+        plan: Plan,
+        *,
+        prepare_hook: Callable[[Snapshot, Task], object] = lambda snapshot, task: None,
+        is_remote: bool = False,
+    ) -> None:
+        self.coordinator, self.plan, self.is_remote = coordinator, plan, is_remote
+        self.context = WorkerContext(
+            repository=Path(plan.repository),
+            settings=EnvironmentSettings.of(plan.config),
+            checkouts=tuple(map(Path, plan.checkouts)),
+            prepare_hook=prepare_hook,
+            last_release=cache(coordinator.repository.last_release),
+        )
+        self._reader = SourceReader(coordinator.repository.blobs)
+
+    def load(self, planned: Task, edited: Task) -> "LoadedTask":
+        """Read a task's files. `edited` is the same task after the user's fixture has had its say."""
+        listing = self.coordinator.repository.listing(planned)
+        return LoadedTask(self, planned.id, edited, self._reader.read(listing), listing.content_key(edited))
+
+
+class LoadedTask:
+    """A task with its files at hand, which can be verified and can have patches graded on it."""
+
+    def __init__(self, worker: Worker, name: str, task: Task, sources: Sources, content: str) -> None:
+        self.id, self._task, self._sources, self._content = name, task, sources, content
+        self._worker, self._verifications = worker, worker.coordinator.verifications
+        self._settings = TestSettings.of(worker.plan.config)
+        self._testers: dict[bool, TaskTester] = {}
+        self.tester = self.tester_for(hide_tests=self._settings.hide_tests)
+        self.context = self.tester.context
+
+    def tester_for(self, *, hide_tests: bool) -> TaskTester:
+        if hide_tests not in self._testers:
+            context = TaskContext(self._task, self._sources, replace(self._settings, hide_tests=hide_tests))
+            self._testers[hide_tests] = TaskTester(context, self._worker.context)
+        return self._testers[hide_tests]
+
+    def verification(self) -> Verification:
+        """Return the task's verification, which is made now if none is stored. Raise InvalidTaskError if it failed."""
+        found = self._verifications.claim(self._task, self._content, self._worker.context.current.fingerprint)
+        if found is None:
+            found = verify(self.tester)
+            if not found.valid and self._worker.is_remote and (known := self._stored()) and known.valid:
+                raise AutogptError(
+                    f"This task is valid elsewhere, but not on {socket.gethostname()}: {found.evidence}\n"
+                    "Mend that host, or leave it out."
+                )
+            self._save(found, self.tester.take_log())
+        elif found.flags != (flags := prompt_flags(self.context)):
+            # The message is no part of the key, and may have been amended.
+            found = replace(found, flags=flags)
+            self._save(found)
+        if not found.valid:
+            raise InvalidTaskError(found)
+        return found
+
+    def grading(self, verification: Verification | None = None) -> Grading:
+        """Return what a verdict given now would depend on. By default that is the stored verification, if any."""
+        found, plan = verification or self._stored(), self._worker.plan
+        required = found and [
+            *(found.fail_to_pass, found.pass_to_pass, found.optional, found.case_counts),
+            *(found.environment.python, found.environment.pins, plan.snapshot_hooks),
+        ]
+        return Grading(
+            settings=grading_settings(changed_settings(plan.config.bench)),
+            tests=self.context.tests_key,
+            verification=digest(required) if found and found.valid else "",
+        )
+
+    def grade(self, trial: str, attempt: Attempt, tester: TaskTester | None = None) -> None:
+        """Grade a trial's patch, and store the verdict with what it depends on."""
+        tester, before = tester or self.tester, self.verification()
+        verdict, after = grade(tester, before, attempt)
+        if after != before:
+            self._save(after)
+        grading = self.grading(after) if attempt.patch and verdict.scored else None
+        self._worker.coordinator.trials.save_verdict(trial, verdict, grading, tester.take_log())
+
+    def _stored(self) -> Verification | None:
+        return self._verifications.stored(self._task, self._content)
+
+    def _save(self, verification: Verification, log: bytes = b"") -> None:
+        try:
+            self._verifications.save(self.id, self._content, verification, log)
+        except AutogptError as error:
+            self._worker.coordinator.budget.stop(str(error))
+            raise

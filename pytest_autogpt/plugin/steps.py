@@ -1,0 +1,47 @@
+"""The steps of a trial, routed through pytest's hooks and the four public fixtures."""
+
+from collections.abc import Callable
+from typing import cast
+
+import pytest
+
+from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.core.records import Attempt, Snapshot, Task
+from pytest_autogpt.engine import fingerprint
+from pytest_autogpt.engine.plan import Slot
+from pytest_autogpt.engine.steps import Steps
+from pytest_autogpt.engine.worker import Worker
+
+
+class FixtureSteps(Steps):
+    """Each fixture's default calls back the method of `Steps` that is overridden here."""
+
+    def __init__(self, request: pytest.FixtureRequest, worker: Worker, slot: Slot) -> None:
+        super().__init__(worker, slot)
+        # The item's own request: a fixture that this one asked for could not depend on this one in turn.
+        self._request: pytest.FixtureRequest = request.node._request
+        self._hook = request.config.hook
+        hooks = self._hook.pytest_autogpt_prepare_snapshot.get_hookimpls()
+        self.changes_snapshot = bool(hooks or self._overrides("autogpt_snapshot"))
+        self.replaces_agent = bool(self._overrides("autogpt_agent"))
+        self.attempt_key = fingerprint.of_functions(self._overrides("autogpt_attempt"))
+
+    def task(self) -> Task:
+        return cast(Task, self._request.getfixturevalue("autogpt_task"))
+
+    def agent(self) -> Agent:
+        return cast(Agent, self._request.getfixturevalue("autogpt_agent"))
+
+    def snapshot(self) -> Snapshot:
+        return cast(Snapshot, self._request.getfixturevalue("autogpt_snapshot"))
+
+    def attempt(self) -> Attempt:
+        return cast(Attempt, self._request.getfixturevalue("autogpt_attempt"))
+
+    def rewrite_prompt(self, task: Task, prompt: str) -> str:
+        return self._hook.pytest_autogpt_prompt(config=self._request.config, task=task, prompt=prompt) or prompt
+
+    def _overrides(self, name: str) -> list[Callable[..., object]]:
+        """Return the user's fixtures of this name. pytest has no public way to list them."""
+        found = self._request._fixturemanager.getfixturedefs(name, self._request.node) or ()
+        return [each.func for each in found if each.func.__module__ != f"{__package__}.fixtures"]

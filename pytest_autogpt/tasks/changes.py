@@ -1,0 +1,95 @@
+"""Recognising one change under several commit ids, so that it counts once however often it was rewritten.
+
+A task has two marks. Its patch survives a rebase, a cherry-pick and a new message. Its origin, the author and the
+time of writing, survives an amend and a resolved conflict as well, but scripts give it to many commits.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.tasks.history.files import changed_lines, diffs, with_commits
+
+_PATCH, _ORIGIN = "patch:", "origin:"
+
+
+def marks_of(git: Git, task: Task) -> set[str]:
+    return {*_patch_marks(git, [task]).values(), *_origin_marks(git, [task]).values()}
+
+
+def same_changes(
+    git: Git, live: Sequence[Task], gone: Sequence[Task], stored: Mapping[str, set[str]]
+) -> dict[str, str]:
+    """Return, for each `gone` task that is the same change as another, the id under which that change counts.
+
+    `live` are today's tasks, which are never joined to each other. `stored` has the marks that trials recorded.
+    """
+    files, file_sets = {path for task in gone for path in task.source_files}, {task.source_files for task in gone}
+    near = [task for task in live if not files.isdisjoint(task.source_files)]
+    marks: dict[str, set[str]] = defaultdict(set, {name: set(each) for name, each in stored.items()})
+    unmarked = [task for task in gone if not marks[task.id]]
+    same_files = [task for task in near if task.source_files in file_sets]
+    for name, mark in (
+        *_patch_marks(git, [*unmarked, *same_files]).items(),
+        *_origin_marks(git, [*unmarked, *near]).items(),
+    ):
+        marks[name].add(mark)
+
+    def strong_keys(task: Task) -> set[object]:
+        return {mark if mark.startswith(_PATCH) else (mark, task.title, task.source_files) for mark in marks[task.id]}
+
+    counted_as = {key: task.id for task in reversed(near) for key in strong_keys(task)}
+    rewritten, aliases = _rewritten(git, gone, live), {}
+    for task in sorted(gone, key=lambda task: task.date, reverse=True):
+        same = next((counted_as[key] for key in sorted(strong_keys(task), key=str) if key in counted_as), None)
+        if not same and task.commit in rewritten:
+            same = _amended_to(task, near, marks)
+        counted_as = dict.fromkeys(strong_keys(task), same or task.id) | counted_as
+        if same:
+            aliases[task.id] = same
+    return aliases
+
+
+def _amended_to(task: Task, live: Sequence[Task], marks: Mapping[str, set[str]]) -> str | None:
+    """Return the one later task on the same source that has its origin, or else its title."""
+    later = [each for each in live if each.date >= task.date and set(each.source_files) & set(task.source_files)]
+    for alike in (
+        [each for each in later if marks[each.id] & marks[task.id]],
+        [each for each in later if each.title == task.title],
+    ):
+        if len(alike) == 1:
+            return alike[0].id
+    return None
+
+
+def _rewritten(git: Git, gone: Sequence[Task], live: Sequence[Task]) -> set[str]:
+    """Return the commits that today's tasks do not descend from. The others were only left out by mining."""
+    commits = {task.commit for task in gone}
+    present = git.sizes([*commits, *(task.commit for task in live)]).keys()
+    asked = [*(commits & present), *(f"^{task.commit}" for task in live if task.commit in present)]
+    apart = (
+        git.run("rev-list", "--stdin", stdin="\n".join(asked).encode()).decode().split() if commits & present else []
+    )
+    is_shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
+    return {*apart, *(() if is_shallow else commits - present)}
+
+
+def _patch_marks(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
+    tasks = with_commits(git, tasks)
+    found = diffs(git, [(task.commit, task.parent, (*task.source_files, *task.test_files)) for task in tasks], 0)
+    return {task.id: _PATCH + digest(lines) for task in tasks if (lines := changed_lines(found[task.commit]))}
+
+
+def _origin_marks(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
+    if not (tasks := with_commits(git, tasks)):
+        return {}
+    asked = "\n".join(task.commit for task in tasks).encode()
+    lines = (
+        git.run("rev-list", "--stdin", "--no-walk", "--format=%at %ae", stdin=asked)
+        .decode(errors="replace")
+        .split("\n")
+    )
+    origins = {header.removeprefix("commit "): origin for header, origin in zip(lines[::2], lines[1::2], strict=False)}
+    return {task.id: _ORIGIN + digest(origins[task.commit]) for task in tasks}
