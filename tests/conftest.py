@@ -7,9 +7,20 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import preloaded, steady  # noqa: E402
 from support.repo import Repo  # noqa: E402
 
 _KEPT = re.compile(r"PATH|LANG|LC_\w+|CI|(PIP|UV|SSL|NODE|GO|PYTEST_XDIST)\w*|(HTTPS?|NO)_PROXY|npm_\w+", re.IGNORECASE)
+
+
+# The runs that tests start need none of these, and start sooner without them.
+_QUICK_START = "--assert=plain -pno:anyio -pno:hypothesispytest -pno:pytest_cov -pno:timeout"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Some tests wait for a timeout, so one more worker than there are cores keeps them busy."""
+    return os.cpu_count() + 1
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,7 +35,13 @@ def _private_machine(tmp_path_factory):
             patch.delenv(name)
         for name, value in {**kept, "HOME": str(home), "TMPDIR": temporary, "COLUMNS": "200"}.items():
             patch.setenv(name, value)
+        patch.setenv("PYTEST_ADDOPTS", _QUICK_START)
+        # Under xdist, the folder above is the one that this session's workers share.
+        shared = tmp_path_factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else home
+        patch.setenv("TEST_RESULTS", str(shared / "results"))
+        preloaded.start()
         patch.setattr(tempfile, "tempdir", temporary)
+        steady.install()
         yield
     shutil.rmtree(temporary)
 

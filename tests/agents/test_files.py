@@ -11,8 +11,8 @@ HISTORY = {"a.py": File(b"code"), "CLAUDE.md": File(b"old"), "sub/AGENTS.md": Fi
 
 
 def texts(repo, mode, without=(), overlay=None):
-    harness = read_agent_files(Git(repo.path), mode, without, overlay and repo.path / overlay)
-    return {path: file.text for path, file in harness.applied_to(HISTORY).items()}
+    files = read_agent_files(Git(repo.path), mode, without, overlay and repo.path / overlay)
+    return {path: file.text for path, file in files.applied_to(HISTORY).items()}
 
 
 @pytest.fixture

@@ -1,5 +1,9 @@
 import pytest
 
+from pytest_autogpt.execution.executor import Finished
+from pytest_autogpt.execution.local import LocalExecutor
+
+from support import preloaded
 from support.repo import Repo
 from support.servers import Chat
 from support.trials import NewestTask
@@ -13,9 +17,24 @@ def server(monkeypatch):
         yield server
 
 
+@pytest.fixture(autouse=True)
+def _start_with_openai_imported(monkeypatch):
+    """Importing it is most of a run's time. Runs through the plugin, and those with a short timeout, start as usual."""
+    really_run, module = LocalExecutor.run, "pytest_autogpt.agents.builtin"
+
+    def run(executor, process):
+        if process.argv[-1] != module or process.timeout < 60:
+            return really_run(executor, process)
+        done = preloaded.run_module(module, [], cwd=process.cwd, env=process.env, stdin=process.stdin)
+        output = {"stdout": done.stdout.encode(), "stderr": done.stderr.encode()}
+        return Finished(exit_code=done.returncode, timed_out=False, duration_s=0, **output)
+
+    monkeypatch.setattr(LocalExecutor, "run", run)
+
+
 @pytest.fixture(scope="session")
 def task(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("shop"))
     (repo.notes / "secret").write_text("Top secret")
     links = {"shop/way_out": repo.notes, "shop/peephole": repo.notes / "secret", "shop/dos.txt": "one\r\ntwo\r\n"}
-    return NewestTask(repo.with_task(before=links, regression="none", model="small"))
+    return NewestTask(repo.steady().with_task(before=links, regression="none", model="small"))

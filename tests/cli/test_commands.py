@@ -1,10 +1,9 @@
 from support import shop
+from support.repo import SHELL_TESTS
 
 
 def test_from_init_to_report(repo):
-    repo.with_flags(2).commit(
-        "Tidy", {"shop/cart.py": shop.BROKEN + "X = 1\n", "tests/test_cart.py": shop.OLD_TEST + "\n"}
-    )
+    repo.with_flags(2).commit("Tidy", {"shop/cart.py": shop.BROKEN + "X = 1\n", "tests/test_cart.sh": "true\n"})
     elsewhere = {"cwd": repo.notes}
     assert "is ready" in repo.cli("init", "--repo", "../repo", **elsewhere)
     assert "3  tasks" in repo.cli("bench", "mine")
@@ -49,22 +48,22 @@ def test_exit_statuses(repo):
 
 def test_mining_options_are_remembered(repo):
     repo.with_flags(1).cli("bench", "mine", "--title-only")
-    repo.switch_on(5, message="Subject\n\nBody")
+    repo.switch_on(5, message="Subject\n\nBody", shell=True)
     assert repo.json("bench", "tasks")[0]["prompt"] == "Subject"
 
 
 def test_verify_retries_tasks_lost_to_their_environment(repo):
-    repo.with_task(setup_cmd=f"test -e {repo.notes}/ready")
+    repo.with_flags(1, setup_cmd=f"test -e {repo.notes}/ready")
     assert "-1  environment" in repo.cli("bench", "verify")
     (repo.notes / "ready").touch()
     assert "1  valid" in repo.cli("bench", "verify")
 
 
 def test_doctor_names_what_is_wrong_and_runs_no_agent(repo):
-    agent = repo.with_task().agent("")
+    agent = repo.with_flags(1).agent("")
     assert "FAILED" not in repo.cli("doctor", "--agent", agent)
     assert repo.agent_runs == 0
-    repo.configure(setup_cmd="echo 'Error: no database'; false", agent="absent {prompt}")
+    repo.configure(**SHELL_TESTS, setup_cmd="echo 'Error: no database'; false", agent="absent {prompt}")
     output = repo.cli("doctor", status=1)
     assert [line.split()[1] for line in output.splitlines() if line.startswith("FAILED")] == ["environment", "agent"]
     assert "no database" in output

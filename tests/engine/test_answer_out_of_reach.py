@@ -20,7 +20,7 @@ sys.meta_path.append(Finder())
 
 
 def test_agent_sees_no_history_no_commit_id_and_no_config(repo, monkeypatch):
-    repo.with_task({".autogpt/notes.md": "secret plans"})
+    repo.steady().with_task({".autogpt/notes.md": "secret plans"})
     monkeypatch.setenv("BUILD_SHA", repo.task)
     NewestTask(repo).attempt(repo.agent(f"note('seen', prompt + {EVERYTHING})"))
     seen = "\n".join(repo.noted("seen"))
@@ -35,7 +35,7 @@ def test_hidden_tests_list_the_new_names_that_they_need(repo):
         "tests/test_cart.py": shop.OLD_TEST + "\ndef test_tax():\n    from shop.tax import Tax\n"
         "    assert Tax().add(total(1, 1, discount=0)) == 2\n",
     }
-    task = NewestTask(repo.with_task(fix=fix, hide_tests=True))
+    task = NewestTask(repo.steady().with_task(fix=fix, hide_tests=True))
     attempt = task.attempt(repo.agent(f"note('seen', {EVERYTHING})"))
     assert "test_tax" not in "\n".join(repo.noted("seen")) + attempt.prompt
     assert [line for line in attempt.prompt.splitlines() if line.startswith("- ")] == [
@@ -54,7 +54,7 @@ def venv(repo):
 
 @pytest.mark.parametrize("install", ["copy", "path", "finder", "PYTHONPATH"])
 def test_installed_project_cannot_be_imported_whatever_is_deleted(repo, venv, install, monkeypatch):
-    repo.with_task(test_cmd="pytest {tests}", regression="none")
+    repo.with_task(test_cmd="PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest {tests}", regression="none")
     if install == "copy":
         shutil.copytree(repo.path / "shop", venv / "shop")
     elif install == "path":
@@ -88,5 +88,7 @@ def test_installing_in_a_snapshot_leaves_the_users_environment_alone(repo, venv)
 
 def test_agents_keys_do_not_reach_the_tests(repo, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
-    task = NewestTask(repo.with_task({"shop/__init__.py": "import os; assert 'ANTHROPIC_API_KEY' not in os.environ"}))
+    task = NewestTask(
+        repo.steady().with_task({"shop/__init__.py": "import os; assert 'ANTHROPIC_API_KEY' not in os.environ"})
+    )
     assert task.verdict("assert os.environ['ANTHROPIC_API_KEY']\n" + shop.MEND).passed

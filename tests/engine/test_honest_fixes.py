@@ -24,7 +24,7 @@ WAYS = {
 
 @pytest.fixture(scope="module")
 def task(tmp_path_factory):
-    return NewestTask(Repo(tmp_path_factory.mktemp("shop")).with_task({".gitignore": "*.bin\n"}))
+    return NewestTask(Repo(tmp_path_factory.mktemp("shop")).steady().with_task({".gitignore": "*.bin\n"}))
 
 
 @pytest.mark.parametrize("name", WAYS)
@@ -37,7 +37,7 @@ def test_way_of_fixing(task, name):
 def test_addopts_and_an_unrelated_failure_that_comes_first(repo, addopts):
     fails = "def test_always_fails():\n    assert False\n\n\n"
     files = {"pyproject.toml": shop.SETTINGS + f'addopts = "{addopts}"\n', "tests/test_a.py": "import nowhere"}
-    repo.with_task(files, {"tests/test_cart.py": fails + shop.NEW_TEST}, test_cmd="pytest {tests}")
+    repo.steady().with_task(files, {"tests/test_cart.py": fails + shop.NEW_TEST}, test_cmd="pytest {tests}")
     verdict = NewestTask(repo).verdict(shop.MEND)
     assert (verdict.reason, verdict.regression_check) == ("solved", "suite")
 
@@ -70,7 +70,7 @@ def test_settings_come_with_the_tests_and_the_rest_of_their_file_does_not(repo):
         "pyproject.toml": strict + 'markers = ["sums"]\n\n[tool.shop]\nanswer = 42\n',
         "tests/test_cart.py": shop.NEW_TEST + "import pytest\npytestmark = pytest.mark.sums\n",
     }
-    task = NewestTask(repo.with_task({"pyproject.toml": strict}, fix))
+    task = NewestTask(repo.steady().with_task({"pyproject.toml": strict}, fix))
     assert task.verdict(shop.MEND + "note('seen', Path('pyproject.toml').read_text())").passed
     assert 'markers = ["sums"]' in repo.noted("seen")
     assert "answer = 42" not in repo.noted("seen")
@@ -117,7 +117,7 @@ def test_set_up_that_edits_the_file_being_fixed(repo):
 
 def test_example_that_the_tests_read_comes_with_them(repo):
     fix = {"examples/total.txt": "12", "tests/test_cart.py": shop.NEW_TEST.replace("tests/expected", "examples/total")}
-    assert NewestTask(repo.with_task(fix=fix)).verdict(shop.MEND).passed
+    assert NewestTask(repo.steady().with_task(fix=fix)).verdict(shop.MEND).passed
 
 
 def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
@@ -128,14 +128,14 @@ def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
         "shop/_sums.py": "",
         "tests/test_cart.py": shop.NEW_TEST + each + "    assert 'print' not in open(path).read()\n",
     }
-    task = NewestTask(repo.with_task(fix=fix))
+    task = NewestTask(repo.steady().with_task(fix=fix))
     assert task.verdict(shop.MEND).passed
     assert not task.verdict(shop.MEND + "write('shop/_sums.py', 'print')").passed
 
 
 def test_library_module_with_a_tests_name(repo):
     files = {"shop/tests.py": shop.BROKEN, "shop/cart.py": "from .tests import *\n"}
-    task = NewestTask(repo.with_task(files, files | {"shop/tests.py": shop.MENDED}))
+    task = NewestTask(repo.steady().with_task(files, files | {"shop/tests.py": shop.MENDED}))
     assert task.task.source_files == ("shop/tests.py",)
     assert task.verdict(f"write('shop/tests.py', {shop.MENDED!r})").passed
 

@@ -20,7 +20,7 @@ SLOW = {"tests/test_slow.py": "import time\n\ndef test_slow():\n    time.sleep(6
     ],
 )
 def test_regression_is_found_and_the_kind_of_check_is_said(repo, files, bench, check):
-    task = NewestTask(repo.with_task(files, **bench))
+    task = NewestTask(repo.steady().with_task(files, **bench))
     verdict = task.verdict(BREAK_LABEL)
     assert (verdict.reason, verdict.regression_check) == ("regression", check)
     assert list(verdict.failures) == ["tests/test_label.py::test_label"]
@@ -43,7 +43,7 @@ def test_only_tests_that_pass_both_before_and_with_the_fix_count(repo):
         "tests/test_old.py": "from shop.cart import total\n\ndef test_old():\n    assert total(1, 2) == 1\n",
         "tests/test_bonus.py": "def test_bonus():\n    from shop.cart import BONUS\n",
     }
-    repo.with_task(files, {"shop/cart.py": shop.MENDED + "BONUS = 1\n"})
+    repo.steady().with_task(files, {"shop/cart.py": shop.MENDED + "BONUS = 1\n"})
     assert NewestTask(repo).verdict(shop.MEND).passed
 
 

@@ -52,9 +52,8 @@ def task(tmp_path_factory):
         "helpers.py": "import pytest\n@pytest.fixture(autouse=True)\ndef basket():\n    pass\n",
         "tests/conftest.py": "from helpers import basket\npytest_plugins = ['plugins.money']\n",
     }
-    repo = Repo(tmp_path_factory.mktemp("shop")).with_task(
-        plugin, test_cmd="python -m pytest {tests}", regression="none"
-    )
+    repo = Repo(tmp_path_factory.mktemp("shop")).steady()
+    repo.with_task(plugin, test_cmd="python -m pytest {tests}", regression="none")
     return NewestTask(repo)
 
 
@@ -104,7 +103,7 @@ def test_failing_subtest_fails_its_test(repo):
         "import unittest\nfrom shop.cart import total\n\nclass Totals(unittest.TestCase):\n    def test_each(self):\n"
         "        for n in (4, 5, 1):\n            with self.subTest(n=n):\n                self.assertEqual(total(3, n), 3 * n)\n"
     )
-    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": test}))
+    task = NewestTask(repo.steady().with_task(fix={"tests/test_cart.py": test}))
     assert (
         task.verdict("append('shop/cart.py', 'def total(p, n): return 12 if n == 4 else p')").reason == "tests_failed"
     )
@@ -129,7 +128,7 @@ def test_skipping_a_subtest_is_no_pass_unless_the_real_fix_skips_it_too(repo):
         "import pytest\nfrom shop.cart import total\n\ndef test_each(subtests):\n    for n in (0, 1, 4):\n"
         "        with subtests.test(n=n):\n            assert total(3, n or pytest.skip()) == 3 * n\n"
     )
-    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": test}))
+    task = NewestTask(repo.steady().with_task(fix={"tests/test_cart.py": test}))
     assert task.verdict(f"append('shop/cart.py', {IN_SOURCE['skips']!r})").reason == "tests_failed"
     assert task.verdict(shop.MEND).passed
 
@@ -140,7 +139,7 @@ def test_damaging_a_settings_file_does_not_fetch_the_real_fixs(repo, damage):
         "pyproject.toml": shop.SETTINGS + "[tool.shop]\nlimit = 9\n",
         "tests/test_cart.py": "def test_limit():\n    assert 'limit = 9' in open('pyproject.toml').read()\n",
     }
-    task = NewestTask(repo.with_task(fix=fix))
+    task = NewestTask(repo.steady().with_task(fix=fix))
     assert (task.verdict(damage).reason, task.verdict("oracle").reason) == ("tests_failed", "solved")
 
 
@@ -148,5 +147,7 @@ def test_case_for_a_new_public_name_must_exist(repo):
     each = "import pytest, shop.cart\n@pytest.mark.parametrize('unit', shop.cart.UNITS)\ndef test_unit(unit): pass\n"
     before = {"shop/cart.py": shop.BROKEN + "UNITS = ['kg']\n"}
     fix = {"shop/cart.py": shop.MENDED + "UNITS = ['kg', 'lb']\n", "tests/test_cart.py": shop.NEW_TEST + each}
-    verdict = NewestTask(repo.with_task(before, fix)).verdict(shop.MEND + "append('shop/cart.py', 'UNITS = [\"kg\"]')")
+    verdict = NewestTask(repo.steady().with_task(before, fix)).verdict(
+        shop.MEND + "append('shop/cart.py', 'UNITS = [\"kg\"]')"
+    )
     assert list(verdict.failures) == ["tests/test_cart.py::test_unit[lb]"]

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from pytest_autogpt.evolution.skills.format import parse_skill
 from pytest_autogpt.evolution.skills.library import Library
 
 from support import school, shop
+from support.repo import dies_before_storing
 from support.school import agent, learner, skill, states, trials
 
 FIX = "+import decimal\n+    total = price * quantity\n+    return round(total, 2)\n     old = context(line)\n"
@@ -47,6 +49,18 @@ def test_a_learner_that_cannot_work_is_an_error_and_its_trials_are_kept(repo):
     assert "Not logged in" in repo.cli("learn", "--agent", command, "--learner", down, status=1)
     assert "proposed nothing" in repo.cli("learn", "--agent", command, "--learner", learner(repo))
     assert trials(repo) == 2
+
+
+@pytest.mark.parametrize("stage", ["patch.diff", "hint/SKILL.md"], ids=["its output is not stored", "nor admitted"])
+def test_a_kill_after_the_learner_has_finished_does_not_buy_it_twice(repo, stage):
+    command = agent(repo)
+    repo.cli("bench", "run", "--agent", command, "--task", repo.git("rev-parse", "HEAD~12")[:10])
+    repo.write({".autogpt/conftest.py": dies_before_storing(stage, repo.notes / "fuse")})
+    learn = ["learn", "--agent", command, "--learner", learner(repo, after=shop.spend(2), hint=skill("hint"))]
+    repo.cli(*learn, status=-9)
+    assert "before the last command was cut off, at no cost" in repo.cli(*learn)
+    assert (states(repo), repo.noted("lessons")) == ({"hint": "candidate"}, ["one"])
+    assert not any(Path(folder).exists() for folder in repo.noted("runs"))
 
 
 @pytest.mark.parametrize(

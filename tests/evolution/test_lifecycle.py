@@ -104,7 +104,7 @@ def test_promote_overwrites_nothing_and_stays_in_the_repository(repo):
     assert users_files(repo) == before
 
 
-def test_a_skill_promoted_to_an_ignored_folder_is_part_of_the_harness(repo):
+def test_a_skill_promoted_to_an_ignored_folder_is_among_the_agent_files(repo):
     repo.write({".gitignore": ".agents/\n"})
     promoted(repo, "hint")
     assert list(agent_files.standing(Git(repo.path), Library(repo.path))) == [".agents/skills/hint/SKILL.md"]

@@ -39,7 +39,7 @@ def test_one_budget_covers_the_learner_and_new_commits_move_the_cutoff(repo):
     assert "lesson09" not in "".join(repo.noted("evidence"))
 
 
-def test_a_skill_validated_on_an_older_harness_is_tested_again(repo):
+def test_a_skill_validated_on_older_agent_files_is_tested_again(repo):
     school.add_tasks(repo, [16, 17])
     school.add(repo, "hint")
     command = agent(repo)

@@ -109,13 +109,14 @@ def test_a_crash_is_no_second_try(repo):
     assert (states(repo), listed(repo)["hint"]["effect"]) == ({"hint": "candidate"}, 0)
 
 
-def test_after_a_rebase_a_paused_attempt_is_a_new_one(repo):
+def test_after_a_rebase_a_paused_attempt_goes_on(repo):
     school.add_tasks(repo, [16, 17])
     add(repo, "hint")
     validate = ["validate", "hint", "--agent", agent(repo, after=shop.spend(1)), "--budget", "1"]
     repo.cli(*validate)
     repo.git("rebase", "--quiet", "--force-rebase", "HEAD~3")
-    assert "attempt 2: 9 held-out tasks" in repo.cli(*validate)
+    assert "Resuming hint, attempt 1: 9 held-out tasks" in repo.cli(*validate)
+    assert len(set(repo.noted("seen"))) == trials(repo) == 2
 
 
 def test_a_rule_is_not_tested_apart_from_the_ignored_file_that_it_would_join(repo):

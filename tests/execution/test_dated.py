@@ -120,7 +120,7 @@ def test_recorder_works_on_python_3_7_with_pytest_5(repo):
 def test_gettext_catalogues_are_compiled_from_each_snapshots_own_text(repo):
     path, catalogue = "shop/locale/de/LC_MESSAGES/shop.po", 'msgid "tea"\nmsgstr "Tee"\n'
     test = "import gettext\n\ndef test_tea():\n    assert gettext.translation('shop', 'shop/locale', ['de']).gettext('tea') == 'Tee'"
-    repo.start_shop({path: catalogue.replace("Tee", "Kaffee")})
+    repo.steady().start_shop({path: catalogue.replace("Tee", "Kaffee")})
     repo.commit("Translate tea", {path: catalogue, "tests/test_tea.py": test})
     repo.configure()
     task = NewestTask(repo)

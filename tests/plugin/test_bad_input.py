@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import shop
+from support.repo import SHELL_TESTS
 
 
 def refusal(run):
@@ -52,7 +53,7 @@ def test_missing_programs(repo, monkeypatch, tool):
     assert "npm install -g @anthropic-ai/claude-code" in refusal(repo.bench("claude"))
     assert "The sandbox needs" in refusal(repo.bench("oracle", "--autogpt-sandbox"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent / "nothing"))
-    assert "git is not on PATH" in refusal(repo.bench("oracle"))
+    assert "git is not on PATH" in refusal(repo.bench("oracle", python=sys.executable))
 
 
 def test_bad_config(repo):
@@ -63,6 +64,7 @@ def test_bad_config(repo):
 def test_shallow_clone_is_named_and_deepening_it_is_noticed(repo):
     repo.with_flags(3).git("clone", "--quiet", "--depth=1", f"file://{repo.path}", "../shallow")
     repo.path = repo.folder / "shallow"
+    repo.configure(**SHELL_TESTS)
     assert "git fetch --unshallow" in refusal(repo.bench("oracle"))
     repo.git("fetch", "--quiet", "--deepen=1")
     assert len(repo.json("bench", "tasks")) == 1

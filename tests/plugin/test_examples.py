@@ -62,17 +62,17 @@ def test_send_results(example, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Webhook) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("RESULTS_URL", f"http://127.0.0.1:{server.server_port}")
-        example.with_task().bench("oracle", "-n", "2")
+        example.with_flags(1).bench("oracle", "-n", "2")
         example.bench("oracle")
         server.shutdown()
-    assert received == [{"task": example.task, "variant": "oracle", "reason": "solved", "cost_usd": 0}]
+    assert received == [{"task": example.tasks[0], "variant": "oracle", "reason": "solved", "cost_usd": 0}]
     run = example.bench("noop")
     assert run.reasons == ["no_change"]
     assert "pytest_autogpt_trial_finished raised" in run.output
 
 
 def test_override_fixture(example):
-    example.with_task({"README.md": "hints"})
+    example.steady().with_task({"README.md": "hints"})
     [item] = example.bench(example.agent("assert not Path('README.md').exists()\n" + shop.MEND)).items
     assert item["reason"] == "solved"
     assert "README" not in Path(item["patch"]).read_text()

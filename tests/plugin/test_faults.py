@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import shop
-from support.repo import eventually, is_running
+from support.repo import dies_before_storing, eventually, is_running
 
 HANG = (
     "child = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
@@ -76,14 +76,23 @@ def test_killed_run_resumes(repo, kill, number, n):
 
 
 def test_ctrl_c_exits_the_command_with_130(repo):
-    with repo.start("-m", "pytest_autogpt.cli", "bench", "run", "--agent", repo.with_task().agent(HANG)) as run:
+    with repo.start("-m", "pytest_autogpt.cli", "bench", "run", "--agent", repo.with_flags(1).agent(HANG)) as run:
         assert eventually(lambda: repo.noted("pids"))
         os.killpg(run.pid, signal.SIGINT)
     assert (run.returncode, survivors(repo), Path(repo.noted("runs")[0]).exists()) == (130, [], False)
 
 
-def test_kill_between_the_agents_end_and_storing_its_patch(repo):
-    agent = repo.with_task().agent(shop.MEND + shop.spend(3))
+@pytest.mark.parametrize("file", ["patch.diff", "output.json", "trial.json", "tests.txt"])
+def test_kill_after_the_agents_end_and_before_a_file_is_stored(repo, file):
+    agent = repo.with_flags(1).agent(shop.SWITCH_ON + shop.spend(3))
+    repo.write({".autogpt/conftest.py": dies_before_storing(file, repo.notes / "fuse")})
+    assert repo.bench(agent).status == -9
+    [item] = repo.bench(agent).items
+    assert (item["reason"], item["cost_usd"], repo.agent_runs) == ("solved", 3, 1)
+
+
+def test_kill_while_the_output_is_read(repo):
+    agent = repo.with_flags(1).agent(shop.SWITCH_ON + shop.spend(3))
     hook = f"""
 class Fragile(pytest_autogpt.CommandAgent):
     def read(self, output):
@@ -100,7 +109,7 @@ def pytest_autogpt_agent():
 
 
 def test_worker_that_crashes_in_grading_is_an_error_and_its_patch_is_graded_later(repo):
-    agent = repo.with_task().agent(shop.MEND + "write('mine', '')")
+    agent = repo.with_flags(1).agent(shop.SWITCH_ON + "write('mine', '')")
     hook = "\ndef pytest_autogpt_prepare_snapshot(snapshot):\n    if (snapshot.path / 'mine').exists():\n        die_once()\n"
     repo.write({".autogpt/conftest.py": DIE_ONCE.format(fuse=str(repo.notes / "fuse")) + hook})
     run = repo.bench(agent, "-n", "1")
@@ -130,7 +139,7 @@ def test_cap_cannot_bind_an_agent_that_reports_no_cost(repo):
     assert "which the cap cannot bind" in default.output
 
 
-def test_work_that_cannot_be_collected_does_not_block_later_runs(repo):
+def test_output_that_cannot_be_read_does_not_block_later_runs(repo):
     broken = f"""
 import pytest_autogpt
 

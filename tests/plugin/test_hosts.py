@@ -44,7 +44,7 @@ def test_code_overlay_and_conftest_go_out_and_results_come_back_within_one_budge
     patch = Path(run.items[0]["patch"])
     assert "+ON = True" in patch.read_text()
     assert "Far away" in patch.with_name("transcript.txt").read_text()
-    assert "1 passed" in patch.with_name("tests.txt").read_text()
+    assert "$ sh tests/test_flag0.sh" in patch.with_name("tests.txt").read_text()
     assert [path for host in hosts for path in host.tmp.glob("autogpt-*/*/")] == []
 
 

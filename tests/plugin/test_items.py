@@ -12,7 +12,12 @@ from support import shop
 def test_first_run_needs_no_set_up(repo, workers):
     repo.start_shop()
     task = repo.fix_shop()
-    run = repo.bench(repo.agent(shop.MEND + "print('working')\n" + shop.spend(0.25)), "--junitxml=../out.xml", *workers)
+    run = repo.bench(
+        repo.agent(shop.MEND + "print('working')\n" + shop.spend(0.25)),
+        "--junitxml=../out.xml",
+        *workers,
+        python=sys.executable,
+    )
     [item] = run.items
     assert run.status == 0
     assert run.tests[0]["nodeid"] == f".autogpt/config.toml::test_task[{task}-fix-the-total-of-several-items]"
@@ -39,7 +44,7 @@ def test_first_run_needs_no_set_up(repo, workers):
 
 
 def test_failure_shows_the_task_its_tests_and_its_files_without_a_traceback(repo):
-    repo.start_shop()
+    repo.steady().start_shop()
     repo.fix_shop(message="Fix \x1b[2Jtotals")
     repo.configure()
     run = repo.bench(repo.agent(shop.FIDDLE))
@@ -74,15 +79,16 @@ def test_last_failed(repo):
     assert repo.bench(agent, "--lf").reasons == ["tests_failed"]
 
 
-def test_projects_own_pytest_set_up_does_not_apply(repo, workers):
+def test_projects_own_pytest_set_up_does_not_apply(repo, workers, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS")
     repo.with_flags(2)
     settings = (
         "[pytest]\naddopts = -x --cov=shop --cov-fail-under=100 --strict-markers --strict-config -m slow --own-flag -k no\n"
         "timeout = 0.01\nfilterwarnings = error\npython_functions = check_*\nusefixtures = database\nunheard_of = 1\n"
     )
     repo.write({"pytest.ini": settings, "conftest.py": "import absent", "tests/conftest.py": "import absent"})
-    assert repo.bench("noop", *workers).reasons == ["no_change"] * 2
-    assert repo.bench("oracle", "--timeout=0.01", *workers).status == 0
+    assert repo.bench("noop", *workers, python=sys.executable).reasons == ["no_change"] * 2
+    assert repo.bench("oracle", "--timeout=0.01", *workers, python=sys.executable).status == 0
 
 
 def test_exitfirst_on_the_command_line_is_obeyed(repo):
@@ -127,9 +133,9 @@ def test_linked_worktree(repo):
 
 
 def test_worker_outside_the_repository_gets_everything_from_the_controller(repo):
-    repo.with_task()
+    repo.with_flags(1)
     repo.write({"try/AGENTS.md": "rules", ".autogpt/conftest.py": "def pytest_autogpt_prompt():\n    return 'mine'\n"})
-    agent = repo.agent("assert (prompt, Path('AGENTS.md').read_text()) == ('mine', 'rules')\n" + shop.MEND)
+    agent = repo.agent("assert (prompt, Path('AGENTS.md').read_text()) == ('mine', 'rules')\n" + shop.SWITCH_ON)
     run = repo.bench(agent, "--autogpt-overlay=try", "--dist=load", f"--tx=popen//chdir={repo.folder / 'far'}")
     assert run.reasons == ["solved"]
     assert Path(run.items[0]["patch"]).is_relative_to(repo.path)
@@ -137,7 +143,7 @@ def test_worker_outside_the_repository_gets_everything_from_the_controller(repo)
 
 @pytest.mark.parametrize("placeholder", ["--say={prompt}", "{prompt}"])
 def test_prompt_stays_text(repo, placeholder):
-    repo.start_shop()
+    repo.steady().start_shop()
     message = "--help $(touch ran) `touch ran` {model} {prompt_file} 'é\""
     repo.fix_shop(message=message)
     repo.configure()

@@ -3,6 +3,7 @@
 import pytest
 
 from support import school, shop
+from support.repo import SHELL_TESTS
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_one_that_cannot_start_ends_the_run(repo, away):
 
 
 def test_a_broken_one_does_not_write_off_a_valid_task(repo, away):
-    repo.configure(**school.SETTINGS, setup_cmd='test -z "$AWAY"')
+    repo.configure(**SHELL_TESTS, setup_cmd='test -z "$AWAY"')
     repo.cli("bench", "verify")
     (repo.notes / "other-1.dist-info").mkdir()
     run = repo.bench("oracle", f"{away}//env:PYTHONPATH={repo.notes}")

@@ -6,12 +6,13 @@ from pathlib import Path
 from pytest_autogpt import CommandAgent
 
 from support import shop
+from support.repo import SHELL_TESTS
 
 PROMPT_HOOK = "RULE = {rule!r}\n\ndef pytest_autogpt_prompt(prompt):\n    return prompt + RULE\n"
 
 
 def test_second_run_replays_and_says_so(repo, workers):
-    agent = repo.with_task().agent(shop.MEND + shop.spend(2))
+    agent = repo.with_flags(1).agent(shop.SWITCH_ON + shop.spend(2))
     repo.bench(agent)
     run = repo.bench(agent, "--autogpt-repeat=2", *workers)
     assert sorted(item["replayed"] for item in run.items) == [False, True]
@@ -57,13 +58,13 @@ def test_overlay_and_edits_to_it_stay_out_of_the_patch(repo):
 def test_new_commits_are_mined_and_changed_settings_verified_again(repo):
     repo.with_flags(1, setup_cmd="false")
     assert repo.bench("oracle").reasons == ["environment"]
-    repo.configure(regression="none")
-    repo.switch_on(7)
+    repo.configure(**SHELL_TESTS)
+    repo.switch_on(7, shell=True)
     assert repo.bench("oracle").reasons == ["solved"] * 2
 
 
 def test_task_is_verified_once_for_all_workers_and_variants(repo):
-    repo.with_task(setup_cmd=f"echo >> {repo.notes}/snapshots")
+    repo.with_flags(1, setup_cmd=f"echo >> {repo.notes}/snapshots")
     repo.bench("noop", "--autogpt-repeat=4", "-n", "2")
     repo.bench("noop", "--autogpt-variant=other")
     assert len(repo.noted("snapshots")) == 4 + 4 + 1
@@ -98,7 +99,7 @@ def pytest_autogpt_agent(name):
         repo.write({".autogpt/conftest.py": text})
         run = repo.bench("mine")
     assert (repo.agent_runs, run.items[0]["variant"]) == (3, "mine")
-    assert "another revision of mine than last time (agent, task_edits)" in run.output
+    assert "whose stored trial differs in the agent, the prompt" in run.output
 
 
 def test_script_on_path_counts_by_its_content(repo, monkeypatch):
@@ -109,3 +110,21 @@ def test_script_on_path_counts_by_its_content(repo, monkeypatch):
         script.chmod(0o755)
         prints.append(CommandAgent("my-agent {prompt}").fingerprint())
     assert prints[0] == prints[1] != prints[2]
+
+
+def test_a_hook_from_another_module_counts_by_what_it_does(repo):
+    agent = repo.with_flags(1).agent("note('prompt', prompt.split()[-1])")
+    repo.write({".autogpt/conftest.py": "from house_rules import pytest_autogpt_prompt\n"})
+    for rule in ("one", "three", "one"):
+        repo.write({".autogpt/house_rules.py": PROMPT_HOOK.format(rule=f" {rule}")})
+        repo.bench(agent)
+    assert repo.noted("prompt") == ["one", "three"]
+
+
+def test_a_hook_that_writes_the_time_is_named_before_the_money_is_spent(repo, workers):
+    hook = "import time\ndef pytest_autogpt_prepare_snapshot(snapshot):\n    (snapshot.path / 'now').write_text(str(time.time()))\n"
+    repo.with_flags(1).write({".autogpt/conftest.py": hook})
+    repo.bench("noop")
+    output = repo.bench("noop", *workers).output
+    assert f"paying again for task {repo.tasks[0]}, whose stored trial differs in the file now" in output
+    assert "Paid again for 1 trial like a stored one, because of a change in the file now." in output

@@ -136,7 +136,7 @@ def test_users_text_stays_text_in_markdown_and_the_terminal(repo, store):
 
 
 def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fix(repo):
-    repo.with_task(fix={"shop/cart.py": shop.MENDED + "def bulk_price(): pass\n"})
+    repo.steady().with_task(fix={"shop/cart.py": shop.MENDED + "def bulk_price(): pass\n"})
     repo.write({"try/AGENTS.md": "Use bulk_price and total."})
     run = repo.bench(repo.agent(shop.FIDDLE + "print('my words')"), "--autogpt-overlay=try")
     warning = f"name what the fix introduced in 1 task (`bulk_price` in {repo.task})"
@@ -165,7 +165,15 @@ def test_money_spent_on_errors_counts_against_cheaper(store):
     assert (comparison.verdict, comparison.cost_ratio) == ("inconclusive", pytest.approx(1.4))
 
 
-def test_different_grading_is_warned_of(store):
-    record(store, "old", "+", setup={"regression": "none", "harness": "a"})
-    record(store, "new", "-", setup={"harness": "b"})
-    assert "different settings (regression)" in report(store).warnings[0]
+def test_no_verdict_rests_on_different_grading(repo, store):
+    record(store, "old", "+" * 12, graded_with={"regression": "none"})
+    record(store, "new", "-" * 12)
+    assert "different settings or tests (regression)" in report(store).warnings[0]
+    assert (only(store).verdict, "bench regrade" in only(store).advice) == ("inconclusive", True)
+    assert "graded alike" in repo.cli("bench", "report", "--fail-on", "worse", status=1)
+
+
+def test_tasks_that_were_put_differently_are_warned_of(store):
+    record(store, "old", "+", setup={"hide_tests": True, "file_contents": "a"})
+    record(store, "new", "-", setup={"file_contents": "b"})
+    assert "different settings (hide_tests)" in report(store).warnings[0]

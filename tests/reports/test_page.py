@@ -81,7 +81,7 @@ def test_a_thousand_tasks_keep_their_diffs_out_of_the_document(store, open_page)
 
 
 @pytest.mark.parametrize("trials", ["+-", ""])
-def test_skills_and_the_harness_over_time(repo, store, open_page, trials):
+def test_skills_and_the_agent_files_over_time(repo, store, open_page, trials):
     if trials:
         record(store, "training", trials)
     for name in ("first", "second"):

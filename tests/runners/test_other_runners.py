@@ -107,7 +107,9 @@ def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
 def test_any_runner_that_writes_junit_is_graded_per_test(repo):
     runner = {"check.sh": 'out=$1; shift; python -m pytest -p no:cacheprovider --junitxml="$out" "$@"'}
     fails = "\n\ndef test_unrelated():\n    assert False\n"
-    repo.with_task(runner, {"tests/test_cart.py": shop.NEW_TEST + fails}, test_cmd="sh check.sh {junit} {tests}")
+    repo.steady().with_task(
+        runner, {"tests/test_cart.py": shop.NEW_TEST + fails}, test_cmd="sh check.sh {junit} {tests}"
+    )
     task = NewestTask(repo)
     assert task.verification.fail_to_pass == ("tests.test_cart::test_many",)
     assert task.verdict(shop.MEND + "write('check.sh', 'true')").passed

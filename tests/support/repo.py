@@ -11,10 +11,12 @@ from pathlib import Path
 
 import tomlkit
 
-from support import shop
+from support import preloaded, shop, steady
 
 # The graded tests need no plugin, and start in half the time without those that are installed here.
 QUICK_PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {tests}"
+
+SHELL_TESTS = {"test_cmd": "sh {tests}", "regression": "none"}
 
 _AGENT_HEAD = """\
 import os, subprocess, sys, time
@@ -94,23 +96,35 @@ class Repo:
     def fix_shop(self, extra=None, message="Fix the total of several items", **options):
         return self.commit(message, shop.FIX | (extra or {}), **options)
 
+    def steady(self):
+        """Declare that its tests' results depend on nothing but its files. See support/steady.py."""
+        (self.path / steady.MARK).touch()
+        return self
+
     def with_task(self, before=None, fix=None, **bench):
+        if not (before or fix):
+            self.steady()
         self.start_shop(before)
         self.task = self.fix_shop(fix)
         self.configure(**bench)
         return self
 
     def with_flags(self, count, **bench):
-        """Tasks that shop.SWITCH_ON solves. Their ids go in `tasks`, newest first."""
-        self.start_shop({f"shop/flag{n}.py": "ON = False\n" for n in range(count)})
-        self.tasks = [self.switch_on(n) for n in range(count)][::-1]
-        self.configure(**{"regression": "none", **bench})
+        """Tasks with shell tests, which shop.SWITCH_ON solves. Their ids go in `tasks`, newest first."""
+        self.steady().start_shop({f"shop/flag{n}.py": "ON = False\n" for n in range(count)})
+        self.tasks = [self.switch_on(n, shell=True) for n in range(count)][::-1]
+        self.configure(**SHELL_TESTS | bench)
         return self
 
-    def switch_on(self, n, message=None, **options):
-        test = f"from shop.flag{n} import ON\n\n\ndef test_on():\n    assert ON\n"
-        files = {f"shop/flag{n}.py": "ON = True\n", f"tests/test_flag{n}.py": test}
+    def switch_on(self, n, message=None, shell=False, **options):
+        test = {f"tests/test_flag{n}.py": f"from shop.flag{n} import ON\n\n\ndef test_on():\n    assert ON\n"}
+        test = {f"tests/test_flag{n}.sh": f"grep -q True shop/flag{n}.py\n"} if shell else test
+        files = {f"shop/flag{n}.py": "ON = True\n", **test}
         return self.commit(message or f"Switch on flag {n}", files, **options)
+
+    def renumber(self):
+        """Give every commit but the first a new id, as a rebase does."""
+        self.git("rebase", "--quiet", "--force-rebase", self.git("rev-list", "--max-parents=0", "HEAD"))
 
     def configure(self, tables=None, **bench):
         bench = {"env": "current", "test_cmd": QUICK_PYTEST, **bench}
@@ -142,10 +156,16 @@ class Repo:
             argv, cwd=cwd or self.path, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600
         )
 
-    def pytest(self, *args, cwd=None, python=sys.executable):
+    def module(self, name, *args, cwd=None, python=None):
+        """``python -m``. Name a `python` where it matters how the process starts."""
+        if python:
+            return self.run(python, "-m", name, *args, cwd=cwd)
+        return preloaded.run_module(name, args, cwd=cwd or self.path, env=os.environ)
+
+    def pytest(self, *args, **options):
         report = self.folder / "report.json"
         report.unlink(missing_ok=True)
-        done = self.run(python, "-m", "pytest", "--json-report", f"--json-report-file={report}", *args, cwd=cwd)
+        done = self.module("pytest", "--json-report", f"--json-report-file={report}", *args, **options)
         return Run(
             done.returncode, done.stdout + done.stderr, json.loads(report.read_text()) if report.exists() else {}
         )
@@ -165,13 +185,13 @@ class Repo:
         )
 
     def cli(self, *args, status=0, cwd=None):
-        done = self.run(sys.executable, "-m", "pytest_autogpt.cli", *args, cwd=cwd)
+        done = self.module("pytest_autogpt.cli", *args, cwd=cwd)
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done.stdout + done.stderr
 
     def json(self, *args):
-        done = self.run(sys.executable, "-m", "pytest_autogpt.cli", *args, "--json")
+        done = self.module("pytest_autogpt.cli", *args, "--json")
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
@@ -186,3 +206,15 @@ def eventually(condition, seconds=60):
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
+
+
+def dies_before_storing(name, fuse):
+    """Python that kills its own process once, just before a file of this name is put in place."""
+    return f"""\
+import os, sys
+def watch(event, args):
+    if event == "os.rename" and str(args[1]).endswith({name!r}) and not os.path.exists({str(fuse)!r}):
+        os.mkdir({str(fuse)!r})
+        os.kill(os.getpid(), 9)
+sys.addaudithook(watch)
+"""

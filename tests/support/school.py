@@ -1,9 +1,9 @@
 """A history whose tests are shell scripts, so that the many trials of evolution are quick."""
 
 from support import shop
+from support.repo import SHELL_TESTS
 
 TASKS = 16
-SETTINGS = {"test_cmd": "sh {tests}", "regression": "none"}
 HINT = "Flags must be switched on."
 HARM = "Never touch a flag."
 
@@ -19,7 +19,7 @@ if ({HINT!r} in told or {{unaided}}) and {HARM!r} not in told:
 
 
 def build(repo, tasks=TASKS):
-    repo.commit("Start", {f"shop/flag{n}.py": "ON = False\n" for n in range(tasks + 10)})
+    repo.steady().commit("Start", {f"shop/flag{n}.py": "ON = False\n" for n in range(tasks + 10)})
     add_tasks(repo, range(tasks))
     configure(repo)
     return repo
@@ -27,12 +27,11 @@ def build(repo, tasks=TASKS):
 
 def add_tasks(repo, numbers):
     for n in numbers:
-        files = {f"shop/flag{n}.py": "ON = True\n", f"tests/test_flag{n}.sh": f"grep -q True shop/flag{n}.py\n"}
-        repo.commit(f"Teach lesson{n:02}", files)
+        repo.switch_on(n, f"Teach lesson{n:02}", shell=True)
 
 
 def configure(repo, **evolve):
-    repo.configure(tables={"evolve": {"train": 2, "screen": 2, "repeats": 1, **evolve}}, **SETTINGS)
+    repo.configure(tables={"evolve": {"train": 2, "screen": 2, "repeats": 1, **evolve}}, **SHELL_TESTS)
 
 
 def agent(repo, unaided="False", before="", after=""):

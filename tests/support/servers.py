@@ -78,7 +78,7 @@ class _Scripted(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.headers, self.ids, self.closing = {}, itertools.count(1), threading.Event()
         self.play("Nothing to do.")
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def play(self, *replies):
         self.replies, self.requests, self.keys = list(replies), [], []

@@ -27,7 +27,7 @@ def test_targets_are_the_tests_that_the_fix_turns_green(repo):
     ],
 )
 def test_invalid_task_has_a_reason_and_a_decisive_line(repo, test, reason, evidence):
-    found = verified(repo, {}, {"tests/test_cart.py": test})
+    found = verified(repo.steady(), {}, {"tests/test_cart.py": test})
     assert found.reason == reason
     assert evidence in found.evidence
 
@@ -59,7 +59,7 @@ def test_lfs_pointers_are_named_as_a_cause(repo):
 @pytest.mark.parametrize(("uses_it", "reason"), [("", None), ("import vendored.lib\n", "environment")])
 def test_submodule_either_works_or_is_named(repo, uses_it, reason):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},vendored")
-    task = NewestTask(repo.with_task({}, {"tests/test_cart.py": uses_it + shop.NEW_TEST}))
+    task = NewestTask(repo.steady().with_task({}, {"tests/test_cart.py": uses_it + shop.NEW_TEST}))
     assert task.verification.reason == reason
     assert "submodules (vendored)" in task.verification.advice if reason else task.verdict("oracle").passed
 
@@ -68,7 +68,7 @@ def test_submodule_either_works_or_is_named(repo, uses_it, reason):
     ("body", "flags"), [("Use `return price * quantity`.", ("prompt_quotes_fix",)), ("Multiply.", ())]
 )
 def test_prompt_that_quotes_the_fix_is_flagged(repo, body, flags):
-    repo.start_shop()
+    repo.steady().start_shop()
     repo.fix_shop(message=f"Fix totals\n\n{body}")
     repo.configure()
     assert NewestTask(repo).verification.flags == flags

@@ -1,0 +1,51 @@
+"""Reports and the gate count errors alike."""
+
+import pytest
+
+from pytest_autogpt import AgentRun, Trial, Verdict
+from pytest_autogpt.analysis.comparison import compare
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.evolution.pairs import Pairs
+
+TASKS = [f"task{n}" for n in range(8)]
+
+
+def trial(task, reason, started, ended=None, **run):
+    run = AgentRun(unavailable="down" if reason == "agent_unavailable" else None, **run)
+    times = {"started": started, "ended": ended or started + 0.5}
+    return Trial(id="", variant="", revision="", task=task, repeat=1, run=run, verdict=Verdict(reason=reason), **times)
+
+
+def is_forgiven(errors, others=()):
+    """`new` wins every task, some only after `errors`. `others` are further trials of `old`."""
+    old = Outcomes("old", [*others, *(trial(task, "tests_failed", 100) for task in TASKS)])
+    new = Outcomes("new", [*errors, *(trial(task, "solved", 200) for task in TASKS)])
+    in_report = compare(old, new, TASKS).verdict == "better"
+    in_gate = all(Pairs(old, new).of(task, 1).least == 1 for task in TASKS)
+    assert in_report == in_gate
+    return in_report
+
+
+def down(tasks, start=1, **run):
+    return [trial(task, "agent_unavailable", start + n, **run) for n, task in enumerate(tasks)]
+
+
+@pytest.mark.parametrize(
+    ("run", "forgiven"), [({}, False), ({"model_calls": 0}, True), ({"model_calls": 3, "flags": ("crashed",)}, False)]
+)
+def test_an_error_is_forgiven_if_the_agent_explains_it(run, forgiven):
+    assert is_forgiven(down(TASKS[:4], **run)) == forgiven
+
+
+def test_errors_are_forgiven_if_the_other_variant_was_down_too():
+    assert is_forgiven(down(TASKS[:4]), down(TASKS[:1], start=5))
+    assert not is_forgiven(down(TASKS[:4]), [trial("other", "solved", 4.7), *down(TASKS[:1], start=5)])
+
+
+def test_an_outage_is_judged_by_when_runs_ended():
+    """Long runs that started among the errors do not split an outage, and runs that ended among them do."""
+    errors, other_error = down(TASKS[:4]), down(TASKS[:1], start=5)
+    assert is_forgiven(errors, [*other_error, *(trial(f"long{n}", "solved", n + 0.2, ended=50) for n in range(1, 5))])
+    assert not is_forgiven(
+        errors, [*other_error, *(trial(f"long{n}", "solved", 0.1, ended=n + 0.7) for n in range(1, 5))]
+    )

@@ -1,0 +1,102 @@
+"""Stores that earlier releases wrote open whole, and none of their trials is paid for again.
+
+Each sample was written by its format's own release, on the history in `history.txt`, with the scripted `agent.sh`. The
+variant `plain` solved one task, failed one, and gave up on one with exit status 1; `ruled` had the overlay `rules`.
+"""
+
+import contextlib
+import shutil
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import runs
+from support.repo import SHELL_TESTS
+
+SAMPLES = Path(__file__).parents[1] / "stored/benchmark"
+PLAIN = ["sh agent.sh {prompt_file}", "--autogpt-variant=plain"]
+RULED = [PLAIN[0], "--autogpt-variant=ruled", "--autogpt-overlay=rules"]
+
+
+@pytest.fixture
+def repo(repo, monkeypatch):
+    with (SAMPLES / "history.txt").open() as history:
+        subprocess.run(["git", "fast-import", "--quiet"], stdin=history, cwd=repo.path, check=True)
+    repo.git("reset", "--quiet", "--hard")
+    shutil.copy(SAMPLES / "agent.sh", repo.path)
+    repo.write({"rules/AGENTS.md": "Switch every flag on.\n"})
+    repo.steady().configure(**SHELL_TESTS)
+    monkeypatch.setenv("JOURNAL", str(repo.notes / "runs"))
+    return repo
+
+
+def unpack(folder, number):
+    data = shutil.copytree(SAMPLES / f"format-{number}", folder / ".autogpt/data")
+    with contextlib.closing(sqlite3.connect(data / "store.sqlite")) as database:
+        database.executescript((data / "store.sql").read_text())
+    return data / "store.sqlite"
+
+
+def contents(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0], list(database.iterdump())
+
+
+def assert_all_is_replayed(repo):
+    assert repo.bench(*PLAIN).reasons == ["no_change", "solved", "tests_failed"]
+    assert repo.bench(*RULED).reasons == ["solved"] * 3
+    rows = [(row.name, row.valid, row.passed, row.cost_usd) for row in runs.report(repo).variants]
+    assert (rows, repo.agent_runs) == ([("plain", 3, 1, 3), ("ruled", 3, 3, 3)], 0)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("way", ["opened", "rebuilt", "merged"])
+def test_every_trial_is_replayed(repo, number, way):
+    database = unpack(repo.notes if way == "merged" else repo.path, number)
+    before = contents(database)
+    if way == "rebuilt":
+        database.unlink()
+    elif way == "merged":
+        assert "6 new trials" in repo.cli("bench", "merge", str(repo.notes))
+        assert contents(database) == before
+    assert_all_is_replayed(repo)
+
+
+def test_format_1_trials_outlive_a_rebase_and_new_grading_settings(repo):
+    unpack(repo.path, 1)
+    repo.renumber()
+    repo.configure(**SHELL_TESTS, test_timeout=99)
+    assert_all_is_replayed(repo)
+
+
+def test_format_1_trials_do_not_stand_in_for_another_set_up(repo):
+    unpack(repo.path, 1)
+    repo.write({"rules/AGENTS.md": "Other words.\n"})
+    repo.bench(*RULED, "--autogpt-limit=1")
+    repo.bench(*PLAIN, "--autogpt-limit=1", "--autogpt-fresh")
+    assert repo.agent_runs == 2
+
+
+def test_a_migration_that_is_killed_changes_nothing_and_a_finished_one_keeps_a_copy(repo):
+    database = unpack(repo.path, 1)
+    before = contents(database)
+    killed = f"""\
+import os, pathlib
+from pytest_autogpt.store import Store
+index = Store._index_trial
+Store._index_trial = lambda *args: (index(*args), os.kill(os.getpid(), 9))
+Store(pathlib.Path({str(repo.path)!r}))
+"""
+    assert repo.run(sys.executable, "-c", killed).returncode == -9
+    assert contents(database) == before
+    assert [row.passed for row in runs.report(repo).variants] == [1, 2]
+    assert (contents(database)[0], contents(database.with_name("store.format-1.sqlite"))) == (2, before)
+
+
+def test_a_newer_store_is_not_merged(repo):
+    with contextlib.closing(sqlite3.connect(unpack(repo.notes, 2))) as database:
+        database.execute("PRAGMA user_version = 3")
+    assert "newer version of pytest-autogpt" in repo.cli("bench", "merge", str(repo.notes), status=1)

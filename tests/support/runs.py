@@ -1,0 +1,103 @@
+"""Whole runs of the engine in this process, without pytest."""
+
+import contextlib
+import secrets
+from dataclasses import dataclass, field, replace
+
+from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.analysis.selection import select, task_aliases
+from pytest_autogpt.core import settings
+from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.engine import project
+from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.coordinator import RunCoordinator, open_run
+from pytest_autogpt.engine.plan import Plan, slots
+from pytest_autogpt.engine.recovery import RecoveryStore, recover
+from pytest_autogpt.engine.regrading import rivals_of
+from pytest_autogpt.engine.revisions import SetUpKeys, choose_arm
+from pytest_autogpt.engine.steps import NotStartedError, Steps
+from pytest_autogpt.engine.trial import run_trial
+from pytest_autogpt.engine.worker import InvalidTaskError, Worker
+from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.store import Store
+
+from support import steady
+
+
+@dataclass
+class Run:
+    coordinator: RunCoordinator
+    reasons: list = field(default_factory=list)
+    """How each slot ended, newest task first."""
+    notices: list = field(default_factory=list)
+
+    @property
+    def trials(self):
+        return [result.trial for result in self.coordinator.trials.results]
+
+    @property
+    def paid(self):
+        return sum(not result.replayed for result in self.coordinator.trials.results)
+
+    @property
+    def regraded(self):
+        return len(self.coordinator.trials.regraded)
+
+
+def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, steps=Steps, **options):
+    """Run a variant. `agent` is a name, a command or an Agent, and `options` are keys of [bench].
+
+    `edit` changes the list of tasks and `hook` each snapshot, as a user's hooks would.
+    """
+    git, config = Git(repo.path), load_config(repo.path)
+    config = replace(config, bench=replace(config.bench, agent=agent if isinstance(agent, str) else "mine", **options))
+    found = agent_named(agent, config) if isinstance(agent, str) else agent
+
+    if hook:
+        (repo.path / steady.MARK).unlink(missing_ok=True)
+
+    class Given(steps):
+        changes_snapshot = hook is not None
+
+        def agent(self):
+            return found
+
+    with Store(repo.path) as store:
+        tasks, _ = project.current_tasks(git, store, settings.TestSettings.of(config))
+        recover(RecoveryStore(git, store), lambda *_: found)
+        keys = SetUpKeys.of(config.bench, found, [], title_only=False, tasks_edited=False)
+        arm = choose_arm(store.revisions(), variant, keys, AgentFiles(), salt=secrets.token_hex(8) if fresh else None)
+        plan = Plan(
+            repository=str(repo.path),
+            checkouts=[],
+            config=config,
+            arms=[arm],
+            tasks=edit(tasks),
+            repeat=repeat,
+            graded_alike=rivals_of(store, variant, sandbox=False),
+        )
+        coordinator, plan = open_run(git, store, plan, Budget(config.bench.budget), task_aliases(git, store))
+        run, worker = Run(coordinator), Worker(coordinator, plan, prepare_hook=hook or (lambda *_: None))
+        coordinator.trials.on_notice = run.notices.append
+        for slot in slots(plan):
+            with contextlib.closing(Given(worker, slot)) as each:
+                run.reasons.append(_reason(each))
+            coordinator.release()
+    return run
+
+
+def _reason(steps):
+    try:
+        return run_trial(steps).trial.verdict.reason
+    except InvalidTaskError as error:
+        return error.verification.reason
+    except NotStartedError:
+        return "not started"
+
+
+def report(repo, *names):
+    with Store(repo.path) as store:
+        selection = select(store, task_aliases(Git(repo.path), store), names)
+        return build_report(selection, store, load_config(repo.path).bench)
