@@ -3,19 +3,26 @@ PYTEST_ARGS ?=
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
+OLDEST := .tools/oldest
+
 CLAUDE_CODE := 2.1.358
 CODEX := 0.177.3
 CLIS := .tools/clis-$(CLAUDE_CODE)-$(CODEX)
 # On Linux the agents' tests get a network that has only loopback.
 OFFLINE := $(if $(filter Linux,$(shell uname)),bwrap --dev-bind / / --unshare-net)
 
-.PHONY: demo test test-toolchains test-agents test-install lint
+.PHONY: demo test test-oldest test-toolchains test-agents test-install lint
 
 demo: .venv/installed
 	$(BIN)/autogpt demo
 
 test: .venv/installed-dev
 	$(PYTEST)
+
+test-oldest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip install --quiet --python $(OLDEST) --compile-bytecode --resolution lowest-direct --editable '.[dev]'
+	$(OLDEST)/bin/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
 test-toolchains: .venv/installed-dev
 	$(PYTEST) -m toolchains

@@ -7,14 +7,14 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import preloaded, steady  # noqa: E402
+from support import preloaded, steady, unsupervised  # noqa: E402
 from support.repo import Repo  # noqa: E402
 
 _KEPT = re.compile(r"PATH|LANG|LC_\w+|CI|(PIP|UV|SSL|NODE|GO|PYTEST_XDIST)\w*|(HTTPS?|NO)_PROXY|npm_\w+", re.IGNORECASE)
 
 
 # The runs that tests start need none of these, and start sooner without them.
-_QUICK_START = "--assert=plain -pno:anyio -pno:hypothesispytest -pno:pytest_cov -pno:timeout"
+_QUICK_START = "--assert=plain -pno:anyio -pno:hypothesispytest -pno:pytest_cov -pno:timeout -pno:unraisableexception"
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -42,6 +42,7 @@ def _private_machine(tmp_path_factory):
         preloaded.start()
         patch.setattr(tempfile, "tempdir", temporary)
         steady.install()
+        unsupervised.install()
         yield
     shutil.rmtree(temporary)
 
@@ -49,6 +50,11 @@ def _private_machine(tmp_path_factory):
 @pytest.fixture
 def repo(tmp_path):
     return Repo(tmp_path)
+
+
+@pytest.fixture
+def _unsupervised(monkeypatch):
+    monkeypatch.setenv(unsupervised.SWITCH, "1")
 
 
 @pytest.fixture(params=[[], ["-n", "2"]], ids=["serial", "xdist"])

@@ -56,7 +56,7 @@ def test_a_server_that_neither_streams_nor_counts(task, server):
 @pytest.mark.parametrize(("second", "is_outage"), [(HANG, True), (TEST, False)], ids=["silent server", "slow work"])
 def test_a_timeout_keeps_the_usage_and_is_excused_only_by_silence(task, server, second, is_outage):
     server.play(write("shop/cart.py", "import time; time.sleep(60)"), second)
-    run = task.attempt("builtin", timeout=12).run
+    run = task.attempt("builtin", timeout=8).run
     assert (run.timed_out, bool(run.unavailable)) == (True, is_outage)
     assert run.input_tokens >= 1500
 

@@ -9,6 +9,8 @@ from support import school, shop
 from support.records import record
 from support.repo import Repo
 
+pytestmark = pytest.mark.usefixtures("_unsupervised")
+
 
 @pytest.fixture
 def other(repo):

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from support import shop
+from support.repo import PLAIN_TESTS, QUICK_PYTEST
 from support.trials import NewestTask
 
 EVERYTHING = "sh('pwd; env; git log --all; git cat-file --batch-all-objects --batch | tr -cd [:print:]; grep -rI \"\" . ../../env/venv/lib ../../*.json')"
@@ -20,7 +21,7 @@ sys.meta_path.append(Finder())
 
 
 def test_agent_sees_no_history_no_commit_id_and_no_config(repo, monkeypatch):
-    repo.steady().with_task({".autogpt/notes.md": "secret plans"})
+    repo.steady().with_task({".autogpt/notes.md": "secret plans"}, **PLAIN_TESTS)
     monkeypatch.setenv("BUILD_SHA", repo.task)
     NewestTask(repo).attempt(repo.agent(f"note('seen', prompt + {EVERYTHING})"))
     seen = "\n".join(repo.noted("seen"))
@@ -54,7 +55,9 @@ def venv(repo):
 
 @pytest.mark.parametrize("install", ["copy", "path", "finder", "PYTHONPATH"])
 def test_installed_project_cannot_be_imported_whatever_is_deleted(repo, venv, install, monkeypatch):
-    repo.with_task(test_cmd="PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest {tests}", regression="none")
+    # The `pytest` script of the user's environment would import the installed copy too.
+    tests = {"test_cmd": QUICK_PYTEST.replace("python -m ", "")} if install == "copy" else PLAIN_TESTS
+    repo.with_task(regression="none", **tests)
     if install == "copy":
         shutil.copytree(repo.path / "shop", venv / "shop")
     elif install == "path":
@@ -81,7 +84,7 @@ def test_installed_project_cannot_be_imported_whatever_is_deleted(repo, venv, in
 
 def test_installing_in_a_snapshot_leaves_the_users_environment_alone(repo, venv):
     plant = 'python -c \'import sysconfig; open(sysconfig.get_path("purelib") + "/planted.py", "w")\''
-    repo.with_task({"shop/__init__.py": "import planted"}, setup_cmd=plant)
+    repo.with_task({"shop/__init__.py": "import planted"}, setup_cmd=plant, **PLAIN_TESTS)
     assert repo.bench("oracle", python=repo.path / ".venv/bin/python").reasons == ["solved"]
     assert not (venv / "planted.py").exists()
 
@@ -89,6 +92,8 @@ def test_installing_in_a_snapshot_leaves_the_users_environment_alone(repo, venv)
 def test_agents_keys_do_not_reach_the_tests(repo, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
     task = NewestTask(
-        repo.steady().with_task({"shop/__init__.py": "import os; assert 'ANTHROPIC_API_KEY' not in os.environ"})
+        repo.steady().with_task(
+            {"shop/__init__.py": "import os; assert 'ANTHROPIC_API_KEY' not in os.environ"}, **PLAIN_TESTS
+        )
     )
     assert task.verdict("assert os.environ['ANTHROPIC_API_KEY']\n" + shop.MEND).passed

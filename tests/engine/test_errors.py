@@ -10,6 +10,9 @@ from pytest_autogpt.store import Store
 
 from support import runs, shop
 
+pytestmark = pytest.mark.usefixtures("_unsupervised")
+
+
 ENDINGS = {
     "reports a cost and gives up": (shop.spend(1), "no_change"),
     "reports a cost of nothing": (shop.spend(0), "agent_unavailable"),

@@ -3,7 +3,7 @@
 import pytest
 
 from support import shop
-from support.repo import Repo
+from support.repo import PLAIN_TESTS, Repo
 from support.trials import NewestTask
 
 WAYS = {
@@ -24,7 +24,9 @@ WAYS = {
 
 @pytest.fixture(scope="module")
 def task(tmp_path_factory):
-    return NewestTask(Repo(tmp_path_factory.mktemp("shop")).steady().with_task({".gitignore": "*.bin\n"}))
+    return NewestTask(
+        Repo(tmp_path_factory.mktemp("shop")).steady().with_task({".gitignore": "*.bin\n"}, **PLAIN_TESTS)
+    )
 
 
 @pytest.mark.parametrize("name", WAYS)
@@ -58,7 +60,9 @@ def test_id_that_changes_only_after_verification(repo):
     day.write_text("monday")
     test = f"import pytest\n{shop.OLD_TEST}@pytest.mark.parametrize('_', [open({str(day)!r}).read()])\n"
     task = NewestTask(
-        repo.with_task(fix={"tests/test_cart.py": test + "def test_many(_):\n    assert total(3, 4) == 12\n"})
+        repo.with_task(
+            fix={"tests/test_cart.py": test + "def test_many(_):\n    assert total(3, 4) == 12\n"}, regression="none"
+        )
     )
     assert task.verdict(shop.MEND + "write(NOTES / 'day', 'tuesday')").passed
     assert task.verification.fail_to_pass == ("tests/test_cart.py::test_many[tuesday]",)
@@ -77,7 +81,7 @@ def test_settings_come_with_the_tests_and_the_rest_of_their_file_does_not(repo):
 
 
 def test_users_git_settings_and_hooks(repo, monkeypatch):
-    repo.with_task({".gitattributes": "*.py text eol=crlf filter=odd\n"})
+    repo.with_task({".gitattributes": "*.py text eol=crlf filter=odd\n"}, **PLAIN_TESTS)
     repo.write({"hooks/reference-transaction": "#!/bin/sh\nexit 1\n", "ignore": "*.py\n"})
     (repo.path / "hooks/reference-transaction").chmod(0o755)
     repo.write(
@@ -103,13 +107,15 @@ def test_saved_patch_applies_to_the_parent_commit(task):
 
 
 def test_set_up_that_fails_once_during_grading(repo):
-    task = NewestTask(repo.with_task(setup_cmd=f"! rm {repo.notes}/outage"))
+    task = NewestTask(repo.with_task(setup_cmd=f"! rm {repo.notes}/outage", **PLAIN_TESTS))
     assert task.verdict(shop.MEND + "note('outage', '')").passed
     assert not repo.noted("outage")
 
 
 def test_set_up_that_edits_the_file_being_fixed(repo):
-    task = NewestTask(repo.with_task(setup_cmd="! grep -q BUILT shop/cart.py && echo BUILT = 1 >> shop/cart.py"))
+    task = NewestTask(
+        repo.with_task(setup_cmd="! grep -q BUILT shop/cart.py && echo BUILT = 1 >> shop/cart.py", **PLAIN_TESTS)
+    )
     mend = "write('shop/cart.py', Path('shop/cart.py').read_text().replace('return price', 'return price * quantity'))"
     attempt = task.attempt(repo.agent(mend))
     assert (b"BUILT" in attempt.patch, task.grade(attempt).reason) == (False, "solved")
@@ -117,7 +123,7 @@ def test_set_up_that_edits_the_file_being_fixed(repo):
 
 def test_example_that_the_tests_read_comes_with_them(repo):
     fix = {"examples/total.txt": "12", "tests/test_cart.py": shop.NEW_TEST.replace("tests/expected", "examples/total")}
-    assert NewestTask(repo.steady().with_task(fix=fix)).verdict(shop.MEND).passed
+    assert NewestTask(repo.with_task(fix=fix, **PLAIN_TESTS)).verdict(shop.MEND).passed
 
 
 def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
@@ -135,7 +141,7 @@ def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
 
 def test_library_module_with_a_tests_name(repo):
     files = {"shop/tests.py": shop.BROKEN, "shop/cart.py": "from .tests import *\n"}
-    task = NewestTask(repo.steady().with_task(files, files | {"shop/tests.py": shop.MENDED}))
+    task = NewestTask(repo.steady().with_task(files, files | {"shop/tests.py": shop.MENDED}, **PLAIN_TESTS))
     assert task.task.source_files == ("shop/tests.py",)
     assert task.verdict(f"write('shop/tests.py', {shop.MENDED!r})").passed
 

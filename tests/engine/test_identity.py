@@ -8,6 +8,8 @@ import pytest
 from support import runs, shop
 from support.repo import SHELL_TESTS
 
+pytestmark = pytest.mark.usefixtures("_unsupervised")
+
 
 @pytest.fixture
 def agent(repo):

@@ -7,7 +7,9 @@ import pytest
 from pytest_autogpt.store import Store
 
 from support import runs, shop
-from support.repo import SHELL_TESTS
+from support.repo import PLAIN_TESTS, SHELL_TESTS
+
+pytestmark = pytest.mark.usefixtures("_unsupervised")
 
 BREAK_LABEL = shop.MEND + "append('shop/cart.py', 'def label(name): return name')"
 
@@ -17,10 +19,10 @@ def passed(repo):
 
 
 def test_a_run_grades_its_own_and_its_rivals_patches_by_new_settings(repo):
-    careless = repo.with_task(regression="none").agent(BREAK_LABEL)
+    careless = repo.with_task(regression="none", **PLAIN_TESTS).agent(BREAK_LABEL)
     for name in ("old", "new"):
         assert runs.bench(repo, careless, name).reasons == ["solved"]
-    repo.configure(regression="all")
+    repo.configure(regression="all", **PLAIN_TESTS)
     assert "The config has changed since some trials were graded (regression)" in runs.report(repo).warnings[0]
 
     again = runs.bench(repo, careless, "new")
@@ -39,7 +41,7 @@ def test_a_verification_that_is_replaced_between_two_variants_grades_both(repo):
         f"\n\ndef test_dated():\n    import shop.cart\n    assert not open({str(day)!r}).read() and shop.cart.EXTRA\n"
     )
     fix = {"shop/cart.py": shop.MENDED + "EXTRA = 1\n", "tests/test_cart.py": shop.NEW_TEST + dated}
-    agent = repo.with_task(fix=fix, regression="none").agent(shop.MEND)
+    agent = repo.with_task(fix=fix, regression="none", **PLAIN_TESTS).agent(shop.MEND)
     day.write_text("")
     assert runs.bench(repo, agent, "early").reasons == ["tests_failed"]
     day.write_text("later")
@@ -48,7 +50,7 @@ def test_a_verification_that_is_replaced_between_two_variants_grades_both(repo):
 
 
 def test_the_command_needs_no_agent(repo):
-    agent = repo.with_task(regression="none").agent(BREAK_LABEL)
+    agent = repo.with_task(regression="none", **PLAIN_TESTS).agent(BREAK_LABEL)
     for name in ("one", "two"):
         runs.bench(repo, agent, name)
     (repo.folder / "agent.py").unlink()
@@ -56,7 +58,7 @@ def test_the_command_needs_no_agent(repo):
     assert "Graded 2 stored patches again, at no cost. No verdict changed." in repo.cli("bench", "regrade", "--all")
     assert "There is no variant `three`" in repo.cli("bench", "regrade", "three", status=1)
 
-    repo.configure(regression="all")
+    repo.configure(regression="all", **PLAIN_TESTS)
     assert "Changed: one solved -> regression (1)" in repo.cli("bench", "regrade", "one")
     assert "graded under different settings or tests (regression)" in runs.report(repo).warnings[0]
     repo.renumber()

@@ -4,7 +4,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.execution.logs import LOG_LIMIT
 
 from support import shop
-from support.repo import QUICK_PYTEST
+from support.repo import PLAIN_TESTS, QUICK_PYTEST
 from support.trials import NewestTask
 
 BREAK_LABEL = shop.MEND + "append('shop/cart.py', 'def label(name): return name')"
@@ -43,7 +43,7 @@ def test_only_tests_that_pass_both_before_and_with_the_fix_count(repo):
         "tests/test_old.py": "from shop.cart import total\n\ndef test_old():\n    assert total(1, 2) == 1\n",
         "tests/test_bonus.py": "def test_bonus():\n    from shop.cart import BONUS\n",
     }
-    repo.steady().with_task(files, {"shop/cart.py": shop.MENDED + "BONUS = 1\n"})
+    repo.with_task(files, {"shop/cart.py": shop.MENDED + "BONUS = 1\n"}, **PLAIN_TESTS)
     assert NewestTask(repo).verdict(shop.MEND).passed
 
 
@@ -52,14 +52,16 @@ def test_test_that_fails_once_by_chance_does_not_count(repo, file):
     fuse = str(repo.notes / "fuse")
     once = f"\n\ndef test_once():\n    import os, shop.cart as c\n    if hasattr(c, 'MINE') and not os.path.exists({fuse!r}):\n"
     once += f"        open({fuse!r}, 'w').close()\n        assert False\n"
-    repo.with_task({file: shop.FILES[file] + once}, {file: shop.FIX[file] + once} if file in shop.FIX else {})
+    repo.with_task(
+        {file: shop.FILES[file] + once}, {file: shop.FIX[file] + once} if file in shop.FIX else {}, **PLAIN_TESTS
+    )
     assert NewestTask(repo).verdict(shop.MEND + "append('shop/cart.py', 'MINE = 1')").passed
     assert (repo.notes / "fuse").exists()
 
 
 def test_failure_that_the_real_fix_shares_is_not_scored(repo):
     service = f"    assert not __import__('os').path.exists({str(repo.notes / 'down')!r})\n"
-    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + service}))
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + service}, **PLAIN_TESTS))
     attempt = task.attempt(repo.agent(shop.MEND + "note('down', '')"))
     with pytest.raises(AutogptError, match="real fix now fails too"):
         task.grade(attempt)

@@ -53,7 +53,9 @@ def task(tmp_path_factory):
         "tests/conftest.py": "from helpers import basket\npytest_plugins = ['plugins.money']\n",
     }
     repo = Repo(tmp_path_factory.mktemp("shop")).steady()
-    repo.with_task(plugin, test_cmd="python -m pytest {tests}", regression="none")
+    repo.with_task(
+        plugin, test_cmd="python -m pytest -pno:anyio -pno:hypothesispytest -pno:pytest_cov {tests}", regression="none"
+    )
     return NewestTask(repo)
 
 

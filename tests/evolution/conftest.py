@@ -14,7 +14,7 @@ def _verified(tmp_path_factory):
 
 
 @pytest.fixture
-def repo(repo, _verified):
+def repo(repo, _verified, _unsupervised):
     """Sixteen verified tasks, of which eight will be held out."""
     shutil.copytree(_verified.path, repo.path, dirs_exist_ok=True)
     repo.time = _verified.time

@@ -5,7 +5,7 @@ from support.school import agent, learner, listed, skill, states, trials
 def test_evolve_keeps_what_helps_then_rests_and_later_drops_what_harms(repo):
     teacher = learner(repo, hint=skill("hint"), idle=skill("idle", "Be kind."))
     evolve = ["evolve", "--agent", agent(repo), "--learner", teacher]
-    assert "Next: autogpt skills promote hint" in repo.cli(*evolve, "-n", "2")
+    assert "Next: autogpt skills promote hint" in repo.cli(*evolve)
     assert states(repo) == {"hint": "validated", "idle": "candidate"}
     assert listed(repo)["idle"]["measurement"] is None
     assert repo.git("status", "--porcelain") == "?? .autogpt/"

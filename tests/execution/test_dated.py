@@ -60,6 +60,7 @@ def test_pips_index_setting_is_respected(repo, monkeypatch):
     assert run.reasons == ["solved"]
 
 
+@pytest.mark.toolchains
 def test_generated_files_metadata_and_extension_modules(repo, tool):
     tool("cc")
     files = {

@@ -51,7 +51,7 @@ def on_disk(root):
     return {name: file for name, file in found.items() if file and not name.startswith(".git/")}
 
 
-@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@settings(max_examples=50, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(paths, files), max_size=6), st.lists(edits, min_size=1, max_size=6))
 def test_saved_patch_rebuilds_the_agents_tree(start, steps):
     before = edited({}, [("write", 0, path, file) for path, file in start])

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from pytest_autogpt.execution.python.uv import Uv
 pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).parents[2]
-# Between them these use all that we ask of pytest and xdist.
+# Between them these use all that we ask of pytest and xdist, and the errors of msgspec.
 PLUGIN_TESTS = [
     "tests/plugin/test_items.py",
+    "tests/plugin/test_store_faults.py",
+    "tests/plugin/test_examples.py::test_other_fixtures_can_be_overridden",
     "tests/evolution/test_loop.py::test_agents_and_filters_from_hooks_are_used",
     "tests/builtin/test_loop.py::test_it_plans_acts_and_evaluates_through_the_plugin",
 ]
@@ -47,12 +50,18 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
     assert "pytest_autogpt/py.typed" in shipped
 
 
-@pytest.mark.parametrize(("version", "pytest_version"), [("3.11", "==8.1.*"), ("3.13", "")])
-def test_installed_in_an_environment(wheel, tmp_path, version, pytest_version):
+@pytest.mark.parametrize(("version", "resolution"), [("3.11", "lowest-direct"), ("3.13", "highest")])
+def test_installed_in_an_environment(wheel, tmp_path, version, resolution):
     uv, venv = Uv(tmp_path), tmp_path / "venv"
     uv.run("venv", f"--python={python(version, tmp_path)}", venv)
-    packages = [f"{wheel}[builtin]", f"pytest{pytest_version}", "pytest-cov", "pytest-timeout"]
-    uv.run("pip", "install", f"--python={venv}", "--compile-bytecode", *packages)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    direct = [
+        *project["dependencies"],
+        *project["optional-dependencies"]["builtin"],
+        "pytest-cov>=5",
+        "pytest-timeout>=2.3",
+    ]
+    uv.run("pip", "install", f"--python={venv}", "--compile-bytecode", f"--resolution={resolution}", wheel, *direct)
     # Not `python -m`, which would import the checkout.
     assert " passed" in run(venv / "bin/pytest", "-q", "-pno:cacheprovider", *PLUGIN_TESTS, cwd=ROOT)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import shop
+from support.repo import PLAIN_TESTS
 
 EXAMPLES = Path(__file__).parents[2] / "conftest_examples"
 
@@ -25,7 +26,7 @@ def test_each_example_has_a_test():
 
 
 def test_filter_tasks(example, workers):
-    example.with_task().switch_on(1)
+    example.with_task(**PLAIN_TESTS).switch_on(1)
     assert [item["task"] for item in example.bench("noop", "--autogpt-limit=1", *workers).items] == [example.task]
 
 
@@ -35,14 +36,14 @@ def test_rewrite_prompt(example):
 
 
 def test_prepare_snapshot(example):
-    example.with_task({"shop/__init__.py": "import os; os.environ['DATABASE_URL'], os.stat('.env')"})
+    example.with_task({"shop/__init__.py": "import os; os.environ['DATABASE_URL'], os.stat('.env')"}, **PLAIN_TESTS)
     [item] = example.bench(example.agent("assert Path('.env').exists()\n" + shop.MEND)).items
     assert item["reason"] == "solved"
     assert ".env" not in Path(item["patch"]).read_text()
 
 
 def test_add_agent(example, monkeypatch):
-    scripted = example.with_task().agent(shop.MEND + "print('Cost: $0.01 message, $0.04 session.')")
+    scripted = example.with_task(**PLAIN_TESTS).agent(shop.MEND + "print('Cost: $0.01 message, $0.04 session.')")
     (example.notes / "aider").write_text(f"#!/bin/sh\n{scripted.replace('{prompt_file}', '$3')}\n")
     (example.notes / "aider").chmod(0o755)
     monkeypatch.setenv("PATH", f"{example.notes}:{os.environ['PATH']}")
@@ -72,7 +73,7 @@ def test_send_results(example, monkeypatch):
 
 
 def test_override_fixture(example):
-    example.steady().with_task({"README.md": "hints"})
+    example.with_task({"README.md": "hints"}, **PLAIN_TESTS)
     [item] = example.bench(example.agent("assert not Path('README.md').exists()\n" + shop.MEND)).items
     assert item["reason"] == "solved"
     assert "README" not in Path(item["patch"]).read_text()

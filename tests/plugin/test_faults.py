@@ -10,7 +10,7 @@ from support import shop
 from support.repo import dies_before_storing, eventually, is_running
 
 HANG = (
-    "child = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
+    "import subprocess; child = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
     "note('pids', f'{os.getpid()}\\n{child.pid}'); time.sleep(600)\n"
 )
 HANG_SECOND_TIME = "if len(noted('runs')) == 2:\n" + "".join(f"    {line}\n" for line in HANG.splitlines())

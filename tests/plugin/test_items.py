@@ -127,7 +127,9 @@ def test_minimum_pass_rate(repo):
 
 
 def test_linked_worktree(repo):
-    repo.with_task().git("worktree", "add", "--quiet", "../linked")
+    repo.with_flags(1).git("add", ".autogpt/config.toml")
+    repo.git("commit", "--quiet", "--message", "Configure")
+    repo.git("worktree", "add", "--quiet", "../linked")
     assert repo.bench("oracle", cwd=repo.folder / "linked/shop").reasons == ["solved"]
     assert (repo.folder / "linked/.autogpt/data").is_dir()
 

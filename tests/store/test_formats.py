@@ -16,6 +16,9 @@ import pytest
 from support import runs
 from support.repo import SHELL_TESTS
 
+pytestmark = pytest.mark.usefixtures("_unsupervised")
+
+
 SAMPLES = Path(__file__).parents[1] / "stored/benchmark"
 PLAIN = ["sh agent.sh {prompt_file}", "--autogpt-variant=plain"]
 RULED = [PLAIN[0], "--autogpt-variant=ruled", "--autogpt-overlay=rules"]

@@ -1,6 +1,7 @@
 """Running ``python -m MODULE`` in a real process that is forked from one which has done the slow imports already."""
 
 import contextlib
+import gc
 import multiprocessing
 import multiprocessing.forkserver
 import os
@@ -13,7 +14,15 @@ from pathlib import Path
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
-        *("openai.resources.chat", "pytest_jsonreport.plugin", "xdist.dsession", "xdist.plugin"),
+        *(
+            "git",
+            "openai.resources.chat",
+            "pdb",
+            "unittest",
+            "pytest_jsonreport.plugin",
+            "xdist.dsession",
+            "xdist.plugin",
+        ),
         *(f"pytest_autogpt.{part}" for part in ("cli.bench", "cli.evolve", "cli.results", "plugin.controller")),
     ]
 )
@@ -41,7 +50,8 @@ def run_module(module, args, *, cwd, env, stdin=""):
 
 
 def _main(module, args, cwd, env, streams):
-    from support import steady
+    gc.freeze()
+    from support import steady, unsupervised
 
     os.chdir(cwd)
     os.environ.clear()
@@ -51,4 +61,5 @@ def _main(module, args, cwd, env, streams):
         os.dup2(os.open(stream, os.O_RDWR), number)
     sys.stdin, sys.argv = os.fdopen(0, closefd=False), [module, *args]
     steady.install()
+    unsupervised.install()
     runpy.run_module(module, run_name="__main__")

@@ -14,12 +14,16 @@ import tomlkit
 from support import preloaded, shop, steady
 
 # The graded tests need no plugin, and start in half the time without those that are installed here.
-QUICK_PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {tests}"
+_NO_EXTRAS = "-pno:cacheprovider -pno:junitxml -pno:unraisableexception"
+QUICK_PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {_NO_EXTRAS} {{tests}}"
 
+PLAIN_TESTS = {
+    "test_cmd": f"python {shlex.quote(str(Path(__file__).with_name('plain_runner.py')))} {{junit}} {{tests}}"
+}
 SHELL_TESTS = {"test_cmd": "sh {tests}", "regression": "none"}
 
 _AGENT_HEAD = """\
-import os, subprocess, sys, time
+import os, sys, time
 from pathlib import Path
 NOTES = Path({notes!r})
 prompt = Path(sys.argv[1]).read_text()
@@ -30,7 +34,9 @@ def append(path, text):
     with open(path, "a") as file: file.write(text)
 def note(name, text): append(NOTES / name, f"{{text}}\\n")
 def noted(name): return (NOTES / name).read_text().splitlines() if (NOTES / name).exists() else []
-def sh(command): return subprocess.run(command, shell=True, capture_output=True, text=True).stdout.strip()
+def sh(command):
+    import subprocess
+    return subprocess.run(command, shell=True, capture_output=True, text=True).stdout.strip()
 if os.access(NOTES, os.W_OK): note("runs", os.getcwd())
 """
 

@@ -9,7 +9,7 @@ HARM = "Never touch a flag."
 
 # It solves a task only if its instructions hold the hint, and then not if they hold the harmful rule too.
 AGENT = f"""\
-told = sh('cat AGENTS.md .agents/skills/*/SKILL.md')
+told = ''.join(path.read_text() for name in ('AGENTS.md', '.agents/skills/*/SKILL.md') for path in Path().glob(name)).strip()
 task = int(prompt.split('lesson')[1][:2])
 note('seen', repr((task, told)))
 {{before}}

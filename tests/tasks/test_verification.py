@@ -1,6 +1,7 @@
 import pytest
 
 from support import shop
+from support.repo import PLAIN_TESTS
 from support.trials import NewestTask
 
 
@@ -36,7 +37,7 @@ def test_invalid_task_has_a_reason_and_a_decisive_line(repo, test, reason, evide
 def test_test_that_fails_once_whatever_the_code_is_no_target(repo, failing_run):
     counter = str(repo.notes / "count")
     test = f"def test_x():\n    with open({counter!r}, 'a') as file:\n        file.write('x')\n        assert file.tell() != {failing_run}\n"
-    found = verified(repo, {}, {"tests/test_cart.py": test})
+    found = verified(repo, {}, {"tests/test_cart.py": test}, **PLAIN_TESTS)
     assert (found.reason, found.fail_to_pass) == ("flaky", ())
 
 
@@ -47,7 +48,7 @@ def test_failing_setup_is_an_environment_problem(repo):
 
 def test_fix_for_a_hang_is_a_valid_task(repo):
     hangs = shop.BROKEN.replace("return price", "while quantity > 1: pass\n    return price")
-    assert verified(repo, {"shop/cart.py": hangs}, test_timeout=6).fail_to_pass == ("tests/test_cart.py::test_many",)
+    assert verified(repo, {"shop/cart.py": hangs}, test_timeout=4).fail_to_pass == ("tests/test_cart.py::test_many",)
 
 
 def test_lfs_pointers_are_named_as_a_cause(repo):
