@@ -87,6 +87,7 @@ def made_up_store(root, trials):
                 verdict=rng.choice(verdicts),
             )
             database.execute("INSERT INTO trials VALUES (?, ?, ?)", (trial.id, trial.revision, to_json(trial)))
+            database.execute("INSERT INTO uses VALUES (?, ?)", (trial.revision, trial.id))
     return root
 
 

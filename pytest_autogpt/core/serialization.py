@@ -11,7 +11,7 @@ import msgspec
 T = TypeVar("T")
 
 UNREADABLE = (ValueError, msgspec.MsgspecError)
-"""The exceptions that reading a damaged record raises. Before msgspec 0.20, its errors are not ValueErrors."""
+"""The exceptions that reading a damaged record raises. Before msgspec 0.21, its errors are not ValueErrors."""
 
 
 def to_json(record: object) -> str:

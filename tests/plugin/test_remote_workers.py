@@ -19,7 +19,9 @@ def test_they_select_as_the_controller_would_and_get_the_conftests_helpers(repo,
     assert set(repo.noted("away")) == {"yes", "None"}
     assert repo.bench(agent, away, "-n1", "--lf", "--autogpt-fresh").reasons == ["no_change"]
     repo.write({"ids.txt": next(test["nodeid"] for test in first.tests if test["outcome"] == "passed")})
-    assert repo.bench(agent, away, "@ids.txt").reasons == ["solved"]
+    # Files of arguments came with pytest 8.2.
+    chosen = "@ids.txt" if pytest.version_tuple >= (8, 2) else (repo.path / "ids.txt").read_text()
+    assert repo.bench(agent, away, chosen).reasons == ["solved"]
     assert repo.agent_runs == 5
 
 
