@@ -46,7 +46,10 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
     is_in_doubt = verdict != "inconclusive" and len(alike) < len(tasks)
     if is_in_doubt and (not alike or _decide(baseline, variant, alike, alpha, repeats)[0] != verdict):
         verdict = "inconclusive"
-        advice = "The lead rests on tasks on which the two were not graded alike. Run `autogpt bench regrade`."
+        advice = (
+            "The lead rests on tasks on which the two were not graded alike. "
+            f"Run `autogpt bench regrade {baseline.name} {variant.name}`."
+        )
 
     needed = None
     if verdict == "inconclusive" and not advice:

@@ -14,22 +14,24 @@ from pytest_autogpt.core.records import Trial
 
 OUTAGE_STREAK = 3
 """How many unavailable runs in a row are taken for an outage."""
+LONGEST_GAP_S = 300
+"""How long after one of them has ended the next may begin."""
 
 
 class ErrorPolicy:
     """Judges the errors of arms that are compared with each other."""
 
     def __init__(self, arms: Sequence[Outcomes]) -> None:
-        self._crashed: set[tuple[str, str, int]] = set()
         ran = [(arm.name, trial) for arm in arms for trial in arm.trials if trial.run]
         # By when they ended: a long run that began before an outage must not split it, or hide in it.
         ran.sort(key=lambda each: _ended(each[1]))
-        for is_down, group in itertools.groupby(ran, lambda each: bool(each[1].run and each[1].run.unavailable)):
-            streak = list(group)
-            if is_down and not _is_outage(streak):
-                self._crashed |= {
-                    (arm, trial.task, trial.repeat) for arm, trial in streak if not _explains_itself(trial)
-                }
+        windows = (ran[start : start + OUTAGE_STREAK] for start in range(len(ran) - OUTAGE_STREAK + 1))
+        in_outages = {id(trial) for window in windows if _is_outage(window) for _, trial in window}
+        self._crashed = {
+            (arm, trial.task, trial.repeat)
+            for arm, trial in ran
+            if _was_down(trial) and id(trial) not in in_outages and not _explains_itself(trial)
+        }
 
     def is_second_try(self, arm: Outcomes, trial: Trial) -> bool:
         """Return whether a scored trial took the place of an unexplained error."""
@@ -49,10 +51,17 @@ def _ended(trial: Trial) -> float:
     return trial.ended or trial.started + (trial.run.duration_s if trial.run else 0)
 
 
-def _is_outage(streak: Sequence[tuple[str, Trial]]) -> bool:
-    """One arm that keeps crashing, or one task that crashes every arm, is no outage."""
-    arms, tasks = {arm for arm, _ in streak}, {trial.task for _, trial in streak}
-    return len(streak) >= OUTAGE_STREAK and len(arms) > 1 and len(tasks) > 1
+def _was_down(trial: Trial) -> bool:
+    return bool(trial.run and trial.run.unavailable)
+
+
+def _is_outage(window: Sequence[tuple[str, Trial]]) -> bool:
+    """One arm that keeps crashing, one task that crashes every arm, or errors far apart in time are no outage."""
+    if not all(_was_down(trial) for _, trial in window):
+        return False
+    arms, tasks = {arm for arm, _ in window}, {trial.task for _, trial in window}
+    gaps = (later.started - _ended(earlier) for (_, earlier), (_, later) in itertools.pairwise(window))
+    return len(arms) > 1 and len(tasks) > 1 and max(gaps) <= LONGEST_GAP_S
 
 
 def _explains_itself(trial: Trial) -> bool:

@@ -11,10 +11,13 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Revision, Trial
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.changes import same_changes
+from pytest_autogpt.tasks.changes import absorbed, same_changes
 
 Aliases = Mapping[str, str]
-"""For a task that history no longer has under its id, the id under which the same change counts."""
+"""For a task that history no longer has under its id, the id under which the same change counts.
+
+That is empty if the task was squashed, merged or split into another that has been run, and so no longer counts.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +45,13 @@ def task_aliases(git: Git, store: Store, also: Collection[str] = ()) -> Aliases:
         return {}
     live, known = store.tasks(), store.all_tasks()
     gone = ({*marks, *also} & known.keys()) - {task.id for task in live}
-    return same_changes(git, live, [known[name] for name in sorted(gone)], marks) if gone else {}
+    if not gone:
+        return {}
+    aliases = same_changes(git, live, [known[name] for name in sorted(gone)], marks)
+    tried = {aliases.get(name, name) for name in store.tried_tasks()}
+    left = [known[name] for name in sorted(gone & tried)]
+    dropped = absorbed(git, left, [task for task in live if task.id in tried]) if left else set()
+    return {name: "" if same in dropped else same for name, same in aliases.items()} | dict.fromkeys(dropped, "")
 
 
 def outcomes_of(store: Store, revision: Revision, aliases: Aliases) -> Outcomes:
@@ -56,8 +65,8 @@ def counted_trials(trials: Iterable[Trial], revision: Revision, aliases: Aliases
     """
     slots: dict[tuple[str, int], list[Trial]] = defaultdict(list)
     for trial in trials:
-        if trial.run or trial.verdict:
-            slots[aliases.get(trial.task, trial.task), trial.repeat].append(trial)
+        if (trial.run or trial.verdict) and (task := aliases.get(trial.task, trial.task)):
+            slots[task, trial.repeat].append(trial)
     counted = []
     for (task, _), tries in slots.items():
         last = tries[0] if len(tries) == 1 else max(tries, key=lambda trial: trial.last_used(revision))

@@ -114,7 +114,9 @@ def show(repo: Path, name: str, variants: tuple[str, ...]) -> None:
     """
     with opened(repo) as here:
         store = here.store
-        task, aliases = find_task(store.all_tasks().values() or here.tasks()[0], name), here.aliases()
+        task = find_task(store.all_tasks().values() or here.tasks()[0], name)
+        # A task that no longer counts still has its trials.
+        aliases = {old: new for old, new in here.aliases().items() if new}
         shown = select(store, aliases, variants).shown if variants or store.revisions() else []
         trials = [trial for each in shown for trial in each.of(aliases.get(task.id, task.id))]
         found = store.verifications(here.config.bench).newest().get(task.id)

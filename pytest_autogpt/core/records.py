@@ -145,6 +145,10 @@ class Revision:
     def ids(self) -> tuple[str, ...]:
         return self.id, *self.includes
 
+    @property
+    def hides_tests(self) -> bool:
+        return bool(self.setup.get("hide_tests"))
+
     def differences(self, other: "Revision") -> list[str]:
         return differing_keys(self.setup, other.setup)
 
@@ -237,16 +241,23 @@ class Verdict:
 class Grading:
     """What a verdict depends on, besides its patch. An empty key is unknown, and matches any."""
 
-    settings: Mapping[str, object]
-    """The grading settings that differ from their defaults."""
+    settings: Mapping[str, object] | None
+    """The grading settings that differ from their defaults. None for an empty patch, which fails under any."""
+    task: str = ""
+    """The id of the task that it was graded on. Format 1 had no key for the tests, so this stands in for one."""
     tests: str = ""
     """A key for the task's test files."""
     verification: str = ""
     """A key for the tests that were required, and their environment."""
 
     def differences(self, other: "Grading") -> list[str]:
-        keys = {"the task's tests": (self.tests, other.tests), "verification": (self.verification, other.verification)}
+        keys = {
+            "the task's tests": (self.tests, other.tests) if self.tests and other.tests else (self.task, other.task),
+            "verification": (self.verification, other.verification),
+        }
         changed = [name for name, (one, another) in keys.items() if one and another and one != another]
+        if self.settings is None or other.settings is None:
+            return changed
         return [*differing_keys(self.settings, other.settings), *changed]
 
 
@@ -265,13 +276,15 @@ class Trial:
     inputs: dict[str, str] = field(default_factory=dict)
     """A key for each thing that the agent was given. The attempt is known by these."""
     grading: Grading | None = None
-    """What gave the verdict. It is None where no test was run, since no setting can then change the verdict."""
+    """What gave the verdict, if that was scored."""
     marks: tuple[str, ...] = ()
     """Signs by which its task is recognised under another commit id."""
     used: dict[str, float] = field(default_factory=dict)
     """When each revision last chose this trial over others of its task, or took it from another revision."""
     starts: int = 0
     """How many raw outputs are stored. The last is still unread if `run` is None."""
+    awaits_fixture: bool = False
+    """Whether a user's ``autogpt_attempt`` has still to hand in the attempt, which must not be graded until then."""
     ended: float = 0.0
     stored_task: str = ""
     """The id that its task had when it ran, if `task` has since been replaced by today's."""

@@ -52,14 +52,17 @@ def of_functions(functions: Iterable[Callable[..., object]]) -> str:
     return code.key()
 
 
-def of_agent(agent: Agent, asked_as: str) -> str:
+def of_agent(agent: Agent, asked_as: str, made_by: str = "") -> str:
     """Return a key for an agent. A user's own class also counts by its code, its plain attributes and its name.
 
-    The methods that cannot change what it does are left out, so that mending `read` buys no trial again.
+    The methods that cannot change what it does are left out, so that mending `read` buys no trial again. `made_by`
+    is a key for the code that made the agent, which stands in for attributes that are not plain.
     """
     if not _is_users(agent):
         return agent.fingerprint()
-    return digest([agent.fingerprint(), asked_as, _plain_attributes(agent), _code_of_class(type(agent)).key()])
+    plain = _plain_attributes(agent)
+    unseen = [made_by] if made_by and plain.keys() != vars(agent).keys() else []
+    return digest([agent.fingerprint(), asked_as, plain, _code_of_class(type(agent)).key(), *unseen])
 
 
 def of_agent_in_format_1(agent: Agent, asked_as: str) -> str:

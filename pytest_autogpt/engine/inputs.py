@@ -1,12 +1,18 @@
 """What an attempt is known by: all that the agent is given, and no commit id, date or grading setting."""
 
+from dataclasses import replace
+
 from pytest_autogpt.agents.files import AgentFiles, is_agent_file
 from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest, tree_digest
-from pytest_autogpt.core.settings import changed_settings
+from pytest_autogpt.core.records import Revision, Task
+from pytest_autogpt.core.settings import TestSettings, changed_settings
 from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.history.files import with_commits
+from pytest_autogpt.tasks.registry import load_sources
 
-CODE, PROMPT = "the code", "the prompt"
+CODE, PROMPT, ATTEMPT_FIXTURE = "the code", "the prompt", "the fixture autogpt_attempt"
 
 _REACH_THE_AGENT = ("model", "effort", "agent_args", "timeout", "trial_budget", "setup_cmd", "env", "sandbox")
 
@@ -25,6 +31,14 @@ def attempt_inputs(
         "the agent files": tree_digest(agent_files),
         **{f"`{key}`": digest(changed[key]) for key in settings if key in changed},
     }
+
+
+def code_key(git: Git, task: Task, settings: TestSettings, revision: Revision) -> str:
+    """Return the input `CODE` that `revision` would have on a task, or "" if the task's commit is gone."""
+    if not with_commits(git, [task]):
+        return ""
+    settings = replace(settings, hide_tests=revision.hides_tests)
+    return TaskContext(task, load_sources(git, task), settings).code_key
 
 
 def prompt_key(prompt: bytes) -> str:

@@ -162,9 +162,11 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, settings: Ag
             "The output and the patch are stored. Mend `read` and run again: they will be read at no cost."
         ) from None
     cost = _cost(run, settings)
+    # A start that could not work adds nothing to what the earlier ones cost.
+    is_known = cost is not None or (run.unavailable and raw.earlier_cost_usd)
     return replace(
         run,
-        cost_usd=cost if cost is None else cost + raw.earlier_cost_usd,
+        cost_usd=(cost or 0.0) + raw.earlier_cost_usd if is_known else None,
         # A subclass may find a cost after the default `read`, which saw none, took the run for an outage.
         unavailable=None if cost and run.unavailable == output.last_words else run.unavailable,
         notes=(*raw.notes, *run.notes),

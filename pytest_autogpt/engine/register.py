@@ -12,7 +12,9 @@ from pytest_autogpt.analysis.selection import Aliases, outcomes_of
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, CODE, code_key
 from pytest_autogpt.engine.plan import Plan, SlotKey
 from pytest_autogpt.engine.replay import StoredTrials
 from pytest_autogpt.store import Store
@@ -36,12 +38,15 @@ class Gradable:
     trial: Trial
     hide_tests: bool
     """Whether it ran with hidden tests, which decides what its patch applies to."""
+    code: str
+    """For a trial that ran under another task id, the key of the files that it began from."""
 
 
 class TrialRegister:
     def __init__(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> None:
         self._git, self._store, self._budget = git, store, budget
         self._revisions = {arm.revision.id: arm.revision for arm in plan.arms}
+        self._settings = TestSettings.of(plan.config)
         self._tasks = {task.id: task for task in plan.tasks}
         self.stored = StoredTrials(git, store, plan.arms, aliases)
         self._gradable: dict[str, dict[str, Revision]] = defaultdict(dict)
@@ -84,6 +89,7 @@ class TrialRegister:
             repeat=slot.repeat,
             started=time.time(),
             inputs=inputs,
+            awaits_fixture=ATTEMPT_FIXTURE in inputs,
             marks=tuple(sorted(marks_of(self._git, self._tasks[slot.task]))),
         )
         with self._storing():
@@ -130,9 +136,13 @@ class TrialRegister:
         with self._lock:
             found = [(self._trial(name), revision) for name, revision in self._gradable[task].items()]
         return [
-            Gradable(trial=trial, hide_tests=bool(revision.setup.get("hide_tests")))
+            Gradable(
+                trial=trial,
+                hide_tests=revision.hides_tests,
+                code="" if trial.task == task else self._code(trial, revision),
+            )
             for trial, revision in found
-            if trial.run and trial.is_paid_for
+            if trial.run and trial.is_paid_for and not trial.awaits_fixture
         ]
 
     def finish(self, slot: SlotKey, trial: str) -> Result:
@@ -145,6 +155,9 @@ class TrialRegister:
         self.results.append(result)
         self.on_result()
         return result
+
+    def _code(self, trial: Trial, revision: Revision) -> str:
+        return trial.inputs.get(CODE) or code_key(self._git, self._store.task_of(trial), self._settings, revision)
 
     def _trial(self, name: str) -> Trial:
         trial = self._store.trial(name)

@@ -7,7 +7,9 @@ from pytest_autogpt.analysis.selection import Aliases, default_variants, outcome
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Grading, Revision, Task, Trial, Verification
-from pytest_autogpt.engine.inputs import CODE
+from pytest_autogpt.core.settings import TestSettings
+from pytest_autogpt.engine.inputs import CODE, code_key
+from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.register import Gradable, TrialRegister
 from pytest_autogpt.engine.worker import InvalidTaskError, LoadedTask, Worker
 from pytest_autogpt.store import Store
@@ -55,7 +57,7 @@ def _is_asked_for(trial: Trial, on_demand: bool, everything: bool) -> bool:
 def _patch_applies(gradable: Gradable, task: LoadedTask) -> bool:
     """Return whether the trial began from this task's code. After a rebase onto another base it did not."""
     trial, context = gradable.trial, task.tester_for(hide_tests=gradable.hide_tests).context
-    return trial.task == task.id or trial.inputs.get(CODE) == context.code_key
+    return trial.task == task.id or gradable.code == context.code_key
 
 
 def regrade_on_demand(task: LoadedTask, worker: Worker) -> Verification:
@@ -76,14 +78,20 @@ def rivals_of(store: Store, variant: str, *, sandbox: bool) -> tuple[Revision, .
     return tuple(each for each in shown if not each.purpose and (sandbox or not each.setup.get("sandbox")))
 
 
-def tasks_to_regrade(
-    git: Git, store: Store, revisions: Sequence[Revision], aliases: Aliases, live: Sequence[Task]
-) -> list[Task]:
-    """Return the tasks on which these revisions' patches can be graded. `live` are today's, with any edits by hooks."""
-    known = store.all_tasks() | {task.id: task for task in live}
-    trials = [t for each in revisions for t in outcomes_of(store, each, aliases).trials if t.run and t.is_paid_for]
-    ran_on = {trial.stored_task or trial.task for trial in trials}
-    present = {task.id for task in with_commits(git, [known[name] for name in ran_on])}
-    # A patch is graded on the commit that it was made for, or once that is gone on the same change as it is today.
-    names = {trial.stored_task if trial.stored_task in present else trial.task for trial in trials}
-    return with_commits(git, sorted((known[name] for name in names), key=lambda task: task.date, reverse=True))
+def tasks_to_regrade(git: Git, store: Store, revisions: Sequence[Revision], aliases: Aliases, plan: Plan) -> list[Task]:
+    """Return the tasks on which these revisions' patches are graded.
+
+    That is today's task, with any edits by hooks, if a patch applies to it. If not, it is the task that the patch was
+    made for.
+    """
+    today, settings = {task.id: task for task in plan.tasks}, TestSettings.of(plan.config)
+    chosen: dict[str, Task] = {}
+    for revision in revisions:
+        for trial in (t for t in outcomes_of(store, revision, aliases).trials if t.run and t.is_paid_for):
+            task = today.get(trial.task)
+            if task and trial.stored_task:
+                began_from = trial.inputs.get(CODE) or code_key(git, store.task_of(trial), settings, revision)
+                task = task if began_from == code_key(git, task, settings, revision) else None
+            task = task or store.task_of(trial)
+            chosen[task.id] = task
+    return with_commits(git, sorted(chosen.values(), key=lambda task: task.date, reverse=True))

@@ -9,7 +9,7 @@ from pytest_autogpt.analysis.selection import Aliases
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import differing_keys, digest
 from pytest_autogpt.core.records import Task, Trial
-from pytest_autogpt.engine.inputs import PROMPT, prompt_key
+from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, PROMPT, prompt_key
 from pytest_autogpt.engine.plan import SlotKey
 from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.store import Store
@@ -75,7 +75,7 @@ class StoredTrials:
     def differences(self, slot: SlotKey, inputs: dict[str, str]) -> list[str]:
         """Return how these inputs differ from those of the slot's last paid trial, if it has one."""
         for last in self.paid_for(slot)[-1:]:
-            return differing_keys(last.inputs, inputs) if last.inputs else ["the task or its prompt"]
+            return differing_keys(last.inputs, inputs) if last.inputs else ["its prompt or its commit"]
         return []
 
     def _read(self, names: Iterable[str]) -> list[Trial]:
@@ -86,8 +86,9 @@ class StoredTrials:
         if trial.inputs or trial.revision not in arm.adoptable:
             return False
         prompt, then = self._store.files(trial).prompt, self._store.task_of(trial)
-        # A fixture that made the attempt itself may have recorded no prompt.
-        if prompt.exists() and (text := prompt.read_bytes()) and prompt_key(text) != inputs[PROMPT]:
+        # A fixture that hands in the attempt may have recorded any prompt, or none.
+        is_recorded = prompt.exists() and ATTEMPT_FIXTURE not in inputs
+        if not (prompt_key(prompt.read_bytes()) == inputs[PROMPT] if is_recorded else then.prompt == task.prompt):
             return False
         if (then.commit, then.parent) == (task.commit, task.parent):
             return True

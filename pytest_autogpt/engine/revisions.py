@@ -1,7 +1,7 @@
 """From a set-up to its revision, and to the stored revisions whose trials it may replay."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -84,10 +84,12 @@ def choose_arm(
     old = [each for each in old if ignored.issuperset(differing_keys(each.setup, old_setup))]
     # The last of these is the likeliest to have been run with today's settings.
     old.sort(key=lambda each: each.setup == old_setup)
+    related = None
     if salt is None:
-        alike = [each for each in own if set(differing_keys(each.setup, setup)) <= {"hooks"}]
-        alike.sort(key=lambda each: each.setup == setup)
-        salt = next((each.salt for each in reversed([*old, *alike])), "")
+        alike = [each for each in own if _but_for_hooks(each.setup) == _but_for_hooks(setup)]
+        same = [each for each in alike if each.setup == setup]
+        salt = next((each.salt for each in reversed([*alike, *old, *same])), "")
+        related = None if salt else _not_superseded(own)
         # After --fresh, trials from before it must not come back.
         old = [each for each in old if each.salt == salt or (each is old[-1] and salt in {o.salt for o in old})]
     else:
@@ -108,9 +110,19 @@ def choose_arm(
     return Arm(
         revision=replace(revision, includes=revision.includes or adoptable[-1:]),
         files=files,
-        related=tuple(name for each in own if each.salt == salt for name in each.ids),
+        related=tuple(name for each in related or [o for o in own if o.salt == salt] for name in each.ids),
         adoptable=adoptable,
     )
+
+
+def _not_superseded(revisions: Sequence[Revision]) -> list[Revision]:
+    """Leave out the revisions whose set-up has since been run with ``--autogpt-fresh``."""
+    last_salt = {_but_for_hooks(each.setup): each.salt for each in revisions}
+    return [each for each in revisions if each.salt == last_salt[_but_for_hooks(each.setup)]]
+
+
+def _but_for_hooks(setup: Mapping[str, object]) -> str:
+    return digest({key: value for key, value in setup.items() if key != "hooks"})
 
 
 def _given(**values: object) -> dict[str, object]:

@@ -6,16 +6,18 @@ from pathlib import Path
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Attempt, Snapshot, Task, Trial
 from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.attempt import run_agent
-from pytest_autogpt.engine.effects import Observer
-from pytest_autogpt.engine.inputs import attempt_inputs
+from pytest_autogpt.engine.effects import Effects, Observer
+from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, attempt_inputs
 from pytest_autogpt.engine.output import attempt_of, is_unsaved, read_stored_output
 from pytest_autogpt.engine.plan import Slot
 from pytest_autogpt.engine.worker import LoadedTask, Worker
 from pytest_autogpt.execution.prepare import PreparedWorkspace
+from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.tasks.statements import write_prompt
 
@@ -32,14 +34,13 @@ class Steps:
 
     changes_snapshot = False
     """Whether a hook or fixture may change the agent's snapshot, which must then be built to know the inputs."""
-    replaces_agent = False
-    attempt_key = ""
+    agent_fixture_key = ""
+    """A key for the code of fixtures that replace the agent."""
+    attempt_fixture_key = ""
     """A key for the code of fixtures that make or change the attempt, whose effects cannot be seen before paying."""
 
     def __init__(self, worker: Worker, slot: Slot) -> None:
         self.worker, self.slot, self.trials = worker, slot, worker.coordinator.trials
-        self.own_attempt: Attempt | None = None
-        """The attempt as it was stored, before any fixture changed it."""
         self.kept_snapshot: Path | None = None
         self._config = worker.plan.config
         self._workspace: Workspace | None = None
@@ -61,25 +62,18 @@ class Steps:
     def attempt(self) -> Attempt:
         """Run the agent, unless an earlier run has stored its output."""
         trial = self.trial
-        if trial.run:
-            self.own_attempt = self.trials.attempt(trial.id)
-        elif trial.starts:
-            raw = self.trials.output(trial.id)
-            run = read_stored_output(self.agent(), raw, self.loaded.context.shown, AgentSettings.of(self._config))
-            self.trials.save_run(trial.id, run)
-            self.own_attempt = attempt_of(raw, run)
-        else:
-            self.own_attempt = run_agent(
-                self.agent(),
-                self._prompt,
-                self.loaded.tester,
-                replace(self._prepared, snapshot=self.snapshot()),
-                config=self._config,
-                trial=trial.id,
-                sink=self.trials,
-                reader="" if self.attempt_key else self._agent_key,
-            )
-        return self.own_attempt
+        if trial.run or trial.starts:
+            return self._stored_attempt(trial)
+        return run_agent(
+            self.agent(),
+            self._prompt,
+            self.loaded.tester,
+            replace(self._prepared, snapshot=self.snapshot()),
+            config=self._config,
+            trial=trial.id,
+            sink=self.trials,
+            reader="" if self.attempt_fixture_key else self._agent_key,
+        )
 
     @cached_property
     def loaded(self) -> LoadedTask:
@@ -90,16 +84,16 @@ class Steps:
     @cached_property
     def inputs(self) -> dict[str, str]:
         """A key for each thing that the agent would be given."""
-        effects, uses_test_cmd = {}, fingerprint.may_use_test_cmd(self.agent())
-        if self.changes_snapshot or self._observer:
-            snapshot = self.snapshot()
-            effects = self._observer.effects(snapshot, self._config.builtin.api_key_env) if self._observer else {}
-        if self.attempt_key:
-            effects["the fixture autogpt_attempt"] = self.attempt_key
+        uses_test_cmd, prompt = fingerprint.may_use_test_cmd(self.agent()), self._prompt
+        snapshot = self.snapshot() if self.changes_snapshot or self._observer else None
+        keys = Effects(self.worker.context, self._workspace)
+        effects = keys.of_variables(self.worker.variables, clean_variables())
+        if snapshot and self._observer:
+            effects |= self._observer.effects(snapshot, keys)
+        if self.attempt_fixture_key:
+            effects[ATTEMPT_FIXTURE] = self.attempt_fixture_key
         context, files, bench = self.loaded.context, self.slot.arm.files, self._config.bench
-        return (
-            attempt_inputs(context, files, self._prompt, self._agent_key, bench, uses_test_cmd=uses_test_cmd) | effects
-        )
+        return attempt_inputs(context, files, prompt, self._agent_key, bench, uses_test_cmd=uses_test_cmd) | effects
 
     @cached_property
     def trial(self) -> Trial:
@@ -119,6 +113,19 @@ class Steps:
         if self._workspace:
             self._workspace.close(keep=is_unsaved(self._workspace))
 
+    def _stored_attempt(self, trial: Trial) -> Attempt:
+        if trial.run:
+            attempt = self.trials.attempt(trial.id)
+        else:
+            raw = self.trials.output(trial.id)
+            run = read_stored_output(self.agent(), raw, self.loaded.context.shown, AgentSettings.of(self._config))
+            self.trials.save_run(trial.id, run)
+            attempt = attempt_of(raw, run)
+        if trial.awaits_fixture and attempt.patch:
+            # The fixture may look for the agent's work in the snapshot.
+            Git(self.snapshot().path, isolated=True).run("apply", "--whitespace=nowarn", stdin=attempt.patch)
+        return attempt
+
     def _keep_if_asked(self) -> None:
         """Leave the snapshot of a new trial until `autogpt clean`. One that was built only to look at goes."""
         if self._workspace and self._is_new and self.worker.plan.keep:
@@ -131,8 +138,8 @@ class Steps:
 
     @cached_property
     def _agent_key(self) -> str:
-        if self.replaces_agent:
-            return fingerprint.of_agent(self.agent(), self._config.bench.agent)
+        if self.agent_fixture_key:
+            return fingerprint.of_agent(self.agent(), self._config.bench.agent, made_by=self.agent_fixture_key)
         # As it was at the start: a hook may hand out one agent, whose attributes change as it works.
         return str(self.slot.arm.revision.setup.get("agent", ""))
 
@@ -146,6 +153,6 @@ class Steps:
         )
         # Whoever wants the snapshot before the inputs are known may change it.
         if "inputs" not in vars(self):
-            self._observer = Observer(prepared, self.worker.context.repository)
+            self._observer = Observer(prepared)
         preparer.run_hook(prepared)
         return prepared

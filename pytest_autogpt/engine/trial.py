@@ -16,10 +16,10 @@ def run_trial(steps: Steps) -> Result:
     # The trial is looked up by all that the agent would get. A new one needs a verified task and room in the budget.
     trial = steps.trial
     try:
-        if trial.run is None:
+        if trial.run is None or trial.awaits_fixture:
             # The agent works in a snapshot. Its patch and raw output are stored before they are read.
             attempt = steps.attempt()
-            if attempt is not steps.own_attempt:
+            if trial.awaits_fixture:
                 coordinator.trials.save_attempt(trial.id, attempt)
             coordinator.budget.settle()
             task.grade(trial.id, attempt)

@@ -14,6 +14,7 @@ from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.grading import grade
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.execution.context import WorkerContext
+from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.listing import SourceReader
 from pytest_autogpt.tasks.statements import prompt_flags
@@ -47,6 +48,8 @@ class Worker:
             last_release=cache(coordinator.repository.last_release),
         )
         self._reader = SourceReader(coordinator.repository.blobs)
+        self.variables = clean_variables()
+        """The process's variables before any fixture has run."""
 
     def load(self, planned: Task, edited: Task) -> "LoadedTask":
         """Read a task's files. `edited` is the same task after the user's fixture has had its say."""
@@ -99,6 +102,7 @@ class LoadedTask:
         ]
         return Grading(
             settings=grading_settings(changed_settings(plan.config.bench)),
+            task=self.id,
             tests=self.context.tests_key,
             verification=digest(required) if found and found.valid else "",
         )
@@ -109,8 +113,12 @@ class LoadedTask:
         verdict, after = grade(tester, before, attempt)
         if after != before:
             self._save(after)
-        grading = self.grading(after) if attempt.patch and verdict.scored else None
-        self._worker.coordinator.trials.save_verdict(trial, verdict, grading, tester.take_log())
+        grading = self.grading(after)
+        if not attempt.patch:
+            grading = replace(grading, settings=None, verification="")
+        self._worker.coordinator.trials.save_verdict(
+            trial, verdict, grading if verdict.scored else None, tester.take_log()
+        )
 
     def _stored(self) -> Verification | None:
         return self._verifications.stored(self._task, self._content)

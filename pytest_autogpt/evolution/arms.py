@@ -6,6 +6,7 @@ from dataclasses import replace
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Aliases, outcomes_of
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Grading
 from pytest_autogpt.core.settings import changed_settings, grading_settings
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.core.trees import Tree
@@ -34,7 +35,7 @@ class ArmRunner:
     ) -> None:
         self._store, self._aliases, self._keys = store, aliases, set_up.keys
         self._engine, self.budget, self.listener = engine, budget, listener
-        self._grading = grading_settings(changed_settings(set_up.config.bench))
+        self._grading = Grading(settings=grading_settings(changed_settings(set_up.config.bench)))
 
     def arm(self, purpose: str, name: str, tree: Tree, salt: str = "") -> Arm:
         """Return the arm whose agent files are `tree`. Arms that are made of the same things share their trials."""
@@ -46,7 +47,7 @@ class ArmRunner:
         trials = outcomes_of(self._store, arm.revision, self._aliases).trials
         return Outcomes(
             arm.revision.variant,
-            (replace(t, verdict=None) if t.grading and t.grading.settings != self._grading else t for t in trials),
+            (replace(t, verdict=None) if t.grading and t.grading.differences(self._grading) else t for t in trials),
         )
 
     def run(

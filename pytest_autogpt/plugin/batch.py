@@ -87,7 +87,7 @@ class RegradeBatch(BatchPlugin):
         self.tasks: list[Task] = []
 
     def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
-        self.tasks = tasks_to_regrade(git, store, self._revisions, aliases, plan.tasks)
+        self.tasks = tasks_to_regrade(git, store, self._revisions, aliases, plan)
         plan = replace(
             plan, mode="regrade", tasks=self.tasks, graded_alike=self._revisions, regrade_all=self._everything
         )

@@ -1,6 +1,5 @@
 """The steps of a trial, routed through pytest's hooks and the four public fixtures."""
 
-from collections.abc import Callable
 from typing import cast
 
 import pytest
@@ -11,6 +10,8 @@ from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.plan import Slot
 from pytest_autogpt.engine.steps import Steps
 from pytest_autogpt.engine.worker import Worker
+
+_PUBLIC = ("autogpt_task", "autogpt_agent", "autogpt_snapshot", "autogpt_attempt")
 
 
 class FixtureSteps(Steps):
@@ -23,8 +24,8 @@ class FixtureSteps(Steps):
         self._hook = request.config.hook
         hooks = self._hook.pytest_autogpt_prepare_snapshot.get_hookimpls()
         self.changes_snapshot = bool(hooks or self._overrides("autogpt_snapshot"))
-        self.replaces_agent = bool(self._overrides("autogpt_agent"))
-        self.attempt_key = fingerprint.of_functions(self._overrides("autogpt_attempt"))
+        self.agent_fixture_key = self._key_of("autogpt_agent")
+        self.attempt_fixture_key = self._key_of("autogpt_attempt")
 
     def task(self) -> Task:
         return cast(Task, self._request.getfixturevalue("autogpt_task"))
@@ -41,7 +42,17 @@ class FixtureSteps(Steps):
     def rewrite_prompt(self, task: Task, prompt: str) -> str:
         return self._hook.pytest_autogpt_prompt(config=self._request.config, task=task, prompt=prompt) or prompt
 
-    def _overrides(self, name: str) -> list[Callable[..., object]]:
+    def _key_of(self, name: str) -> str:
+        """Return a key for the code of the user's fixtures of this name, and of those that they ask for."""
+        names, functions = [name], []
+        for each in names:
+            for fixture in self._overrides(each):
+                functions.append(fixture.func)
+                names += [arg for arg in fixture.argnames if arg not in names and arg not in _PUBLIC]
+        # The source of a fixture may not be at hand.
+        return fingerprint.of_functions(functions) or ("unknown" if functions else "")
+
+    def _overrides(self, name: str) -> "list[pytest.FixtureDef[object]]":
         """Return the user's fixtures of this name. pytest has no public way to list them."""
         found = self._request._fixturemanager.getfixturedefs(name, self._request.node) or ()
-        return [each.func for each in found if each.func.__module__ != f"{__package__}.fixtures"]
+        return [each for each in found if each.func.__module__.partition(".")[0] not in ("pytest_autogpt", "_pytest")]

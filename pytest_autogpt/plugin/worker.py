@@ -13,6 +13,7 @@ from pytest_autogpt.core.records import Snapshot, Task
 from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.plan import Plan, Slot, slots
 from pytest_autogpt.engine.worker import Worker
+from pytest_autogpt.execution.variables import clean_variables
 
 NODE_ID = f"{FOLDER}/config.toml"
 PROPERTY_PREFIX = "autogpt_"
@@ -67,6 +68,11 @@ class WorkerPlugin:
         if self.config.pluginmanager.hasplugin("timeout"):
             # pytest-timeout's limit is meant for unit tests. The agent and the tests have their own.
             item.add_marker(pytest.mark.timeout(0))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self) -> None:
+        # By now other plugins have set theirs, at whatever stage this process installed ours.
+        self._worker.variables = clean_variables()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:

@@ -18,7 +18,9 @@ _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version"
 
 def coverage(shown: Sequence[Outcomes], common: set[str]) -> Iterator[str]:
     scored = [each for each in shown if each.scored]
-    if any(len(each.scored) > len(common) for each in scored):
+    if scored and not common:
+        yield "No task has a scored trial in every variant. Run them on the same tasks, or name fewer variants."
+    elif any(len(each.scored) > len(common) for each in scored):
         fewest = min(scored, key=lambda each: len(each.scored))
         yield (
             f"Scored on the {count(len(common), 'task')} that every variant has. {fewest.name} limits that set, "
@@ -70,11 +72,12 @@ def unequal_tasks(revisions: Sequence[Revision]) -> Iterator[str]:
 
 def stale_grading(selection: Selection, bench: Bench) -> Iterator[str]:
     """Warn of verdicts that other settings gave than the config's, or than the other variants'."""
+    regrade = f"`autogpt bench regrade {' '.join(selection.histories)}`"
     if unlike := [names for names in selection.grading_differences() if names]:
         why = ", ".join(sorted({name for names in unlike for name in names}))
         yield (
             f"The trials of {count(len(unlike), 'task')} were graded under different settings or tests ({why}). "
-            "Run `autogpt bench regrade`, which is free. Where a task itself has changed, run the older variant again."
+            f"Run {regrade}, which is free. Where a task itself has changed, run the older variant again."
         )
         return
     today = Grading(settings=grading_settings(changed_settings(bench)))
@@ -84,7 +87,7 @@ def stale_grading(selection: Selection, bench: Bench) -> Iterator[str]:
     ):
         yield (
             f"The config has changed since some trials were graded ({', '.join(keys)}). "
-            "`autogpt bench regrade` grades them again, for free."
+            f"{regrade} grades them again, for free."
         )
 
 

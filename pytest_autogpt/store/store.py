@@ -66,6 +66,9 @@ class Store:
                 self._db.query("REPLACE INTO meta VALUES (?, ?)", (key, to_json(value)))
                 write_whole(self.folder / f"{key}.json", to_json(value).encode())
 
+    def tried_tasks(self) -> set[str]:
+        return {task for (task,) in self._db.query("SELECT task FROM marks WHERE mark = ''")}
+
     def marks_of_gone_tasks(self) -> dict[str, set[str]]:
         """Return the marks of each task that has trials, and that the newest mining did not find."""
         marks: dict[str, set[str]] = defaultdict(set)
@@ -171,7 +174,7 @@ class Store:
 
         def change(trial: Trial) -> Trial:
             self.files(trial).write_attempt(attempt)
-            return replace(trial, run=attempt.run, verdict=None, ended=trial.ended or time.time())
+            return replace(trial, run=attempt.run, verdict=None, awaits_fixture=False, ended=trial.ended or time.time())
 
         return self.update_trial(name, change)
 

@@ -38,9 +38,8 @@ def upgraded_trial(trial: Trial, revision: Revision) -> Trial:
     """Record on a format 1 trial the grading settings that only its revision had."""
     if revision.format > 1 or trial.grading or not trial.verdict or not trial.scored:
         return trial
-    if trial.verdict.reason == "no_change":
-        return trial
-    return replace(trial, grading=Grading(settings=grading_settings(revision.setup)))
+    settings = None if trial.verdict.reason == "no_change" else grading_settings(revision.setup)
+    return replace(trial, grading=Grading(settings=settings, task=trial.task))
 
 
 def _renamed(text: str) -> dict[str, object]:

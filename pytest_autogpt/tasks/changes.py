@@ -4,13 +4,14 @@ A task has two marks. Its patch survives a rebase, a cherry-pick and a new messa
 time of writing, survives an amend and a resolved conflict as well, but scripts give it to many commits.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.tasks.history.files import changed_lines, diffs, with_commits
+from pytest_autogpt.tasks.history.files import changed_lines, diffs, source_diffs, with_commits
 
 _PATCH, _ORIGIN = "patch:", "origin:"
 
@@ -52,12 +53,53 @@ def same_changes(
     return aliases
 
 
+def absorbed(git: Git, gone: Sequence[Task], counted: Sequence[Task]) -> set[str]:
+    """Return the `gone` tasks whose work is also that of another, as after a squash, a merge or a split.
+
+    The other is one of `counted`, or a later one of `gone`.
+    """
+    files = {path for task in gone for path in task.source_files}
+    others = [task for task in counted if not files.isdisjoint(task.source_files)]
+    lines, rewritten = _source_lines(git, [*gone, *others]), _rewritten(git, gone, counted)
+
+    def overlap(task: Task, other: Task) -> bool:
+        if task.id in lines and other.id in lines:
+            shared = len(lines[task.id] & lines[other.id])
+            return shared > 0 and 2 * shared >= min(len(lines[task.id]), len(lines[other.id]))
+        # Once git has pruned a commit, its files are all that is known of it.
+        is_within = {*task.source_files, *task.test_files} < {*other.source_files, *other.test_files}
+        return is_within and task.commit in rewritten and task.date <= other.date
+
+    found = set()
+    for task in sorted(gone, key=lambda task: task.date, reverse=True):
+        if any(overlap(task, other) for other in others):
+            found.add(task.id)
+        else:
+            others.append(task)
+    return found
+
+
+def _source_lines(git: Git, tasks: Sequence[Task]) -> dict[str, set[tuple[str, str]]]:
+    """Return the lines with a word in them that each task adds, or if it adds none removes, each with its file."""
+    found: dict[str, set[tuple[str, str]]] = {}
+    for task, diff in source_diffs(git, with_commits(git, tasks)).items():
+        files = (part.partition("\n") for part in diff.split("\ndiff --git "))
+        lines = {
+            (header.rpartition(" b/")[2], line)
+            for header, _, rest in files
+            for line in changed_lines(rest.partition("\n@@")[2])
+            if re.search(r"\w", line)
+        }
+        found[task] = {each for each in lines if each[1].startswith("+")} or lines
+    return found
+
+
 def _amended_to(task: Task, live: Sequence[Task], marks: Mapping[str, set[str]]) -> str | None:
     """Return the one later task on the same source that has its origin, or else its title."""
     later = [each for each in live if each.date >= task.date and set(each.source_files) & set(task.source_files)]
     for alike in (
         [each for each in later if marks[each.id] & marks[task.id]],
-        [each for each in later if each.title == task.title],
+        [each for each in later if each.title == task.title and set(each.test_files) & set(task.test_files)],
     ):
         if len(alike) == 1:
             return alike[0].id

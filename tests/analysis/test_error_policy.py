@@ -37,14 +37,19 @@ def test_an_error_is_forgiven_if_the_agent_explains_it(run, forgiven):
     assert is_forgiven(down(TASKS[:4], **run)) == forgiven
 
 
-def test_errors_are_forgiven_if_the_other_variant_was_down_too():
-    assert is_forgiven(down(TASKS[:4]), down(TASKS[:1], start=5))
-    assert not is_forgiven(down(TASKS[:4]), [trial("other", "solved", 4.7), *down(TASKS[:1], start=5)])
+def test_errors_are_forgiven_if_the_other_variant_was_down_at_the_same_time():
+    assert is_forgiven(down(TASKS[:4]), down(TASKS[:1], start=2.2))
+    assert not is_forgiven(down(TASKS), down(TASKS[:1], start=9))
+
+
+def test_errors_far_apart_are_no_outage():
+    errors = [*down(TASKS[:2], start=-2000), *down(TASKS[2:4], start=1)]
+    assert not is_forgiven(errors, down(TASKS[:1], start=-1000))
 
 
 def test_an_outage_is_judged_by_when_runs_ended():
     """Long runs that started among the errors do not split an outage, and runs that ended among them do."""
-    errors, other_error = down(TASKS[:4]), down(TASKS[:1], start=5)
+    errors, other_error = down(TASKS[:4]), down(TASKS[:1], start=2.1)
     assert is_forgiven(errors, [*other_error, *(trial(f"long{n}", "solved", n + 0.2, ended=50) for n in range(1, 5))])
     assert not is_forgiven(
         errors, [*other_error, *(trial(f"long{n}", "solved", 0.1, ended=n + 0.7) for n in range(1, 5))]

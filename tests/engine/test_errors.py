@@ -89,3 +89,10 @@ def test_every_start_and_every_try_is_kept(repo, monkeypatch):
             store.files(trial).folder / name for trial in trials for name in ("try-1/transcript.txt", "transcript.txt")
         ]
     assert [file.read_text() for file in files] == [f"start {n}\n" for n in (1, 2, 3, 4)]
+
+
+def test_what_a_start_cost_is_kept_when_the_next_cannot_work(repo, monkeypatch):
+    monkeypatch.setattr("pytest_autogpt.engine.attempt.BACK_OFF_S", (0,))
+    agent = Impatient(repo.with_flags(2).agent(f"if len(noted('runs')) == 1: {shop.spend(1)}sys.exit(1)"))
+    run = runs.bench(repo, agent, budget=1)
+    assert (run.reasons, run.coordinator.budget.spent) == (["agent_unavailable", "not started"], 1)

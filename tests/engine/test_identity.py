@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_autogpt.agents.files import AgentFiles
+
 from support import runs, shop
 from support.repo import SHELL_TESTS
 
@@ -27,6 +29,10 @@ def rebase(repo):
 
 def rebase_and_forget(repo):
     repo.renumber()
+    forget(repo)
+
+
+def forget(repo):
     repo.git("reflog", "expire", "--expire=now", "--all")
     (repo.path / ".git/ORIG_HEAD").unlink()
     repo.git("gc", "--quiet", "--prune=now")
@@ -161,3 +167,62 @@ def test_a_task_whose_tests_a_hook_edits_is_verified_again(repo):
     )
     assert idle.reasons == ["already_passing"]
     assert runs.bench(repo, "oracle").reasons == ["solved"]
+
+
+def test_changes_on_two_branches_with_one_title_stay_two(repo):
+    repo.with_flags(0).commit("Start", {"shop/flag0.py": "ON = False\n"})
+    for branch in ("left", "right"):
+        repo.git("switch", "--quiet", "--create", branch, "main")
+        test = {f"tests/test_{branch}.sh": f"grep -q {branch} shop/flag0.py\n"}
+        repo.commit("Fix a bug", {"shop/flag0.py": f"ON = {branch!r}\n", **test})
+        runs.bench(repo, "oracle")
+    assert counted(repo)[:2] == (2, 2)
+
+
+def squash(repo):
+    repo.git("reset", "--quiet", "--soft", "HEAD~2")
+    repo.git("commit", "--quiet", "--message", "Switch on both")
+
+
+def squash_and_forget(repo):
+    squash(repo)
+    forget(repo)
+
+
+def merge_as_one(repo):
+    repo.git("switch", "--quiet", "--create", "trunk", "main~2")
+    repo.git("merge", "--quiet", "--no-ff", "--message", "Switch on both (#1)", "main")
+
+
+@pytest.mark.parametrize("join", [squash, squash_and_forget, merge_as_one])
+def test_commits_that_become_one_count_until_that_has_been_run(repo, agent, join):
+    runs.bench(repo, agent)
+    join(repo)
+    repo.json("bench", "tasks")
+    assert counted(repo) == (2, 2, 2)
+    assert (runs.bench(repo, agent).paid, counted(repo)) == (1, (1, 1, 1))
+
+
+def test_going_back_from_a_merge_to_its_commits(repo, agent):
+    runs.bench(repo, agent)
+    merge_as_one(repo)
+    runs.bench(repo, agent)
+    repo.git("switch", "--quiet", "main")
+    assert (runs.bench(repo, agent).paid, counted(repo)) == (0, (2, 2, 2))
+
+
+def test_a_variant_that_changed_nothing_is_not_compared_across_amended_tests(repo, agent):
+    runs.bench(repo, "noop", "before")
+    repo.write({"tests/test_flag1.sh": "grep -q 'ON = True' shop/flag1.py\n"})
+    repo.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+    runs.bench(repo, agent, "after")
+    assert "1 task were graded under different settings or tests (the task's tests)" in runs.report(repo).warnings[0]
+
+
+def test_trials_from_before_fresh_do_not_come_back_with_another_setting(repo):
+    agent = repo.with_flags(1).agent("if noted('mended'):\n    " + shop.SWITCH_ON)
+    runs.bench(repo, agent)
+    (repo.notes / "mended").write_text("yes")
+    runs.bench(repo, agent, fresh=True)
+    again = runs.bench(repo, agent, files=AgentFiles(mode="none"))
+    assert (again.reasons, again.paid) == (["solved"], 0)

@@ -82,3 +82,29 @@ def test_a_rivals_patch_is_applied_to_the_files_that_it_was_made_from(repo, hide
     runs.bench(repo, agent, "rival", hide_tests=hide_tests)
     assert runs.bench(repo, agent, hide_tests=not hide_tests, test_timeout=99).regraded == 1
     assert passed(repo) == {"rival": 1, "v": 1}
+
+
+def test_amended_hidden_tests_grade_a_patch_from_then_on(repo):
+    agent = repo.with_flags(1, hide_tests=True).agent(shop.SWITCH_ON)
+    runs.bench(repo, agent)
+    repo.write({"shop/flag0.py": "ON = 1\n", "tests/test_flag0.sh": "grep -q 1 shop/flag0.py\n"})
+    repo.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+    assert "Changed: v solved -> tests_failed (1)" in repo.cli("bench", "regrade")
+    assert "No verdict changed" in repo.cli("bench", "regrade", "--all")
+    assert (runs.bench(repo, agent).reasons, repo.agent_runs) == (["tests_failed"], 1)
+
+
+@pytest.mark.parametrize("base", ["the same", "another"])
+def test_a_rebased_task_is_graded_with_the_edits_of_hooks(repo, base):
+    repo.with_flags(0).commit("Start", {f"shop/flag{n}.py": "ON = False\n" for n in range(2)})
+    tests = {f"tests/test_flag{n}.sh": f"grep -q True shop/flag{n}.py\n" for n in range(2)}
+    repo.commit("Switch on both", {f"shop/flag{n}.py": "ON = True\n" for n in range(2)} | tests)
+    repo.configure(**SHELL_TESTS | {"test_cmd": "cat {tests} | sh -e"})
+    hook = "def pytest_autogpt_modify_tasks(tasks):\n    tasks[0] = replace(tasks[0], test_files=tasks[0].test_files[:1])\n"
+    repo.write({".autogpt/conftest.py": f"from dataclasses import replace\n{hook}"})
+    assert repo.bench(repo.agent("write('shop/flag0.py', 'ON = True')")).reasons == ["solved"]
+    repo.git("switch", "--quiet", "--create", "newer", "main~")
+    if base == "another":
+        repo.commit("Add notes", {"shop/notes.py": "X = 1\n"})
+    repo.git("cherry-pick", "main")
+    assert "Graded 1 stored patch again, at no cost. No verdict changed." in repo.cli("bench", "regrade", "--all")

@@ -103,3 +103,13 @@ def test_a_newer_store_is_not_merged(repo):
     with contextlib.closing(sqlite3.connect(unpack(repo.notes, 2))) as database:
         database.execute("PRAGMA user_version = 3")
     assert "newer version of pytest-autogpt" in repo.cli("bench", "merge", str(repo.notes), status=1)
+
+
+def test_format_1_verdicts_are_not_compared_across_amended_tests(repo):
+    unpack(repo.path, 1)
+    repo.write({"tests/test_flag2.sh": "grep -q 'ON = True' shop/flag2.py\n"})
+    repo.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+    repo.renumber()
+    repo.bench(PLAIN[0], "--autogpt-variant=new")
+    warnings = runs.report(repo, "ruled", "new").warnings
+    assert "The trials of 1 task were graded under different settings or tests (the task's tests)" in warnings[0]

@@ -46,7 +46,7 @@ class Run:
         return len(self.coordinator.trials.regraded)
 
 
-def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, steps=Steps, **options):
+def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, files=None, **options):
     """Run a variant. `agent` is a name, a command or an Agent, and `options` are keys of [bench].
 
     `edit` changes the list of tasks and `hook` each snapshot, as a user's hooks would.
@@ -58,7 +58,7 @@ def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=No
     if hook:
         (repo.path / steady.MARK).unlink(missing_ok=True)
 
-    class Given(steps):
+    class Given(Steps):
         changes_snapshot = hook is not None
 
         def agent(self):
@@ -68,7 +68,9 @@ def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=No
         tasks, _ = project.current_tasks(git, store, settings.TestSettings.of(config))
         recover(RecoveryStore(git, store), lambda *_: found)
         keys = SetUpKeys.of(config.bench, found, [], title_only=False, tasks_edited=False)
-        arm = choose_arm(store.revisions(), variant, keys, AgentFiles(), salt=secrets.token_hex(8) if fresh else None)
+        arm = choose_arm(
+            store.revisions(), variant, keys, files or AgentFiles(), salt=secrets.token_hex(8) if fresh else None
+        )
         plan = Plan(
             repository=str(repo.path),
             checkouts=[],
