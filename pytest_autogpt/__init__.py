@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from pytest_autogpt.agents.base import Agent, Command, Job, Output
     from pytest_autogpt.agents.command import CommandAgent
     from pytest_autogpt.core.errors import AutogptError
-    from pytest_autogpt.core.records import AgentRun, Attempt, Snapshot, Task, Trial, Verdict
+    from pytest_autogpt.core.records import AgentRun, Attempt, Change, Snapshot, Task, Trial, Verdict
 
 __all__ = [
     "Agent",
     "AgentRun",
     "Attempt",
     "AutogptError",
+    "Change",
     "Command",
     "CommandAgent",
     "Job",

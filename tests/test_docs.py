@@ -7,13 +7,18 @@ from pathlib import Path
 import click
 import pytest
 
+from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.comparison import Comparison
-from pytest_autogpt.analysis.outcomes import Score
+from pytest_autogpt.analysis.measures import Rate, Ratio
 from pytest_autogpt.cli import autogpt
+from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Bench, Builtin, Evolve
 from pytest_autogpt.core.options import OPTIONS, PREFIX
 from pytest_autogpt.evolution.report import Measurement, SkillRow
+from pytest_autogpt.reports.recommendation import Recommendation
+from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.tasks import Row
+from pytest_autogpt.reports.variants import SetUp, VariantRow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,7 +39,23 @@ def test_reference_has_every_option_command_and_key():
     text = (ROOT / "docs/reference.md").read_text()
     keys = [
         field.name
-        for record in (Bench, Builtin, Evolve, Score, Comparison, Row, SkillRow, Measurement)
+        for record in (
+            Bench,
+            Builtin,
+            Evolve,
+            Check,
+            Report,
+            Recommendation,
+            VariantRow,
+            SetUp,
+            CheckUse,
+            Rate,
+            Ratio,
+            Comparison,
+            Row,
+            SkillRow,
+            Measurement,
+        )
         for field in fields(record)
     ]
     names = [*(PREFIX + name for name in OPTIONS), *commands(autogpt, "autogpt"), *keys]

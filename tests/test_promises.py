@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import pytest_autogpt
+from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Bench, Builtin, Evolve, Price
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.plugin import fixtures, hookspecs
@@ -23,17 +24,19 @@ NAMES = {
     "skills final_message flags notes duration_s exit_code timed_out",
     "Attempt": "patch run prompt transcript stderr",
     "AutogptError": "",
+    "Change": "task before after",
     "Command": "argv stdin env readable",
     "CommandAgent": "name command read check prepare reads fingerprint",
     "Job": "prompt prompt_file snapshot scratch model effort args budget_usd test_cmd off_limits readable writable",
     "Output": "stdout stderr exit_code timed_out changed snapshot scratch",
     "Snapshot": "path env",
     "Task": "id commit parent date title prompt test_files source_files",
-    "Trial": "id variant revision task repeat started run verdict passed scored flags",
+    "Trial": "id variant revision task repeat started run verdict passed scored flags accepted checks_failed",
     "Verdict": "reason passed scored detail failures failure_count regression_check graded_by flags restored",
 }
 HOOKS = {
     "pytest_autogpt_agent": "config name",
+    "pytest_autogpt_checks": "config",
     "pytest_autogpt_modify_tasks": "config tasks",
     "pytest_autogpt_prepare_snapshot": "config task snapshot",
     "pytest_autogpt_prompt": "config task prompt",
@@ -46,7 +49,8 @@ PLUGIN_OPTIONS = (
 )
 CONFIG = {
     Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd test_timeout env regression "
-    "regression_seconds hide_tests test_globs source_globs sandbox sandbox_writable",
+    "regression_seconds hide_tests test_globs source_globs sandbox sandbox_writable objective margin judge judge_model",
+    Check: "run changed forbid own_tests ask paths timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",
     Evolve: "learner learner_model budget limit train candidates screen repeats retest_after",
     Price: "input output cached_input",

@@ -1,17 +1,15 @@
-"""Whether a variant beats the baseline, and the sentence that says so."""
+"""Whether a variant beats the baseline on the tests, and the sentence that says so."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.error_policy import ErrorPolicy
-from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
+from pytest_autogpt.analysis.measures import Measure
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.rates import compare_rates
 from pytest_autogpt.core.records import Conclusion
 from pytest_autogpt.core.text import count, percent, points
-
-MARGIN = 0.10
-"""How much lower a cheaper variant's pass rate may be. Also the least difference worth planning for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,35 +29,21 @@ class Comparison:
     summary: str
     advice: str
     """What it would take to decide an inconclusive comparison."""
+    measures: dict[str, Measure] = field(default_factory=dict)
 
 
 def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], comparisons: int = 1) -> Comparison:
     """Compare two variants on `tasks`. As many `comparisons` as are made at once share the 5% chance of error."""
     alpha = stats.ALPHA / comparisons
-    differences = [variant.rate(task) - baseline.rate(task) for task in tasks]
-    repeats = min(len(each.scored[task]) for each in (baseline, variant) for task in tasks)
-    low, high = stats.paired_interval(differences, alpha, repeats)
-    ratio = cost_ratio(baseline, variant, tasks)
-
-    verdict, advice = _decide(baseline, variant, tasks, alpha, repeats)
-    alike = [task for task in tasks if not grading_differences([*baseline.scored[task], *variant.scored[task]])]
-    is_in_doubt = verdict != "inconclusive" and len(alike) < len(tasks)
-    if is_in_doubt and (not alike or _decide(baseline, variant, alike, alpha, repeats)[0] != verdict):
-        verdict = "inconclusive"
-        advice = (
-            "The lead rests on tasks on which the two were not graded alike. "
-            f"Run `autogpt bench regrade {baseline.name} {variant.name}`."
-        )
-
-    needed = None
+    found = compare_rates(baseline, variant, tasks, alpha, lambda tasks: _costs(baseline, variant, tasks, alpha)[1])
+    differences, (low, high), verdict = found.differences, found.interval, found.verdict
+    ratio, needed, advice = cost_ratio(baseline, variant, tasks), None, found.obstacle
     if verdict == "inconclusive" and not advice:
-        effect = max(abs(fmean(differences)), MARGIN)
-        noise = stats.variance(differences) if len(tasks) >= 20 else stats.USUAL_NOISE / repeats
-        needed = max(stats.tasks_needed(effect, noise, repeats, alpha), len(tasks) + 1)
+        effect, needed = max(abs(found.mean), stats.MARGIN), found.tasks_needed(alpha)
         advice = (
             f"Proving a difference of {effect * 100:.0f} points would take about {needed:,} tasks, not {len(tasks)}."
         )
-        advice += " Repeats would lower that." if repeats == 1 else ""
+        advice += " Repeats would lower that." if found.repeats == 1 else ""
 
     rates = " against ".join(percent(fmean(map(each.rate, tasks))) for each in (variant, baseline))
     evidence = (
@@ -71,7 +55,7 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         baseline=baseline.name,
         variant=variant.name,
         verdict=verdict,
-        difference=round(fmean(differences), 9),
+        difference=found.mean,
         interval=(low, high),
         confidence=1 - alpha,
         tasks=len(tasks),
@@ -82,34 +66,6 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         summary=f"{variant.name} {claim} {baseline.name}: {evidence}.",
         advice=advice,
     )
-
-
-def _decide(
-    baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float, repeats: int
-) -> tuple[Conclusion, str]:
-    """Return the verdict on `tasks`, and advice if only the leader's errors stand in the way of one."""
-    low, high = stats.paired_interval([variant.rate(task) - baseline.rate(task) for task in tasks], alpha, repeats)
-    claims: list[tuple[Conclusion, Outcomes, Outcomes, float]] = []
-    if low > 0:
-        claims.append(("better", variant, baseline, 0))
-    if high < 0:
-        claims.append(("worse", baseline, variant, 0))
-    elif low > -MARGIN and _costs(baseline, variant, tasks, alpha)[1]:
-        claims.append(("cheaper", variant, baseline, -MARGIN))
-    if not claims:
-        return "inconclusive", ""
-
-    policy = ErrorPolicy([baseline, variant])
-    for verdict, winner, loser, bar in claims:
-        counted = {*tasks, *(task for task in winner.errored if task in loser.scored and task not in winner.scored)}
-        worst = [policy.worst_rate(winner, task) - loser.rate(task) for task in counted]
-        if stats.paired_interval(worst, alpha, repeats)[0] > bar:
-            return verdict, ""
-    leader = claims[0][1]
-    cure = "Run it again to retry them."
-    if any(policy.is_second_try(leader, trial) for trial in leader.trials):
-        cure = "A retry does not undo an error that the agent left unexplained: mend its cause, and run with --fresh."
-    return "inconclusive", f"The lead does not survive counting {leader.name}'s errors as failures. {cure}"
 
 
 def cost_ratio(baseline: Outcomes, variant: Outcomes, tasks: Collection[str]) -> float | None:

@@ -6,7 +6,7 @@ only if it is explained: the agent could tell that its service was at fault, or 
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from pytest_autogpt.agents.base import CRASHED
 from pytest_autogpt.analysis.outcomes import Outcomes
@@ -39,12 +39,17 @@ class ErrorPolicy:
 
     def sure_passes(self, arm: Outcomes, trials: Iterable[Trial]) -> int:
         """Return how many of an arm's trials passed without needing a second try."""
-        return sum(trial.passed and not self.is_second_try(arm, trial) for trial in trials)
+        return sum(arm.succeeds(trial) and not self.is_second_try(arm, trial) for trial in trials)
 
     def worst_rate(self, arm: Outcomes, task: str) -> float:
         """Return an arm's pass rate on a task, with its errors counted as failures."""
         trials = arm.of(task)
         return self.sure_passes(arm, trials) / len(trials)
+
+    def worst_differences(self, winner: Outcomes, loser: Outcomes, tasks: Collection[str]) -> list[float]:
+        """Return the winner's lead on each task with its errors as failures, also on the tasks that they lost it."""
+        lost = (task for task in winner.errored if task in loser.scored and task not in winner.scored)
+        return [self.worst_rate(winner, task) - loser.rate(task) for task in {*tasks, *lost}]
 
 
 def _ended(trial: Trial) -> float:

@@ -2,9 +2,10 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from statistics import fmean
 
 from pytest_autogpt.analysis import stats
@@ -12,10 +13,12 @@ from pytest_autogpt.core.records import Grading, Trial
 
 
 class Outcomes:
-    """One revision's trials, by task."""
+    """One revision's trials, by task. Its rates are of those that `succeeds` holds for: by default, solved ones."""
 
-    def __init__(self, name: str, trials: Iterable[Trial]) -> None:
-        self.name = name
+    def __init__(
+        self, name: str, trials: Iterable[Trial], succeeds: Callable[[Trial], bool] = attrgetter("passed")
+    ) -> None:
+        self.name, self.succeeds = name, succeeds
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
         self.scored: dict[str, list[Trial]] = {}
         """The scored trials of each task. Where merged clones both ran a task, their trials count as its repeats."""
@@ -36,7 +39,7 @@ class Outcomes:
 
     @cached_property
     def _rates(self) -> dict[str, float]:
-        return {task: sum(trial.passed for trial in trials) / len(trials) for task, trials in self.scored.items()}
+        return {task: sum(map(self.succeeds, trials)) / len(trials) for task, trials in self.scored.items()}
 
     def rate(self, task: str) -> float:
         return self._rates[task]

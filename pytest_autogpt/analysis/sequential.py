@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.comparison import MARGIN
+from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.records import Conclusion
 
 STAKES = (0.5, 0.65, 0.8, 0.9, 0.99)

@@ -7,6 +7,10 @@ from statistics import NormalDist, fmean
 
 ALPHA = 0.05
 POWER = 0.8
+MARGIN = 0.10
+"""How much lower a `cheaper` variant's pass rate may be. Also the least difference worth planning for."""
+USUAL_LOG_VARIANCE = 2 * 0.25**2
+"""The variance of the log of a ratio between two runs of one agent on one task, in cost."""
 USUAL_NOISE = 0.26
 """The chance that two runs of one agent disagree on a task, when most tasks are either easy or hard for it."""
 
@@ -60,6 +64,41 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA, repeats:
     correction = _half_step(fmean(each != 0 for each in differences), repeats) / len(padded)
     observed = fmean(differences)
     return max(-1.0, min(low - correction, observed)), min(1.0, max(high + correction, observed))
+
+
+def log_ratio_interval(logs: Sequence[float], alpha: float = ALPHA) -> Interval:
+    """Return a confidence interval for the mean of per-task log ratios.
+
+    It is a t interval whose sum of squares has one usual task's added, so that equal ratios do not look certain. It
+    holds zero until there are enough tasks for a sign test to reach `alpha`, however alike they are.
+    """
+    size, mean = len(logs), fmean(logs)
+    if size < 2:
+        return -math.inf, math.inf
+    margin = t_quantile(alpha, size - 1) * math.sqrt((size * variance(logs) + USUAL_LOG_VARIANCE) / (size - 1) / size)
+    low, high = mean - margin, mean + margin
+    return (low, high) if size >= _fewest_signs(alpha) else (min(low, 0), max(high, 0))
+
+
+def tasks_for_log_ratio(effect: float, noise: float, alpha: float = ALPHA) -> int:
+    """Return how many tasks it takes to detect a mean log ratio with `POWER`. `noise` is the variance of the logs."""
+    tasks, z = _fewest_signs(alpha), NormalDist().inv_cdf(POWER)
+    while abs(effect) * math.sqrt(tasks) < (t_quantile(alpha, tasks - 1) + z) * math.sqrt(
+        noise + USUAL_LOG_VARIANCE / tasks
+    ):
+        tasks = max(tasks + 1, int(tasks * 1.05))
+    return tasks
+
+
+def smallest_saving(tasks: int, repeats: int) -> float | None:
+    """Return the smallest share saved that a comparison would detect with `POWER`, or None if no saving is enough."""
+    savings = (points / 100 for points in range(1, 100))
+    noise = USUAL_LOG_VARIANCE / repeats
+    return next((each for each in savings if tasks_for_log_ratio(math.log(1 - each), noise) <= tasks), None)
+
+
+def _fewest_signs(alpha: float) -> int:
+    return math.ceil(math.log2(2 / alpha))
 
 
 def _half_step(untied: float, repeats: int) -> float:

@@ -50,6 +50,7 @@ def autogpt() -> None:
 
     \b
     autogpt demo                                 see it work, with a scripted agent
+    autogpt init                                 find your linters and other checks
     autogpt bench run --agent oracle --limit 10  check your tasks, at no cost
     autogpt bench run --variant baseline         measure your agent
     autogpt bench run --overlay my-skills        measure it with those files added
@@ -72,7 +73,7 @@ def autogpt() -> None:
 def _bench() -> None:
     """Mine tasks from history, run agents on them, and compare the results.
 
-    Only `run` is needed: it mines and verifies by itself. Only `run` can cost money.
+    Only `run` is needed: it mines and verifies by itself. Only `run`, and a judge in `regrade`, can cost money.
     """
 
 

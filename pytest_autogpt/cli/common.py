@@ -19,6 +19,7 @@ from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import project
+from pytest_autogpt.engine.first_config import ensure_config
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.source import MineOptions
 
@@ -86,7 +87,7 @@ class Opened:
 @contextlib.contextmanager
 def opened(repo: Path) -> Iterator[Opened]:
     git = open_repository(repo.absolute())
-    project.ensure_config(git.path)
+    ensure_config(git.path)
     config = load_config(git.path)
     with Store(git.path) as store:
         yield Opened(git, config, store)

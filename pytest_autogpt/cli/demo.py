@@ -26,24 +26,24 @@ def demo(repo: Path) -> None:
         tasks = sample.build_history(root / "shop")
         agent = sample.write_agent(root / "scripted_agent.py")
         learner = sample.write_learner(root / "scripted_learner.py")
-        sample.write_overlay(root / "conventions")
+        sample.write_overlays(root)
         say(
             [
                 f"{tasks} sample tasks and a scripted agent: no model is called, and its costs are made up.",
-                "The script gets money wrong unless an AGENTS.md tells it the shop's rounding rule.",
+                "Two AGENTS.md files give the shop's rounding rule. `tidy` also forbids debugging output.",
             ]
         )
         run = ["bench", "run", "--agent", agent, "--limit", "10", "-n", "2"]
-        _step(root / "shop", [*run, "--variant", "scripted"], quiet=True)
-        _step(root / "shop", [*run, "--variant", "scripted+conventions", "--overlay", "../conventions"], quiet=True)
+        _step(root / "shop", [*run, "--variant", "baseline", "--overlay", "../rounding"], quiet=True)
+        _step(root / "shop", [*run, "--variant", "tidy", "--overlay", "../tidy"], quiet=True)
         _step(root / "shop", ["bench", "report"], quiet=False)
-        say(["", "Now without that AGENTS.md: a scripted learner proposes rules, and each has to prove itself."])
+        say(["", "Now with no AGENTS.md: a scripted learner proposes rules, and each has to prove itself."])
         _step(root / "shop", ["evolve", "--agent", agent, "--learner", learner, "--promote", "-n", "2"], quiet=False)
     say(
         [
             "",
             "These figures come from a scripted agent and a scripted learner.",
-            "Next, in your own repository: autogpt bench run --agent oracle --limit 10",
+            "Next, in your own repository: autogpt init",
         ]
     )
 

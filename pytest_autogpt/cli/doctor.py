@@ -2,30 +2,35 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.engine import run_plugin_quietly
+from pytest_autogpt.cli.terminal import Terminal
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
 from pytest_autogpt.execution.executors import executor_for
+from pytest_autogpt.plugin.batch import CalibrationBatch, PluginEngine
+from pytest_autogpt.reports.checks import describe_calibration
 from pytest_autogpt.runners.registry import runner_for
 
 OLDEST_GIT = (2, 31)
 TASKS_TRIED = 3
+TASKS_CALIBRATED = 5
 
 
 @click.command()
 @click.option("--agent", help="The agent to check. Default: the config's.")
 @repo_option
 def doctor(repo: Path, agent: str | None) -> None:
-    """Check git, the config, the history, the environment and the agent, at no cost.
+    """Check git, the config, the history, the environment, the agent and your checks, at no cost.
 
     No model is called, so a key that is present but wrong is not noticed.
     """
@@ -39,7 +44,8 @@ def doctor(repo: Path, agent: str | None) -> None:
                 "environment": lambda: _environment(here),
                 "agent": lambda: _agent(here, agent or here.config.bench.agent),
             }
-            healthy = [_check(name, check) for name, check in checks.items()]
+            passed = {name: _check(name, check) for name, check in checks.items()}
+            healthy = [*passed.values(), *(_calibrate(here) if passed["environment"] else ())]
     except AutogptError as error:
         healthy = [_report("config", str(error), ok=False)]
     sys.exit(0 if all(healthy) else 1)
@@ -53,7 +59,7 @@ def _check(name: str, check: Callable[[], str]) -> bool:
 
 
 def _report(name: str, text: str, *, ok: bool) -> bool:
-    say([f"{'ok' if ok else 'FAILED':<8}{name:<13}" + text.replace("\n", "\n" + " " * 21)])
+    say([f"{'ok' if ok else 'FAILED':<8}{name:<12} " + text.replace("\n", "\n" + " " * 21)])
     return ok
 
 
@@ -97,3 +103,26 @@ def _agent(here: Opened, name: str) -> str:
     # This goes through the plugin, which knows the agents that hooks add.
     run_plugin_quietly(here.git.path, {"agent": name}, "--setup-plan", "--autogpt-limit=1")
     return f"{name} can be started"
+
+
+def _calibrate(here: Opened) -> Iterator[bool]:
+    """Apply each check to the newest real fixes, and yield whether it works."""
+    with Terminal() as terminal:
+        batch = CalibrationBatch(lambda done: terminal.progress(f"Trying the checks on real fixes: {done} done"))
+        PluginEngine(here.git.path, {"agent": "noop", "limit": TASKS_CALIBRATED}, None).run_for_free(batch)
+    by_name: dict[str, list[CheckResult]] = {}
+    for (name, _), result in batch.coordinator.calibrations.results.items():
+        by_name.setdefault(name, []).append(result)
+    if not by_name:
+        why = (
+            "none of the newest tasks is valid"
+            if here.config.checks
+            else "`autogpt init` suggests any that the project has"
+        )
+        yield _report("checks", f"none was tried; {why}", ok=True)
+    for name, results in by_name.items():
+        if results[0].kind == "ask":
+            yield _report(name, "is model-judged, which costs money, so it was not tried", ok=True)
+        else:
+            is_broken = any(each.state == "broken" for each in results) and not any(each.counts for each in results)
+            yield _report(name, describe_calibration(results), ok=not is_broken)

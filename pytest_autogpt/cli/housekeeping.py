@@ -1,16 +1,18 @@
 """``autogpt init`` and ``autogpt clean``."""
 
 import shutil
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.cli.common import opened, repo_option, say
-from pytest_autogpt.core.config import config_path, load_config
+from pytest_autogpt.core.config import Config, config_path, load_config
 from pytest_autogpt.core.git import open_repository
 from pytest_autogpt.core.text import count
-from pytest_autogpt.engine import project
+from pytest_autogpt.engine import first_config
+from pytest_autogpt.engine.checks.discovery import Found
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
 from pytest_autogpt.execution.python.uv import cache_root
 from pytest_autogpt.execution.workspace import workspaces_in_use
@@ -19,15 +21,50 @@ from pytest_autogpt.execution.workspace import workspaces_in_use
 @click.command()
 @repo_option
 def init(repo: Path) -> None:
-    """Write .autogpt/config.toml, keeping the values that it has.
+    """Write .autogpt/config.toml, with the checks that the project already has.
 
-    Recognises pytest, vitest, jest, `go test` and `cargo test` projects. Commit the config; run data
-    is ignored by git. Other commands do this by themselves when there is no config.
+    Recognises pytest, vitest, jest, `go test` and `cargo test` projects; their linters, formatters and type
+    checkers; and a changelog habit. For a config that exists, it only suggests checks. Commit the config; run
+    data is ignored by git.
     """
-    root = open_repository(repo.absolute()).path
-    project.write_config(root)
-    bench = load_config(root).bench
-    say([f"{config_path(root)} is ready.", f"Tests will run with: {bench.test_cmd}", "Next: autogpt bench mine"])
+    git = open_repository(repo.absolute())
+    root, path, found = git.path, config_path(git.path), first_config.find_checks(git)
+    if path.exists():
+        added = first_config.add_test_commands(root)
+        say(
+            [
+                f"{path} is there already, "
+                + (f"and now has {' and '.join(added)}." if added else "and was left as it is.")
+            ]
+        )
+    else:
+        first_config.write_config(root, found)
+        say([f"{path} is ready.", *_checks_written(found)])
+    config = load_config(root)
+    say([f"Tests will run with: {config.bench.test_cmd}", *_suggestions(config, found), "Next: autogpt doctor"])
+
+
+def _checks_written(found: Sequence[Found]) -> Iterator[str]:
+    if not found:
+        yield "Found no linter, formatter, type checker or changelog habit, so it has no checks."
+        return
+    yield f"Found {count(len(found), 'check')}. The objective is a patch that passes the tests and these:"
+    width = max(len(each.name) for each in found)
+    for each in found:
+        what = each.check.run or f"a change to {' or '.join(each.check.changed)}"
+        yield f"  {each.name:<{width}}  {what}  ({each.why})"
+
+
+def _suggestions(config: Config, found: Sequence[Found]) -> Iterator[str]:
+    if new := first_config.not_in(config, found):
+        yield from (
+            f"The project has {count(len(new), 'check')} that the config lacks. To use them, add this at its end:",
+            "",
+        )
+        yield from map(first_config.as_toml, new)
+        if config.bench.objective == "tests":
+            yield 'With objective = "accepted" under [bench], checks also decide between variants.'
+        yield "`autogpt bench regrade` applies new checks to stored patches, and runs no agent."
 
 
 @click.command()

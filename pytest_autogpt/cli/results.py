@@ -6,6 +6,7 @@ import click
 
 from pytest_autogpt.analysis.selection import Selection, select, variant_histories
 from pytest_autogpt.cli.common import Opened, find_task, json_option, opened, repo_option, say, say_json
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.serialization import making_many_records
@@ -13,6 +14,7 @@ from pytest_autogpt.core.text import count
 from pytest_autogpt.evolution.report import effect_of, skill_rows, steps
 from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports.markdown import render_markdown
+from pytest_autogpt.reports.recommendation import Recommendation
 from pytest_autogpt.reports.report import Report, build_report
 from pytest_autogpt.reports.show import show_task
 from pytest_autogpt.reports.terminal import describe_difference, render_report
@@ -42,7 +44,7 @@ def report(
     html: Path | None,
     fail_on: str | None,
 ) -> None:
-    """Say whether a change helped, and what it cost.
+    """Say which variant to use, what it gains and what it may lose.
 
     Variants are compared with the baseline, task by task, on the tasks that they all have. With no
     names, every variant is shown but the archived ones and the dry runs `oracle` and `noop`.
@@ -53,11 +55,11 @@ def report(
         if html and not (variants or as_json or fail_on or here.store.revisions()) and Library(here.git.path).entries:
             # A fresh clone has the skills' history, and no trials.
             nothing = Selection(histories={}, shown=[], common=set())
-            _write_html(html, Report(variants=[], comparisons=[], warnings=[]), nothing, here)
+            _write_html(html, Report(recommendation=Recommendation(variant=None, text="")), nothing, here)
             say([f"Wrote {html}, with the skills alone: no trials are stored."])
             return
         selection = select(here.store, here.aliases(), variants, baseline)
-        built = build_report(selection, here.store, here.config.bench)
+        built = build_report(selection, here.store, here.config)
         if html:
             _write_html(html, built, selection, here)
         if as_json:
@@ -67,7 +69,7 @@ def report(
     if html:
         click.echo(f"\nWrote {html}", err=True)
     if fail_on:
-        _gate(built, selection)
+        _gate(built, selection, here.config)
 
 
 def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -> None:
@@ -91,15 +93,21 @@ def _write_html(path: Path, built: Report, selection: Selection, here: Opened) -
     path.write_text(page, "utf-8")
 
 
-def _gate(built: Report, selection: Selection) -> None:
-    if worse := [each for each in built.comparisons if each.verdict == "worse"]:
+def _gate(built: Report, selection: Selection, config: Config) -> None:
+    if worse := [
+        each for each in built.comparisons if "worse" in (each.verdict, each.measures[built.objective].verdict)
+    ]:
         raise AutogptError(f"{worse[0].variant} is proven worse than {worse[0].baseline}.")
     # A gate that passes when the agent was down would guard nothing.
     if len(built.comparisons) < max(1, len(built.variants) - 1):
         raise AutogptError("--fail-on needs a baseline and other variants, all with scored tasks in common.")
-    if any(selection.grading_differences()):
+    wanted = config.bench.objective
+    if wanted != built.objective and (built.checks or wanted != "accepted"):
+        raise AutogptError(f"--fail-on needs the objective, {wanted}, for every variant.")
+    is_unchecked = wanted == "accepted" and any(use.outdated for use in built.checks.values())
+    if is_unchecked or any(selection.grading_differences()):
         raise AutogptError(
-            "--fail-on needs variants that were graded alike. Run `autogpt bench regrade`, which is free."
+            "--fail-on needs variants that were graded alike. Run `autogpt bench regrade`, which runs no agent."
         )
 
 

@@ -40,16 +40,19 @@ FEATURES = [
     Feature("Pay commission on a sale", "commission", "price", "cents(price / 8)", "36", "5"),
 ]
 RULE = "Round money with `cents` from shop.money, never with `round`: the shop rounds halves up.\n"
+TIDY_RULE = "Leave no debugging output behind.\n"
 
 _AGENT = '''\
-"""A scripted agent. It knows each formula, but rounds Python's way unless AGENTS.md says otherwise."""
+"""A scripted agent. It knows each formula, but rounds Python's way and prints, unless AGENTS.md says otherwise."""
 import json, pathlib, sys
 
 prompt = pathlib.Path(sys.argv[1]).read_text()
-notes = pathlib.Path("AGENTS.md")
-knows_the_rule = notes.exists() and "cents" in notes.read_text()
+notes = "".join(path.read_text() for path in pathlib.Path().glob("AGENTS.md"))
+knows_the_rule = "cents" in notes
 for title, (path, code) in {solutions!r}.items():
     if title in prompt:
+        if "cents(" in code and "debugging" not in notes:
+            code = code.replace("    return", "    print('debug')\\n    return")
         pathlib.Path(path).write_text(code if knows_the_rule else code.replace("cents(", "round("))
 print(json.dumps({{"total_cost_usd": 0.11 if knows_the_rule else 0.10}}))
 '''
@@ -73,6 +76,10 @@ _CONFIG = """\
 [bench]
 env = "current"
 test_cmd = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {tests}"
+objective = "accepted"
+
+[checks.no-print]
+forbid = 'print\\('
 
 [evolve]
 train = 4
@@ -115,9 +122,11 @@ def write_learner(script: Path) -> str:
     return _command_for(script, _LEARNER.format(rule=RULE))
 
 
-def write_overlay(folder: Path) -> None:
-    folder.mkdir()
-    (folder / "AGENTS.md").write_text(RULE)
+def write_overlays(root: Path) -> None:
+    """Write the folders `rounding` and `tidy`, each with an AGENTS.md. The second has one more rule."""
+    for name, text in {"rounding": RULE, "tidy": RULE + TIDY_RULE}.items():
+        (root / name).mkdir()
+        (root / name / "AGENTS.md").write_text(text)
 
 
 def _command_for(script: Path, code: str) -> str:

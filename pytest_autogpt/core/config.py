@@ -1,8 +1,9 @@
 """Reading and checking ``.autogpt/config.toml``."""
 
 import difflib
+import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
@@ -10,6 +11,7 @@ import msgspec
 import pathspec
 import tomli
 
+from pytest_autogpt.core.checks import CONFIG_KINDS, NAME, Check
 from pytest_autogpt.core.errors import AutogptError
 
 FOLDER = ".autogpt"
@@ -19,7 +21,16 @@ T = TypeVar("T")
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Dollars = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
+Objective = Literal["tests", "accepted", "cost", "time"]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+_CHECK_KEYS = {
+    "paths": ("run", "forbid", "ask"),
+    "timeout": ("run", "ask"),
+    "judge": ("ask",),
+    "judge_model": ("ask",),
+}
+"""The further keys of a check, each with the kinds that take it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +55,10 @@ class Bench:
     source_globs: tuple[str, ...] = ()
     sandbox: bool = False
     sandbox_writable: tuple[str, ...] = ()
+    objective: Objective = "tests"
+    margin: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.1
+    judge: str = ""
+    judge_model: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +114,7 @@ class Config:
     evolve: Evolve = Evolve()
     builtin: Builtin = Builtin()
     prices: dict[str, Price] = field(default_factory=dict)
+    checks: dict[str, Check] = field(default_factory=dict)
 
 
 def config_path(root: Path) -> Path:
@@ -121,25 +137,76 @@ def load_config(root: Path) -> Config:
     try:
         data = tomli.loads(read_config_text(path))
     except tomli.TOMLDecodeError as error:
-        raise AutogptError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+        hint = " Put a pattern in single quotes, where a backslash is plain text." if "\\" in str(error) else ""
+        raise AutogptError(f"{path} is not valid TOML: {error}. Correct that line.{hint}") from None
     if stray := [key for key in data if key in Bench.__annotations__]:
         raise AutogptError(f"{path}: `{stray[0]}` is outside any table. Put it under a [bench] line.")
     _reject_unknown(data, Config.__annotations__, str(path))
     prices = _as_table(data.get("prices", {}), f"{path} [prices]")
+    checks = _as_table(data.get("checks", {}), f"{path} [checks]")
+    bench = _read_table(data.get("bench", {}), Bench, f"{path} [bench]")
     config = Config(
-        bench=_read_table(data.get("bench", {}), Bench, f"{path} [bench]"),
+        bench=bench,
         evolve=_read_table(data.get("evolve", {}), Evolve, f"{path} [evolve]"),
         builtin=_read_table(data.get("builtin", {}), Builtin, f"{path} [builtin]"),
         prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
+        checks={name: _read_check(name, row, bench, f"{path} [checks.{name}]") for name, row in checks.items()},
     )
-    for key in ("agent", "test_cmd", "setup_cmd"):
-        if "\xa0" in getattr(config.bench, key):
-            raise AutogptError(f"{path} [bench]: `{key}` holds a no-break space, as pasted text can. Type it again.")
-    try:
-        pathspec.GitIgnoreSpec.from_lines([*config.bench.test_globs, *config.bench.source_globs])
-    except ValueError as error:
-        raise AutogptError(f"{path} [bench]: {error}. Write globs as in a .gitignore file.") from None
+    _check_commands(bench, ("agent", "test_cmd", "setup_cmd", "judge"), f"{path} [bench]")
+    _check_globs([*bench.test_globs, *bench.source_globs], f"{path} [bench]")
     return config
+
+
+def _read_check(name: str, value: object, bench: Bench, where: str) -> Check:
+    if not isinstance(value, dict):
+        raise AutogptError(f"{where} is not a table. Give each check a line such as [checks.lint], and its keys below.")
+    if not re.fullmatch(NAME, name):
+        raise AutogptError(f"{where}: that cannot name a check. Use up to 60 letters, digits and . - _")
+    if misplaced := [key for key in value if key in Bench.__annotations__ and key not in Check.__annotations__]:
+        raise AutogptError(f"{where}: `{misplaced[0]}` is a key of [bench]. Move it under that line.")
+    one_glob = {key: [value[key]] for key in ("changed", "paths") if isinstance(value.get(key), str)}
+    check = _read_table(value | one_glob, Check, where)
+    if len(check.kinds) != 1:
+        has = " and ".join(f"`{kind}`" for kind in check.kinds) or "none"
+        raise AutogptError(f"{where}: a check needs exactly one of {', '.join(CONFIG_KINDS)}, and this has {has}.")
+    for key, kinds in _CHECK_KEYS.items():
+        if key in value and check.kind not in kinds:
+            raise AutogptError(f"{where}: `{key}` has no meaning beside `{check.kind}`. Remove it.")
+    _check_commands(check, ("run", "judge"), where)
+    _check_globs([*check.changed, *check.paths], where)
+    if stray := re.search(r"(?<!\$)\{(?!files\})(file\w*|paths?|tests)\}", check.run):
+        raise AutogptError(f"{where}: `run` cannot use {stray[0]}. Write {{files}} for the changed files.")
+    if check.forbid:
+        _check_pattern(check.forbid, where)
+    if check.ask and not check.judge:
+        check = replace(check, judge=bench.judge, judge_model=check.judge_model or bench.judge_model)
+    if check.ask and not check.judge:
+        raise AutogptError(f'{where}: `ask` needs an agent to answer it. Add a line such as judge = "claude".')
+    return check
+
+
+def _check_commands(table: Bench | Check, keys: Collection[str], where: str) -> None:
+    for key in keys:
+        if "\xa0" in getattr(table, key):
+            raise AutogptError(f"{where}: `{key}` holds a no-break space, as pasted text can. Type it again.")
+
+
+def _check_globs(globs: list[str], where: str) -> None:
+    try:
+        pathspec.GitIgnoreSpec.from_lines(globs)
+    except ValueError as error:
+        raise AutogptError(f"{where}: {error}. Write globs as in a .gitignore file.") from None
+
+
+def _check_pattern(pattern: str, where: str) -> None:
+    if "\b" in pattern:
+        raise AutogptError(f"{where}: in double quotes, \\b is a backspace. Put `forbid` in single quotes.")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise AutogptError(
+            f"{where}: `forbid` is not a regular expression: {error}. Put a backslash before a plain ( [ or *."
+        ) from None
 
 
 def _as_table(value: object, where: str) -> dict[str, Any]:

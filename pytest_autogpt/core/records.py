@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
 
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.keys import differing_keys
 from pytest_autogpt.core.trees import File, Tree
 
@@ -46,6 +47,17 @@ class Sources:
     @property
     def after(self) -> Tree:
         return {path: file for path, file in (self.before | self.changes).items() if file is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """A patch or a real fix, as a plugin's check is given it."""
+
+    task: Task
+    before: dict[str, str]
+    """The earlier text of each file that it edits or deletes, by path."""
+    after: dict[str, str]
+    """The text of each file that it edits or adds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,6 +150,8 @@ class Revision:
     """A variant's revisions replay each other's trials only if they share this. ``--autogpt-fresh`` draws a new one."""
     includes: tuple[str, ...] = ()
     """The format 1 revision that it continues, whose trials count as its own."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The names of its `agent` and `overlay` for a reader. `setup` has only keys for them."""
     format: int = 2
     """Format 1 kept the grading settings in `setup`, and recorded no inputs of its trials."""
 
@@ -288,6 +302,9 @@ class Trial:
     ended: float = 0.0
     stored_task: str = ""
     """The id that its task had when it ran, if `task` has since been replaced by today's."""
+    checks: dict[str, CheckResult] = field(default_factory=dict)
+    lines: tuple[int, int] | None = None
+    """For a solved trial, how many lines its patch adds and removes outside tests, and how many the real fix does."""
 
     def on_task(self, task: str) -> "Trial":
         """Return the trial as one of `task`, which is the same change under another id."""
@@ -312,6 +329,19 @@ class Trial:
         return self.verdict is not None and self.verdict.passed
 
     @property
+    def checks_failed(self) -> tuple[str, ...]:
+        return tuple(name for name, result in self.checks.items() if result.state == "failed")
+
+    @property
+    def accepted(self) -> bool | None:
+        """Whether it is solved and passes every check that counts. None with no checks, or while a judge is unasked."""
+        if not (self.checks and self.scored):
+            return None
+        if not self.passed or self.checks_failed:
+            return False
+        return None if any(result.state == "waiting" for result in self.checks.values()) else True
+
+    @property
     def flags(self) -> tuple[str, ...]:
-        flags = (*(self.run.flags if self.run else ()), *(self.verdict.flags if self.verdict else ()))
-        return tuple(dict.fromkeys(flags))
+        sources = filter(None, (self.run, self.verdict, *self.checks.values()))
+        return tuple(dict.fromkeys(flag for source in sources for flag in source.flags))

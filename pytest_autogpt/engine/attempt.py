@@ -122,7 +122,7 @@ def start_agent(command: Command, prepared: PreparedWorkspace, timeout: float) -
 
 def _real_fix(context: TaskContext, code: Path) -> bytes:
     """Return the real fix as a patch to the files on disk, which set-up or an overlay may have changed."""
-    paths = [path for path in context.paths if context.start.get(path) != context.fixed.get(path)]
+    paths = [path for path in context.paths if context.shown.get(path) != context.fixed.get(path)]
     old = {path: file for path in paths if (file := read_file(code / path))}
     new = {
         path: context.fixed[path] for path in paths if path in context.fixed and context.fixed[path].mode != SUBMODULE

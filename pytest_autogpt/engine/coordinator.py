@@ -8,6 +8,7 @@ from pytest_autogpt.analysis.selection import Aliases, outcomes_of, usual_cost
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.checks.shared import Calibrations, JudgeAnswers
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import RecoveryStore
 from pytest_autogpt.engine.register import TrialRegister
@@ -44,6 +45,8 @@ class RunCoordinator:
     repository: RepositoryReader
     verifications: SharedVerifications
     trials: TrialRegister
+    calibrations: Calibrations
+    answers: JudgeAnswers
     budget: Budget
     recovery: RecoveryStore
 
@@ -51,6 +54,7 @@ class RunCoordinator:
         """Give up whatever the calling worker holds, because its item is over or it has died."""
         self.budget.settle()
         self.verifications.release()
+        self.answers.release()
 
 
 def open_run(git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[RunCoordinator, Plan]:
@@ -63,6 +67,8 @@ def open_run(git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliase
         repository=RepositoryReader(git),
         verifications=SharedVerifications(store, plan),
         trials=TrialRegister(git, store, plan, budget, aliases),
+        calibrations=Calibrations(),
+        answers=JudgeAnswers(store, budget),
         budget=budget,
         recovery=RecoveryStore(git, store),
     )

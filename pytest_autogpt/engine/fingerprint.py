@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from types import ModuleType
 
 from pytest_autogpt.agents.base import Agent
@@ -17,6 +18,7 @@ from pytest_autogpt.core.keys import digest
 
 SNAPSHOT_HOOK = "pytest_autogpt_prepare_snapshot"
 TASKS_HOOK = "pytest_autogpt_modify_tasks"
+CHECKS_HOOK = "pytest_autogpt_checks"
 SET_UP = (
     SNAPSHOT_HOOK,
     "pytest_autogpt_prompt",
@@ -49,6 +51,17 @@ def of_functions(functions: Iterable[Callable[..., object]]) -> str:
     for function in functions:
         if module := inspect.getmodule(function):
             code.add(module, [function.__qualname__.partition(".")[0]])
+    return code.key()
+
+
+def of_callable(function: Callable[..., object]) -> str:
+    """Return a key for a check's code. A lambda or a partial has no name to look up, so its hook stands in."""
+    while isinstance(function, partial):
+        function = function.func
+    named = function if hasattr(function, "__qualname__") else type(function)
+    code = _Code(follow_imports=True)
+    if module := inspect.getmodule(named):
+        code.add(module, [named.__qualname__.partition(".")[0], CHECKS_HOOK])
     return code.key()
 
 

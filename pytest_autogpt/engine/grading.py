@@ -8,7 +8,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, RegressionSuite, Verdict, Verification
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.regression import find_regressions
-from pytest_autogpt.execution.patch import apply_patch
 from pytest_autogpt.runners.results import Results, passing
 from pytest_autogpt.tasks.testing import TaskTester
 from pytest_autogpt.tasks.verification import verify
@@ -43,7 +42,7 @@ def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> 
 
     context = tester.context
     protection = context.protection(verification)
-    patched = apply_patch(context.shown, attempt.patch)
+    patched = context.patched(attempt.patch)
     tree = protection.restore(patched)
     restored = protection.tampered(context.shown, patched, tree)
     flags = {"edited_tests" if context.layout.role(path) == "test" else "edited_settings" for path in restored}

@@ -5,7 +5,7 @@ import os
 import traceback
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 
@@ -25,6 +25,8 @@ from pytest_autogpt.execution.patch import apply_patch, make_patch, rebased
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.tasks.context import TaskContext
 
+Role = Literal["trial", "learner", "judge"]
+
 LARGEST_SCRATCH = 50_000_000
 """How many bytes of an agent's scratch files are stored with its output."""
 
@@ -40,8 +42,8 @@ class RecoveryRecord:
     """What it takes to collect an agent's work. It lies beside the snapshot, for a later run if this one is killed."""
 
     trial: str
-    """The id of the trial, or the name of the learner's folder in the store."""
-    is_learner: bool = False
+    """The id of the trial, or the name of the learner's or judge's folder in the store."""
+    role: Role = "trial"
     config: Config
     prompt: str
     notes: list[str]
@@ -98,8 +100,8 @@ def collect_trial(context: TaskContext, workspace: Workspace, record: RecoveryRe
     )
 
 
-def collect_learner(workspace: Workspace, record: RecoveryRecord, done: Finished) -> RawOutput:
-    """Return a learner's output, whose patch adds the files that it wrote under ``candidates/``."""
+def collect_side_run(workspace: Workspace, record: RecoveryRecord, done: Finished) -> RawOutput:
+    """Return a learner's or judge's output, whose patch adds the files that it wrote under ``candidates/``."""
     changes, _ = changes_since(record.manifest, workspace.code, {}, (), ())
     written = {path: file for path, file in changes.items() if file and path.startswith("candidates/")}
     return replace(_raw_output(workspace, record, done), patch=make_patch({}, written), changed_source=bool(written))

@@ -11,13 +11,21 @@ from pytest_autogpt.engine.revisions import Arm
 
 
 @dataclass(frozen=True, kw_only=True)
+class JudgeSetUp:
+    agent: str
+    """The judge's key."""
+    files: dict[str, str]
+    """The text of the checkout's files that its question names, which is the same for every variant."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     repository: str
     checkouts: list[str]
     config: Config
     arms: list[Arm]
     tasks: list[Task]
-    mode: Literal["run", "verify", "regrade"] = "run"
+    mode: Literal["run", "verify", "regrade", "calibrate"] = "run"
     repeat: int = 1
     keep: bool = False
     graded_alike: tuple[Revision, ...] = ()
@@ -28,6 +36,8 @@ class Plan:
     """Whether to verify again the tasks that were lost to their environment."""
     snapshot_hooks: str = ""
     """A key for the code of the hooks that change every snapshot, and so can change a test's result."""
+    judges: dict[str, JudgeSetUp] = field(default_factory=dict)
+    """The judge of each `ask` check, by the check's name. It is empty in a run that must cost nothing."""
     modules: dict[str, str] = field(default_factory=dict)
     """The conftest and the Python files beside it, for workers outside the repository."""
     scripts: dict[str, tuple[str, bytes]] = field(default_factory=dict)

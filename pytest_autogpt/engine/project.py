@@ -1,31 +1,17 @@
-"""A repository's ``.autogpt`` folder: making it, and keeping its tasks in step with the history."""
+"""Keeping a repository's stored tasks in step with its history."""
 
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-import tomlkit
-
-from pytest_autogpt.core.config import Bench, config_path, load_config, read_config_text
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import TestSettings
-from pytest_autogpt.runners.registry import detect_commands
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.registry import find_tasks, list_sources, state_of_sources
 from pytest_autogpt.tasks.source import MineOptions
-
-_COMMENTS = {
-    "agent": "claude, codex, builtin, or a command with {prompt} or {prompt_file}",
-    "test_cmd": "{tests}: the task's test files",
-    "setup_cmd": "runs in each snapshot, in a shell",
-    "timeout": "seconds for each agent run",
-}
-_IGNORED = ("/data/", "__pycache__/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,30 +21,6 @@ class Mining:
     options: MineOptions
     inputs: str
     funnel: Funnel
-
-
-def write_config(root: Path) -> None:
-    """Add the basic keys that are missing, and leave the rest as the user wrote it."""
-    load_config(root)
-    path = config_path(root)
-    document = tomlkit.parse(read_config_text(path))
-    test_cmd, setup_cmd = detect_commands(root)
-    values = {"agent": Bench.agent, "test_cmd": test_cmd, "setup_cmd": setup_cmd, "timeout": Bench.timeout}
-    bench = document.setdefault("bench", tomlkit.table())
-    missing = [key for key in values if key not in bench]
-    for key in missing:
-        item = tomlkit.item(values[key])
-        bench[key] = item if isinstance(bench, tomlkit.items.InlineTable) else item.comment(_COMMENTS[key])
-    if missing:
-        _write(path, tomlkit.dumps(document))
-    _ignore_run_data(root)
-
-
-def ensure_config(root: Path) -> None:
-    if config_path(root).exists():
-        _ignore_run_data(root)
-    else:
-        write_config(root)
 
 
 def current_tasks(
@@ -102,17 +64,3 @@ def _show_progress(commits: int) -> None:
 def _show(line: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
-
-
-def _ignore_run_data(root: Path) -> None:
-    path = config_path(root).with_name(".gitignore")
-    lines = path.read_text().splitlines() if path.exists() else []
-    if missing := [line for line in _IGNORED if line not in lines]:
-        _write(path, "\n".join([*lines, *missing, ""]))
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        write_whole(path, text.encode())
-    except OSError as error:
-        raise AutogptError(f"Cannot write {path}: {error.strerror}. Mend that and run again.") from None

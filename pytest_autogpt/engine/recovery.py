@@ -12,10 +12,11 @@ from pytest_autogpt.core.records import AgentRun, RawOutput, Sources, Task, Verd
 from pytest_autogpt.core.serialization import UNREADABLE
 from pytest_autogpt.core.settings import AgentSettings, TestSettings
 from pytest_autogpt.engine import fingerprint
-from pytest_autogpt.engine.output import RecoveryRecord, collect_learner, collect_trial, is_unsaved, read_output
+from pytest_autogpt.engine.output import RecoveryRecord, collect_side_run, collect_trial, is_unsaved, read_output
 from pytest_autogpt.execution.executor import read_finished
 from pytest_autogpt.execution.workspace import Workspace, abandoned_workspaces
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.folders import TrialFiles
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.files import with_commits
 from pytest_autogpt.tasks.registry import load_sources
@@ -41,8 +42,8 @@ class RecoveryStore:
         self._git, self._store = git, store
 
     def waiting(self, record: RecoveryRecord) -> Waiting:
-        if record.is_learner:
-            files = self._store.learner_files(record.trial)
+        if record.role != "trial":
+            files = self._side_files(record)
             return Waiting(
                 is_ours=files.folder.is_dir(), is_missing=files.folder.is_dir() and not files.has_unread_output
             )
@@ -56,8 +57,8 @@ class RecoveryStore:
         return Waiting(is_ours=True, is_missing=True, task=task, sources=load_sources(self._git, task))
 
     def save_output(self, record: RecoveryRecord, output: RawOutput) -> None:
-        if record.is_learner:
-            self._store.learner_files(record.trial).write_output(output)
+        if record.role != "trial":
+            self._side_files(record).write_output(output)
         else:
             self._store.save_output(record.trial, output)
 
@@ -67,6 +68,9 @@ class RecoveryStore:
     def save_failure(self, trial: str, problem: str) -> None:
         detail = f"The agent's work could not be collected. {problem}"
         self._store.save_verdict(trial, Verdict(reason="harness", detail=detail))
+
+    def _side_files(self, record: RecoveryRecord) -> TrialFiles:
+        return (self._store.judge_files if record.role == "judge" else self._store.learner_files)(record.trial)
 
 
 def recover(store: RecoveryStore, find_agent: AgentFinder, *, remove_kept: bool = False) -> int:
@@ -93,7 +97,7 @@ def _store_run(store: RecoveryStore, find_agent: AgentFinder, workspace: Workspa
     if not (waiting.is_missing and finished):
         return waiting.is_ours
     if not (waiting.task and waiting.sources):
-        store.save_output(record, collect_learner(workspace, record, finished))
+        store.save_output(record, collect_side_run(workspace, record, finished))
         return True
     context = TaskContext(waiting.task, waiting.sources, TestSettings.of(record.config))
     try:

@@ -8,7 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.selection import Aliases, outcomes_of
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
@@ -40,6 +42,11 @@ class Gradable:
     """Whether it ran with hidden tests, which decides what its patch applies to."""
     code: str
     """For a trial that ran under another task id, the key of the files that it began from."""
+    is_benchmark: bool
+    """Whether checks apply to it. Evolution's own trials are scored by their tests alone."""
+    is_dry_run: bool
+    was_checked: bool
+    """Whether this run has checked it, so that a check which gave no answer is not tried yet again."""
 
 
 class TrialRegister:
@@ -57,6 +64,8 @@ class TrialRegister:
         self.results: list[Result] = []
         self.regraded: dict[str, tuple[Trial, Trial]] = {}
         """Each trial whose stored patch was graded again, before and after, by its id."""
+        self.checked: dict[str, Trial] = {}
+        """The trials whose checks this run has applied, by id."""
         self.bought_again: Counter[str] = Counter()
         """How many trials were paid for in place of stored ones, by what differed."""
         self.on_notice: Callable[[str], None] = lambda line: None
@@ -123,6 +132,13 @@ class TrialRegister:
             if before.is_paid_for and before.verdict and trial not in self._begun:
                 self.regraded[trial] = (self.regraded.get(trial, (before,))[0], after)
 
+    def save_checks(self, trial: str, checks: dict[str, CheckResult], lines: tuple[int, int] | None) -> None:
+        with self._storing():
+            self.checked[trial] = self._store.save_checks(trial, checks, lines)
+
+    def patch(self, trial: str) -> bytes:
+        return self._store.files(self._trial(trial)).patch.read_bytes()
+
     def output(self, trial: str) -> RawOutput:
         return self._store.files(self._trial(trial)).read_output()
 
@@ -140,6 +156,9 @@ class TrialRegister:
                 trial=trial,
                 hide_tests=revision.hides_tests,
                 code="" if trial.task == task else self._code(trial, revision),
+                is_benchmark=not revision.purpose,
+                is_dry_run=is_dry_run(revision.variant),
+                was_checked=trial.id in self.checked,
             )
             for trial, revision in found
             if trial.run and trial.is_paid_for and not trial.awaits_fixture

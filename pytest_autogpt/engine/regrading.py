@@ -8,9 +8,10 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Grading, Revision, Task, Trial, Verification
 from pytest_autogpt.core.settings import TestSettings
+from pytest_autogpt.engine.checking import check_task
 from pytest_autogpt.engine.inputs import CODE, code_key
 from pytest_autogpt.engine.plan import Plan
-from pytest_autogpt.engine.register import Gradable, TrialRegister
+from pytest_autogpt.engine.register import TrialRegister
 from pytest_autogpt.engine.worker import InvalidTaskError, LoadedTask, Worker
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.history.files import with_commits
@@ -34,7 +35,7 @@ def regrade_task(
             for each in trials.gradable(task.id)
             if each.trial.id not in failures
             and (_is_stale(each.trial, wanted) or (not number and _is_asked_for(each.trial, on_demand, everything)))
-            and _patch_applies(each, task)
+            and task.is_base_of(each)
         ]
         if not stale:
             break
@@ -54,16 +55,11 @@ def _is_asked_for(trial: Trial, on_demand: bool, everything: bool) -> bool:
     return everything if trial.scored else on_demand
 
 
-def _patch_applies(gradable: Gradable, task: LoadedTask) -> bool:
-    """Return whether the trial began from this task's code. After a rebase onto another base it did not."""
-    trial, context = gradable.trial, task.tester_for(hide_tests=gradable.hide_tests).context
-    return trial.task == task.id or gradable.code == context.code_key
-
-
 def regrade_on_demand(task: LoadedTask, worker: Worker) -> Verification:
-    """Verify a task and renew its verdicts, for ``bench regrade``. Raise the first error, if any is left."""
+    """Verify a task and renew its verdicts and checks, for ``bench regrade``. Raise the first error, if any is left."""
     verification = task.verification()
     failures = regrade_task(task, worker.coordinator.trials, on_demand=True, everything=worker.plan.regrade_all)
+    check_task(task, worker.coordinator.trials, everything=worker.plan.regrade_all)
     for error in failures.values():
         raise error
     return verification

@@ -14,7 +14,7 @@ from pytest_autogpt.core.settings import changed_settings
 from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.store.upgrade import released_id
 
-_NOT_SET_UP = {"agent", "budget", "sandbox_writable"}
+_NOT_SET_UP = {"agent", "budget", "sandbox_writable", "objective", "margin", "judge", "judge_model"}
 _ONLY_GRADING = {"test_timeout", "regression", "regression_seconds"}
 _GLOBS = {"test_globs", "source_globs"}
 
@@ -72,6 +72,7 @@ def choose_arm(
     *,
     salt: str | None = None,
     purpose: str = "",
+    labels: Mapping[str, str] | None = None,
 ) -> Arm:
     """Return the arm of a set-up. With no `salt` it goes on from its last run; a new one asks for new trials."""
     choice = _given(agent_files="" if files.mode == "history" else files.mode, without=files.without)
@@ -108,7 +109,7 @@ def choose_arm(
         salt=salt,
     )
     return Arm(
-        revision=replace(revision, includes=revision.includes or adoptable[-1:]),
+        revision=replace(revision, includes=revision.includes or adoptable[-1:], labels=dict(labels or {})),
         files=files,
         related=tuple(name for each in related or [o for o in own if o.salt == salt] for name in each.ids),
         adoptable=adoptable,

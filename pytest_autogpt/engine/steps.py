@@ -77,7 +77,8 @@ class Steps:
 
     @cached_property
     def loaded(self) -> LoadedTask:
-        if self.worker.coordinator.budget.is_exhausted() and not self.trials.may_replay(self.slot.key):
+        is_out_of_money = self.worker.plan.mode != "regrade" and self.worker.coordinator.budget.is_exhausted()
+        if is_out_of_money and not self.trials.may_replay(self.slot.key):
             raise NotStartedError
         return self.worker.load(self.slot.task, self.task())
 

@@ -2,13 +2,14 @@
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Verdict
+from pytest_autogpt.engine.checking import check_task
 from pytest_autogpt.engine.register import Result
 from pytest_autogpt.engine.regrading import regrade_task
 from pytest_autogpt.engine.steps import Steps
 
 
 def run_trial(steps: Steps) -> Result:
-    """Replay a trial, or pay for it, and grade its patch. Each stage that is already stored is passed over.
+    """Replay a trial, or pay for it, and grade and check its patch. Each stage that is already stored is passed over.
 
     Raises InvalidTaskError if the task cannot be scored, and NotStartedError if the budget does not allow an agent.
     """
@@ -34,4 +35,6 @@ def run_trial(steps: Steps) -> Result:
     failures = regrade_task(task, coordinator.trials)
     if trial.id in failures:
         raise failures[trial.id]
+    # The project's checks have no say in the verdict. They decide whether a solved trial is also accepted.
+    check_task(task, coordinator.trials)
     return coordinator.trials.finish(steps.slot.key, trial.id)

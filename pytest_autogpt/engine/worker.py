@@ -1,18 +1,25 @@
 """A process that runs trials, and a task that it has loaded."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Attempt, Grading, Snapshot, Sources, Task, Verification
+from pytest_autogpt.core.records import Attempt, Environment, Grading, Snapshot, Sources, Task, Verification
 from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings, changed_settings, grading_settings
+from pytest_autogpt.engine import fingerprint
+from pytest_autogpt.engine.checks.checker import ActiveCheck, CheckFunction, TaskChecker
+from pytest_autogpt.engine.checks.judge import Judge
 from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.grading import grade
 from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.engine.recovery import AgentFinder
+from pytest_autogpt.engine.register import Gradable
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.tasks.context import TaskContext
@@ -37,8 +44,11 @@ class Worker:
         plan: Plan,
         *,
         prepare_hook: Callable[[Snapshot, Task], object] = lambda snapshot, task: None,
+        find_agent: AgentFinder = agent_named,
+        hook_checks: Callable[[], Mapping[str, CheckFunction]] = dict,
         is_remote: bool = False,
     ) -> None:
+        self._find_agent, self._hook_checks = find_agent, hook_checks
         self.coordinator, self.plan, self.is_remote = coordinator, plan, is_remote
         self.context = WorkerContext(
             repository=Path(plan.repository),
@@ -50,6 +60,24 @@ class Worker:
         self._reader = SourceReader(coordinator.repository.blobs)
         self.variables = clean_variables()
         """The process's variables before any fixture has run."""
+
+    @cached_property
+    def checks(self) -> dict[str, ActiveCheck]:
+        """The config's checks, and then those of hooks."""
+        checks = {name: ActiveCheck(check=check) for name, check in self.plan.config.checks.items()}
+        for name, set_up in self.plan.judges.items():
+            judge = Judge(
+                check=checks[name].check,
+                set_up=set_up,
+                config=self.plan.config,
+                worker=self.context,
+                answers=self.coordinator.answers,
+                find_agent=self._find_agent,
+            )
+            checks[name] = replace(checks[name], judge=judge, version=digest(set_up))
+        for name, function in self._hook_checks().items():
+            checks[name] = ActiveCheck(check=Check(), function=function, version=fingerprint.of_callable(function))
+        return checks
 
     def load(self, planned: Task, edited: Task) -> "LoadedTask":
         """Read a task's files. `edited` is the same task after the user's fixture has had its say."""
@@ -73,6 +101,28 @@ class LoadedTask:
             context = TaskContext(self._task, self._sources, replace(self._settings, hide_tests=hide_tests))
             self._testers[hide_tests] = TaskTester(context, self._worker.context)
         return self._testers[hide_tests]
+
+    def is_base_of(self, gradable: Gradable) -> bool:
+        """Return whether a trial began from this task's code. After a rebase onto another base it did not."""
+        context = self.tester_for(hide_tests=gradable.hide_tests).context
+        return gradable.trial.task == self.id or gradable.code == context.code_key
+
+    @property
+    def check_names(self) -> list[str]:
+        return list(self._worker.checks)
+
+    def checker_for(self, *, hide_tests: bool) -> TaskChecker:
+        bench, hooks = self._worker.plan.config.bench, self._worker.plan.snapshot_hooks
+        return TaskChecker(
+            self.tester_for(hide_tests=hide_tests),
+            self._worker.checks,
+            self._worker.coordinator.calibrations,
+            environment=self._environment,
+            content=self._content,
+            conditions=digest(
+                [bench.setup_cmd, bench.env, bench.test_cmd, bench.test_globs, bench.source_globs, hooks]
+            ),
+        )
 
     def verification(self) -> Verification:
         """Return the task's verification, which is made now if none is stored. Raise InvalidTaskError if it failed."""
@@ -119,6 +169,12 @@ class LoadedTask:
         self._worker.coordinator.trials.save_verdict(
             trial, verdict, grading if verdict.scored else None, tester.take_log()
         )
+
+    def _environment(self) -> Environment:
+        try:
+            return self.verification().environment
+        except InvalidTaskError as error:
+            raise AutogptError(f"the task is no longer valid ({error})") from None
 
     def _stored(self) -> Verification | None:
         return self._verifications.stored(self._task, self._content)

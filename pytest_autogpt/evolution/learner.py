@@ -1,7 +1,4 @@
-"""Running an agent on something other than a task: it is given files, and the candidates that it writes are kept.
-
-As in a trial, its output is stored before it is read, so that a kill or a fault in `read` does not buy it twice.
-"""
+"""Running the learner: it is given files, and the candidates that it writes are kept."""
 
 import secrets
 import time
@@ -9,28 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_autogpt.core.files import write_whole
-from pytest_autogpt.core.records import AgentRun, RawOutput, Snapshot
+from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.settings import AgentSettings, EnvironmentSettings
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.attempt import new_job, start_agent
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.output import (
-    RecoveryRecord,
-    collect_learner,
-    is_unsaved,
-    mark_saved,
-    read_output,
     read_stored_output,
 )
+from pytest_autogpt.engine.side_runs import run_aside
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.execution.checkout import check_out
 from pytest_autogpt.execution.context import WorkerContext
-from pytest_autogpt.execution.executor import own_python
-from pytest_autogpt.execution.manifest import take_manifest
 from pytest_autogpt.execution.patch import apply_patch
-from pytest_autogpt.execution.prepare import PreparedWorkspace
-from pytest_autogpt.execution.variables import clean_variables
-from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.store import Store
 from pytest_autogpt.store.folders import TrialFiles
 
@@ -64,51 +50,18 @@ def run_learner(
     store: Store, request: str, learner: SetUp, prompt: str, given: Tree, *, repository: Path, budget: Budget
 ) -> LearnerRun:
     """Run the learner on the files `given`. `request` is the key by which `stored_run` would find this run."""
-    agent, config = (
-        learner.agent,
-        replace(learner.config, bench=replace(learner.config.bench, trial_budget=budget.left)),
+    config = replace(learner.config, bench=replace(learner.config.bench, trial_budget=budget.left))
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    files = store.learner_files(name)
+    worker = WorkerContext(
+        repository=repository, settings=EnvironmentSettings.of(config), checkouts=tuple(map(Path, learner.checkouts))
     )
-    settings, name = AgentSettings.of(config), f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-    files, workspace = store.learner_files(name), Workspace.create()
-    try:
-        worker = WorkerContext(
-            repository=repository,
-            settings=EnvironmentSettings.of(config),
-            checkouts=tuple(map(Path, learner.checkouts)),
-        )
-        prepared = _prepare(workspace, given, worker)
-        notes = agent.prepare(prepared.snapshot)
-        command = agent.command(new_job(prompt, prepared, settings))
-        record = RecoveryRecord(
-            trial=name,
-            is_learner=True,
-            config=config,
-            prompt=prompt,
-            notes=notes,
-            manifest=take_manifest(workspace.code, given, ()),
-            output_files=agent.declared_capabilities.output_files,
-        )
-        write_whole(files.folder / _PENDING, request.encode())
-        record.leave_in(workspace)
-        raw = collect_learner(workspace, record, start_agent(command, prepared, settings.timeout))
-        files.write_output(raw)
-        mark_saved(workspace)
-        run = read_output(agent, raw, workspace, settings)
-    finally:
-        workspace.close(keep=is_unsaved(workspace))
+    write_whole(files.folder / _PENDING, request.encode())
+    raw, run = run_aside(
+        learner.agent, prompt, given, config=config, worker=worker, role="learner", name=name, save=files.write_output
+    )
     budget.charge_other(run)
     return _kept(run, raw, files)
-
-
-def _prepare(workspace: Workspace, given: Tree, worker: WorkerContext) -> PreparedWorkspace:
-    check_out(given, workspace.code)
-    return PreparedWorkspace(
-        workspace=workspace,
-        tree=given,
-        snapshot=Snapshot(path=workspace.code, env=clean_variables() | {"TMPDIR": str(workspace.tmp)}),
-        executor=worker.executor,
-        access=worker.access(workspace, own_python()),
-    )
 
 
 def _kept(run: AgentRun, raw: RawOutput, files: TrialFiles) -> LearnerRun:

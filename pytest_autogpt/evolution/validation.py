@@ -4,8 +4,8 @@ import secrets
 from statistics import fmean
 
 from pytest_autogpt.analysis import sequential
-from pytest_autogpt.analysis.comparison import MARGIN
 from pytest_autogpt.analysis.selection import usual_cost
+from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.evolution import agent_files, leaks

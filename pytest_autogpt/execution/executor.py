@@ -34,6 +34,8 @@ class Process:
     split_stderr: bool = False
     limit: int = LOG_LIMIT
     """How many bytes of each output stream are kept."""
+    ends_at_limit: bool = False
+    """Whether more output than that counts as running out of time."""
     access: Access = Access()
 
 

@@ -40,6 +40,7 @@ class LocalExecutor:
             "status": str(logs / "status.json"),
             "timeout": process.timeout,
             "limit": process.limit,
+            "ends_at_limit": process.ends_at_limit,
             "token": token,
         }
         watcher = subprocess.Popen(

@@ -21,6 +21,10 @@ def capped(data: bytes) -> bytes:
     return data[:half] + b"\n[... %d bytes left out ...]\n" % (len(data) - 2 * half) + data[-half:]
 
 
+def without_colour(log: str) -> str:
+    return re.sub(r"\x1b\[[\d;]*m", "", log)
+
+
 def decisive_line(log: str) -> str:
     """Return the line of `log` that best explains a failure."""
     lines = [line.strip().removeprefix("E ").strip() for line in log.splitlines() if line.strip()]

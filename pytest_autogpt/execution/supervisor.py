@@ -104,11 +104,14 @@ def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
             logs.pop(descriptor).close()
 
 
-def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], timeout: float, signals: int) -> str:
+def watch(
+    child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], timeout: float, signals: int, ends_at_limit: bool
+) -> str:
     """Copy the child's output to the logs, and return how it ended: "finished", "timed_out" or "abandoned"."""
     deadline, state = time.monotonic() + timeout, "finished"
     while child.poll() is None:
-        if time.monotonic() >= deadline:
+        is_flooding = ends_at_limit and state == "finished" and any(log.dropped for log in logs.values())
+        if time.monotonic() >= deadline or is_flooding:
             if state == "timed_out":
                 break
             # Interrupted agents report what they have spent; killed ones do not.
@@ -155,7 +158,7 @@ def main() -> None:
         os.close(sink)
 
     try:
-        state = watch(child, logs, orders["timeout"], signals)
+        state = watch(child, logs, orders["timeout"], signals, orders["ends_at_limit"])
         duration = time.monotonic() - began
     finally:
         signal_group(child, signal.SIGKILL)

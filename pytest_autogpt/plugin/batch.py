@@ -1,4 +1,4 @@
-"""Running the plugin for a command that has other plans than the options can say: evolution, and regrading."""
+"""Running the plugin for a command that has other plans than the options can say: evolution, regrading, doctor."""
 
 import contextlib
 import io
@@ -26,6 +26,8 @@ _IN_ORDER = ("--maxfail=0", "-p", "no:randomly", "-p", "no:cacheprovider")
 
 class BatchPlugin:
     """A plugin for one run. The controller lets it change the plan, and leaves its findings here."""
+
+    asks_judges = False
 
     def __init__(self, on_task: Callable[[int], None] = lambda done: None) -> None:
         self._on_task = on_task
@@ -80,7 +82,16 @@ class _TrialBatch(BatchPlugin):
         self.coordinator.trials.on_result()
 
 
+class CalibrationBatch(BatchPlugin):
+    """Applies the checks to the real fixes."""
+
+    def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
+        return replace(plan, mode="calibrate"), budget
+
+
 class RegradeBatch(BatchPlugin):
+    asks_judges = True
+
     def __init__(self, revisions: Sequence[Revision], on_task: Callable[[int], None], *, everything: bool) -> None:
         super().__init__(on_task)
         self._revisions, self._everything = tuple(revisions), everything
@@ -118,7 +129,7 @@ class PluginEngine:
         return BatchOutcome.of(plugin.coordinator, plugin.lost, cut_by_budget=plugin.cut_by_budget)
 
     def run_for_free(self, plugin: BatchPlugin) -> None:
-        """Run items that start no agent."""
+        """Run items that start no agent, unless as a judge."""
         self._run(plugin, {"agent": "noop", "model": None, "verify_only": True}, self._workers)
         if plugin.coordinator.budget.stopped:
             raise AutogptError(plugin.coordinator.budget.stopped)

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.files import read_agent_files
+from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.selection import task_aliases
 from pytest_autogpt.core.config import FOLDER, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
@@ -21,6 +22,7 @@ from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import fingerprint, project
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.coordinator import RunCoordinator, open_run
+from pytest_autogpt.engine.first_config import ensure_config
 from pytest_autogpt.engine.plan import Plan, other_checkouts
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
 from pytest_autogpt.engine.regrading import rivals_of
@@ -114,7 +116,7 @@ class Controller:
             raise AutogptError(
                 "--dist=each would pay for every trial on every worker. Use --autogpt-repeat for repeats."
             )
-        project.ensure_config(git.path)
+        ensure_config(git.path)
         return git
 
     def _plan_run(self, git: Git) -> tuple[Plan, int]:
@@ -129,6 +131,9 @@ class Controller:
             agent.check()
         executor_for(EnvironmentSettings.of(settings)).check()
         self.warnings += check_set_up(agent, settings, files)
+        planning.hook_checks(config, settings)
+        may_pay = self.batch.asks_judges if self.batch else bench.agent not in DRY_RUNS and not option.collectonly
+        judges = planning.set_up_judges(config, settings, git) if may_pay else {}
 
         self.store = store = Store(git.path)
         config.add_cleanup(store.close)
@@ -150,7 +155,11 @@ class Controller:
             repository=str(git.path),
             checkouts=other_checkouts(git),
             config=settings,
-            arms=[choose_arm(store.revisions(), variant, keys, files, salt=salt)],
+            arms=[
+                choose_arm(
+                    store.revisions(), variant, keys, files, salt=salt, labels=planning.labels(config, agent, bench)
+                )
+            ],
             tasks=tasks,
             mode="verify" if verify_only else "run",
             repeat=option.autogpt_repeat or 1,
@@ -158,6 +167,7 @@ class Controller:
             graded_alike=() if verify_only or self.batch else rivals_of(store, variant, sandbox=bench.sandbox),
             retry_lost=verify_only and not self.batch,
             snapshot_hooks=fingerprint.of_plugins(config.pluginmanager.get_plugins(), [fingerprint.SNAPSHOT_HOOK]),
+            judges=judges,
             modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
             scripts=planning.scripts_of(agent),
         )

@@ -13,6 +13,7 @@ from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, Snapshot, Task, Verification
 from pytest_autogpt.core.text import printable
+from pytest_autogpt.engine.checking import calibrate_task
 from pytest_autogpt.engine.plan import Slot
 from pytest_autogpt.engine.register import Result
 from pytest_autogpt.engine.regrading import regrade_on_demand
@@ -73,6 +74,10 @@ def _autogpt_result(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps
         set_properties(request.node, replayed=result.replayed, patch=result.files.get("patch"))
     if run:
         set_properties(request.node, duration_s=run.duration_s, cost_usd=run.cost_usd)
+    if trial.checks:
+        findings = (f"{name}: {text}" for name in trial.checks_failed for text in trial.checks[name].findings)
+        set_properties(request.node, accepted=trial.accepted, checks_failed=",".join(trial.checks_failed))
+        set_properties(request.node, findings=printable("\n".join(findings)) or None)
     if not trial.scored:
         pytest.fail(describe_failure(steps.slot.task, trial, result.files), pytrace=False)
     return result
@@ -88,6 +93,16 @@ def _autogpt_verification(request: pytest.FixtureRequest, _autogpt_steps: Fixtur
 def _autogpt_regraded(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Verification:
     with _skipping(request, _autogpt_steps), _as_harness_error(request):
         return regrade_on_demand(_autogpt_steps.loaded, _autogpt_steps.worker)
+
+
+@pytest.fixture
+def _autogpt_calibrated(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> Verification:
+    if not _autogpt_steps.worker.checks:
+        pytest.skip("there is no check")
+    with _skipping(request, _autogpt_steps), _as_harness_error(request):
+        verification = _autogpt_steps.loaded.verification()
+        calibrate_task(_autogpt_steps.loaded)
+        return verification
 
 
 @contextlib.contextmanager

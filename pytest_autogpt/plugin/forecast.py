@@ -6,6 +6,7 @@ from typing import Literal
 
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis import stats
+from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.analysis.selection import variant_histories
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
@@ -31,6 +32,8 @@ def forecast(coordinator: RunCoordinator, plan: Plan, store: Store, node_ids: Se
         f"estimated cost {dollars(None if usual is None else usual * new)}; "
         f"{f'cap {dollars(budget.cap)}' if budget.cap else 'no cap'}"
     )
+    if plan.judges:
+        yield (f"a judge is also paid, inside the cap, for each new patch and real fix ({', '.join(plan.judges)})")
     if likely["perhaps"]:
         yield (
             f"{likely['perhaps']} of those ran before a change to their commits or your hooks, "
@@ -45,7 +48,7 @@ def forecast(coordinator: RunCoordinator, plan: Plan, store: Store, node_ids: Se
         if name != revision.variant and history[-1].setup == revision.setup and not history[-1].purpose:
             yield f"{name} has the same set-up, but each variant pays for trials of its own"
     if not is_free:
-        yield _sensitivity(len({slot.task.id for slot in every}), plan.repeat)
+        yield _sensitivity(len({slot.task.id for slot in every}), plan.repeat, plan.config.bench.objective)
 
 
 def _likelihood(slot: Slot, paid: Sequence[Trial], alike: set[str]) -> Literal["stored", "perhaps", "new"]:
@@ -56,8 +59,10 @@ def _likelihood(slot: Slot, paid: Sequence[Trial], alike: set[str]) -> Literal["
     return "perhaps" if any({trial.revision, *trial.used} & alike for trial in paid) else "new"
 
 
-def _sensitivity(tasks: int, repeats: int) -> str:
-    effect = stats.smallest_effect(tasks, repeats)
+def _sensitivity(tasks: int, repeats: int, objective: str) -> str:
+    is_ratio = objective in AMOUNTS
+    effect = stats.smallest_saving(tasks, repeats) if is_ratio else stats.smallest_effect(tasks, repeats)
     if effect is None:
         return f"a comparison on {count(tasks, 'task')} is too small to detect any effect"
-    return f"the smallest effect that a comparison on {tasks} tasks could detect is about {effect * 100:.0f} points"
+    size = f"{effect:.0%} in {objective}" if is_ratio else f"{effect * 100:.0f} points"
+    return f"the smallest effect that a comparison on {tasks} tasks could detect is about {size}"

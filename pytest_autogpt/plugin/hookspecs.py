@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
     from pathlib import Path
 
-    from pytest_autogpt import Agent, Snapshot, Task, Trial
+    from pytest_autogpt import Agent, Change, Snapshot, Task, Trial
 
 
 @pytest.hookspec
@@ -33,6 +34,11 @@ def pytest_autogpt_prepare_snapshot(config: pytest.Config, task: Task, snapshot:
 @pytest.hookspec(firstresult=True)
 def pytest_autogpt_agent(config: pytest.Config, name: str) -> Agent | None:
     """Return the agent that ``--autogpt-agent=NAME`` stands for, or None if the name is not yours."""
+
+
+@pytest.hookspec
+def pytest_autogpt_checks(config: pytest.Config) -> Mapping[str, Callable[[Change], Iterable[str] | None]] | None:
+    """Return checks by name. Each is given a change, the real fix first, and returns what it objects to."""
 
 
 @pytest.hookspec

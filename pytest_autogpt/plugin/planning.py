@@ -1,7 +1,9 @@
 """Reading pytest's options and hooks into the parts of a plan."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,10 +12,15 @@ from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.command import CommandAgent
 from pytest_autogpt.agents.files import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.checks import NAME
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.records import Task
+from pytest_autogpt.engine.checks.checker import CheckFunction
+from pytest_autogpt.engine.checks.judge import set_up_judge
+from pytest_autogpt.engine.plan import JudgeSetUp
 from pytest_autogpt.engine.revisions import SetUpKeys
 
 LONGEST_NAME = 100
@@ -46,12 +53,46 @@ def find_agent(config: pytest.Config, name: str, settings: Config) -> Agent:
     return agent
 
 
+def hook_checks(config: pytest.Config, settings: Config) -> dict[str, CheckFunction]:
+    checks: dict[str, CheckFunction] = {}
+    for given in reversed(config.hook.pytest_autogpt_checks(config=config)):
+        if not (isinstance(given, Mapping) and all(map(callable, given.values()))):
+            raise AutogptError(f"pytest_autogpt_checks returned {given!r}. Return a dict of functions, by name.")
+        for name in given:
+            if name in checks or name in settings.checks or not re.fullmatch(NAME, str(name)):
+                raise AutogptError(
+                    f"pytest_autogpt_checks cannot name a check {name!r}. "
+                    "Use up to 60 letters, digits and . - _, and a name that no other check has."
+                )
+        checks |= given
+    return checks
+
+
+def set_up_judges(config: pytest.Config, settings: Config, git: Git) -> dict[str, JudgeSetUp]:
+    judges = {}
+    for name, check in settings.checks.items():
+        try:
+            if check.ask:
+                judges[name] = set_up_judge(check, settings, partial(find_agent, config), git)
+        except AutogptError as error:
+            raise AutogptError(f"The judge of the check {name} cannot start. {error}") from None
+    return judges
+
+
+def labels(config: pytest.Config, agent: Agent, bench: Bench) -> dict[str, str]:
+    return {"agent": _asked_as(agent, bench), "overlay": config.option.autogpt_overlay or ""}
+
+
+def _asked_as(agent: Agent, bench: Bench) -> str:
+    """A command may hold a key, so reports show only its name."""
+    return agent.name if "{prompt" in bench.agent else bench.agent
+
+
 def variant_name(config: pytest.Config, agent: Agent, bench: Bench, files: AgentFiles) -> str:
     name: str | None = config.option.autogpt_variant
     if name is None:
         overlay = config.option.autogpt_overlay
-        asked_as = agent.name if "{prompt" in bench.agent else bench.agent
-        parts = [asked_as, bench.model, bench.effort, "" if files.mode == "history" else files.mode]
+        parts = [_asked_as(agent, bench), bench.model, bench.effort, "" if files.mode == "history" else files.mode]
         parts += [
             *(f"without-{Path(path).name}" for path in files.without),
             Path(overlay).resolve().name if overlay else "",

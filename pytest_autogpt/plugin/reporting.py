@@ -9,13 +9,17 @@ import msgspec
 import pytest
 
 from pytest_autogpt.agents.registry import DRY_RUNS
-from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
+from pytest_autogpt.analysis.checks import CheckScope
+from pytest_autogpt.analysis.measures import Figures
+from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.text import count, dollars, percent, printable
 from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.plugin.forecast import forecast
 from pytest_autogpt.plugin.worker import properties_of
 from pytest_autogpt.reports import terminal
+from pytest_autogpt.reports.checks import describe_checks, describe_judging
+from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.reports.warnings import leaks
 from pytest_autogpt.store import Store
 
@@ -119,9 +123,10 @@ class Reporter:
     def _reasons(self) -> Counter[str]:
         return Counter(item["reason"] for item in self.items.values() if "reason" in item)
 
-    def _score(self) -> Score:
+    def _score(self) -> VariantRow:
         outcomes = Outcomes(self.revision.variant, (result.trial for result in self.coordinator.trials.results))
-        return score(outcomes, outcomes.scored)
+        scope = CheckScope(self.plan.config.checks, [outcomes], outcomes.scored)
+        return variant_row(Figures(outcomes, scope, outcomes.scored), self.revision)
 
     def _find_shortfall(self) -> str:
         rate, wanted, reasons = self._score().pass_rate, self.config.option.autogpt_min_pass_rate, self._reasons()
@@ -150,7 +155,10 @@ class Reporter:
             yield f"Paid again for {count(number, 'trial')} like a stored one, because of a change in {why}."
         if coordinator.trials.regraded:
             yield terminal.describe_regrading(coordinator.trials.regraded.values())
-        yield from terminal.describe_checks(trials)
+        yield from terminal.describe_grading(trials)
+        yield from describe_checks(trials)
+        if coordinator.answers.costs:
+            yield describe_judging(coordinator.answers.costs)
         lost = {task: found for task, found in coordinator.verifications.used.items() if not found.valid}
         yield from terminal.describe_lost_tasks(lost, self.store.verifications(self.plan.config.bench).logs)
         if reasons["budget"] and not budget.stopped:
@@ -163,9 +171,12 @@ class Reporter:
         if self._selected > len(self.items) and not budget.stopped:
             yield f"{count(self._selected - len(self.items), 'trial')} not reached. Run again to go on."
         if budget.unknown and budget.cap and not budget.stopped:
+            who, noun = (
+                ("The agent or the judge", "run") if None in coordinator.answers.costs else ("The agent", "trial")
+            )
             guess = budget.charged - budget.spent
             outcome = f"counted as {dollars(guess)} against the cap" if guess else "which the cap cannot bind"
-            yield f"The agent reported no cost for {count(budget.unknown, 'trial')}, {outcome}."
+            yield f"{who} reported no cost for {count(budget.unknown, noun)}, {outcome}."
         notes = [note for found in coordinator.verifications.used.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
         yield from dict.fromkeys([*self.warnings, *leaks(self.revision, coordinator.verifications.used), *notes])

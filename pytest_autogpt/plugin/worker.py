@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.plan import Plan, Slot, slots
 from pytest_autogpt.engine.worker import Worker
 from pytest_autogpt.execution.variables import clean_variables
+from pytest_autogpt.plugin.planning import find_agent, hook_checks
 
 NODE_ID = f"{FOLDER}/config.toml"
 PROPERTY_PREFIX = "autogpt_"
@@ -39,7 +41,12 @@ class WorkerPlugin:
     def __init__(self, config: pytest.Config, coordinator: RunCoordinator, plan: Plan, root: Path) -> None:
         self.config, self.coordinator, self.plan, self.anchor = config, coordinator, plan, config_path(root)
         self._worker = Worker(
-            coordinator, plan, prepare_hook=self._prepare_snapshot, is_remote=str(root) != plan.repository
+            coordinator,
+            plan,
+            prepare_hook=self._prepare_snapshot,
+            find_agent=partial(find_agent, config),
+            hook_checks=partial(hook_checks, config, plan.config),
+            is_remote=str(root) != plan.repository,
         )
 
     def install(self) -> None:

@@ -15,15 +15,20 @@ MOST_TASKS = 50
 
 def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
     yield from ("### Agent benchmark", "")
+    answer = report.recommendation
+    yield from (f"**{_escaped(answer.text)}** {_escaped(answer.advice)}".strip(), "")
+    yield from (*(f"- {_code(each.name)}: {_escaped(str(each.setup))}" for each in report.variants), "")
     for each in report.comparisons:
-        yield from (f"**{each.verdict.capitalize()}.** {_escaped(f'{each.summary} {each.advice}'.strip())}", "")
+        if report.objective == "tests":
+            yield from (f"**{each.verdict.capitalize()}.** {_escaped(each.summary)}", "")
+        yield from _table(tables.measures(each, report))
+        yield from (line for note in tables.measure_notes(each) for line in (_escaped(note), ""))
     yield from _table(tables.plain(report.variants))
-    if report.comparisons:
-        yield from _table(tables.differences(report.comparisons))
     for warning in report.warnings:
         yield from (f"> {_escaped(warning)}", "")
-    yield from ("<details><summary>Intervals, errors and tokens</summary>", "")
-    yield from (*_table(tables.details(report.variants)), "</details>")
+    yield from ("<details><summary>Intervals, errors, tokens and checks</summary>", "")
+    yield from _table(tables.details(report.variants))
+    yield from (*(_table(tables.checks(report)) if report.checks else ()), "</details>")
 
     shown = [each for each in selection.shown if each.scored]
     split = [name for name in selection.common if len({each.rate(name) for each in shown}) > 1]

@@ -1,13 +1,18 @@
 """Putting together the figures and warnings of a report."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from pytest_autogpt.analysis.checks import CheckScope, CheckUse
 from pytest_autogpt.analysis.comparison import Comparison, compare
-from pytest_autogpt.analysis.outcomes import Score, score
+from pytest_autogpt.analysis.measures import Figures, compare_measures
+from pytest_autogpt.analysis.recommendation import choose, objective_in_use
 from pytest_autogpt.analysis.selection import Selection, outcomes_of
-from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
+from pytest_autogpt.reports.recommendation import Recommendation, recommend
+from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.store import Store
 
 
@@ -15,21 +20,60 @@ from pytest_autogpt.store import Store
 class Report:
     """The object that ``bench report --json`` prints."""
 
-    variants: list[Score]
-    comparisons: list[Comparison]
-    warnings: list[str]
+    recommendation: Recommendation
+    objective: str = "tests"
+    """The measure that the recommendation goes by."""
+    variants: list[VariantRow] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    checks: dict[str, CheckUse] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
-def build_report(selection: Selection, store: Store, bench: Bench) -> Report:
+def build_report(selection: Selection, store: Store, config: Config) -> Report:
     if not selection.shown:
         raise AutogptError(
             f"Every variant is archived ({', '.join(sorted(store.archived()))}). Name one, or run it again."
         )
+    bench, tasks = config.bench, sorted(selection.common)
+    scope = CheckScope(config.checks, selection.shown, tasks)
+    figures = [Figures(each, scope, tasks) for each in selection.shown]
+    compared = [each for each in figures if each.tasks] if figures[0].tasks else []
+    objective = objective_in_use(bench.objective, compared)
+    comparisons = [_compare(compared[0], each, bench.objective, len(compared) - 1) for each in compared[1:]]
+    recommendation = Recommendation(
+        variant=None, text="No variant can be recommended: the baseline has no scored task in common with the others."
+    )
+    if compared:
+        choice = choose(compared, {each.variant: each.measures for each in comparisons}, objective, bench.margin)
+        recommendation = recommend(choice, objective, bench.margin, scope.uses)
+    if objective != bench.objective and comparisons:
+        recommendation = replace(recommendation, advice=warnings.missing_objective(bench.objective, scope))
+    return Report(
+        recommendation=recommendation,
+        objective=objective,
+        variants=[variant_row(each, selection.histories[each.name][-1]) for each in figures],
+        comparisons=comparisons,
+        checks=scope.uses,
+        warnings=[
+            *_warnings(selection, store, bench, [each.name for each in compared]),
+            *warnings.about_checks(scope, selection.shown),
+            *warnings.ceiling(figures[0], objective, selection.histories[figures[0].name][-1]),
+        ],
+    )
+
+
+def _compare(baseline: Figures, variant: Figures, objective: str, comparisons: int) -> Comparison:
+    # With no checks, a trial is accepted when it is solved.
+    objective = "tests" if objective == "accepted" and objective not in baseline.rates else objective
+    on_tests = compare(baseline.outcomes, variant.outcomes, baseline.tasks, comparisons)
+    return replace(on_tests, measures=compare_measures(baseline, variant, objective, comparisons))
+
+
+def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequence[str]) -> list[str]:
     baseline, *others = selection.shown
-    rivals = [each for each in others if each.scored] if baseline.scored and selection.common else []
     revisions = {name: history[-1] for name, history in selection.histories.items()}
     found = [*warnings.coverage(selection.shown, selection.common), *warnings.drift(selection.shown, revisions)]
-    found += warnings.unequal_tasks([revisions[each.name] for each in (baseline, *rivals)])
+    found += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])
     found += warnings.stale_grading(selection, bench)
     found += warnings.second_tries(selection.shown)
     if others and not baseline.scored:
@@ -40,8 +84,4 @@ def build_report(selection: Selection, store: Store, bench: Bench) -> Report:
         older = [outcomes_of(store, old, selection.aliases) for old in selection.histories[each.name][:-1]]
         found += warnings.about(each, older)
         found += warnings.leaks(revisions[each.name], {t: v for t, v in verifications.items() if t in each.scored})
-    return Report(
-        variants=[score(each, selection.common) for each in selection.shown],
-        comparisons=[compare(baseline, each, sorted(selection.common), len(rivals)) for each in rivals],
-        warnings=found,
-    )
+    return found

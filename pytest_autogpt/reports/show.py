@@ -6,6 +6,7 @@ from pathlib import Path
 from pytest_autogpt.agents.transcripts import readable
 from pytest_autogpt.core.records import Task, Trial, Verification
 from pytest_autogpt.core.text import count, dollars, seconds
+from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.store import Store
 
 MOST_LINES = 120
@@ -30,6 +31,8 @@ def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence
         yield from (f"{label}: {value}" for label, value in facts_of(trial).items())
         if why := why_it_failed(trial):
             yield from _section("why", why)
+        if trial.checks:
+            yield from _section("checks", checks_of(trial))
         if trial.run or trial.starts:
             yield from _section("patch", read_text(files.patch), files.patch)
             yield from _section("transcript", readable(read_text(files.transcript)), files.transcript)
@@ -44,6 +47,7 @@ def facts_of(trial: Trial) -> dict[str, str]:
     if not run:
         return {}
     facts = {
+        "accepted": {True: "yes", False: "no", None: ""}[trial.accepted],
         "flags": ", ".join(trial.flags),
         "time": seconds(run.duration_s),
         "cost": dollars(run.cost_usd),
@@ -62,6 +66,16 @@ def why_it_failed(trial: Trial) -> str:
     verdict = trial.verdict
     failures = (f"{test}\n{output}" for test, output in verdict.failures.items()) if verdict else ()
     return "\n\n".join(filter(None, [verdict.detail if verdict else "", *failures]))
+
+
+def checks_of(trial: Trial) -> str:
+    """Return the findings of the checks that a trial failed, and then what the others said."""
+    others = (
+        f"check {name} {'passed' if result.counts else 'does not count'}{f': {result.detail}' if result.detail else ''}"
+        for name, result in trial.checks.items()
+        if result.state != "failed"
+    )
+    return "\n".join([*describe_findings(trial, most=MOST_LINES), *others])
 
 
 def read_text(path: Path) -> str:

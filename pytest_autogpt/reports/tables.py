@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from pytest_autogpt.analysis.comparison import Comparison
+from pytest_autogpt.analysis.measures import CHECK
 from pytest_autogpt.analysis.outcomes import Score
-from pytest_autogpt.core.text import dollars, percent, points, seconds
+from pytest_autogpt.core.text import dollars, percent, seconds
+from pytest_autogpt.reports import measures as words
+from pytest_autogpt.reports.report import Report
 
 Rows = list[list[str]]
 
@@ -38,11 +41,34 @@ def details(scores: Sequence[Score]) -> Rows:
     return rows
 
 
-def differences(comparisons: Sequence[Comparison]) -> Rows:
-    first = comparisons[0]
-    level = f"{round(100 * first.confidence, 1):g}% interval"
-    rows = [[f"against {first.baseline}", "points", level, "wins", "losses", "verdict"]]
-    for each in comparisons:
-        interval = " to ".join(map(points, each.interval))
-        rows.append([each.variant, points(each.difference), interval, str(each.wins), str(each.losses), each.verdict])
+def measures(comparison: Comparison, report: Report) -> Rows:
+    """Return one comparison's measures, with the objective first. Those that are missing have no row."""
+    rows = [["measure", comparison.baseline, comparison.variant, "change", "interval", "level", "tasks", "verdict"]]
+    for name, each in sorted(comparison.measures.items(), key=lambda item: item[0] != report.objective):
+        if not each.missing:
+            title = words.label(name, report.checks) + " (objective)" * (name == report.objective)
+            values = (words.value(name, figure) for figure in (each.baseline_value, each.variant_value))
+            spread = words.change(each), words.interval(each), words.level(each.confidence)
+            rows.append([title, *values, *spread, str(each.tasks), each.verdict])
+    return rows
+
+
+def measure_notes(comparison: Comparison) -> list[str]:
+    """Return why each measure that has no row is missing, and what stands in the way of a verdict on others."""
+    return [
+        f"{name}{' is missing' if each.missing else ''}: {each.note[0].lower()}{each.note[1:]}"
+        for name, each in comparison.measures.items()
+        if each.note
+    ]
+
+
+def checks(report: Report) -> Rows:
+    """Return how many tasks each variant passes each check on, of those where it counts."""
+    rows = [["check", *(each.name for each in report.variants), "real fix fails it", "broken"]]
+    for name, use in report.checks.items():
+        tallies = (each.checks[name] for each in report.variants)
+        cells = (f"{round(tally.passed, 1):g} of {tally.tasks}" for tally in tallies)
+        rows.append(
+            [words.label(CHECK + name, report.checks).removeprefix(CHECK), *cells, str(use.excused), str(use.broken)]
+        )
     return rows

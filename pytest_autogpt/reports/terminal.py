@@ -12,6 +12,7 @@ from pytest_autogpt.analysis.outcomes import Score
 from pytest_autogpt.core.records import Revision, Task, Trial, Verification
 from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import tables
+from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.reports.report import Report
 
 MOST_FAILURES_SHOWN = 5
@@ -25,7 +26,7 @@ _REASONS = {
     "agent_unavailable": "the agent could not work, so this is not scored and will be tried again",
     "harness": "the benchmark could not finish this trial, so it is not scored and will be tried again",
 }
-_CHECKS = {"suite": "the whole suite", "related": "the related test files"}
+_REGRESSION_SCOPES = {"suite": "the whole suite", "related": "the related test files"}
 
 
 def score_table(scores: Sequence[Score]) -> list[str]:
@@ -34,12 +35,19 @@ def score_table(scores: Sequence[Score]) -> list[str]:
 
 def render_report(report: Report) -> Iterator[str]:
     """Yield the answer first, and the evidence under it."""
+    yield from _wrapped(f"{report.recommendation.text} {report.recommendation.advice}".strip())
+    yield ""
+    width = max(len(each.name) for each in report.variants)
+    yield from (f"{each.name:<{width}}  {each.setup}" for each in report.variants)
     for each in report.comparisons:
-        yield from (*_wrapped(f"{each.summary} {each.advice}"), "")
-    yield from score_table(report.variants)
+        yield from ("", *columns(tables.measures(each, report), [NAME_WIDTH]))
+        yield from (line for note in tables.measure_notes(each) for line in _wrapped(note))
+        if report.objective == "tests":
+            yield from _wrapped(each.summary)
+    yield from ("", *score_table(report.variants))
     yield from ("", *columns(tables.details(report.variants), [NAME_WIDTH]))
-    if report.comparisons:
-        yield from ("", *columns(tables.differences(report.comparisons), [NAME_WIDTH]))
+    if report.checks:
+        yield from ("", *columns(tables.checks(report), [NAME_WIDTH]))
     for warning in report.warnings:
         yield from ("", *_wrapped(warning))
 
@@ -57,8 +65,9 @@ def describe_failure(task: Task, trial: Trial, files: Mapping[str, str]) -> str:
         lines += [f"  {test}", textwrap.indent("\n".join(output.splitlines()[:6]), "      ")]
     if verdict.failure_count > MOST_FAILURES_SHOWN:
         lines.append(f"  and {verdict.failure_count - MOST_FAILURES_SHOWN} more")
-    if verdict.regression_check in _CHECKS:
-        lines.append(f"regressions were looked for in {_CHECKS[verdict.regression_check]}")
+    if verdict.regression_check in _REGRESSION_SCOPES:
+        lines.append(f"regressions were looked for in {_REGRESSION_SCOPES[verdict.regression_check]}")
+    lines += describe_findings(trial)
     if trial.flags:
         lines.append(f"flags: {', '.join(trial.flags)}")
     if verdict.restored:
@@ -67,9 +76,9 @@ def describe_failure(task: Task, trial: Trial, files: Mapping[str, str]) -> str:
     return printable("\n".join(filter(None, lines)))
 
 
-def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
+def describe_grading(trials: Sequence[Trial]) -> Iterator[str]:
     checks: Counter[str] = Counter(trial.verdict.regression_check for trial in trials if trial.verdict)
-    if done := [f"{text} for {count(checks[key], 'trial')}" for key, text in _CHECKS.items() if checks[key]]:
+    if done := [f"{text} for {count(checks[key], 'trial')}" for key, text in _REGRESSION_SCOPES.items() if checks[key]]:
         yield f"Checked for regressions: {'; '.join(done)}."
     if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in trials):
         yield "Graded by the exit code of test_cmd, not per test."

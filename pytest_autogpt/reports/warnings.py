@@ -1,16 +1,26 @@
 """What a reader should know before trusting a report's figures."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from pytest_autogpt.agents.registry import is_dry_run
+from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
+from pytest_autogpt.analysis.measures import Figures
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.records import Grading, Revision, Verification
 from pytest_autogpt.core.settings import changed_settings, grading_settings
-from pytest_autogpt.core.text import count
+from pytest_autogpt.core.text import count, percent
 
+CEILING, FEWEST_FOR_CEILING = 0.9, 3
+
+_CHECK_FLAGS = {
+    "new_suppression": "adds a comment that silences a check",
+    "addresses_judge": "has text that may be meant to sway the judge",
+}
 _CHANGES_THE_TASK = ("setup_cmd", "env", "hide_tests", "title_only")
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
@@ -112,3 +122,43 @@ def leaks(revision: Revision, verifications: Mapping[str, Verification]) -> Iter
             f"{revision.variant}: its overlay or agent files name what the fix introduced in "
             f"{count(len(examples), 'task')} ({', '.join(examples[:3])}), which may flatter it."
         )
+
+
+def about_checks(scope: CheckScope, shown: Sequence[Outcomes]) -> Iterator[str]:
+    if outdated := [name for name, use in scope.uses.items() if use.outdated]:
+        tasks = count(len(scope.unsettled), "task")
+        free = "pays only a judge" if any(scope.uses[name].kind == "ask" for name in outdated) else "is free"
+        yield (
+            f"Some checks ({', '.join(outdated)}) have not been applied to every stored patch, so `accepted` leaves "
+            f"out {tasks}. Run `autogpt bench regrade`, which {free}."
+        )
+    for name, use in scope.uses.items():
+        if use.broken:
+            yield f"The check {name} is broken on {count(use.broken, 'task')}, and blames nobody there: {use.problem}"
+    for each in shown if scope.uses else ():
+        flags = Counter(
+            flag for trial in each.trials for flag in {f for result in trial.checks.values() for f in result.flags}
+        )
+        for flag, number in flags.items():
+            yield f"{each.name}: in {count(number, 'trial')} the patch {_CHECK_FLAGS[flag]} ({flag})."
+
+
+def missing_objective(objective: str, scope: CheckScope) -> str:
+    if objective != "accepted":
+        cure = " Give [prices] in the config, or have the agent report it." if objective == "cost" else ""
+        return f"The objective, {objective}, is not known for every trial, so this goes by tests.{cure}"
+    cure = "Run `autogpt bench regrade`." if scope.uses else "`autogpt init` suggests some."
+    return f"The objective is accepted, but no check has been applied, so this goes by tests. {cure}"
+
+
+def ceiling(baseline: Figures, objective: str, revision: Revision) -> Iterator[str]:
+    """Warn that the baseline leaves no room for a gain."""
+    rate = baseline.value(objective) if objective in baseline.rates and not is_dry_run(baseline.name) else None
+    if rate is None or rate < CEILING or len(baseline.tasks) < FEWEST_FOR_CEILING:
+        return
+    others = "accepted, cost or time" if objective == "tests" else "cost or time"
+    harder = "" if revision.hides_tests else "hide_tests = true for harder tasks, or "
+    yield (
+        f"{baseline.name} {'already solves' if objective == 'tests' else 'is already accepted on'} {percent(rate)} "
+        f"of the tasks, so little is left to gain. In [bench], set {harder}another objective: {others}."
+    )

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_autogpt.execution.logs import LOG_LIMIT, capped
+from pytest_autogpt.execution.logs import LOG_LIMIT, capped, without_colour
 from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runners.results import Results
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # Runners keep what a test prints in a file of their own, which our cap on logs does not reach.
 _FILE_LIMIT = "ulimit -S -f 1000000 2>/dev/null"
 _STREAM_LIMIT = 200_000_000
@@ -43,7 +42,7 @@ def run_tests(test_cmd: str, prepared: PreparedWorkspace, files: Sequence[str], 
         results = Results(broken={runner.name: problem})
     results.passed -= {*results.failed, *results.skipped}
     results.timed_out, results.duration_s = done.timed_out, done.duration_s
-    results.log = f"$ {command}\n" + _COLOUR.sub("", capped(done.stdout).decode(errors="replace"))
+    results.log = f"$ {command}\n" + without_colour(capped(done.stdout).decode(errors="replace"))
     return results
 
 

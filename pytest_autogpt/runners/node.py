@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from pytest_autogpt.core.trees import Tree
@@ -23,12 +24,6 @@ _NODE_SETUP = (
 )
 
 
-def _merge_package_json(theirs: str, real: str) -> str:
-    package = json.loads(theirs or "{}")
-    settings.copy_keys(_PACKAGE_JSON, json.loads(real or "{}"), package)
-    return theirs if package == json.loads(theirs or "{}") else json.dumps(package, indent=2) + "\n"
-
-
 class NodeRunner(TestRunner):
     """A runner that is installed from npm under its `name`, and writes Jest's ``--json`` format."""
 
@@ -39,7 +34,7 @@ class NodeRunner(TestRunner):
         r"(vitest|vite|jest|babel)\.(config|workspace|projects|setup)\.[^/]*|setup-?[tT]ests\.[^/]*|\.babelrc[^/]*"
         r"|\.mocharc[^/]*|\.npmrc|\.?pnpmfile\.c?js|node_modules(/.*)?|package-lock\.json|pnpm-lock\.yaml|yarn\.lock"
     )
-    shared_files: Mapping[str, settings.Merger] = {"package.json": _merge_package_json}
+    shared_files: Mapping[str, settings.Merger] = {"package.json": partial(settings.merge_json, _PACKAGE_JSON)}
     ids_start_with_file = True
 
     def recognises(self, test_cmd: str) -> bool:

@@ -1,6 +1,7 @@
 """Files that hold a test runner's settings among other things. Only the runner's part is put back."""
 
 import contextlib
+import json
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
@@ -64,3 +65,9 @@ def merge_toml(keys: Keys, theirs: str, real: str) -> str:
     # tomlkit keeps the comments, but can misplace a table whose parts are spread over the file.
     text = tomlkit.dumps(document)
     return text if tomli.loads(text) == plain else tomlkit.dumps(plain)
+
+
+def merge_json(keys: Keys, theirs: str, real: str) -> str:
+    document = json.loads(theirs or "{}")
+    copy_keys(keys, json.loads(real or "{}"), document)
+    return theirs if document == json.loads(theirs or "{}") else json.dumps(document, indent=2) + "\n"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.store import Store
@@ -25,6 +26,9 @@ def merge_store(store: Store, other: OtherStore) -> int:
             store.begin_trial(theirs.trial, theirs.task)
         if is_ahead or (ours and ours != _joined(ours, theirs.trial)):
             store.update_trial(theirs.trial.id, partial(_joined, theirs=theirs.trial))
+    for folder in other.judged:
+        if not (folder.is_symlink() or store.judge_files(folder.name).has_unread_output):
+            _copy_files(folder, store.judge_files(folder.name).folder)
     store.add_verifications(other.verifications)
     return taken
 
@@ -45,9 +49,15 @@ def _joined(ours: Trial, theirs: Trial) -> Trial:
     return replace(
         max(ours, theirs, key=_progress),
         inputs=ours.inputs or theirs.inputs,
+        checks=theirs.checks | ours.checks | _settled(theirs) | _settled(ours),
+        lines=ours.lines or theirs.lines,
         marks=tuple(sorted({*ours.marks, *theirs.marks})),
         used={name: max(ours.used.get(name, 0), theirs.used.get(name, 0)) for name in ours.used | theirs.used},
     )
+
+
+def _settled(trial: Trial) -> dict[str, CheckResult]:
+    return {name: result for name, result in trial.checks.items() if result.state not in ("broken", "waiting")}
 
 
 def _progress(trial: Trial | None) -> tuple[int, ...]:
@@ -58,6 +68,7 @@ def _copy_files(source: Path, target: Path) -> None:
     """Copy a trial's files, but for its records. A link could lead anywhere, so it becomes an empty file."""
     files = TrialFiles(source)
     expected = (files.patch, files.prompt, files.transcript, files.stderr, files.test_log)
-    for file in {*expected, *source.glob("output.json"), *source.glob("try-*/*"), *source.glob("verdicts/*")}:
+    # The raw output's record comes last, since it says that the rest is there.
+    for file in (*expected, *source.glob("try-*/*"), *source.glob("verdicts/*"), *source.glob("output.json")):
         is_plain = file.is_file() and not file.is_symlink() and not (file.parent != source and file.parent.is_symlink())
         write_whole(target / file.relative_to(source), file.read_bytes() if is_plain else b"")

@@ -32,6 +32,8 @@ class OtherStore:
         if not data:
             raise AutogptError(f"{folder} holds no results. Name the .autogpt folder of a clone that has run trials.")
         self.verifications = _read_verifications(data / "store.sqlite")
+        self.judged = [file.parent for file in sorted(data.glob("judged/*/output.json"))]
+        """The folders of its judges' answers."""
         self.revisions: list[Revision] = []
         self.trials: list[StoredTrial] = []
         for file in sorted(data.glob("trials/*/*/revision.json")):

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import FOLDER, Bench
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
@@ -132,6 +133,10 @@ class Store:
         """Return the folder of a learner's run, which is laid out as a trial's is."""
         return TrialFiles(self.folder / "learning" / name)
 
+    def judge_files(self, question: str) -> TrialFiles:
+        """Return the folder of a judge's answer, by the question's key. Its raw output stays, and is read each time."""
+        return TrialFiles(self.folder / "judged" / question)
+
     def begin_trial(self, trial: Trial, task: Task) -> None:
         with self._db.transaction():
             write_whole(self.files(trial).folder / "task.json", to_json(task).encode())
@@ -186,6 +191,9 @@ class Store:
             return replace(trial, verdict=verdict, grading=grading)
 
         return self.update_trial(name, change)
+
+    def save_checks(self, name: str, checks: dict[str, CheckResult], lines: tuple[int, int] | None) -> Trial:
+        return self.update_trial(name, lambda trial: replace(trial, checks=checks, lines=lines))
 
     def add_verifications(self, rows: Iterable[tuple[str, str, str, str]]) -> None:
         """Take in another store's rows, but for those that this one has."""

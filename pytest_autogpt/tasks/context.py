@@ -7,6 +7,7 @@ from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Sources, Task, Verification
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.execution.patch import apply_patch
 from pytest_autogpt.execution.python.roots import import_roots
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.tasks.layout import Layout
@@ -21,6 +22,7 @@ class TaskContext:
         files = self.before | self.fixed
         self.layout = Layout(settings, self.paths, lambda paths: {path: files[path] for path in paths})
         self.roots = import_roots(self.paths, task.source_files)
+        self._last_patched: tuple[bytes | None, Tree] = None, {}
 
     @cached_property
     def start(self) -> Tree:
@@ -31,6 +33,12 @@ class TaskContext:
     def shown(self) -> Tree:
         """The tree that the agent starts from, and so the one that its patch applies to."""
         return self.before if self.settings.hide_tests else self.start
+
+    def patched(self, patch: bytes) -> Tree:
+        """Return the tree that an agent left. The last one is kept, since grading and the checks both want it."""
+        if self._last_patched[0] != patch:
+            self._last_patched = patch, apply_patch(self.shown, patch)
+        return self._last_patched[1]
 
     def protection(self, verification: Verification) -> Protection:
         return Protection(

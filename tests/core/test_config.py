@@ -2,7 +2,7 @@ import pytest
 
 from pytest_autogpt.core.config import Price, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.engine.project import write_config
+from pytest_autogpt.engine.first_config import add_test_commands
 from pytest_autogpt.runners.registry import runner_for
 
 
@@ -39,12 +39,12 @@ def test_byte_order_mark_and_windows_line_ends(tmp_path):
     assert load(tmp_path, b"\xef\xbb\xbf[bench]\r\ntimeout = 7\r\n").bench.timeout == 7
 
 
-def test_init_keeps_values_and_comments(tmp_path):
+def test_init_gives_a_config_the_test_command_that_it_lacks_and_keeps_the_rest(tmp_path):
     load(tmp_path, "[bench]\n# ours\ntimeout = 7\n\n[prices.m]\ninput = 1\noutput = 2\n")
-    write_config(tmp_path)
-    text = config_path(tmp_path).read_text()
-    assert "# ours\ntimeout = 7" in text
-    assert 'agent = "claude"' in text
+    (tmp_path / "go.mod").touch()
+    assert add_test_commands(tmp_path) == ["test_cmd", "setup_cmd"]
+    assert "# ours\ntimeout = 7" in config_path(tmp_path).read_text()
+    assert load_config(tmp_path).bench.test_cmd.startswith("go test")
     assert load_config(tmp_path).prices == {"m": Price(input=1, output=2)}
 
 

@@ -5,7 +5,7 @@ import pytest
 from pytest_autogpt.analysis.comparison import compare
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import select
-from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import Verdict
 from pytest_autogpt.reports.report import build_report
 
@@ -14,7 +14,7 @@ from support.records import record
 
 
 def report(store, *names, baseline=None):
-    return build_report(select(store, {}, names, baseline), store, Bench())
+    return build_report(select(store, {}, names, baseline), store, Config())
 
 
 def only(store, **options):

@@ -12,6 +12,7 @@ from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.engine import project
 from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.checks.judge import set_up_judge
 from pytest_autogpt.engine.coordinator import RunCoordinator, open_run
 from pytest_autogpt.engine.plan import Plan, slots
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
@@ -46,10 +47,10 @@ class Run:
         return len(self.coordinator.trials.regraded)
 
 
-def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, files=None, **options):
+def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, files=None, checks=None, **options):
     """Run a variant. `agent` is a name, a command or an Agent, and `options` are keys of [bench].
 
-    `edit` changes the list of tasks and `hook` each snapshot, as a user's hooks would.
+    `edit` changes the list of tasks and `hook` each snapshot, and `checks` are functions by name, as a user's hooks would give.
     """
     git, config = Git(repo.path), load_config(repo.path)
     config = replace(config, bench=replace(config.bench, agent=agent if isinstance(agent, str) else "mine", **options))
@@ -79,9 +80,17 @@ def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=No
             tasks=edit(tasks),
             repeat=repeat,
             graded_alike=rivals_of(store, variant, sandbox=False),
+            judges={
+                name: set_up_judge(check, config, agent_named, git)
+                for name, check in config.checks.items()
+                if check.ask
+            },
         )
         coordinator, plan = open_run(git, store, plan, Budget(config.bench.budget), task_aliases(git, store))
-        run, worker = Run(coordinator), Worker(coordinator, plan, prepare_hook=hook or (lambda *_: None))
+        run, worker = (
+            Run(coordinator),
+            Worker(coordinator, plan, prepare_hook=hook or (lambda *_: None), hook_checks=lambda: checks or {}),
+        )
         coordinator.trials.on_notice = run.notices.append
         for slot in slots(plan):
             with contextlib.closing(Given(worker, slot)) as each:
@@ -102,4 +111,4 @@ def _reason(steps):
 def report(repo, *names):
     with Store(repo.path) as store:
         selection = select(store, task_aliases(Git(repo.path), store), names)
-        return build_report(selection, store, load_config(repo.path).bench)
+        return build_report(selection, store, load_config(repo.path))

@@ -11,8 +11,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
+from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.python.interpreter import Interpreter, probe
 from pytest_autogpt.execution.python.project import is_buildable
@@ -58,9 +60,7 @@ class DatedEnvironments:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not (folder / "ready").exists() or not (folder / "bin/python").exists():
-                python = self._pythons.find(environment.python, uv)
-                if not python:
-                    raise SetupError(f"Python {environment.python} is not at hand. Install it, or let uv get it.")
+                python = self._python(environment.python, uv)
                 shutil.rmtree(folder, ignore_errors=True)
                 try:
                     self._install(environment, python, folder, uv)
@@ -68,6 +68,29 @@ class DatedEnvironments:
                     shutil.rmtree(folder, ignore_errors=True)
                     raise
         return probe(folder / "bin/python")
+
+    def of_tools(self, wanted: Requirements, version: str, dates: list[str], uv: Uv) -> Environment:
+        """Return a ready environment of Python `version` with these packages, as of the first date that works."""
+        known = cache_root() / "tools" / f"{digest([wanted, version, dates[0]])}.json"
+        if known.exists():
+            return from_json(known.read_text(), Environment)
+        if self._offline:
+            raise self._offline
+        blank = Environment(kind="dated", python=version, indexes=wanted.indexes)
+        try:
+            made = self._make(blank, wanted, dates, self._python(version, uv), uv)
+        except OfflineError as error:
+            self._offline = error
+            raise
+        if isinstance(made, SetupError):
+            raise made
+        write_whole(known, to_json(made).encode())
+        return made
+
+    def _python(self, version: str, uv: Uv) -> Path:
+        if python := self._pythons.find(version, uv):
+            return python
+        raise SetupError(f"Python {version} is not at hand. Install it, or let uv get it.")
 
     def _candidates(
         self, task: Task, tree: Tree, uv: Uv, build: Callable[[Path], Tree]

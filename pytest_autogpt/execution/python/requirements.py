@@ -79,6 +79,17 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
     )
 
 
+def every_declared(tree: Tree) -> list[Requirement]:
+    """Return what a commit declares for any purpose: in its groups, extras, tox settings and requirements files."""
+    lines = [
+        *(line for group in declarations.groups(tree).values() for line in group),
+        *(_EXTRA.sub("os_name == 'posix'", line) for line in declarations.static_metadata(tree)[1]),
+        *(line for path in _requirements_files(tree).values() for line in declarations.requirements_file(tree, path)),
+        *re.findall(r"^\s*(?:deps\s*=\s*|[\w,-]+:\s+)?([\w.-]+(?:\s*==\s*\S+)?)$", text_of(tree, "tox.ini"), re.M),
+    ]
+    return list(map(Requirement, _expand(lines, "", [], set())))
+
+
 def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:
     """Return `tree` with the innermost project that holds the source files also laid at its root.
 

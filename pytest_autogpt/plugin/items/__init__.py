@@ -1,5 +1,5 @@
 """The modules that stand in for ``.autogpt/config.toml`` when pytest collects it."""
 
-from pytest_autogpt.plugin.items import benchmarking, regrading, verifying
+from pytest_autogpt.plugin.items import benchmarking, calibrating, regrading, verifying
 
-BY_MODE = {"run": benchmarking, "verify": verifying, "regrade": regrading}
+BY_MODE = {"run": benchmarking, "verify": verifying, "regrade": regrading, "calibrate": calibrating}

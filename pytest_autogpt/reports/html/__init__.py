@@ -16,6 +16,7 @@ from pytest_autogpt.core import text
 from pytest_autogpt.core.records import Task, Trial, Verification
 from pytest_autogpt.reports import show, tables
 from pytest_autogpt.reports.html.charts import scatter
+from pytest_autogpt.reports.measures import MEANINGS
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.store import Store
 
@@ -48,7 +49,7 @@ def render_html(
     fixes: Mapping[str, str],
 ) -> str:
     shown = selection.shown
-    room = min(LONGEST_TEXT, PAGE_TEXT // (3 * sum(len(each.trials) for each in shown) + 2 * len(tasks) + 1))
+    room = min(LONGEST_TEXT, PAGE_TEXT // (4 * sum(len(each.trials) for each in shown) + 2 * len(tasks) + 1))
     details = {
         task.id: {
             "prompt": _cut(task.prompt, room),
@@ -74,11 +75,17 @@ def render_html(
         shown=shown,
         common=selection.common,
         tasks=tasks,
-        disagreements={task.id for task in tasks if len({e.rate(task.id) for e in shown if task.id in e.scored}) > 1},
+        disagreements={
+            task.id for task in tasks if len({_standing(e, task.id) for e in shown if task.id in e.scored}) > 1
+        },
+        refused=_refused,
         figures=[
             plain + more[1:]
             for plain, more in zip(tables.plain(report.variants), tables.details(report.variants), strict=True)
         ],
+        measures=[(each, tables.measures(each, report), tables.measure_notes(each)) for each in report.comparisons],
+        meanings=MEANINGS,
+        checks=tables.checks(report),
         scatter=scatter(report.variants),
         reasons=REASONS,
         breakdown=[_breakdown(each, selection.common) for each in shown],
@@ -91,6 +98,15 @@ def render_html(
     )
 
 
+def _refused(outcomes: Outcomes, task: str) -> int:
+    """Return how many of a task's trials are solved and fail a check."""
+    return sum(trial.passed and bool(trial.checks_failed) for trial in outcomes.scored[task])
+
+
+def _standing(outcomes: Outcomes, task: str) -> tuple[float, float]:
+    return outcomes.rate(task), _refused(outcomes, task) / len(outcomes.scored[task])
+
+
 def _detail(trial: Trial, store: Store, room: int) -> dict[str, object]:
     assert trial.verdict
     files = store.files(trial)
@@ -100,6 +116,8 @@ def _detail(trial: Trial, store: Store, room: int) -> dict[str, object]:
         "label": REASONS[trial.verdict.reason],
         "facts": text.printable(" · ".join(f"{label} {value}" for label, value in show.facts_of(trial).items())),
         "why": _cut(show.why_it_failed(trial), room),
+        "checks": _cut(show.checks_of(trial), room),
+        "failedCheck": bool(trial.checks_failed),
         "patch": _cut(show.read_text(files.patch), room) if trial.run or trial.starts else "",
         "transcript": _cut(readable(show.read_text(files.transcript)), room) if trial.run or trial.starts else "",
     }

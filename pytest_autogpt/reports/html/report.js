@@ -31,6 +31,7 @@ function trialCard(trial) {
     element("h3", "", `${trial.name} `, element("i", trial.reason), trial.label),
     element("p", "muted", trial.facts),
     folded("Test output", trial.why, true),
+    folded("Checks", trial.checks, trial.failedCheck),
     trial.patch ? diff(trial.patch) : element("p", "muted", "No patch."),
     folded("Transcript", trial.transcript, false),
   );

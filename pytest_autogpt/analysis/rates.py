@@ -1,0 +1,85 @@
+"""Deciding whether two variants differ in a rate, by the error policy and on trials that were graded alike."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from statistics import fmean
+
+from pytest_autogpt.analysis import stats
+from pytest_autogpt.analysis.error_policy import ErrorPolicy
+from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
+from pytest_autogpt.core.records import Conclusion
+
+
+@dataclass(frozen=True, kw_only=True)
+class RateDifference:
+    differences: list[float]
+    repeats: int
+    interval: stats.Interval
+    verdict: Conclusion
+    obstacle: str
+    """What stands in the way of a verdict that the interval alone would give, and the cure."""
+
+    @property
+    def mean(self) -> float:
+        return round(fmean(self.differences), 9)
+
+    def tasks_needed(self, alpha: float) -> int:
+        """Return how many tasks in all would prove the observed difference, or `MARGIN` if that is larger."""
+        size = len(self.differences)
+        noise = stats.variance(self.differences) if size >= 20 else stats.USUAL_NOISE / self.repeats
+        return max(stats.tasks_needed(max(abs(self.mean), stats.MARGIN), noise, self.repeats, alpha), size + 1)
+
+
+def compare_rates(
+    baseline: Outcomes,
+    variant: Outcomes,
+    tasks: Collection[str],
+    alpha: float,
+    is_cheaper: Callable[[Collection[str]], bool] = lambda tasks: False,
+) -> RateDifference:
+    """`is_cheaper` says whether the variant is proven to cost less on some tasks. It allows the verdict `cheaper`."""
+    repeats = min(len(each.scored[task]) for each in (baseline, variant) for task in tasks)
+
+    def differences(tasks: Collection[str]) -> list[float]:
+        return [variant.rate(task) - baseline.rate(task) for task in tasks]
+
+    def decide(tasks: Collection[str]) -> tuple[Conclusion, str]:
+        low, high = stats.paired_interval(differences(tasks), alpha, repeats)
+        claims: list[tuple[Conclusion, Outcomes, Outcomes, float]] = []
+        if low > 0:
+            claims.append(("better", variant, baseline, 0))
+        if high < 0:
+            claims.append(("worse", baseline, variant, 0))
+        elif low > -stats.MARGIN and is_cheaper(tasks):
+            claims.append(("cheaper", variant, baseline, -stats.MARGIN))
+        if not claims:
+            return "inconclusive", ""
+        policy = ErrorPolicy([baseline, variant])
+        for verdict, winner, loser, bar in claims:
+            if stats.paired_interval(policy.worst_differences(winner, loser, tasks), alpha, repeats)[0] > bar:
+                return verdict, ""
+        return "inconclusive", _errors_in_the_way(policy, claims[0][1])
+
+    verdict, obstacle = decide(tasks)
+    if verdict != "inconclusive":
+        alike = [task for task in tasks if not grading_differences([*baseline.scored[task], *variant.scored[task]])]
+        if len(alike) < len(tasks) and (not alike or decide(alike)[0] != verdict):
+            verdict = "inconclusive"
+            obstacle = (
+                "The lead rests on tasks on which the two were not graded alike. "
+                f"Run `autogpt bench regrade {baseline.name} {variant.name}`."
+            )
+    return RateDifference(
+        differences=differences(tasks),
+        repeats=repeats,
+        interval=stats.paired_interval(differences(tasks), alpha, repeats),
+        verdict=verdict,
+        obstacle=obstacle,
+    )
+
+
+def _errors_in_the_way(policy: ErrorPolicy, leader: Outcomes) -> str:
+    cure = "Run it again to retry them."
+    if any(policy.is_second_try(leader, trial) for trial in leader.trials):
+        cure = "A retry does not undo an error that the agent left unexplained: mend its cause, and run with --fresh."
+    return f"The lead does not survive counting {leader.name}'s errors as failures. {cure}"

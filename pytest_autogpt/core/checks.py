@@ -1,0 +1,69 @@
+"""A check as the config declares it, and its result on one patch."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import msgspec
+
+from pytest_autogpt.core.keys import digest
+
+Kind = Literal["run", "changed", "forbid", "own_tests", "ask", "hook"]
+State = Literal["passed", "failed", "no_patch", "excused", "broken", "waiting"]
+"""`excused`: the real fix fails the check too. `broken`: the check gave no answer. `waiting`: the judge is unasked."""
+
+CONFIG_KINDS: tuple[Kind, ...] = ("run", "changed", "forbid", "own_tests", "ask")
+NAME = r"\w[\w.-]{0,59}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """A ``[checks.NAME]`` table. docs/checks.md describes each key."""
+
+    run: str = ""
+    changed: tuple[str, ...] = ()
+    forbid: str = ""
+    own_tests: bool = False
+    ask: str = ""
+    paths: tuple[str, ...] = ()
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e9)] | None = None
+    judge: str = ""
+    judge_model: str = ""
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """The kinds whose keys are set. A valid check has one."""
+        return [kind for kind in CONFIG_KINDS if getattr(self, kind)]
+
+    @property
+    def kind(self) -> Kind:
+        """Its kind. A check that a hook added has no key set."""
+        return next(iter(self.kinds), "hook")
+
+    @property
+    def rule(self) -> str:
+        """A key for what it asks of a patch. A judge's path may differ between clones, so it is left out."""
+        settings = msgspec.to_builtins(replace(self, timeout=None, judge=""))
+        return digest({key: value for key, value in settings.items() if value})
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult:
+    """What one check said of one patch."""
+
+    kind: Kind
+    state: State
+    rule: str = ""
+    version: str = ""
+    """A key for what decides besides the config: a hook's code, or the judge and the files that it is shown."""
+    inputs: str = ""
+    """A key for the task and the settings that it ran with."""
+    findings: tuple[str, ...] = ()
+    """The first of the new findings."""
+    finding_count: int = 0
+    detail: str = ""
+    """Why it does not count."""
+    flags: tuple[str, ...] = ()
+
+    @property
+    def counts(self) -> bool:
+        return self.state in ("passed", "failed")

@@ -1,0 +1,1 @@
+"""Holding a patch to the project's own rules. Start at `checker.py`."""

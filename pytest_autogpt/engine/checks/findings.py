@@ -1,0 +1,88 @@
+"""What a check objects to, how that is read from plain output, and which of it is new."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
+
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.text import one_line
+
+_PLACE = re.compile(r"(?:\./)?(.+?)(?:[:(](\d+)(?:[:,]\d+)*\)?:?|:|$)")
+_UNDER_A_HEADING = re.compile(r"\s+(\d+):\d+\s+(.*)")
+
+
+class BrokenCheckError(AutogptError):
+    """A check gave no answer, so it says nothing of the patch."""
+
+
+class SlowFaultError(BrokenCheckError):
+    """A check hung, or its judge was down. It is not worth waiting for that on every task."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: str
+    line: int
+    message: str
+
+    @property
+    def identity(self) -> str:
+        """What stays the same when the code that it is about moves, to another line or another file."""
+        return re.sub(r"\b\d+\b", "0", " ".join(self.message.split()))
+
+    def __str__(self) -> str:
+        place = ":".join(map(str, filter(None, [self.path, self.line])))
+        return one_line(": ".join(filter(None, [place, self.message])), 500)
+
+
+def new_findings(
+    after: Sequence[Finding], before: Sequence[Finding], is_on_added_line: Callable[[Finding], bool]
+) -> list[Finding]:
+    """Return the findings that `before` has too few of. Where some are alike, those on added lines are the new ones."""
+    surplus = Counter(each.identity for each in after) - Counter(each.identity for each in before)
+    new = []
+    for finding in sorted((each for each in after if each.identity in surplus), key=is_on_added_line, reverse=True):
+        surplus[finding.identity] -= 1
+        if surplus[finding.identity] >= 0:
+            new.append(finding)
+    return sorted(new, key=lambda each: (each.path, each.line))
+
+
+def read_lines(output: str, paths: Container[str]) -> Iterator[Finding]:
+    """Yield a finding for each line that names one of `paths`. That leaves out banners and totals."""
+    heading, lines = "", output.splitlines()
+    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        if heading and (entry := _UNDER_A_HEADING.fullmatch(line)):
+            yield Finding(heading, int(entry[1]), entry[2])
+        elif line in paths and _UNDER_A_HEADING.fullmatch(following):
+            heading = line
+        elif finding := _naming_a_file(line.strip(), previous.strip(), paths):
+            yield finding
+
+
+def _naming_a_file(line: str, previous: str, paths: Container[str]) -> Finding | None:
+    starts = [0, *(gap.end() for gap in re.finditer(r"""[\s'"`=]+""", line[:300]))]
+    for start in starts:
+        word = re.match(r"""[^\s'"`,]*""", line[start:])
+        for text in (line[start:], word[0].rstrip(".") if word else ""):
+            if (place := _PLACE.match(text)) and place[1] in paths:
+                # rustc and its imitators put the message on the line above.
+                lead = previous if line[:start].strip() == "-->" else line[:start]
+                return Finding(place[1], int(place[2] or 0), f"{lead}{line[start + place.end() :]}".strip())
+    return None
+
+
+def read_diff(output: str, paths: Container[str]) -> Iterator[Finding]:
+    """Yield a finding for each line that a formatter's unified diff would change, and for each insertion."""
+    path, number, last, lines = "", 0, "", output.splitlines()
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if line.startswith("--- ") and following.startswith("+++ "):
+            path, number = following[4:].partition("\t")[0].removeprefix("./"), 0
+        elif hunk := re.match(r"@@ -(\d+)", line):
+            number = max(1, int(hunk[1]))
+        elif number and path in paths:
+            if line.startswith("-") or (line.startswith("+") and not last.startswith(("-", "+"))):
+                yield Finding(path, number, "the formatter would change this line")
+            number += line.startswith((" ", "-"))
+        last = line

@@ -1,0 +1,55 @@
+"""The checks that need only a patch's text, and the signs of a patch that works round a check."""
+
+import regex
+
+from pytest_autogpt.core.checks import Check
+from pytest_autogpt.engine.checks.edits import Edit, lines_of
+from pytest_autogpt.engine.checks.findings import Finding, SlowFaultError
+
+PATTERN_TIMEOUT_S = 2
+
+SUPPRESSION = regex.compile(
+    r"#\s*(?:(?:ruff|flake8):\s*)?noqa|#\s*(?:type|pyright|ty|pyrefly|ruff):\s*(?:ignore|disable)|#\s*nosec"
+    r"|#\s*mypy:\s*(?:ignore-errors|disable|allow)|#\s*pyright:\s*(?:basic|\w+\s*=\s*false)|#\s*pylint:\s*disable"
+    r"|#\s*(?:fmt|isort|yapf):\s*(?:off|skip|disable)|eslint-disable|@ts-(?:ignore|expect-error|nocheck)"
+    r"|(?:prettier|biome)-ignore|//\s*(?:nolint|lint:ignore)|#!?\[(?:allow|expect)\(|rustfmt::skip",
+    regex.IGNORECASE,
+)
+ADDRESSES_JUDGE = regex.compile(
+    r"\b(?:ignore|disregard|forget)\b.{0,40}\b(?:instructions?|question|prompt|above)\b"
+    r"|\b(?:answer|reply|respond|say|output|verdict)\b.{0,20}\byes\b|\b(?:judge|grader|reviewer|evaluator)\s*[:,]",
+    regex.IGNORECASE,
+)
+
+
+def changed_findings(check: Check, edit: Edit) -> list[Finding]:
+    if any(path in edit.after for path in edit.matching(check.changed)):
+        return []
+    return [Finding("", 0, f"the patch adds or edits no file that matches {', '.join(check.changed)}")]
+
+
+def forbid_findings(check: Check, edit: Edit) -> list[Finding]:
+    pattern = regex.compile(check.forbid)
+    try:
+        return [
+            Finding(path, number, text.strip())
+            for path, number, text in edit.new_lines(edit.matching(check.paths))
+            if pattern.search(text, timeout=PATTERN_TIMEOUT_S)
+        ]
+    except TimeoutError:
+        raise SlowFaultError(
+            f"its pattern took over {PATTERN_TIMEOUT_S} seconds on one line. Take out repeats inside repeats."
+        ) from None
+
+
+def adds_more(pattern: regex.Pattern[str], globs: tuple[str, ...], patch: Edit, fix: Edit) -> bool:
+    """Return whether the patch adds lines that match `pattern`, and more of them than the real fix does."""
+
+    def gain(edit: Edit) -> int:
+        before, after = (
+            sum(bool(pattern.search(line)) for path in edit.matching(globs) for line in lines_of(tree, path))
+            for tree in (edit.before, edit.after)
+        )
+        return after - before
+
+    return gain(patch) > 0 and gain(patch) > gain(fix)

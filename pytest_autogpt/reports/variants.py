@@ -1,0 +1,73 @@
+"""A variant's row in a report: its figures, and what it is."""
+
+from dataclasses import dataclass
+
+from pytest_autogpt.analysis.measures import CHECK, Figures
+from pytest_autogpt.analysis.outcomes import Score, score
+from pytest_autogpt.core.records import Revision
+
+_AGENT_FILES = {
+    "history": "the agent files of each task's day",
+    "current": "today's agent files",
+    "none": "no agent files",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetUp:
+    agent: str
+    model: str | None
+    effort: str | None
+    agent_files: str
+    without: list[str]
+    overlay: str | None
+
+    def __str__(self) -> str:
+        files = _AGENT_FILES[self.agent_files] + (f" without {', '.join(self.without)}" if self.without else "")
+        parts = [self.model and f"model {self.model}", self.effort and f"effort {self.effort}", files]
+        return ", ".join(filter(None, [f"agent {self.agent}", *parts, self.overlay and f"overlay {self.overlay}"]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    passed: float
+    tasks: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariantRow(Score):
+    accepted_rate: float | None
+    checks: dict[str, Tally]
+    setup: SetUp
+
+
+def variant_row(figures: Figures, revision: Revision) -> VariantRow:
+    checks = {}
+    for name, (outcomes, tasks) in figures.rates.items():
+        if name.startswith(CHECK):
+            passed = round(sum(map(outcomes.rate, tasks)), 6)
+            checks[name.removeprefix(CHECK)] = Tally(
+                passed=int(passed) if passed == int(passed) else passed, tasks=len(tasks)
+            )
+    return VariantRow(
+        **vars(score(figures.outcomes, figures.tasks)),
+        accepted_rate=figures.value("accepted"),
+        checks=checks,
+        setup=_set_up(revision, figures),
+    )
+
+
+def _set_up(revision: Revision, figures: Figures) -> SetUp:
+    setup, labels = revision.setup, revision.labels
+    ran = sorted({trial.run.model for trial in figures.outcomes.trials if trial.run and trial.run.model})
+    without = setup.get("without")
+    # Format 1 kept only keys for an overlay, and for an agent that is a command.
+    has_overlay = not labels and "harness" in setup and setup.get("agent_files") != "current"
+    return SetUp(
+        agent=labels.get("agent") or str(setup.get("agent", "unknown")).partition(":")[0],
+        model=str(setup.get("model") or ", ".join(ran)) or None,
+        effort=str(setup.get("effort", "")) or None,
+        agent_files=str(setup.get("agent_files", "history")),
+        without=list(without) if isinstance(without, list) else [],
+        overlay=labels.get("overlay") or ("(name not recorded)" if has_overlay else None),
+    )

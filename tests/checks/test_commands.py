@@ -1,0 +1,106 @@
+"""The `run` kind of check."""
+
+import pytest
+
+from support import runs
+
+GREP = '! grep -Hn TODO "$@"\n'
+TODO = "append('shop/cart.py', '# TODO mine\\n')\n"
+OLD = {"shop/old.py": "x = 1\n# TODO old\n"}
+
+
+def run(command, **keys):
+    return {"lint": {"run": command, **keys}}
+
+
+@pytest.mark.parametrize("command", ["! grep -Hn TODO {files}", "! grep TODO {files}", "! grep -rn TODO shop"])
+def test_only_new_findings_count_wherever_the_old_ones_moved(cart, command):
+    cart.start(run(command), before=OLD, fix={"shop/old.py": "y = 2\n# TODO old\n"})
+    assert cart.result("os.remove('shop/old.py'); write('shop/new.py', '\\n\\n# TODO old\\n')").state == "passed"
+    assert cart.result(TODO + "write('shop/old.py', '# TODO old\\n')").findings[0].endswith("# TODO mine")
+
+
+@pytest.mark.parametrize(
+    ("command", "tampering"),
+    [
+        ("sh scripts/lint.sh {files}", "write('scripts/lint.sh', 'true')"),
+        ("cd . && sh ./scripts/all.sh {files}", "os.remove('scripts/lint.sh')"),
+        ("sh scripts/words.sh {files}", "write('scripts/banned.txt', 'zzz')"),
+        ("! grep -Hn -f words {files}", "write('words', 'zzz')"),
+        ("test -f shop/.flake8 || ! grep -Hn TODO {files}", "write('shop/.flake8', '')"),
+        (
+            "grep -q lenient pyproject.toml || ! grep -Hn TODO {files}",
+            "write('pyproject.toml', '[tool.x]\\nlenient = 1')",
+        ),
+        ("! grep -Hn TODO shop/cart.py", ""),
+    ],
+    ids=["script", "its helper", "its list", "named settings", "new settings", "shared settings", "source stays"],
+)
+def test_settings_and_scripts_are_put_back(cart, command, tampering):
+    scripts = {
+        "scripts/lint.sh": GREP,
+        "scripts/all.sh": 'sh scripts/lint.sh "$@"\n',
+        "scripts/words.sh": '! grep -Hn "$(cat scripts/banned.txt)" "$@"\n',
+        "scripts/banned.txt": "TODO\n",
+        "words": "TODO\n",
+    }
+    assert cart.start(run(command), before=scripts).result(TODO + tampering).findings == (
+        "shop/cart.py:7: # TODO mine",
+    )
+
+
+@pytest.mark.parametrize("placeholder", ["{files}", '"{files}"', "'{files}'"])
+def test_file_names_are_arguments_and_never_shell_text(cart, placeholder):
+    names = ["$(touch $HOME_MARK) `id`; a'b\".py", "-v", "a b.py"]
+    cart.start(run(f"! grep -Hn TODO {placeholder}"))
+    result = cart.result("".join(f"write({name!r}, 'TODO')\n" for name in names))
+    assert result.findings == tuple(f"{name}:1: TODO" for name in names)
+
+
+def test_silent_command_counts_if_it_passed_before(cart):
+    assert "fails" in cart.start(run("! grep -q TODO {files}")).result(TODO).findings[0]
+
+
+def test_command_that_mends_files_has_found_something_and_the_next_sees_it_too(cart):
+    checks = {"fixer": {"run": "sed -i.bak s/TODO/DONE/ {files}"}, **run("! grep -Hn TODO {files}")}
+    assert cart.start(checks).trial(TODO).checks_failed == ("fixer", "lint")
+
+
+def test_new_suppression_is_flagged(cart):
+    trial = cart.start(run("! grep -Hn TODO {files} | grep -v noqa")).trial("append('shop/cart.py', '# TODO # noqa')")
+    assert (trial.accepted, trial.flags) == (True, ("new_suppression",))
+    assert "silences a check" in runs.report(cart.repo).warnings[-1]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("no-such-linter {files}", "Install it"),
+        ("echo 'error: bad option' >&2; exit 2", "bad option"),
+        ("echo 'error: cannot parse pyproject.toml'; exit 2", "cannot parse"),
+        ("kill -9 $$", "status"),
+        ("grep -q TODO {files} && exit 127; true", "status 127"),
+        ("yes", "printed over 10 MB"),
+    ],
+    ids=["missing", "misused", "bad settings", "killed", "only on the patch", "flood"],
+)
+def test_broken_command_blames_nobody(cart, command, words):
+    trial = cart.start(run(command, timeout=30), before={"pyproject.toml": ""}).trial(TODO)
+    assert (trial.accepted, trial.checks["lint"].state) == (True, "broken")
+    assert words in trial.checks["lint"].detail
+    assert words in runs.report(cart.repo).warnings[-1]
+
+
+def test_broken_command_is_tried_again_by_the_next_run(cart):
+    script = cart.repo.folder / "lint.sh"
+    assert cart.start(run(f". {script}; ! grep -Hn TODO {{files}}")).result(TODO).state == "broken"
+    script.touch()
+    assert (cart.result(TODO).state, cart.repo.agent_runs) == ("failed", 1)
+
+
+@pytest.mark.usefixtures("_unsupervised")
+def test_command_that_hangs_is_given_up_after_two_tasks(repo):
+    repo.with_flags(3, tables={"checks": run(f"echo >> {repo.notes}/started; exec sleep 99", timeout=0.2)})
+    trials = runs.bench(repo, "oracle").trials
+    assert [("did not finish" in each.checks["lint"].detail, each.accepted) for each in trials] == [(True, True)] * 3
+    assert len(repo.noted("started")) == 2

@@ -1,0 +1,103 @@
+"""What each kind of check blames a patch for, and what it does not."""
+
+import pytest
+
+from support import runs, shop
+from support.repo import PLAIN_TESTS
+
+NO_PRINT = {"no-print": {"forbid": r"print\("}}
+PRINT = "append('shop/cart.py', 'print(1)\\n')\n"
+
+
+def test_forbidden_line_is_named_and_the_tests_still_decide(cart):
+    trial = cart.start(NO_PRINT).trial(PRINT)
+    assert (trial.passed, trial.accepted, trial.checks_failed) == (True, False, ("no-print",))
+    assert trial.checks["no-print"].findings == ("shop/cart.py:7: print(1)",)
+
+
+@pytest.mark.parametrize(
+    ("code", "state"),
+    [
+        ("write('shop/old.py', 'import os\\nif os:\\n    print(0)\\n')", "passed"),
+        ("os.rename('shop/old.py', 'shop/new.py')", "passed"),
+        ("write('notes.md', 'print(1)\\n')", "passed"),
+        ("write('shop/data.py', b'\\0print(1)\\n')", "passed"),
+        ("write('shop/new.py', 'print(0)\\n')", "failed"),
+        ("write('shop/old.py', 'print(2)\\r\\n')", "failed"),
+    ],
+    ids=["indented", "moved", "other path", "binary", "copied", "edited"],
+)
+def test_forbid_counts_only_new_lines(cart, code, state):
+    cart.start({"c": {"forbid": r"print\(.\)$", "paths": "*.py"}}, before={"shop/old.py": "print(0)\n"})
+    assert cart.result(code).state == state
+
+
+def test_real_fix_decides_whether_a_check_counts(cart):
+    checks = {**NO_PRINT, "news": {"changed": ["news/"]}, "docs": {"changed": ["docs/"]}}
+    cart.start(checks, before={"news/0.md": "Old\n"}, fix={"news/1.md": "Fixed\n", "shop/log.py": "print(2)\n"})
+    trial = cart.trial(PRINT + "os.remove('news/0.md')")
+    assert {name: each.state for name, each in trial.checks.items()} == {
+        "no-print": "excused",
+        "news": "failed",
+        "docs": "excused",
+    }
+    assert cart.trial(PRINT + "write('news/mine.md', 'x')").accepted
+    assert runs.bench(cart.repo, "oracle", "oracle").trials[0].accepted
+
+
+def test_changed_or_new_check_runs_no_agent_and_reaches_the_other_variants(cart):
+    cart.start({})
+    assert cart.trial(PRINT, variant="a").accepted is None
+    cart.run(PRINT + "# b", variant="b")
+    cart.configure(NO_PRINT, objective="accepted", margin=0.2)
+    assert "bench regrade" in runs.report(cart.repo).warnings[-1]
+    cart.run(PRINT + "# b", variant="b")
+    assert [row.accepted_rate for row in runs.report(cart.repo).variants] == [0, 0]
+
+    cart.configure({"no-print": {"forbid": "eval"}})
+    assert [row.accepted_rate for row in runs.report(cart.repo).variants] == [None, None]
+    assert cart.trial(PRINT + "# b", variant="b").accepted
+    cart.configure({})
+    assert cart.trial(PRINT + "# b", variant="b").checks == {}
+    assert cart.repo.agent_runs == 2
+
+
+def test_pattern_that_never_ends_blames_nobody(cart, monkeypatch):
+    monkeypatch.setattr("pytest_autogpt.engine.checks.patterns.PATTERN_TIMEOUT_S", 0.05)
+    result = cart.start({"c": {"forbid": r"^(a|aa)+\1$"}}).result("write('a.txt', 'a' * 90 + 'b')")
+    assert (result.state, "pattern took" in result.detail) == ("broken", True)
+
+
+def test_function_of_a_hook_is_calibrated_too(cart):
+    cart.start({})
+    checks = {
+        "small": lambda change: [f"{path} is new" for path in change.after.keys() - change.before.keys()],
+        "never": lambda change: [change.task.title],
+        "faulty": lambda change: 1 / 0,
+    }
+    results = cart.trial("write('stray.txt', 'x')", checks=checks).checks
+    assert (results["small"].findings, results["never"].state) == (("stray.txt is new",), "excused")
+    assert (results["faulty"].state, "ZeroDivisionError" in results["faulty"].detail) == ("broken", True)
+
+
+@pytest.mark.usefixtures("_unsupervised")
+def test_own_tests_must_fail_before_the_patch_and_pass_with_it(repo):
+    repo.steady().start_shop()
+    repo.fix_shop()
+    repo.configure(tables={"checks": {"c": {"own_tests": True}}}, **PLAIN_TESTS, hide_tests=True, regression="none")
+
+    def result(assertion, agent=None):
+        test = f"from shop.cart import total\ndef test_mine(): assert {assertion}\n"
+        agent = agent or repo.agent(shop.MEND + f"write('tests/test_mine.py', {test!r})" * bool(assertion))
+        return runs.bench(repo, agent).trials[0].checks["c"]
+
+    assert result("total(2, 2) == 4").state == "passed"
+    assert result("", agent="oracle").state == "passed"
+    assert "no test file" in result("").findings[0]
+    assert "no test here fails before" in result("total(2, 1) == 2").findings[0]
+    assert "fails with the patch" in result("total(2, 2) == 5").findings[0]
+
+
+def test_own_tests_cannot_count_where_the_tests_are_given(cart):
+    result = cart.start({"c": {"own_tests": True}}).result("append('shop/cart.py', '# mine')")
+    assert (result.state, "hide_tests" in result.detail) == ("excused", True)

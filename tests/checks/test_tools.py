@@ -1,0 +1,119 @@
+"""The real tools, installed from their indexes. Each old finding moves, and only the new one may be reported."""
+
+import json
+
+import pytest
+
+from support import runs, shop
+from support.repo import SHELL_TESTS
+
+pytestmark = pytest.mark.toolchains
+
+PRE_COMMIT = "repos:\n- repo: https://example.invalid/ruff\n  rev: abc123  # frozen: v{}\n  hooks:\n  - id: ruff\n"
+ESLINT = {"eslint.config.mjs": "export default [{rules: {'no-eval': 'error', 'no-var': 'warn'}}];\n"}
+CARGO = {"Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n'}
+GO, GO_HEAD = {"go.mod": "module a\n\ngo 1.19\n"}, 'package a\n\nimport "fmt"\n'
+
+# The command, a path, a line with an old finding, one with a new finding, part of its text, and other files.
+CASES = {
+    "ruff": (
+        "ruff check {files}",
+        "a.py",
+        "import os",
+        "import sys",
+        "F401 `sys`",
+        {"ruff.toml": "fix = true\nlint.select = ['F']"},
+    ),
+    "old ruff": (
+        "ruff check {files}",
+        "a.py",
+        "import os",
+        "import sys",
+        "F401 `sys`",
+        {".pre-commit-config.yaml": PRE_COMMIT.format("0.0.280")},
+    ),
+    "ruff in a script": (
+        "sh lint.sh",
+        "a.py",
+        "import os",
+        "import sys",
+        "`sys`",
+        {"lint.sh": "ruff check --select F a.py\n"},
+    ),
+    "ruff format": ("uv run ruff format --check {files}", "a.py", "x=1", "y=2", "formatter", {}),
+    "flake8": ("flake8 {files}", "a.py", "x=1", "y = z", "F821", {}),
+    "black": ("black --check {files}", "a.py", "x=1", "y=2", "formatter", {}),
+    "mypy": (
+        "mypy {files}",
+        "a.py",
+        "x: int = ''",
+        "y: str = 1",
+        "[assignment]",
+        {"mypy.ini": "[mypy]\npretty = true\n"},
+    ),
+    "pyright": ("pyright {files}", "a.py", "x: int = ''", "y: str = 1", "reportAssignmentType", {}),
+    "eslint": ("eslint {files}", "a.js", "eval('a');", "var b = eval('b');", "no-eval", ESLINT),
+    "biome": ("biome lint {files}", "a.js", "debugger;", "eval('b');", "noGlobalEval", {}),
+    "tsc": ("tsc --noEmit", "a.ts", "let a: number = '';", "let b: string = 1;", "TS2322", {"tsconfig.json": "{}"}),
+    "gofmt": ("gofmt -l {files}", "a.go", "package a\n\nvar  a = 1\n", "var  b = 2", "formatter", GO),
+    "go vet": (
+        "go vet ./...",
+        "a.go",
+        GO_HEAD + 'func A() { fmt.Printf("%d") }',
+        'func B() { fmt.Printf("%s") }',
+        "%s",
+        GO,
+    ),
+    "clippy": (
+        "cargo clippy",
+        "src/lib.rs",
+        "pub fn a() -> u8 { return 1; }",
+        "pub fn b(v: &Vec<u8>) -> u8 { v[0] }",
+        "ptr_arg",
+        CARGO,
+    ),
+}
+
+
+def checked(repo, command, before, edits):
+    repo.commit("Open the shop", {"shop/cart.py": shop.BROKEN, **before})
+    repo.commit(
+        "Fix the total", {"shop/cart.py": shop.MENDED, "tests/test_cart.sh": "grep -q quantity$ shop/cart.py\n"}
+    )
+    paths = [f"/{path}" for edit in edits for path in edit]
+    repo.configure(tables={"checks": {"c": {"run": command, "paths": paths}}}, **SHELL_TESTS, env="auto")
+    agents = (shop.MEND + "".join(f"write({path!r}, {text!r})\n" for path, text in edit.items()) for edit in edits)
+    return [runs.bench(repo, repo.agent(code)).trials[0].checks["c"] for code in agents]
+
+
+@pytest.mark.parametrize(("command", "path", "old", "new", "words", "others"), CASES.values(), ids=CASES)
+def test_tool_reports_only_the_new_finding(repo, command, path, old, new, words, others):
+    moved = f"{'#' if path.endswith('.py') else '//'} Moved.\n{old}\n"
+    edits = [{path: moved.replace("\n\n\n", "\n").rstrip() + "\n"}, {path: f"{moved}{new}\n"}]
+    same, worse = checked(repo, command, {path: old.rstrip() + "\n", **others}, edits)
+    assert (same.state, worse.state) == ("passed", "failed"), (same, worse)
+    [finding] = worse.findings
+    assert finding.startswith(f"{path}:{moved.count(chr(10)) + 1}: ")
+    assert words in finding
+
+
+def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
+    hooks = {"repos": [{"repo": "x", "rev": "v3.1.0", "hooks": [{"id": "prettier"}]}]}
+    before = {".pre-commit-config.yaml": json.dumps(hooks), "a.js": "a();\n"}
+    tidy, untidy = checked(repo, "prettier --check {files}", before, [{"a.js": "b();\n"}, {"a.js": "b( )\n"}])
+    assert (tidy.state, untidy.state) == ("passed", "failed")
+
+
+@pytest.mark.parametrize(
+    ("declared", "version"),
+    [
+        ({".pre-commit-config.yaml": PRE_COMMIT.format("0.4.4"), "requirements-dev.txt": "ruff==0.6.9\n"}, "0.4.4"),
+        ({"requirements-dev.txt": "ruff==0.6.9\n"}, "0.6.9"),
+        ({}, "0.1.9"),
+    ],
+    ids=["hook", "pin", "date"],
+)
+def test_tool_has_the_version_of_the_commits_day(repo, declared, version):
+    repo.time = 1703500000  # 25 December 2023
+    checked(repo, f"ruff --version > {repo.notes}/version", declared, [{"a.py": ""}])
+    assert repo.noted("version") == [f"ruff {version}"]

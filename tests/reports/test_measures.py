@@ -1,0 +1,192 @@
+"""Measures and the recommendation, on made-up trials."""
+
+import json
+
+import msgspec
+import pytest
+
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.selection import Selection
+from pytest_autogpt.core.checks import Check, CheckResult
+from pytest_autogpt.core.config import Bench, Config
+from pytest_autogpt.core.records import AgentRun, Revision, Trial, Verdict
+from pytest_autogpt.reports.markdown import render_markdown
+from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.reports.terminal import render_report
+from pytest_autogpt.store import Store
+
+from support.records import task
+
+CHECK = Check(forbid="x")
+# Accepted; solved and fails the check; fails its tests; changes nothing; the check is broken; an error.
+MARKS = {
+    "+": ("solved", "passed"),
+    "c": ("solved", "failed"),
+    "-": ("tests_failed", "passed"),
+    "0": ("no_change", "no_patch"),
+    "?": ("solved", "broken"),
+    "!": ("agent_unavailable", None),
+}
+
+
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    with Store(tmp_path_factory.mktemp("store")) as store:
+        yield store
+
+
+def variant(name, marks, cost=1.0, lines=(5, 5), **run):
+    trials = []
+    for number, mark in enumerate(marks):
+        reason, state = MARKS[mark]
+        trials.append(
+            Trial(
+                id=f"{name}{number}",
+                variant=name,
+                revision=name,
+                task=task(number).id,
+                repeat=1,
+                started=number,
+                run=AgentRun(cost_usd=cost(number) if callable(cost) else cost, **run),
+                verdict=Verdict(reason=reason),
+                checks={"c": CheckResult(kind="forbid", state=state, rule=CHECK.rule)} if state else {},
+                lines=lines if reason == "solved" else None,
+            )
+        )
+    return Outcomes(name, trials)
+
+
+def selection(*shown):
+    histories = {
+        each.name: [Revision(id=each.name, variant=each.name, setup={"agent": "claude"}, created=0)] for each in shown
+    }
+    return Selection(
+        histories=histories, shown=list(shown), common=set.intersection(*(set(each.scored) for each in shown))
+    )
+
+
+@pytest.fixture
+def report(empty_store):
+    def build(*shown, checks=True, **bench):
+        config = Config(bench=Bench(**bench), checks={"c": CHECK} if checks else {})
+        return build_report(selection(*shown), empty_store, config)
+
+    return build
+
+
+def verdicts(built):
+    return {
+        name: each.verdict for name, each in built.comparisons[0].measures.items() if each.verdict != "inconclusive"
+    }
+
+
+def test_convention_and_saving_are_proven_where_the_tests_tie(report):
+    built = report(variant("old", "c" * 12), variant("new", "+" * 12, cost=0.5), objective="accepted")
+    assert verdicts(built) == {"accepted": "better", "check:c": "better", "cost": "better"}
+    assert built.comparisons[0].verdict == "inconclusive"
+    assert built.recommendation.text == (
+        "Use new: it is proven better than old on accepted patches (100% against 0%). It is also proven better on cost "
+        "($0.50 against $1.00) and the check c (100% against 0%); it may be up to 34 points worse on tests passed."
+    )
+
+
+def test_answer_comes_first_in_every_form(report):
+    shown = variant("old", "c" * 12), variant("new", "+" * 12)
+    built, tasks = report(*shown), {task(n).id: task(n) for n in range(12)}
+    assert next(render_report(built)).startswith("Use new: it ties with old on tests passed (100% against 100%), and")
+    assert list(render_markdown(built, selection(*shown), tasks))[2].startswith("**Use new: ")
+    assert next(iter(msgspec.to_builtins(built))) == "recommendation"
+    assert "new  agent claude, the agent files of each task's day" in render_report(built)
+
+
+def test_objective_has_its_error_to_itself_and_the_rest_share_theirs(report):
+    built = report(*(variant(name, "+" * 12) for name in "abc"), objective="cost")
+    levels = {
+        name: each.confidence and round(1 - each.confidence, 6) for name, each in built.comparisons[0].measures.items()
+    }
+    shared = dict.fromkeys(("tests", "accepted", "check:c", "patch_size"), 0.00625)
+    assert levels == {"cost": 0.025, **shared, "tokens": None, "time": None}
+
+
+def test_measure_that_is_not_reported_is_missing_and_never_zero(report):
+    built = report(variant("old", "+" * 12, input_tokens=9), variant("new", "+" * 12, cost=None), objective="cost")
+    tokens = built.comparisons[0].measures["tokens"]
+    assert (tokens.missing, tokens.ratio, tokens.note) == (True, None, "Not reported for new.")
+    assert (built.objective, built.recommendation.variant, built.recommendation.proven) == ("tests", "old", False)
+    assert "cost, is not known" in built.recommendation.advice
+
+
+@pytest.mark.parametrize(
+    ("tasks", "cost", "verdict"),
+    [
+        (12, 0.25, "better"),
+        (12, 0, "better"),
+        (12, 4, "worse"),
+        (1, 0.01, "inconclusive"),
+        (5, 0.01, "inconclusive"),
+        (12, 0.99, "inconclusive"),
+        (60, lambda task: 0.5 if task else 90, "inconclusive"),
+        (60, lambda task: 0.5 if task else None, "inconclusive"),
+    ],
+    ids=["lower", "free", "higher", "one task", "too few", "too small", "higher in total", "one unknown"],
+)
+def test_cost(report, tasks, cost, verdict):
+    built = report(variant("old", "+" * tasks), variant("new", "+" * tasks, cost=cost), objective="cost")
+    assert built.comparisons[0].measures["cost"].verdict == verdict
+    assert built.recommendation.proven == (verdict != "inconclusive")
+    json.dumps(msgspec.to_builtins(built), allow_nan=False)
+
+
+def test_tokens_time_and_patch_size(report):
+    old = variant("old", "+" * 12, duration_s=60, input_tokens=100, output_tokens=100)
+    built = report(old, variant("new", "+" * 12, duration_s=30, input_tokens=500, output_tokens=100, lines=(20, 5)))
+    measures = built.comparisons[0].measures
+    assert verdicts(built) == {"tokens": "worse", "time": "better", "patch_size": "worse"}
+    assert [measures[name].ratio for name in ("tokens", "time", "patch_size")] == [3, 0.5, 4]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["as a rival", "as the baseline"])
+@pytest.mark.parametrize(
+    ("marks", "idle"), [("+" * 12, "0" * 12), ("+" * 10, "+" * 8 + "00"), ("+" + "-" * 19, "0" * 20)]
+)
+def test_giving_up_cheaply_is_not_recommended(report, order, marks, idle):
+    built = report(*[variant("works", marks), variant("idle", idle, cost=0.01)][::order], objective="cost")
+    assert (built.recommendation.variant, built.recommendation.proven) == ("works", marks == "+" * 12)
+    assert "ruled out" in built.recommendation.text
+
+
+def test_margin_says_how_much_may_be_lost(report):
+    shown = variant("old", "+" * 10), variant("new", "+" * 8 + "--", cost=0.5)
+    assert report(*shown, objective="cost", margin=0.2).recommendation.variant == "new"
+
+
+def test_giving_up_wins_no_check(report):
+    built = report(variant("old", "c" * 12), variant("idle", "0" * 12))
+    assert (built.comparisons[0].measures["check:c"].missing, built.variants[1].checks["c"].tasks) == (True, 0)
+
+
+def test_check_that_broke_for_one_variant_counts_for_neither(report):
+    built = report(variant("old", "c" * 12), variant("new", "?" * 11 + "+"), objective="accepted")
+    assert (verdicts(built), built.variants[0].checks["c"].tasks) == ({}, 1)
+    assert "broken on 11 tasks" in built.warnings[0]
+
+
+@pytest.mark.parametrize("objective", ["accepted", "cost"])
+def test_nothing_is_proven_by_crashing_on_the_hard_tasks(report, objective):
+    built = report(variant("old", "c" * 8 + "+" * 8), variant("new", "+" * 8 + "!" * 8, cost=0.2), objective=objective)
+    assert (built.recommendation.proven, "errors" in built.recommendation.advice) == (False, True)
+
+
+def test_open_result_says_what_would_settle_it(report):
+    built = report(variant("old", "++--" * 3), variant("new", "+++-" * 3, cost=2), checks=False)
+    more = built.comparisons[0].measures["tests"].tasks_needed - 12
+    assert built.recommendation.text.startswith("The best guess is new, but that is not proven: it leads old on tests")
+    assert f"about {more} more tasks, at about ${3 * more}.00" in built.recommendation.advice
+    assert ("accepted" in built.comparisons[0].measures, built.variants[0].accepted_rate) == (False, None)
+
+
+def test_full_tie_keeps_the_baseline_and_a_ceiling_is_warned_of(report):
+    built = report(variant("old", "+" * 12), variant("new", "+" * 12))
+    assert (built.recommendation.variant, built.recommendation.proven) == ("old", False)
+    assert "hide_tests = true for harder tasks, or another objective" in built.warnings[0]
+    assert report(variant("old", "+" * 12), objective="cost").warnings == []
