@@ -40,9 +40,9 @@ CASES = {
         "`sys`",
         {"lint.sh": "ruff check --select F a.py\n"},
     ),
-    "ruff format": ("uv run ruff format --check {files}", "a.py", "x=1", "y=2", "formatter", {}),
+    "ruff format": ("uv run ruff format --check {files}", "a.py", "x=1", "y=2", "would rewrite", {}),
     "flake8": ("flake8 {files}", "a.py", "x=1", "y = z", "F821", {}),
-    "black": ("black --check {files}", "a.py", "x=1", "y=2", "formatter", {}),
+    "black": ("black --check {files}", "a.py", "x=1", "y=2", "would rewrite", {}),
     "mypy": (
         "mypy {files}",
         "a.py",
@@ -55,7 +55,7 @@ CASES = {
     "eslint": ("eslint {files}", "a.js", "eval('a');", "var b = eval('b');", "no-eval", ESLINT),
     "biome": ("biome lint {files}", "a.js", "debugger;", "eval('b');", "noGlobalEval", {}),
     "tsc": ("tsc --noEmit", "a.ts", "let a: number = '';", "let b: string = 1;", "TS2322", {"tsconfig.json": "{}"}),
-    "gofmt": ("gofmt -l {files}", "a.go", "package a\n\nvar  a = 1\n", "var  b = 2", "formatter", GO),
+    "gofmt": ("gofmt -l {files}", "a.go", "package a\n\nvar  a = 1\n", "var  b = 2", "would rewrite", GO),
     "go vet": (
         "go vet ./...",
         "a.go",
@@ -107,8 +107,8 @@ def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
 @pytest.mark.parametrize(
     ("declared", "version"),
     [
-        ({".pre-commit-config.yaml": PRE_COMMIT.format("0.4.4"), "requirements-dev.txt": "ruff==0.6.9\n"}, "0.4.4"),
-        ({"requirements-dev.txt": "ruff==0.6.9\n"}, "0.6.9"),
+        ({".pre-commit-config.yaml": PRE_COMMIT.format("0.1.4"), "requirements-dev.txt": "ruff==0.1.6\n"}, "0.1.4"),
+        ({"requirements-dev.txt": "ruff==0.1.6\n"}, "0.1.6"),
         ({}, "0.1.9"),
     ],
     ids=["hook", "pin", "date"],

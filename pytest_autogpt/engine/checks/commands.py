@@ -11,11 +11,12 @@ from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.checks.edits import Edit, hunks, is_plain_file, lines_of
+from pytest_autogpt.engine.checks.edits import Edit, is_plain_file, lines_of
 from pytest_autogpt.engine.checks.findings import (
     BrokenCheckError,
     Finding,
     SlowFaultError,
+    changed_lines,
     new_findings,
     read_lines,
 )
@@ -151,9 +152,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         for path, old in given.items():
             file = prepared.workspace.code / path
             if (new := read_file(file)) and new.data != old.data:
-                for start, end, *_ in hunks(lines_of(given, path), lines_of({path: new}, path)):
-                    lines = range(start + 1, max(end, start + 1) + 1)
-                    yield from (Finding(path, line, "the check would change this line") for line in lines)
+                yield from changed_lines(path, lines_of(given, path), lines_of({path: new}, path))
                 file.unlink()
                 file.write_bytes(old.data)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.text import one_line
+from pytest_autogpt.engine.checks.edits import hunks
 
 _PLACE = re.compile(r"(?:\./)?(.+?)(?:[:(](\d+)(?:[:,]\d+)*\)?:?|:|$)")
 _UNDER_A_HEADING = re.compile(r"\s+(\d+):\d+\s+(.*)")
@@ -75,14 +76,17 @@ def _naming_a_file(line: str, previous: str, paths: Container[str]) -> Finding |
 
 def read_diff(output: str, paths: Container[str]) -> Iterator[Finding]:
     """Yield a finding for each line that a formatter's unified diff would change, and for each insertion."""
-    path, number, last, lines = "", 0, "", output.splitlines()
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if line.startswith("--- ") and following.startswith("+++ "):
-            path, number = following[4:].partition("\t")[0].removeprefix("./"), 0
-        elif hunk := re.match(r"@@ -(\d+)", line):
-            number = max(1, int(hunk[1]))
-        elif number and path in paths:
-            if line.startswith("-") or (line.startswith("+") and not last.startswith(("-", "+"))):
-                yield Finding(path, number, "the formatter would change this line")
-            number += line.startswith((" ", "-"))
-        last = line
+    for section in re.split(r"^--- .*\n(?=\+\+\+ )", output, flags=re.MULTILINE)[1:]:
+        path = re.split(r"[\t\n]", section)[0].removeprefix("+++ ").removeprefix("./")
+        for start, body in (
+            re.findall(r"^@@ -(\d+).*\n((?:[-+ \\].*\n?|\n)*)", section, re.MULTILINE) if path in paths else ()
+        ):
+            # Compared again, because some formatters' diffs take in the unchanged lines between two changes.
+            old, new = ([line[1:] for line in body.splitlines() if line[:1] in (sign, " ", "")] for sign in "-+")
+            yield from changed_lines(path, old, new, first=max(1, int(start)))
+
+
+def changed_lines(path: str, old: Sequence[str], new: Sequence[str], first: int = 1) -> Iterator[Finding]:
+    for start, end, *_ in hunks(old, new):
+        for number in range(start, max(end, start + 1)):
+            yield Finding(path, first + number, "the check would rewrite this line")

@@ -162,7 +162,7 @@ TOOLS = [
     ),
     Tool(words="gofmt", index="toolchain", options="-d", read=read_diff, finding_statuses=(0, 1)),
     # Its JSON leaves out the errors of code that does not compile.
-    Tool(words="go vet", index="toolchain", options="", reports_on_stderr=True),
+    Tool(words="go vet", index="toolchain", options="", finding_statuses=(1, 2), reports_on_stderr=True),
     Tool(
         words="cargo clippy",
         index="toolchain",
