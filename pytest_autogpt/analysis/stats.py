@@ -14,6 +14,8 @@ USUAL_LOG_VARIANCE = 2 * 0.25**2
 USUAL_NOISE = 0.26
 """The chance that two runs of one agent disagree on a task, when most tasks are either easy or hard for it."""
 
+_PADDING = 2 * USUAL_LOG_VARIANCE
+
 Interval = tuple[float, float]
 
 
@@ -69,13 +71,13 @@ def paired_interval(differences: Sequence[float], alpha: float = ALPHA, repeats:
 def log_ratio_interval(logs: Sequence[float], alpha: float = ALPHA) -> Interval:
     """Return a confidence interval for the mean of per-task log ratios.
 
-    It is a t interval whose sum of squares has one usual task's added, so that equal ratios do not look certain. It
+    It is a t interval whose sum of squares has two usual tasks' added, so that equal ratios do not look certain. It
     holds zero until there are enough tasks for a sign test to reach `alpha`, however alike they are.
     """
     size, mean = len(logs), fmean(logs)
     if size < 2:
         return -math.inf, math.inf
-    margin = t_quantile(alpha, size - 1) * math.sqrt((size * variance(logs) + USUAL_LOG_VARIANCE) / (size - 1) / size)
+    margin = t_quantile(alpha, size - 1) * math.sqrt((size * variance(logs) + _PADDING) / (size - 1) / size)
     low, high = mean - margin, mean + margin
     return (low, high) if size >= _fewest_signs(alpha) else (min(low, 0), max(high, 0))
 
@@ -83,9 +85,7 @@ def log_ratio_interval(logs: Sequence[float], alpha: float = ALPHA) -> Interval:
 def tasks_for_log_ratio(effect: float, noise: float, alpha: float = ALPHA) -> int:
     """Return how many tasks it takes to detect a mean log ratio with `POWER`. `noise` is the variance of the logs."""
     tasks, z = _fewest_signs(alpha), NormalDist().inv_cdf(POWER)
-    while abs(effect) * math.sqrt(tasks) < (t_quantile(alpha, tasks - 1) + z) * math.sqrt(
-        noise + USUAL_LOG_VARIANCE / tasks
-    ):
+    while abs(effect) * math.sqrt(tasks) < (t_quantile(alpha, tasks - 1) + z) * math.sqrt(noise + _PADDING / tasks):
         tasks = max(tasks + 1, int(tasks * 1.05))
     return tasks
 

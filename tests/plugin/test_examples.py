@@ -30,6 +30,11 @@ def test_filter_tasks(example, workers):
     assert [item["task"] for item in example.bench("noop", "--autogpt-limit=1", *workers).items] == [example.task]
 
 
+def test_add_check(example):
+    agent = example.with_task(**PLAIN_TESTS).agent(shop.MEND + "append('shop/cart.py', 'def tax(): pass')")
+    assert example.bench(agent).items[0]["findings"] == "docstrings: shop/cart.py: tax has no docstring"
+
+
 def test_rewrite_prompt(example):
     example.with_task().bench(example.agent("note('prompt', prompt)"))
     assert example.noted("prompt")[0] == "Ticket: Fix the total of several items"
