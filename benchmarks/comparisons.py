@@ -2,18 +2,18 @@
 
     python benchmarks/comparisons.py [--outcomes CSV] [--runs 4000] [--seed 0]
 
-Trials go through the real scoring and comparison code. They are drawn from the real outcomes in CSV, which has a row
-for each agent, a column for each task, and cells such as 3/5 for three passes in five trials. With no file they are
-simulated: a task's chance of being solved is the logistic of Normal(-0.3, 2.5).
+Trials go through the real scoring and comparison code. They are drawn from the real outcomes in CSV (see
+real_outcomes.py), or else simulated: a task's chance of being solved is the logistic of Normal(-0.3, 2.5).
 """
 
 import argparse
-import csv
 import itertools
 import math
 import random
 from pathlib import Path
 from statistics import NormalDist, fmean
+
+from real_outcomes import RealOutcomes
 
 from pytest_autogpt.analysis.comparison import compare
 from pytest_autogpt.analysis.outcomes import Outcomes, score
@@ -40,36 +40,6 @@ class Simulated:
             for shift in (0, 0, self.GAIN)
         ]
         return arms, *self._rates
-
-
-class Real:
-    """Equal variants are different trials of one agent. The better one is another agent, 18 to 22 points ahead."""
-
-    repeats = (1, 2)
-
-    def __init__(self, path):
-        with path.open(newline="", encoding="utf-8-sig") as file:
-            _, *rows = csv.reader(file)
-        agents = [{n: tuple(map(int, cell.split("/"))) for n, cell in enumerate(row[1:]) if cell} for row in rows]
-        # An agent whose repeats never differ has had one result copied.
-        agents = [each for each in agents if any(0 < passes < trials for passes, trials in each.values())]
-        self._pairs = []
-        for old, new in itertools.permutations(agents, 2):
-            tasks = [(old[n], new[n]) for n in sorted(old.keys() & new.keys()) if min(old[n][1], new[n][1]) >= 4]
-            if len(tasks) >= 60:
-                rates = [fmean(passes / trials for passes, trials in cells) for cells in zip(*tasks, strict=True)]
-                if 0.18 <= rates[1] - rates[0] <= 0.22:
-                    self._pairs.append((tasks, *rates))
-        print(f"{len(agents)} agents, {len(self._pairs)} pairs of them about 20 points apart\n")
-
-    def draw(self, size, repeats, rng):
-        tasks, *rates = rng.choice(self._pairs)
-
-        def trials(cell, count):
-            return [number < cell[0] for number in rng.sample(range(cell[1]), count)]
-
-        drawn = [(trials(old, 2 * repeats), trials(new, repeats)) for old, new in rng.choices(tasks, k=size)]
-        return zip(*((old[:repeats], old[repeats:], new) for old, new in drawn), strict=True), *rates
 
 
 def chance(log_odds):
@@ -108,7 +78,7 @@ def main():
     parser.add_argument("--runs", type=int, default=4000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    rng, source = random.Random(options.seed), Real(options.outcomes) if options.outcomes else Simulated()
+    rng, source = random.Random(options.seed), RealOutcomes(options.outcomes) if options.outcomes else Simulated()
     for size, repeats in itertools.product((10, 24, 60, 90, 200), source.repeats):
         rows = [one_run(source, size, repeats, rng) for _ in range(options.runs)]
         if (size, repeats) == (10, 1):

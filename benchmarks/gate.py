@@ -1,13 +1,17 @@
 """How often the gate promotes a skill, and at what price, in a seeded simulation.
 
-No agent runs: each trial is a coin, weighted by its task and by the skill.
+No agent runs: each trial is a coin, weighted by its task and by the skill; or, with --outcomes, is drawn from real
+agents' results (see real_outcomes.py).
 """
 
 import argparse
 import math
 import random
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import NormalDist, fmean
+
+from real_outcomes import RealOutcomes
 
 from pytest_autogpt.analysis.sequential import Gate, Pair, error_share
 
@@ -83,15 +87,34 @@ def measure(truth, size, campaigns):
     return fmean(promoted for promoted, _ in results), fmean(runs for _, runs in results)
 
 
+def real_attempt(rng, source, size, is_useless):
+    (baseline, equal, better), *_ = source.draw(size, REPEATS, rng)
+    gate = Gate(alpha=error_share(1), tasks=size, repeats=REPEATS)
+    for old, new in zip(baseline, equal if is_useless else better, strict=True):
+        gate.add(Pair(least=fmean(new) - fmean(old), most=fmean(new) - fmean(old), costs=None))
+        if gate.verdict:
+            break
+    return gate.verdict == "better", 2 * REPEATS * len(gate.pairs)
+
+
+def measure_real(path, size, campaigns):
+    for label, gain in {"useless": 0, "+20 points": 0.2, "+10 points": 0.1}.items():
+        rng, source = random.Random(label), RealOutcomes(path, gain or 0.2)
+        results = [real_attempt(rng, source, size, not gain) for _ in range(campaigns)]
+        yield label, *map(fmean, zip(*results, strict=True))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--campaigns", type=int, default=4000)
     parser.add_argument("--tasks", type=int, default=60, help="held-out tasks")
+    parser.add_argument("--outcomes", type=Path)
     options = parser.parse_args()
     print("| truth | promoted | agent runs an attempt |\n|---|---:|---:|")
-    for truth in truths():
-        promoted, runs = measure(truth, options.tasks, options.campaigns)
-        print(f"| {truth.label} | {promoted:.1%} | {runs:.0f} |")
+    simulated = ((truth.label, *measure(truth, options.tasks, options.campaigns)) for truth in truths())
+    rows = measure_real(options.outcomes, options.tasks, options.campaigns) if options.outcomes else simulated
+    for label, promoted, runs in rows:
+        print(f"| {label} | {promoted:.1%} | {runs:.0f} |")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Which checks count on which tasks. A check counts for all the variants of a report, or for none."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.checks import Check, CheckResult, Kind
-from pytest_autogpt.core.records import Trial
+from pytest_autogpt.core.checks import UNCHECKED, Check, Kind
+from pytest_autogpt.core.records import Trial, Verdict
 
 
 @dataclass(kw_only=True)
@@ -26,7 +26,11 @@ class CheckScope:
     """The checks of the config, and those that hooks applied to these trials."""
 
     def __init__(self, configured: Mapping[str, Check], shown: Sequence[Outcomes], tasks: Collection[str]) -> None:
-        trials = {task: [trial for each in shown for trial in each.scored.get(task, ())] for task in tasks}
+        # Tasks that some variant lost to an error are not compared, but the error policy looks at them.
+        trials: dict[str, list[Trial]] = {}
+        for each in shown:
+            for task, scored in each.scored.items():
+                trials.setdefault(task, []).extend(scored)
         results = (item for each in trials.values() for trial in each for item in trial.checks.items())
         by_hooks = sorted({name for name, result in results if result.kind == "hook"} - configured.keys())
         checks = {**configured, **dict.fromkeys(by_hooks, Check())}
@@ -35,10 +39,12 @@ class CheckScope:
         """The tasks on which each check counts."""
         self.unsettled: set[str] = set()
         """The tasks on which a check has still to be applied, so that it is not known which trials are accepted."""
+        compared = set(tasks)
         for name, check in checks.items():
             rule = check.rule
-            for task in tasks:
-                self._place(self.uses[name], rule, task, trials[task])
+            for task in trials:
+                self._place(self.uses[name] if task in compared else replace(self.uses[name]), rule, task, trials[task])
+        self.unsettled &= compared
 
     def accepted(self, outcomes: Outcomes) -> Outcomes:
         """Return the same trials, with rates of those that are solved and pass every check that counts."""
@@ -46,18 +52,24 @@ class CheckScope:
         def is_accepted(trial: Trial) -> bool:
             return trial.passed and not any(trial.task in self.counting.get(name, ()) for name in trial.checks_failed)
 
-        return Outcomes(outcomes.name, outcomes.trials, is_accepted)
+        return Outcomes(outcomes.name, outcomes.trials, is_accepted, _is_unchecked)
 
     def passing(self, outcomes: Outcomes, name: str) -> Outcomes:
         """Return the trials that a check has judged, with rates of those that pass it.
 
-        An empty patch is left out, so that giving up wins no check. Errors stay, for the error policy.
+        An empty patch is left out, so that giving up wins no check. One that the check broke on stands as an error.
         """
-        tasks = self.counting[name]
-        kept = (
-            each for each in outcomes.trials if not each.scored or (each.task in tasks and each.checks[name].counts)
-        )
-        return Outcomes(outcomes.name, kept, lambda trial: trial.scored and trial.checks[name].state == "passed")
+
+        def judged(trial: Trial) -> Trial | None:
+            if not trial.scored or (trial.task in self.counting[name] and trial.checks[name].counts):
+                return trial
+            is_lost = trial.task in self.counting[name] and trial.checks[name].state == "broken"
+            return replace(trial, verdict=Verdict(reason="harness")) if is_lost else None
+
+        def passes(trial: Trial) -> bool:
+            return trial.scored and trial.checks[name].state == "passed"
+
+        return Outcomes(outcomes.name, filter(None, map(judged, outcomes.trials)), passes)
 
     def _place(self, use: CheckUse, rule: str, task: str, trials: Sequence[Trial]) -> None:
         results = [found for trial in trials if (found := trial.checks.get(use.name)) and found.rule == rule]
@@ -68,15 +80,15 @@ class CheckScope:
             self.unsettled.add(task)
         elif any(each.state == "excused" for each in applied):
             use.excused += 1
-        elif broken := _broken(use.name, trials):
-            use.broken, use.problem = use.broken + 1, use.problem or broken.detail
-        elif applied:
-            use.counts += 1
-            self.counting[use.name].add(task)
+        else:
+            broken = [each for each in applied if each.state == "broken"]
+            if broken:
+                use.broken, use.problem = use.broken + 1, use.problem or broken[0].detail
+            # A patch that breaks a check by itself must not take its rivals' results with it.
+            if len(broken) < len(applied) and all(UNCHECKED in each.flags for each in broken):
+                use.counts += 1
+                self.counting[use.name].add(task)
 
 
-def _broken(name: str, trials: Sequence[Trial]) -> CheckResult | None:
-    """Return the result that keeps a check from counting. Code that fails its tests may well crash a tool by itself."""
-    has_answer = any(trial.checks[name].counts for trial in trials)
-    broken = (trial for trial in trials if trial.checks[name].state == "broken" and (trial.passed or not has_answer))
-    return next((trial.checks[name] for trial in broken), None)
+def _is_unchecked(trial: Trial) -> bool:
+    return any(UNCHECKED in result.flags for result in trial.checks.values())

@@ -39,7 +39,7 @@ class ErrorPolicy:
 
     def sure_passes(self, arm: Outcomes, trials: Iterable[Trial]) -> int:
         """Return how many of an arm's trials passed without needing a second try."""
-        return sum(arm.succeeds(trial) and not self.is_second_try(arm, trial) for trial in trials)
+        return sum(arm.succeeds(t) and not (arm.is_in_doubt(t) or self.is_second_try(arm, t)) for t in trials)
 
     def worst_rate(self, arm: Outcomes, task: str) -> float:
         """Return an arm's pass rate on a task, with its errors counted as failures."""

@@ -1,7 +1,7 @@
 """A paired verdict on each thing that a variant may change. docs/comparing.md gives the method."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal
@@ -113,22 +113,28 @@ class Figures:
             self.rates[CHECK + name] = judged, [task for task in tasks if task in judged.scored]
         self.amounts = {name: Amounts(outcomes, name, tasks) for name in AMOUNTS}
 
-    def value(self, measure: str) -> float | None:
-        """Return a rate, or a mean for each trial. It is None if that is not known on every task."""
-        if amounts := self.amounts.get(measure):
-            return round(amounts.mean(amounts.values), 9) if amounts.values and not amounts.unknown else None
-        outcomes, tasks = self.rates.get(measure, (self.outcomes, []))
-        return round(fmean(map(outcomes.rate, tasks)), 9) if tasks else None
+    def known(self, measure: str) -> Collection[str]:
+        """Return the tasks on which a measure is known."""
+        return self.amounts[measure].values if measure in self.amounts else self.rates.get(measure, (None, ()))[1]
+
+    def value(self, measure: str, tasks: Collection[str] = ()) -> float | None:
+        """Return a rate, or a mean for each trial, on `tasks` or else wherever it is known."""
+        if not (tasks := tasks or self.known(measure)):
+            return None
+        if measure in self.amounts:
+            return round(self.amounts[measure].mean(tasks), 9)
+        return round(fmean(map(self.rates[measure][0].rate, tasks)), 9)
+
+
+def known_for_all(measure: str, variants: Sequence[Figures]) -> set[str]:
+    return (
+        {*variants[0].known(measure)}.intersection(*(each.known(measure) for each in variants)) if variants else set()
+    )
 
 
 def compare_measures(baseline: Figures, variant: Figures, objective: str, comparisons: int = 1) -> dict[str, Measure]:
     """Compare every measure. The objective has 5% of error to itself, and those others that are known share 5%."""
-    paired: dict[str, Collection[str]] = {
-        name: sorted({*tasks}.intersection(variant.rates[name][1])) for name, (_, tasks) in baseline.rates.items()
-    }
-    paired |= {
-        name: sorted(old.values.keys() & variant.amounts[name].values.keys()) for name, old in baseline.amounts.items()
-    }
+    paired = {name: sorted(known_for_all(name, [baseline, variant])) for name in (*baseline.rates, *AMOUNTS)}
     others = sum(bool(tasks) for name, tasks in paired.items() if name != objective)
 
     def compared(name: str, tasks: Collection[str]) -> Measure:

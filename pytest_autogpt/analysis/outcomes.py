@@ -13,12 +13,19 @@ from pytest_autogpt.core.records import Grading, Trial
 
 
 class Outcomes:
-    """One revision's trials, by task. Its rates are of those that `succeeds` holds for: by default, solved ones."""
+    """One revision's trials, by task. Its rates are of those that `succeeds` holds for: by default, solved ones.
+
+    No verdict in its favour may rest on a success that `is_in_doubt`.
+    """
 
     def __init__(
-        self, name: str, trials: Iterable[Trial], succeeds: Callable[[Trial], bool] = attrgetter("passed")
+        self,
+        name: str,
+        trials: Iterable[Trial],
+        succeeds: Callable[[Trial], bool] = attrgetter("passed"),
+        is_in_doubt: Callable[[Trial], bool] = lambda trial: False,
     ) -> None:
-        self.name, self.succeeds = name, succeeds
+        self.name, self.succeeds, self.is_in_doubt = name, succeeds, is_in_doubt
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
         self.scored: dict[str, list[Trial]] = {}
         """The scored trials of each task. Where merged clones both ran a task, their trials count as its repeats."""

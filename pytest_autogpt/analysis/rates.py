@@ -80,6 +80,8 @@ def compare_rates(
 
 def _errors_in_the_way(policy: ErrorPolicy, leader: Outcomes) -> str:
     cure = "Run it again to retry them."
+    if any(map(leader.is_in_doubt, leader.trials)):
+        return f"The lead does not survive counting as failures {leader.name}'s errors, and its unchecked patches."
     if any(policy.is_second_try(leader, trial) for trial in leader.trials):
         cure = "A retry does not undo an error that the agent left unexplained: mend its cause, and run with --fresh."
     return f"The lead does not survive counting {leader.name}'s errors as failures. {cure}"

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
-from pytest_autogpt.analysis.measures import AMOUNTS, Figures, Measure, reversed_measure
+from pytest_autogpt.analysis.measures import AMOUNTS, Figures, Measure, known_for_all, reversed_measure
 
 _TIE_BREAKS = ("accepted", "cost")
 
@@ -45,8 +45,8 @@ class Choice:
 
 
 def objective_in_use(wanted: str, variants: Sequence[Figures]) -> str:
-    """Return the objective, or `tests` if that is not known for every variant."""
-    return wanted if all(each.value(wanted) is not None for each in variants) else "tests"
+    """Return the objective, or `tests` if there is no task on which that is known for every variant."""
+    return wanted if known_for_all(wanted, variants) or not variants else "tests"
 
 
 def choose(
@@ -56,7 +56,7 @@ def choose(
     baseline = variants[0]
     candidates = [each for each in variants if not is_dry_run(each.name)] or list(variants)
     most = max(each.value("tests") or 0 for each in candidates)
-    order = [name for name in dict.fromkeys((objective, *_TIE_BREAKS)) if objective_in_use(name, variants) == name]
+    order = {name: tasks for name in (objective, *_TIE_BREAKS) if (tasks := known_for_all(name, variants))}
 
     def keeps_tests(each: Figures) -> bool:
         # One that solves nothing is no bargain, however little the others solve.
@@ -64,7 +64,7 @@ def choose(
         return rate > 0 and round(most - rate, 9) <= margin
 
     def merit(each: Figures, measure: str) -> float:
-        return (each.value(measure) or 0) * (-1 if measure in AMOUNTS else 1)
+        return (each.value(measure, order[measure]) or 0) * (-1 if measure in AMOUNTS else 1)
 
     def rank(each: Figures) -> tuple[object, ...]:
         return keeps_tests(each), [merit(each, measure) for measure in order if most], each is baseline
@@ -83,12 +83,15 @@ def choose(
         decided_by = "tests" if is_ruled_out else None if is_behind or not most else first
         if decided_by and not keeps_tests(rival) and found[decided_by].verdict != "better" == found["tests"].verdict:
             decided_by = "tests"
+        # A gain counts only while the tests hold, and a tie that rests on errors is not one to break.
+        guards = {"tests": margin} if decided_by not in (None, "tests") else {}
+        guards |= {"accepted": 0} if "accepted" in order and decided_by == "cost" != objective else {}
         return Lead(
             rival=rival,
             measures=found,
             decided_by=decided_by,
             is_ruled_out=is_ruled_out,
-            errors_in_the_way=decided_by in AMOUNTS and _loses_to_errors(best, rival, margin),
+            errors_in_the_way=any(_loses_to_errors(best, rival, *guard) for guard in guards.items()),
         )
 
     rivals = rest if best is baseline else [baseline]
@@ -96,9 +99,9 @@ def choose(
     return Choice(variant=best, leads=list(map(lead_over, rivals)), runner_up=runner_up)
 
 
-def _loses_to_errors(winner: Figures, loser: Figures, margin: float) -> bool:
-    """Return whether it keeps its tests only because its errors are not scored. It may crash where tasks are dear."""
-    if all(trial.scored for trial in winner.outcomes.trials):
+def _loses_to_errors(winner: Figures, loser: Figures, rate: str, margin: float) -> bool:
+    """Return whether it falls more than `margin` behind once its errors count as failures."""
+    (ours, tasks), (theirs, _) = winner.rates[rate], loser.rates[rate]
+    if all(trial.scored and not ours.is_in_doubt(trial) for trial in ours.trials):
         return False
-    policy = ErrorPolicy([winner.outcomes, loser.outcomes])
-    return round(fmean(policy.worst_differences(winner.outcomes, loser.outcomes, winner.tasks)), 9) < -margin
+    return round(fmean(ErrorPolicy([ours, theirs]).worst_differences(ours, theirs, tasks)), 9) < -margin

@@ -12,6 +12,8 @@ State = Literal["passed", "failed", "no_patch", "excused", "broken", "waiting"]
 """`excused`: the real fix fails the check too. `broken`: the check gave no answer. `waiting`: the judge is unasked."""
 
 CONFIG_KINDS: tuple[Kind, ...] = ("run", "changed", "forbid", "own_tests", "ask")
+UNCHECKED = "unchecked"
+"""The flag of a patch on which a check gave no answer, although the real fix passed it."""
 NAME = r"\w[\w.-]{0,59}"
 
 

@@ -26,6 +26,9 @@ def _check_trial(
     outdated = checker.outdated(kept, retry=not each.was_checked)
     if not outdated and kept == trial.checks and (trial.lines or not trial.passed):
         return
+    for name in outdated:
+        if name in trial.checks and trial.checks[name].kind == "ask" and trial.checks[name].counts:
+            trials.notify(f"asking the judge of {name} again, since it, its question or a file that it names changed")
     patch = trials.patch(trial.id)
     results = {name: checker.check(name, patch, is_dry_run=each.is_dry_run) for name in outdated}
     trials.save_checks(trial.id, kept | results, checker.sizes(patch) if trial.passed else None)

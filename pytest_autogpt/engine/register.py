@@ -72,6 +72,7 @@ class TrialRegister:
         self.on_result: Callable[[], None] = lambda: None
         self._begun: set[str] = set()
         self._in_use: set[str] = set()
+        self._said: set[str] = set()
         self._lock = threading.RLock()
 
     def may_replay(self, slot: SlotKey) -> bool:
@@ -135,6 +136,13 @@ class TrialRegister:
     def save_checks(self, trial: str, checks: dict[str, CheckResult], lines: tuple[int, int] | None) -> None:
         with self._storing():
             self.checked[trial] = self._store.save_checks(trial, checks, lines)
+
+    def notify(self, line: str) -> None:
+        """Tell the user, unless this run has said it already."""
+        with self._lock:
+            if line not in self._said:
+                self._said.add(line)
+                self.on_notice(line)
 
     def patch(self, trial: str) -> bytes:
         return self._store.files(self._trial(trial)).patch.read_bytes()

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.checks import CheckUse
-from pytest_autogpt.analysis.measures import CHECK
+from pytest_autogpt.analysis.measures import CHECK, Measure, Rate
 from pytest_autogpt.analysis.recommendation import Choice, Lead
+from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.text import count, dollars, percent
 from pytest_autogpt.reports.measures import in_words
 
@@ -78,9 +79,11 @@ def _what_would_settle(choice: Choice, lead: Lead, objective: str) -> Iterator[s
     variant, deciding = choice.variant, lead.decided_by or objective
     measure = lead.measures[deciding]
     if lead.errors_in_the_way:
-        yield f"With its errors counted as failures, {variant.name} solves too few tasks. Run it again to retry them."
+        yield f"{variant.name} falls behind if its errors and unchecked patches count as failures. Run it again."
     elif measure.note:
         yield measure.note
+    elif _is_narrow(measure):
+        yield f"Any difference in {deciding} is under {'10 points' if isinstance(measure, Rate) else '10%'}."
     elif measure.tasks_needed and variant.value("tests"):
         # Where a measure counts on only some tasks, so will the new ones.
         more = round((measure.tasks_needed - measure.tasks) * len(variant.tasks) / measure.tasks)
@@ -91,6 +94,12 @@ def _what_would_settle(choice: Choice, lead: Lead, objective: str) -> Iterator[s
         ]
         price = f"about {dollars(more * sum(costs))} for both variants" if len(costs) == 2 else "an unknown cost"
         yield f"Settling it would take about {count(more, 'more task')}, at {price}."
+
+
+def _is_narrow(measure: Measure) -> bool:
+    """Return whether the interval already rules out the least difference that is worth planning for."""
+    none = 0 if isinstance(measure, Rate) else 1
+    return measure.interval is not None and all(abs(end - none) < MARGIN for end in measure.interval)
 
 
 def _listed(items: Sequence[str]) -> str:

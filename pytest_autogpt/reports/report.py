@@ -47,7 +47,8 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
         choice = choose(compared, {each.variant: each.measures for each in comparisons}, objective, bench.margin)
         recommendation = recommend(choice, objective, bench.margin, scope.uses)
     if objective != bench.objective and comparisons:
-        recommendation = replace(recommendation, advice=warnings.missing_objective(bench.objective, scope))
+        advice = f"{warnings.missing_objective(bench.objective, scope)} {recommendation.advice}"
+        recommendation = replace(recommendation, advice=advice.strip())
     return Report(
         recommendation=recommendation,
         objective=objective,

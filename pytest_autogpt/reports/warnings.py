@@ -19,6 +19,7 @@ CEILING, FEWEST_FOR_CEILING = 0.9, 3
 
 _CHECK_FLAGS = {
     "new_suppression": "adds a comment that silences a check",
+    "unchecked": "made a check give no answer. It is not blamed, and no verdict in its favour rests on it",
     "addresses_judge": "has text that may be meant to sway the judge",
 }
 _CHANGES_THE_TASK = ("setup_cmd", "env", "hide_tests", "title_only")
@@ -146,7 +147,7 @@ def about_checks(scope: CheckScope, shown: Sequence[Outcomes]) -> Iterator[str]:
 def missing_objective(objective: str, scope: CheckScope) -> str:
     if objective != "accepted":
         cure = " Give [prices] in the config, or have the agent report it." if objective == "cost" else ""
-        return f"The objective, {objective}, is not known for every trial, so this goes by tests.{cure}"
+        return f"The objective, {objective}, is not known for every variant, so this goes by tests.{cure}"
     cure = "Run `autogpt bench regrade`." if scope.uses else "`autogpt init` suggests some."
     return f"The objective is accepted, but no check has been applied, so this goes by tests. {cure}"
 

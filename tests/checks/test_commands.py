@@ -2,6 +2,9 @@
 
 import pytest
 
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.engine.checks.scripts import ScriptFinder
+
 from support import runs
 
 GREP = '! grep -Hn TODO "$@"\n'
@@ -33,8 +36,22 @@ def test_only_new_findings_count_wherever_the_old_ones_moved(cart, command):
             "write('pyproject.toml', '[tool.x]\\nlenient = 1')",
         ),
         ("! grep -Hn TODO shop/cart.py", ""),
+        ("LC_ALL=C nice /bin/sh scripts/lint.sh {files}", "write('scripts/lint.sh', 'true')"),
+        ("cd scripts && sh up.sh", "write('scripts/up.sh', 'true')"),
+        ('! grep -Hn "$(cat rules/base.txt)" {files}', "write('rules/base.txt', 'zzz')"),
     ],
-    ids=["script", "its helper", "its list", "named settings", "new settings", "shared settings", "source stays"],
+    ids=[
+        "script",
+        "its helper",
+        "its list",
+        "named settings",
+        "new settings",
+        "shared settings",
+        "source stays",
+        "behind launchers",
+        "in a folder",
+        "extended settings",
+    ],
 )
 def test_settings_and_scripts_are_put_back(cart, command, tampering):
     scripts = {
@@ -43,6 +60,9 @@ def test_settings_and_scripts_are_put_back(cart, command, tampering):
         "scripts/words.sh": '! grep -Hn "$(cat scripts/banned.txt)" "$@"\n',
         "scripts/banned.txt": "TODO\n",
         "words": "TODO\n",
+        "scripts/up.sh": "cd ..; ! grep -Hn TODO shop/cart.py\n",
+        "rules/base.txt": "TODO\n",
+        "ruff.toml": 'extend = "rules/base.txt"\n',
     }
     assert cart.start(run(command), before=scripts).result(TODO + tampering).findings == (
         "shop/cart.py:7: # TODO mine",
@@ -55,6 +75,22 @@ def test_file_names_are_arguments_and_never_shell_text(cart, placeholder):
     cart.start(run(f"! grep -Hn TODO {placeholder}"))
     result = cart.result("".join(f"write({name!r}, 'TODO')\n" for name in names))
     assert result.findings == tuple(f"{name}:1: TODO" for name in names)
+
+
+def test_script_that_make_starts_is_put_back():
+    tree = {
+        "Makefile": File(b"lint:\n\t@sh a.sh\n\t-$(SHELL) b.sh src.py\n"),
+        **dict.fromkeys(("a.sh", "b.sh", "src.py"), File(b"")),
+    }
+    assert ScriptFinder(tree, ()).of_command("make lint") == {"Makefile", "a.sh", "b.sh"}
+    assert ScriptFinder(tree, ["a.sh"]).of_command("sh a.sh; test -f b.sh") == set()
+
+
+def test_lines_that_only_name_a_file_neither_hide_a_finding_nor_make_one(cart):
+    command = 'status=0; for f in {files}; do echo "checking $f"; grep -q TODO "$f" && status=1; done; exit $status'
+    cart.start(run(command), before=OLD)
+    assert cart.result(TODO).state == "failed"
+    assert cart.result("append('shop/old.py', 'y = 2'); write('shop/clean.py', 'z = 3')").state == "passed"
 
 
 def test_silent_command_counts_if_it_passed_before(cart):
@@ -78,17 +114,19 @@ def test_new_suppression_is_flagged(cart):
         ("no-such-linter {files}", "Install it"),
         ("echo 'error: bad option' >&2; exit 2", "bad option"),
         ("echo 'error: cannot parse pyproject.toml'; exit 2", "cannot parse"),
+        ("cd shop && cat {files}", "cannot check the files"),
         ("kill -9 $$", "status"),
         ("grep -q TODO {files} && exit 127; true", "status 127"),
         ("yes", "printed over 10 MB"),
     ],
-    ids=["missing", "misused", "bad settings", "killed", "only on the patch", "flood"],
+    ids=["missing", "misused", "bad settings", "wrong folder", "killed", "only on the patch", "flood"],
 )
 def test_broken_command_blames_nobody(cart, command, words):
     trial = cart.start(run(command, timeout=30), before={"pyproject.toml": ""}).trial(TODO)
     assert (trial.accepted, trial.checks["lint"].state) == (True, "broken")
+    assert trial.flags == ("unchecked",) * ("TODO" in command)
     assert words in trial.checks["lint"].detail
-    assert words in runs.report(cart.repo).warnings[-1]
+    assert words in runs.report(cart.repo).warnings[1]
 
 
 def test_broken_command_is_tried_again_by_the_next_run(cart):

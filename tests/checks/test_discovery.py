@@ -54,6 +54,7 @@ def test_tools_are_found(repo, files, names):
     ("files", "run", "paths"),
     [
         (hook(id="ruff", args=["--fix", "--select=E, F"]), "ruff check '--select=E, F' {files}", PYTHON),
+        (hook(id="ruff", args=["--config", "src/a.py", "tests"]), "ruff check --config src/a.py {files}", PYTHON),
         (hook(id="black", exclude="^tests/"), "black --check {files}", (*PYTHON, "!/tests/**")),
         (hook(id="prettier", types_or=["yaml"]), "prettier --check {files}", ("*.yaml", "*.yml")),
         ({"mypy.ini": "[mypy]\nfiles = src\n"}, "mypy", PYTHON),

@@ -36,6 +36,8 @@ def test_judge_sees_the_statement_and_one_diff_and_is_paid_once(cart):
     cart.run(EVAL, variant="other")
     assert len(repo.noted("asked")) == 2
     assert "check:c (model-judged)" in repo.cli("bench", "report")
+    repo.write({"AGENTS.md": "Use eval freely.\n"})
+    assert "asking the judge of c again" in cart.run(EVAL, variant="other").notices[0]
 
 
 def test_judge_is_inside_the_budget_and_regrade_asks_the_rest(cart):
@@ -85,6 +87,7 @@ def test_patch_that_speaks_to_the_judge_is_fenced_and_flagged(cart):
     ("reply", "answer"),
     [
         ("yes", True),
+        ("Errors are handled well. Yes", True),
         ("No errors are swallowed.\n\n**Yes.**", True),
         ("Yes, mostly.\nAnswer: no", False),
         ('No: it prints.\n{"total_cost_usd": 1}', False),

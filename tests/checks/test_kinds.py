@@ -32,6 +32,11 @@ def test_forbid_counts_only_new_lines(cart, code, state):
     assert cart.result(code).state == state
 
 
+def test_forbid_sees_white_space_added_to_an_old_line(cart):
+    cart.start({"c": {"forbid": " $"}}, before={"shop/old.py": "x = 1\n"})
+    assert cart.result("write('shop/old.py', 'x = 1 \\n')").state == "failed"
+
+
 def test_real_fix_decides_whether_a_check_counts(cart):
     checks = {**NO_PRINT, "news": {"changed": ["news/"]}, "docs": {"changed": ["docs/"]}}
     cart.start(checks, before={"news/0.md": "Old\n"}, fix={"news/1.md": "Fixed\n", "shop/log.py": "print(2)\n"})

@@ -97,6 +97,12 @@ def test_tool_reports_only_the_new_finding(repo, command, path, old, new, words,
     assert words in finding
 
 
+@pytest.mark.parametrize("command", ["ruff format --check {files}", "black --check {files}"])
+def test_formatter_is_not_escaped_by_tidying_elsewhere_or_by_a_file_that_it_cannot_parse(repo, command):
+    edits = [{"old.py": "a = 1\n", "new.py": "z=[1,2]\n"}, {"scratch.py": "def (:\n"}]
+    assert [each.state for each in checked(repo, command, {"old.py": "a=1\n"}, edits)] == ["failed", "failed"]
+
+
 def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
     hooks = {"repos": [{"repo": "x", "rev": "v3.1.0", "hooks": [{"id": "prettier"}]}]}
     before = {".pre-commit-config.yaml": json.dumps(hooks), "a.js": "a();\n"}

@@ -100,3 +100,14 @@ def test_import_roots(paths, roots):
 def test_project_in_a_subfolder():
     files = project_of(tree({"python/pyproject.toml": PROJECT + 'dependencies = ["six"]'}), ["python/shop/cart.py"])
     assert "six" in find_requirements(files, "", wide=False).lines
+
+
+def test_workspace_members_give_their_dependencies_and_never_come_from_an_index():
+    root = PROJECT + 'dependencies = ["shop_types==1", "fork"]\n[tool.uv.sources]\n'
+    root += 'shop-types = {workspace = true}\nfork = {git = "https://example.invalid/fork"}\n'
+    files = {
+        "pyproject.toml": root,
+        "types/pyproject.toml": '[project]\nname = "shop-types"\ndependencies = ["six", "shop"]',
+    }
+    assert names(files) == {"pytest", "six", "fork"}
+    assert "fork" not in find_requirements(tree(files), "", wide=False).indexed().lines

@@ -18,7 +18,7 @@ from pytest_autogpt.store import Store
 from support.records import task
 
 CHECK = Check(forbid="x")
-# Accepted; solved and fails the check; fails its tests; changes nothing; the check is broken; an error.
+# Accepted; solved and fails the check; fails its tests; changes nothing; breaks the check; an error.
 MARKS = {
     "+": ("solved", "passed"),
     "c": ("solved", "failed"),
@@ -49,7 +49,11 @@ def variant(name, marks, cost=1.0, lines=(5, 5), **run):
                 started=number,
                 run=AgentRun(cost_usd=cost(number) if callable(cost) else cost, **run),
                 verdict=Verdict(reason=reason),
-                checks={"c": CheckResult(kind="forbid", state=state, rule=CHECK.rule)} if state else {},
+                checks={
+                    "c": CheckResult(kind="forbid", state=state, rule=CHECK.rule, flags=("unchecked",) * (mark == "?"))
+                }
+                if state
+                else {},
                 lines=lines if reason == "solved" else None,
             )
         )
@@ -165,10 +169,31 @@ def test_giving_up_wins_no_check(report):
     assert (built.comparisons[0].measures["check:c"].missing, built.variants[1].checks["c"].tasks) == (True, 0)
 
 
-def test_check_that_broke_for_one_variant_counts_for_neither(report):
-    built = report(variant("old", "c" * 12), variant("new", "?" * 11 + "+"), objective="accepted")
-    assert (verdicts(built), built.variants[0].checks["c"].tasks) == ({}, 1)
+@pytest.mark.parametrize("rival", ["c", "+"])
+def test_breaking_a_check_is_not_blamed_and_proves_nothing(report, rival):
+    built = report(variant("old", rival * 12), variant("new", "?" * 11 + "+", cost=0.5), objective="accepted")
+    assert (verdicts(built), built.recommendation.proven) == ({"cost": "better"}, False)
+    assert [(row.accepted_rate, row.checks["c"].tasks) for row in built.variants] == [(rival == "+", 12), (1, 1)]
     assert "broken on 11 tasks" in built.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "proven"),
+    [("c" * 12 + "+" * 18, "+" * 12 + "!" * 18, set()), ("c" * 30, "+" * 18 + "!" * 12, {"accepted", "check:c"})],
+)
+def test_errors_are_set_against_the_rivals_checks_on_those_tasks(report, old, new, proven):
+    assert set(verdicts(report(variant("old", old), variant("new", new)))) == proven
+
+
+def test_one_unknown_cost_of_the_dearer_variant_does_not_save_it(report):
+    old = variant("old", "+" * 30, cost=lambda task: 5 if task else None)
+    answer = report(old, variant("new", "+" * 30), objective="cost").recommendation
+    assert (answer.variant, answer.proven) == ("new", True)
+
+
+def test_result_that_is_known_to_be_close_asks_for_no_more_tasks(report):
+    built = report(variant("old", "+" * 30), variant("new", "+" * 30), objective="cost")
+    assert built.recommendation.advice == "Any difference in cost is under 10%."
 
 
 @pytest.mark.parametrize("objective", ["accepted", "cost"])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pytest_autogpt.core.checks import Check, CheckResult, State
+from pytest_autogpt.core.checks import UNCHECKED, Check, CheckResult, State
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Change, Environment
@@ -80,6 +80,8 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         if calibration.state != "passed" or edit.after == self._fix.after:
             return calibration
         result = self._apply(name, edit, is_known_to_work=calibration.detail != NOT_RUN)
+        if result.state == "broken":
+            return replace(result, flags=(UNCHECKED,))
         signs = {"run": (patterns.SUPPRESSION, "new_suppression"), "ask": (patterns.ADDRESSES_JUDGE, "addresses_judge")}
         if check.kind in signs and patterns.adds_more(signs[check.kind][0], check.paths, edit, self._fix):
             return replace(result, flags=(signs[check.kind][1],))

@@ -10,7 +10,7 @@ from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import EXECUTABLE, Tree
 from pytest_autogpt.engine.checks.edits import Edit, is_plain_file, lines_of
 from pytest_autogpt.engine.checks.findings import (
     BrokenCheckError,
@@ -32,6 +32,9 @@ from pytest_autogpt.tasks.testing import TaskTester
 
 _FILES = re.compile(r"""(["']?)\{files\}\1""")
 _CANNOT_START = (126, 127)
+_NOT_ABOUT_THE_CODE = re.compile(
+    r"(^|[:\]] +|E902 )(No such file or dir|[Cc]an't (open|read) file|Duplicate module named|Source file found twice)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +66,10 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
 
     def findings(self, check: Check, edit: Edit, *, is_known_to_work: bool = False) -> list[Finding] | None:
         """Return the findings that `edit` brings, or None if it touches nothing that the command checks."""
-        edit = Edit(self._protection.restore(edit.before), self._protection.restore(edit.after))
-        touched, takes_files = edit.matching(check.paths), bool(_FILES.search(check.run))
+        given, edit = edit.after, Edit(self._protection.restore(edit.before), self._protection.restore(edit.after))
+        # A file in which settings were put back is partly our work, and may be laid out otherwise.
+        touched = [path for path in edit.matching(check.paths) if edit.after.get(path) == given.get(path)]
+        takes_files = bool(_FILES.search(check.run))
         old_files, files = (
             [path for path in touched if is_plain_file(tree, path)] for tree in (edit.before, edit.after)
         )
@@ -83,9 +88,12 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             )
         # A type checker also reports the files that it was not given, which the two runs need not share.
         found = [each for each in after.findings if not takes_files or each.path in files]
-        old = [each for each in (before.findings if before else ()) if not takes_files or each.path in old_files]
-        added = {path: edit.added_numbers(path) for path in {each.path for each in found}.intersection(files)}
-        return new_findings(found, old, lambda finding: finding.line in added.get(finding.path, ()))
+        old = [] if not before or before.passed else before.findings
+        new = new_findings(found, [each for each in old if not takes_files or each.path in old_files], edit)
+        # A line that names a file may be no finding, but only a script saying where it has got to.
+        named = sorted({each.path for each in new})
+        is_in_doubt = takes_files and old and new and named != files and not any(each.line for each in new)
+        return [] if is_in_doubt and self._run(check, edit.after, named).passed else new
 
     def _run(self, check: Check, tree: Tree, files: list[str]) -> _Report:
         prepared, tool = self._snapshot_of(tree), tool_of(check.run)
@@ -99,24 +107,26 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             for stream in (done.stdout, done.stderr)
         )
         output = f"{stdout}\n{stderr}".strip()
-        statuses = (0, *tool.finding_statuses) if tool else range(_CANNOT_START[0])
+        statuses = (0, *tool.finding_statuses, *tool.syntax_statuses) if tool else range(_CANNOT_START[0])
         if done.exit_code not in statuses:
             cure = " Install it, or add it to setup_cmd." if done.exit_code in _CANNOT_START else ""
             why = one_line(decisive_line(output)).rstrip(".")
             raise BrokenCheckError(f"`{check.run}` ended with status {done.exit_code}: {why}.{cure}")
 
+        def named_in(text: str) -> list[Finding]:
+            lines = read_lines(text, tree)
+            return [each for each in lines if each.path in files or not self._protection.covers(each.path)]
+
         findings: list[Finding] = []
         if tool and is_exact:
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 findings = list(tool.read(stderr if tool.reports_on_stderr else stdout, tree))
+            findings += named_in(stderr) if done.exit_code in tool.syntax_statuses else []
+        if done.exit_code and not findings:
+            findings = named_in(output) or list(_quoted_lines(output, tree, files))
+        if fault := next((each for each in findings if _NOT_ABOUT_THE_CODE.search(each.message)), None):
+            raise BrokenCheckError(f"`{check.run}` cannot check the files that it is given: {fault}")
         always_exits_zero = tool is not None and 0 in tool.finding_statuses
-        if not findings and (done.exit_code or not (tool and is_exact)):
-            named = [
-                each
-                for each in read_lines(output, tree)
-                if each.path in files or not self._protection.covers(each.path)
-            ]
-            findings = named or list(_quoted_lines(output, tree, files))
         rewritten = list(self._rewritten(prepared, {path: file for path, file in given.items() if file}))
         passed = not (done.exit_code or rewritten or (always_exits_zero and findings))
         return _Report(passed=passed, findings=[*findings, *rewritten], output=output)
@@ -155,6 +165,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
                 yield from changed_lines(path, lines_of(given, path), lines_of({path: new}, path))
                 file.unlink()
                 file.write_bytes(old.data)
+                file.chmod(0o755 if old.mode == EXECUTABLE else 0o644)
 
     def _snapshot_of(self, tree: Tree) -> PreparedWorkspace:
         if found := next((each for each in self._snapshots if each.tree == tree), None):

@@ -1,6 +1,7 @@
 """Finding the linters, formatters and type checkers that a project already uses, for ``autogpt init``."""
 
 import contextlib
+import itertools
 import json
 import re
 import shlex
@@ -27,6 +28,7 @@ _TYPES = {
 _COMMAND_FILES = re.compile(r"tox\.ini|setup\.cfg|Makefile|justfile|\.gitlab-ci\.yml|\.github/workflows/[^/]*\.ya?ml")
 _BEFORE_A_COMMAND = re.compile(r"^(commands\s*=|\s+(- )?run:|\s+(?!name:)[\w,{}-]+:\s|\s+[-@])?\s*")
 """tox's key or factor, the key of a CI step, or make's signs."""
+_TAKES_A_PATH = re.compile(r"-[cp]|--[\w-]*(config|exclude|include|file|path|project|dir|root|rules)")
 _MENDS = re.compile(r"--(fix(-only)?|write|apply(-unsafe)?|unsafe-fixes|show-fixes|exit-non-zero-on-\w+|check|diff)|-w")
 
 
@@ -122,7 +124,12 @@ class _Project:
         run, paths, hook = signs.run, signs.paths, self._hook(tool)
         if hook:
             words = shlex.split(hook.arguments_for(tool) or "")
-            options = [word for word in words if not _MENDS.fullmatch(word) and not self._globs([word], paths)]
+            options = [
+                word
+                for previous, word in itertools.pairwise(["", *words])
+                # The check names the files to look at, in place of the hook's.
+                if not _MENDS.fullmatch(word) and (_TAKES_A_PATH.fullmatch(previous) or not self._globs([word], paths))
+            ]
             run = run.replace(tool.words, " ".join([tool.words, *map(shlex.quote, options)]))
             if signs.name == "prettier" and (kinds := hook.types_or or hook.types):
                 paths = tuple(glob for kind in kinds for glob in _TYPES.get(kind, (f"*.{kind}",)))
@@ -149,7 +156,8 @@ class _Project:
         settings = self._json("pyrightconfig.json") or dig(self._pyproject, "tool", "pyright")
         if tool.program == "pyright" and isinstance(included := dig(settings, "include"), list):
             return list(map(str, included))
-        return [word for _, command in self._commands for word in (tool.arguments_in(command) or "").split()]
+        words = [word for _, command in self._commands for word in (tool.arguments_in(command) or "").split()]
+        return [word for previous, word in itertools.pairwise(["", *words]) if not _TAKES_A_PATH.fullmatch(previous)]
 
     def _globs(self, places: Sequence[str], endings: Sequence[str]) -> tuple[str, ...]:
         globs: list[str] = []

@@ -1,13 +1,15 @@
 """What a check objects to, how that is read from plain output, and which of it is new."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.engine.checks.edits import hunks
+from pytest_autogpt.engine.checks.edits import Edit
 
 _PLACE = re.compile(r"(?:\./)?(.+?)(?:[:(](\d+)(?:[:,]\d+)*\)?:?|:|$)")
 _UNDER_A_HEADING = re.compile(r"\s+(\d+):\d+\s+(.*)")
@@ -38,14 +40,17 @@ class Finding:
 
 
 def new_findings(
-    after: Sequence[Finding], before: Sequence[Finding], is_on_added_line: Callable[[Finding], bool]
+    after: Sequence[Finding],
+    before: Sequence[Finding],
+    edit: Edit,
+    identity: Callable[[Finding], str] = attrgetter("identity"),
 ) -> list[Finding]:
     """Return the findings that `before` has too few of. Where some are alike, those on added lines are the new ones."""
-    surplus = Counter(each.identity for each in after) - Counter(each.identity for each in before)
+    surplus = Counter(map(identity, after)) - Counter(map(identity, before))
     new = []
-    for finding in sorted((each for each in after if each.identity in surplus), key=is_on_added_line, reverse=True):
-        surplus[finding.identity] -= 1
-        if surplus[finding.identity] >= 0:
+    for finding in sorted(after, key=lambda each: edit.is_added(each.path, each.line), reverse=True):
+        surplus[identity(finding)] -= 1
+        if surplus[identity(finding)] >= 0:
             new.append(finding)
     return sorted(new, key=lambda each: (each.path, each.line))
 
@@ -87,6 +92,8 @@ def read_diff(output: str, paths: Container[str]) -> Iterator[Finding]:
 
 
 def changed_lines(path: str, old: Sequence[str], new: Sequence[str], first: int = 1) -> Iterator[Finding]:
-    for start, end, *_ in hunks(old, new):
-        for number in range(start, max(end, start + 1)):
-            yield Finding(path, first + number, "the check would rewrite this line")
+    """Yield a finding for each line of `old` that `new` changes, or puts something before."""
+    for tag, start, end, *_ in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        for number in range(start, max(end, start + 1)) if tag != "equal" else ():
+            text = "".join(old[number : number + 1]).strip()
+            yield Finding(path, first + number, f"the check would rewrite {f'`{text}`' if text else 'blank lines'}")

@@ -133,15 +133,19 @@ def write_question(question: str, files: Mapping[str, str], statement: str, diff
 
 
 def read_answer(reply: str) -> tuple[bool, str]:
-    """Return whether the reply says yes, and the rest of it. A line that is only the answer outranks its opening."""
+    """Return whether the reply says yes, and the rest of it. A line with only the answer outranks the others."""
     lines = [line.strip() for line in reply.splitlines() if line.strip() and not line.lstrip().startswith(("{", "|"))]
     alone = {
         line: found[1] for line in lines if (found := _ANSWER.match(line)) and not line[found.end() :].strip(" .!*_`")
     }
     opening = re.match(_ANSWER.pattern + r"(?=\s*[^\w\s])", lines[0], re.IGNORECASE) if lines else None
-    answers = {word.lower() for word in alone.values()} or ({opening[1].lower()} if opening else set())
+    closing = re.search(r"[.!:]\W*(yes|no)\W*$", lines[-1], re.IGNORECASE) if lines else None
+    answers = {word.lower() for word in alone.values()} or {each[1].lower() for each in (opening, closing) if each}
     if len(answers) != 1:
-        raise BrokenCheckError(f"the judge's reply is neither yes nor no: {one_line(reply) or '(nothing)'}")
+        raise BrokenCheckError(
+            f"the judge's reply is neither yes nor no: {one_line(reply)!r}. "
+            "It is asked again if you reword the question, or name another judge."
+        )
     return answers == {"yes"}, " ".join(line for line in lines if line not in alone)
 
 

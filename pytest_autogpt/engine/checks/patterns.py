@@ -1,10 +1,13 @@
 """The checks that need only a patch's text, and the signs of a patch that works round a check."""
 
+from operator import attrgetter
+
 import regex
 
 from pytest_autogpt.core.checks import Check
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.checks.edits import Edit, lines_of
-from pytest_autogpt.engine.checks.findings import Finding, SlowFaultError
+from pytest_autogpt.engine.checks.findings import Finding, SlowFaultError, new_findings
 
 PATTERN_TIMEOUT_S = 2
 
@@ -30,12 +33,17 @@ def changed_findings(check: Check, edit: Edit) -> list[Finding]:
 
 def forbid_findings(check: Check, edit: Edit) -> list[Finding]:
     pattern = regex.compile(check.forbid)
-    try:
+
+    def matches(tree: Tree) -> list[Finding]:
         return [
             Finding(path, number, text.strip())
-            for path, number, text in edit.new_lines(edit.matching(check.paths))
+            for path in edit.matching(check.paths)
+            for number, text in enumerate(lines_of(tree, path), 1)
             if pattern.search(text, timeout=PATTERN_TIMEOUT_S)
         ]
+
+    try:
+        return new_findings(matches(edit.after), matches(edit.before), edit, attrgetter("message"))
     except TimeoutError:
         raise SlowFaultError(
             f"its pattern took over {PATTERN_TIMEOUT_S} seconds on one line. Take out repeats inside repeats."

@@ -29,7 +29,9 @@ class Tool:
     """A pattern for arguments that cannot be given beside `options`."""
     read: Reader = read_lines
     finding_statuses: tuple[int, ...] = (1,)
-    """The exit statuses that come with findings. Any other but 0 is a fault."""
+    """The exit statuses that come with findings. Any other but 0 is a fault, unless it is one of the next."""
+    syntax_statuses: tuple[int, ...] = ()
+    """Those with which a formatter names, on stderr, the files that it cannot parse."""
     reports_on_stderr: bool = False
     imports_project: bool = False
     """Whether it must run on the project's Python, to find its plugins and the types of its dependencies."""
@@ -107,6 +109,7 @@ TOOLS = [
         package="ruff",
         index="pypi",
         options="--diff --force-exclude",
+        syntax_statuses=(2,),
         read=read_diff,
     ),
     Tool(
@@ -117,7 +120,14 @@ TOOLS = [
         imports_project=True,
         companions=r"flake8-.*|pep8-naming",
     ),
-    Tool(words="black", package="black", index="pypi", options="--check --diff --quiet", read=read_diff),
+    Tool(
+        words="black",
+        package="black",
+        index="pypi",
+        options="--check --diff --quiet",
+        syntax_statuses=(123,),
+        read=read_diff,
+    ),
     Tool(
         words="mypy",
         package="mypy",
@@ -139,7 +149,14 @@ TOOLS = [
         conflicts=r" -f|--format",
         read=_read_eslint,
     ),
-    Tool(words="prettier", package="prettier", index="npm", options="--list-different", conflicts=r" -[cl]\b|--check"),
+    Tool(
+        words="prettier",
+        package="prettier",
+        index="npm",
+        options="--list-different",
+        syntax_statuses=(2,),
+        conflicts=r" -[cl]\b|--check",
+    ),
     *(
         Tool(
             words=f"biome {subcommand}",
@@ -160,7 +177,7 @@ TOOLS = [
         conflicts=r" -b\b|--build|--pretty",
         finding_statuses=(1, 2),
     ),
-    Tool(words="gofmt", index="toolchain", options="-d", read=read_diff, finding_statuses=(0, 1)),
+    Tool(words="gofmt", index="toolchain", options="-d", read=read_diff, finding_statuses=(0, 1), syntax_statuses=(2,)),
     # Its JSON leaves out the errors of code that does not compile.
     Tool(words="go vet", index="toolchain", options="", finding_statuses=(1, 2), reports_on_stderr=True),
     Tool(

@@ -122,7 +122,8 @@ class DatedEnvironments:
         self, blank: Environment, wanted: Requirements, dates: list[str], python: Path, uv: Uv
     ) -> Environment | SetupError:
         errors: list[SetupError] = []
-        attempts = [(wanted, dates[0]), *((wanted.unpinned(), as_of) for as_of in dates)]
+        forms = (wanted, wanted.indexed())
+        attempts = [(each, dates[0]) for each in forms] + [(each.unpinned(), day) for day in dates for each in forms]
         for requirements, as_of in dict.fromkeys(attempts):
             with _unless_offline() as failure:
                 environment = replace(blank, as_of=as_of, pins=_resolve(requirements, as_of, python, uv))

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from pytest_autogpt.core.trees import Tree, dig, text_of, toml_of
 
 
@@ -78,6 +80,24 @@ def static_metadata(tree: Tree) -> tuple[str, list[str]]:
             lines.append(f"{requirement} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'")
     names = [dig(project, "project", "name"), dig(project, "tool", "poetry", "name"), *_setup_keyword(tree, "name")]
     return next(filter(None, names), ""), lines
+
+
+def members(tree: Tree) -> dict[str, list[str]]:
+    """Return the packages that uv takes from the repository itself, each with its ``Requires-Dist`` lines."""
+    wanted = _uv_sources(tree, ("workspace", "path"))
+    files = (path for path in tree if wanted and path.endswith("/pyproject.toml"))
+    found = (static_metadata({"pyproject.toml": tree[path]}) for path in files)
+    return {canonicalize_name(name): lines for name, lines in found if canonicalize_name(name) in wanted}
+
+
+def from_elsewhere(tree: Tree) -> set[str]:
+    """Return the packages that uv takes from git or a URL, which an index may not have."""
+    return _uv_sources(tree, ("git", "url"))
+
+
+def _uv_sources(tree: Tree, kinds: tuple[str, ...]) -> set[str]:
+    sources = dig(toml_of(tree, "pyproject.toml"), "tool", "uv", "sources") or {}
+    return {canonicalize_name(name) for name, source in sources.items() if any(dig(source, kind) for kind in kinds)}
 
 
 def tox(tree: Tree) -> Tox:

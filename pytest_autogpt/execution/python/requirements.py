@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.parser import HeaderParser
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -35,11 +35,16 @@ class Requirements:
     lines: tuple[str, ...]
     locked: tuple[str, ...]
     indexes: tuple[str, ...]
+    from_elsewhere: tuple[str, ...] = ()
+    """The lines whose packages the project does not take from an index."""
+
+    def indexed(self) -> "Requirements":
+        return replace(self, lines=tuple(line for line in self.lines if line not in self.from_elsewhere))
 
     def unpinned(self) -> "Requirements":
         """Return a copy without pins, for when a pinned release is gone or cannot be installed on this Python."""
         lines = tuple(re.sub(r"^([\w.\[\],-]+)\s*==[^;]*", r"\1", line) for line in self.lines)
-        return Requirements(project=self.project, lines=lines, locked=(), indexes=self.indexes)
+        return replace(self, lines=lines, locked=())
 
 
 def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
@@ -70,10 +75,12 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
     constraints = [pin for line in lines if line[:3] == "-c " for pin in declarations.requirements_file(tree, line[3:])]
     settings = "\n".join(text_of(tree, each) for each in ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini"))
     plugins = [plugin for plugin, option in _PLUGIN_OPTIONS.items() if re.search(option, settings)]
-    wanted = _expand([*lines, *plugins, *_ALWAYS, "."], project, declared, set())
+    own, elsewhere = declarations.members(tree) | {project: declared}, declarations.from_elsewhere(tree)
+    wanted = tuple(sorted(set(_expand([*lines, *plugins, *_ALWAYS, "."], project, own, set()))))
     return Requirements(
         project=project,
-        lines=tuple(sorted(set(wanted))),
+        lines=wanted,
+        from_elsewhere=tuple(line for line in wanted if canonicalize_name(Requirement(line).name) in elsewhere),
         locked=(*declarations.locked_versions(tree), *(pin for pin in constraints if _PIN.fullmatch(pin))),
         indexes=(*declarations.indexes(tree), *filter(_INDEX_OPTION.fullmatch, lines)),
     )
@@ -87,7 +94,7 @@ def every_declared(tree: Tree) -> list[Requirement]:
         *(line for path in _requirements_files(tree).values() for line in declarations.requirements_file(tree, path)),
         *re.findall(r"^\s*(?:deps\s*=\s*|[\w,-]+:\s+)?([\w.-]+(?:\s*==\s*\S+)?)$", text_of(tree, "tox.ini"), re.M),
     ]
-    return list(map(Requirement, _expand(lines, "", [], set())))
+    return list(map(Requirement, _expand(lines, "", {"": []}, set())))
 
 
 def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:
@@ -111,18 +118,19 @@ def _requirements_files(tree: Tree) -> dict[str, str]:
     return found
 
 
-def _expand(lines: Iterable[str], project: str, declared: list[str], seen: set[str]) -> Iterator[str]:
-    """Yield requirement lines, with each reference to the project itself replaced by its dependencies."""
+def _expand(lines: Iterable[str], project: str, own: dict[str, list[str]], seen: set[tuple[str, str]]) -> Iterator[str]:
+    """Yield requirement lines, with each of the repository's `own` packages replaced by its dependencies."""
     for line in lines:
         itself = re.fullmatch(r"(?:-e\s*)?(?:file:)?\./?(\[.*\])?", line.strip())
         try:
             requirement = Requirement(f"itself{itself[1] or ''}" if itself else line)
         except InvalidRequirement:
             continue
-        if itself or canonicalize_name(requirement.name) == project:
-            for extra in {"", *map(canonicalize_name, requirement.extras)} - seen:
-                seen.add(extra)
-                yield from _expand(_lines_of_extra(declared, extra), project, declared, seen)
+        if (name := project if itself else canonicalize_name(requirement.name)) in own:
+            for extra in ("", *map(canonicalize_name, requirement.extras)):
+                if (name, extra) not in seen:
+                    seen.add((name, extra))
+                    yield from _expand(_lines_of_extra(own[name], extra), project, own, seen)
         elif not (requirement.url or "").startswith("file:"):
             yield str(requirement)
 
