@@ -14,6 +14,8 @@ State = Literal["passed", "failed", "no_patch", "excused", "broken", "waiting"]
 CONFIG_KINDS: tuple[Kind, ...] = ("run", "changed", "forbid", "own_tests", "ask")
 UNCHECKED = "unchecked"
 """The flag of a patch on which a check gave no answer, although the real fix passed it."""
+NOT_RUN = "the change touches no file that it checks"
+"""The detail of a `run` check that passed without its command being started."""
 NAME = r"\w[\w.-]{0,59}"
 
 

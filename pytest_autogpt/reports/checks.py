@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_autogpt.core.checks import CheckResult
+from pytest_autogpt.core.checks import NOT_RUN, CheckResult
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
 
@@ -33,7 +33,7 @@ def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
     for name, results in by_name.items():
         states = Counter(each.state for each in results)
         tally = f"passed {states['passed']} of {states['passed'] + states['failed']}"
-        yield f"  {_title(name, results[0])}: {'; '.join([tally, *_not_counting(results, 'trial')])}"
+        yield f"  {_title(name, results[0])}: {'; '.join([tally, *_exceptions(results, 'trial')])}"
     refused = [trial for trial in trials if trial.passed and trial.checks_failed]
     for trial in refused[:MOST_TRIALS_SHOWN]:
         yield f"Task {trial.task} is solved, but not accepted:"
@@ -46,7 +46,7 @@ def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
 def describe_calibration(results: Sequence[CheckResult]) -> str:
     """Say on what share of these real fixes a check counts."""
     share = f"counts on {sum(each.counts for each in results)} of the newest {count(len(results), 'valid task')}"
-    return "\n".join([share, *_not_counting(results, "task")])
+    return "\n".join([share, *_exceptions(results, "task")])
 
 
 def describe_judging(costs: Sequence[float | None]) -> str:
@@ -60,7 +60,9 @@ def broken_checks(trials: Sequence[Trial]) -> Mapping[str, str]:
     return {name: result.detail for name, result in results if result.state in ("broken", "waiting")}
 
 
-def _not_counting(results: Sequence[CheckResult], noun: str) -> Iterator[str]:
+def _exceptions(results: Sequence[CheckResult], noun: str) -> Iterator[str]:
+    if idle := sum(each.detail == NOT_RUN for each in results):
+        yield f"had no changed file to check in {count(idle, noun)}"
     verbs = {
         "excused": "does not count on",
         "broken": "is broken, and blames nobody, on",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pytest_autogpt.core.checks import UNCHECKED, Check, CheckResult, State
+from pytest_autogpt.core.checks import NOT_RUN, UNCHECKED, Check, CheckResult, State
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Change, Environment
@@ -21,8 +21,6 @@ from pytest_autogpt.tasks.testing import TaskTester
 CheckFunction = Callable[[Change], Iterable[str] | None]
 
 MOST_FINDINGS_KEPT = 20
-NOT_RUN = "the change touches no file that it checks"
-"""The detail of a `run` check that passed without its command being started."""
 
 
 @dataclass(frozen=True, kw_only=True)
