@@ -20,6 +20,7 @@ LEAST_SECONDS = 0.1
 """Shorter runs differ by how busy the machine was."""
 WIDEST_RATIO = 100
 """A value counts as at least this much less than its task's largest, so that a free run has a logarithm."""
+_WIDEST_LOG = math.log(WIDEST_RATIO)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,7 +193,7 @@ def _compare_amounts(baseline: Amounts, variant: Amounts, tasks: Collection[str]
         note = f"The lead rests on what {loser.name}'s errors cost."
     return Ratio(
         ratio=round(math.exp(fmean(observed)), 9),
-        interval=(math.exp(low), math.exp(high)) if high - low < 100 else None,
+        interval=(math.exp(max(low, -_WIDEST_LOG)), math.exp(min(high, _WIDEST_LOG))),
         verdict="inconclusive" if note else verdict,
         baseline_value=baseline.mean(tasks),
         variant_value=variant.mean(tasks),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pytest_autogpt.analysis.checks import CheckUse
-from pytest_autogpt.analysis.measures import CHECK, Measure, Rate, Ratio
+from pytest_autogpt.analysis.measures import CHECK, WIDEST_RATIO, Measure, Rate, Ratio
 from pytest_autogpt.core.text import dollars, percent, points, seconds
 
 MEANINGS = {
@@ -42,6 +42,8 @@ def change(measure: Measure) -> str:
 def interval(measure: Measure) -> str:
     if not measure.interval:
         return "-"
+    if round(measure.interval[1]) >= WIDEST_RATIO and measure.verdict == "inconclusive":
+        return "too few tasks"
     ends = (points(end) if isinstance(measure, Rate) else f"{points(end - 1)}%" for end in measure.interval)
     return " to ".join(ends)
 

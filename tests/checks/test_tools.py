@@ -75,13 +75,13 @@ CASES = {
 }
 
 
-def checked(repo, command, before, edits):
+def checked(repo, command, before, edits, **bench):
     repo.commit("Open the shop", {"shop/cart.py": shop.BROKEN, **before})
     repo.commit(
         "Fix the total", {"shop/cart.py": shop.MENDED, "tests/test_cart.sh": "grep -q quantity$ shop/cart.py\n"}
     )
     paths = [f"/{path}" for edit in edits for path in edit]
-    repo.configure(tables={"checks": {"c": {"run": command, "paths": paths}}}, **SHELL_TESTS, env="auto")
+    repo.configure(tables={"checks": {"c": {"run": command, "paths": paths}}}, **SHELL_TESTS, env="auto", **bench)
     agents = (shop.MEND + "".join(f"write({path!r}, {text!r})\n" for path, text in edit.items()) for edit in edits)
     return [runs.bench(repo, repo.agent(code)).trials[0].checks["c"] for code in agents]
 
@@ -123,3 +123,10 @@ def test_tool_has_the_version_of_the_commits_day(repo, declared, version):
     repo.time = 1703500000  # 25 December 2023
     checked(repo, f"ruff --version > {repo.notes}/version", declared, [{"a.py": ""}])
     assert repo.noted("version") == [f"ruff {version}"]
+
+
+def test_check_runs_in_the_sandbox_when_that_is_on(repo, tool):
+    tool("bwrap")
+    command = f"test ! -e {repo.path}/shop && ruff check --select F {{files}}"
+    clean, unclean = checked(repo, command, {}, [{"a.py": "x = 1\n"}, {"a.py": "import os\n"}], sandbox=True)
+    assert (clean.state, "`os`" in unclean.findings[0]) == ("passed", True)

@@ -42,7 +42,7 @@ def test_verdict_comes_first_and_the_grid_filters_and_opens(store, open_page):
     record(store, "new", "+" * 12, text=HOSTILE, cost=2)
     record(store, "unpriced", "-" * 10 + "++", text=HOSTILE, cost=None)
     page = open_page()
-    assert page.locator("section").first.inner_text().startswith("new better")
+    assert page.locator("section").first.inner_text().startswith("new proven\n\nUse new: ")
     assert page.locator("#scatter circle").count() == 2
     assert "10 tests failed" in page.inner_text("#breakdown")
     rows = page.locator("#grid tbody tr:visible")
