@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
@@ -91,12 +92,16 @@ class Amounts:
         self.waste: dict[str, float] = {task: outcomes.waste(task) for task in self.values if measure == "cost"}
 
     def mean(self, tasks: Collection[str]) -> float:
-        return fmean(fmean(self.values[task]) + self.waste.get(task, 0) for task in tasks)
+        return fmean([self._means[task] for task in tasks])
 
     def log(self, task: str, floor: float, *, with_waste: bool) -> float:
         """Return the mean of the logs. The log of the mean would grow with the number of repeats."""
-        waste = with_waste * self.waste.get(task, 0)
-        return sum(math.log(max(value + waste, floor)) for value in self.values[task]) / len(self.values[task])
+        waste, values = self.waste.get(task, 0) if with_waste else 0, self.values[task]
+        return sum([math.log(max(value + waste, floor)) for value in values]) / len(values)
+
+    @cached_property
+    def _means(self) -> dict[str, float]:
+        return {task: sum(values) / len(values) + self.waste.get(task, 0) for task, values in self.values.items()}
 
 
 class Figures:

@@ -51,8 +51,12 @@ class Outcomes:
     def rate(self, task: str) -> float:
         return self._rates[task]
 
+    @cached_property
+    def _costs(self) -> dict[str, float | None]:
+        return {task: mean_cost(trials) for task, trials in self.scored.items()}
+
     def cost(self, task: str) -> float | None:
-        return mean_cost(self.scored[task])
+        return self._costs[task]
 
     def waste(self, task: str) -> float:
         """Return what the tries that ended in an error cost, for each scored trial."""

@@ -39,12 +39,12 @@ def compare_rates(
 ) -> RateDifference:
     """`is_cheaper` says whether the variant is proven to cost less on some tasks. It allows the verdict `cheaper`."""
     repeats = min(len(each.scored[task]) for each in (baseline, variant) for task in tasks)
+    differences = {task: variant.rate(task) - baseline.rate(task) for task in tasks}
 
-    def differences(tasks: Collection[str]) -> list[float]:
-        return [variant.rate(task) - baseline.rate(task) for task in tasks]
+    def interval_on(tasks: Collection[str]) -> stats.Interval:
+        return stats.paired_interval([differences[task] for task in tasks], alpha, repeats)
 
-    def decide(tasks: Collection[str]) -> tuple[Conclusion, str]:
-        low, high = stats.paired_interval(differences(tasks), alpha, repeats)
+    def decide(tasks: Collection[str], low: float, high: float) -> tuple[Conclusion, str]:
         claims: list[tuple[Conclusion, Outcomes, Outcomes, float]] = []
         if low > 0:
             claims.append(("better", variant, baseline, 0))
@@ -60,19 +60,20 @@ def compare_rates(
                 return verdict, ""
         return "inconclusive", _errors_in_the_way(policy, claims[0][1])
 
-    verdict, obstacle = decide(tasks)
+    interval = interval_on(tasks)
+    verdict, obstacle = decide(tasks, *interval)
     if verdict != "inconclusive":
         alike = [task for task in tasks if not grading_differences([*baseline.scored[task], *variant.scored[task]])]
-        if len(alike) < len(tasks) and (not alike or decide(alike)[0] != verdict):
+        if len(alike) < len(tasks) and (not alike or decide(alike, *interval_on(alike))[0] != verdict):
             verdict = "inconclusive"
             obstacle = (
                 "The lead rests on tasks on which the two were not graded alike. "
                 f"Run `autogpt bench regrade {baseline.name} {variant.name}`."
             )
     return RateDifference(
-        differences=differences(tasks),
+        differences=list(differences.values()),
         repeats=repeats,
-        interval=stats.paired_interval(differences(tasks), alpha, repeats),
+        interval=interval,
         verdict=verdict,
         obstacle=obstacle,
     )
