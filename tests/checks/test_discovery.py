@@ -57,6 +57,12 @@ def test_tools_are_found(repo, files, names):
         (hook(id="ruff", args=["--config", "src/a.py", "tests"]), "ruff check --config src/a.py {files}", PYTHON),
         (hook(id="black", exclude="^tests/"), "black --check {files}", (*PYTHON, "!/tests/**")),
         (hook(id="prettier", types_or=["yaml"]), "prettier --check {files}", ("*.yaml", "*.yml")),
+        (hook(id="types", entry="mypy src"), "mypy {files}", ("/src/**/*.py",)),
+        (
+            {".pre-commit-config.yaml": "repos: [{rev: v1.9.0, hooks: [{id: mypy}]}]"},
+            "mypy --ignore-missing-imports {files}",
+            ("*.py",),
+        ),
         ({"mypy.ini": "[mypy]\nfiles = src\n"}, "mypy", PYTHON),
         ({"tox.ini": "[testenv]\ncommands =\n  mypy --strict src\n"}, "mypy {files}", ("/src/**/*.py",)),
         ({"pyrightconfig.json": '{"include": ["src/a.py"]}'}, "pyright {files}", ("/src/a.py",)),

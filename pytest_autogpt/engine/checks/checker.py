@@ -156,16 +156,10 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
 
     def _blank(self, name: str, state: State = "passed", detail: str = "") -> CheckResult:
         """Return a result with no findings, and with the keys that a result given now has."""
-        active, task = self._checks[name], self._context.task
-        reads = (
-            self._conditions
-            if active.check.kind in ("run", "own_tests")
-            else task.prompt
-            if active.check.kind in ("ask", "hook")
-            else ""
-        )
-        inputs = digest([self._content, self._context.settings.hide_tests, reads])
-        check = active.check
+        active, check = self._checks[name], self._checks[name].check
+        statement = self._context.task.prompt
+        also = {"run": self._conditions, "own_tests": self._conditions, "ask": statement, "hook": statement}
+        inputs = digest([self._content, self._context.settings.hide_tests, also.get(check.kind, "")])
         return CheckResult(
             kind=check.kind, state=state, rule=check.rule, version=active.version, inputs=inputs, detail=detail
         )

@@ -156,7 +156,11 @@ class _Project:
         settings = self._json("pyrightconfig.json") or dig(self._pyproject, "tool", "pyright")
         if tool.program == "pyright" and isinstance(included := dig(settings, "include"), list):
             return list(map(str, included))
-        words = [word for _, command in self._commands for word in (tool.arguments_in(command) or "").split()]
+        given = [
+            *(tool.arguments_in(line) for _, line in self._commands),
+            *(h.arguments_for(tool) for h in self._hooks),
+        ]
+        words = " ".join(filter(None, given)).split()
         return [word for previous, word in itertools.pairwise(["", *words]) if not _TAKES_A_PATH.fullmatch(previous)]
 
     def _globs(self, places: Sequence[str], endings: Sequence[str]) -> tuple[str, ...]:

@@ -58,11 +58,9 @@ def set_up_judge(check: Check, config: Config, find_agent: AgentFinder, git: Git
         raise AutogptError(f"{check.judge} cannot be a judge. Name an agent that answers questions.")
     agent = find_agent(check.judge, _judge_config(check, config))
     agent.check()
-    words = {word.strip(".").removeprefix("/") for word in re.findall(r"[\w./-]*\.[\w./-]+", check.ask)}
-    listed = (
-        git.paths("--literal-pathspecs", "ls-files", "-z", "-co", "--exclude-standard", "--", *words) if words else []
-    )
-    files = {path: Path(git.path, path) for path in listed if path in words}
+    words = {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", check.ask)}
+    listed = git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    files = {path: Path(git.path, path) for path in listed if path in words and "." in path}
     return JudgeSetUp(
         agent=fingerprint.of_agent(agent, check.judge),
         files={path: file.read_text("utf-8-sig", "replace") for path, file in files.items() if file.is_file()},

@@ -33,7 +33,9 @@ class Hook:
         program = self.entry or _HOOK_IDS.get(self.id, self.id.replace("-", " "))
         if program.endswith("ruff") and not {"check", "format"} & {*self.args[:1]}:
             program += " check"
-        arguments = shlex.join(map(str, self.args))
+        # That is the default of mypy's mirror, which runs without the project's dependencies.
+        default = ["--ignore-missing-imports"] if program == "mypy" and self.version else []
+        arguments = shlex.join(map(str, self.args or default))
         # With no entry, the id is all that is known: `flake8-annotations` is not flake8.
         return tool.arguments_in(f"{program} {arguments}") if self.entry or program == tool.words else None
 
