@@ -5,7 +5,7 @@ from support.repo import SHELL_TESTS
 def test_from_init_to_report(repo):
     repo.with_flags(2).commit("Tidy", {"shop/cart.py": shop.BROKEN + "X = 1\n", "tests/test_cart.sh": "true\n"})
     elsewhere = {"cwd": repo.notes}
-    assert "is ready" in repo.cli("init", "--repo", "../repo", **elsewhere)
+    assert "left as it is" in repo.cli("init", "--repo", "../repo", **elsewhere)
     assert "3  tasks" in repo.cli("bench", "mine")
     assert {task["status"] for task in repo.json("bench", "tasks")} == {"unverified"}
     funnel = repo.cli("bench", "verify", "-n", "2")

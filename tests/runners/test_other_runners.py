@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_autogpt.core.config import load_config
-from pytest_autogpt.engine.project import write_config
+from pytest_autogpt.engine.first_config import write_config
 
 from support import shop
 from support.trials import NewestTask
