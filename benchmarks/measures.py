@@ -50,8 +50,13 @@ def simulate(name, tasks, rng, *, keeps, price):
     return Outcomes(name, trials)
 
 
+def draw_tasks(size, rng):
+    """Return each task's log-odds of being solved, and its size."""
+    return {str(n): (rng.gauss(DIFFICULTY.mean, DIFFICULTY.stdev), rng.lognormvariate(0, 0.8)) for n in range(size)}
+
+
 def one_run(store, objective, size, rng):
-    tasks = {str(n): (rng.gauss(DIFFICULTY.mean, DIFFICULTY.stdev), rng.lognormvariate(0, 0.8)) for n in range(size)}
+    tasks = draw_tasks(size, rng)
     config = Config(bench=Bench(objective=objective), checks={"convention": CHECK})
     baseline = simulate("baseline", tasks, rng, **BASELINE)
 

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -94,6 +94,10 @@ class Capabilities:
     """The names of the files, in any folder, that it loads as instructions."""
     folders: tuple[str, ...] = ()
     """The names of the folders, at any depth, that hold its skills and settings."""
+    import_depth: float = math.inf
+    """How many imports deep it follows ``@path`` in instructions."""
+    hidden_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For an instruction file that is only a fallback, the files beside it or at the root that it loads instead."""
     skills_place: Literal["claude", "agents"] = "agents"
     """Where evolution writes a skill or rule for it."""
     output_files: tuple[str, ...] = ("**/*",)
@@ -137,6 +141,10 @@ class Agent(ABC):
     def fingerprint(self) -> str:
         """Return text that changes when the agent does. Stored trials are replayed only while it stays the same."""
         return self.name
+
+    def receives(self, setting: Literal["model", "effort"]) -> bool:
+        """Private: return whether this setting reaches it."""
+        return True
 
     def review_config(self, config: Config) -> list[str]:
         """Private: raise AutogptError for settings that this agent cannot obey, and return warnings about others."""

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.agents.files import AgentFiles, is_agent_file
+from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.loading import imported_by
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 
@@ -21,11 +23,20 @@ def check_set_up(agent: Agent, config: Config, files: AgentFiles) -> Iterator[st
                 "reach. Drop it, or give the whole command line as the agent."
             )
     yield from agent.review_config(config)
-    if files.mode == "current" and not files.current:
+    if files.mode == "current" and not files.current.files:
         yield "The checkout has no agent files that git does not ignore, so `current` is the same as `none`."
+    yield from files.current.warnings
+    imported = imported_by(agent, files.given({}), {})
+    yield from imported.warnings
+    through_links = files.current.links.copies_of(files.overlay)
+
+    def is_read(path: str) -> bool:
+        copies = (each for each in through_links if path in files.current.links.chain(each))
+        return path in imported.files or any(map(agent.reads, [path, *copies]))
+
     meant_for_it = [path for path in files.overlay if is_agent_file(path) or path.endswith("SKILL.md")]
-    unread = [path for path in meant_for_it if not agent.reads(path)]
-    if not any(map(agent.reads, files.overlay)):
+    unread = [path for path in meant_for_it if not is_read(path)]
+    if not any(map(is_read, files.overlay)):
         unread = list(files.overlay)
     if unread:
         yield f"{agent.name} will never load these files of the overlay: {', '.join(unread[:8])}."

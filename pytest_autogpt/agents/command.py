@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from typing import Literal
 
 from pytest_autogpt.agents.base import Agent, Capabilities, Command, Job
 from pytest_autogpt.core.config import Config
@@ -72,11 +73,14 @@ class CommandAgent(Agent):
             words[0] = launcher[0].rstrip("0123456789.")
         return digest(words)
 
+    def receives(self, setting: Literal["model", "effort"]) -> bool:
+        return any(f"{{{setting}}}" in word for word in self._words)
+
     def review_config(self, config: Config) -> list[str]:
         return [
             f"The {setting} only names this variant: the agent command has no {{{setting}}} to receive it."
             for setting in ("model", "effort")
-            if getattr(config.bench, setting) and not any(f"{{{setting}}}" in word for word in self._words)
+            if getattr(config.bench, setting) and not self.receives(setting)
         ]
 
 

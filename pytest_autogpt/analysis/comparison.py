@@ -51,6 +51,7 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         f"{round(100 - 100 * alpha, 1):g}% interval {points(low)} to {points(high)}), {cost_phrase(ratio)}"
     )
     claim = "is not proven to differ from" if verdict == "inconclusive" else f"is {verdict} than"
+    on = " on tests" if verdict == "inconclusive" else ""
     return Comparison(
         baseline=baseline.name,
         variant=variant.name,
@@ -63,7 +64,7 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         losses=sum(each < 0 for each in differences),
         cost_ratio=ratio,
         tasks_needed=needed,
-        summary=f"{variant.name} {claim} {baseline.name}: {evidence}.",
+        summary=f"{variant.name} {claim} {baseline.name}{on}: {evidence}.",
         advice=advice,
     )
 

@@ -120,6 +120,19 @@ def select(store: Store, aliases: Aliases, names: Sequence[str] = (), baseline: 
     )
 
 
+def select_revisions(store: Store, aliases: Aliases, revisions: Sequence[Revision]) -> Selection:
+    """Return just these revisions in this order, whatever else has gone by their names."""
+    shown = [outcomes_of(store, each, aliases) for each in revisions]
+    if unscored := [each.name for each in shown if not each.scored]:
+        raise AutogptError(f"There is nothing to compare: {unscored[0]} has no scored trial. The cause is above.")
+    return Selection(
+        histories={each.variant: [each] for each in revisions},
+        shown=shown,
+        common=set.intersection(*(set(each.scored) for each in shown)),
+        aliases=aliases,
+    )
+
+
 def usual_cost(revision: Revision, store: Store) -> float | None:
     """Return what a trial has lately cost with this agent and model."""
     alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]

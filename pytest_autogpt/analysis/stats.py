@@ -90,11 +90,11 @@ def tasks_for_log_ratio(effect: float, noise: float, alpha: float = ALPHA) -> in
     return tasks
 
 
-def smallest_saving(tasks: int, repeats: int) -> float | None:
+def smallest_saving(tasks: int, repeats: int, alpha: float = ALPHA) -> float | None:
     """Return the smallest share saved that a comparison would detect with `POWER`, or None if no saving is enough."""
     savings = (points / 100 for points in range(1, 100))
     noise = USUAL_LOG_VARIANCE / repeats
-    return next((each for each in savings if tasks_for_log_ratio(math.log(1 - each), noise) <= tasks), None)
+    return next((each for each in savings if tasks_for_log_ratio(math.log(1 - each), noise, alpha) <= tasks), None)
 
 
 def _fewest_signs(alpha: float) -> int:

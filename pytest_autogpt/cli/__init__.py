@@ -33,6 +33,7 @@ class _Lazy(click.Group):
 @click.group(
     cls=_Lazy,
     homes={
+        **dict.fromkeys(("compare", "audit"), "questions"),
         "skills": "skills",
         **dict.fromkeys(("learn", "validate", "evolve"), "evolve"),
         "demo": "demo",
@@ -52,9 +53,10 @@ def autogpt() -> None:
     autogpt demo                                 see it work, with a scripted agent
     autogpt init                                 find your linters and other checks
     autogpt bench run --agent oracle --limit 10  check your tasks, at no cost
-    autogpt bench run --variant baseline         measure your agent
-    autogpt bench run --overlay my-skills        measure it with those files added
-    autogpt bench report                         compare
+    autogpt compare                              do our agent files help?
+    autogpt compare --model A --model B          which model is worth its price?
+    autogpt compare --against main               did this branch make them worse?
+    autogpt audit                                which parts earn their tokens?
     autogpt evolve                               learn skills, and keep what is proven
     """
 
@@ -77,12 +79,12 @@ def _bench() -> None:
     """
 
 
-def main() -> None:
+def main(command: click.Command = autogpt) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Users' text must not end a paid run because the terminal cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(autogpt(standalone_mode=False))
+        sys.exit(command(standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from pytest_autogpt.cli.common import (
-    find_task,
     json_option,
     opened,
     plugin_options,
     repo_option,
     say,
     say_json,
+    task_option,
     workers_option,
 )
 from pytest_autogpt.cli.engine import run_plugin
@@ -63,7 +63,7 @@ def tasks(repo: Path, as_json: bool) -> None:
 
 @click.command()
 @plugin_options(*OPTIONS)
-@click.option("--task", "wanted", metavar="ID", multiple=True, help="Run only this task. Repeatable.")
+@task_option
 @workers_option
 @repo_option
 @click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]")
@@ -78,11 +78,8 @@ def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: t
     autogpt bench run --agent-files current -n 4    with them
     autogpt bench run --agent 'my-agent {prompt}' -- --junitxml=out.xml
     """
-    if wanted and any(arg.startswith("-k") for arg in pytest_args):
-        raise click.UsageError("Choose tasks with --task or with -k, not both.")
     with opened(repo) as here:
-        known = here.tasks()[0] if wanted else []
-        selection = ["-k", " or ".join(find_task(known, name).id for name in wanted)] if wanted else []
+        selection = here.selecting(wanted, pytest_args)
     if options["agent"] is None:
         options["agent"] = here.config.bench.agent
-    run_plugin(here.git.path, options, workers, [*selection, *pytest_args])
+    run_plugin(here.git.path, options, workers, selection)

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from pytest_autogpt.analysis.selection import Aliases, task_aliases
 from pytest_autogpt.core.config import Config, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
-from pytest_autogpt.core.options import OPTIONS
+from pytest_autogpt.core.options import ONE_VALUE, OPTIONS, check_repeats
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.text import printable
@@ -36,27 +36,39 @@ repo_option = click.option(
 workers_option = click.option(
     "-n", "workers", metavar="N", callback=_workers, help="Tasks to run side by side: a number, or auto."
 )
+task_option = click.option("--task", "wanted", metavar="ID", multiple=True, help="Run only this task. Repeatable.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 
-def plugin_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def plugin_options(
+    *names: str, repeatable: Collection[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Return a decorator that adds the plugin's options of these names, without their prefix."""
 
     def add(command: Callable[..., None]) -> Callable[..., None]:
         for name in reversed(names):
             settings = OPTIONS[name]
+            is_one = name in ONE_VALUE and name not in repeatable
             command = click.option(
                 f"--{name}",
                 metavar=settings.get("metavar"),
-                help=settings["help"] + (" Default: the config's." if name == "agent" else ""),
+                help=settings["help"]
+                + " Default: the config's." * (name == "agent")
+                + " Repeat it to compare several." * (name in repeatable),
                 type=click.Choice(settings["choices"]) if "choices" in settings else None,
-                callback=_checked_by(settings["type"]) if "type" in settings else None,
+                callback=_checked_by(settings["type"]) if "type" in settings else _only_one if is_one else None,
                 is_flag=settings.get("action") == "store_true" or None,
-                multiple=settings.get("action") == "append",
+                multiple=settings.get("action") == "append" or name in ONE_VALUE,
             )(command)
         return command
 
     return add
+
+
+def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    if warning := check_repeats(option.opts[0].removeprefix("--"), values):
+        click.echo(warning, err=True)
+    return values[-1] if values else None
 
 
 def _checked_by(parse: Callable[[str], object]) -> Callable[[click.Context, click.Parameter, str | None], object]:
@@ -82,6 +94,15 @@ class Opened:
 
     def aliases(self) -> Aliases:
         return task_aliases(self.git, self.store)
+
+    def selecting(self, wanted: Sequence[str], pytest_args: Sequence[str]) -> list[str]:
+        """Return pytest's arguments, with one that selects the tasks of ``--task``."""
+        if not wanted:
+            return list(pytest_args)
+        if any(arg.startswith("-k") for arg in pytest_args):
+            raise click.UsageError("Choose tasks with --task or with -k, not both.")
+        known = self.tasks()[0]
+        return ["-k", " or ".join(find_task(known, name).id for name in wanted), *pytest_args]
 
 
 @contextlib.contextmanager

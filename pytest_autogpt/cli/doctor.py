@@ -3,23 +3,30 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import click
 
+from pytest_autogpt.agents.checks import check_set_up
+from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.engine import run_plugin_quietly
 from pytest_autogpt.cli.terminal import Terminal
 from pytest_autogpt.core.checks import CheckResult
-from pytest_autogpt.core.config import config_path
+from pytest_autogpt.core.config import Variant, config_path
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.git import Git, StoredFiles
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
+from pytest_autogpt.engine.variants import Request, requests_named, resolve
 from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.plugin.batch import CalibrationBatch, PluginEngine
+from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
 from pytest_autogpt.runners.registry import runner_for
+from pytest_autogpt.tasks.registry import list_sources
 
 OLDEST_GIT = (2, 31)
 TASKS_TRIED = 3
@@ -32,7 +39,8 @@ TASKS_CALIBRATED = 5
 def doctor(repo: Path, agent: str | None) -> None:
     """Check git, the config, the history, the environment, the agent and your checks, at no cost.
 
-    No model is called, so a key that is present but wrong is not noticed.
+    It lists the files that each variant's agent will see. No model is called, so a key that is present but wrong
+    is not noticed.
     """
     if not _check("git", _git):
         sys.exit(1)
@@ -45,7 +53,8 @@ def doctor(repo: Path, agent: str | None) -> None:
                 "agent": lambda: _agent(here, agent or here.config.bench.agent),
             }
             passed = {name: _check(name, check) for name, check in checks.items()}
-            healthy = [*passed.values(), *(_calibrate(here) if passed["environment"] else ())]
+            seen = _variants(here, agent or here.config.bench.agent) if passed["history"] else ()
+            healthy = [*passed.values(), *seen, *(_calibrate(here) if passed["environment"] else ())]
     except AutogptError as error:
         healthy = [_report("config", str(error), ok=False)]
     sys.exit(0 if all(healthy) else 1)
@@ -103,6 +112,31 @@ def _agent(here: Opened, name: str) -> str:
     # This goes through the plugin, which knows the agents that hooks add.
     run_plugin_quietly(here.git.path, {"agent": name}, "--setup-plan", "--autogpt-limit=1")
     return f"{name} can be started"
+
+
+def _variants(here: Opened, agent: str) -> Iterator[bool]:
+    """List what each variant's agent will see, and yield whether the variant can be run."""
+    engine, newest = PluginEngine(here.git.path, {"agent": agent, "limit": 1}, None), here.store.tasks()[0]
+    find_agent = cache(lambda name: engine.set_up(name).agent)
+
+    def describe(request: Request) -> str:
+        [found] = resolve(
+            [replace(request, name=None)], Variant(agent=agent), here.config, here.git, lambda name, _: find_agent(name)
+        )
+        is_old = found.files.mode == "history"
+        project = StoredFiles(here.git, list_sources(here.git, newest).before) if is_old else Checkout(here.git)
+        if request.variant.agent:
+            found.agent.check()
+        lines = (
+            *describe_seen(found.agent, found.files, project),
+            *check_set_up(found.agent, found.config, found.files),
+        )
+        return "\n".join([f"{found.labels['agent']} will see{', on the newest task' * is_old}:", *dict.fromkeys(lines)])
+
+    for request in requests_named(
+        list(dict.fromkeys(["current", "history", "none", *here.config.variants])), here.config, here.git.path
+    ):
+        yield _check(str(request.name), partial(describe, request))
 
 
 def _calibrate(here: Opened) -> Iterator[bool]:

@@ -28,13 +28,19 @@ class _Outcome:
 
 def run_plugin(root: Path, options: dict[str, object], workers: str | None, extra: Sequence[str]) -> None:
     """Run the plugin in this process, and exit unless the run was done. Tasks may have failed in it."""
-    args = command_line(root, options)
-    outcome = _Outcome()
-    status = pytest.main([*args, *([f"--numprocesses={workers}"] if workers else []), *extra], plugins=[outcome])
+    if not is_run_done(root, options, workers, extra):
+        raise click.exceptions.Exit(1)
+
+
+def is_run_done(
+    root: Path, options: dict[str, object], workers: str | None, extra: Sequence[str], *plugins: object
+) -> bool:
+    """Run the plugin in this process, and return whether it did what was asked."""
+    args, outcome = [*command_line(root, options), *([f"--numprocesses={workers}"] if workers else [])], _Outcome()
+    status = pytest.main([*args, *extra], plugins=[outcome, *plugins])
     if outcome.interrupted:
         raise click.Abort
-    if outcome.failed or status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-        raise click.exceptions.Exit(1)
+    return not outcome.failed and status in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
 def run_plugin_quietly(root: Path, options: dict[str, object], *extra: str) -> None:

@@ -13,9 +13,11 @@ import tomli
 
 from pytest_autogpt.core.checks import CONFIG_KINDS, NAME, Check
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import AgentFilesMode
 
 FOLDER = ".autogpt"
 DEFAULT_BUDGET = 25.0
+LONGEST_NAME = 100
 
 T = TypeVar("T")
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
@@ -59,6 +61,19 @@ class Bench:
     margin: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.1
     judge: str = ""
     judge_model: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    """A ``[variants.NAME]`` table, or the same choices from a command line. None means not given."""
+
+    agent: Text | None = None
+    model: str | None = None
+    effort: str | None = None
+    agent_args: tuple[str, ...] | None = None
+    agent_files: AgentFilesMode | None = None
+    without: tuple[str, ...] = ()
+    overlay: Text | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +130,7 @@ class Config:
     builtin: Builtin = Builtin()
     prices: dict[str, Price] = field(default_factory=dict)
     checks: dict[str, Check] = field(default_factory=dict)
+    variants: dict[str, Variant] = field(default_factory=dict)
 
 
 def config_path(root: Path) -> Path:
@@ -144,6 +160,7 @@ def load_config(root: Path) -> Config:
     _reject_unknown(data, Config.__annotations__, str(path))
     prices = _as_table(data.get("prices", {}), f"{path} [prices]")
     checks = _as_table(data.get("checks", {}), f"{path} [checks]")
+    variants = _as_table(data.get("variants", {}), f"{path} [variants]")
     bench = _read_table(data.get("bench", {}), Bench, f"{path} [bench]")
     config = Config(
         bench=bench,
@@ -151,10 +168,33 @@ def load_config(root: Path) -> Config:
         builtin=_read_table(data.get("builtin", {}), Builtin, f"{path} [builtin]"),
         prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
         checks={name: _read_check(name, row, bench, f"{path} [checks.{name}]") for name, row in checks.items()},
+        variants={name: _read_variant(name, row, f"{path} [variants.{name}]") for name, row in variants.items()},
     )
     _check_commands(bench, ("agent", "test_cmd", "setup_cmd", "judge"), f"{path} [bench]")
     _check_globs([*bench.test_globs, *bench.source_globs], f"{path} [bench]")
     return config
+
+
+def check_variant_name(name: str, where: str = "") -> None:
+    if not re.fullmatch(r"\w[\w.+-]*", name) or len(name) > LONGEST_NAME:
+        raise AutogptError(
+            f"{where}{name!r} cannot name a variant. Use up to {LONGEST_NAME} letters, digits and . + - _, "
+            "starting with a letter or digit."
+        )
+
+
+def _read_variant(name: str, value: object, where: str) -> Variant:
+    if not isinstance(value, dict):
+        raise AutogptError(f"{where} is not a table. Give each variant a line such as [variants.small], keys below.")
+    check_variant_name(name, f"{where}: ")
+    if inner := [key for key, each in value.items() if isinstance(each, dict)]:
+        raise AutogptError(f'{where}: a name with a dot needs quotes, as in [variants."{name}.{inner[0]}"].')
+    if misplaced := [key for key in value if key in Bench.__annotations__ and key not in Variant.__annotations__]:
+        raise AutogptError(f"{where}: `{misplaced[0]}` is the same for every variant. Move it under [bench].")
+    one_name = {"without": [value["without"]]} if isinstance(value.get("without"), str) else {}
+    variant = _read_table(value | one_name, Variant, where)
+    _check_commands(variant, ["agent"], where)
+    return variant
 
 
 def _read_check(name: str, value: object, bench: Bench, where: str) -> Check:
@@ -185,9 +225,9 @@ def _read_check(name: str, value: object, bench: Bench, where: str) -> Check:
     return check
 
 
-def _check_commands(table: Bench | Check, keys: Collection[str], where: str) -> None:
+def _check_commands(table: Bench | Check | Variant, keys: Collection[str], where: str) -> None:
     for key in keys:
-        if "\xa0" in getattr(table, key):
+        if "\xa0" in (getattr(table, key) or ""):
             raise AutogptError(f"{where}: `{key}` holds a no-break space, as pasted text can. Type it again.")
 
 
@@ -224,8 +264,8 @@ def _read_table(value: object, kind: type[T], where: str) -> T:
             msgspec.convert(given, types[key])
         except msgspec.ValidationError as error:
             problem = str(error).replace(" | null", "").replace("float", "number")
-            if get_origin(types[key]) is Literal:
-                problem = "Expected one of " + ", ".join(f'"{choice}"' for choice in get_args(types[key]))
+            for choices in (each for each in (types[key], *get_args(types[key])) if get_origin(each) is Literal):
+                problem = "Expected one of " + ", ".join(f'"{choice}"' for choice in get_args(choices))
             raise AutogptError(f"{where}: `{key}` cannot be {given!r}. {problem}.") from None
     try:
         return msgspec.convert(table, kind)

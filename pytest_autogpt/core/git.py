@@ -165,6 +165,30 @@ class Git:
             yield process
 
 
+class StoredFiles(Mapping[str, File]):
+    """Files in git's store, as `Git.entries` lists them. Those of a folder are read when the first is asked for."""
+
+    def __init__(self, git: Git, entries: Mapping[str, tuple[str, str]]) -> None:
+        self._git, self._entries = git, entries
+        self._read: Tree = {}
+
+    def __getitem__(self, path: str) -> File:
+        if path in self._entries and path not in self._read:
+            folder = os.path.dirname(path)
+            beside = {each: entry for each, entry in self._entries.items() if os.path.dirname(each) == folder}
+            self._read |= self._git.files(beside)
+        return self._read[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
 def blob_ids(entries: Iterable[tuple[str, str]]) -> list[str]:
     """Return the objects that hold these entries' contents. A submodule's commit is in another repository."""
     return list(dict.fromkeys(name for mode, name in entries if mode != SUBMODULE))

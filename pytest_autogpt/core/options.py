@@ -1,11 +1,13 @@
 """The plugin's options. ``autogpt bench run`` offers the same ones, without the prefix.
 
-This loads in every pytest run, so it imports nothing that pytest has not.
+This loads in every pytest run, so it imports no library that pytest has not.
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
+
+from pytest_autogpt.core.errors import AutogptError
 
 PREFIX = "--autogpt-"
 DEFAULT_LIMIT = 50
@@ -35,13 +37,21 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "effort": {"metavar": "LEVEL", "help": "The agent's reasoning effort, such as low or high."},
     "agent-arg": {"metavar": "ARG", "action": "append", "help": "A further argument for the agent. Repeatable."},
     "overlay": {"metavar": "DIR", "help": "A folder to copy into each snapshot, such as skills to try."},
-    "variant": {"metavar": "NAME", "help": "This set-up's name in reports. Default: from agent, model and overlay."},
+    "variant": {
+        "metavar": "NAME",
+        "help": "This set-up's name in reports, or a variant of the config. Names with commas between them "
+        "are run side by side. Default: from agent, model and overlay.",
+    },
     "agent-files": {
         "choices": ("history", "current", "none"),
         "help": "Which CLAUDE.md, AGENTS.md and skills a snapshot has before the overlay: those of its day "
         "(history, the default), the checkout's, or none.",
     },
-    "without": {"metavar": "PATH", "action": "append", "help": "An agent file or skill to leave out. Repeatable."},
+    "without": {
+        "metavar": "PART",
+        "action": "append",
+        "help": "An agent file, skill or FILE#Heading to leave out. Repeatable.",
+    },
     "limit": {
         "metavar": "N",
         "type": _number(int, 0, 1e9, "a whole number, 0 or more"),
@@ -68,3 +78,18 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Let the exit status follow the pass rate (0 to 1) instead of single tasks.",
     },
 }
+
+ONE_VALUE = ("agent", "model", "effort", "overlay", "agent-files", "variant")
+"""The options that someone may repeat in the hope of several variants."""
+
+
+def check_repeats(name: str, values: Iterable[str]) -> str:
+    """Refuse two agents or two models, of which only the last would run. For another option, return a warning."""
+    if len(set(values)) < 2:
+        return ""
+    if name in ("agent", "model"):
+        raise AutogptError(
+            f"Several {name}s were given, and this takes one. To run them side by side, use "
+            f"`autogpt compare --{name} A --{name} B`, or {PREFIX}variant=A,B with variants from the config."
+        )
+    return f"--{name} was given more than once, and only the last counts. `autogpt compare` runs several variants."

@@ -17,6 +17,10 @@ AgentFilesMode = Literal["history", "current", "none"]
 
 TRAINING = "training"
 """The purpose of the trials that a learner studies."""
+AUDIT = "audit"
+"""The purpose of an audit's trials."""
+PARTS = "the audit's parts"
+"""The input of such a trial that lists the parts which it had, one on each line."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,7 +49,7 @@ def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:
     } | files
 
 
-def follow(tree: Tree, path: str) -> str | None:
+def follow(tree: Mapping[str, File], path: str) -> str | None:
     """Return the path that `path` leads to once links are followed, or None if they loop or leave the tree."""
     done: list[str] = []
     ahead, hops = path.split("/"), 0

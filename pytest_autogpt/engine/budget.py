@@ -6,6 +6,7 @@ from statistics import fmean
 from pytest_autogpt.analysis.error_policy import OUTAGE_STREAK
 from pytest_autogpt.core.config import DEFAULT_BUDGET
 from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.engine.plan import SlotKey
 
 _NO_COST = (
     'Have it print {"total_cost_usd": ...} as its last line, give [prices] in the config, or set the budget to 0.'
@@ -30,7 +31,7 @@ class Budget:
         self._trial_costs: list[float] = []
         self._other_costs: list[float] = []
         self._unpriced = self._unpriced_timeouts = self._outages = 0
-        self._running: set[int] = set()
+        self._running: dict[int, SlotKey | None] = {}
         self._ended: dict[int, AgentRun | None] = {}
         self._changed = threading.Condition()
 
@@ -62,17 +63,21 @@ class Budget:
     def is_exhausted(self) -> bool:
         return bool(self.stopped) or self._reaches_cap(0)
 
+    def refuses(self, slot: SlotKey) -> bool:
+        """Return whether it is already certain that a slot's agent may not start."""
+        return self.is_exhausted()
+
     def stop_reason(self) -> tuple[str, bool]:
         """Return why the run must stop, if it must, and whether that is an outage."""
         return self.stopped, self.stopped_by_outage
 
-    def admit(self) -> bool:
+    def admit(self, slot: SlotKey | None = None) -> bool:
         """Return whether the caller may start an agent. If so, it counts as running until `settle`."""
         with self._changed:
             # If the trials in flight will probably use up the rest, wait and see rather than overshoot.
             self._changed.wait_for(lambda: self.is_exhausted() or not self._reaches_cap(len(self._running)))
             if not self.is_exhausted():
-                self._running.add(threading.get_ident())
+                self._running[threading.get_ident()] = slot
             return not self.is_exhausted()
 
     def report(self, run: AgentRun | None) -> None:
@@ -87,8 +92,11 @@ class Budget:
         with self._changed:
             if threading.get_ident() in self._ended:
                 self._charge_trial(self._ended.pop(threading.get_ident()))
-            self._running.discard(threading.get_ident())
+            self._running.pop(threading.get_ident(), None)
             self._changed.notify_all()
+
+    def note_finished(self, slot: SlotKey) -> None:
+        """Note that a slot needs no more money, whether it was paid for or replayed."""
 
     def charge_other(self, run: AgentRun | None) -> None:
         """Charge for a run that is no trial, such as a learner's, and so says nothing of what a trial costs."""

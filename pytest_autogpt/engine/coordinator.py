@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.selection import Aliases, outcomes_of, usual_cost
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.checks.shared import Calibrations, JudgeAnswers
+from pytest_autogpt.engine.even_budget import EvenBudget
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import RecoveryStore
 from pytest_autogpt.engine.register import TrialRegister
@@ -57,11 +57,21 @@ class RunCoordinator:
         self.answers.release()
 
 
+def usual_costs(plan: Plan, store: Store) -> dict[str, float | None]:
+    """Return what a trial of each arm has lately cost, by its revision."""
+    return {arm.revision.id: 0 if plan.is_free(arm) else usual_cost(arm.revision, store) for arm in plan.arms}
+
+
+def budget_for(plan: Plan, store: Store) -> Budget:
+    cap, names = plan.config.bench.budget, {arm.revision.id: arm.revision.variant for arm in plan.arms}
+    return EvenBudget(cap, names, usual_costs(plan, store)) if len(names) > 1 else Budget(cap)
+
+
 def open_run(git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[RunCoordinator, Plan]:
     """Return the run's coordinator, and its plan with what the store knows of earlier errors."""
     arms = [outcomes_of(store, arm.revision, aliases) for arm in plan.arms]
     errors = Counter(t.task for arm in arms for t in arm.trials if t.task in arm.errored and not t.scored)
-    if plan.mode == "run" and plan.config.bench.agent not in DRY_RUNS:
+    if plan.mode == "run" and not plan.is_free(plan.arms[0]):
         budget.expected = usual_cost(plan.arms[0].revision, store)
     coordinator = RunCoordinator(
         repository=RepositoryReader(git),

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import msgspec
 
 from pytest_autogpt.agents.base import Agent, Output, valid_cost
-from pytest_autogpt.agents.files import is_agent_file
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole

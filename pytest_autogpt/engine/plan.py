@@ -1,12 +1,14 @@
 """What a run will do. It is settled on the controller before any money is spent, and sent to every worker."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import Revision, Task
+from pytest_autogpt.core.records import AUDIT, Revision, Task
 from pytest_autogpt.engine.revisions import Arm
 
 
@@ -45,6 +47,12 @@ class Plan:
     errors: dict[str, int] = field(default_factory=dict)
     """How often each task has ended in an error and still waits for a verdict."""
 
+    def config_of(self, arm: Arm) -> Config:
+        return replace(self.config, bench=arm.bench or self.config.bench)
+
+    def is_free(self, arm: Arm) -> bool:
+        return self.config_of(arm).bench.agent in DRY_RUNS
+
 
 class SlotKey(NamedTuple):
     revision: str
@@ -59,6 +67,17 @@ class Slot:
     task: Task
     repeat: int
     arm: Arm
+    is_one_of_several: bool = False
+
+    @property
+    def parts(self) -> tuple[str, ...] | None:
+        """The parts that it has, if it is an audit's."""
+        return self.arm.half.present(self.task, self.repeat) if self.arm.half else None
+
+    @property
+    def files(self) -> AgentFiles:
+        every = self.arm.half.parts if self.arm.half else ()
+        return replace(self.arm.files, parts_left_out=tuple(sorted({*every} - {*(self.parts or ())})))
 
     @property
     def key(self) -> SlotKey:
@@ -68,9 +87,8 @@ class Slot:
     def id(self) -> str:
         words = "-".join(re.findall(r"[a-z0-9]+", self.task.title.lower())[:6])[:50].rstrip("-")
         repeat = f"repeat{self.repeat}" if self.repeat > 1 else ""
-        return "-".join(
-            filter(None, [self.task.id, words, repeat, self.arm.revision.purpose and self.arm.revision.variant])
-        )
+        variant = self.arm.revision.variant if self.is_one_of_several or self.arm.revision.purpose else ""
+        return "-".join(filter(None, [self.task.id, words, repeat, variant]))
 
 
 def slots(plan: Plan) -> list[Slot]:
@@ -78,18 +96,19 @@ def slots(plan: Plan) -> list[Slot]:
 
     Tasks that ended in an error come last, or a few that always do would stop every run before the rest.
     """
-    repeats = range(1, plan.repeat + 1)
-    if len(plan.arms) == 1:
-        # Every task once before any twice, so that a run cut short still covers them all.
-        every = [Slot(task, number, plan.arms[0]) for number in repeats for task in plan.tasks]
-    else:
-        # Arms take turns to go first, so that none has the warm prompt cache or the quiet hour to itself.
-        every = [
-            Slot(task, number, arm)
-            for position, task in enumerate(plan.tasks)
-            for number in repeats
-            for arm in plan.arms[:: (-1) ** (position + number)]
-        ]
+    arms = plan.arms
+    rounds = [
+        (task, number, position) for position, task in enumerate(plan.tasks) for number in range(1, plan.repeat + 1)
+    ]
+    if len(arms) == 1 or arms[0].revision.purpose in ("", AUDIT):
+        # Every task once before any twice, so that a run cut short still covers them all. The gate reads task by task.
+        rounds.sort(key=lambda each: each[1])
+    # Arms take turns to go first, so that none has the warm prompt cache or the quiet hour to itself.
+    every = [
+        Slot(task, number, arms[(position + number + turn) % len(arms)], len(arms) > 1)
+        for task, number, position in rounds
+        for turn in range(len(arms))
+    ]
     return sorted(every, key=lambda slot: plan.errors.get(slot.task.id, 0))
 
 

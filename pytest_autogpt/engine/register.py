@@ -13,7 +13,7 @@ from pytest_autogpt.analysis.selection import Aliases, outcomes_of
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.records import AUDIT, AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, CODE, code_key
@@ -53,6 +53,7 @@ class TrialRegister:
     def __init__(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> None:
         self._git, self._store, self._budget = git, store, budget
         self._revisions = {arm.revision.id: arm.revision for arm in plan.arms}
+        self._seen = {arm.revision.id: arm.seen for arm in plan.arms}
         self._settings = TestSettings.of(plan.config)
         self._tasks = {task.id: task for task in plan.tasks}
         self.stored = StoredTrials(git, store, plan.arms, aliases)
@@ -62,6 +63,8 @@ class TrialRegister:
                 for task in {trial.task, trial.stored_task} & self._tasks.keys():
                     self._gradable[task][trial.id] = revision
         self.results: list[Result] = []
+        self.by_revision: dict[str, list[Trial]] = defaultdict(list)
+        """The same trials, by the arm that ran or replayed each."""
         self.regraded: dict[str, tuple[Trial, Trial]] = {}
         """Each trial whose stored patch was graded again, before and after, by its id."""
         self.checked: dict[str, Trial] = {}
@@ -78,17 +81,20 @@ class TrialRegister:
     def may_replay(self, slot: SlotKey) -> bool:
         return self.stored.may_replay(slot)
 
-    def find(self, slot: SlotKey, inputs: dict[str, str]) -> Trial | None:
-        """Return the stored trial whose agent was paid for with these inputs. It may still need reading or grading."""
+    def find(self, slot: SlotKey, inputs: dict[str, str], adopts: bool) -> Trial | None:
+        """Return the stored trial whose agent was paid for with these inputs. It may still need reading or grading.
+
+        `adopts` says whether format 1 gave the agent the same files, so that its trials may be taken.
+        """
         with self._storing():
-            trial = self.stored.find(slot, self._tasks[slot.task], inputs)
+            trial = self.stored.find(slot, self._tasks[slot.task], inputs, adopts=adopts)
             if trial:
                 self._gradable[slot.task][trial.id] = self._revisions[slot.revision]
             return trial
 
     def begin(self, slot: SlotKey, task: Task, inputs: dict[str, str]) -> Trial | None:
         """Record a new trial of `task`, which a fixture may have edited. Return None if the budget forbids it."""
-        if not self._budget.admit():
+        if not self._budget.admit(slot):
             return None
         revision = self._revisions[slot.revision]
         trial = Trial(
@@ -164,7 +170,7 @@ class TrialRegister:
                 trial=trial,
                 hide_tests=revision.hides_tests,
                 code="" if trial.task == task else self._code(trial, revision),
-                is_benchmark=not revision.purpose,
+                is_benchmark=revision.purpose in ("", AUDIT),
                 is_dry_run=is_dry_run(revision.variant),
                 was_checked=trial.id in self.checked,
             )
@@ -180,6 +186,8 @@ class TrialRegister:
             trial=stored, replayed=trial not in self._begun, files=self._store.files(stored).worth_opening()
         )
         self.results.append(result)
+        self.by_revision[slot.revision].append(stored)
+        self._budget.note_finished(slot)
         self.on_result()
         return result
 
@@ -202,6 +210,8 @@ class TrialRegister:
         # Not at the start: a run that does nothing must not hide the variant's last results.
         if revision.id not in self._in_use:
             self._store.use_revision(revision)
+            if not revision.purpose:
+                self._store.save_agent_files(revision, self._seen[revision.id])
             self._store.set_archived(revision.variant, False)
             self._in_use.add(revision.id)
 

@@ -65,11 +65,11 @@ def regrade_on_demand(task: LoadedTask, worker: Worker) -> Verification:
     return verification
 
 
-def rivals_of(store: Store, variant: str, *, sandbox: bool) -> tuple[Revision, ...]:
-    """Return the revisions that a report would set beside `variant`, and that this run may grade."""
+def rivals_of(store: Store, *variants: str, sandbox: bool) -> tuple[Revision, ...]:
+    """Return the revisions that a report would set beside `variants`, and that this run may grade."""
     histories = variant_histories(store)
-    names = [] if is_dry_run(variant) else default_variants(histories, store.archived())
-    shown = [histories[name][-1] for name in names if name != variant and not is_dry_run(name)]
+    names = [] if all(map(is_dry_run, variants)) else default_variants(histories, store.archived())
+    shown = [histories[name][-1] for name in names if name not in variants and not is_dry_run(name)]
     # A patch that was made in the sandbox never runs outside it.
     return tuple(each for each in shown if not each.purpose and (sandbox or not each.setup.get("sandbox")))
 

@@ -22,7 +22,7 @@ class StoredTrials:
     """An index of the trials that a run's arms may replay. It holds ids, since other runs may update the trials."""
 
     def __init__(self, git: Git, store: Store, arms: Sequence[Arm], aliases: Aliases) -> None:
-        self._git, self._store, self._aliases = git, store, aliases
+        self._git, self._store, self.aliases = git, store, aliases
         self._arms = {arm.revision.id: arm for arm in arms}
         self._live = {task.id for task in store.tasks()}
         self._by_slot: dict[SlotKey, list[str]] = defaultdict(list)
@@ -32,7 +32,7 @@ class StoredTrials:
                 self.add(arm.revision.id, trial)
 
     def add(self, revision: str, trial: Trial) -> None:
-        change = self._aliases.get(trial.task, trial.task)
+        change = self.aliases.get(trial.task, trial.task)
         self._by_slot[SlotKey(revision, change, trial.repeat)].append(trial.id)
         if change not in self._live:
             # Its task was rewritten past recognition, and may still come back with the same inputs.
@@ -46,14 +46,14 @@ class StoredTrials:
         """Return whether any stored trial could have the slot's inputs."""
         return bool(self.paid_for(slot) or self._by_inputs)
 
-    def find(self, slot: SlotKey, task: Task, inputs: dict[str, str]) -> Trial | None:
+    def find(self, slot: SlotKey, task: Task, inputs: dict[str, str], *, adopts: bool) -> Trial | None:
         """Return the paid trial that had these inputs, and make its tries the ones that count in the slot."""
         arm, like = self._arms[slot.revision], self._read(self._by_slot.get(slot, ()))
         unrecognised = self._read(self._by_inputs.get((slot.revision, digest(inputs), slot.repeat), ()))
         tries = [
             trial
             for trial in {trial.id: trial for trial in (*like, *unrecognised)}.values()
-            if trial.inputs == inputs or self._is_adopted(trial, arm, task, inputs)
+            if trial.inputs == inputs or (adopts and self._is_adopted(trial, arm, task, inputs))
         ]
         own = [trial for trial in tries if trial.last_used(arm.revision)]
         tries = own if any(trial.is_paid_for for trial in own) else tries
@@ -75,7 +75,7 @@ class StoredTrials:
     def differences(self, slot: SlotKey, inputs: dict[str, str]) -> list[str]:
         """Return how these inputs differ from those of the slot's last paid trial, if it has one."""
         for last in self.paid_for(slot)[-1:]:
-            return differing_keys(last.inputs, inputs) if last.inputs else ["its prompt or its commit"]
+            return differing_keys(last.inputs, inputs) if last.inputs else ["its prompt, commit or agent files"]
         return []
 
     def _read(self, names: Iterable[str]) -> list[Trial]:

@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.files import format_1 as files_in_format_1
+from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.keys import as_stored, differing_keys, digest
 from pytest_autogpt.core.records import Revision
 from pytest_autogpt.core.settings import changed_settings
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine import fingerprint
+from pytest_autogpt.engine.halves import Half
 from pytest_autogpt.store.upgrade import released_id
 
 _NOT_SET_UP = {"agent", "budget", "sandbox_writable", "objective", "margin", "judge", "judge_model"}
@@ -47,14 +50,14 @@ class SetUpKeys:
         )
         return cls(current=current, format_1=format_1, only_grading=frozenset(only_grading))
 
-    def digests(self, *others: object) -> tuple[str, str]:
-        """Return a key for the set-up together with `others`, and the key that format 1 gave them."""
-        return digest([self.current, *others]), digest([self.format_1, *others])
+    def digests(self, *files: Tree) -> tuple[str, str]:
+        """Return a key for the set-up together with sets of agent files, and the key that format 1 gave them."""
+        return digest([self.current, *files]), digest([self.format_1, *map(files_in_format_1.known_files, files)])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Arm:
-    """One of the set-ups that a run pays for. A benchmark has one, and a test of a skill has two or more."""
+    """One of the set-ups that a run pays for. A comparison, an audit and a test of a skill have two or more."""
 
     revision: Revision
     files: AgentFiles
@@ -62,6 +65,11 @@ class Arm:
     """Other revisions of its variant, whose trials it replays if they had the same inputs."""
     adoptable: tuple[str, ...] = ()
     """Format 1 revisions of the same set-up. Their trials recorded no inputs, and are known by task and prompt."""
+    bench: Bench | None = None
+    """The settings with its own agent and model, if it does not go by the plan's."""
+    half: Half | None = None
+    seen: dict[str, str] = field(default_factory=dict)
+    """The text of the files that its agent sees on the newest task, for reports."""
 
 
 def choose_arm(
@@ -77,7 +85,7 @@ def choose_arm(
     """Return the arm of a set-up. With no `salt` it goes on from its last run; a new one asks for new trials."""
     choice = _given(agent_files="" if files.mode == "history" else files.mode, without=files.without)
     setup = as_stored(keys.current | choice | _given(file_contents=files.fingerprint()))
-    old_setup = as_stored(keys.format_1 | choice | _given(harness=files.fingerprint()))
+    old_setup = as_stored(keys.format_1 | choice | _given(harness=files_in_format_1.fingerprint(files)))
 
     own = [each for each in stored if each.variant == variant and each.format > 1]
     ignored = {*keys.only_grading, "task_edits"}
@@ -114,6 +122,14 @@ def choose_arm(
         related=tuple(name for each in related or [o for o in own if o.salt == salt] for name in each.ids),
         adoptable=adoptable,
     )
+
+
+def sharing(arm: Arm, stored: Sequence[Revision]) -> Arm:
+    """Return an arm that also replays the trials of the last other variant that had its set-up."""
+    setup, variant = _but_for_hooks(arm.revision.setup), arm.revision.variant
+    alike = [o for o in stored if o.variant != variant and not o.purpose and _but_for_hooks(o.setup) == setup]
+    # After --fresh, trials from before it must not come back.
+    return arm if arm.revision.salt or not alike else replace(arm, related=(*arm.related, *alike[-1].ids))
 
 
 def _not_superseded(revisions: Sequence[Revision]) -> list[Revision]:

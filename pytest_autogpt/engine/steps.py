@@ -5,9 +5,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.files.format_1 import gave_the_same
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import Attempt, Snapshot, Task, Trial
+from pytest_autogpt.core.records import PARTS, Attempt, Snapshot, Task, Trial
 from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.attempt import run_agent
@@ -42,7 +43,7 @@ class Steps:
     def __init__(self, worker: Worker, slot: Slot) -> None:
         self.worker, self.slot, self.trials = worker, slot, worker.coordinator.trials
         self.kept_snapshot: Path | None = None
-        self._config = worker.plan.config
+        self._config = worker.plan.config_of(slot.arm)
         self._workspace: Workspace | None = None
         self._observer: Observer | None = None
         self._is_new = False
@@ -77,7 +78,7 @@ class Steps:
 
     @cached_property
     def loaded(self) -> LoadedTask:
-        is_out_of_money = self.worker.plan.mode != "regrade" and self.worker.coordinator.budget.is_exhausted()
+        is_out_of_money = self.worker.plan.mode != "regrade" and self.worker.coordinator.budget.refuses(self.slot.key)
         if is_out_of_money and not self.trials.may_replay(self.slot.key):
             raise NotStartedError
         return self.worker.load(self.slot.task, self.task())
@@ -93,15 +94,19 @@ class Steps:
             effects |= self._observer.effects(snapshot, keys)
         if self.attempt_fixture_key:
             effects[ATTEMPT_FIXTURE] = self.attempt_fixture_key
-        context, files, bench = self.loaded.context, self.slot.arm.files, self._config.bench
+        if self.slot.parts is not None:
+            effects[PARTS] = "\n".join(self.slot.parts)
+        context, files, bench = self.loaded.context, self.slot.files, self._config.bench
         return attempt_inputs(context, files, prompt, self._agent_key, bench, uses_test_cmd=uses_test_cmd) | effects
 
     @cached_property
     def trial(self) -> Trial:
         """The stored trial that had these inputs; or else a new one, if the task is valid and the budget allows."""
-        if stored := self.trials.find(self.slot.key, self.inputs):
+        context, arm = self.loaded.context, self.slot.arm
+        adopts = bool(arm.adoptable) and gave_the_same(self.agent(), arm.files, context.shown, context.own_files)
+        if stored := self.trials.find(self.slot.key, self.inputs, adopts):
             return stored
-        if not self.worker.coordinator.budget.is_exhausted():
+        if not self.worker.coordinator.budget.refuses(self.slot.key):
             self.loaded.verification()
             if begun := self.trials.begin(self.slot.key, self.loaded.context.task, self.inputs):
                 self._is_new = True
@@ -149,9 +154,8 @@ class Steps:
         preparer, environment = self.loaded.tester.preparer, self.loaded.verification().environment
         self._workspace = Workspace.create()
         self._keep_if_asked()
-        prepared = preparer.prepare(
-            self._workspace, self.slot.arm.files.applied_to(self.loaded.context.shown), environment
-        )
+        tree = self.slot.files.applied_to(self.loaded.context.shown, self.loaded.context.own_files)
+        prepared = preparer.prepare(self._workspace, tree, environment)
         # Whoever wants the snapshot before the inputs are known may change it.
         if "inputs" not in vars(self):
             self._observer = Observer(prepared)

@@ -2,7 +2,9 @@
 
 import contextlib
 
-from pytest_autogpt.agents.files import AgentFiles, read_agent_files
+from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.discovery import Found
+from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.git import Git, GitError
 from pytest_autogpt.core.trees import Tree
@@ -13,7 +15,7 @@ from pytest_autogpt.evolution.skills.library import Library
 
 def standing(git: Git, library: Library) -> Tree:
     """Return the checkout's agent files, including the skills in production even where git ignores their paths."""
-    tree = read_agent_files(git, "current", (), None).current
+    tree = read_agent_files(git, "current").given({})
     for entry in library.entries.values():
         if entry.installed:
             skill, place = entry.installed.skill, entry.promotions[-1].place
@@ -48,7 +50,7 @@ def without_skill(tree: Tree, library: Library, name: str) -> Tree:
 
 
 def as_agent_files(tree: Tree) -> AgentFiles:
-    return AgentFiles(mode="current", current=tree)
+    return AgentFiles(mode="current", current=Found(files=tree))
 
 
 def _is_ignored(git: Git, path: str) -> bool:

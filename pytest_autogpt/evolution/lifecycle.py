@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from pytest_autogpt.agents.files import format_1
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -38,9 +39,8 @@ def open_for_changes(root: Path) -> Iterator[Library]:
 
 def is_stale(git: Git, library: Library, version: Version) -> bool:
     """Return whether the agent files have changed since `version` was tested."""
-    return (
-        version.measurements[-1].harness != agent_files.as_agent_files(agent_files.standing(git, library)).fingerprint()
-    )
+    files = agent_files.as_agent_files(agent_files.standing(git, library))
+    return version.measurements[-1].harness not in (files.fingerprint(), format_1.fingerprint(files))
 
 
 def next_steps(git: Git, library: Library) -> Iterator[str]:

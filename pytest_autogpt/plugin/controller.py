@@ -11,30 +11,33 @@ import pytest
 from filelock import FileLock, Timeout
 
 from pytest_autogpt.agents.checks import check_set_up
-from pytest_autogpt.agents.files import read_agent_files
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.selection import task_aliases
 from pytest_autogpt.core.config import FOLDER, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
+from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import fingerprint, project
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.coordinator import RunCoordinator, open_run
+from pytest_autogpt.engine.arms import HALVES, arm_of, audit_arms, parts_to_audit
+from pytest_autogpt.engine.coordinator import RunCoordinator, budget_for, open_run
 from pytest_autogpt.engine.first_config import ensure_config
 from pytest_autogpt.engine.plan import Plan, other_checkouts
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
 from pytest_autogpt.engine.regrading import rivals_of
-from pytest_autogpt.engine.revisions import choose_arm
+from pytest_autogpt.engine.revisions import Arm, SetUpKeys
+from pytest_autogpt.engine.twins import refuse_twins, seen_on
+from pytest_autogpt.engine.variants import ResolvedVariant, resolve
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.plugin import planning, rpc
 from pytest_autogpt.plugin.batch import BatchPlugin
 from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
 from pytest_autogpt.plugin.isolation import start_folder
+from pytest_autogpt.plugin.question import Question
 from pytest_autogpt.plugin.reporting import Reporter
-from pytest_autogpt.plugin.worker import WorkerPlugin, set_properties
+from pytest_autogpt.plugin.worker import WorkerPlugin, set_properties, slots_of
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.history.miner import resolve_tip
 
@@ -43,6 +46,7 @@ class Controller:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.batch = next((each for each in config.pluginmanager.get_plugins() if isinstance(each, BatchPlugin)), None)
+        self.question = next((p for p in config.pluginmanager.get_plugins() if isinstance(p, Question)), None)
         self.coordinator: RunCoordinator
         self.plan: Plan
         self.store: Store
@@ -62,6 +66,9 @@ class Controller:
         except (AutogptError, OSError) as error:
             if self.batch:
                 self.batch.refusal = str(error)
+            if self.question:
+                self.question.refusal = error
+                raise pytest.UsageError() from None
             raise pytest.UsageError(printable(str(error))) from None
 
     def pytest_runtest_logreport(self) -> None:
@@ -90,20 +97,24 @@ class Controller:
         report.when = "setup"
         report.longrepr = f"harness: {report.longrepr}. The next run tries it again."
         report.location = (report.location[0], None, crashitem.partition("::")[2])
-        task = crashitem.partition("[")[2][:10]
-        set_properties(report, task=task, variant=self.plan.arms[0].revision.variant, reason="harness")
+        for slot in slots_of(self.plan, [crashitem]):
+            set_properties(report, task=slot.task.id, variant=slot.arm.revision.variant, reason="harness")
 
     def _start_run(self) -> None:
         git = self._open_repository()
         plan, mined = self._plan_run(git)
-        aliases, budget = task_aliases(git, self.store), Budget(plan.config.bench.budget)
+        aliases, budget = task_aliases(git, self.store), budget_for(plan, self.store)
         if self.batch:
             plan, budget = self.batch.take_over(git, self.store, plan, budget, aliases)
         self.coordinator, self.plan = open_run(git, self.store, plan, budget, aliases)
+        if self.question:
+            self.question.plan = self.plan
         if self.batch:
             self.batch.watch(self.coordinator)
         else:
-            reporter = Reporter(self.config, self.coordinator, self.plan, self.store, mined, self.warnings)
+            reporter = Reporter(
+                self.config, self.coordinator, self.plan, self.store, mined, self.warnings, self.question
+            )
             self.config.pluginmanager.register(reporter, "autogpt-reporter")
         WorkerPlugin(self.config, self.coordinator, self.plan, git.path).install()
 
@@ -121,59 +132,79 @@ class Controller:
 
     def _plan_run(self, git: Git) -> tuple[Plan, int]:
         """Return the plan that the options ask for, and how many tasks there are in all."""
-        config, option = self.config, self.config.option
-        settings = planning.with_options(load_config(git.path), config)
-        bench, agent = settings.bench, planning.find_agent(config, settings.bench.agent, settings)
-        overlay = None if option.autogpt_overlay is None else Path(option.autogpt_overlay).expanduser().absolute()
-        files = read_agent_files(git, option.autogpt_agent_files or "history", option.autogpt_without or [], overlay)
-        variant = planning.variant_name(config, agent, bench, files)
-        if not option.collectonly:
-            agent.check()
-        executor_for(EnvironmentSettings.of(settings)).check()
-        self.warnings += check_set_up(agent, settings, files)
+        config, option, verify_only = self.config, self.config.option, self.config.option.autogpt_verify_only
+        variants = self._resolve_variants(git)
+        settings, names = variants[0].config, [each.name for each in variants]
         planning.hook_checks(config, settings)
-        may_pay = self.batch.asks_judges if self.batch else bench.agent not in DRY_RUNS and not option.collectonly
+        is_paid = any(each.config.bench.agent not in DRY_RUNS for each in variants) and not option.collectonly
+        may_pay = self.batch.asks_judges if self.batch else is_paid
         judges = planning.set_up_judges(config, settings, git) if may_pay else {}
+        if self.question and self.question.is_audit:
+            self.question.parts, names = parts_to_audit(git, variants[0]), list(HALVES)
 
         self.store = store = Store(git.path)
         config.add_cleanup(store.close)
         store.check()
         mined, mining = project.current_tasks(git, store, TestSettings.of(settings))
-        tasks, verify_only = (
-            planning.limit_tasks(config, planning.edit_tasks(config, mined)),
-            option.autogpt_verify_only,
-        )
+        tasks = planning.limit_tasks(config, planning.edit_tasks(config, mined))
+        refuse_twins(git, tasks, variants)
         if not option.collectonly:
             # Evolution holds a lock of its own, and its arms are no one else's.
-            if verify_only or not self.batch:
-                self._wait_for_turn(store, "verify" if verify_only else f"variant-{variant}")
+            for name in ["verify"] if verify_only else [] if self.batch else [f"variant-{n}" for n in sorted(names)]:
+                self._wait_for_turn(store, name)
             recover(RecoveryStore(git, store), partial(planning.find_agent, config))
-        edited = not set(tasks) <= set(mined)
-        keys = planning.set_up_keys(config, bench, agent, title_only=mining.options.title_only, tasks_edited=edited)
-        salt = secrets.token_hex(8) if option.autogpt_fresh else None
+        keys_of = partial(
+            planning.set_up_keys,
+            config,
+            title_only=mining.options.title_only,
+            tasks_edited=not set(tasks) <= set(mined),
+        )
+        keys = [keys_of(each.config.bench, each.agent) for each in variants]
+        is_alone = verify_only or self.batch or names == list(HALVES)
         plan = Plan(
             repository=str(git.path),
             checkouts=other_checkouts(git),
             config=settings,
-            arms=[
-                choose_arm(
-                    store.revisions(), variant, keys, files, salt=salt, labels=planning.labels(config, agent, bench)
-                )
-            ],
+            arms=self._arms(git, variants, keys, tasks[0]),
             tasks=tasks,
             mode="verify" if verify_only else "run",
             repeat=option.autogpt_repeat or 1,
             keep=option.autogpt_keep,
-            graded_alike=() if verify_only or self.batch else rivals_of(store, variant, sandbox=bench.sandbox),
+            graded_alike=() if is_alone else rivals_of(store, *names, sandbox=settings.bench.sandbox),
             retry_lost=verify_only and not self.batch,
             snapshot_hooks=fingerprint.of_plugins(config.pluginmanager.get_plugins(), [fingerprint.SNAPSHOT_HOOK]),
             judges=judges,
             modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
-            scripts=planning.scripts_of(agent),
+            scripts={word: found for each in variants for word, found in planning.scripts_of(each.agent).items()},
         )
         if self.batch:
-            self.batch.set_up = SetUp(agent=agent, config=settings, keys=keys, tasks=tasks, checkouts=plan.checkouts)
+            agent = variants[0].agent
+            self.batch.set_up = SetUp(agent=agent, config=settings, keys=keys[0], tasks=tasks, checkouts=plan.checkouts)
         return plan, len(mined)
+
+    def _resolve_variants(self, git: Git) -> list[ResolvedVariant]:
+        """Return the variants of the run, each checked as far as that costs nothing."""
+        config = self.config
+        warnings = planning.check_repeated_options(config)
+        settings = planning.with_options(load_config(git.path), config)
+        requests = self.question.requests if self.question else planning.requests_of(config, settings, git.path)
+        find_agent = partial(planning.find_agent, config)
+        variants = resolve(requests, planning.variant_options(config), settings, git, find_agent)
+        for agent in {} if config.option.collectonly else {v.config.bench.agent: v.agent for v in variants}.values():
+            agent.check()
+        executor_for(EnvironmentSettings.of(settings)).check()
+        warnings += (line for each in variants for line in check_set_up(each.agent, each.config, each.files))
+        self.warnings += dict.fromkeys(warnings)
+        return variants
+
+    def _arms(
+        self, git: Git, variants: Sequence[ResolvedVariant], keys: Sequence[SetUpKeys], newest: Task
+    ) -> list[Arm]:
+        stored, salt = self.store.revisions(), secrets.token_hex(8) if self.config.option.autogpt_fresh else None
+        if self.question and self.question.is_audit:
+            return audit_arms(variants[0], self.question.parts, keys[0], stored, salt)
+        seen = seen_on(git, newest, variants)
+        return [arm_of(each, key, stored, salt, files) for each, key, files in zip(variants, keys, seen, strict=True)]
 
     def _wait_for_turn(self, store: Store, name: str) -> None:
         """Wait for another run of the same name, since two at once would pay for each trial twice."""

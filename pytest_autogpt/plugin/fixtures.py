@@ -41,8 +41,8 @@ def autogpt_snapshot(request: pytest.FixtureRequest, _autogpt_steps: FixtureStep
 
 @pytest.fixture
 def autogpt_agent(pytestconfig: pytest.Config, _autogpt_steps: FixtureSteps) -> Agent:
-    """The agent that --autogpt-agent names."""
-    config = _autogpt_steps.worker.plan.config
+    """The agent that --autogpt-agent, or this item's variant, names."""
+    config = _autogpt_steps.worker.plan.config_of(_autogpt_steps.slot.arm)
     return find_agent(pytestconfig, config.bench.agent, config)
 
 

@@ -4,65 +4,113 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis import stats
 from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.analysis.selection import variant_histories
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
-from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.plan import Plan, Slot, slots
+from pytest_autogpt.engine.coordinator import RunCoordinator, usual_costs
+from pytest_autogpt.engine.plan import Plan, Slot
+from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.reports.terminal import describe_difference
 from pytest_autogpt.store import Store
 
 
-def forecast(coordinator: RunCoordinator, plan: Plan, store: Store, node_ids: Sequence[str]) -> Iterator[str]:
-    revision, budget = plan.arms[0].revision, coordinator.budget
-    chosen = {name.rpartition("[")[2].removesuffix("]") for name in node_ids}
-    invalid = {task for task, found in store.verifications(plan.config.bench).newest().items() if not found.valid}
-    every = [slot for slot in slots(plan) if slot.id in chosen and slot.task.id not in invalid]
-    same_but_for_hooks = (each.id for each in store.revisions() if set(revision.differences(each)) <= {"hooks"})
-    alike = {*same_but_for_hooks, *plan.arms[0].adoptable}
-    likely = Counter(_likelihood(slot, coordinator.trials.stored.paid_for(slot.key), alike) for slot in every)
-    new = len(every) - likely["stored"]
-    is_free = not new or plan.config.bench.agent in DRY_RUNS
-    usual = 0 if is_free else budget.expected
-    yield (
-        f"up to {count(new, 'trial')} to run, {likely['stored']} stored; "
-        f"estimated cost {dollars(None if usual is None else usual * new)}; "
-        f"{f'cap {dollars(budget.cap)}' if budget.cap else 'no cap'}"
-    )
-    if plan.judges:
-        yield (f"a judge is also paid, inside the cap, for each new patch and real fix ({', '.join(plan.judges)})")
-    if likely["perhaps"]:
+class Forecast:
+    def __init__(self, coordinator: RunCoordinator, plan: Plan, store: Store, chosen: Sequence[Slot]) -> None:
+        self._plan, self._store, self._cap = plan, store, coordinator.budget.cap
+        invalid = {task for task, found in store.verifications(plan.config.bench).newest().items() if not found.valid}
+        self._slots = [slot for slot in chosen if slot.task.id not in invalid]
+        alike = {arm.revision.id: self._alike(arm) for arm in plan.arms}
+        guesses = [
+            _likelihood(slot, coordinator.trials.stored.paid_for(slot.key), alike[slot.key.revision])
+            for slot in self._slots
+        ]
+        self._likely = Counter(guesses)
+        self.new = [slot for slot, guess in zip(self._slots, guesses, strict=True) if guess != "stored"]
+        """The slots that will probably be paid for."""
+        self._prices = usual_costs(plan, store)
+
+    def lines(self) -> Iterator[str]:
+        plan, paid = self._plan, [slot for slot in self.new if not self._plan.is_free(slot.arm)]
+        prices = [self._prices[slot.key.revision] for slot in paid]
+        cost = None if None in prices else sum(filter(None, prices))
         yield (
-            f"{likely['perhaps']} of those ran before a change to their commits or your hooks, "
-            "and will be replayed if the agent would get just the same"
+            f"up to {count(len(self.new), 'trial')} to run, {self._likely['stored']} stored; "
+            f"estimated cost {dollars(cost)}; {f'cap {dollars(self._cap)}' if self._cap else 'no cap'}"
         )
-    histories = variant_histories(store)
-    for last in histories.get(revision.variant, [])[-1:]:
-        if last.id not in revision.ids:
-            why = describe_difference(revision, last)
-            yield f"another revision of {revision.variant} than last time ({why}); reports will use it"
-    for name, history in histories.items() if new and not is_free else ():
-        if name != revision.variant and history[-1].setup == revision.setup and not history[-1].purpose:
-            yield f"{name} has the same set-up, but each variant pays for trials of its own"
-    if not is_free:
-        yield _sensitivity(len({slot.task.id for slot in every}), plan.repeat, plan.config.bench.objective)
+        if plan.judges:
+            yield f"a judge is also paid, inside the cap, for each new patch and real fix ({', '.join(plan.judges)})"
+        if self._likely["perhaps"]:
+            yield (
+                f"{self._likely['perhaps']} of those ran before a change to their commits or your hooks, "
+                "and will be replayed if the agent would get just the same"
+            )
+        yield from self._about_revisions({slot.key.revision for slot in paid})
+        if not paid:
+            return
+        tasks = bought = len({slot.task.id for slot in self._slots})
+        repeats = plan.repeat
+        if len(plan.arms) > 1 and self._cap:
+            whole = f"{count(tasks, 'task')} for each of the {len(plan.arms)} arms"
+            if cost is None:
+                yield f"the budget buys all {whole} if a trial costs up to {dollars(self._cap / len(paid))}"
+            elif cost <= self._cap:
+                yield f"the budget buys all {whole}"
+            else:
+                rounds = self._rounds_bought()
+                bought = len({task for task, _ in rounds})
+                repeats = max(1, len(rounds) // max(1, bought))
+                times = f", {repeats} of {plan.repeat} times each" if repeats < plan.repeat else ""
+                yield f"the budget buys about {bought} of the {whole}{times}; run it again for the rest"
+        yield self._sensitivity(bought, repeats)
+
+    def _alike(self, arm: Arm) -> set[str]:
+        """Return the revisions whose trials may turn out to have the arm's inputs."""
+        same_but_for_hooks = (o.id for o in self._store.revisions() if set(arm.revision.differences(o)) <= {"hooks"})
+        return {*same_but_for_hooks, *arm.adoptable}
+
+    def _about_revisions(self, paying: set[str]) -> Iterator[str]:
+        histories = variant_histories(self._store)
+        for arm in (arm for arm in self._plan.arms if not arm.revision.purpose):
+            revision = arm.revision
+            for last in histories.get(revision.variant, [])[-1:]:
+                if last.id not in revision.ids:
+                    why = describe_difference(revision, last)
+                    yield f"another revision of {revision.variant} than last time ({why}); reports will use it"
+            for name, (*_, last) in histories.items() if revision.id in paying else ():
+                is_twin = name != revision.variant and last.setup == revision.setup and not last.purpose
+                if is_twin and last.id not in arm.related:
+                    yield f"{name} has the same set-up, but each variant pays for trials of its own"
+
+    def _rounds_bought(self) -> list[tuple[str, int]]:
+        """Return the tasks and repeats that every arm will have when the cap is reached."""
+        prices = dict.fromkeys(((slot.task.id, slot.repeat) for slot in self._slots), 0.0)
+        for slot in self.new:
+            prices[slot.task.id, slot.repeat] += self._prices[slot.key.revision] or 0
+        left, bought = self._cap, []
+        for key, price in prices.items():
+            if round(left - price, 6) >= 0:
+                left -= price
+                bought.append(key)
+        return bought
+
+    def _sensitivity(self, tasks: int, repeats: int) -> str:
+        objective, half = self._plan.config.bench.objective, self._plan.arms[0].half
+        alpha = stats.ALPHA / (len(half.parts) if half else max(1, len(self._plan.arms) - 1))
+        what = f"an audit of {count(len(half.parts), 'part')}" if half else "a comparison"
+        is_ratio = objective in AMOUNTS
+        effect = tasks and (stats.smallest_saving if is_ratio else stats.smallest_effect)(tasks, repeats, alpha)
+        if not effect:
+            return f"{what} on {count(tasks, 'task')} is too small to detect any effect"
+        size = f"{effect:.0%} in {objective}" if is_ratio else f"{effect * 100:.0f} points"
+        return f"the smallest effect that {what} on {tasks} tasks could detect is about {size}"
 
 
 def _likelihood(slot: Slot, paid: Sequence[Trial], alike: set[str]) -> Literal["stored", "perhaps", "new"]:
     """Guess, without building its inputs, whether a slot will be replayed. `alike` are revisions that may match."""
     revision = slot.arm.revision
-    if any(trial.task == slot.task.id and trial.last_used(revision) for trial in paid):
+    shared = [t for t in paid if t.variant != revision.variant and {t.revision, *t.used} & alike]
+    if any(trial.task == slot.task.id and (trial.last_used(revision) or trial in shared) for trial in paid):
         return "stored"
     return "perhaps" if any({trial.revision, *trial.used} & alike for trial in paid) else "new"
-
-
-def _sensitivity(tasks: int, repeats: int, objective: str) -> str:
-    is_ratio = objective in AMOUNTS
-    effect = stats.smallest_saving(tasks, repeats) if is_ratio else stats.smallest_effect(tasks, repeats)
-    if effect is None:
-        return f"a comparison on {count(tasks, 'task')} is too small to detect any effect"
-    size = f"{effect:.0%} in {objective}" if is_ratio else f"{effect * 100:.0f} points"
-    return f"the smallest effect that a comparison on {tasks} tasks could detect is about {size}"

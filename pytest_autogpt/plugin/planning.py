@@ -10,40 +10,58 @@ import pytest
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.command import CommandAgent
-from pytest_autogpt.agents.files import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.core.checks import NAME
-from pytest_autogpt.core.config import Bench, Config
+from pytest_autogpt.core.config import Bench, Config, Variant
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.options import DEFAULT_LIMIT
+from pytest_autogpt.core.options import DEFAULT_LIMIT, ONE_VALUE, PREFIX, check_repeats
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.engine.checks.checker import CheckFunction
 from pytest_autogpt.engine.checks.judge import set_up_judge
 from pytest_autogpt.engine.plan import JudgeSetUp
 from pytest_autogpt.engine.revisions import SetUpKeys
-
-LONGEST_NAME = 100
+from pytest_autogpt.engine.variants import Request, requests_named
 
 
 def with_options(settings: Config, config: pytest.Config) -> Config:
-    """Return the config with the command line laid over it."""
+    """Return the config with the options that hold for every variant laid over it."""
     option = config.option
     given = {
-        "agent": option.autogpt_agent,
-        "model": option.autogpt_model,
-        "effort": option.autogpt_effort,
-        "agent_args": option.autogpt_agent_arg and tuple(option.autogpt_agent_arg),
         "timeout": option.autogpt_timeout,
         "budget": option.autogpt_budget,
         "trial_budget": option.autogpt_trial_budget,
         "sandbox": option.autogpt_sandbox or None,
     }
-    bench = settings.bench
-    if option.autogpt_agent != bench.agent:
-        # The config's model, effort and arguments are for the config's agent.
-        bench = replace(bench, model="", effort="", agent_args=())
-    return replace(settings, bench=replace(bench, **{key: value for key, value in given.items() if value is not None}))
+    return replace(settings, bench=replace(settings.bench, **{k: v for k, v in given.items() if v is not None}))
+
+
+def variant_options(config: pytest.Config) -> Variant:
+    option = config.option
+    return Variant(
+        agent=option.autogpt_agent,
+        model=option.autogpt_model,
+        effort=option.autogpt_effort,
+        agent_args=option.autogpt_agent_arg and tuple(option.autogpt_agent_arg),
+        agent_files=option.autogpt_agent_files,
+        without=tuple(option.autogpt_without or ()),
+        overlay=option.autogpt_overlay,
+    )
+
+
+def requests_of(config: pytest.Config, settings: Config, root: Path) -> list[Request]:
+    name: str | None = config.option.autogpt_variant
+    if name is None or not ("," in name or name in settings.variants):
+        return [Request(name=name)]
+    return requests_named([each.strip() for each in name.split(",")], settings, root)
+
+
+def check_repeated_options(config: pytest.Config) -> list[str]:
+    """Return a warning for each option that the command line repeats. It may still override one from `addopts`."""
+    args = config.invocation_params.args
+    given = [(*arg.split("=", 1), following)[:2] for arg, following in zip(args, [*args[1:], ""], strict=False)]
+    found = (check_repeats(name, (value for option, value in given if option == PREFIX + name)) for name in ONE_VALUE)
+    return list(filter(None, found))
 
 
 def find_agent(config: pytest.Config, name: str, settings: Config) -> Agent:
@@ -77,34 +95,6 @@ def set_up_judges(config: pytest.Config, settings: Config, git: Git) -> dict[str
         except AutogptError as error:
             raise AutogptError(f"The judge of the check {name} cannot start. {error}") from None
     return judges
-
-
-def labels(config: pytest.Config, agent: Agent, bench: Bench) -> dict[str, str]:
-    return {"agent": _asked_as(agent, bench), "overlay": config.option.autogpt_overlay or ""}
-
-
-def _asked_as(agent: Agent, bench: Bench) -> str:
-    """A command may hold a key, so reports show only its name."""
-    return agent.name if "{prompt" in bench.agent else bench.agent
-
-
-def variant_name(config: pytest.Config, agent: Agent, bench: Bench, files: AgentFiles) -> str:
-    name: str | None = config.option.autogpt_variant
-    if name is None:
-        overlay = config.option.autogpt_overlay
-        parts = [_asked_as(agent, bench), bench.model, bench.effort, "" if files.mode == "history" else files.mode]
-        parts += [
-            *(f"without-{Path(path).name}" for path in files.without),
-            Path(overlay).resolve().name if overlay else "",
-        ]
-        name = "+".join(re.sub(r"[^\w.-]+", "-", part).strip(".-") for part in parts if part)[:LONGEST_NAME]
-        name = name.lstrip("+") or "agent"
-    if not re.fullmatch(r"\w[\w.+-]*", name) or len(name) > LONGEST_NAME:
-        raise AutogptError(
-            f"{name!r} cannot name a variant. Use up to {LONGEST_NAME} letters, digits and . + - _, "
-            "starting with a letter or digit."
-        )
-    return name
 
 
 def edit_tasks(config: pytest.Config, mined: list[Task]) -> list[Task]:

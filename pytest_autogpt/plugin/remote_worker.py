@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.core.config import config_path
+from pytest_autogpt.core.config import Bench, config_path
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import recover
+from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.plugin.hosts import LAST_FAILED
@@ -39,22 +41,29 @@ class RemoteWorker:
         config_path(root).touch()
         for name, text in self.plan.modules.items():
             config_path(root).with_name(name).write_text(text, "utf-8")
-        self._find_script(root)
+        self._find_scripts(root)
         # xdist puts a copy of the controller's pytest there, which is not for the graded tests.
         os.environ["PYTHONPATH"] = os.environ.get("PYTHONPATH", "").removeprefix(os.getcwd() + os.pathsep)
         return root
 
-    def _find_script(self, home: Path) -> None:
-        """Use the agent's script at the controller's path if it is there too, and otherwise the copy that was sent."""
-        bench = self.plan.config.bench
-        for word, (name, code) in self.plan.scripts.items() if "{prompt" in bench.agent else ():
+    def _find_scripts(self, home: Path) -> None:
+        """Use an agent's script at the controller's path if it is there too, and otherwise the copy that was sent."""
+        places: dict[str, str] = {}
+        for word, (name, code) in self.plan.scripts.items():
             path = Path(name)
             if not (os.path.isfile(path) and path.read_bytes() == code):
-                path = home / path.name
-                path.write_bytes(code)
+                path = home / str(len(places)) / path.name
+                write_whole(path, code)
                 path.chmod(0o755)
-            command = shlex.join(str(path) if each == word else each for each in shlex.split(bench.agent))
-            self.plan = replace(self.plan, config=replace(self.plan.config, bench=replace(bench, agent=command)))
+            places[word] = str(path)
+
+        def moved(bench: Bench) -> Bench:
+            if "{prompt" not in bench.agent:
+                return bench
+            return replace(bench, agent=shlex.join(places.get(word, word) for word in shlex.split(bench.agent)))
+
+        arms = [replace(arm, bench=moved(self.plan.config_of(arm).bench)) for arm in self.plan.arms]
+        self.plan = replace(self.plan, arms=arms)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -70,13 +79,14 @@ class RemoteWorker:
         """Check this machine. No item is handed out until every worker has collected."""
         try:
             recover(self.coordinator.recovery, partial(find_agent, self.config))
-            self._check_set_up()
+            for arm in self.plan.arms:
+                self._check_set_up(arm)
         except (AutogptError, OSError) as error:
             self.coordinator.budget.stop(f"The worker on {socket.gethostname()} cannot take part. {error}")
 
-    def _check_set_up(self) -> None:
-        bench, wanted = self.plan.config.bench, self.plan.arms[0].revision.setup
-        agent = find_agent(self.config, bench.agent, self.plan.config)
+    def _check_set_up(self, arm: Arm) -> None:
+        bench, wanted = self.plan.config_of(arm).bench, arm.revision.setup
+        agent = find_agent(self.config, bench.agent, self.plan.config_of(arm))
         agent.check()
         executor_for(EnvironmentSettings.of(self.plan.config)).check()
         here = set_up_keys(self.config, bench, agent).current

@@ -1,8 +1,9 @@
 """What a run prints and exports, and its exit status."""
 
 import contextlib
+import textwrap
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -12,13 +13,19 @@ from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.measures import Figures
 from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.selection import select_revisions
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Revision, Verification
 from pytest_autogpt.core.text import count, dollars, percent, printable
 from pytest_autogpt.engine.coordinator import RunCoordinator
+from pytest_autogpt.engine.even_budget import EvenBudget
 from pytest_autogpt.engine.plan import Plan
-from pytest_autogpt.plugin.forecast import forecast
-from pytest_autogpt.plugin.worker import properties_of
+from pytest_autogpt.plugin.forecast import Forecast
+from pytest_autogpt.plugin.question import Question
+from pytest_autogpt.plugin.worker import properties_of, slots_of
 from pytest_autogpt.reports import terminal
 from pytest_autogpt.reports.checks import describe_checks, describe_judging
+from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.reports.warnings import leaks
 from pytest_autogpt.store import Store
@@ -39,19 +46,22 @@ class Reporter:
         store: Store,
         mined: int,
         warnings: list[str],
+        question: Question | None,
     ) -> None:
         self.config, self.coordinator, self.plan, self.store = config, coordinator, plan, store
         coordinator.trials.on_notice = self._notify
-        self.revision = self.plan.arms[0].revision
-        self.mined, self.warnings = mined, warnings
+        self.revisions = [arm.revision for arm in plan.arms]
+        self.mined, self.warnings, self.question = mined, warnings, question
         self.items: dict[str, dict[str, Any]] = {}
         self.shortfall = ""
         """Why the run as a whole did not do what was asked."""
         self._announced = False
-        self._selected = 0
+        self._selected: Counter[str] = Counter()
+        self._first_errors: dict[str, str] = {}
 
     def pytest_report_header(self) -> str:
-        what = "verifying" if self.plan.mode == "verify" else f"variant {self.revision.variant} on"
+        names = ", ".join(each.variant for each in self.revisions)
+        what = "verifying" if self.plan.mode == "verify" else f"variant{'s' * (len(self.revisions) > 1)} {names} on"
         return f"autogpt: {what} {len(self.plan.tasks)} of {count(self.mined, 'task')}"
 
     @pytest.hookimpl(trylast=True)
@@ -63,7 +73,9 @@ class Reporter:
         self._announce(ids)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self.items[report.nodeid] = properties_of(report.user_properties)
+        item = self.items[report.nodeid] = properties_of(report.user_properties)
+        if report.when == "setup" and report.failed:
+            self._first_errors.setdefault(item.get("variant", ""), report.longreprtext)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
@@ -76,6 +88,9 @@ class Reporter:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             elif self.config.option.autogpt_min_pass_rate is not None:
                 session.exitstatus = pytest.ExitCode.OK
+        if self.question:
+            self.question.has_run = bool(self._reasons())
+            self.question.notes += [*filter(None, [self.shortfall]), *self._cut_by_budget(), *self.warnings]
         return (yield)
 
     @pytest.hookimpl(trylast=True)
@@ -90,9 +105,11 @@ class Reporter:
         for test in json_report.get("tests", []):
             # A worker that died has sent none.
             test.setdefault("metadata", {}).setdefault("autogpt", self.items.get(test["nodeid"], {}))
+        scores = msgspec.to_builtins(self._scores())
         json_report["autogpt"] = {
-            **msgspec.to_builtins(self._score()),
-            "variant": self.revision.variant,
+            **scores[0],
+            "variant": self.revisions[0].variant,
+            "variants": scores,
             "errors": self._reasons()["agent_unavailable"] + self._reasons()["harness"],
             "reasons": dict(self._reasons()),
             "replayed": sum(result.replayed for result in self.coordinator.trials.results),
@@ -100,17 +117,24 @@ class Reporter:
         }
 
     def _announce(self, ids: Sequence[str]) -> None:
-        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
-        self._selected = len(ids)
-        if self._announced or not reporter or self.plan.mode == "verify":
+        if self._announced or self.plan.mode == "verify":
             return
-        self._announced = True
-        for line in forecast(self.coordinator, self.plan, self.store, ids):
+        self._announced, chosen = True, slots_of(self.plan, ids)
+        self._selected.update(slot.arm.revision.variant for slot in chosen)
+        forecast = Forecast(self.coordinator, self.plan, self.store, chosen)
+        if isinstance(self.coordinator.budget, EvenBudget):
+            self.coordinator.budget.expect(slot.key for slot in forecast.new)
+        if not (reporter := self.config.pluginmanager.get_plugin("terminalreporter")):
+            return
+        for line in forecast.lines():
             reporter.write_line(f"autogpt: {line}")
         known = self.store.verifications(self.plan.config.bench).newest()
-        leaked = leaks(self.revision, {task.id: known[task.id] for task in self.plan.tasks if task.id in known})
+        leaked = self._leaks({task.id: known[task.id] for task in self.plan.tasks if task.id in known})
         for warning in (*self.warnings, *leaked):
             reporter.write_line(printable(f"autogpt: {warning}"), yellow=True)
+
+    def _leaks(self, verifications: Mapping[str, Verification]) -> list[str]:
+        return [line for each in self.revisions for line in leaks(each, verifications)]
 
     def _notify(self, line: str) -> None:
         """Print at once, from the middle of an item, whose output pytest would hold back."""
@@ -120,56 +144,82 @@ class Reporter:
                 reporter.write_line(printable(f"autogpt: {line}"), yellow=True)
                 reporter.flush()
 
-    def _reasons(self) -> Counter[str]:
-        return Counter(item["reason"] for item in self.items.values() if "reason" in item)
+    def _reasons(self, variant: str | None = None) -> Counter[str]:
+        items = (item for item in self.items.values() if variant in (None, item.get("variant")))
+        return Counter(item["reason"] for item in items if "reason" in item)
 
-    def _score(self) -> VariantRow:
-        outcomes = Outcomes(self.revision.variant, (result.trial for result in self.coordinator.trials.results))
-        scope = CheckScope(self.plan.config.checks, [outcomes], outcomes.scored)
-        return variant_row(Figures(outcomes, scope, outcomes.scored), self.revision)
+    def _scores(self) -> list[VariantRow]:
+        rows = []
+        for revision in self.revisions:
+            outcomes = Outcomes(revision.variant, self.coordinator.trials.by_revision[revision.id])
+            scope = CheckScope(self.plan.config.checks, [outcomes], outcomes.scored)
+            rows.append(variant_row(Figures(outcomes, scope, outcomes.scored), revision))
+        return rows
 
     def _find_shortfall(self) -> str:
-        rate, wanted, reasons = self._score().pass_rate, self.config.option.autogpt_min_pass_rate, self._reasons()
         if self.coordinator.budget.stopped:
             return f"Stopped. {self.coordinator.budget.stopped}"
+        for revision, score in zip(self.revisions, self._scores(), strict=True):
+            if self._selected[revision.variant] and (shortfall := self._shortfall_of(revision, score.pass_rate)):
+                return f"{revision.variant}: {shortfall}" if len(self.revisions) > 1 else shortfall
+        return ""
+
+    def _shortfall_of(self, revision: Revision, rate: float | None) -> str:
+        wanted, reasons = self.config.option.autogpt_min_pass_rate, self._reasons(revision.variant)
         if rate is None:
             return "Nothing was scored."
         if wanted is None:
             return ""
         lost = reasons["agent_unavailable"] + reasons["harness"] + reasons["budget"]
-        lost += self._selected - len(self.items)
-        trials = lost + sum(result.trial.scored for result in self.coordinator.trials.results)
+        lost += self._selected[revision.variant] - sum(
+            i.get("variant") == revision.variant for i in self.items.values()
+        )
+        trials = lost + sum(trial.scored for trial in self.coordinator.trials.by_revision[revision.id])
         if lost > MOST_LOST * trials:
             return f"{lost} of {trials} trials ended in an error or were not started: too many to trust the rate."
         return f"The pass rate, {percent(rate)}, is below {percent(wanted)}." if round(rate, 6) < wanted else ""
 
+    def _cut_by_budget(self) -> Iterator[str]:
+        budget, cut = self.coordinator.budget, self._reasons()["budget"]
+        if cut and not budget.stopped:
+            rest = ", and the rest would not pay for every variant on one more task" * (budget.charged < budget.cap)
+            yield (
+                f"{count(cut, 'trial')} not started: {dollars(budget.charged)} of the "
+                f"{dollars(budget.cap)} budget is spent{rest}. Run again to go on."
+            )
+
+    def _comparison(self) -> Iterator[str]:
+        with contextlib.suppress(AutogptError):
+            selection = select_revisions(self.store, self.coordinator.trials.stored.aliases, self.revisions)
+            yield from ("", *terminal.render_report(build_report(selection, self.store, self.plan.config)))
+
     def _summary(self) -> Iterator[str]:
         coordinator, budget, reasons = self.coordinator, self.coordinator.budget, self._reasons()
         trials = [result.trial for result in coordinator.trials.results]
-        yield from terminal.score_table([self._score()])
-        yield ""
+        is_alone = len(self.revisions) == 1
+        yield from (*terminal.score_table(self._scores()), "") if is_alone else ()
         if replayed := sum(result.replayed for result in coordinator.trials.results):
             spent = "" if budget.unknown else f" This run spent {dollars(budget.spent)}."
             yield f"Replayed {count(replayed, 'stored trial')} at no cost; --autogpt-fresh runs new ones.{spent}"
+        elif not (is_alone or budget.unknown):
+            yield f"This run spent {dollars(budget.spent)}."
         for why, number in coordinator.trials.bought_again.items():
             yield f"Paid again for {count(number, 'trial')} like a stored one, because of a change in {why}."
         if coordinator.trials.regraded:
             yield terminal.describe_regrading(coordinator.trials.regraded.values())
         yield from terminal.describe_grading(trials)
-        yield from describe_checks(trials)
+        yield from describe_checks(trials) if is_alone else ()
         if coordinator.answers.costs:
             yield describe_judging(coordinator.answers.costs)
         lost = {task: found for task, found in coordinator.verifications.used.items() if not found.valid}
         yield from terminal.describe_lost_tasks(lost, self.store.verifications(self.plan.config.bench).logs)
-        if reasons["budget"] and not budget.stopped:
-            yield (
-                f"{count(reasons['budget'], 'trial')} not started: {dollars(budget.charged)} of the "
-                f"{dollars(budget.cap)} budget is spent. Run again to go on."
-            )
+        yield from self._cut_by_budget()
         if errors := reasons["agent_unavailable"] + reasons["harness"]:
             yield f"{count(errors, 'trial')} ended in an error: not scored, and tried again by the next run."
-        if self._selected > len(self.items) and not budget.stopped:
-            yield f"{count(self._selected - len(self.items), 'trial')} not reached. Run again to go on."
+        for variant, message in self._first_errors.items() if self.question and not budget.stopped else ():
+            yield f"The first of {variant}:\n{textwrap.indent(message, '  ')}"
+        if self._selected.total() > len(self.items) and not budget.stopped:
+            yield f"{count(self._selected.total() - len(self.items), 'trial')} not reached. Run again to go on."
         if budget.unknown and budget.cap and not budget.stopped:
             who, noun = (
                 ("The agent or the judge", "run") if None in coordinator.answers.costs else ("The agent", "trial")
@@ -179,17 +229,20 @@ class Reporter:
             yield f"{who} reported no cost for {count(budget.unknown, noun)}, {outcome}."
         notes = [note for found in coordinator.verifications.used.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
-        yield from dict.fromkeys([*self.warnings, *leaks(self.revision, coordinator.verifications.used), *notes])
+        yield from dict.fromkeys([*self.warnings, *self._leaks(coordinator.verifications.used), *notes])
         yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
         if self.shortfall:
             yield self.shortfall
-        yield f"Next: {self._next_command()}"
+        if is_alone:
+            yield f"Next: {self._next_command(self.revisions[0].variant)}"
+        elif not self.question:
+            yield from self._comparison()
 
-    def _next_command(self) -> str:
-        if self._score().pass_rate is None or self.coordinator.budget.stopped:
+    def _next_command(self, variant: str) -> str:
+        if self._scores()[0].pass_rate is None or self.coordinator.budget.stopped:
             return "autogpt doctor"
-        if self.plan.config.bench.agent in DRY_RUNS and self.revision.variant in DRY_RUNS:
-            return "autogpt bench run --agent claude --variant baseline --limit 5"
-        if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, self.revision.variant}:
+        if self.plan.is_free(self.plan.arms[0]) and variant in DRY_RUNS:
+            return "autogpt compare --limit 5, which runs your agent without and with your agent files"
+        if {revision.variant for revision in self.store.revisions()} - {*DRY_RUNS, variant}:
             return "autogpt bench report"
         return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"

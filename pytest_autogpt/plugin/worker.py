@@ -1,7 +1,7 @@
 """Collecting and running items, on each xdist worker or, when there are none, on the controller."""
 
 import contextlib
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,12 @@ def properties_of(pairs: list[tuple[str, object]]) -> dict[str, Any]:
 def set_properties(node: pytest.Item | pytest.TestReport, **values: object) -> None:
     given = {PROPERTY_PREFIX + name: value for name, value in values.items() if value is not None}
     node.user_properties[:] = [*(pair for pair in node.user_properties if pair[0] not in given), *given.items()]
+
+
+def slots_of(plan: Plan, node_ids: Iterable[str]) -> list[Slot]:
+    """Return the slots of these items. pytest escapes what is not ASCII in an id."""
+    chosen = {name.rpartition("[")[2].partition("]")[0] for name in node_ids}
+    return [slot for slot in slots(plan) if slot.id.encode("unicode_escape").decode() in chosen or slot.id in chosen]
 
 
 def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:

@@ -9,23 +9,24 @@ from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.reports import tables
 from pytest_autogpt.reports.report import Report
 
+HEADING = "### Agent benchmark"
 MOST_TASKS = 50
 """The most tasks that the report lists, because a comment on GitHub holds only 65,536 characters."""
 
 
 def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
-    yield from ("### Agent benchmark", "")
+    yield from (HEADING, "")
     answer = report.recommendation
-    yield from (f"**{_escaped(answer.text)}** {_escaped(answer.advice)}".strip(), "")
-    yield from (*(f"- {_code(each.name)}: {_escaped(str(each.setup))}" for each in report.variants), "")
+    yield from (f"**{escaped(answer.text)}** {escaped(answer.advice)}".strip(), "")
+    yield from (*(f"- {_code(each.name)}: {escaped(str(each.setup))}" for each in report.variants), "")
     for each in report.comparisons:
         if report.objective == "tests":
-            yield from (f"**{each.verdict.capitalize()}.** {_escaped(each.summary)}", "")
+            yield from (f"**{each.verdict.capitalize()}.** {escaped(each.summary)}", "")
         yield from _table(tables.measures(each, report))
-        yield from (line for note in tables.measure_notes(each) for line in (_escaped(note), ""))
+        yield from (line for note in tables.measure_notes(each) for line in (escaped(note), ""))
     yield from _table(tables.plain(report.variants))
     for warning in report.warnings:
-        yield from (f"> {_escaped(warning)}", "")
+        yield from (f"> {escaped(warning)}", "")
     yield from ("<details><summary>Intervals, errors, tokens and checks</summary>", "")
     yield from _table(tables.details(report.variants))
     yield from (*(_table(tables.checks(report)) if report.checks else ()), "</details>")
@@ -34,14 +35,14 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
     split = [name for name in selection.common if len({each.rate(name) for each in shown}) > 1]
     if split:
         yield from ("", f"<details><summary>{count(len(split), 'task')} on which they disagree</summary>", "")
-        yield from (_row(["task", *(_escaped(each.name) for each in shown)]), _row(["---"] + ["---:"] * len(shown)))
+        yield from (_row(["task", *(escaped(each.name) for each in shown)]), _row(["---"] + ["---:"] * len(shown)))
         for name in sorted(split, key=lambda name: tasks[name].date, reverse=True)[:MOST_TASKS]:
             yield _row([f"{name} {_code(tasks[name].title[:200])}", *(each.tally(name) for each in shown)])
         yield from ("", "</details>")
 
 
 def _table(rows: tables.Rows) -> Iterator[str]:
-    head, *body = (_row(list(map(_escaped, row))) for row in rows)
+    head, *body = (_row(list(map(escaped, row))) for row in rows)
     yield from (head, _row(["---"] + ["---:"] * (len(rows[0]) - 1)), *body, "")
 
 
@@ -49,11 +50,11 @@ def _row(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     """Escape Markdown's special characters. Two dollar signs would start a formula, and an @ would notify someone."""
     return re.sub(r"[\\`*_\[\]<>|&$~@]", lambda found: f"&#{ord(found[0])};", " ".join(printable(text).split()))
 
 
 def _code(text: str) -> str:
     """Wrap `text` in an HTML code element, inside which code hosts such as GitHub make no links or mentions."""
-    return f"<code>{_escaped(text)}</code>"
+    return f"<code>{escaped(text)}</code>"

@@ -6,7 +6,7 @@ from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.measures import CHECK, WIDEST_RATIO, Measure, Rate, Ratio
 from pytest_autogpt.core.text import dollars, percent, points, seconds
 
-MEANINGS = {
+_MEANINGS = {
     "tests": "the share of tasks whose tests pass",
     "accepted": "the share that also pass every check",
     "cost": "dollars for a trial",
@@ -14,6 +14,10 @@ MEANINGS = {
     "time": "the agent's own time for a trial",
     "patch_size": "lines changed in a solved task, against the real fix's",
 }
+
+
+def meaning(name: str) -> str:
+    return _MEANINGS.get(name, "the share of patches that pass this check")
 
 
 def label(name: str, uses: Mapping[str, CheckUse]) -> str:

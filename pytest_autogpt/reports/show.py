@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_autogpt.agents.transcripts import readable
-from pytest_autogpt.core.records import Task, Trial, Verification
+from pytest_autogpt.analysis.audit import parts_in
+from pytest_autogpt.core.records import PARTS, Task, Trial, Verification
 from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.store import Store
@@ -13,7 +14,9 @@ MOST_LINES = 120
 MOST_TARGETS = 30
 
 
-def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence[Trial], store: Store) -> Iterator[str]:
+def show_task(
+    task: Task, found: Verification | None, fix: str, trials: Sequence[tuple[str, Trial]], store: Store
+) -> Iterator[str]:
     yield f"{task.id}  {task.date[:10]}  {task.title}"
     yield from _section("prompt", task.prompt)
     if not found:
@@ -24,10 +27,10 @@ def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence
     else:
         yield from _section(f"not scored: {found.reason}", f"{found.evidence}\n{found.advice}")
     yield from _section("the real fix", fix)
-    for trial in trials:
+    for variant, trial in trials:
         assert trial.verdict
         files = store.files(trial)
-        yield from ("", f"===== {label_of(trial)}: {trial.verdict.reason} ".ljust(80, "="))
+        yield from ("", f"===== {label_of(variant, trial)}: {trial.verdict.reason} ".ljust(80, "="))
         yield from (f"{label}: {value}" for label, value in facts_of(trial).items())
         if why := why_it_failed(trial):
             yield from _section("why", why)
@@ -38,8 +41,8 @@ def show_task(task: Task, found: Verification | None, fix: str, trials: Sequence
             yield from _section("transcript", readable(read_text(files.transcript)), files.transcript)
 
 
-def label_of(trial: Trial) -> str:
-    return trial.variant + (f", repeat {trial.repeat}" if trial.repeat > 1 else "")
+def label_of(variant: str, trial: Trial) -> str:
+    return variant + (f", repeat {trial.repeat}" if trial.repeat > 1 else "")
 
 
 def facts_of(trial: Trial) -> dict[str, str]:
@@ -57,6 +60,7 @@ def facts_of(trial: Trial) -> dict[str, str]:
         "model calls": run.model_calls,
         "skills loaded": ", ".join(run.skills),
         "denied": "; ".join(run.denied),
+        "parts": ", ".join(parts_in(trial)) or "none" * (PARTS in trial.inputs),
         "put back": ", ".join(trial.verdict.restored) if trial.verdict else "",
     }
     return {label: str(value) for label, value in facts.items() if value}

@@ -35,24 +35,24 @@ def score_table(scores: Sequence[Score]) -> list[str]:
 
 def render_report(report: Report) -> Iterator[str]:
     """Yield the answer first, and the evidence under it."""
-    yield from _wrapped(f"{report.recommendation.text} {report.recommendation.advice}".strip())
+    yield from wrapped(f"{report.recommendation.text} {report.recommendation.advice}".strip())
     yield ""
     width = max(len(each.name) for each in report.variants)
     yield from (f"{each.name:<{width}}  {each.setup}" for each in report.variants)
     for each in report.comparisons:
         yield from ("", *columns(tables.measures(each, report), [NAME_WIDTH]))
-        yield from (line for note in tables.measure_notes(each) for line in _wrapped(note))
+        yield from (line for note in tables.measure_notes(each) for line in wrapped(note))
         if report.objective == "tests":
-            yield from _wrapped(each.summary)
+            yield from wrapped(each.summary)
     yield from ("", *score_table(report.variants))
     yield from ("", *columns(tables.details(report.variants), [NAME_WIDTH]))
     if report.checks:
         yield from ("", *columns(tables.checks(report), [NAME_WIDTH]))
     for warning in report.warnings:
-        yield from ("", *_wrapped(warning))
+        yield from ("", *wrapped(warning))
 
 
-def _wrapped(text: str) -> list[str]:
+def wrapped(text: str) -> list[str]:
     width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
     return textwrap.wrap(text, width, break_on_hyphens=False)
 

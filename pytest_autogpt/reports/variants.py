@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.measures import CHECK, Figures
-from pytest_autogpt.analysis.outcomes import Score, score
+from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
 from pytest_autogpt.core.records import Revision
 
 _AGENT_FILES = {
@@ -21,9 +21,12 @@ class SetUp:
     agent_files: str
     without: list[str]
     overlay: str | None
+    ref: str | None = None
+    """The commit whose agent files it had, in place of the checkout's."""
 
     def __str__(self) -> str:
-        files = _AGENT_FILES[self.agent_files] + (f" without {', '.join(self.without)}" if self.without else "")
+        files = f"the agent files of {self.ref}" if self.ref else _AGENT_FILES[self.agent_files]
+        files += f" without {', '.join(self.without)}" if self.without else ""
         parts = [self.model and f"model {self.model}", self.effort and f"effort {self.effort}", files]
         return ", ".join(filter(None, [f"agent {self.agent}", *parts, self.overlay and f"overlay {self.overlay}"]))
 
@@ -53,13 +56,13 @@ def variant_row(figures: Figures, revision: Revision) -> VariantRow:
         **vars(score(figures.outcomes, figures.tasks)),
         accepted_rate=figures.value("accepted"),
         checks=checks,
-        setup=_set_up(revision, figures),
+        setup=set_up_of(revision, figures.outcomes),
     )
 
 
-def _set_up(revision: Revision, figures: Figures) -> SetUp:
+def set_up_of(revision: Revision, outcomes: Outcomes) -> SetUp:
     setup, labels = revision.setup, revision.labels
-    ran = sorted({trial.run.model for trial in figures.outcomes.trials if trial.run and trial.run.model})
+    ran = sorted({trial.run.model for trial in outcomes.trials if trial.run and trial.run.model})
     without = setup.get("without")
     # Format 1 kept only keys for an overlay, and for an agent that is a command.
     has_overlay = not labels and "harness" in setup and setup.get("agent_files") != "current"
@@ -70,4 +73,5 @@ def _set_up(revision: Revision, figures: Figures) -> SetUp:
         agent_files=str(setup.get("agent_files", "history")),
         without=list(without) if isinstance(without, list) else [],
         overlay=labels.get("overlay") or ("(name not recorded)" if has_overlay else None),
+        ref=labels.get("ref"),
     )

@@ -14,6 +14,8 @@ from pytest_autogpt.store.upgrade import upgraded_trial
 
 T = TypeVar("T")
 
+AGENT_FILES = "agent-files.json"
+
 
 @dataclass(frozen=True)
 class TrialFiles:
@@ -113,3 +115,8 @@ def read_record(file: Path, parse: Callable[[str], T]) -> T:
 def read_trial_folder(folder: Path, revision: Revision) -> tuple[Trial, Task]:
     trial = read_record(folder / "trial.json", partial(from_json, kind=Trial))
     return upgraded_trial(trial, revision), read_record(folder / "task.json", partial(from_json, kind=Task))
+
+
+def read_agent_files(revision_folder: Path) -> dict[str, str] | None:
+    file = revision_folder / AGENT_FILES
+    return read_record(file, partial(from_json, kind=dict[str, str])) if file.exists() else None

@@ -42,6 +42,8 @@ def _merge_revisions(store: Store, other: OtherStore) -> None:
         uses = (each.trial.last_used(revision) for each in other.trials)
         merged = replace(first, includes=tuple(sorted({*revision.includes, *ours.includes})))
         store.use_revision(merged, max(revision.created, used.get(revision.id, 0), *uses))
+        if (texts := other.agent_files[revision.id]) is not None and store.agent_files(merged) is None:
+            store.save_agent_files(merged, texts)
 
 
 def _joined(ours: Trial, theirs: Trial) -> Trial:

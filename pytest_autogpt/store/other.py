@@ -8,10 +8,10 @@ from pathlib import Path
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import TRAINING, Revision, Task, Trial
+from pytest_autogpt.core.records import AUDIT, TRAINING, Revision, Task, Trial
 from pytest_autogpt.core.serialization import UNREADABLE, to_json
 from pytest_autogpt.store.database import SCHEMA_VERSION
-from pytest_autogpt.store.folders import TrialFiles, read_record, read_trial_folder
+from pytest_autogpt.store.folders import TrialFiles, read_agent_files, read_record, read_trial_folder
 from pytest_autogpt.store.upgrade import read_revision, read_verification
 
 
@@ -35,13 +35,15 @@ class OtherStore:
         self.judged = [file.parent for file in sorted(data.glob("judged/*/output.json"))]
         """The folders of its judges' answers."""
         self.revisions: list[Revision] = []
+        self.agent_files: dict[str, dict[str, str] | None] = {}
         self.trials: list[StoredTrial] = []
         for file in sorted(data.glob("trials/*/*/revision.json")):
             revision = read_record(file, read_revision)
             # A held-out test is decided where it ran. Its result travels in the committed history.
-            if revision.purpose in ("", TRAINING):
+            if revision.purpose in ("", TRAINING, AUDIT):
                 _check_names(file, revision.variant, revision.id)
                 self.revisions.append(revision)
+                self.agent_files[revision.id] = read_agent_files(file.parent)
                 self.trials += (_read_trial(each, revision) for each in sorted(file.parent.glob("*/trial.json")))
 
 

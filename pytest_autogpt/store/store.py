@@ -3,6 +3,7 @@
 A trial's folder also holds its record, so the database can always be rebuilt from the folders.
 """
 
+import itertools
 import json
 import os
 import time
@@ -16,10 +17,12 @@ from typing import Self, TypeVar
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import FOLDER, Bench
 from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
 from pytest_autogpt.core.serialization import from_json, to_json, to_quick_json
+from pytest_autogpt.core.trees import EXECUTABLE, Tree
 from pytest_autogpt.store.database import Database
-from pytest_autogpt.store.folders import TrialFiles, read_record, read_trial_folder
+from pytest_autogpt.store.folders import AGENT_FILES, TrialFiles, read_agent_files, read_record, read_trial_folder
 from pytest_autogpt.store.upgrade import read_revision, read_verification, upgraded_trial
 from pytest_autogpt.store.verifications import VerificationTable
 
@@ -103,6 +106,27 @@ class Store:
             # A database that is rebuilt takes the order from the files.
             os.utime(file, (when, when))
         self._index_revision(revision, when)
+
+    def save_agent_files(self, revision: Revision, texts: dict[str, str]) -> None:
+        with self._db.faults_explained():
+            write_whole(self._variant_folder(revision.variant) / revision.id / AGENT_FILES, to_json(texts).encode())
+
+    def agent_files(self, revision: Revision) -> dict[str, str] | None:
+        """Return the text of the files that a revision's agent saw. Format 1 did not record them."""
+        return read_agent_files(self._variant_folder(revision.variant) / revision.id)
+
+    def save_overlay(self, files: Tree) -> Path:
+        """Write files to a folder that is named by their content, and return it. One that a user has edited stays."""
+        with self._db.faults_explained():
+            for number in itertools.count():
+                folder = self.folder / "overlays" / f"trimmed-{digest([tree_digest(files), number])[:6]}"
+                there = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+                if there.items() <= {folder / path: file.data for path, file in files.items()}.items():
+                    break
+            for path, file in files.items():
+                write_whole(folder / path, file.data)
+                (folder / path).chmod(0o755 if file.mode == EXECUTABLE else 0o644)
+        return folder
 
     def archived(self) -> set[str]:
         """Return the variants that are hidden from reports."""

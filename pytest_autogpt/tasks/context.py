@@ -1,8 +1,9 @@
 """A task with its files: the trees that it is made of, and what in them is test or source."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
-from pytest_autogpt.agents.files import is_agent_file
+from pytest_autogpt.agents.files.names import agent_paths, is_agent_file
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Sources, Task, Verification
 from pytest_autogpt.core.settings import TestSettings
@@ -14,10 +15,16 @@ from pytest_autogpt.tasks.layout import Layout
 from pytest_autogpt.tasks.protection import Protection
 
 
+def own_files(task: Task, changed: Iterable[str]) -> set[str]:
+    """Return the files that are part of a task, and so no variant's to choose: today's would hold the answer."""
+    return {path for path in changed if not is_agent_file(path) or path in (*task.source_files, *task.test_files)}
+
+
 class TaskContext:
     def __init__(self, task: Task, sources: Sources, settings: TestSettings) -> None:
         self.task, self.settings, self.runner = task, settings, runner_for(settings.test_cmd)
         self.before, self.fixed = sources.before, sources.after
+        self.own_files = own_files(task, sources.changes)
         self.paths = self.before.keys() | self.fixed.keys()
         files = self.before | self.fixed
         self.layout = Layout(settings, self.paths, lambda paths: {path: files[path] for path in paths})
@@ -54,7 +61,8 @@ class TaskContext:
     @cached_property
     def code_key(self) -> str:
         """A key for the files that the agent starts from, less the agent files, which each variant chooses."""
-        return tree_digest({path: file for path, file in self.shown.items() if not is_agent_file(path)})
+        chosen = set(agent_paths(self.shown)) - self.own_files
+        return tree_digest({path: file for path, file in self.shown.items() if path not in chosen})
 
     @cached_property
     def tests_key(self) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pathspec
 
-from pytest_autogpt.agents.files import is_agent_file
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import Tree, folders_of
 from pytest_autogpt.runners.registry import RUNNERS, runner_for

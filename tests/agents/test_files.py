@@ -2,10 +2,17 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.agents.files import AgentFiles, read_agent_files
+from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.discovery import discover
+from pytest_autogpt.agents.files.loading import seen_by
+from pytest_autogpt.agents.files.reading import read_agent_files
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import SYMLINK, File
+
+from support.trees import texts_of, tree_of
 
 HISTORY = {"a.py": File(b"code"), "CLAUDE.md": File(b"old"), "sub/AGENTS.md": File(b"old")}
 
@@ -49,6 +56,8 @@ def test_overlay_adds_to_a_linked_skills_folder():
     ("without", "overlay", "message"),
     [
         (["CLUADE.md"], None, "no agent file `CLUADE.md`"),
+        (["CLAUDE.md#Style"], None, "CLAUDE.md has no section `Style`"),
+        (["RULES.md#Style"], None, "no agent file `RULES.md`"),
         ([], "missing", "not a folder"),
         ([], "empty", "is empty"),
         ([], ".", "holds the repository"),
@@ -60,3 +69,147 @@ def test_bad_input(checkout, without, overlay, message):
     checkout.write({"linked/all": checkout.path, "empty/x": None})
     with pytest.raises(AutogptError, match=message):
         texts(checkout, "history", without, overlay)
+
+
+def snapshot(then, mode="history", today=None, overlay=None, own=(), **options):
+    files = AgentFiles(mode=mode, current=discover(tree_of(today or {})), overlay=tree_of(overlay or {}), **options)
+    return texts_of(files.applied_to(tree_of(then), own))
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("GEMINI.md", "web/GEMINI.md", ".gemini/skills/a/SKILL.md", ".cursorrules", ".cursor/rules/a.mdc"),
+        *(".github/copilot-instructions.md", ".github/instructions/a.instructions.md", ".github/skills/a/SKILL.md"),
+        *("opencode.json", ".opencode/skills/a/SKILL.md", "tests/AGENTS.md", "tests/unit/CLAUDE.md"),
+        *("shop/data/CLAUDE.md", "web/.claude/skills/a/templates/AGENTS.md"),
+    ],
+)
+def test_every_agents_files_follow_the_mode(path):
+    code = {"tests/unit/test_a.py": "", "shop/data/models.py": "", ".github/workflows/ci.yml": ""}
+    assert snapshot(code | {path: "old"}, "none") == code
+    assert snapshot(code | {path: "old"}, "current", code | {path: "new"}) == code | {path: "new"}
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("tests/data/demo/AGENTS.md", "tests/demo/CLAUDE.md", "pkg/testdata/.claude/settings.json"),
+        *("shop/templates/CLAUDE.md", "shop/resources/.cursor/rules/a.mdc", "shop/GEMINI.md"),
+    ],
+)
+def test_the_projects_own_data_stays_as_it_was(path):
+    code = {"tests/data/demo/test_a.py": "", "shop/init.py": "Path(__file__).with_name('GEMINI.md').read_text()"}
+    for mode in ("none", "current"):
+        today = code | {path: "new"} if mode == "current" else None
+        assert snapshot(code | {path: "old"}, mode, today) == code | {path: "old"}
+
+
+def test_imports_are_todays_at_any_depth_unless_they_could_hold_the_answer():
+    imported = [
+        "docs/a.md",
+        "docs/deep/b.md",
+        "README.md",
+        "shop/cart.py",
+        "CHANGES.md",
+        "tests/out.txt",
+        "docs/api.md",
+    ]
+    then = dict.fromkeys([*imported, "docs/quoted.md"], "old")
+    today = dict.fromkeys(then, "new") | {
+        "CLAUDE.md": f"See @{' and @'.join(imported[2:])}.\n\n- @./docs/a.md\n\n```\n@docs/quoted.md\n```\n",
+        "docs/a.md": "new @deep/b.md#top",
+    }
+    given = snapshot(then, "current", today, own={"docs/api.md"})
+    assert [path for path in then if given[path] != "old"] == ["docs/a.md", "docs/deep/b.md", "README.md"]
+
+
+def test_none_takes_out_the_documents_that_only_agents_read():
+    kept = {"README.md": "See docs/guide.md", "docs/guide.md": "g", "pyproject.toml": "p"}
+    then = kept | {"CLAUDE.md": "@README.md @docs/guide.md @docs/ai.md @pyproject.toml", "docs/ai.md": "ai"}
+    assert snapshot(then, "none") == kept
+    assert snapshot(then, "none", overlay={"AGENTS.md": "@docs/ai.md"})["docs/ai.md"] == "ai"
+
+
+def test_an_import_that_is_left_out_is_not_loaded():
+    then = {"CLAUDE.md": "@docs/ai.md\nRead @README.md first.\n", "docs/ai.md": "ai", "README.md": "r"}
+    assert snapshot(then, without=("README.md", "docs/ai.md")) == {
+        "CLAUDE.md": "Read README.md first.\n",
+        "README.md": "r",
+    }
+
+
+def test_documents_that_opencode_lists_are_imports():
+    today = {"opencode.jsonc": '// ours\n{"instructions": ["docs/rules/*.md"],}', "docs/rules/a.md": "new", "b.md": ""}
+    assert set(snapshot({}, "current", today)) == {"opencode.jsonc", "docs/rules/a.md"}
+
+
+LINKED = {
+    "AGENTS.md": "## A\n\na\n\n## B\n\nb\n",
+    "GEMINI.md": Path("CLAUDE.md"),
+    "CLAUDE.md": Path("AGENTS.md"),
+    ".agents/skills/s/SKILL.md": "s",
+    ".claude/skills": Path("../.agents/skills"),
+}
+
+
+@pytest.mark.parametrize("mode", ["history", "current"])
+def test_links_stay_links_in_effect(mode):
+    def given(**options):
+        return snapshot(LINKED, mode, LINKED, **options)
+
+    assert given(without=("AGENTS.md", ".agents/skills/s")) == {}
+    assert set(given(without=("CLAUDE.md", ".claude/skills/s"))) == {"AGENTS.md", ".agents/skills/s/SKILL.md"}
+    assert given(without=("CLAUDE.md#A",))["GEMINI.md"] == given(without=("AGENTS.md#A",))["CLAUDE.md"] == "## B\n\nb\n"
+    overlaid = given(overlay={"AGENTS.md": "new", ".agents/skills/t/SKILL.md": "t"})
+    assert (overlaid["GEMINI.md"], overlaid[".claude/skills/t/SKILL.md"]) == ("new", "t")
+    replaced = given(overlay={"CLAUDE.md": "new"})
+    assert (replaced["AGENTS.md"], replaced["GEMINI.md"]) == (LINKED["AGENTS.md"], "new")
+
+
+def test_a_link_imports_from_the_folder_of_its_target():
+    today = {"CLAUDE.md": Path("docs/ai.md"), "docs/ai.md": "Use @style.md, not @staticmethod.", "docs/style.md": "s"}
+    given = snapshot({}, "current", today)
+    assert (given["CLAUDE.md"], given["docs/style.md"]) == ("Use @docs/style.md, not @staticmethod.", "s")
+
+
+def test_the_checkout_and_a_commit_give_the_same(repo):
+    repo.commit("Start", LINKED | {"web/CLAUDE.md": "@../docs/a.md", "docs/a.md": "a"})
+    now, then = (read_agent_files(Git(repo.path), "current", ref=ref) for ref in (None, "HEAD"))
+    assert now == then
+    assert len(now.current.files) == 7
+    with pytest.raises(AutogptError, match="`gone` is no commit"):
+        read_agent_files(Git(repo.path), "current", ref="gone")
+
+
+def test_what_cannot_be_given_is_named(repo):
+    (repo.folder / "mine.md").write_text("mine")
+    repo.commit(
+        "Start", {".gitignore": "private.md\n", "a.md": "@b.md", "b.md": "@a.md", "GEMINI.md": Path("GEMINI.md")}
+    )
+    repo.write({"CLAUDE.md": "@a.md @../mine.md @~/.claude/x.md @private.md @someone", "private.md": "p"})
+    repo.write({"AGENTS.md": repo.folder / "mine.md"})
+    found = read_agent_files(Git(repo.path), "current").current
+    assert set(found.files) == {"CLAUDE.md", "AGENTS.md", "a.md", "b.md"}
+    assert [line.partition(",")[0].partition(". ")[0] for line in found.warnings] == [
+        "GEMINI.md is a link that leads nowhere",
+        "CLAUDE.md imports ../mine.md",
+        "CLAUDE.md imports ~/.claude/x.md",
+        "The imports form a cycle: a.md imports b.md imports a.md",
+        "CLAUDE.md imports private.md",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("agent", "loaded"),
+    [
+        ("claude", {"CLAUDE.md", "a.md", "pyproject.toml", "notes.txt"}),
+        ("codex", {"AGENTS.md", "notes.txt"}),
+        ("any {prompt}", {"CLAUDE.md", "a.md", "pyproject.toml", "AGENTS.md", "b.md", "GEMINI.md", "notes.txt"}),
+    ],
+)
+def test_each_agent_sees_only_what_it_loads(agent, loaded):
+    project = {"CLAUDE.md": "@a.md @pyproject.toml", "AGENTS.md": "@b.md", "GEMINI.md": "g"}
+    project |= dict.fromkeys(["a.md", "b.md", "pyproject.toml"], "x")
+    files = AgentFiles(overlay=tree_of({"notes.txt": "n"}))
+    assert set(seen_by(agent_named(agent, Config()), files, tree_of(project))) == loaded

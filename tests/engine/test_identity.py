@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.files.choice import AgentFiles
 
 from support import runs, shop
 from support.repo import SHELL_TESTS

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.core.records import Revision
 from pytest_autogpt.engine.revisions import SetUpKeys, choose_arm
 

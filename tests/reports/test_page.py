@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from support import shop
 from support.proofs import prove
 from support.records import record
 
@@ -24,50 +25,113 @@ def open_page(repo, browser):
     """Also checks that the page asks for nothing else, raises nothing and opens no alert."""
     trouble = []
 
-    def open_it(**options):
-        repo.cli("bench", "report", "--html", "out/report.html")
+    def open_it(address="", command=("bench", "report"), **options):
+        repo.cli(*command, "--html", "out/report.html")
         page = browser.new_page(offline=True, **options)
-        page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
+        page.on("request", lambda request: "report.html" in request.url or trouble.append(request.url))
         for event in ("pageerror", "dialog", "console"):
             page.on(event, lambda happened: trouble.append(happened))
-        page.goto((repo.path / "out/report.html").as_uri())
+        page.goto((repo.path / "out/report.html").as_uri() + address)
         return page
 
     yield open_it
     assert trouble == []
 
 
-def test_verdict_comes_first_and_the_grid_filters_and_opens(store, open_page):
-    record(store, "baseline", "-" * 10 + "++", text=HOSTILE)
-    record(store, "new", "+" * 12, text=HOSTILE, cost=2)
-    record(store, "unpriced", "-" * 10 + "++", text=HOSTILE, cost=None)
+@pytest.fixture
+def three(store):
+    """Three variants with repeats, an error and a flag."""
+    record(store, "baseline", *["-" * 10 + "++"] * 2, text=HOSTILE, files={})
+    record(store, "new", *["+" * 12] * 2, text=HOSTILE, cost=2, files={"CLAUDE.md": HOSTILE})
+    record(store, "cheap", *["+" * 11 + "!"] * 2, text=HOSTILE, cost=0.5, flags=("looping",), files={"CLAUDE.md": "x"})
+
+
+def rows(page):
+    return page.locator("#grid tbody tr:visible")
+
+
+@pytest.mark.usefixtures("three")
+def test_the_answer_comes_first_and_then_how_the_variants_differ(open_page):
     page = open_page()
-    assert page.locator("section").first.inner_text().startswith("new proven\n\nUse new: ")
-    assert page.locator("#scatter circle").count() == 2
-    assert "10 tests failed" in page.inner_text("#breakdown")
-    rows = page.locator("#grid tbody tr:visible")
-    assert rows.count() == 12
-    page.check("#disagreements")
-    assert rows.count() == 10
-    page.fill("#search", "0000000003")
-    rows.click()
-    assert page.locator("#detail h3").all_inner_texts()[1:] == [
-        "baseline tests failed",
-        "new solved",
-        "unpriced tests failed",
-    ]
-    assert page.locator("#detail .added").first.text_content() == f"+{HOSTILE}\n"
-    assert page.locator("img").count() == 0
+    assert page.locator("section").first.inner_text().startswith("Use cheap proven")
+    assert page.locator("section").nth(1).inner_text().count("agent unknown") == 3
+    page.click("text=How the files of new differ from those of baseline")
+    assert page.locator("#variants .added").text_content().startswith(f"+{HOSTILE[:30]}")
+    assert (page.locator("#scatter circle").count(), page.locator("img").count()) == (3, 0)
+    assert "scored on 11 tasks" in page.inner_text("header")
+    assert (rows(page).count(), rows(page).filter(has_text="not scored").count()) == (12, 1)
+
+
+@pytest.mark.usefixtures("three")
+def test_any_two_variants_can_be_compared(open_page):
+    page = open_page()
+    assert page.locator(".comparison:visible .dot").count() == 4
+    page.select_option("#against", "new")
+    page.select_option("#of", "cheap")
+    page.reload()
+    shown = page.locator(".comparison:visible")
+    assert "Against new, cheap is proven better on cost ($0.50 against $2.00)." in shown.inner_text()
+    assert ("baseline" in shown.inner_text(), shown.locator(".dot:visible").count()) == (False, 2)
+    cost = shown.locator(".better .dot:visible").bounding_box()["x"]
+    assert cost > shown.locator(".inconclusive .dot:visible").bounding_box()["x"]
+
+
+@pytest.mark.usefixtures("three")
+def test_tasks_and_filters_have_addresses_and_back_works(open_page):
+    page = open_page()
+    page.select_option("#only", "disagree")
+    page.type("#q", "0000000003")
+    rows(page).locator("td").nth(1).click()
+    assert page.locator("#task .asked h2").all_inner_texts() == ["new solved", "new, repeat 2 solved"]
+    assert page.locator("#task .added").first.text_content() == f"+{HOSTILE}\n"
+    assert (page.is_visible("#overview"), page.locator("img").count()) == (False, 0)
+    address = page.url
+    page.go_back()
+    assert (rows(page).count(), page.input_value("#q")) == (1, "0000000003")
+    page.go_back()
+    assert (rows(page).count(), page.input_value("#q"), page.input_value("#only")) == (10, "", "disagree")
+    page.goto("about:blank")
+    page.go_back()
+    assert rows(page).count() == 10
+    assert open_page(address[address.index("#") :]).inner_text("#task-title").startswith("0000000003")
+
+
+@pytest.mark.usefixtures("three")
+def test_errors_and_flags_lead_to_their_trials_by_keyboard(open_page):
+    page = open_page()
+    assert "24 flagged looping: it repeated" in page.inner_text("#breakdown")
+    page.focus("text=2 error: agent unavailable")
+    for key in ("Enter", "Tab", "Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    assert page.evaluate("document.activeElement.textContent") == "cheap error: agent unavailable"
+    page.keyboard.press("Escape")
+    assert page.evaluate("document.activeElement.hash") == "#task=000000000b"
+    assert rows(page).count() == 1
+
+
+@pytest.mark.usefixtures("three")
+def test_the_real_fix_stays_beside_later_patches(open_page):
+    page = open_page("#task=0000000001", viewport={"width": 1280, "height": 600})
+    page.locator(".trial").last.scroll_into_view_if_needed()
+    assert page.evaluate("scrollY") > 600
+    assert 0 <= page.locator(".fix").bounding_box()["y"] < 100
 
 
 def test_fits_a_phone_in_light_and_dark(store, open_page):
+    long = "a-very-long-variant-name+with-an-overlay+and-a-model"
     record(store, "baseline", "+-", "--", text="word" * 40)
-    record(store, "a-very-long-variant-name+with-an-overlay+and-a-model", "++", "+!", text="word" * 40)
+    record(store, long, "++", "+!", text="word" * 40)
     backgrounds = set()
     for scheme in ("light", "dark"):
         page = open_page(viewport={"width": 360, "height": 700}, color_scheme=scheme)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert (
+            page.evaluate("[...document.querySelectorAll('html, section')].filter(e => e.scrollWidth > 360).length")
+            == 0
+        )
+        assert long in page.evaluate("getComputedStyle(document.querySelector('#grid td + td'), '::before').content")
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        rows(page).first.click()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert len(backgrounds) == 2
 
 
@@ -75,9 +139,24 @@ def test_a_thousand_tasks_keep_their_diffs_out_of_the_document(store, open_page)
     record(store, "old", "+-" * 500)
     record(store, "new", "++" * 500)
     page = open_page()
-    assert (page.locator("#grid tbody tr").count(), page.locator("pre").count()) == (1000, 0)
-    page.locator("#grid tbody tr").last.click()
-    assert page.locator("#detail .diff").count() == 3
+    assert (rows(page).count(), page.locator("pre").count()) == (1000, 0)
+    rows(page).last.click()
+    assert page.locator("#task .diff").count() == 3
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_an_audit_ranks_its_parts_and_marks_a_failed_check_in_the_patch(repo, open_page, width):
+    repo.with_flags(2, tables={"checks": {"quiet": {"forbid": r"print\("}}})
+    repo.write({"AGENTS.md": f"## {HOSTILE[:40]}\n\n{HOSTILE}\n\n## Other\n\nWords.\n"})
+    agent = repo.agent(shop.SWITCH_ON + "append('shop/cart.py', 'print(1)\\n')")
+    page = open_page(command=("audit", "--agent", agent), viewport={"width": width, "height": 700})
+    assert page.inner_text("#recommendation h2") == "0 of 2 parts proven to help"
+    assert (page.locator(".part > .row .dot").count(), page.locator("img").count()) == (2, 0)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    page.locator("text=2 failed the check quiet").first.click()
+    rows(page).first.locator("a").click()
+    assert page.inner_text(".asked h2").endswith("solved fails quiet")
+    assert page.locator(".asked .finding").evaluate("line => line.previousSibling.textContent") == "+print(1)\n"
 
 
 @pytest.mark.parametrize("trials", ["+-", ""])

@@ -13,8 +13,15 @@ from pathlib import Path
 
 import pytest
 
+from pytest_autogpt.agents.files import format_1
+from pytest_autogpt.agents.files.choice import AgentFiles, content_key
+from pytest_autogpt.agents.files.discovery import discover
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.config import Config
+
 from support import runs
 from support.repo import SHELL_TESTS
+from support.trees import tree_of
 
 pytestmark = pytest.mark.usefixtures("_unsupervised")
 
@@ -113,3 +120,23 @@ def test_format_1_verdicts_are_not_compared_across_amended_tests(repo):
     repo.bench(PLAIN[0], "--autogpt-variant=new")
     warnings = runs.report(repo, "ruled", "new").warnings
     assert "The trials of 1 task were graded under different settings or tests (the task's tests)" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("agent", "mode", "is_same"),
+    [
+        ("codex", "none", True),
+        ("codex", "current", True),
+        ("claude", "none", True),
+        ("claude", "current", False),
+        ("any {prompt}", "history", True),
+        ("any {prompt}", "none", False),
+    ],
+)
+def test_format_1_trials_are_taken_unless_the_agent_now_loads_something_else(agent, mode, is_same):
+    """Format 1 knew no imports, and no GEMINI.md."""
+    then = {"CLAUDE.md": "@a.md", "a.md": "old", "GEMINI.md": "old"}
+    today = discover(tree_of(then | {"a.md": "new", "GEMINI.md": "new"} if mode == "current" else {}))
+    files = AgentFiles(mode=mode, current=today)
+    assert format_1.gave_the_same(agent_named(agent, Config()), files, tree_of(then), ()) == is_same
+    assert format_1.fingerprint(files) == (content_key(tree_of({"CLAUDE.md": "@a.md"})) if mode == "current" else "")

@@ -22,10 +22,12 @@ def task(number, title="A task"):
     )
 
 
-def record(store, name, *repeats, cost=1.0, text="A task", setup=None, graded_with=None, **run):
+def record(store, name, *repeats, cost=1.0, text="A task", setup=None, graded_with=None, files=None, **run):
     """Each repeat is a string with a character for each task: + solved, - failed, ! an error, a space not run."""
     revision = Revision(id=f"r{next(_CLOCK)}", variant=name, setup=setup or {}, created=next(_CLOCK))
     store.use_revision(revision)
+    if files is not None:
+        store.save_agent_files(revision, files)
     store.save_tasks([task(number, text) for number in range(max(map(len, repeats)))])
     for repeat, marks in enumerate(repeats, 1):
         for number, mark in ((number, mark) for number, mark in enumerate(marks) if mark != " "):

@@ -4,7 +4,7 @@ import contextlib
 import secrets
 from dataclasses import dataclass, field, replace
 
-from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.analysis.selection import select, task_aliases
 from pytest_autogpt.core import settings

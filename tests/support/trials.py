@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property, partial
 
-from pytest_autogpt.agents.files import AgentFiles
+from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.core import settings
 from pytest_autogpt.core.config import Builtin, Config, load_config

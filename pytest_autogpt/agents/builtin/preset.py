@@ -31,7 +31,7 @@ class BuiltinAgent(Preset):
     name = "builtin"
     # The task's Python could import code that the model wrote.
     declared_capabilities = Capabilities(
-        needs_own_python=True, instruction_files=("AGENTS.md",), folders=(".agents",), output_files=()
+        needs_own_python=True, instruction_files=("AGENTS.md",), folders=(".agents",), import_depth=0, output_files=()
     )
     _team = False
 

@@ -35,6 +35,8 @@ class Claude(Preset):
         r"|plugin-\w+|agents|(allow-)?dangerously-[\w-]+|output-format)(=|$)",
         instruction_files=("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"),
         folders=(".claude",),
+        import_depth=4,
+        hidden_by={"AGENTS.md": ("CLAUDE.md", ".claude/CLAUDE.md")},
         skills_place="claude",
         output_files=(),
     )

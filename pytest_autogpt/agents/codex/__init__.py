@@ -30,6 +30,8 @@ class Codex(Preset):
         r"|(--config=|-c)?(sandbox_\w+|(default_)?permissions|web_search|approval_policy|projects|mcp_servers)\b",
         instruction_files=("AGENTS.md", "AGENTS.override.md"),
         folders=(".agents", ".codex"),
+        import_depth=0,
+        hidden_by={"AGENTS.md": ("AGENTS.override.md",)},
         output_files=(SESSION_FILES,),
     )
     describe_event = staticmethod(describe_event)

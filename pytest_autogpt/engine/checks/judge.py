@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.agents.files import is_agent_file
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Config

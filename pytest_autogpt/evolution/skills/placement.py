@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.evolution.skills.format import Skill
@@ -79,7 +80,7 @@ def is_present(tree: Tree, skill: Skill, place: Place) -> bool:
 def users_own(tree: Tree, promoted: Collection[str]) -> Tree:
     """Return the agent files without all that promotions wrote, wherever links or copies have carried it."""
     own = {path: file for path, file in tree.items() if not any(f"/skills/{name}/" in path for name in promoted)}
-    for path in own.keys() & INSTRUCTIONS.values():
+    for path in [path for path in own if path in INSTRUCTIONS.values() or not is_agent_file(path)]:
         data = own.pop(path).data
         for name in promoted:
             while found := _block_pattern(name).search(data):

@@ -1,11 +1,12 @@
-"""Where the points of the cost chart go, in percent of its width and height."""
+"""Where the points and bars of the charts go, in percent of their width and height."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from pytest_autogpt.analysis.measures import Measure, Rate, Ratio
 from pytest_autogpt.analysis.outcomes import Score
-from pytest_autogpt.core.text import dollars
+from pytest_autogpt.core.text import dollars, points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,3 +41,48 @@ def scatter(scores: Sequence[Score]) -> Scatter:
 def _round_step(least: float) -> float:
     unit = 10.0 ** math.floor(math.log10(least))
     return next(unit * factor for factor in (1, 2, 3, 5, 10) if unit * factor >= least)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bar:
+    """An interval and its estimate, from the left edge. The middle is no change, and right is better."""
+
+    low: float
+    high: float
+    dot: float
+
+
+class Axis:
+    """One scale for differences in a rate, or for ratios, which is wide enough for some measures."""
+
+    WIDEST = 4
+    """The largest ratio, either way, that is drawn to scale."""
+
+    def __init__(self, measures: Iterable[Measure], *, of_ratios: bool) -> None:
+        self._of_ratios = of_ratios
+        ends = (end for each in measures if isinstance(each, Ratio) == of_ratios for end in each.interval or ())
+        reach = max(map(abs, map(self._gain, ends)), default=0)
+        steps = [math.log(each) for each in (1.25, 1.5, 2, 3, self.WIDEST)] if of_ratios else [0.2, 0.4, 0.6, 0.8, 1]
+        self._reach = next((step for step in steps if step >= reach), steps[-1])
+
+    @property
+    def labels(self) -> tuple[str, str]:
+        """What its left and right ends stand for."""
+        if self._of_ratios:
+            return f"{points(math.exp(self._reach) - 1)}%", f"{points(math.exp(-self._reach) - 1)}%"
+        return points(-self._reach), points(self._reach)
+
+    def bar(self, measure: Measure) -> Bar | None:
+        value = (
+            measure.ratio if isinstance(measure, Ratio) else measure.difference if isinstance(measure, Rate) else None
+        )
+        if value is None or not measure.interval:
+            return None
+        low, high = sorted(map(self._place, measure.interval))
+        return Bar(low=low, high=high, dot=self._place(value))
+
+    def _gain(self, value: float) -> float:
+        return -math.log(value) if self._of_ratios else value
+
+    def _place(self, value: float) -> float:
+        return round(50 + 50 * max(-1, min(1, self._gain(value) / self._reach)), 2)

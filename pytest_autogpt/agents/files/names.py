@@ -1,0 +1,107 @@
+"""Telling agent files from the project's own, by their names and places."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from pytest_autogpt.agents.registry import PRESETS
+from pytest_autogpt.core.trees import File
+
+# Those of Gemini CLI, Copilot, Cursor and opencode, which can be run as commands.
+_OTHER_INSTRUCTIONS = ("GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
+_OTHER_SETTINGS = ("opencode.json", "opencode.jsonc")
+_OTHER_FOLDERS = (
+    *(".gemini", ".cursor", ".opencode"),
+    *(f".github/{name}" for name in ("instructions", "skills", "prompts", "agents", "chatmodes")),
+)
+
+_CAPABILITIES = [preset.declared_capabilities for preset in PRESETS]
+_INSTRUCTIONS = sorted({*_OTHER_INSTRUCTIONS, *(name for each in _CAPABILITIES for name in each.instruction_files)})
+_FOLDERS = sorted({*_OTHER_FOLDERS, *(name for each in _CAPABILITIES for name in each.folders)})
+_FILES = [*_INSTRUCTIONS, *_OTHER_SETTINGS]
+
+PATHSPECS = (*(f"*{name}" for name in _FILES), *(f"*{name}*" for name in _FOLDERS))
+
+_AGENT_FILE = re.compile(rf"(?:^|/)(({'|'.join(map(re.escape, _FILES))})$|({'|'.join(map(re.escape, _FOLDERS))})(/|$))")
+_INSTRUCTION_FILE = re.compile(rf"(^|/)({'|'.join(map(re.escape, _INSTRUCTIONS))})$")
+_RULE_FILE = re.compile(r"(rules|instructions)/.*\.mdc?$")
+_SKILL = re.compile(r"[^/]+/skills/[^/]+(?=/)")
+_DOCUMENT = re.compile(r"\.(mdx?|mdc|markdown|rst|adoc|txt)$|(^|/)README$", re.IGNORECASE)
+_NOT_A_DOCUMENT = re.compile(
+    r"(^|/)(change|history|news|release[-_]?notes|releases)[^/]*(/|$)|(requirements|constraints).*\.txt$|CMakeLists",
+    re.IGNORECASE,
+)
+
+_TESTS = re.compile(r"tests?|__tests__|specs?|e2e|\w+_tests")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*[_.](test|spec)\.\w+|[^/]*(Tests?|Spec)\.\w+|conftest\.py)$")
+_CODE = re.compile(r"(?<!__init__)\.(py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|cs|c|cc|cpp|swift|exs?|sh|sql)$")
+_SAMPLES = re.compile(
+    r"test[-_]?data|_*(fixtures?|snapshots)_*|node_modules|templates?|scaffolds?|skeletons?|boilerplates?|\{\{.*"
+)
+_PERHAPS_SAMPLES = re.compile(r"_?(data|resources|assets|static|samples?|prompts|cases|golden|expected)")
+
+
+def is_agent_file(path: str) -> bool:
+    """Return whether `path` has a name under which some agent loads instructions, a skill or settings."""
+    return bool(_AGENT_FILE.search(path))
+
+
+def is_instruction_file(path: str) -> bool:
+    """Return whether `path` is a main file of instructions, such as a CLAUDE.md."""
+    return bool(_INSTRUCTION_FILE.search(path)) and not skill_of(path)
+
+
+def is_rule_file(path: str) -> bool:
+    return is_agent_file(path) and bool(_RULE_FILE.search(_split(path)[1])) and not skill_of(path)
+
+
+def skill_of(path: str) -> str:
+    """Return the folder of the skill that `path` belongs to, or "" if there is none."""
+    home, rest = _split(path)
+    return posixpath.join(home, found[0]) if (found := _SKILL.match(rest)) else ""
+
+
+def home_of(path: str) -> str:
+    """Return the folder that an agent file applies to: ``a`` for both ``a/CLAUDE.md`` and ``a/.claude/rules/b.md``."""
+    return _split(path)[0]
+
+
+def is_document(path: str) -> bool:
+    """Return whether an imported file is prose. Today's source, settings or changelog would hold the answers."""
+    folders = path.split("/")[:-1]
+    is_test_data = any(_TESTS.fullmatch(name) or _SAMPLES.fullmatch(name) for name in folders)
+    is_guide = posixpath.basename(path).upper().startswith("README") and not any(map(_SAMPLES.fullmatch, folders))
+    return bool(_DOCUMENT.search(path)) and not _NOT_A_DOCUMENT.search(path) and (is_guide or not is_test_data)
+
+
+def agent_paths(project: Mapping[str, File]) -> list[str]:
+    """Return the paths of a project's agent files, less its own data of the same names."""
+    return [path for path in filter(is_agent_file, project) if not is_project_data(path, project)]
+
+
+def is_project_data(path: str, project: Mapping[str, File]) -> bool:
+    """Return whether a file that is named like an agent file is test data, a template or a package's resource."""
+    home, rest = _split(path)
+    if not home:
+        return False
+    folders = home.lower().split("/")
+    if any(map(_SAMPLES.fullmatch, folders)):
+        return True
+    below = [each for each in project if each.startswith(home + "/") and not is_agent_file(each)]
+    tests = next((number for number, name in enumerate(folders, 1) if _TESTS.fullmatch(name)), 0)
+    if 0 < tests < len(folders) and (
+        any(map(_PERHAPS_SAMPLES.fullmatch, folders[tests:])) or not any(map(_TEST_FILE.search, below))
+    ):
+        return True
+    code = list(filter(_CODE.search, below))
+    if not code and any(map(_PERHAPS_SAMPLES.fullmatch, folders)):
+        return True
+    # The code beside it opens it.
+    opened = rf"(__file__|__dirname|import\.meta|go:embed|include_str|resources\.).*{re.escape(rest.split('/')[0])}"
+    beside = (project.get(each) for each in code if posixpath.dirname(each) == home)
+    return any(file and re.search(opened.encode(), file.data) for file in beside)
+
+
+def _split(path: str) -> tuple[str, str]:
+    found = _AGENT_FILE.search(path)
+    return (path[: found.start()], path[found.start(1) :]) if found else (posixpath.dirname(path), "")

@@ -1,0 +1,108 @@
+"""Printing a report, writing its page and failing on it, for ``bench report`` and ``compare`` alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pytest_autogpt.analysis.selection import Selection
+from pytest_autogpt.cli.common import Opened, json_option, say, say_json
+from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.evolution.report import effect_of, skill_rows, steps
+from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.reports.markdown import render_markdown
+from pytest_autogpt.reports.report import Report
+from pytest_autogpt.reports.terminal import render_report
+from pytest_autogpt.tasks.registry import real_fixes
+
+if TYPE_CHECKING:
+    from pytest_autogpt.reports.html.tasks import TaskGrid
+
+html_option = click.option(
+    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a page with charts and diffs."
+)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The forms in which a report is asked for."""
+
+    as_json: bool
+    markdown: bool
+    html: Path | None
+    fail_on: str | None
+
+    def __post_init__(self) -> None:
+        if self.as_json and self.markdown:
+            raise click.UsageError("Choose one of --json and --markdown.")
+
+
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
+    markdown = click.option("--markdown", is_flag=True, help="Print Markdown, for a job summary or a comment.")
+    fail_on = click.option(
+        "--fail-on", type=click.Choice(["worse"]), help="Exit 1 if a variant is proven worse, or could not be compared."
+    )
+    return json_option(markdown(html_option(fail_on(command))))
+
+
+def answer(built: Report, selection: Selection, here: Opened, outputs: Outputs) -> None:
+    if outputs.as_json:
+        say_json(built)
+    else:
+        say(render_markdown(built, selection, here.store.all_tasks()) if outputs.markdown else render_report(built))
+    if outputs.html:
+        write_page(outputs.html, comparison_page(built, selection, here))
+    if outputs.fail_on:
+        _gate(built, selection, here.config)
+
+
+def comparison_page(built: Report, selection: Selection, here: Opened) -> str:
+    from pytest_autogpt.reports.html import render_comparison
+
+    library = Library(here.git.path).preview_edits()
+    return render_comparison(
+        built,
+        selection,
+        here.store,
+        here.config,
+        task_grid(selection, here),
+        project=here.git.path.name,
+        skills=[(row, effect_of(row), library.entries[row.name].current.skill) for row in skill_rows(library)],
+        changes=[step for step in steps(library) if step.changes_agent_files],
+    )
+
+
+def task_grid(selection: Selection, here: Opened) -> "TaskGrid":
+    from pytest_autogpt.reports.html.tasks import TaskGrid
+
+    tried = {task for each in selection.shown for task in (*each.scored, *each.errored)}
+    tasks = sorted((t for t in here.store.all_tasks().values() if t.id in tried), key=lambda t: t.date, reverse=True)
+    verifications = here.store.verifications(here.config.bench).newest()
+    return TaskGrid(selection, here.store, tasks, verifications, real_fixes(here.git, tasks))
+
+
+def write_page(path: Path, page: str, remark: str = "") -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, "utf-8")
+    click.echo(f"\nWrote {path}{remark}", err=True)
+
+
+def _gate(built: Report, selection: Selection, config: Config) -> None:
+    if worse := [
+        each for each in built.comparisons if "worse" in (each.verdict, each.measures[built.objective].verdict)
+    ]:
+        raise AutogptError(f"{worse[0].variant} is proven worse than {worse[0].baseline}.")
+    # A gate that passes when the agent was down would guard nothing.
+    if len(built.comparisons) < max(1, len(built.variants) - 1):
+        raise AutogptError("--fail-on needs a baseline and other variants, all with scored tasks in common.")
+    wanted = config.bench.objective
+    if wanted != built.objective and (built.checks or wanted != "accepted"):
+        raise AutogptError(f"--fail-on needs the objective, {wanted}, for every variant.")
+    is_unchecked = wanted == "accepted" and any(use.outdated for use in built.checks.values())
+    if is_unchecked or any(selection.grading_differences()):
+        raise AutogptError(
+            "--fail-on needs variants that were graded alike. Run `autogpt bench regrade`, which runs no agent."
+        )

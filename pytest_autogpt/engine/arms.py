@@ -1,0 +1,58 @@
+"""From resolved variants to a run's arms."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_autogpt.agents.files import names
+from pytest_autogpt.agents.files.parts import Part, parts_of
+from pytest_autogpt.agents.files.reading import Checkout
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.keys import file_digest
+from pytest_autogpt.core.records import AUDIT, Revision
+from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.engine.halves import Half
+from pytest_autogpt.engine.revisions import Arm, SetUpKeys, choose_arm, sharing
+from pytest_autogpt.engine.variants import ResolvedVariant
+
+LONGEST_TEXT = 100_000
+HALVES = (f"{AUDIT}+half", f"{AUDIT}+rest")
+"""The variants that an audit's trials are stored under."""
+
+
+def arm_of(variant: ResolvedVariant, keys: SetUpKeys, stored: Sequence[Revision], salt: str | None, seen: Tree) -> Arm:
+    arm = choose_arm(stored, variant.name, keys, variant.files, salt=salt, labels=variant.labels)
+    texts = {path: _for_reports(path, file) for path, file in seen.items()}
+    return replace(sharing(arm, stored) if variant.shares else arm, bench=variant.config.bench, seen=texts)
+
+
+def audit_arms(
+    variant: ResolvedVariant, parts: Sequence[Part], keys: SetUpKeys, stored: Sequence[Revision], salt: str | None
+) -> list[Arm]:
+    return [
+        replace(
+            choose_arm(stored, name, keys, variant.files, salt=salt, purpose=AUDIT, labels=variant.labels),
+            bench=variant.config.bench,
+            half=Half(tuple(part.name for part in parts), side),
+        )
+        for side, name in enumerate(HALVES)
+    ]
+
+
+def parts_to_audit(git: Git, variant: ResolvedVariant) -> list[Part]:
+    if variant.files.mode == "history":
+        raise AutogptError("An audit is of today's agent files, since each commit has other parts. Drop `history`.")
+    if not (parts := parts_of(variant.agent, variant.files, Checkout(git))):
+        raise AutogptError(
+            f"There is nothing to audit: {variant.agent.name} loads no instructions or skills from this checkout. "
+            "`autogpt doctor` lists what it loads."
+        )
+    return parts
+
+
+def _for_reports(path: str, file: File) -> str:
+    """Return a file's text, or for a large one or a skill's data just enough to tell two versions apart."""
+    is_skill_data = names.skill_of(path) and not path.endswith(".md")
+    if is_skill_data or b"\0" in file.data or len(file.data) > LONGEST_TEXT:
+        return f"({len(file.data):,} bytes, {file_digest(file)[-10:]})\n"
+    return file.text

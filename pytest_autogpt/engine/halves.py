@@ -1,0 +1,23 @@
+"""An audit's design: each task is run with a random half of the parts, and with the other half."""
+
+from dataclasses import dataclass
+
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Task
+
+
+@dataclass(frozen=True)
+class Half:
+    """One of an audit's two arms."""
+
+    parts: tuple[str, ...]
+    side: int
+
+    def present(self, task: Task, repeat: int) -> tuple[str, ...]:
+        """Return the parts that this arm has on a task.
+
+        Each part has a coin of its own. With exact halves, a part would be apart from a useful one more often than
+        with it, and would look harmful. The coin goes by the task's content, so a rebase draws the same.
+        """
+        seed = [task.prompt, task.source_files, task.test_files, repeat]
+        return tuple(part for part in self.parts if int(digest([part, *seed]), 16) % 2 == self.side)

@@ -1,0 +1,157 @@
+"""An audit's figures, and the sentences and table that tell them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_autogpt.agents.files.parts import Part
+from pytest_autogpt.analysis import stats
+from pytest_autogpt.analysis.audit import earns_its_tokens, measure_parts
+from pytest_autogpt.analysis.checks import CheckScope, CheckUse
+from pytest_autogpt.analysis.measures import AMOUNTS, Figures, Measure, Rate, Ratio
+from pytest_autogpt.analysis.recommendation import objective_in_use
+from pytest_autogpt.analysis.selection import Selection
+from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.text import columns, count
+from pytest_autogpt.reports import measures as words
+from pytest_autogpt.reports import warnings
+from pytest_autogpt.reports.terminal import wrapped
+from pytest_autogpt.reports.variants import SetUp, set_up_of
+
+MOST_NAMED = 3
+CAVEAT = (
+    "An effect is an average over whether the other parts were there, and no effect seen does not mean useless: "
+    "two parts may say the same, or a part may matter to work that these tasks and checks do not cover."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartRow:
+    name: str
+    kind: str
+    tokens: int
+    kept: bool
+    """Whether the trimmed files have it."""
+    measures: dict[str, Measure]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """The object that ``audit --json`` prints."""
+
+    text: str
+    objective: str
+    tasks: int
+    setup: SetUp
+    parts: list[PartRow]
+    """The most helpful first."""
+    overlay: str | None = None
+    """The folder of the trimmed files, if any file is left and changed."""
+    command: str | None = None
+    """The comparison that would confirm them, if any part is cut."""
+    checks: dict[str, CheckUse] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def build_audit(parts: Sequence[Part], selection: Selection, config: Config) -> Audit:
+    halves, tasks = selection.shown, sorted(selection.common)
+    scope = CheckScope(config.checks, halves, tasks)
+    figures = [Figures(each, scope, tasks) for each in halves]
+    objective = objective_in_use(config.bench.objective, figures)
+    measured = measure_parts([part.name for part in parts], halves, scope, objective)
+    rows = [
+        PartRow(
+            name=part.name,
+            kind=part.kind,
+            tokens=part.tokens,
+            kept=earns_its_tokens(measured[part.name], objective),
+            measures=measured[part.name],
+        )
+        for part in parts
+    ]
+    rows.sort(key=lambda row: (-_gain(row.measures[objective]), row.tokens))
+    revisions = {name: history[-1] for name, history in selection.histories.items()}
+    repeats = min((len(each.scored[task]) for each in halves for task in tasks), default=1)
+    found = [warnings.missing_objective(config.bench.objective, scope)] * (objective != config.bench.objective)
+    found += [*warnings.drift(halves, revisions), *warnings.second_tries(halves), *warnings.about_checks(scope, halves)]
+    return Audit(
+        text=" ".join(_answer(rows, objective, scope, len(tasks), repeats)),
+        objective=objective,
+        tasks=len(tasks),
+        setup=set_up_of(revisions[halves[0].name], halves[0]),
+        parts=rows,
+        checks=scope.uses,
+        warnings=[*found, *(line for each in halves for line in warnings.about(each, []))],
+    )
+
+
+def render_audit(audit: Audit) -> Iterator[str]:
+    yield from (*wrapped(audit.text), "", str(audit.setup), "")
+    rows = [["part", "tokens", f"change in {audit.objective}", "interval", "verdict", "trimmed files"]]
+    for row in audit.parts:
+        found = row.measures[audit.objective]
+        figures = words.change(found), words.interval(found), verdict_in_words(found)
+        rows.append([row.name, f"{row.tokens:,}", *figures, "keep it" if row.kept else "cut it"])
+    yield from columns(rows)
+    for row in audit.parts:
+        if also := also_proven(row, audit):
+            yield from wrapped(f"{row.name}: {also}")
+    level = words.level(audit.parts[0].measures[audit.objective].confidence)
+    method = (
+        f"Tokens are estimated. Intervals are at {level}, so that all the parts share a 5% chance of a false verdict."
+    )
+    for paragraph in (f"{method} {CAVEAT}", *audit.warnings):
+        yield from ("", *wrapped(paragraph))
+    if audit.overlay:
+        yield from ("", f"The trimmed files are in {audit.overlay}. Yours were not changed.")
+    if audit.command:
+        yield from ("", "Before you cut anything, confirm it:", f"  {audit.command}")
+
+
+def verdict_in_words(measure: Measure) -> str:
+    return {"better": "helps", "worse": "harms"}.get(measure.verdict, "no effect seen")
+
+
+def also_proven(row: PartRow, audit: Audit) -> str:
+    """Say what is proven of a part besides the objective, and what stands in the way of a verdict on that."""
+    others = [
+        f"{verdict_in_words(each)} on {words.in_words(name, each, audit.checks)}"
+        for name, each in row.measures.items()
+        if name != audit.objective and each.verdict != "inconclusive"
+    ]
+    return " ".join(filter(None, [f"It {'; it '.join(others)}." * bool(others), row.measures[audit.objective].note]))
+
+
+def _gain(measure: Measure) -> float:
+    if isinstance(measure, Ratio):
+        return -math.log(measure.ratio or 1)
+    return (measure.difference or 0) if isinstance(measure, Rate) else 0
+
+
+def _answer(rows: Sequence[PartRow], objective: str, scope: CheckScope, tasks: int, repeats: int) -> Iterator[str]:
+    def told(chosen: Sequence[PartRow], verdict: str) -> str:
+        def evidence(row: PartRow) -> str:
+            name = next(n for n in (objective, *row.measures) if row.measures[n].verdict == verdict)
+            return f"{row.name}, on {words.in_words(name, row.measures[name], scope.uses)}"
+
+        more = [f"and {len(chosen) - MOST_NAMED} more"] * (len(chosen) > MOST_NAMED)
+        return "; ".join([*map(evidence, chosen[:MOST_NAMED]), *more])
+
+    helpful = [row for row in rows if row.kept]
+    harmful = [row for row in rows if "worse" in (row.measures[objective].verdict, row.measures["tests"].verdict)]
+    rest = [row for row in rows if row not in helpful and row not in harmful]
+    opening = f"Of {count(len(rows), 'part')}, tried on {count(tasks, 'task')},"
+    if helpful:
+        verb = "is" if len(helpful) == 1 else "are"
+        yield f"{opening} {len(helpful)} {verb} proven to help: {told(helpful, 'better')}."
+    else:
+        yield f"{opening} none is proven to help."
+    if harmful:
+        yield f"Proven to do harm: {told(harmful, 'worse')}."
+    if rest:
+        tokens = f"about {sum(row.tokens for row in rest):,} of the {sum(row.tokens for row in rows):,} tokens"
+        yield f"No gain was seen from {count(len(rest), 'part')}, with {tokens}."
+        is_ratio, alpha = objective in AMOUNTS, stats.ALPHA / len(rows)
+        least = tasks and (stats.smallest_saving if is_ratio else stats.smallest_effect)(tasks, repeats, alpha)
+        size = f"{least * 100:.0f}{'%' if is_ratio else ' points'}" if least else ""
+        yield f"An effect under about {size} could be missed." if size else "These are too few tasks to show one."

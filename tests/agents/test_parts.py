@@ -1,0 +1,122 @@
+import itertools
+import random
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.discovery import discover
+from pytest_autogpt.agents.files.loading import seen_by
+from pytest_autogpt.agents.files.parts import parts_of, trim
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.core.config import Config
+
+from support.agent_files import MARKED, marks_in
+from support.trees import texts_of, tree_of
+
+CLAUDE = agent_named("claude", Config())
+GUIDE = """\
+---
+title: x
+---
+# Guide
+
+Intro.
+
+## Style
+
+```sh
+# no heading
+```
+
+### Detail
+
+> # Quoted
+
+Tests
+-----
+
+    # indented
+
+## Style
+
+<!--
+# commented
+-->
+Again.
+"""
+
+
+def current(texts):
+    project = tree_of(texts)
+    return AgentFiles(mode="current", current=discover(project)), project
+
+
+def names(texts):
+    return [part.name for part in parts_of(CLAUDE, *current(texts))]
+
+
+@pytest.mark.parametrize(
+    "saved", [GUIDE, "\ufeff" + GUIDE, GUIDE.replace("\n", "\r\n"), GUIDE.replace("\n", "  \n").rstrip()]
+)
+def test_sections_are_those_of_markdown_however_the_file_was_saved(saved):
+    assert names({"CLAUDE.md": saved}) == [f"CLAUDE.md#{title}" for title in ("(top)", "Style", "Tests", "Style (2)")]
+    files, project = current({"CLAUDE.md": saved})
+    left = replace(files, without=("CLAUDE.md#Style",)).given(project)["CLAUDE.md"].text
+    assert left == re.sub(r"(?s)## Style.*?(?=Tests)", "", saved.removeprefix("\ufeff"), count=1)
+
+
+def test_any_heading_can_be_left_out():
+    files, project = current({"CLAUDE.md": GUIDE})
+    left = replace(files, without=("CLAUDE.md#Detail",)).given(project)["CLAUDE.md"].text
+    assert ("no heading" in left, "Quoted" in left, "indented" in left) == (True, False, True)
+
+
+def test_what_is_not_loaded_or_has_no_words_is_no_part():
+    texts = {
+        "CLAUDE.md": "# Rules\n\n## A\n\n@a.md\n\n## B\n",
+        "a.md": "a",
+        "AGENTS.md": "x",
+        ".claude/settings.json": "{}",
+    }
+    assert names(texts) == ["a.md"]
+
+
+def test_a_long_import_is_divided_and_a_link_is_named_by_its_target():
+    long = "".join(f"## {title}\n" + "Words.\n" * 40 for title in "AB")
+    texts = {"CLAUDE.md": Path("AGENTS.md"), "AGENTS.md": "Rules. @long.md", "long.md": long}
+    assert names(texts) == ["AGENTS.md", "long.md#A", "long.md#B"]
+
+
+def test_a_skill_costs_the_tokens_of_its_description():
+    skill = "---\nname: s\ndescription: Twelve letters\n---\n" + "Body. " * 1000
+    [part] = parts_of(CLAUDE, *current({".claude/skills/s/SKILL.md": skill, ".claude/skills/s/run.py": "x"}))
+    assert (part.name, part.kind, part.tokens) == (".claude/skills/s", "skill", 11)
+
+
+def halves():
+    parts, rng = parts_of(CLAUDE, *current(MARKED)), random.Random(0)
+    assert sorted(mark for part in parts for mark in marks_in(part.text)) == [f"mark{n}" for n in range(1, 10)]
+    ends = itertools.chain.from_iterable(itertools.combinations(parts, size) for size in (0, 1, 8, 9))
+    for kept in (*ends, *(rng.sample(parts, rng.randrange(2, 8)) for _ in range(30))):
+        yield tuple(part.name for part in parts if part not in kept), {m for part in kept for m in marks_in(part.text)}
+
+
+def loaded_marks(files, project):
+    snapshot = files.applied_to(project)
+    return marks_in(str(texts_of(seen_by(CLAUDE, AgentFiles(), snapshot))))
+
+
+def test_any_parts_can_be_left_out_and_all_the_others_stay():
+    files, project = current(MARKED)
+    for cut, marks in halves():
+        assert loaded_marks(replace(files, parts_left_out=cut), project) == marks, cut
+
+
+def test_the_trimmed_overlay_gives_just_the_kept_parts():
+    files, project = current(MARKED)
+    for cut, marks in halves():
+        overlay, without = trim(files, cut)
+        assert loaded_marks(replace(files, overlay=overlay, without=tuple(without)), project) == marks, cut
