@@ -12,9 +12,10 @@ from pytest_autogpt.analysis.comparison import Comparison
 from pytest_autogpt.analysis.measures import Rate, Ratio
 from pytest_autogpt.cli import autogpt
 from pytest_autogpt.core.checks import Check
-from pytest_autogpt.core.config import Bench, Builtin, Evolve
+from pytest_autogpt.core.config import Bench, Builtin, Evolve, Variant
 from pytest_autogpt.core.options import OPTIONS, PREFIX
 from pytest_autogpt.evolution.report import Measurement, SkillRow
+from pytest_autogpt.reports.audit import Audit, PartRow
 from pytest_autogpt.reports.recommendation import Recommendation
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.tasks import Row
@@ -54,6 +55,9 @@ def test_reference_has_every_option_command_and_key():
             Comparison,
             Row,
             SkillRow,
+            Variant,
+            Audit,
+            PartRow,
             Measurement,
         )
         for field in fields(record)

@@ -11,7 +11,7 @@ import pytest
 
 import pytest_autogpt
 from pytest_autogpt.core.checks import Check
-from pytest_autogpt.core.config import Bench, Builtin, Evolve, Price
+from pytest_autogpt.core.config import Bench, Builtin, Evolve, Price, Variant
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.plugin import fixtures, hookspecs
 
@@ -53,6 +53,7 @@ CONFIG = {
     Check: "run changed forbid own_tests ask paths timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",
     Evolve: "learner learner_model budget limit train candidates screen repeats retest_after",
+    Variant: "agent model effort agent_args agent_files without overlay",
     Price: "input output cached_input",
 }
 

@@ -33,12 +33,9 @@ def demo(repo: Path) -> None:
                 "Two AGENTS.md files give the shop's rounding rule. `tidy` also forbids debugging output.",
             ]
         )
-        run = ["bench", "run", "--agent", agent, "--limit", "10", "-n", "2"]
-        _step(root / "shop", [*run, "--variant", "baseline", "--overlay", "../rounding"], quiet=True)
-        _step(root / "shop", [*run, "--variant", "tidy", "--overlay", "../tidy"], quiet=True)
-        _step(root / "shop", ["bench", "report"], quiet=False)
+        _step(root / "shop", ["compare", "baseline", "tidy", "--agent", agent, "--limit", "10", "-n", "2"])
         say(["", "Now with no AGENTS.md: a scripted learner proposes rules, and each has to prove itself."])
-        _step(root / "shop", ["evolve", "--agent", agent, "--learner", learner, "--promote", "-n", "2"], quiet=False)
+        _step(root / "shop", ["evolve", "--agent", agent, "--learner", learner, "--promote", "-n", "2"])
     say(
         [
             "",
@@ -48,7 +45,7 @@ def demo(repo: Path) -> None:
     )
 
 
-def _step(repository: Path, args: list[str], *, quiet: bool) -> None:
+def _step(repository: Path, args: list[str]) -> None:
     shown = [re.sub(r".*/(scripted_\w+\.py)'?", r"\1", arg) for arg in args]
     say(["", f"$ autogpt {shlex.join(shown)}"])
     done = subprocess.run(
@@ -56,5 +53,5 @@ def _step(repository: Path, args: list[str], *, quiet: bool) -> None:
     )
     if done.returncode:
         raise AutogptError(f"The demo failed:\n{done.stdout}{done.stderr}")
-    lines = done.stdout.splitlines()
-    say([lines[-1].strip("= ")] if quiet else lines)
+    # What comes before pytest's last rule is the progress of the run.
+    say([re.split(r"^=+ .* =+$", done.stdout, flags=re.MULTILINE)[-1].strip()])

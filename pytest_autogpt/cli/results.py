@@ -71,7 +71,7 @@ def show(repo: Path, name: str, variants: tuple[str, ...]) -> None:
         shown = select(store, aliases, variants).shown if variants or store.revisions() else []
         trials = [(each.name, trial) for each in shown for trial in each.of(aliases.get(task.id, task.id))]
         found = store.verifications(here.config.bench).newest().get(task.id)
-        say(show_task(task, found, real_fixes(here.git, [task])[task.id], trials, store))
+        say(show_task(task, found, real_fixes(here.git, [task], whole=True)[task.id], trials, store))
 
 
 @click.command()

@@ -78,6 +78,12 @@ env = "current"
 test_cmd = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {tests}"
 objective = "accepted"
 
+[variants.baseline]
+overlay = "../rounding"
+
+[variants.tidy]
+overlay = "../tidy"
+
 [checks.no-print]
 forbid = 'print\\('
 

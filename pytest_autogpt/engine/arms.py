@@ -51,8 +51,8 @@ def parts_to_audit(git: Git, variant: ResolvedVariant) -> list[Part]:
 
 
 def _for_reports(path: str, file: File) -> str:
-    """Return a file's text, or for a large one or a skill's data just enough to tell two versions apart."""
-    is_skill_data = names.skill_of(path) and not path.endswith(".md")
-    if is_skill_data or b"\0" in file.data or len(file.data) > LONGEST_TEXT:
+    """Return the text of prose. Of the rest, such as settings that may hold a key, just enough to tell it apart."""
+    is_prose = names.is_instruction_file(path) or names.is_document(path.rpartition("/")[2])
+    if not is_prose or b"\0" in file.data or len(file.data) > LONGEST_TEXT:
         return f"({len(file.data):,} bytes, {file_digest(file)[-10:]})\n"
     return file.text

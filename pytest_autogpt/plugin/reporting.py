@@ -75,7 +75,7 @@ class Reporter:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         item = self.items[report.nodeid] = properties_of(report.user_properties)
         if report.when == "setup" and report.failed:
-            self._first_errors.setdefault(item.get("variant", ""), report.longreprtext)
+            self._first_errors.setdefault(item.get("variant", ""), str(report.longrepr))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:

@@ -8,7 +8,7 @@ from pytest_autogpt.core.text import dollars, percent, points, seconds
 
 _MEANINGS = {
     "tests": "the share of tasks whose tests pass",
-    "accepted": "the share that also pass every check",
+    "accepted": "the share of tasks solved with every check passed",
     "cost": "dollars for a trial",
     "tokens": "tokens for a trial",
     "time": "the agent's own time for a trial",

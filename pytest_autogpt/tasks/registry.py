@@ -38,9 +38,9 @@ def load_sources(git: Git, task: Task) -> Sources:
     return SourceReader(git.blobs).read(list_sources(git, task))
 
 
-def real_fixes(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
-    """Return each task's change to its source files as a diff, by task id."""
+def real_fixes(git: Git, tasks: Sequence[Task], *, whole: bool = False) -> dict[str, str]:
+    """Return each task's change to its source files as a diff, by task id. With `whole`, all but its tests follows."""
     fixes: dict[str, str] = {}
     for source in SOURCES:
-        fixes |= source.real_fixes(git, [task for task in tasks if task.source == source.name])
+        fixes |= source.real_fixes(git, [task for task in tasks if task.source == source.name], whole)
     return fixes

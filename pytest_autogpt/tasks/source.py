@@ -39,5 +39,5 @@ class TaskSource(Protocol):
     def listing(self, git: Git, task: Task) -> Listing:
         """Return a task's files, before and after its real fix."""
 
-    def real_fixes(self, git: Git, tasks: Sequence[Task]) -> dict[str, str]:
-        """Return each task's change to its source files as a diff, by task id. It is empty if that is lost."""
+    def real_fixes(self, git: Git, tasks: Sequence[Task], whole: bool) -> dict[str, str]:
+        """Return, by task id, a diff of its source files or with `whole` of all but its tests. It may be lost."""

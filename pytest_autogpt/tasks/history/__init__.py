@@ -7,7 +7,7 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.tasks.funnel import Funnel
-from pytest_autogpt.tasks.history.files import list_commit, source_diffs
+from pytest_autogpt.tasks.history.files import list_commit, source_diffs, whole_diffs
 from pytest_autogpt.tasks.history.miner import mine, resolve_tip
 from pytest_autogpt.tasks.listing import Listing
 from pytest_autogpt.tasks.source import MineOptions
@@ -28,5 +28,5 @@ class HistorySource:
     def listing(self, git: Git, task: Task) -> Listing:
         return list_commit(git, task)
 
-    def real_fixes(self, git: Git, tasks: Sequence[Task]) -> dict[str, str]:
-        return source_diffs(git, tasks)
+    def real_fixes(self, git: Git, tasks: Sequence[Task], whole: bool) -> dict[str, str]:
+        return whole_diffs(git, tasks) if whole else source_diffs(git, tasks)

@@ -40,22 +40,38 @@ def source_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
     return {task.id: found.get(task.commit, "") for task in tasks}
 
 
+def whole_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
+    """Return each task's change to all but its test files as a diff, with its source files first."""
+    parts = _file_diffs(git, [(task.commit, task.parent) for task in with_commits(git, tasks)], 3)
+
+    def whole(task: Task) -> str:
+        kept = (part for part in parts.get(task.commit, ()) if not _is_of(part, task.test_files))
+        return "".join(sorted(kept, key=lambda part: not _is_of(part, task.source_files)))
+
+    return {task.id: whole(task) for task in tasks}
+
+
 def diffs(git: Git, wanted: Sequence[tuple[str, str, Iterable[str]]], context: int = 3) -> dict[str, str]:
-    """Return the diff of each commit, parent and paths, by commit. One git process makes them all."""
-    if not wanted:
+    """Return the diff of each commit, parent and paths, by commit."""
+    parts = _file_diffs(git, [(commit, parent) for commit, parent, _ in wanted], context)
+    return {commit: "".join(p for p in parts.get(commit, ()) if _is_of(p, paths)) for commit, _, paths in wanted}
+
+
+def _file_diffs(git: Git, pairs: Sequence[tuple[str, str]], context: int) -> dict[str, list[str]]:
+    """Return the diff of each file that a commit changed since a parent, by commit. One git process makes them all."""
+    if not pairs:
         return {}
-    pairs = "".join(f"{commit} {parent}\n" for commit, parent, _ in wanted).encode()
-    log = git.run("-c", "core.quotePath=false", "diff-tree", "--stdin", "-p", f"-U{context}", stdin=pairs)
+    asked = "".join(f"{commit} {parent}\n" for commit, parent in pairs).encode()
+    log = git.run("-c", "core.quotePath=false", "diff-tree", "--stdin", "-p", f"-U{context}", stdin=asked)
     parts = re.split(r"^([0-9a-f]{40,64})\n", log.decode(errors="replace"), flags=re.MULTILINE)
-    whole = dict(zip(parts[1::2], parts[2::2], strict=True))
     return {
-        commit: "".join(
-            part
-            for part in re.split(r"^(?=diff --git )", whole.get(commit, ""), flags=re.MULTILINE)
-            if part.partition("\n")[0].rstrip('"').endswith(tuple(f"b/{path}" for path in paths))
-        )
-        for commit, _, paths in wanted
+        commit: re.split(r"^(?=diff --git )", diff, flags=re.MULTILINE)
+        for commit, diff in zip(parts[1::2], parts[2::2], strict=True)
     }
+
+
+def _is_of(file_diff: str, paths: Iterable[str]) -> bool:
+    return file_diff.partition("\n")[0].rstrip('"').endswith(tuple(f"b/{path}" for path in paths))
 
 
 def changed_lines(diff: str) -> list[str]:
