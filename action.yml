@@ -21,7 +21,7 @@ inputs:
     description: How many trials to run side by side
     default: "4"
   args:
-    description: Further options of `autogpt bench run`, quoted as in a shell
+    description: Further options of `autogpt compare`, quoted as in a shell
     default: ""
   fail-on:
     description: "`worse` fails the job if the pull request's files are proven worse"

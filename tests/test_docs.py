@@ -32,7 +32,7 @@ def commands(group, prefix):
             yield from commands(command, f"{prefix} {name}")
         else:
             yield f"{prefix} {name}"
-            flags = (each.opts[0] for each in command.params if isinstance(each, click.Option))
+            flags = (each.opts[0] for each in command.params if isinstance(each, click.Option) and not each.hidden)
             yield from (flag for flag in flags if flag != "--repo" and flag[2:] not in OPTIONS)
 
 

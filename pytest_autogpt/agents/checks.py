@@ -23,11 +23,11 @@ def check_set_up(agent: Agent, config: Config, files: AgentFiles) -> Iterator[st
                 "reach. Drop it, or give the whole command line as the agent."
             )
     yield from agent.review_config(config)
-    if files.mode == "current" and not files.current.files:
-        yield "The checkout has no agent files that git does not ignore, so `current` is the same as `none`."
     yield from files.current.warnings
     imported = imported_by(agent, files.given({}), {})
-    yield from imported.warnings
+    yield from (line for line in imported.warnings if not any(each.endswith(line) for each in files.current.warnings))
+    for path in (path for importer, path in imported.missing if importer in files.overlay):
+        yield f"The overlay imports {path} but does not have it, so the agent gets it only where a task's files do."
     through_links = files.current.links.copies_of(files.overlay)
 
     def is_read(path: str) -> bool:

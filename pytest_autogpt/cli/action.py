@@ -13,12 +13,11 @@ import click
 
 from pytest_autogpt.agents.files.discovery import discover
 from pytest_autogpt.agents.files.reading import files_at
-from pytest_autogpt.cli import bench, main, questions
+from pytest_autogpt.cli import main, questions
 from pytest_autogpt.cli.github import PullRequestComment
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.text import one_line, printable
-from pytest_autogpt.engine.questions import BASE
 from pytest_autogpt.engine.twins import IndistinguishableError
 from pytest_autogpt.reports.markdown import HEADING, escaped
 
@@ -52,14 +51,14 @@ def run() -> None:
     try:
         given = [f"--{name}={_input(name)}" for name in ("agent", "model", "budget", "limit") if _input(name)]
         given += ["-n", _input("workers") or "0", *_split(_input("args"))]
-        if not base:
-            status = bench.run.main([f"--variant={BASE}", "--agent-files=current", *given], standalone_mode=False)
-            _write_summary(folder, "The trials of this branch's agent files are stored, for pull requests to reuse.")
-        else:
-            fail_on = [f"--fail-on={_input('fail_on')}"] * bool(_input("fail_on"))
-            outputs = [f"--against={base[:12]}", "--markdown", f"--html={folder / PAGE}", *fail_on]
-            with contextlib.redirect_stdout(report):
-                status = questions.compare.main([*outputs, *given], standalone_mode=False)
+        outputs = [
+            "--markdown",
+            f"--html={folder / PAGE}",
+            *[f"--fail-on={_input('fail_on')}"] * bool(_input("fail_on")),
+        ]
+        question = [f"--against={base[:12]}", *outputs] if base else ["--against=HEAD", "--only-base", "--markdown"]
+        with contextlib.redirect_stdout(report):
+            status = questions.compare.main([*question, *given], standalone_mode=False)
         if status:
             raise AutogptError("The run fell short. The job's log has the cause.")
         _set_outputs(result="compared" if base else "filled")
@@ -72,8 +71,8 @@ def run() -> None:
         _annotate("error", message)
         raise click.exceptions.Exit(1) from None
     else:
-        if base:
-            _write_summary(folder, report.getvalue().removeprefix(HEADING))
+        stored = "The trials of this branch's agent files are stored, for pull requests to reuse."
+        _write_summary(folder, report.getvalue().removeprefix(HEADING) if base else stored)
     finally:
         _set_outputs(page=str(folder / PAGE) if (folder / PAGE).exists() else "")
 

@@ -14,8 +14,9 @@ from pytest_autogpt.analysis.selection import Aliases, task_aliases
 from pytest_autogpt.core.config import Config, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
-from pytest_autogpt.core.options import ONE_VALUE, OPTIONS, check_repeats
+from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.repeated import ONE_VALUE, check_repeats
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import project
@@ -66,7 +67,7 @@ def plugin_options(
 
 
 def _only_one(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
-    if warning := check_repeats(option.opts[0].removeprefix("--"), values):
+    if warning := check_repeats(option.opts[0], values):
         click.echo(warning, err=True)
     return values[-1] if values else None
 

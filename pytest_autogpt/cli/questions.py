@@ -48,10 +48,13 @@ def _run_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @click.argument("arguments", nargs=-1, metavar="[NAME]... [-- PYTEST ARGS]")
 @click.option("--against", metavar="REF", help="Compare that commit's agent files with the checkout's.")
+@click.option("--only-base", is_flag=True, hidden=True, help="For the GitHub Action: run the baseline, and no more.")
 @output_options
 @plugin_options(*OPTIONS, repeatable=("agent", "model", "effort", "overlay"))
 @_run_options
-def compare(arguments: tuple[str, ...], against: str | None, repo: Path, variant: str | None, **options: Any) -> None:
+def compare(
+    arguments: tuple[str, ...], against: str | None, only_base: bool, repo: Path, variant: str | None, **options: Any
+) -> None:
     """Run several variants side by side under one budget, and say which to use.
 
     A NAME is a [variants.NAME] table of the config, or none, current or history. The first is the baseline.
@@ -71,8 +74,8 @@ def compare(arguments: tuple[str, ...], against: str | None, repo: Path, variant
     with opened(repo) as here:
         requests, shared = plan_comparison(listed, against, choices, here.config, here.git.path)
         # --autogpt-agent switches the plugin on. Where each variant has an agent, it is never used.
-        shared = replace(shared, agent=shared.agent or here.config.bench.agent)
-    question, is_quiet = Question(requests), outputs.as_json or outputs.markdown
+        shared = replace(shared, agent=here.config.bench.agent if shared.agent is None else shared.agent)
+    question, is_quiet = Question(requests[:1] if only_base else requests), outputs.as_json or outputs.markdown
     with _asked(repo, question, options | _as_options(shared), arguments[len(names) :], is_quiet) as (here, selection):
         built = build_report(selection, here.store, here.config)
         answer(replace(built, warnings=[*question.notes, *built.warnings]), selection, here, outputs)
@@ -97,7 +100,7 @@ def audit(pytest_args: tuple[str, ...], as_json: bool, html: Path | None, repo: 
         request = Request(
             name="audit", variant=replace(own, agent_files=own.agent_files or options["agent_files"] or "current")
         )
-        given = options | {"agent": options["agent"] or here.config.bench.agent}
+        given = options | ({"agent": here.config.bench.agent} if options["agent"] is None else {})
     question = Question([request], is_audit=True)
     with _asked(repo, question, given, pytest_args, as_json) as (here, selection):
         assert question.plan
@@ -116,6 +119,9 @@ def audit(pytest_args: tuple[str, ...], as_json: bool, html: Path | None, repo: 
         if html:
             from pytest_autogpt.reports import html as pages
 
+            if built.command and "{prompt" in (chosen["agent"] or ""):
+                # An agent's command may hold a key, and a page gets passed around.
+                built = replace(built, command=built.command.replace(shlex.quote(chosen["agent"]), "YOUR-AGENT"))
             write_page(
                 html, pages.render_audit(built, question.parts, task_grid(selection, here), project=here.git.path.name)
             )

@@ -1,13 +1,11 @@
 """The plugin's options. ``autogpt bench run`` offers the same ones, without the prefix.
 
-This loads in every pytest run, so it imports no library that pytest has not.
+This loads in every pytest run, so it imports nothing that pytest has not.
 """
 
 import argparse
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
-
-from pytest_autogpt.core.errors import AutogptError
 
 PREFIX = "--autogpt-"
 DEFAULT_LIMIT = 50
@@ -78,18 +76,3 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "help": "Let the exit status follow the pass rate (0 to 1) instead of single tasks.",
     },
 }
-
-ONE_VALUE = ("agent", "model", "effort", "overlay", "agent-files", "variant")
-"""The options that someone may repeat in the hope of several variants."""
-
-
-def check_repeats(name: str, values: Iterable[str]) -> str:
-    """Refuse two agents or two models, of which only the last would run. For another option, return a warning."""
-    if len(set(values)) < 2:
-        return ""
-    if name in ("agent", "model"):
-        raise AutogptError(
-            f"Several {name}s were given, and this takes one. To run them side by side, use "
-            f"`autogpt compare --{name} A --{name} B`, or {PREFIX}variant=A,B with variants from the config."
-        )
-    return f"--{name} was given more than once, and only the last counts. `autogpt compare` runs several variants."

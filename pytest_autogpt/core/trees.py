@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,10 @@ def folders_of(path: str) -> Iterator[str]:
     while end != -1:
         yield path[:end]
         end = path.find("/", end + 1)
+
+
+def with_folders(paths: Collection[str]) -> set[str]:
+    return {*paths, *(folder for path in paths for folder in folders_of(path))}
 
 
 def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:

@@ -23,7 +23,7 @@ HALVES = (f"{AUDIT}+half", f"{AUDIT}+rest")
 def arm_of(variant: ResolvedVariant, keys: SetUpKeys, stored: Sequence[Revision], salt: str | None, seen: Tree) -> Arm:
     arm = choose_arm(stored, variant.name, keys, variant.files, salt=salt, labels=variant.labels)
     texts = {path: _for_reports(path, file) for path, file in seen.items()}
-    return replace(sharing(arm, stored) if variant.shares else arm, bench=variant.config.bench, seen=texts)
+    return replace(sharing(arm, keys, stored) if variant.shares else arm, bench=variant.config.bench, seen=texts)
 
 
 def audit_arms(

@@ -96,7 +96,7 @@ class Budget:
             self._changed.notify_all()
 
     def note_finished(self, slot: SlotKey) -> None:
-        """Note that a slot needs no more money, whether it was paid for or replayed."""
+        """Note that a slot needs no more money, however its item ended."""
 
     def charge_other(self, run: AgentRun | None) -> None:
         """Charge for a run that is no trial, such as a learner's, and so says nothing of what a trial costs."""
@@ -131,7 +131,7 @@ class Budget:
             self._unpriced_timeouts += 1
         else:
             self._unpriced += 1
-        if not self.cap or self._trial_costs:
+        if not self.cap or self._has_prices():
             return
         if run is None:
             if not self.expected:
@@ -143,6 +143,10 @@ class Budget:
                 "The agent timed out without reporting a cost, so the budget that was asked for cannot bind it. "
                 "Raise the timeout, have the agent print its cost when it is interrupted, or set the budget to 0."
             )
+
+    def _has_prices(self) -> bool:
+        """Return whether a run of the caller's agent has reported its cost."""
+        return bool(self._trial_costs)
 
     def _reaches_cap(self, more_trials: int) -> bool:
         return bool(self.cap) and round(self.charged + self._usual * more_trials, 6) >= self.cap

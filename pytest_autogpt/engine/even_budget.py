@@ -1,5 +1,6 @@
 """A budget for arms that are compared, which cuts them all at the same task."""
 
+import itertools
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,9 @@ from pytest_autogpt.analysis.error_policy import OUTAGE_STREAK
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.plan import SlotKey
+
+LONGEST_IDLE_S = 300
+"""How long workers wait for the first round while no agent is running."""
 
 _Round = tuple[str, int]
 
@@ -30,7 +34,7 @@ class EvenBudget(Budget):
         self._decided: dict[_Round, bool] = {}
 
     def expect(self, slots: Iterable[SlotKey]) -> None:
-        """Note the slots that the run will probably pay for."""
+        """Note the slots that the run will probably pay for, in the order of its items."""
         with self._changed:
             for slot in slots:
                 self._unpaid[slot.task, slot.repeat].add(slot.revision)
@@ -45,7 +49,10 @@ class EvenBudget(Budget):
         if slot is None:
             return super().admit()
         with self._changed:
-            self._changed.wait_for(lambda: self._decide(slot))
+            while not self._changed.wait_for(lambda: self._decide(slot), LONGEST_IDLE_S):
+                if not self._running:
+                    # After a crash, an earlier round's item may be waiting its turn on this very worker.
+                    self._untried.clear()
             self._changed.notify_all()
             if self.refuses(slot):
                 return False
@@ -56,6 +63,7 @@ class EvenBudget(Budget):
     def note_finished(self, slot: SlotKey) -> None:
         with self._changed:
             self._unpaid[slot.task, slot.repeat].discard(slot.revision)
+            self._changed.notify_all()
 
     def _decide(self, slot: SlotKey) -> bool:
         """Decide on a slot's round, unless it is better to wait for the trials in flight. Return whether it is done."""
@@ -63,12 +71,22 @@ class EvenBudget(Budget):
             return True
         owed = [arm for key, is_begun in self._decided.items() if is_begun for arm in self._unpaid[key]]
         fits = self._fits(slot, sum(map(self._price, [*owed, *(s.revision for s in self._running.values() if s)])))
-        # Every worker would begin a round at an unknown price.
-        is_blind = self._asked_for and bool(self.cap and self._untried)
-        if self._running and (is_blind or not fits):
+        if self._is_blind(slot) or (self._running and not fits):
             return False
         self._decided[slot.task, slot.repeat] = fits
         return True
+
+    def _is_blind(self, slot: SlotKey) -> bool:
+        """Return whether an earlier round has still to show an arm's price. Each worker would begin one without it."""
+        earlier = itertools.takewhile(lambda key: key != (slot.task, slot.repeat), self._unpaid)
+        owed = (arm for key in earlier if self._decided.get(key, True) for arm in self._unpaid[key])
+        running = (each.revision for each in self._running.values() if each)
+        return self._asked_for and bool(self.cap) and not self._untried.isdisjoint([*owed, *running])
+
+    def _has_prices(self) -> bool:
+        """One arm's costs say nothing of another's."""
+        slot = self._running[threading.get_ident()]
+        return bool(slot and self._costs[slot.revision])
 
     def _fits(self, slot: SlotKey, committed: float) -> bool:
         price = sum(map(self._price, {slot.revision, *self._unpaid[slot.task, slot.repeat]}))

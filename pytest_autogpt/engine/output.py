@@ -10,7 +10,7 @@ from typing import Literal, Self
 import msgspec
 
 from pytest_autogpt.agents.base import Agent, Output, valid_cost
-from pytest_autogpt.agents.files.names import is_agent_file
+from pytest_autogpt.agents.files.names import is_agent_file, is_document
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
@@ -89,9 +89,13 @@ def collect_trial(context: TaskContext, workspace: Workspace, record: RecoveryRe
         # An edit to the variant's own instructions would not apply anywhere else.
         if path in manifest.altered and is_agent_file(path):
             del changes[path]
-        elif path in manifest.altered and (mine := changes[path]) and path in shown:
+        elif path in manifest.altered and (mine := changes[path]):
             # Grading runs set-up again, so what that did to this file must not be in the patch too.
-            changes[path] = rebased(mine, manifest.altered[path], shown[path])
+            merged = rebased(mine, manifest.altered[path], shown[path]) if path in shown else None
+            changes[path] = merged or mine
+            # Nor must today's text of a document that the variant brought.
+            if not merged and path not in context.own_files and is_document(path):
+                del changes[path]
     return replace(
         _raw_output(workspace, record, done),
         patch=make_patch(shown, overlaid(shown, changes)),

@@ -187,7 +187,6 @@ class TrialRegister:
         )
         self.results.append(result)
         self.by_revision[slot.revision].append(stored)
-        self._budget.note_finished(slot)
         self.on_result()
         return result
 

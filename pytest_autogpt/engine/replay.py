@@ -56,7 +56,12 @@ class StoredTrials:
             if trial.inputs == inputs or (adopts and self._is_adopted(trial, arm, task, inputs))
         ]
         own = [trial for trial in tries if trial.last_used(arm.revision)]
-        tries = own if any(trial.is_paid_for for trial in own) else tries
+        # Of several variants that had these inputs, one is replayed. The others' trials are no further repeats.
+        paid_by = (
+            t.variant for t in sorted(tries, key=lambda t: not t.scored) if t.is_paid_for or (t.run and t.run.cost_usd)
+        )
+        lender = next(paid_by, arm.revision.variant)
+        tries = own if any(t.is_paid_for for t in own) else [t for t in tries if t.variant == lender or t in own]
         last = max(like, key=lambda trial: trial.last_used(arm.revision), default=None)
         marks = marks_of(self._git, task) if any(trial.task != task.id for trial in tries) else set()
 

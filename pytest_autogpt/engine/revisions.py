@@ -124,12 +124,19 @@ def choose_arm(
     )
 
 
-def sharing(arm: Arm, stored: Sequence[Revision]) -> Arm:
-    """Return an arm that also replays the trials of the last other variant that had its set-up."""
-    setup, variant = _but_for_hooks(arm.revision.setup), arm.revision.variant
-    alike = [o for o in stored if o.variant != variant and not o.purpose and _but_for_hooks(o.setup) == setup]
-    # After --fresh, trials from before it must not come back.
-    return arm if arm.revision.salt or not alike else replace(arm, related=(*arm.related, *alike[-1].ids))
+def sharing(arm: Arm, keys: SetUpKeys, stored: Sequence[Revision]) -> Arm:
+    """Return an arm that also replays the trials of other variants that had its set-up."""
+    if arm.revision.salt:
+        # After --fresh, trials from before it must not come back.
+        return arm
+    setup, names = _but_for_hooks(arm.revision.setup), {each.variant for each in stored if not each.purpose}
+    alike = {name for each in stored if _but_for_hooks(each.setup) == setup for name in each.ids}
+    others = [choose_arm(stored, name, keys, arm.files) for name in sorted(names - {arm.revision.variant})]
+    return replace(
+        arm,
+        related=(*arm.related, *(name for other in others for name in other.related if name in alike)),
+        adoptable=(*arm.adoptable, *(name for other in others for name in other.adoptable)),
+    )
 
 
 def _not_superseded(revisions: Sequence[Revision]) -> list[Revision]:

@@ -30,11 +30,19 @@ def refuse_twins(git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedVar
     for one, other in itertools.combinations(variants, 2):
         if _agent_of(one) != _agent_of(other) or one.agent.declared_capabilities.is_dry_run:
             continue
-        if all(first == second for first, second in (seen_on(git, task, [one, other]) for task in tasks)):
+        if all(
+            _as_read(first) == _as_read(second)
+            for first, second in (seen_on(git, task, [one, other]) for task in tasks)
+        ):
             raise IndistinguishableError(
                 f"The agent cannot tell {one.name} from {other.name}, so nothing was run: they are the same to it. "
                 + _why(one, other)
             )
+
+
+def _as_read(files: Tree) -> dict[str, bytes]:
+    """git may check a file out with other line ends than a commit has."""
+    return {path: file.data.replace(b"\r\n", b"\n") for path, file in files.items()}
 
 
 def _agent_of(variant: ResolvedVariant) -> tuple[object, ...]:
@@ -47,7 +55,7 @@ def _why(one: ResolvedVariant, other: ResolvedVariant) -> str:
     for key in ("model", "effort"):
         if getattr(one.config.bench, key) != getattr(other.config.bench, key):
             return f"Put {{{key}}} in its command, so that it gets the {key}."
-    first, second = one.files.given({}), other.files.given({})
+    first, second = _as_read(one.files.given({})), _as_read(other.files.given({}))
     if unread := sorted(path for path in {*first, *second} if first.get(path) != second.get(path)):
         return (
             f"They differ in {', '.join(unread[:5])}, but what {one.agent.name} loads does not. "

@@ -115,7 +115,7 @@ def _resolve(request: Request, options: Variant, config: Config, git: Git, find_
 
 def _bench(bench: Bench, options: Variant, own: Variant) -> Bench:
     """A model, an effort and arguments hold only for the agent that they were given with."""
-    agent = own.agent or options.agent or bench.agent
+    agent = next(each for each in (own.agent, options.agent, bench.agent) if each is not None)
     chosen = bench if agent == bench.agent else replace(bench, agent=agent, model="", effort="", agent_args=())
     for layer in (options, own) if options.agent in (None, agent) else (own,):
         given = {key: value for key in _FOR_THE_AGENT if (value := getattr(layer, key)) is not None}

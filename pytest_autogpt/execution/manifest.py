@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from pytest_autogpt.core.keys import file_digest
-from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, folders_of
+from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, with_folders
 
 LARGEST_NEW_FILE = 50_000_000
 
@@ -40,7 +40,7 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
 
     `tree` holds the task's own files, and `expected` lists the paths that the overlay and the real fix have.
     """
-    known = _with_folders([*tree, *expected])
+    known = with_folders([*tree, *expected])
     digests, generated, altered = {}, set(), {}
     for path in _walk(root, lambda folder: folder in known):
         if path not in known:
@@ -59,7 +59,7 @@ def changes_since(
 
     A deleted file is given as None. Caches and build products are left out.
     """
-    known = _with_folders([*before.digests, *tree, *expected])
+    known = with_folders([*before.digests, *tree, *expected])
     submodules = {path for path, file in tree.items() if file.mode == SUBMODULE}
     is_ignored = _ignore_rules(tree)
 
@@ -124,10 +124,6 @@ def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterato
             yield from _walk(root, enter, path + "/")
         else:
             yield path
-
-
-def _with_folders(paths: list[str]) -> set[str]:
-    return {*paths, *(folder for path in paths for folder in folders_of(path))}
 
 
 def _ignore_rules(tree: Tree) -> Callable[[str], bool]:

@@ -33,15 +33,15 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
     return {path: file for path, file in tree.items() if path not in touched} | patched
 
 
-def rebased(edited: File, base: File, onto: File) -> File:
-    """Apply the change from `base` to `edited` to the file `onto`. If that conflicts, return `edited` unchanged."""
+def rebased(edited: File, base: File, onto: File) -> File | None:
+    """Apply the change from `base` to `edited` to the file `onto`. Return None if that conflicts."""
     with Workspace.create() as scratch:
         for name, file in {"onto": onto, "base": base, "edited": edited}.items():
             (scratch.tmp / name).write_bytes(file.data)
         try:
             return File(Git(scratch.tmp, isolated=True).run("merge-file", "-p", "onto", "base", "edited"), edited.mode)
         except GitError:
-            return edited
+            return None
 
 
 def _only(tree: Tree, paths: set[str]) -> Tree:

@@ -97,7 +97,7 @@ class Controller:
         report.when = "setup"
         report.longrepr = f"harness: {report.longrepr}. The next run tries it again."
         report.location = (report.location[0], None, crashitem.partition("::")[2])
-        for slot in slots_of(self.plan, [crashitem]):
+        for slot in slots_of(self.plan, [crashitem]).values():
             set_properties(report, task=slot.task.id, variant=slot.arm.revision.variant, reason="harness")
 
     def _start_run(self) -> None:
@@ -193,6 +193,7 @@ class Controller:
         for agent in {} if config.option.collectonly else {v.config.bench.agent: v.agent for v in variants}.values():
             agent.check()
         executor_for(EnvironmentSettings.of(settings)).check()
+        warnings += planning.misleading_options(planning.variant_options(config), variants)
         warnings += (line for each in variants for line in check_set_up(each.agent, each.config, each.files))
         self.warnings += dict.fromkeys(warnings)
         return variants

@@ -62,7 +62,8 @@ class Forecast:
                 bought = len({task for task, _ in rounds})
                 repeats = max(1, len(rounds) // max(1, bought))
                 times = f", {repeats} of {plan.repeat} times each" if repeats < plan.repeat else ""
-                yield f"the budget buys about {bought} of the {whole}{times}; run it again for the rest"
+                cure = "run it again" if {(s.task.id, s.repeat) for s in paid} & {*rounds} else "raise it"
+                yield f"the budget buys about {bought} of the {whole}{times}; {cure} for the rest"
         yield self._sensitivity(bought, repeats)
 
     def _alike(self, arm: Arm) -> set[str]:
@@ -80,7 +81,7 @@ class Forecast:
                     yield f"another revision of {revision.variant} than last time ({why}); reports will use it"
             for name, (*_, last) in histories.items() if revision.id in paying else ():
                 is_twin = name != revision.variant and last.setup == revision.setup and not last.purpose
-                if is_twin and last.id not in arm.related:
+                if is_twin and last.id not in (*arm.related, *arm.adoptable):
                     yield f"{name} has the same set-up, but each variant pays for trials of its own"
 
     def _rounds_bought(self) -> list[tuple[str, int]]:

@@ -1,10 +1,11 @@
 """Reading pytest's options and hooks into the parts of a plan."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -15,13 +16,14 @@ from pytest_autogpt.core.checks import NAME
 from pytest_autogpt.core.config import Bench, Config, Variant
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.options import DEFAULT_LIMIT, ONE_VALUE, PREFIX, check_repeats
-from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.options import DEFAULT_LIMIT, PREFIX
+from pytest_autogpt.core.records import AgentFilesMode, Task
+from pytest_autogpt.core.repeated import ONE_VALUE, check_repeats
 from pytest_autogpt.engine.checks.checker import CheckFunction
 from pytest_autogpt.engine.checks.judge import set_up_judge
 from pytest_autogpt.engine.plan import JudgeSetUp
 from pytest_autogpt.engine.revisions import SetUpKeys
-from pytest_autogpt.engine.variants import Request, requests_named
+from pytest_autogpt.engine.variants import Request, ResolvedVariant, requests_named
 
 
 def with_options(settings: Config, config: pytest.Config) -> Config:
@@ -60,8 +62,17 @@ def check_repeated_options(config: pytest.Config) -> list[str]:
     """Return a warning for each option that the command line repeats. It may still override one from `addopts`."""
     args = config.invocation_params.args
     given = [(*arg.split("=", 1), following)[:2] for arg, following in zip(args, [*args[1:], ""], strict=False)]
-    found = (check_repeats(name, (value for option, value in given if option == PREFIX + name)) for name in ONE_VALUE)
-    return list(filter(None, found))
+    flags = (PREFIX + name for name in ONE_VALUE)
+    return list(filter(None, (check_repeats(flag, (v for option, v in given if option == flag)) for flag in flags)))
+
+
+def misleading_options(options: Variant, variants: Sequence[ResolvedVariant]) -> Iterator[str]:
+    for each in variants:
+        for key in ("model", "effort"):
+            if getattr(options, key) and not getattr(each.config.bench, key):
+                yield f"--{key} does not reach {each.name}, which has an agent of its own. Give it one in the config."
+        if each.name in get_args(AgentFilesMode) and each.name != each.files.mode:
+            yield f"{each.name} is only a name here. Its agent files are `{each.files.mode}`: see --agent-files."
 
 
 def find_agent(config: pytest.Config, name: str, settings: Config) -> Agent:

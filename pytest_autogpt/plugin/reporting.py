@@ -19,7 +19,7 @@ from pytest_autogpt.core.records import Revision, Verification
 from pytest_autogpt.core.text import count, dollars, percent, printable
 from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.even_budget import EvenBudget
-from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.engine.plan import Plan, Slot
 from pytest_autogpt.plugin.forecast import Forecast
 from pytest_autogpt.plugin.question import Question
 from pytest_autogpt.plugin.worker import properties_of, slots_of
@@ -56,6 +56,7 @@ class Reporter:
         self.shortfall = ""
         """Why the run as a whole did not do what was asked."""
         self._announced = False
+        self._slots: dict[str, Slot] = {}
         self._selected: Counter[str] = Counter()
         self._first_errors: dict[str, str] = {}
 
@@ -74,6 +75,8 @@ class Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         item = self.items[report.nodeid] = properties_of(report.user_properties)
+        if slot := self._slots.get(report.nodeid):
+            self.coordinator.budget.note_finished(slot.key)
         if report.when == "setup" and report.failed:
             self._first_errors.setdefault(item.get("variant", ""), str(report.longrepr))
 
@@ -119,7 +122,8 @@ class Reporter:
     def _announce(self, ids: Sequence[str]) -> None:
         if self._announced or self.plan.mode == "verify":
             return
-        self._announced, chosen = True, slots_of(self.plan, ids)
+        self._announced, self._slots = True, slots_of(self.plan, ids)
+        chosen = list(self._slots.values())
         self._selected.update(slot.arm.revision.variant for slot in chosen)
         forecast = Forecast(self.coordinator, self.plan, self.store, chosen)
         if isinstance(self.coordinator.budget, EvenBudget):
@@ -183,9 +187,10 @@ class Reporter:
         budget, cut = self.coordinator.budget, self._reasons()["budget"]
         if cut and not budget.stopped:
             rest = ", and the rest would not pay for every variant on one more task" * (budget.charged < budget.cap)
+            cure = "Run again" if budget.charged else "Raise it"
             yield (
                 f"{count(cut, 'trial')} not started: {dollars(budget.charged)} of the "
-                f"{dollars(budget.cap)} budget is spent{rest}. Run again to go on."
+                f"{dollars(budget.cap)} budget is spent{rest}. {cure} to go on."
             )
 
     def _comparison(self) -> Iterator[str]:

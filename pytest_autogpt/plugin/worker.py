@@ -31,10 +31,10 @@ def set_properties(node: pytest.Item | pytest.TestReport, **values: object) -> N
     node.user_properties[:] = [*(pair for pair in node.user_properties if pair[0] not in given), *given.items()]
 
 
-def slots_of(plan: Plan, node_ids: Iterable[str]) -> list[Slot]:
-    """Return the slots of these items. pytest escapes what is not ASCII in an id."""
-    chosen = {name.rpartition("[")[2].partition("]")[0] for name in node_ids}
-    return [slot for slot in slots(plan) if slot.id.encode("unicode_escape").decode() in chosen or slot.id in chosen]
+def slots_of(plan: Plan, node_ids: Iterable[str]) -> dict[str, Slot]:
+    """Return the slot of each of these items. pytest escapes what is not ASCII in an id."""
+    known = {name: slot for slot in slots(plan) for name in (slot.id, slot.id.encode("unicode_escape").decode())}
+    return {item: slot for item in node_ids if (slot := known.get(item.rpartition("[")[2].partition("]")[0]))}
 
 
 def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:

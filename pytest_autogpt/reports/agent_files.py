@@ -16,7 +16,8 @@ def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) 
     """Yield a line for each file or skill that `agent` loads, and one for the agent files that it does not."""
     given, seen = files.given(project), seen_by(agent, files, project)
     imported = imported_by(agent, given, project).files
-    links = files.links(discover(project) if files.mode == "history" else files.current)
+    found = discover(project)
+    links = files.links(found)
     lines = {}
     for path, file in sorted(seen.items()):
         name = names.skill_of(path) or path
@@ -32,3 +33,6 @@ def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) 
     reached = {links.real(path) for path in seen}
     if unread := sorted({names.skill_of(path) or path for path in given if links.real(path) not in reached}):
         yield f"there, but not loaded: {', '.join(unread)}"
+    if found.samples:
+        more = f" and {len(found.samples) - 5} more" * (len(found.samples) > 5)
+        yield f"taken for the project's own data, and left alone: {', '.join(sorted(found.samples)[:5])}{more}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.audit import earns_its_tokens, measure_parts
+from pytest_autogpt.analysis.audit import Finding, measure_parts
 from pytest_autogpt.analysis.checks import CheckScope, CheckUse
 from pytest_autogpt.analysis.measures import AMOUNTS, Figures, Measure, Rate, Ratio
 from pytest_autogpt.analysis.recommendation import objective_in_use
@@ -30,6 +30,7 @@ class PartRow:
     name: str
     kind: str
     tokens: int
+    finding: Finding
     kept: bool
     """Whether the trimmed files have it."""
     measures: dict[str, Measure]
@@ -64,8 +65,9 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config) -> 
             name=part.name,
             kind=part.kind,
             tokens=part.tokens,
-            kept=earns_its_tokens(measured[part.name], objective),
-            measures=measured[part.name],
+            finding=measured[part.name].finding,
+            kept=measured[part.name].finding in ("helps", "may help"),
+            measures=measured[part.name].measures,
         )
         for part in parts
     ]
@@ -87,10 +89,10 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config) -> 
 
 def render_audit(audit: Audit) -> Iterator[str]:
     yield from (*wrapped(audit.text), "", str(audit.setup), "")
-    rows = [["part", "tokens", f"change in {audit.objective}", "interval", "verdict", "trimmed files"]]
+    rows = [["part", "tokens", f"change in {audit.objective}", "interval", "finding", "trimmed files"]]
     for row in audit.parts:
         found = row.measures[audit.objective]
-        figures = words.change(found), words.interval(found), verdict_in_words(found)
+        figures = words.change(found), words.interval(found), row.finding
         rows.append([row.name, f"{row.tokens:,}", *figures, "keep it" if row.kept else "cut it"])
     yield from columns(rows)
     for row in audit.parts:
@@ -137,9 +139,9 @@ def _answer(rows: Sequence[PartRow], objective: str, scope: CheckScope, tasks: i
         more = [f"and {len(chosen) - MOST_NAMED} more"] * (len(chosen) > MOST_NAMED)
         return "; ".join([*map(evidence, chosen[:MOST_NAMED]), *more])
 
-    helpful = [row for row in rows if row.kept]
-    harmful = [row for row in rows if "worse" in (row.measures[objective].verdict, row.measures["tests"].verdict)]
-    rest = [row for row in rows if row not in helpful and row not in harmful]
+    helpful, harmful, likely, rest = (
+        [row for row in rows if row.finding == finding] for finding in ("helps", "harms", "may help", "no gain seen")
+    )
     opening = f"Of {count(len(rows), 'part')}, tried on {count(tasks, 'task')},"
     if helpful:
         verb = "is" if len(helpful) == 1 else "are"
@@ -148,6 +150,8 @@ def _answer(rows: Sequence[PartRow], objective: str, scope: CheckScope, tasks: i
         yield f"{opening} none is proven to help."
     if harmful:
         yield f"Proven to do harm: {told(harmful, 'worse')}."
+    if likely:
+        yield f"Not proven, but likely enough to keep: {', '.join(row.name for row in likely)}."
     if rest:
         tokens = f"about {sum(row.tokens for row in rest):,} of the {sum(row.tokens for row in rows):,} tokens"
         yield f"No gain was seen from {count(len(rest), 'part')}, with {tokens}."

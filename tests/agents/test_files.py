@@ -12,6 +12,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import SYMLINK, File
 
+from support.repo import Repo
 from support.trees import texts_of, tree_of
 
 HISTORY = {"a.py": File(b"code"), "CLAUDE.md": File(b"old"), "sub/AGENTS.md": File(b"old")}
@@ -82,7 +83,7 @@ def snapshot(then, mode="history", today=None, overlay=None, own=(), **options):
         *("GEMINI.md", "web/GEMINI.md", ".gemini/skills/a/SKILL.md", ".cursorrules", ".cursor/rules/a.mdc"),
         *(".github/copilot-instructions.md", ".github/instructions/a.instructions.md", ".github/skills/a/SKILL.md"),
         *("opencode.json", ".opencode/skills/a/SKILL.md", "tests/AGENTS.md", "tests/unit/CLAUDE.md"),
-        *("shop/data/CLAUDE.md", "web/.claude/skills/a/templates/AGENTS.md"),
+        *("tests/smoke/CLAUDE.md", "shop/data/CLAUDE.md", "web/.claude/skills/a/templates/AGENTS.md"),
     ],
 )
 def test_every_agents_files_follow_the_mode(path):
@@ -213,3 +214,33 @@ def test_each_agent_sees_only_what_it_loads(agent, loaded):
     project |= dict.fromkeys(["a.md", "b.md", "pyproject.toml"], "x")
     files = AgentFiles(overlay=tree_of({"notes.txt": "n"}))
     assert set(seen_by(agent_named(agent, Config()), files, tree_of(project))) == loaded
+
+
+@pytest.mark.parametrize(
+    "path", ["tests/GUIDE.md", "specs/rules.md", "docs/changelog-style.md", "docs/templates/pr.md", ".ai/rules"]
+)
+def test_imported_prose_is_todays_wherever_it_is(path):
+    assert snapshot({path: "old"}, "current", {"CLAUDE.md": f"@{path}", path: "new"})[path] == "new"
+
+
+def test_a_link_into_the_code_brings_no_answer():
+    links = {".claude/skills/s/lib": Path("../../../shop"), ".claude/skills/s/run.sh": Path("../../../tools/run.sh")}
+    then = dict.fromkeys(["shop/cart.py", "shop/tax.py", "tools/run.sh", "README.md"], "old")
+    today = dict.fromkeys([*then, "shop/later.py"], "new") | links | {"CLAUDE.md": Path("README.md")}
+    given = snapshot(then, "current", today, own={"shop/cart.py", "README.md"})
+    assert [path for path, text in given.items() if text == "new"] == [".claude/skills/s/run.sh"]
+    assert (given["CLAUDE.md"], given[".claude/skills/s/lib/cart.py"]) == ("old", "old")
+
+
+def test_an_overlay_imports_from_the_checkout(checkout):
+    checkout.write({"../try/AGENTS.md": "@docs/b.md", "docs/b.md": "today"})
+    assert texts(checkout, "current", overlay="../try")["docs/b.md"] == "today"
+
+
+def test_a_commits_submodules_and_links_out_are_read_as_the_checkouts_are(repo):
+    skills = Repo(repo.folder / "skills")
+    skills.commit("Start", {"s/SKILL.md": "s"})
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", skills.path, ".claude/skills")
+    repo.commit("Start", {"AGENTS.md": skills.path / "s/SKILL.md"})
+    now, then = (read_agent_files(Git(repo.path), "current", ref=ref).given({}) for ref in (None, "HEAD"))
+    assert texts_of(now) == texts_of(then) == {".claude/skills/s/SKILL.md": "s", "AGENTS.md": "s"}

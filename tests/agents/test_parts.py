@@ -76,7 +76,7 @@ def test_any_heading_can_be_left_out():
 
 def test_what_is_not_loaded_or_has_no_words_is_no_part():
     texts = {
-        "CLAUDE.md": "# Rules\n\n## A\n\n@a.md\n\n## B\n",
+        "CLAUDE.md": "# Rules\n\n## A\n\n@a.md\n",
         "a.md": "a",
         "AGENTS.md": "x",
         ".claude/settings.json": "{}",
@@ -120,3 +120,23 @@ def test_the_trimmed_overlay_gives_just_the_kept_parts():
     for cut, marks in halves():
         overlay, without = trim(files, cut)
         assert loaded_marks(replace(files, overlay=overlay, without=tuple(without)), project) == marks, cut
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"CLAUDE.md": "## A\nmark1 @Makefile\n## B\nmark2", "Makefile": "mark3"},
+        {"c#/CLAUDE.md": "## C#\nmark1\n## a/b.md\nmark2", "c#/.claude/rules/a.md": "mark3"},
+        {"CLAUDE.md": "mark1 @a\\_b.md and _@c.md_", "a_b.md": "mark2", "c.md": "mark3", "README.md": "a_b.md c.md"},
+        {"CLAUDE.md": "## E\nmark1\n## E\nmark2\n## E (2)\nmark3"},
+        {"CLAUDE.md": "---\n## A\nmark1\n\n---\n## mark2\n## B\nmark3"},
+    ],
+    ids=["no dot", "# in names", "escaped", "like titles", "rules and a bare heading"],
+)
+def test_each_part_of_odd_files_goes_alone(texts):
+    files, project = current(texts)
+    parts = parts_of(CLAUDE, files, project)
+    assert len(parts) == 3
+    for part in parts:
+        left = loaded_marks(replace(files, parts_left_out=(part.name,)), project)
+        assert left == {"mark1", "mark2", "mark3"} - marks_in(part.text) != {"mark1", "mark2", "mark3"}

@@ -29,7 +29,8 @@ def test_it_finds_the_part_that_matters_trims_the_rest_and_replays_after_a_rebas
     assert [repo.notes.joinpath("had").read_text().count(word) for word in ("Short", "Never", "skill")] == [9, 9, 9]
     assert Path(audit["overlay"], "AGENTS.md").read_text() == "# Rules\n\n## Output\n\nNever print.\n"
     assert repo.git("status", "--porcelain", "--untracked-files=no") == ""
-    assert "1 of 3 parts proven to help" in (repo.path / "audit.html").read_text()
+    page = (repo.path / "audit.html").read_text()
+    assert ("1 of 3 parts proven to help" in page, "agent.py" in page) == (True, False)
 
     repo.renumber()
     Path(audit["overlay"], "AGENTS.md").write_text("Edited")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from support import shop
@@ -20,12 +22,14 @@ def test_our_files_against_none_and_then_a_branch_against_main_without_paying_tw
     assert (report["recommendation"]["variant"], report["comparisons"][0]["verdict"]) == ("current", "better")
     assert repo.noted("rules")[:4] == ["switch", "", "", "switch"]
 
+    # A later variant of the same set-up, on fewer tasks, does not hide the first.
+    repo.cli("bench", "run", "--agent", agent, "--agent-files", "current", "--limit", "1")
     repo.write({"docs/rules.md": "rest"})
     output = repo.cli("compare", "--agent", agent, "--against", "main", "--fail-on", "worse", status=1)
     assert "up to 7 trials to run, 7 stored; estimated cost $7.00" in output
     assert "the agent files of main" in output
     assert "current is proven worse than base" in output
-    assert repo.agent_runs == 21
+    assert repo.agent_runs == 22
 
 
 def test_a_budget_cut_is_even_is_foretold_and_can_be_resumed(repo, workers):
@@ -68,9 +72,13 @@ def test_repeated_models_with_junit(repo):
 
 def test_nothing_is_paid_for_a_question_that_has_no_answer(repo):
     agent = repo.with_flags(1).agent(BY_MODEL)
+    assert "There is no agent" in repo.cli("compare", "--agent", "", status=1)
     assert "Neither has any agent files" in repo.cli("compare", "--agent", agent, status=1)
     assert "Put {model} in its command" in repo.cli("compare", "--agent", agent, "--model=a", "--model=b", status=1)
     assert "autogpt compare --model A" in repo.cli("bench", "run", "--agent", agent, "--model=a", "--model=b", status=1)
+    repo.commit("Add rules", {"AGENTS.md": "a\n"})
+    repo.write({"AGENTS.md": "a\r\n"})
+    assert "cannot tell base from current" in repo.cli("compare", "--agent", agent, "--against=HEAD", status=1)
     run = repo.bench(agent, "--autogpt-model", "a", "--autogpt-model=b")
     assert (run.status, "Several models were given" in run.output, repo.agent_runs) == (4, True, 0)
 
@@ -94,3 +102,11 @@ def test_doctor_lists_what_each_variant_will_see(repo):
     assert "CLAUDE.md imports ~/mine.md, which is outside the repository" in current
     assert (".claude/skills/s (a skill)" in lean, "docs/a.md" in lean) == (True, False)
     assert "FAILED bad The overlay" in output
+
+
+def test_todays_text_of_an_imported_document_stays_out_of_the_patch(repo):
+    repo.commit("Add a README", {"README.md": "Then\n"})
+    repo.with_flags(1).write({"CLAUDE.md": "@README.md @new.md", "README.md": "Today\n", "new.md": "Today\n"})
+    agent = repo.agent(shop.SWITCH_ON + "append('README.md', 'Mine\\n'); append('new.md', 'Mine\\n')")
+    [item] = repo.bench(agent, "--autogpt-agent-files=current", "--autogpt-limit=1").items
+    assert (item["reason"], "Today" in Path(item["patch"]).read_text()) == ("solved", False)

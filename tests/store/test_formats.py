@@ -140,3 +140,10 @@ def test_format_1_trials_are_taken_unless_the_agent_now_loads_something_else(age
     files = AgentFiles(mode=mode, current=today)
     assert format_1.gave_the_same(agent_named(agent, Config()), files, tree_of(then), ()) == is_same
     assert format_1.fingerprint(files) == (content_key(tree_of({"CLAUDE.md": "@a.md"})) if mode == "current" else "")
+
+
+def test_compare_replays_format_1_trials_that_had_another_name(repo):
+    unpack(repo.path, 1)
+    report = repo.json("compare", "--agent", PLAIN[0], "--agent-files", "history", "--overlay", "rules")
+    assert ([row["passed"] for row in report["variants"]], repo.agent_runs) == ([1, 3], 0)
+    assert (repo.bench(*RULED).reasons, repo.agent_runs) == (["solved"] * 3, 0)

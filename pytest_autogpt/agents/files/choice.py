@@ -3,7 +3,7 @@
 import hashlib
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_autogpt.agents.files import markdown, names
@@ -13,6 +13,7 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentFilesMode
 from pytest_autogpt.core.trees import File, Tree, folders_of, overlaid
 
+_SECTION = re.compile(r"(.*?(?:\.\w+|README)|[^/#]+/[^#]*)#(?!/)(.*)", re.DOTALL)
 _FOR_PEOPLE_TOO = re.compile(r"(^|/)(README|CONTRIBUTING|LICEN[CS]E|SECURITY|CODE_OF_CONDUCT)[^/]*$", re.IGNORECASE)
 
 
@@ -43,11 +44,15 @@ class AgentFiles:
             for path, file in found.files.items()
             if path not in own and not (path in project and _is_sample(path, project))
         }
-        overlay = found.links.copies_of(self.overlay) | self.overlay
+        files = overlaid(files, _linked_answers(files, found.links, project, own))
+        overlay, links = found.links.copies_of(self.overlay) | self.overlay, self.links(found)
+
+        def is_file(path: str) -> bool:
+            return path in found.imported or path in overlay or path in project or "." in posixpath.basename(path)
+
         files = overlaid(leave_out(files, self.without, found.links), overlay)
-        links = self.links(found)
-        files = leave_out(files, self.parts_left_out, links, keeps_imports=True)
-        return {path: links.as_copy(path, file) for path, file in files.items()}
+        files = leave_out(files, self.parts_left_out, links, keeps_import_of=is_file)
+        return {path: links.as_copy(path, file, is_file) for path, file in files.items()}
 
     def links(self, found: Found) -> Links:
         """Return the links that the overlay has not replaced."""
@@ -78,11 +83,20 @@ def is_named(name: str, path: str) -> bool:
     return name == path or name in folders_of(path) or f"/skills/{name}/" in path
 
 
-def leave_out(files: Tree, left_out: Collection[str], links: Links, *, keeps_imports: bool = False) -> Tree:
+def split_name(name: str) -> tuple[str, str | None]:
+    """Return a part's path, and its section's title if it has one. A folder's name may have a # too."""
+    found = _SECTION.fullmatch(name)
+    return (found[1], found[2]) if found else (name, None)
+
+
+def leave_out(
+    files: Tree, left_out: Collection[str], links: Links, keeps_import_of: Callable[[str], bool] | None = None
+) -> Tree:
     """Return `files` less the files, folders, skills and ``FILE#Heading`` sections named, also where links lead.
 
-    With `keeps_imports`, what those import still arrives, through files that are left with nothing but imports.
+    What those import still arrives if `keeps_import_of` says so, through files that are left with nothing but imports.
     """
+    keeps_imports, sections = keeps_import_of is not None, list(map(split_name, left_out))
 
     def is_left_out(path: str) -> bool:
         return any(is_named(name, each) for name in left_out for each in links.chain(path))
@@ -90,17 +104,17 @@ def leave_out(files: Tree, left_out: Collection[str], links: Links, *, keeps_imp
     def arrives(target: str, above: tuple[str, ...] = ()) -> bool:
         """Return whether an import of `target` still brings anything."""
         if not is_left_out(target):
-            return target in files or "." in posixpath.basename(target)
+            return bool(keeps_import_of and keeps_import_of(target))
         further = markdown.imports(files[target].data) if keeps_imports and _can_import(target, files) else ()
         targets = {target_of(links.real(target), each) for each in further} - {*above, target}
         return any(arrives(each, (*above, target)) for each in targets)
 
     def trimmed(path: str, file: File) -> File | None:
         real, data = links.real(path), file.data
-        titles = [name.partition("#")[2] for name in left_out if links.real(name.partition("#")[0]) == real]
+        titles = [title for name, title in sections if title is not None and links.real(name) == real]
 
         def stays(each: markdown.Import) -> bool:
-            return keeps_imports and arrives(target_of(real, each))
+            return arrives(target_of(real, each))
 
         def unless_left_out(each: markdown.Import) -> str:
             # An import of an agent file that is gone does nothing. A file of the project's would still be there.
@@ -119,6 +133,19 @@ def leave_out(files: Tree, left_out: Collection[str], links: Links, *, keeps_imp
         return replace(file, data=b"#\n" if data != file.data and not data.strip() else data)
 
     return {path: kept for path, file in files.items() if (kept := trimmed(path, file))} if left_out else files
+
+
+def _linked_answers(
+    files: Tree, links: Links, project: Mapping[str, File], own: Collection[str]
+) -> dict[str, File | None]:
+    """Return the task's own version of each file that a link takes from its code, where today's could be the answer."""
+    areas = {path.partition("/")[0] if "/" in path else "" for path in own}
+
+    def is_code(path: str) -> bool:
+        area = path.partition("/")[0] if "/" in path else ""
+        return path in own or (area in areas and not names.is_agent_file(path) and not names.is_document(path))
+
+    return {path: project.get(real) for path in files if (real := links.real(path)) != path and is_code(real)}
 
 
 def _can_import(path: str, files: Tree) -> bool:

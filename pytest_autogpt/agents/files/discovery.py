@@ -3,12 +3,12 @@
 import os
 import posixpath
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
 from typing import cast
 
 from pytest_autogpt.agents.files import markdown, names
-from pytest_autogpt.agents.files.imports import follow_imports, target_of
+from pytest_autogpt.agents.files.imports import Imported, follow_imports, target_of
 from pytest_autogpt.core.trees import SYMLINK, File, Tree, folders_of, follow
 
 
@@ -46,14 +46,14 @@ class Links:
             copies = level | copies
         return copies
 
-    def as_copy(self, path: str, file: File) -> File:
+    def as_copy(self, path: str, file: File, is_file: Callable[[str], bool]) -> File:
         """Return a link's copy, whose imports still lead where they did from the real file's folder."""
         real, folder = self.real(path), posixpath.dirname(path)
         if posixpath.dirname(real) == folder or not (names.is_instruction_file(path) or names.is_rule_file(path)):
             return file
 
         def moved(each: markdown.Import) -> str:
-            if each.target.startswith(("~", "/")) or "." not in each.target:
+            if each.target.startswith(("~", "/")) or not is_file(target_of(real, each)):
                 return f"@{each.written}"
             return "@" + posixpath.relpath(f"/{target_of(real, each)}", f"/{folder}").replace(" ", "\\ ")
 
@@ -95,8 +95,15 @@ def discover(project: Mapping[str, File]) -> Found:
         links=links,
         imported=tuple(imported.files),
         samples=samples,
-        warnings=(*warnings, *imported.warnings, *imported.missing),
+        warnings=(*warnings, *imported.warnings, *_not_given(imported, files)),
     )
+
+
+def _not_given(imported: Imported, files: Tree) -> Iterator[str]:
+    for importer, path in imported.missing:
+        yield f"{importer} imports {path}, which is missing or is ignored by git, so the agent does not get it."
+    if own := sorted(imported.files.keys() - files.keys()):
+        yield f"These imports stay as they were on each task's day, as today's could hold answers: {', '.join(own)}."
 
 
 def layered(top: Tree, project: Mapping[str, File]) -> Mapping[str, File]:

@@ -17,7 +17,6 @@ _OUTSIDE = (
     "{} imports {}, which is outside the repository, so the agent does not get it. "
     "To measure that text, copy it into the repository and import it from there."
 )
-_MISSING = "{} imports {}, which is missing or is ignored by git, so the agent does not get it. Correct the import."
 
 
 @dataclass
@@ -26,8 +25,8 @@ class Imported:
     """The files that are reached, by the path that each is imported under."""
     warnings: list[str] = field(default_factory=list)
     """Of imports that leave the repository, and of a cycle."""
-    missing: list[str] = field(default_factory=list)
-    """A warning for each import of a Markdown file that is not there."""
+    missing: list[tuple[str, str]] = field(default_factory=list)
+    """Each importer of a Markdown file that is not there, with that file."""
 
 
 def may_import(path: str) -> bool:
@@ -59,7 +58,7 @@ def follow_imports(
                 elif _leaves(written, target) and re.search(r"\.\w+$", written):
                     found.warnings.append(_OUTSIDE.format(real(source), written))
                 elif written.endswith(".md"):
-                    found.missing.append(_MISSING.format(real(source), written))
+                    found.missing.append((real(source), target))
         level, depth = reached, depth - 1
     try:
         graphlib.TopologicalSorter(graph).prepare()

@@ -1,7 +1,7 @@
 """The sections and imports of an instruction file. Edits are made to its bytes, so the rest stays as it was saved."""
 
+import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +14,7 @@ TOP = "(top)"
 """The name of the text before a file's first section."""
 
 _IMPORT = re.compile(r"(?:^|(?<=\s))@((?:[^\s\\]|\\ )+)")
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?:.*\n)*?---[ \t]*$", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*\n(?:.*\n)*?---[ \t]*$", re.MULTILINE)
 _BOM = "\ufeff".encode()
 
 
@@ -41,7 +41,7 @@ class Import:
 
 
 def headings(data: bytes) -> list[Section]:
-    tokens, end, seen = _parse(data), len(data.splitlines()), Counter[str]()
+    tokens, end, seen = _parse(data), len(data.splitlines()), {TOP}
     found = [
         (tokens[number + 1].content, int(token.tag[1]), token.map[0], token.map[1])
         for number, token in enumerate(tokens)
@@ -50,9 +50,10 @@ def headings(data: bytes) -> list[Section]:
     sections = []
     for number, (text, level, start, body) in enumerate(found):
         title = " ".join(text.split())
-        seen[title] += 1
         stop = next((later[2] for later in found[number + 1 :] if later[1] <= level), end)
-        name = title if seen[title] == 1 else f"{title} ({seen[title]})"
+        numbered = (f"{title} ({count})" for count in itertools.count(2))
+        name = next(each for each in itertools.chain([title], numbered) if each not in seen)
+        seen.add(name)
         sections.append(Section(name, level, range(start, stop), range(body, stop)))
     return sections
 
@@ -72,11 +73,13 @@ def sections_named(data: bytes, titles: Collection[str]) -> list[Section]:
 
 
 def own_words(data: bytes, section: Section) -> bytes:
-    """Return a section's text, or nothing if it has only headings and imports."""
+    """Return a section's text, or nothing if it only has the file's title, or introduces imports."""
     lines = data.removeprefix(_BOM).splitlines(keepends=True)
     titles = {number for each in headings(data) for number in range(each.lines.start, each.body.start)}
     rest = b"".join(lines[number] for number in section.body if number not in titles).decode(errors="replace")
-    return b"".join(lines[number] for number in section.lines) if re.search(r"\w", _IMPORT.sub("", rest)) else b""
+    # A heading with nothing under it may be the whole rule.
+    has_words = re.search(r"\w", _IMPORT.sub("", rest)) or (section.level and not rest.strip())
+    return b"".join(lines[number] for number in section.lines) if has_words else b""
 
 
 def without_sections(data: bytes, sections: Collection[Section], keep: Callable[[Import], bool]) -> bytes:
@@ -99,7 +102,8 @@ def with_imports(data: bytes, rewrite: Callable[[Import], str]) -> bytes:
     lines = data.splitlines(keepends=True)
     for each in imports(data):
         old, new = f"@{each.written}".encode(), rewrite(each).encode()
-        whole = re.compile(rb"(?<![\w`])" + re.escape(old) + rb"(?![\w/-]|\.\w)")
+        escaped = b"".join(rb"\\?" + re.escape(old[index : index + 1]) for index in range(len(old)))
+        whole = re.compile(rb"(?<![A-Za-z0-9`])" + escaped + rb"(?![A-Za-z0-9/-]|[._]\w)")
         for number in each.lines if new != old else ():
             is_alone = lines[number].removeprefix(_BOM).strip(b" \t\r\n-*") == old
             lines[number] = b"" if is_alone and not new else (new or old[1:]).join(whole.split(lines[number]))

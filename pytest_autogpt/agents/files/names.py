@@ -26,13 +26,19 @@ _AGENT_FILE = re.compile(rf"(?:^|/)(({'|'.join(map(re.escape, _FILES))})$|({'|'.
 _INSTRUCTION_FILE = re.compile(rf"(^|/)({'|'.join(map(re.escape, _INSTRUCTIONS))})$")
 _RULE_FILE = re.compile(r"(rules|instructions)/.*\.mdc?$")
 _SKILL = re.compile(r"[^/]+/skills/[^/]+(?=/)")
-_DOCUMENT = re.compile(r"\.(mdx?|mdc|markdown|rst|adoc|txt)$|(^|/)README$", re.IGNORECASE)
+_DOCUMENT = re.compile(
+    r"\.(mdx?|mdc|markdown|rst|adoc|txt)$|(^|/)README$|^(\.\w+|docs?)/(.*/)?\w[\w-]*$", re.IGNORECASE
+)
 _NOT_A_DOCUMENT = re.compile(
-    r"(^|/)(change|history|news|release[-_]?notes|releases)[^/]*(/|$)|(requirements|constraints).*\.txt$|CMakeLists",
+    r"(^|/)(change[-_]?logs?|changes|\.changeset|history|news(fragments)?|release[-_]?notes|releases)(\.\w+)?(/|$)"
+    r"|(^|/)(test[-_]?data|_*(fixtures?|snapshots)_*|node_modules)/"
+    r"|(^|/)(tests?|__tests__)/(.*\.txt$|(.*/)?(data|expected|golden|cases)/)"
+    r"|(requirements|constraints).*\.txt$|CMakeLists",
     re.IGNORECASE,
 )
 
 _TESTS = re.compile(r"tests?|__tests__|specs?|e2e|\w+_tests")
+_KINDS_OF_TEST = re.compile(r"unit|integration|functional|acceptance|e2e|system|smoke|perf\w*|helpers|support|utils")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*[_.](test|spec)\.\w+|[^/]*(Tests?|Spec)\.\w+|conftest\.py)$")
 _CODE = re.compile(r"(?<!__init__)\.(py|[cm]?[jt]sx?|go|rs|rb|php|java|kt|cs|c|cc|cpp|swift|exs?|sh|sql)$")
 _SAMPLES = re.compile(
@@ -68,10 +74,7 @@ def home_of(path: str) -> str:
 
 def is_document(path: str) -> bool:
     """Return whether an imported file is prose. Today's source, settings or changelog would hold the answers."""
-    folders = path.split("/")[:-1]
-    is_test_data = any(_TESTS.fullmatch(name) or _SAMPLES.fullmatch(name) for name in folders)
-    is_guide = posixpath.basename(path).upper().startswith("README") and not any(map(_SAMPLES.fullmatch, folders))
-    return bool(_DOCUMENT.search(path)) and not _NOT_A_DOCUMENT.search(path) and (is_guide or not is_test_data)
+    return bool(_DOCUMENT.search(path)) and not _NOT_A_DOCUMENT.search(path)
 
 
 def agent_paths(project: Mapping[str, File]) -> list[str]:
@@ -89,9 +92,8 @@ def is_project_data(path: str, project: Mapping[str, File]) -> bool:
         return True
     below = [each for each in project if each.startswith(home + "/") and not is_agent_file(each)]
     tests = next((number for number, name in enumerate(folders, 1) if _TESTS.fullmatch(name)), 0)
-    if 0 < tests < len(folders) and (
-        any(map(_PERHAPS_SAMPLES.fullmatch, folders[tests:])) or not any(map(_TEST_FILE.search, below))
-    ):
+    has_tests = _KINDS_OF_TEST.fullmatch(folders[-1]) or any(map(_TEST_FILE.search, below))
+    if 0 < tests < len(folders) and (any(map(_PERHAPS_SAMPLES.fullmatch, folders[tests:])) or not has_tests):
         return True
     code = list(filter(_CODE.search, below))
     if not code and any(map(_PERHAPS_SAMPLES.fullmatch, folders)):

@@ -4,16 +4,18 @@ import difflib
 import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_autogpt.agents.files import markdown, names
-from pytest_autogpt.agents.files.choice import AgentFiles, is_named
-from pytest_autogpt.agents.files.discovery import Found, discover
+from pytest_autogpt.agents.files.choice import AgentFiles, is_named, split_name
+from pytest_autogpt.agents.files.discovery import Found, discover, layered
+from pytest_autogpt.agents.files.imports import follow_imports
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, StoredFiles
 from pytest_autogpt.core.records import AgentFilesMode
-from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SYMLINK, File, Tree, folders_of
+from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, with_folders
 
 LARGEST_OVERLAY = 100_000_000
 
@@ -30,7 +32,7 @@ class Checkout(Mapping[str, File]):
         self._files: dict[str, File | None] = dict.fromkeys(
             path for path in listed if not path.endswith("/") and not path.startswith(f"{FOLDER}/")
         )
-        self._known = {*self._files, *(folder for path in self._files for folder in folders_of(path))}
+        self._known = with_folders(self._files)
         for path in list(filter(names.is_agent_file, self._files)):
             # A submodule, or a link to what git does not list, is read through.
             if not self._link(path):
@@ -67,39 +69,59 @@ def files_at(git: Git, ref: str | None) -> Mapping[str, File]:
         raise AutogptError(
             f"`{ref}` is no commit of this repository. Name a branch, tag or commit, and `git fetch` it if need be."
         )
-    return StoredFiles(git, git.entries(commit))
+    entries, outside = git.entries(commit), dict[str, File]()
+    stored, known = StoredFiles(git, dict(entries)), with_folders(entries)
+    # These are read through, as the checkout's are, or an unchanged one would seem to be new.
+    for path, (mode, name) in [(path, entries[path]) for path in filter(names.is_agent_file, entries)]:
+        if mode == SUBMODULE:
+            del entries[path]
+            if (git.path / path / ".git").exists():
+                inner = Git(git.path / path)
+                outside |= {f"{path}/{each}": file for each, file in inner.files(inner.entries(name)).items()}
+        elif mode == SYMLINK:
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(stored[path].data)))
+            if target not in known and os.path.exists(git.path / target):
+                del entries[path]
+                outside |= dict(_read(git.path / target, path))
+    return layered(outside, StoredFiles(git, entries))
 
 
 def read_agent_files(
     git: Git, mode: AgentFilesMode, without: Sequence[str] = (), overlay: Path | None = None, ref: str | None = None
 ) -> AgentFiles:
     """`ref` is the commit whose files are the `current` ones, in place of the checkout's."""
-    without = sorted({posixpath.normpath(path) + mark + title for path, mark, title in map(_split_name, without)})
-    today = discover(files_at(git, ref)) if mode == "current" or (without and mode == "history") else Found()
+    without = sorted(set(map(_normalised, without)))
+    added = _read_overlay(overlay, git.path) if overlay else {}
+    project = files_at(git, ref) if mode == "current" or (without and mode == "history") else {}
+    today = discover(project)
     if without:
         ever = git.paths("log", "-z", "--format=", "--name-only", "--", *names.PATHSPECS) if mode == "history" else []
         # A misspelt name would pay for a second copy of the baseline.
         for name in without:
             _require_part(name, today, list(filter(names.is_agent_file, ever)))
-    return AgentFiles(
-        mode=mode,
-        current=today if mode == "current" else Found(),
-        without=tuple(without),
-        overlay=_read_overlay(overlay, git.path) if overlay else {},
-    )
+    if mode != "current":
+        return AgentFiles(mode=mode, without=tuple(without), overlay=added)
+    warnings = [f"At {ref}: {line}" for line in today.warnings] if ref else list(today.warnings)
+    if not (today.files or ref):
+        warnings.append("The checkout has no agent files that git does not ignore, so `current` is the same as `none`.")
+    # The overlay's imports get what they would if it were copied into the checkout.
+    imported = follow_imports(added, layered(added, project), today.links.real).files
+    documents = {path: file for path, file in imported.items() if names.is_document(path) and path not in added}
+    today = replace(today, files=documents | today.files, warnings=tuple(warnings))
+    return AgentFiles(mode=mode, current=today, without=tuple(without), overlay=added)
 
 
-def _split_name(name: str) -> tuple[str, str, str]:
-    path, mark, title = name.partition("#")
-    return path, mark, " ".join(title.split())
+def _normalised(name: str) -> str:
+    path, title = split_name(name)
+    return posixpath.normpath(path) + ("" if title is None else "#" + " ".join(title.split()))
 
 
 def _require_part(name: str, today: Found, earlier: Sequence[str]) -> None:
     paths = sorted({*today.files, *today.imported, *earlier})
     if any(is_named(name, each) for path in paths for each in today.links.chain(path)):
         return
-    path, mark, title = name.partition("#")
-    if not mark or path not in today.files:
+    path, title = split_name(name)
+    if title is None or path not in today.files:
         listed = ", ".join(paths[:10]) or "none"
         raise AutogptError(f"There is no agent file `{path}` to leave out. There are: {listed}.")
     titles = [markdown.TOP, *(each.title for each in markdown.headings(today.files[path].data))]
