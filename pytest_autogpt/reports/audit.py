@@ -19,6 +19,7 @@ from pytest_autogpt.reports.terminal import wrapped
 from pytest_autogpt.reports.variants import SetUp, set_up_of
 
 MOST_NAMED = 3
+_TOO_FEW = "These are too few tasks to show any, so run more before you go by the trimmed files."
 CAVEAT = (
     "An effect is an average over whether the other parts were there, and no effect seen does not mean useless: "
     "two parts may say the same, or a part may matter to work that these tasks and checks do not cover."
@@ -158,4 +159,4 @@ def _answer(rows: Sequence[PartRow], objective: str, scope: CheckScope, tasks: i
         is_ratio, alpha = objective in AMOUNTS, stats.ALPHA / len(rows)
         least = tasks and (stats.smallest_saving if is_ratio else stats.smallest_effect)(tasks, repeats, alpha)
         size = f"{least * 100:.0f}{'%' if is_ratio else ' points'}" if least else ""
-        yield f"An effect under about {size} could be missed." if size else "These are too few tasks to show one."
+        yield f"An effect under about {size} could be missed." if size else _TOO_FEW

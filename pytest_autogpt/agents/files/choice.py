@@ -39,11 +39,8 @@ class AgentFiles:
     def given(self, project: Mapping[str, File], own: Collection[str] = ()) -> Tree:
         """Return the agent files and overlay that a snapshot of `project` gets. The paths in `own` stay its own."""
         found = discover(project) if self.mode == "history" else self.current
-        files = {
-            path: file
-            for path, file in found.files.items()
-            if path not in own and not (path in project and _is_sample(path, project))
-        }
+        data = {*filter(names.is_agent_file, project)}.difference(names.agent_paths(project))
+        files = {path: file for path, file in found.files.items() if path not in own and path not in data}
         files = overlaid(files, _linked_answers(files, found.links, project, own))
         overlay, links = found.links.copies_of(self.overlay) | self.overlay, self.links(found)
 
@@ -156,10 +153,6 @@ def _hides_another(path: str, files: Tree) -> bool:
     """Return whether an agent might load AGENTS.md if this file were gone."""
     fallback = posixpath.join(names.home_of(path), "AGENTS.md")
     return names.is_instruction_file(path) and path != fallback and fallback in files
-
-
-def _is_sample(path: str, project: Mapping[str, File]) -> bool:
-    return names.is_agent_file(path) and names.is_project_data(path, project)
 
 
 def _is_for_people_too(path: str, tree: Tree, found: Found) -> bool:

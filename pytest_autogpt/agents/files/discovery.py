@@ -76,10 +76,10 @@ def discover(project: Mapping[str, File]) -> Found:
     files: Tree = {}
     samples: Tree = {}
     targets: dict[str, str] = {}
-    warnings = []
+    warnings, ours = [], set(names.agent_paths(project))
     for path in filter(names.is_agent_file, project):
         copies = {path + rest: file for rest, file in _contents(project, path, targets)}
-        is_sample = names.is_project_data(path, project)
+        is_sample = path not in ours
         (samples if is_sample else files).update(copies)
         if not copies and not is_sample and path in project:
             warnings.append(f"{path} is a link that leads nowhere, or to itself, so the agent does not get it.")

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Mapping
+from functools import cache, partial
 
 from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.core.trees import File
@@ -79,12 +80,13 @@ def is_document(path: str) -> bool:
 
 def agent_paths(project: Mapping[str, File]) -> list[str]:
     """Return the paths of a project's agent files, less its own data of the same names."""
-    return [path for path in filter(is_agent_file, project) if not is_project_data(path, project)]
+    is_data = cache(partial(_is_project_data, project))
+    places = ((path, *_split(path)) for path in filter(is_agent_file, project))
+    return [path for path, home, rest in places if not is_data(home, rest.partition("/")[0])]
 
 
-def is_project_data(path: str, project: Mapping[str, File]) -> bool:
-    """Return whether a file that is named like an agent file is test data, a template or a package's resource."""
-    home, rest = _split(path)
+def _is_project_data(project: Mapping[str, File], home: str, name: str) -> bool:
+    """Return whether the file or folder `name` in `home` is test data, a template or a package's resource."""
     if not home:
         return False
     folders = home.lower().split("/")
@@ -99,7 +101,7 @@ def is_project_data(path: str, project: Mapping[str, File]) -> bool:
     if not code and any(map(_PERHAPS_SAMPLES.fullmatch, folders)):
         return True
     # The code beside it opens it.
-    opened = rf"(__file__|__dirname|import\.meta|go:embed|include_str|resources\.).*{re.escape(rest.split('/')[0])}"
+    opened = rf"(__file__|__dirname|import\.meta|go:embed|include_str|resources\.).*{re.escape(name)}"
     beside = (project.get(each) for each in code if posixpath.dirname(each) == home)
     return any(file and re.search(opened.encode(), file.data) for file in beside)
 
