@@ -13,6 +13,8 @@ from pytest_autogpt.engine.variants import ResolvedVariant
 from pytest_autogpt.tasks.context import own_files
 from pytest_autogpt.tasks.registry import list_sources
 
+ENOUGH_TASKS = 20
+
 
 class IndistinguishableError(AutogptError):
     """Two variants would give their agent just the same."""
@@ -30,9 +32,11 @@ def refuse_twins(git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedVar
     for one, other in itertools.combinations(variants, 2):
         if _agent_of(one) != _agent_of(other) or one.agent.declared_capabilities.is_dry_run:
             continue
+        # Today's files differ between tasks only where a task has changed one of them.
+        tried = tasks if "history" in (one.files.mode, other.files.mode) else tasks[:ENOUGH_TASKS]
         if all(
             _as_read(first) == _as_read(second)
-            for first, second in (seen_on(git, task, [one, other]) for task in tasks)
+            for first, second in (seen_on(git, task, [one, other]) for task in tried)
         ):
             raise IndistinguishableError(
                 f"The agent cannot tell {one.name} from {other.name}, so nothing was run: they are the same to it. "
