@@ -11,6 +11,7 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.serialization import json_lines
 
+LONGEST_FINAL_MESSAGE = 1000
 ANSWER_FILE = "answer.patch"
 LONGEST_EVENT = 300
 """How many characters of a tool call a readable transcript shows."""
@@ -124,7 +125,7 @@ class Agent(ABC):
         return AgentRun(
             cost_usd=cost,
             unavailable=output.last_words if failed_to_start else None,
-            final_message=output.stdout.strip()[-1000:],
+            final_message=output.stdout.strip()[-LONGEST_FINAL_MESSAGE:],
         )
 
     def check(self) -> None:  # noqa: B027

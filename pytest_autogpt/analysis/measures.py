@@ -147,14 +147,20 @@ def compare_measures(baseline: Figures, variant: Figures, objective: str, compar
         if not tasks:
             note = _why_missing(name, baseline, variant)
             return Ratio(missing=True, note=note) if name in AMOUNTS else Rate(missing=True, note=note)
-        alpha = stats.ALPHA / comparisons / (1 if name == objective else others)
-        if name in AMOUNTS:
-            found: Measure = _compare_amounts(baseline.amounts[name], variant.amounts[name], tasks, alpha)
-        else:
-            found = _compare_rates(baseline.rates[name][0], variant.rates[name][0], tasks, alpha)
-        return replace(found, confidence=1 - alpha, tasks=len(tasks))
+        return compare_on(
+            baseline, variant, name, tasks, stats.ALPHA / comparisons / (1 if name == objective else others)
+        )
 
     return {name: compared(name, tasks) for name, tasks in paired.items()}
+
+
+def compare_on(baseline: Figures, variant: Figures, measure: str, tasks: Collection[str], alpha: float) -> Measure:
+    """Compare one measure on some tasks, on all of which it is known for both."""
+    if measure in AMOUNTS:
+        found: Measure = _compare_amounts(baseline.amounts[measure], variant.amounts[measure], tasks, alpha)
+    else:
+        found = _compare_rates(baseline.rates[measure][0], variant.rates[measure][0], tasks, alpha)
+    return replace(found, confidence=1 - alpha, tasks=len(tasks))
 
 
 def _compare_rates(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> Rate:

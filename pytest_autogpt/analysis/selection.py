@@ -1,23 +1,17 @@
 """Choosing the stored trials that count: by variant, by revision, and once for each change."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Self, get_args
 
 from pytest_autogpt.agents.registry import is_dry_run
+from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import Revision, Trial
+from pytest_autogpt.core.records import Revision, ScoredReason, Trial
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.changes import absorbed, same_changes
-
-Aliases = Mapping[str, str]
-"""For a task that history no longer has under its id, the id under which the same change counts.
-
-That is empty if the task was squashed, merged or split into another that has been run, and so no longer counts.
-"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,28 +24,21 @@ class Selection:
     """Each variant's trials, with the baseline's first."""
     common: set[str]
     aliases: Aliases = field(default_factory=dict)
+    reworded: set[str] = field(default_factory=set)
+    """The tasks that are not among the common ones only because ``tasks.toml`` gave the variants different prompts."""
+
+    @classmethod
+    def of(cls, histories: dict[str, list[Revision]], shown: list[Outcomes], aliases: Aliases) -> Self:
+        scored = [each.scored for each in shown if each.scored]
+        common = set.intersection(*map(set, scored)) if scored else set()
+        reworded = {task for task in common if len({frozenset(t.reworded for t in each[task]) for each in scored}) > 1}
+        return cls(histories=histories, shown=shown, common=common - reworded, aliases=aliases, reworded=reworded)
 
     def grading_differences(self) -> list[list[str]]:
         """Return, for each common task, the ways in which its trials were not graded alike."""
         return [
             grading_differences(t for each in self.shown for t in each.scored.get(task, ())) for task in self.common
         ]
-
-
-def task_aliases(git: Git, store: Store, also: Collection[str] = ()) -> Aliases:
-    """Find today's id for each rewritten task that has trials, and for those of `also`."""
-    marks = store.marks_of_gone_tasks()
-    if not marks and not also:
-        return {}
-    live, known = store.tasks(), store.all_tasks()
-    gone = ({*marks, *also} & known.keys()) - {task.id for task in live}
-    if not gone:
-        return {}
-    aliases = same_changes(git, live, [known[name] for name in sorted(gone)], marks)
-    tried = {aliases.get(name, name) for name in store.tried_tasks()}
-    left = [known[name] for name in sorted(gone & tried)]
-    dropped = absorbed(git, left, [task for task in live if task.id in tried]) if left else set()
-    return {name: "" if same in dropped else same for name, same in aliases.items()} | dict.fromkeys(dropped, "")
 
 
 def outcomes_of(store: Store, revision: Revision, aliases: Aliases) -> Outcomes:
@@ -111,13 +98,7 @@ def select(store: Store, aliases: Aliases, names: Sequence[str] = (), baseline: 
     shown = [outcomes_of(store, history[-1], aliases) for history in histories.values()]
     first = baseline or next((each.name for each in shown if each.name == "baseline"), None)
     first = first or next((each.name for each in shown if each.scored), None)
-    covered = [set(each.scored) for each in shown if each.scored]
-    return Selection(
-        histories=histories,
-        shown=sorted(shown, key=lambda each: each.name != first),
-        common=set.intersection(*covered) if covered else set(),
-        aliases=aliases,
-    )
+    return Selection.of(histories, sorted(shown, key=lambda each: each.name != first), aliases)
 
 
 def select_revisions(store: Store, aliases: Aliases, revisions: Sequence[Revision]) -> Selection:
@@ -125,12 +106,7 @@ def select_revisions(store: Store, aliases: Aliases, revisions: Sequence[Revisio
     shown = [outcomes_of(store, each, aliases) for each in revisions]
     if unscored := [each.name for each in shown if not each.scored]:
         raise AutogptError(f"There is nothing to compare: {unscored[0]} has no scored trial. The cause is above.")
-    return Selection(
-        histories={each.variant: [each] for each in revisions},
-        shown=shown,
-        common=set.intersection(*(set(each.scored) for each in shown)),
-        aliases=aliases,
-    )
+    return Selection.of({each.variant: [each] for each in revisions}, shown, aliases)
 
 
 def usual_cost(revision: Revision, store: Store) -> float | None:
@@ -139,3 +115,13 @@ def usual_cost(revision: Revision, store: Store) -> float | None:
     trials = store.trials([name for each in (*alike[-3:], revision) for name in each.ids])
     costs = [trial.run.cost_usd for trial in trials if trial.scored and trial.run and trial.run.cost_usd is not None]
     return fmean(costs) if costs else None
+
+
+def never_solved(store: Store, aliases: Aliases) -> set[str]:
+    """Return the tasks on which agents have had two scored trials or more, and none has passed."""
+    failures, solved = Counter[str](), set()
+    for variant, task, reason, trials in store.tallies():
+        if not is_dry_run(variant) and reason in get_args(ScoredReason):
+            failures[aliases.get(task, task)] += trials
+            solved |= {aliases.get(task, task)} if reason == "solved" else set()
+    return {task for task, trials in failures.items() if trials > 1} - solved

@@ -66,7 +66,9 @@ def autogpt() -> None:
     cls=_Lazy,
     homes={
         "mine": "mine",
-        **dict.fromkeys(("verify", "tasks", "run"), "bench"),
+        "tasks": "tasks",
+        "describe": "describe",
+        **dict.fromkeys(("verify", "run"), "bench"),
         **dict.fromkeys(("report", "show", "merge"), "results"),
         **dict.fromkeys(("regrade", "archive"), "stored"),
         "export": "export",
@@ -75,7 +77,8 @@ def autogpt() -> None:
 def _bench() -> None:
     """Mine tasks from history, run agents on them, and compare the results.
 
-    Only `run` is needed: it mines and verifies by itself. Only `run`, and a judge in `regrade`, can cost money.
+    Only `run` is needed: it mines and verifies by itself. Only `run`, `describe --agent` and a judge in
+    `regrade` can cost money.
     """
 
 

@@ -79,7 +79,7 @@ def task_grid(selection: Selection, here: Opened) -> "TaskGrid":
     from pytest_autogpt.reports.html.tasks import TaskGrid
 
     tried = {task for each in selection.shown for task in (*each.scored, *each.errored)}
-    tasks = sorted((t for t in here.store.all_tasks().values() if t.id in tried), key=lambda t: t.date, reverse=True)
+    tasks = sorted((t for t in here.known_tasks().values() if t.id in tried), key=lambda t: t.date, reverse=True)
     verifications = here.store.verifications(here.config.bench).newest()
     return TaskGrid(selection, here.store, tasks, verifications, real_fixes(here.git, tasks, whole=True))
 

@@ -1,4 +1,4 @@
-"""``autogpt bench verify``, ``tasks`` and ``run``."""
+"""``autogpt bench verify`` and ``run``."""
 
 from pathlib import Path
 from typing import Any
@@ -6,20 +6,16 @@ from typing import Any
 import click
 
 from pytest_autogpt.cli.common import (
-    json_option,
     opened,
     plugin_options,
     repo_option,
     say,
-    say_json,
     task_option,
     workers_option,
 )
 from pytest_autogpt.cli.engine import run_plugin
+from pytest_autogpt.cli.tasks import summary
 from pytest_autogpt.core.options import DEFAULT_LIMIT, OPTIONS
-from pytest_autogpt.evolution.skills.library import Library
-from pytest_autogpt.evolution.skills.split import held_out
-from pytest_autogpt.reports import tasks as task_reports
 
 
 @click.command()
@@ -36,29 +32,7 @@ def verify(repo: Path, limit: int, workers: str | None) -> None:
     """
     with opened(repo) as here:
         run_plugin(here.git.path, {"agent": "noop", "verify_only": True, "limit": limit}, workers, [])
-        found, mining = here.tasks()
-        say(["", *task_reports.funnel(found, mining.funnel, here.store, here.config.bench)])
-
-
-@click.command()
-@json_option
-@repo_option
-def tasks(repo: Path, as_json: bool) -> None:
-    """List the tasks, newest first, and why some cannot be scored."""
-    with opened(repo) as here:
-        found, mining = here.tasks()
-        held = held_out(found, Library(here.git.path).cutoffs)
-        rows = task_reports.rows(found, here.store.verifications(here.config.bench).newest(), len(held))
-        if as_json:
-            say_json(rows)
-        else:
-            say(
-                [
-                    *task_reports.table(rows),
-                    "",
-                    *task_reports.funnel(found, mining.funnel, here.store, here.config.bench),
-                ]
-            )
+        say(["", *summary(here)])
 
 
 @click.command()

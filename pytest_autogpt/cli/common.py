@@ -10,19 +10,18 @@ from pathlib import Path
 import click
 import msgspec
 
-from pytest_autogpt.analysis.selection import Aliases, task_aliases
+from pytest_autogpt.analysis.aliases import Aliases, task_aliases, task_edits
 from pytest_autogpt.core.config import Config, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.repeated import ONE_VALUE, check_repeats
-from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import project
 from pytest_autogpt.engine.first_config import ensure_config
 from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.source import MineOptions
+from pytest_autogpt.tasks.task_file import reworded
 
 
 def _workers(context: click.Context, option: click.Parameter, value: str | None) -> str | None:
@@ -90,8 +89,20 @@ class Opened:
     config: Config
     store: Store
 
-    def tasks(self, options: MineOptions | None = None) -> tuple[list[Task], project.Mining]:
-        return project.current_tasks(self.git, self.store, TestSettings.of(self.config), options)
+    def tasks(self, remine: project.Remine | None = None) -> tuple[list[Task], project.Mining]:
+        """Return today's tasks, as ``tasks.toml`` leaves them."""
+        if project.must_make_tasks(self.store, self.config, remine):
+            from pytest_autogpt.plugin.batch import PluginEngine
+
+            PluginEngine(self.git.path, {}, None).make_tasks(remine)
+            remine = None
+        found, mining = project.current_tasks(self.git, self.store, self.config, remine)
+        return task_edits(self.git, self.store).applied_to(found), mining
+
+    def known_tasks(self) -> dict[str, Task]:
+        """Return every task that the store has, of today or not, with its prompt of today."""
+        entries = task_edits(self.git, self.store).entries
+        return {name: reworded(task, entries.get(name)) for name, task in self.store.all_tasks().items()}
 
     def aliases(self) -> Aliases:
         return task_aliases(self.git, self.store)
@@ -117,7 +128,8 @@ def opened(repo: Path) -> Iterator[Opened]:
 
 def find_task(tasks: Iterable[Task], name: str) -> Task:
     """Return the task whose id or commit starts with `name`."""
-    found = [task for task in tasks if task.commit.startswith(name.partition("-")[0].lower())]
+    start = name.partition("-")[0].lower()
+    found = [task for task in tasks if (task.id if task.recipe else task.commit).startswith(start)]
     if len(found) != 1:
         problem = "Several tasks start with" if found else "There is no task"
         raise AutogptError(f"{problem} `{name}`. `autogpt bench tasks` lists their ids.")

@@ -11,13 +11,15 @@ import click
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.files.reading import Checkout
+from pytest_autogpt.analysis.aliases import task_edits
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.engine import run_plugin_quietly
 from pytest_autogpt.cli.terminal import Terminal
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import Variant, config_path
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git, StoredFiles
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
 from pytest_autogpt.engine.variants import Request, requests_named, resolve
@@ -26,6 +28,7 @@ from pytest_autogpt.plugin.batch import CalibrationBatch, PluginEngine
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
 from pytest_autogpt.runners.registry import runner_for
+from pytest_autogpt.tasks.funnel import more_sources
 from pytest_autogpt.tasks.registry import list_sources
 
 OLDEST_GIT = (2, 31)
@@ -90,8 +93,15 @@ def _config(here: Opened) -> str:
 
 def _history(here: Opened) -> str:
     tasks, mining = here.tasks()
-    shallow = "\nThis is a shallow clone. `git fetch --unshallow` gives more." if mining.funnel.shallow else ""
-    return f"{count(len(tasks), 'task')} in {count(mining.funnel.commits, 'commit')}{shallow}"
+    lines = [
+        f"{count(funnel.tasks, 'task')} "
+        + (f"in {count(funnel.commits, 'commit')}" if name == "history" else f"from the source {name}")
+        for name, funnel in mining.funnels.items()
+    ]
+    if any(funnel.shallow for funnel in mining.funnels.values()):
+        lines.append("This is a shallow clone. `git fetch --unshallow` gives more.")
+    few = more_sources(here.config.bench.sources) if len(tasks) < DEFAULT_LIMIT else ""
+    return "\n".join(filter(None, [*lines, *task_edits(here.git, here.store).warnings, few]))
 
 
 def _environment(here: Opened) -> str:
@@ -124,7 +134,7 @@ def _variants(here: Opened, agent: str) -> Iterator[bool]:
             [replace(request, name=None)], Variant(agent=agent), here.config, here.git, lambda name, _: find_agent(name)
         )
         is_old = found.files.mode == "history"
-        project = StoredFiles(here.git, list_sources(here.git, newest).before) if is_old else Checkout(here.git)
+        project = list_sources(here.git, newest).files_before(here.git) if is_old else Checkout(here.git)
         if request.variant.agent:
             found.agent.check()
         lines = (

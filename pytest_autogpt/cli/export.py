@@ -13,6 +13,7 @@ from pytest_autogpt.core.text import count
 from pytest_autogpt.export.harbor import write_harbor
 from pytest_autogpt.export.swebench import write_swebench
 from pytest_autogpt.export.tasks import ExportedTask, check_exportable, exported
+from pytest_autogpt.tasks.overlaps import with_duplicates
 
 
 @click.command()
@@ -27,8 +28,12 @@ def export(repo: Path, kind: str, out: Path) -> None:
     """
     with opened(repo) as here:
         check_exportable(here.config.bench.test_cmd)
-        stored = here.store.verifications(here.config.bench).newest()
-        valid = [task for task in here.tasks()[0] if task.id in stored and stored[task.id].valid]
+        found = here.tasks()[0]
+        stored = with_duplicates(found, here.store.verifications(here.config.bench).newest())
+        valid = [task for task in found if task.id in stored and stored[task.id].valid]
+        if kind == "swebench" and (made := [task for task in valid if task.recipe]):
+            say([f"Left out {count(len(made), 'task')} from today's code, which only harbor can hold."])
+            valid = [task for task in valid if not task.recipe]
         if not valid:
             raise AutogptError("There is no valid task to export. Run `autogpt bench verify` first.")
 

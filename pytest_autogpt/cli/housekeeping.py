@@ -38,7 +38,7 @@ def init(repo: Path) -> None:
             ]
         )
     else:
-        first_config.write_config(root, found)
+        first_config.write_config(root, found, prompts="full")
         say([f"{path} is ready.", *_checks_written(found)])
     config = load_config(root)
     say([f"Tests will run with: {config.bench.test_cmd}", *_suggestions(config, found), "Next: autogpt doctor"])
@@ -56,6 +56,8 @@ def _checks_written(found: Sequence[Found]) -> Iterator[str]:
 
 
 def _suggestions(config: Config, found: Sequence[Found]) -> Iterator[str]:
+    if config.bench.prompts != "full":
+        yield 'With prompts = "full" under [bench], prompts have their changelog entries, and new trials are paid for.'
     if new := first_config.not_in(config, found):
         yield from (
             f"The project has {count(len(new), 'check')} that the config lacks. To use them, add this at its end:",

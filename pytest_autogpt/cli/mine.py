@@ -11,6 +11,9 @@ from pytest_autogpt.cli.common import (
     repo_option,
     say,
 )
+from pytest_autogpt.engine.project import Remine
+from pytest_autogpt.reports.tasks import describe_pin
+from pytest_autogpt.tasks.funnel import describe_funnels
 from pytest_autogpt.tasks.source import MineOptions
 
 
@@ -37,13 +40,15 @@ def _since(context: click.Context, option: click.Parameter, value: str | None) -
     help="Leave out changes to more source and test files than this; 0 for no limit.",
 )
 @click.option("--title-only", is_flag=True, help="Make prompts from subjects alone, which give less away.")
+@click.option("--refresh", is_flag=True, help="Make the tasks from today's code anew. Their trials are paid for again.")
 @repo_option
-def mine(repo: Path, **options: Any) -> None:
-    """Find the commits that changed source and tests.
+def mine(repo: Path, refresh: bool, **options: Any) -> None:
+    """Find the commits that changed source and tests, and make the tasks of the config's other sources.
 
-    Each becomes a task, with its message as the prompt. These options are remembered, and used when
-    a run finds new commits. Stored trials are kept.
+    These options are remembered, and used when a run finds new commits. Tasks that were made from
+    today's code stay as they are until --refresh. Stored trials are kept.
     """
     with opened(repo) as here:
-        _, mining = here.tasks(MineOptions(**options))
-    say([*mining.funnel.lines(), "", "Next: autogpt bench verify -n auto"])
+        _, mining = here.tasks(Remine(options=MineOptions(**options), refresh=refresh))
+        lines = [*describe_funnels(mining.funnels), *describe_pin(here.git, mining.pinned_to, mining.options.rev)]
+    say([*lines, "", "Next: autogpt bench verify -n auto"])

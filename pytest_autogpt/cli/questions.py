@@ -104,7 +104,7 @@ def audit(pytest_args: tuple[str, ...], as_json: bool, html: Path | None, repo: 
     question = Question([request], is_audit=True)
     with _asked(repo, question, given, pytest_args, as_json) as (here, selection):
         assert question.plan
-        built = build_audit(question.parts, selection, here.config)
+        built = build_audit(question.parts, selection, here.config, here.store.made_tasks())
         built = replace(built, warnings=[*question.notes, *built.warnings])
         if cut := [row.name for row in built.parts if not row.kept]:
             overlay, without = trim(question.plan.arms[0].files, cut)

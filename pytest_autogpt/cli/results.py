@@ -65,7 +65,7 @@ def show(repo: Path, name: str, variants: tuple[str, ...]) -> None:
     """
     with opened(repo) as here:
         store = here.store
-        task = find_task(store.all_tasks().values() or here.tasks()[0], name)
+        task = find_task(here.known_tasks().values() or here.tasks()[0], name)
         # A task that no longer counts still has its trials.
         aliases = {old: new for old, new in here.aliases().items() if new}
         shown = select(store, aliases, variants).shown if variants or store.revisions() else []

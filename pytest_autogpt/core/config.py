@@ -53,6 +53,8 @@ class Bench:
     regression: Literal["auto", "all", "none"] = "auto"
     regression_seconds: Seconds = 10
     hide_tests: bool = False
+    prompts: Literal["message", "full"] = "message"
+    sources: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)] = ("history",)
     test_globs: tuple[str, ...] = ()
     source_globs: tuple[str, ...] = ()
     sandbox: bool = False
@@ -161,7 +163,9 @@ def load_config(root: Path) -> Config:
     prices = _as_table(data.get("prices", {}), f"{path} [prices]")
     checks = _as_table(data.get("checks", {}), f"{path} [checks]")
     variants = _as_table(data.get("variants", {}), f"{path} [variants]")
-    bench = _read_table(data.get("bench", {}), Bench, f"{path} [bench]")
+    given = _as_table(data.get("bench", {}), f"{path} [bench]")
+    one_source = {"sources": [given["sources"]]} if isinstance(given.get("sources"), str) else {}
+    bench = _read_table(given | one_source, Bench, f"{path} [bench]")
     config = Config(
         bench=bench,
         evolve=_read_table(data.get("evolve", {}), Evolve, f"{path} [evolve]"),

@@ -168,15 +168,15 @@ class Git:
 class StoredFiles(Mapping[str, File]):
     """Files in git's store, as `Git.entries` lists them. Those of a folder are read when the first is asked for."""
 
-    def __init__(self, git: Git, entries: Mapping[str, tuple[str, str]]) -> None:
+    def __init__(self, git: Git, entries: Mapping[str, tuple[str, str]], at_hand: Tree | None = None) -> None:
         self._git, self._entries = git, entries
-        self._read: Tree = {}
+        self._read: Tree = dict(at_hand or {})
 
     def __getitem__(self, path: str) -> File:
         if path in self._entries and path not in self._read:
             folder = os.path.dirname(path)
-            beside = {each: entry for each, entry in self._entries.items() if os.path.dirname(each) == folder}
-            self._read |= self._git.files(beside)
+            beside = (each for each in self._entries if os.path.dirname(each) == folder and each not in self._read)
+            self._read |= self._git.files({each: self._entries[each] for each in beside})
         return self._read[path]
 
     def __contains__(self, path: object) -> bool:

@@ -9,7 +9,7 @@ from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.keys import differing_keys
 from pytest_autogpt.core.trees import File, Tree
 
-InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing"]
+InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing", "breaks_import", "duplicate"]
 ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "timeout"]
 ErrorReason = Literal["agent_unavailable", "harness"]
 Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
@@ -24,12 +24,51 @@ PARTS = "the audit's parts"
 
 
 @dataclass(frozen=True, kw_only=True)
+class Environment:
+    """Where a task's dependencies come from, in enough detail to build them again."""
+
+    kind: Literal["current", "dated"] = "current"
+    python: str = ""
+    pins: tuple[str, ...] = ()
+    indexes: tuple[str, ...] = ()
+    as_of: str = ""
+    """The newest upload that the resolver could see; empty for no limit."""
+    build: bool = False
+    """Whether the project is built, for its metadata and generated files."""
+
+
+@dataclass(frozen=True)
+class Splice:
+    """The bytes from `start` to `end` of a file, and what takes their place. A `text` of None deletes the file."""
+
+    path: str
+    start: int
+    end: int
+    text: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a task is made from today's code. Its real fix undoes the splices."""
+
+    splices: tuple[Splice, ...]
+    environment: Environment
+    functions: tuple[str, ...] = ()
+    """The functions that its fix is in, each as ``PATH::NAME``."""
+    rests_on: tuple[str, ...] = ()
+    """The `change` of each task of the history that wrote much the same code."""
+    needs_import: bool = False
+    """Whether the code must still load after the splices, for the task to be valid."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
-    """A commit, or a merged branch, that changed source and runnable tests."""
+    """A change with a known answer, and the tests that check it. The fields after `source_files` are private."""
 
     id: str
     commit: str
     parent: str
+    """For a task that is made from today's code, this and `commit` are both the commit that it was made from."""
     date: str
     """When it was committed, in ISO 8601 and UTC."""
     title: str
@@ -37,7 +76,14 @@ class Task:
     test_files: tuple[str, ...]
     source_files: tuple[str, ...]
     source: str = "history"
-    """Private: the name of the task source that found it."""
+    """The name of the task source that found it."""
+    change: str = ""
+    """A key for the work that it asks for, which is the same in every source, and after a rebase or a refresh."""
+    recipe: Recipe | None = None
+    overlaps: tuple[str, ...] = ()
+    """The earlier tasks that share its change or a function. It is run only if none of them is."""
+    reworded: str = ""
+    """A key for its prompt, if that is from ``tasks.toml``."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,20 +117,6 @@ class Snapshot:
     path: Path
     env: dict[str, str]
     """The variables that commands in the snapshot run with. Hooks and fixtures may edit them."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Environment:
-    """Where a task's dependencies come from, in enough detail to build them again."""
-
-    kind: Literal["current", "dated"] = "current"
-    python: str = ""
-    pins: tuple[str, ...] = ()
-    indexes: tuple[str, ...] = ()
-    as_of: str = ""
-    """The newest upload that the resolver could see; empty for no limit."""
-    build: bool = False
-    """Whether the project is built, for its metadata and generated files."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -309,6 +341,8 @@ class Trial:
     checks: dict[str, CheckResult] = field(default_factory=dict)
     lines: tuple[int, int] | None = None
     """For a solved trial, how many lines its patch adds and removes outside tests, and how many the real fix does."""
+    reworded: str = ""
+    """As its task had it."""
 
     def on_task(self, task: str) -> "Trial":
         """Return the trial as one of `task`, which is the same change under another id."""

@@ -3,15 +3,17 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from pytest_autogpt.analysis.selection import Aliases, outcomes_of, usual_cost
+from pytest_autogpt.analysis.aliases import Aliases
+from pytest_autogpt.analysis.selection import outcomes_of, usual_cost
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.checks.shared import Calibrations, JudgeAnswers
+from pytest_autogpt.engine.checks.shared import Calibrations
 from pytest_autogpt.engine.even_budget import EvenBudget
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import RecoveryStore
 from pytest_autogpt.engine.register import TrialRegister
+from pytest_autogpt.engine.stored_answers import StoredAnswers
 from pytest_autogpt.engine.verifications import SharedVerifications
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.history.files import last_release
@@ -46,7 +48,7 @@ class RunCoordinator:
     verifications: SharedVerifications
     trials: TrialRegister
     calibrations: Calibrations
-    answers: JudgeAnswers
+    answers: StoredAnswers
     budget: Budget
     recovery: RecoveryStore
 
@@ -78,7 +80,7 @@ def open_run(git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliase
         verifications=SharedVerifications(store, plan),
         trials=TrialRegister(git, store, plan, budget, aliases),
         calibrations=Calibrations(),
-        answers=JudgeAnswers(store, budget),
+        answers=StoredAnswers(store, budget),
         budget=budget,
         recovery=RecoveryStore(git, store),
     )

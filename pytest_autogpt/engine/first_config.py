@@ -1,6 +1,7 @@
 """Writing a project's first config, and suggesting what an existing one lacks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import tomlkit
@@ -14,7 +15,7 @@ from pytest_autogpt.engine.checks.discovery import Found, find_tool_checks
 from pytest_autogpt.engine.checks.habits import TASKS_READ, find_changelog_check
 from pytest_autogpt.engine.checks.tools import tool_of
 from pytest_autogpt.runners.registry import detect_commands
-from pytest_autogpt.tasks.registry import find_tasks
+from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.source import MineOptions
 
 _COMMENTS = {
@@ -22,6 +23,7 @@ _COMMENTS = {
     "test_cmd": "{tests}: the task's test files",
     "setup_cmd": "runs in each snapshot, in a shell",
     "timeout": "seconds for each agent run",
+    "prompts": "full: with the changelog entry; message: the commit's message alone",
     "objective": "what decides between set-ups: tests, accepted (tests and checks), cost or time",
 }
 _IGNORED = ("/data/", "__pycache__/")
@@ -35,17 +37,17 @@ def find_checks(git: Git) -> list[Found]:
         TestSettings.of(load_config(git.path)) if has_config else TestSettings(test_cmd=detect_commands(git.path)[0])
     )
     tasks = (
-        find_tasks(git, settings, MineOptions(limit=TASKS_READ), lambda commits: None)[0] if git.resolve("HEAD") else []
+        mine(git, replace(settings, prompts="message"), MineOptions(limit=TASKS_READ))[0] if git.resolve("HEAD") else []
     )
     return [*found, *filter(None, [find_changelog_check(git, tasks)])]
 
 
-def write_config(root: Path, checks: Sequence[Found] = ()) -> None:
-    """Write a new config, with these checks."""
+def write_config(root: Path, checks: Sequence[Found] = (), **more: str) -> None:
+    """Write a new config, with these checks and further keys."""
     test_cmd, setup_cmd = detect_commands(root)
     values = {"agent": Bench.agent, "test_cmd": test_cmd, "setup_cmd": setup_cmd, "timeout": Bench.timeout}
     bench = tomlkit.table()
-    for key, value in (values | ({"objective": "accepted"} if checks else {})).items():
+    for key, value in (values | more | ({"objective": "accepted"} if checks else {})).items():
         bench[key] = tomlkit.item(value).comment(_COMMENTS[key])
     _write(config_path(root), "\n".join([tomlkit.dumps({"bench": bench}), *map(as_toml, checks)]))
     _ignore_run_data(root)

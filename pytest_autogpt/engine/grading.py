@@ -24,6 +24,7 @@ def grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> t
     try:
         verdict, suite = _grade(tester, verification, attempt)
     except StaleVerificationError:
+        tester.forget_shared_runs()
         verification = verify(tester)
         # The cause may pass, so the task is not written off.
         if not verification.valid:
@@ -46,6 +47,7 @@ def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> 
     tree = protection.restore(patched)
     restored = protection.tampered(context.shown, patched, tree)
     flags = {"edited_tests" if context.layout.role(path) == "test" else "edited_settings" for path in restored}
+    flags -= {"edited_tests"} if context.settings.invites_tests else set()
     verdict, suite = (
         Verdict(reason="solved", restored=tuple(restored), flags=tuple(sorted(flags))),
         verification.regression_suite,

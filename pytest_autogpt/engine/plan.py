@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import AUDIT, Revision, Task
 from pytest_autogpt.engine.revisions import Arm
 
@@ -27,7 +26,7 @@ class Plan:
     config: Config
     arms: list[Arm]
     tasks: list[Task]
-    mode: Literal["run", "verify", "regrade", "calibrate"] = "run"
+    mode: Literal["run", "verify", "regrade", "calibrate", "preview"] = "run"
     repeat: int = 1
     keep: bool = False
     graded_alike: tuple[Revision, ...] = ()
@@ -110,10 +109,3 @@ def slots(plan: Plan) -> list[Slot]:
         for turn in range(len(arms))
     ]
     return sorted(every, key=lambda slot: plan.errors.get(slot.task.id, 0))
-
-
-def other_checkouts(git: Git) -> list[str]:
-    """Return the folders besides the checkout that hold the history."""
-    lines = git.text("worktree", "list", "--porcelain").splitlines()
-    worktrees = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
-    return [*worktrees, git.text("rev-parse", "--path-format=absolute", "--git-common-dir")]

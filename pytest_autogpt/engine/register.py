@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.registry import is_dry_run
-from pytest_autogpt.analysis.selection import Aliases, outcomes_of
+from pytest_autogpt.analysis.aliases import Aliases
+from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -106,6 +107,7 @@ class TrialRegister:
             started=time.time(),
             inputs=inputs,
             awaits_fixture=ATTEMPT_FIXTURE in inputs,
+            reworded=self._tasks[slot.task].reworded,
             marks=tuple(sorted(marks_of(self._git, self._tasks[slot.task]))),
         )
         with self._storing():

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from pytest_autogpt.agents.registry import is_dry_run
-from pytest_autogpt.analysis.selection import Aliases, default_variants, outcomes_of, variant_histories
+from pytest_autogpt.analysis.aliases import Aliases
+from pytest_autogpt.analysis.selection import default_variants, outcomes_of, variant_histories
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Grading, Revision, Task, Trial, Verification

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import RegressionSuite, Verification
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.related_tests import related_tests
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
+from pytest_autogpt.tasks.related import related_tests
 from pytest_autogpt.tasks.testing import TaskTester
 
 
@@ -56,7 +56,8 @@ def find_regressions(
         return passing(results.passed, results.failed, counts)
 
     suspects = passing(expected, (), counts) & passes(control) - passes(first)
-    if suspects:
+    # All of today's tests are there for a made task's agent to keep, those that the task broke included.
+    if suspects and not context.task.recipe:
         before = test("before the task", context.before)
         if before.setup_error:
             # setup_cmd may need a file that came with the task's tests.
@@ -78,7 +79,7 @@ def _regression_suite(tester: TaskTester, verification: Verification) -> Regress
     limit = settings.test_timeout if settings.regression == "all" else settings.regression_seconds
     if verification.regression_suite and verification.regression_suite.limit_s == limit:
         return verification.regression_suite
-    results = tester.run("the suite, with the real fix", tester.context.fixed, verification.environment, [], limit)
+    results = tester.run_real_fix("the suite, with the real fix", verification.environment, [], limit)
     if results.setup_error:
         raise AutogptError(f"The real fix can no longer be set up: {results.setup_error}")
     if results.passed and (settings.regression == "all" or not results.timed_out):
@@ -94,7 +95,7 @@ def _covering(
     new = [path for path in files if path not in suite.files]
     if not new:
         return suite
-    results = tester.run("related tests, with the real fix", tester.context.fixed, verification.environment, new)
+    results = tester.run_real_fix("related tests, with the real fix", verification.environment, new)
     if results.setup_error:
         raise AutogptError(f"The real fix can no longer be set up: {results.setup_error}")
     return replace(

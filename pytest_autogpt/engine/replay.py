@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pytest_autogpt.analysis.selection import Aliases
+from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import differing_keys, digest
 from pytest_autogpt.core.records import Task, Trial
@@ -67,10 +67,12 @@ class StoredTrials:
 
         def chosen(trial: Trial) -> Trial:
             used = trial.used | {arm.revision.id: time.time()}
-            return replace(trial, inputs=inputs, used=used, marks=tuple(sorted({*trial.marks, *marks})))
+            return replace(
+                trial, inputs=inputs, used=used, reworded=task.reworded, marks=tuple(sorted({*trial.marks, *marks}))
+            )
 
         def counts_already(trial: Trial) -> bool:
-            is_known = trial.inputs == inputs and marks.issubset(trial.marks)
+            is_known = (trial.inputs, trial.reworded) == (inputs, task.reworded) and marks.issubset(trial.marks)
             return is_known and trial in own and last is not None and last.inputs == inputs
 
         tries = [trial if counts_already(trial) else self._store.update_trial(trial.id, chosen) for trial in tries]

@@ -17,7 +17,7 @@ from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.halves import Half
 from pytest_autogpt.store.upgrade import released_id
 
-_NOT_SET_UP = {"agent", "budget", "sandbox_writable", "objective", "margin", "judge", "judge_model"}
+_NOT_SET_UP = {"agent", "budget", "sandbox_writable", "objective", "margin", "judge", "judge_model", "sources"}
 _ONLY_GRADING = {"test_timeout", "regression", "regression_seconds"}
 _GLOBS = {"test_globs", "source_globs"}
 
@@ -88,7 +88,7 @@ def choose_arm(
     old_setup = as_stored(keys.format_1 | choice | _given(harness=files_in_format_1.fingerprint(files)))
 
     own = [each for each in stored if each.variant == variant and each.format > 1]
-    ignored = {*keys.only_grading, "task_edits"}
+    ignored = {*keys.only_grading, "task_edits", "prompts"}
     old = [each for each in stored if each.variant == variant and each.format == 1]
     old = [each for each in old if ignored.issuperset(differing_keys(each.setup, old_setup))]
     # The last of these is the likeliest to have been run with today's settings.
@@ -116,8 +116,10 @@ def choose_arm(
         purpose=purpose,
         salt=salt,
     )
+    # With other prompts, only the trials whose own prompt is the same can be taken over.
+    continued = () if "prompts" in setup else adoptable[-1:]
     return Arm(
-        revision=replace(revision, includes=revision.includes or adoptable[-1:], labels=dict(labels or {})),
+        revision=replace(revision, includes=revision.includes or continued, labels=dict(labels or {})),
         files=files,
         related=tuple(name for each in related or [o for o in own if o.salt == salt] for name in each.ids),
         adoptable=adoptable,

@@ -67,7 +67,7 @@ class Steps:
             return self._stored_attempt(trial)
         return run_agent(
             self.agent(),
-            self._prompt,
+            self.prompt,
             self.loaded.tester,
             replace(self._prepared, snapshot=self.snapshot()),
             config=self._config,
@@ -86,7 +86,7 @@ class Steps:
     @cached_property
     def inputs(self) -> dict[str, str]:
         """A key for each thing that the agent would be given."""
-        uses_test_cmd, prompt = fingerprint.may_use_test_cmd(self.agent()), self._prompt
+        uses_test_cmd, prompt = fingerprint.may_use_test_cmd(self.agent()), self.prompt
         snapshot = self.snapshot() if self.changes_snapshot or self._observer else None
         keys = Effects(self.worker.context, self._workspace)
         effects = keys.of_variables(self.worker.variables, clean_variables())
@@ -139,7 +139,7 @@ class Steps:
             self.kept_snapshot = self._workspace.code
 
     @cached_property
-    def _prompt(self) -> str:
+    def prompt(self) -> str:
         return self.rewrite_prompt(self.loaded.context.task, write_prompt(self.loaded.context))
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytest_autogpt.agents.files.loading import seen_by
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git, StoredFiles
+from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine import fingerprint
@@ -23,7 +23,7 @@ class IndistinguishableError(AutogptError):
 def seen_on(git: Git, task: Task, variants: Sequence[ResolvedVariant]) -> list[Tree]:
     """Return, for each variant, the agent files and overlay that its agent would see on `task`."""
     listing = list_sources(git, task)
-    project, own = StoredFiles(git, listing.before), own_files(task, listing.changes)
+    project, own = listing.files_before(git), own_files(task, listing.changes)
     return [seen_by(each.agent, each.files, project, own) for each in variants]
 
 

@@ -24,8 +24,9 @@ from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.listing import SourceReader
+from pytest_autogpt.tasks.overlaps import Overlaps, duplicate_of
 from pytest_autogpt.tasks.statements import prompt_flags
-from pytest_autogpt.tasks.testing import TaskTester
+from pytest_autogpt.tasks.testing import SharedRuns, TaskTester
 from pytest_autogpt.tasks.verification import verify
 
 
@@ -58,6 +59,9 @@ class Worker:
             last_release=cache(coordinator.repository.last_release),
         )
         self._reader = SourceReader(coordinator.repository.blobs)
+        self.shared_runs: SharedRuns | None = None if plan.snapshot_hooks else {}
+        """A hook is told the task, so with one no run can stand for another task's."""
+        self._overlaps = Overlaps(plan.tasks if plan.mode in ("run", "verify") else (), self._is_valid)
         self.variables = clean_variables()
         """The process's variables before any fixture has run."""
 
@@ -81,8 +85,16 @@ class Worker:
 
     def load(self, planned: Task, edited: Task) -> "LoadedTask":
         """Read a task's files. `edited` is the same task after the user's fixture has had its say."""
+        if other := self._overlaps.run_instead_of(planned):
+            raise InvalidTaskError(duplicate_of(other))
         listing = self.coordinator.repository.listing(planned)
         return LoadedTask(self, planned.id, edited, self._reader.read(listing), listing.content_key(edited))
+
+    def _is_valid(self, task: Task) -> bool:
+        try:
+            return self.load(task, task).verification().valid
+        except InvalidTaskError:
+            return False
 
 
 class LoadedTask:
@@ -99,7 +111,7 @@ class LoadedTask:
     def tester_for(self, *, hide_tests: bool) -> TaskTester:
         if hide_tests not in self._testers:
             context = TaskContext(self._task, self._sources, replace(self._settings, hide_tests=hide_tests))
-            self._testers[hide_tests] = TaskTester(context, self._worker.context)
+            self._testers[hide_tests] = TaskTester(context, self._worker.context, self._worker.shared_runs)
         return self._testers[hide_tests]
 
     def is_base_of(self, gradable: Gradable) -> bool:
@@ -135,9 +147,9 @@ class LoadedTask:
                     "Mend that host, or leave it out."
                 )
             self._save(found, self.tester.take_log())
-        elif found.flags != (flags := prompt_flags(self.context)):
-            # The message is no part of the key, and may have been amended.
-            found = replace(found, flags=flags)
+        elif found.flags != self._flags:
+            # The prompt is no part of the key, and may have changed.
+            found = replace(found, flags=self._flags)
             self._save(found)
         if not found.valid:
             raise InvalidTaskError(found)
@@ -169,6 +181,10 @@ class LoadedTask:
         self._worker.coordinator.trials.save_verdict(
             trial, verdict, grading if verdict.scored else None, tester.take_log()
         )
+
+    @cached_property
+    def _flags(self) -> tuple[str, ...]:
+        return prompt_flags(self.context)
 
     def _environment(self) -> Environment:
         try:

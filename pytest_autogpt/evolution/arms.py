@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.analysis.selection import Aliases, outcomes_of
+from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Grading
 from pytest_autogpt.core.settings import changed_settings, grading_settings

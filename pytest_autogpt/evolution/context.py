@@ -1,6 +1,6 @@
 """The parts that one ``learn``, ``validate`` or ``evolve`` command works with."""
 
-from pytest_autogpt.analysis.selection import task_aliases
+from pytest_autogpt.analysis.aliases import task_aliases
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.budget import Budget

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from pytest_autogpt.analysis import sequential
-from pytest_autogpt.analysis.selection import Aliases
+from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import from_json, to_json

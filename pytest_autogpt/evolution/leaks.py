@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from pytest_autogpt.core.records import Verification
 from pytest_autogpt.evolution.skills.format import Skill
-from pytest_autogpt.tasks.statements import is_telling_code
+from pytest_autogpt.tasks.fixes import is_telling_code
 
 TELLING_LINE = 40
 IDIOM = 3

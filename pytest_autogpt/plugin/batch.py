@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.analysis.selection import Aliases
+from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Revision, Task, Verification
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.coordinator import RunCoordinator
 from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.engine.project import Remine
 from pytest_autogpt.engine.regrading import tasks_to_regrade
 from pytest_autogpt.evolution.engine import Batch, BatchOutcome, SetUp
 from pytest_autogpt.plugin.arguments import command_line
@@ -28,6 +29,8 @@ class BatchPlugin:
     """A plugin for one run. The controller lets it change the plan, and leaves its findings here."""
 
     asks_judges = False
+    limits_each_source = False
+    remine: Remine | None = None
 
     def __init__(self, on_task: Callable[[int], None] = lambda done: None) -> None:
         self._on_task = on_task
@@ -89,6 +92,37 @@ class CalibrationBatch(BatchPlugin):
         return replace(plan, mode="calibrate"), budget
 
 
+class ChosenBatch(BatchPlugin):
+    """Verifies just some tasks. `tasks` are those that the user's hooks leave of them."""
+
+    def __init__(self, tasks: Sequence[Task], on_task: Callable[[int], None]) -> None:
+        super().__init__(on_task)
+        self.tasks = list(tasks)
+
+    def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
+        wanted = {task.id for task in self.tasks}
+        self.tasks = [task for task in plan.tasks if task.id in wanted]
+        return replace(plan, tasks=self.tasks), budget
+
+
+class PreviewBatch(BatchPlugin):
+    """Renders one task's prompt, through the user's hooks and fixtures."""
+
+    def __init__(self, task: str) -> None:
+        super().__init__()
+        self._task = task
+        self.prompt: str | None = None
+
+    def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
+        if not (tasks := [task for task in plan.tasks if task.id == self._task]):
+            raise AutogptError(f"No agent gets the task {self._task}: pytest_autogpt_modify_tasks leaves it out.")
+        return replace(plan, mode="preview", tasks=tasks), budget
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        super().pytest_runtest_logreport(report)
+        self.prompt = properties_of(report.user_properties).get("prompt")
+
+
 class RegradeBatch(BatchPlugin):
     asks_judges = True
 
@@ -127,6 +161,12 @@ class PluginEngine:
         plugin = _TrialBatch(batch)
         self._run(plugin, {"limit": 0}, self._workers)
         return BatchOutcome.of(plugin.coordinator, plugin.lost, cut_by_budget=plugin.cut_by_budget)
+
+    def make_tasks(self, remine: Remine | None) -> None:
+        """Bring the stored tasks up to date, with the user's hooks at hand for the run of the tests that this takes."""
+        plugin = BatchPlugin()
+        plugin.remine = remine
+        self._run(plugin, {"agent": "noop", "verify_only": True}, ["--collect-only"])
 
     def run_for_free(self, plugin: BatchPlugin) -> None:
         """Run items that start no agent, unless as a judge."""

@@ -12,18 +12,18 @@ from filelock import FileLock, Timeout
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.registry import DRY_RUNS
-from pytest_autogpt.analysis.selection import task_aliases
+from pytest_autogpt.analysis.aliases import task_aliases, task_edits
 from pytest_autogpt.core.config import FOLDER, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.engine import fingerprint, project
 from pytest_autogpt.engine.arms import HALVES, arm_of, audit_arms, parts_to_audit
 from pytest_autogpt.engine.coordinator import RunCoordinator, budget_for, open_run
 from pytest_autogpt.engine.first_config import ensure_config
-from pytest_autogpt.engine.plan import Plan, other_checkouts
+from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import RecoveryStore, recover
 from pytest_autogpt.engine.regrading import rivals_of
 from pytest_autogpt.engine.revisions import Arm, SetUpKeys
@@ -37,8 +37,9 @@ from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
 from pytest_autogpt.plugin.isolation import start_folder
 from pytest_autogpt.plugin.question import Question
 from pytest_autogpt.plugin.reporting import Reporter
-from pytest_autogpt.plugin.worker import WorkerPlugin, set_properties, slots_of
+from pytest_autogpt.plugin.worker import WorkerPlugin, prepare_snapshot, set_properties, slots_of
 from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.history.files import other_checkouts
 from pytest_autogpt.tasks.history.miner import resolve_tip
 
 
@@ -145,8 +146,13 @@ class Controller:
         self.store = store = Store(git.path)
         config.add_cleanup(store.close)
         store.check()
-        mined, mining = project.current_tasks(git, store, TestSettings.of(settings))
-        tasks = planning.limit_tasks(config, planning.edit_tasks(config, mined))
+        remine = self.batch.remine if self.batch else None
+        mined, mining = project.current_tasks(git, store, settings, remine, partial(prepare_snapshot, config))
+        edits = task_edits(git, store)
+        mined = edits.applied_to(mined)
+        edited = planning.edit_tasks(config, mined)
+        tasks = planning.limit_tasks(config, edited, for_each_source=bool(self.batch and self.batch.limits_each_source))
+        self.warnings += [*edits.warnings, *planning.unused_sources(edited, tasks)]
         refuse_twins(git, tasks, variants)
         if not option.collectonly:
             # Evolution holds a lock of its own, and its arms are no one else's.

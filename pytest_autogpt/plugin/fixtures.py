@@ -105,6 +105,13 @@ def _autogpt_calibrated(request: pytest.FixtureRequest, _autogpt_steps: FixtureS
         return verification
 
 
+@pytest.fixture
+def _autogpt_prompt(request: pytest.FixtureRequest, _autogpt_steps: FixtureSteps) -> str:
+    with _as_harness_error(request):
+        set_properties(request.node, prompt=_autogpt_steps.prompt)
+        return _autogpt_steps.prompt
+
+
 @contextlib.contextmanager
 def _skipping(request: pytest.FixtureRequest, steps: Steps) -> Iterator[None]:
     """Skip the item if its task is invalid or its trial may not start."""

@@ -14,13 +14,16 @@ from pytest_autogpt.engine.plan import Plan, Slot
 from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.reports.terminal import describe_difference
 from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.funnel import more_sources
+from pytest_autogpt.tasks.overlaps import Overlaps
 
 
 class Forecast:
     def __init__(self, coordinator: RunCoordinator, plan: Plan, store: Store, chosen: Sequence[Slot]) -> None:
         self._plan, self._store, self._cap = plan, store, coordinator.budget.cap
         invalid = {task for task, found in store.verifications(plan.config.bench).newest().items() if not found.valid}
-        self._slots = [slot for slot in chosen if slot.task.id not in invalid]
+        overlaps = Overlaps(plan.tasks, lambda task: task.id not in invalid)
+        self._slots = [s for s in chosen if s.task.id not in invalid and not overlaps.run_instead_of(s.task)]
         alike = {arm.revision.id: self._alike(arm) for arm in plan.arms}
         guesses = [
             _likelihood(slot, coordinator.trials.stored.paid_for(slot.key), alike[slot.key.revision])
@@ -46,6 +49,8 @@ class Forecast:
                 f"{self._likely['perhaps']} of those ran before a change to their commits or your hooks, "
                 "and will be replayed if the agent would get just the same"
             )
+        if self._likely["reworded"]:
+            yield f"{self._likely['reworded']} of those have a changed prompt in tasks.toml, and are paid for again"
         yield from self._about_revisions({slot.key.revision for slot in paid})
         if not paid:
             return
@@ -103,14 +108,19 @@ class Forecast:
         is_ratio = objective in AMOUNTS
         effect = tasks and (stats.smallest_saving if is_ratio else stats.smallest_effect)(tasks, repeats, alpha)
         if not effect:
-            return f"{what} on {count(tasks, 'task')} is too small to detect any effect"
+            is_all = len(self._plan.tasks) == self._store.task_count()
+            cure = more_sources(self._plan.config.bench.sources) if is_all else ""
+            return f"{what} on {count(tasks, 'task')} is too small to detect any effect{cure and f'. {cure}'}"
         size = f"{effect:.0%} in {objective}" if is_ratio else f"{effect * 100:.0f} points"
         return f"the smallest effect that {what} on {tasks} tasks could detect is about {size}"
 
 
-def _likelihood(slot: Slot, paid: Sequence[Trial], alike: set[str]) -> Literal["stored", "perhaps", "new"]:
+def _likelihood(slot: Slot, paid: Sequence[Trial], alike: set[str]) -> Literal["stored", "perhaps", "reworded", "new"]:
     """Guess, without building its inputs, whether a slot will be replayed. `alike` are revisions that may match."""
-    revision = slot.arm.revision
+    revision, worded_alike = slot.arm.revision, [trial for trial in paid if trial.reworded == slot.task.reworded]
+    if not worded_alike:
+        return "reworded" if any(trial.last_used(revision) for trial in paid) else "new"
+    paid = worded_alike
     shared = [t for t in paid if t.variant != revision.variant and {t.revision, *t.used} & alike]
     if any(trial.task == slot.task.id and (trial.last_used(revision) or trial in shared) for trial in paid):
         return "stored"

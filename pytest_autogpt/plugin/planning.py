@@ -1,6 +1,7 @@
 """Reading pytest's options and hooks into the parts of a plan."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -110,6 +111,8 @@ def set_up_judges(config: pytest.Config, settings: Config, git: Git) -> dict[str
 
 def edit_tasks(config: pytest.Config, mined: list[Task]) -> list[Task]:
     """Return the tasks as the user's hooks leave them."""
+    if not mined:
+        raise AutogptError("Every task is excluded in .autogpt/tasks.toml. Take some out of that file.")
     tasks = list(mined)
     config.hook.pytest_autogpt_modify_tasks(config=config, tasks=tasks)
     if not tasks:
@@ -117,11 +120,26 @@ def edit_tasks(config: pytest.Config, mined: list[Task]) -> list[Task]:
     return tasks
 
 
-def limit_tasks(config: pytest.Config, tasks: list[Task]) -> list[Task]:
+def limit_tasks(config: pytest.Config, tasks: list[Task], *, for_each_source: bool = False) -> list[Task]:
+    """Return the first tasks. One change from two sources counts once, since only one of its tasks will be run."""
     limit = DEFAULT_LIMIT if config.option.autogpt_limit is None else config.option.autogpt_limit
     # A task that is asked for by its id is run, however old.
     named = set(re.findall(r"\b[0-9a-f]{10}\b", " ".join([config.option.keyword, *config.args])))
-    return [task for number, task in enumerate(tasks) if not limit or number < limit or task.id in named]
+    counts, sources, chosen = Counter[str](), dict[str, str](), []
+    for task in tasks:
+        group = task.source if for_each_source else ""
+        if sources.get(task.change, task.source) != task.source:
+            chosen.append(task)
+        elif not limit or counts[group] < limit or task.id in named:
+            counts[group] += 1
+            sources[task.change] = task.source
+            chosen.append(task)
+    return chosen
+
+
+def unused_sources(tasks: Sequence[Task], chosen: Sequence[Task]) -> Iterator[str]:
+    for source in sorted({task.source for task in tasks} - {task.source for task in chosen}):
+        yield f"The limit leaves out every task of the source {source}. Raise it, or list that source earlier."
 
 
 def scripts_of(agent: Agent) -> dict[str, tuple[str, bytes]]:

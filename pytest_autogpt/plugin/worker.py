@@ -37,6 +37,10 @@ def slots_of(plan: Plan, node_ids: Iterable[str]) -> dict[str, Slot]:
     return {item: slot for item in node_ids if (slot := known.get(item.rpartition("[")[2].partition("]")[0]))}
 
 
+def prepare_snapshot(config: pytest.Config, snapshot: Snapshot, task: Task) -> None:
+    config.hook.pytest_autogpt_prepare_snapshot(config=config, task=task, snapshot=snapshot)
+
+
 def aim_at_anchor(config: pytest.Config, anchor: Path) -> None:
     """Collect our items in place of the project's tests. Node ids select, from whichever folder."""
     chosen = [f"{anchor}::{arg.partition('::')[2]}" for arg in config.args if "config.toml::" in arg]
@@ -49,7 +53,7 @@ class WorkerPlugin:
         self._worker = Worker(
             coordinator,
             plan,
-            prepare_hook=self._prepare_snapshot,
+            prepare_hook=partial(prepare_snapshot, config),
             find_agent=partial(find_agent, config),
             hook_checks=partial(hook_checks, config, plan.config),
             is_remote=str(root) != plan.repository,
@@ -107,6 +111,3 @@ class WorkerPlugin:
     @pytest.hookimpl(optionalhook=True)
     def pytest_json_runtest_metadata(self, item: pytest.Item) -> dict[str, object]:
         return {"autogpt": properties_of(item.user_properties)}
-
-    def _prepare_snapshot(self, snapshot: Snapshot, task: Task) -> None:
-        self.config.hook.pytest_autogpt_prepare_snapshot(config=self.config, task=task, snapshot=snapshot)

@@ -1,7 +1,7 @@
 """An audit's figures, and the sentences and table that tell them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_autogpt.agents.files.parts import Part
@@ -55,7 +55,8 @@ class Audit:
     warnings: list[str] = field(default_factory=list)
 
 
-def build_audit(parts: Sequence[Part], selection: Selection, config: Config) -> Audit:
+def build_audit(parts: Sequence[Part], selection: Selection, config: Config, made: Collection[str] = ()) -> Audit:
+    """`made` are the tasks that were made from today's code."""
     halves, tasks = selection.shown, sorted(selection.common)
     scope = CheckScope(config.checks, halves, tasks)
     figures = [Figures(each, scope, tasks) for each in halves]
@@ -76,6 +77,7 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config) -> 
     revisions = {name: history[-1] for name, history in selection.histories.items()}
     repeats = min((len(each.scored[task]) for each in halves for task in tasks), default=1)
     found = [warnings.missing_objective(config.bench.objective, scope)] * (objective != config.bench.objective)
+    found += warnings.made_tasks(tasks, made)
     found += [*warnings.drift(halves, revisions), *warnings.second_tries(halves), *warnings.about_checks(scope, halves)]
     return Audit(
         text=" ".join(_answer(rows, objective, scope, len(tasks), repeats)),

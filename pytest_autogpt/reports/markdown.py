@@ -18,6 +18,7 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
     yield from (HEADING, "")
     answer = report.recommendation
     yield from (f"**{escaped(answer.text)}** {escaped(answer.advice)}".strip(), "")
+    yield from (escaped(report.unflagged.text), "") if report.unflagged else ()
     yield from (*(f"- {_code(each.name)}: {escaped(str(each.setup))}" for each in report.variants), "")
     for each in report.comparisons:
         if report.objective == "tests":
@@ -25,6 +26,7 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
         yield from _table(tables.measures(each, report))
         yield from (line for note in tables.measure_notes(each) for line in (escaped(note), ""))
     yield from _table(tables.plain(report.variants))
+    yield from _table(tables.sources(report)) if report.sources else ()
     for warning in report.warnings:
         yield from (f"> {escaped(warning)}", "")
     yield from ("<details><summary>Intervals, errors, tokens and checks</summary>", "")

@@ -7,13 +7,15 @@ from pytest_autogpt.analysis.checks import CheckScope, CheckUse
 from pytest_autogpt.analysis.comparison import Comparison, compare
 from pytest_autogpt.analysis.measures import Figures, compare_measures
 from pytest_autogpt.analysis.recommendation import choose, objective_in_use
-from pytest_autogpt.analysis.selection import Selection, outcomes_of
+from pytest_autogpt.analysis.selection import Selection, never_solved, outcomes_of
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
 from pytest_autogpt.reports.recommendation import Recommendation, recommend
+from pytest_autogpt.reports.subsets import SourceRow, Unflagged, by_source, without_flagged
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.funnel import more_sources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,8 @@ class Report:
     variants: list[VariantRow] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     checks: dict[str, CheckUse] = field(default_factory=dict)
+    sources: list[SourceRow] = field(default_factory=list)
+    unflagged: Unflagged | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -49,13 +53,24 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
     if objective != bench.objective and comparisons:
         advice = f"{warnings.missing_objective(bench.objective, scope)} {recommendation.advice}"
         recommendation = replace(recommendation, advice=advice.strip())
+    if cure := _more_tasks(comparisons, objective, store, bench):
+        recommendation = replace(recommendation, advice=f"{recommendation.advice} {cure}".strip())
+        comparisons = [
+            replace(each, advice=f"{each.advice} {cure}") if each.tasks_needed else each for each in comparisons
+        ]
+    made = store.made_tasks()
     return Report(
         recommendation=recommendation,
         objective=objective,
         variants=[variant_row(each, selection.histories[each.name][-1]) for each in figures],
         comparisons=comparisons,
         checks=scope.uses,
+        sources=by_source(compared, made, objective) if compared else [],
+        unflagged=without_flagged(compared, comparisons, _flags(selection, store, bench), objective)
+        if comparisons
+        else None,
         warnings=[
+            *warnings.made_tasks(tasks, made),
             *_warnings(selection, store, bench, [each.name for each in compared]),
             *warnings.about_checks(scope, selection.shown),
             *warnings.ceiling(figures[0], objective, selection.histories[figures[0].name][-1]),
@@ -70,11 +85,28 @@ def _compare(baseline: Figures, variant: Figures, objective: str, comparisons: i
     return replace(on_tests, measures=compare_measures(baseline, variant, objective, comparisons))
 
 
+def _more_tasks(comparisons: Sequence[Comparison], objective: str, store: Store, bench: Bench) -> str:
+    """Return the cure for an open comparison that needs more tasks than there are."""
+    needed = max(
+        (each.measures[objective].tasks_needed or 0 for each in comparisons if objective in each.measures), default=0
+    )
+    return more_sources(bench.sources) if needed > store.task_count() else ""
+
+
+def _flags(selection: Selection, store: Store, bench: Bench) -> dict[str, tuple[str, ...]]:
+    flags = store.verifications(bench).flags()
+    return flags | {task: (*flags.get(task, ()), "never_solved") for task in never_solved(store, selection.aliases)}
+
+
 def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequence[str]) -> list[str]:
     baseline, *others = selection.shown
     revisions = {name: history[-1] for name, history in selection.histories.items()}
-    found = [*warnings.coverage(selection.shown, selection.common), *warnings.drift(selection.shown, revisions)]
+    found = [
+        *warnings.coverage(selection.shown, selection.common | selection.reworded),
+        *warnings.drift(selection.shown, revisions),
+    ]
     found += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])
+    found += warnings.reworded(selection)
     found += warnings.stale_grading(selection, bench)
     found += warnings.second_tries(selection.shown)
     if others and not baseline.scored:

@@ -72,3 +72,17 @@ def checks(report: Report) -> Rows:
             [words.label(CHECK + name, report.checks).removeprefix(CHECK), *cells, str(use.excused), str(use.broken)]
         )
     return rows
+
+
+def sources(report: Report) -> Rows:
+    """Return each source's pass rates, and each variant's change in the objective there."""
+    others = [each.variant for each in report.comparisons]
+    names = list(report.sources[0].pass_rates)
+    rows = [
+        ["source", "tasks", *(f"{name} solves" for name in names), *(f"{name}: {report.objective}" for name in others)]
+    ]
+    for each in report.sources:
+        found = (each.comparisons.get(name) for name in others)
+        changes = (f"{words.change(m)} ({words.interval(m)}), {m.verdict}" if m else "-" for m in found)
+        rows.append([each.name, str(each.tasks), *(percent(each.pass_rates[name]) for name in names), *changes])
+    return rows

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
-from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task, Verification
 from pytest_autogpt.core.text import count
 from pytest_autogpt.reports.terminal import describe_lost_tasks
-from pytest_autogpt.store import Store
-from pytest_autogpt.tasks.funnel import Funnel
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.fixes import Fix
+from pytest_autogpt.tasks.flags import MEANINGS, flags_of, is_thin
+from pytest_autogpt.tasks.funnel import Funnel, describe_funnels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +21,7 @@ class Row:
     """One entry of ``bench tasks --json``."""
 
     id: str
+    source: str
     commit: str
     date: str
     title: str
@@ -29,19 +33,41 @@ class Row:
     evidence: str
     targets: tuple[str, ...]
     environment: str | None
+    size: int | None = None
+    """The lines that its fix adds and removes in the source. None if that was not read."""
     flags: tuple[str, ...]
     split: Literal["train", "held_out"]
 
 
-def rows(tasks: Sequence[Task], verifications: Mapping[str, Verification], held_out: int) -> list[Row]:
-    """The newest `held_out` tasks are held out."""
-    return [_row(task, verifications.get(task.id), n < held_out) for n, task in enumerate(tasks)]
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """The options of ``bench tasks``."""
+
+    sources: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    status: str | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+
+    @property
+    def needs_fixes(self) -> bool:
+        return bool(self.flags) or (self.min_size, self.max_size) != (None, None)
+
+    def takes(self, row: Row) -> bool:
+        size = row.size or 0
+        return (
+            (not self.sources or row.source in self.sources)
+            and (not self.flags or not {*row.flags, "any" if row.flags else "none"}.isdisjoint(self.flags))
+            and self.status in (None, row.status)
+            and (self.min_size or 0) <= size <= (size if self.max_size is None else self.max_size)
+        )
 
 
-def _row(task: Task, found: Verification | None, is_held_out: bool) -> Row:
+def row_of(task: Task, found: Verification | None, *, is_held_out: bool) -> Row:
     known = found or Verification()
     return Row(
         id=task.id,
+        source=task.source,
         commit=task.commit,
         date=task.date,
         title=task.title,
@@ -52,40 +78,89 @@ def _row(task: Task, found: Verification | None, is_held_out: bool) -> Row:
         reason=known.reason,
         evidence=known.evidence,
         targets=known.fail_to_pass,
-        environment=found.environment.kind if found else None,
-        flags=known.flags,
+        environment=found.environment.kind if found and found.reason != "duplicate" else None,
+        flags=("thin_prompt",) * is_thin(task.prompt),
         split="held_out" if is_held_out else "train",
     )
 
 
+def with_fix(row: Row, task: Task, fix: Fix) -> Row:
+    return replace(row, size=fix.size, flags=tuple(flags_of(task, fix)))
+
+
 def table(listed: Sequence[Row]) -> Iterator[str]:
-    yield f"{'task':<12}{'date':<12}{'status':<17}title"
+    yield f"{'task':<12}{'source':<9}{'date':<12}{'size':>5}  {'status':<17}title"
     for row in listed:
         title = row.title if len(row.title) <= 70 else row.title[:67] + "..."
         flags = "".join(f" [{flag}]" for flag in (*row.flags, *["held out"] * (row.split == "held_out")))
-        yield f"{row.id:<12}{row.date[:10]:<12}{row.reason or row.status:<17}{title}{flags}"
+        size = "-" if row.size is None else row.size
+        yield f"{row.id:<12}{row.source:<9}{row.date[:10]:<12}{size:>5}  {row.reason or row.status:<17}{title}{flags}"
 
 
-def funnel(tasks: Sequence[Task], mined: Funnel, store: Store, bench: Bench) -> Iterator[str]:
-    stored = store.verifications(bench).newest()
-    verified = {task.id: stored[task.id] for task in tasks if task.id in stored}
+def legend(listed: Sequence[Row]) -> Iterator[str]:
+    yield "Size is the lines that the real fix adds and removes. `autogpt bench tasks ID` shows what the agent gets."
+    for flag, number in Counter(flag for row in listed for flag in row.flags).most_common():
+        yield f"{number:>7}  {flag}: {MEANINGS[flag]}"
+    yield ""
+
+
+def preview(row: Row, prompt: str, context: TaskContext, unstated: Sequence[str]) -> Iterator[str]:
+    """Yield one task as its agent will get it, with nothing of its fix."""
+    task = context.task
+    yield f"{row.id}  {row.source}  {count(row.size or 0, 'line')}  {row.reason or row.status}  {row.title}"
+    yield from (f"{flag}: {MEANINGS[flag]}" for flag in row.flags)
+    yield from (f"The hidden tests need this, which the prompt does not say: {each}" for each in unstated)
+    yield from ("", "----- the prompt ".ljust(80, "-"), prompt.rstrip("\n"), "", "----- the snapshot ".ljust(80, "-"))
+    changed = f", without the answer in {', '.join(task.source_files)}" if task.recipe else ""
+    yield f"The code of the commit {task.parent[:10]}{changed}, with no history. Each variant adds its agent files."
+    tests = ", ".join(task.test_files)
+    if not context.settings.hide_tests:
+        yield f"It has the task's tests: {tests}"
+    else:
+        yield f"It lacks {'these' if task.recipe else 'the changes to these'} test files: {tests}"
+
+
+def describe_pin(git: Git, commit: str, rev: str) -> Iterator[str]:
+    if commit:
+        is_old = git.resolve(rev) != commit
+        cure = " `autogpt bench mine --refresh` makes new ones, whose trials are paid for anew." * is_old
+        yield f"Tasks from today's code were made from the commit {commit[:10]}, and stay pinned to it.{cure}"
+
+
+def funnel(
+    tasks: Sequence[Task],
+    funnels: Mapping[str, Funnel],
+    verified: Mapping[str, Verification],
+    *,
+    excluded: int,
+    logs: Path,
+    notes: Sequence[str],
+) -> Iterator[str]:
     lost = {task: found for task, found in verified.items() if not found.valid}
     dated = sum(found.valid and found.environment.kind == "dated" for found in verified.values())
-    yield from mined.lines()
+    yield from describe_funnels(funnels)
+    if len(funnels) > 1:
+        yield from ("All sources:", f"{len(tasks) + excluded:>7}  tasks")
+    if excluded:
+        yield f"{-excluded:>7}  are excluded in .autogpt/tasks.toml"
     if len(verified) < len(tasks):
         yield f"{len(verified) - len(tasks):>7}  are not verified yet"
     for reason, number in Counter(found.reason for found in lost.values()).most_common():
-        yield f"{-number:>7}  {reason}"
-    yield f"{len(verified) - len(lost):>7}  valid" + (f", {dated} with the dependencies of their day" if dated else "")
+        yield f"{-number:>7}  {reason}" + ": they share a change or a function with a valid task" * (
+            reason == "duplicate"
+        )
+    valid = Counter(task.source for task in tasks if task.id in verified and task.id not in lost)
+    by_source = f" ({', '.join(f'{number} {name}' for name, number in valid.items())})" * (len(valid) > 1)
+    yield f"{valid.total():>7}  valid{by_source}" + (f", {dated} with the dependencies of their day" if dated else "")
     yield ""
-    yield from describe_lost_tasks(lost, store.verifications(bench).logs)
-    yield from dict.fromkeys(note for found in verified.values() for note in found.notes)
-    if quoting := [task for task, found in verified.items() if found.valid and found.flags]:
+    yield from describe_lost_tasks({task: found for task, found in lost.items() if found.reason != "duplicate"}, logs)
+    yield from dict.fromkeys([*(note for found in verified.values() for note in found.notes), *notes])
+    if quoting := [task for task, found in verified.items() if found.valid and "prompt_quotes_fix" in found.flags]:
         yield (
             f"The prompt quotes lines of the fix in {count(len(quoting), 'task')} ({', '.join(quoting[:5])}). "
-            "`autogpt bench mine --title-only` gives less away."
+            'prompts = "full" takes such lines out, and `autogpt bench mine --title-only` gives less away.'
         )
-    if len(verified) > len(lost):
+    if valid:
         yield "Next: autogpt bench run --agent oracle -n auto"
     else:
         yield "Next: autogpt doctor" if verified else "Next: autogpt bench verify -n auto"

@@ -36,6 +36,7 @@ def score_table(scores: Sequence[Score]) -> list[str]:
 def render_report(report: Report) -> Iterator[str]:
     """Yield the answer first, and the evidence under it."""
     yield from wrapped(f"{report.recommendation.text} {report.recommendation.advice}".strip())
+    yield from wrapped(report.unflagged.text if report.unflagged else "")
     yield ""
     width = max(len(each.name) for each in report.variants)
     yield from (f"{each.name:<{width}}  {each.setup}" for each in report.variants)
@@ -48,6 +49,8 @@ def render_report(report: Report) -> Iterator[str]:
     yield from ("", *columns(tables.details(report.variants), [NAME_WIDTH]))
     if report.checks:
         yield from ("", *columns(tables.checks(report), [NAME_WIDTH]))
+    if report.sources:
+        yield from ("", *columns(tables.sources(report), [NAME_WIDTH]))
     for warning in report.warnings:
         yield from ("", *wrapped(warning))
 

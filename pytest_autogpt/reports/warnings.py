@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.checks import CheckScope
@@ -22,7 +22,7 @@ _CHECK_FLAGS = {
     "unchecked": "made a check give no answer. It is not blamed, and no verdict in its favour rests on it",
     "addresses_judge": "has text that may be meant to sway the judge",
 }
-_CHANGES_THE_TASK = ("setup_cmd", "env", "hide_tests", "title_only")
+_CHANGES_THE_TASK = ("setup_cmd", "env", "hide_tests", "title_only", "prompts")
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
 
@@ -36,6 +36,24 @@ def coverage(shown: Sequence[Outcomes], common: set[str]) -> Iterator[str]:
         yield (
             f"Scored on the {count(len(common), 'task')} that every variant has. {fewest.name} limits that set, "
             f"with {len(fewest.scored)}: run it on the rest, or name the other variants only."
+        )
+
+
+def made_tasks(tasks: Collection[str], made: Collection[str]) -> Iterator[str]:
+    if number := sum(task in made for task in tasks):
+        which = (
+            "The tasks were"
+            if number == len(tasks)
+            else f"Of the {len(tasks)} tasks, {number} {'was' if number == 1 else 'were'}"
+        )
+        yield f"{which} made from today's code. Results on made tasks are not known to predict those on real ones."
+
+
+def reworded(selection: Selection) -> Iterator[str]:
+    if selection.reworded:
+        yield (
+            f"Left out {count(len(selection.reworded), 'task')} on which the variants had different prompts, because "
+            "tasks.toml changed between their runs. Run the older ones again."
         )
 
 

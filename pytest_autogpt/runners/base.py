@@ -11,6 +11,9 @@ from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.runners.settings import Merger
 
+Detail = Literal["outcomes", "failures", "calls"]
+"""What is wanted of a run: just which tests pass, also why the others fail, or also `Results.calls`."""
+
 
 class TestRunner(Protocol):
     """All that is known of one way to run tests. A subclass needs `name`, `recognises` and `read`."""
@@ -56,6 +59,10 @@ class TestRunner(Protocol):
 
     def prepare(self, snapshot: Snapshot, tree: Tree, report: Path) -> dict[str, str]:
         """Write any helper files beside `report`, and return the variables to add for the run."""
+        return {}
+
+    def adapt(self, detail: Detail, snapshot: Snapshot, report: Path, variables: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that make it report in this `detail`, given those from `prepare`. It need not."""
         return {}
 
     def protected_modules(self, own: set[str], imported: Collection[str]) -> set[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_autogpt.execution.logs import LOG_LIMIT, capped, without_colour
 from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runners.results import Results
 
@@ -18,19 +19,19 @@ _FILE_LIMIT = "ulimit -S -f 1000000 2>/dev/null"
 _STREAM_LIMIT = 200_000_000
 
 
-def run_tests(test_cmd: str, prepared: PreparedWorkspace, files: Sequence[str], timeout: float) -> Results:
+def run_tests(
+    test_cmd: str, prepared: PreparedWorkspace, files: Sequence[str], timeout: float, detail: Detail = "failures"
+) -> Results:
     """Run `files`, or with none the whole suite."""
     runner, report = runner_for(test_cmd), prepared.workspace.root / "results" / "report"
     shutil.rmtree(report.parent, ignore_errors=True)
     report.parent.mkdir()
     command = shell_command(test_cmd, files, report)
+    variables = runner.prepare(prepared.snapshot, prepared.tree, report)
+    variables |= runner.adapt(detail, prepared.snapshot, report, variables)
     process = replace(
         prepared.process(["/bin/sh", "-c", f"{_FILE_LIMIT}\n{command}"], logs="results", timeout=timeout),
-        env={
-            "PYTHONHASHSEED": "0",
-            **prepared.snapshot.env,
-            **runner.prepare(prepared.snapshot, prepared.tree, report),
-        },
+        env={"PYTHONHASHSEED": "0", **prepared.snapshot.env, **variables},
         limit=_STREAM_LIMIT if runner.reports_on_stdout else LOG_LIMIT,
     )
     done = prepared.executor.run(process)

@@ -16,12 +16,13 @@ from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners import settings
-from pytest_autogpt.runners.base import TestRunner, starts_program
-from pytest_autogpt.runners.results import Results
+from pytest_autogpt.runners.base import Detail, TestRunner, starts_program
+from pytest_autogpt.runners.results import Calls, Place, Results
 
 RECORDER_FILE = Path(__file__).with_name("recorder.py")
 RECORDER_MODULE = "_autogpt_recorder"
 
+_TRACER_MODULE = "_autogpt_tracer"
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
 _START_UP_MODULES = {"sitecustomize", "usercustomize"}
 _RUNNER_MODULES = {
@@ -94,6 +95,7 @@ class Pytest(TestRunner):
         results = Results()
         stages: dict[str, set[str]] = {"call": set(), "teardown": set()}
         skips: Counter[str] = Counter()
+        functions: list[Place] = []
         outcomes = {"failed": results.failed, "skipped": results.skipped, "broken": results.broken}
         for record in json_lines(report):
             event = record.get("event", "")
@@ -103,6 +105,12 @@ class Pytest(TestRunner):
                 outcomes[event].setdefault(record["test"], record["output"])
             elif event == "subtest_skipped":
                 skips[record["test"]] += 1
+            elif event == "called":
+                results.calls = results.calls or Calls()
+                functions += map(tuple, record["new"])
+                for file, numbers in record["called"].items():
+                    callers = results.calls.by_import if file else results.calls.by_test
+                    callers.setdefault(file or record["test"], set()).update(functions[n] for n in numbers)
             elif event == "finished":
                 results.imported = tuple(name for name in record["imported"] if name not in sys.stdlib_module_names)
                 results.plugin_files = tuple(record["plugin_files"])
@@ -123,6 +131,16 @@ class Pytest(TestRunner):
             "PYTEST_ADDOPTS": f"{shlex.join(options)} {before['PYTEST_ADDOPTS'] or ''}",
             "AUTOGPT_RECORDER": json.dumps({"results": str(report), "snapshot": str(snapshot.path), "restore": before}),
         }
+
+    def adapt(self, detail: Detail, snapshot: Snapshot, report: Path, variables: Mapping[str, str]) -> dict[str, str]:
+        if detail == "failures":
+            return {}
+        if detail == "outcomes":
+            # pytest's own tracebacks parse every file on the way, anew for each failure.
+            return {"PYTEST_ADDOPTS": f"{variables['PYTEST_ADDOPTS']} --tb=native"}
+        shutil.copyfile(RECORDER_FILE.with_name("tracer.py"), report.with_name(f"{_TRACER_MODULE}.py"))
+        options = f"-p {_TRACER_MODULE} {variables['PYTEST_ADDOPTS']}"
+        return {"AUTOGPT_TRACER": str(snapshot.path), "PYTEST_ADDOPTS": options}
 
     def protected_modules(self, own: set[str], imported: Collection[str]) -> set[str]:
         return {*_RUNNER_MODULES, *imported} - own | _START_UP_MODULES

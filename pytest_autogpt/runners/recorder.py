@@ -134,5 +134,5 @@ def pytest_cmdline_main(config: Any) -> Any:
 
 def pytest_configure(config: Any) -> None:
     if _orders:
-        config.pluginmanager.register(Recorder(config, _orders["results"], _orders["snapshot"]))
+        config.pluginmanager.register(Recorder(config, _orders["results"], _orders["snapshot"]), "autogpt-recorder")
         _orders.clear()

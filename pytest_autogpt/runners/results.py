@@ -9,6 +9,18 @@ OUTPUT_LIMIT = 2000
 """How many characters of a failed test's output are kept."""
 
 
+Place = tuple[str, int]
+"""The file and first line of a function."""
+
+
+@dataclass
+class Calls:
+    """The functions that were called, by the test that was running, or else by the file that was being imported."""
+
+    by_test: dict[str, set[Place]] = field(default_factory=dict)
+    by_import: dict[str, set[Place]] = field(default_factory=dict)
+
+
 @dataclass(kw_only=True)
 class Results:
     """Which tests passed, failed or were skipped in one run, and how the run went."""
@@ -24,6 +36,8 @@ class Results:
     setup_error: str = ""
     imported: tuple[str, ...] = ()
     plugin_files: tuple[str, ...] = ()
+    calls: Calls | None = None
+    """What a traced run saw."""
 
     @property
     def ran(self) -> bool:

@@ -70,6 +70,14 @@ class Store:
                 self._db.query("REPLACE INTO meta VALUES (?, ?)", (key, to_json(value)))
                 write_whole(self.folder / f"{key}.json", to_json(value).encode())
 
+    def made_tasks(self) -> dict[str, str]:
+        """Return the source of each task that has trials and was made from today's code."""
+        tried = "SELECT id, json_extract(data, '$.source') FROM marks JOIN tasks ON task = id WHERE mark = ''"
+        return dict(self._db.query(f"{tried} AND json_extract(data, '$.recipe') NOT NULL"))
+
+    def task_count(self) -> int:
+        return int(self._db.query("SELECT count(position) FROM tasks")[0][0])
+
     def tried_tasks(self) -> set[str]:
         return {task for (task,) in self._db.query("SELECT task FROM marks WHERE mark = ''")}
 
@@ -145,6 +153,12 @@ class Store:
         used = "SELECT trial FROM uses WHERE revision IN (SELECT value FROM json_each(?))"
         found = self._db.records(Trial, f"SELECT data FROM trials WHERE id IN ({used})", to_json(list(revisions)))
         return sorted(found, key=lambda trial: trial.started)
+
+    def tallies(self) -> list[tuple[str, str, str | None, int]]:
+        """Return how many trials there are of each variant and task, by the reason of their verdict."""
+        keys = "json_extract(data, '$.variant', '$.task', '$.verdict.reason')"
+        rows = self._db.query(f"SELECT {keys} AS keys, count(*) FROM trials GROUP BY keys")
+        return [(*json.loads(keys), number) for keys, number in rows]
 
     def trial(self, name: str) -> Trial | None:
         return next(iter(self._db.records(Trial, "SELECT data FROM trials WHERE id = ?", name)), None)

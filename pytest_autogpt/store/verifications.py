@@ -1,5 +1,7 @@
 """The stored verifications of one choice of test and environment settings."""
 
+import json
+
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest
@@ -26,6 +28,11 @@ class VerificationTable:
         )
         with self._db.faults_explained():
             return {task: from_json(data, Verification) for task, data in dict(rows).items()}
+
+    def flags(self) -> dict[str, tuple[str, ...]]:
+        """Return the flags of each task's newest verification. This is much quicker than `newest`."""
+        statement = "SELECT task, json_extract(data, '$.flags') FROM verifications WHERE settings = ? ORDER BY rowid"
+        return {task: tuple(json.loads(flags or "[]")) for task, flags in self._db.query(statement, [self._settings])}
 
     def by_content(self, conditions: str, content: str) -> Verification | None:
         return self._last("conditions = ?", f"{conditions}:{content}")

@@ -17,7 +17,8 @@ _PATCH, _ORIGIN = "patch:", "origin:"
 
 
 def marks_of(git: Git, task: Task) -> set[str]:
-    return {*_patch_marks(git, [task]).values(), *_origin_marks(git, [task]).values()}
+    """A made task needs none, since its `change` is the same after a refresh."""
+    return set() if task.recipe else {*_patch_marks(git, [task]).values(), *_origin_marks(git, [task]).values()}
 
 
 def same_changes(

@@ -7,10 +7,11 @@ from pytest_autogpt.agents.files.names import agent_paths, is_agent_file
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Sources, Task, Verification
 from pytest_autogpt.core.settings import TestSettings
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import Tree, overlaid, text_of
 from pytest_autogpt.execution.patch import apply_patch
 from pytest_autogpt.execution.python.roots import import_roots
 from pytest_autogpt.runners.registry import runner_for
+from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.layout import Layout
 from pytest_autogpt.tasks.protection import Protection
 
@@ -39,7 +40,17 @@ class TaskContext:
     @property
     def shown(self) -> Tree:
         """The tree that the agent starts from, and so the one that its patch applies to."""
-        return self.before if self.settings.hide_tests else self.start
+        return self._without_tests if self.settings.hide_tests else self.start
+
+    @cached_property
+    def _without_tests(self) -> Tree:
+        """Today's code has a made task's tests already, so their files are taken out."""
+        return overlaid(self.before, dict.fromkeys(self.task.test_files)) if self.task.recipe else self.before
+
+    @cached_property
+    def fix(self) -> Fix:
+        paths = self.task.source_files
+        return Fix(*({path: text_of(tree, path) for path in paths} for tree in (self.before, self.fixed)))
 
     def patched(self, patch: bytes) -> Tree:
         """Return the tree that an agent left. The last one is kept, since grading and the checks both want it."""

@@ -1,9 +1,7 @@
-"""Counting how many commits became tasks, and why the others did not."""
+"""Counting how many commits or functions became tasks, and why the others did not."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Self
 
 FILTERS = {
     "in_task": "are part of a merged branch that is one task",
@@ -17,42 +15,60 @@ FILTERS = {
     "duplicate": "repeat another change",
     "formatting": "change only formatting",
     "no_message": "have no message to make a prompt from",
+    "conflict": "no longer come out of today's code",
+    "depended_on": "would leave names undefined",
+    "trivial": "are trivial",
+    "too_long": "are too long",
+    "helper": "are helpers, which go with the function that they serve",
+    "untested": "are reached by no test",
+    "central": "are needed by nearly every test, or to import the code",
+    "copied": "have a copy elsewhere in the repository",
+    "over_limit": "are over --limit",
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Funnel:
-    """The number of commits that were read, that each filter dropped, and that became tasks."""
+    """The number of things that a source looked at, that each filter dropped, and that became tasks."""
 
     commits: int = 0
+    """How many it looked at."""
+    looked_at: str = "commits read"
     tasks: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     shallow: bool = False
 
-    @classmethod
-    def total(cls, funnels: Sequence[Self]) -> Self:
-        return cls(
-            commits=sum(each.commits for each in funnels),
-            tasks=sum(each.tasks for each in funnels),
-            dropped=dict(sum((Counter(each.dropped) for each in funnels), Counter())),
-            shallow=any(each.shallow for each in funnels),
-        )
-
     def lines(self) -> list[str]:
-        lines = [f"{self.commits:>7}  commits read"]
+        lines = [f"{self.commits:>7}  {self.looked_at}"]
         lines += [f"{-self.dropped[key]:>7}  {text}" for key, text in FILTERS.items() if self.dropped.get(key)]
         lines.append(f"{self.tasks:>7}  tasks")
         if self.shallow:
             lines.append("This is a shallow clone, so older commits are missing. Run `git fetch --unshallow`.")
         return lines
 
-    def explain_no_tasks(self) -> str:
-        lines = ["No tasks: a task is a commit that changes both source and runnable tests.", *self.lines()]
-        if not self.commits:
-            lines.append("Give `autogpt bench mine` an earlier --since, or none.")
-        elif not self.shallow:
-            lines.append(
-                "If tests or source were not recognised, set test_cmd, test_globs or source_globs "
-                "in .autogpt/config.toml."
-            )
-        return "\n".join(lines)
+
+def more_sources(listed: Collection[str]) -> str:
+    """Return the sentence that names the sources which would give more tasks, or "" if all are in use."""
+    if not (unused := [name for name in ("undone", "removed") if name not in listed]):
+        return ""
+    wanted = ", ".join(f'"{name}"' for name in (*listed, *unused))
+    return f"For more tasks, made from today's code, set sources = [{wanted}] under [bench] in the config."
+
+
+def describe_funnels(funnels: Mapping[str, Funnel]) -> Iterator[str]:
+    for name, funnel in funnels.items():
+        yield from [f"The source {name}:"] * (list(funnels) != ["history"])
+        yield from funnel.lines()
+
+
+def explain_no_tasks(funnels: Mapping[str, Funnel]) -> str:
+    history = funnels.get("history")
+    opening = "No tasks: a task is a commit that changes both source and runnable tests." if history else "No tasks."
+    lines = [opening, *describe_funnels(funnels)]
+    if history and not history.commits:
+        lines.append("Give `autogpt bench mine` an earlier --since, or none.")
+    elif not (history and history.shallow):
+        lines.append(
+            "If tests or source were not recognised, set test_cmd, test_globs or source_globs in .autogpt/config.toml."
+        )
+    return "\n".join(filter(None, [*lines, more_sources(funnels)]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from pytest_autogpt.core.records import InvalidReason
+from pytest_autogpt.core.records import Environment, InvalidReason, Verification
 from pytest_autogpt.core.trees import SUBMODULE, Tree
 from pytest_autogpt.execution.logs import MISSING_DEPENDENCY, decisive_line
 from pytest_autogpt.runners.results import Results
@@ -28,6 +28,16 @@ def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tu
         elif any(file.data.startswith(b"version https://git-lfs.") for file in tree.values()):
             advice = "Snapshots hold Git LFS pointers, not their content: copy those files in setup_cmd."
     return reason, evidence[:300], advice
+
+
+def unloadable(before: Results, environment: Environment) -> Verification:
+    """Return the verification of a task whose tests cannot even be loaded once its function is taken out."""
+    return Verification(
+        reason="breaks_import",
+        evidence=decisive_line("\n".join(before.broken.values()) or before.log)[:300],
+        advice="Nothing to change: the code does not load or build without these functions.",
+        environment=environment,
+    )
 
 
 def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, str]:

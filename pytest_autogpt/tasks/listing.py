@@ -1,11 +1,15 @@
 """A task's files, as they are sent to a worker."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from pytest_autogpt.core.git import blob_ids, files_of
+from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.core.git import Git, StoredFiles, blob_ids, files_of
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Sources, Task
+
+_NEVER_COPIED = re.compile(rf"(^|/)({re.escape(FOLDER)}|\.git|\.\.)(/|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,10 +18,21 @@ class Listing:
 
     before: dict[str, tuple[str, str]]
     changes: dict[str, tuple[str, str] | None]
+    contents: dict[str, bytes] = field(default_factory=dict)
+    """The files that are in no commit, by the id that stands for each."""
 
     def content_key(self, task: Task) -> str:
         """Return the key of the task's verification, which no commit id or message is part of."""
-        return digest([self, task.test_files, task.source_files])
+        return digest([{"before": self.before, "changes": self.changes}, task.test_files, task.source_files])
+
+    def files_before(self, git: Git) -> StoredFiles:
+        made = {path: entry for path, entry in self.before.items() if entry[1] in self.contents}
+        return StoredFiles(git, self.before, files_of(made, self.contents))
+
+
+def snapshot_entries(git: Git, commit: str) -> dict[str, tuple[str, str]]:
+    """Return the mode and object id of each of a commit's files that a snapshot may have."""
+    return {path: entry for path, entry in git.entries(commit).items() if not _NEVER_COPIED.search(path)}
 
 
 class SourceReader:
@@ -30,7 +45,7 @@ class SourceReader:
     def read(self, listing: Listing) -> Sources:
         written = {path: entry for path, entry in listing.changes.items() if entry}
         wanted = blob_ids([*listing.before.values(), *written.values()])
-        blobs = {name: self._blobs[name] for name in wanted if name in self._blobs}
+        blobs = {name: self._blobs[name] for name in wanted if name in self._blobs} | listing.contents
         if missing := [name for name in wanted if name not in blobs]:
             blobs |= self._read_blobs(missing)
         self._blobs = blobs

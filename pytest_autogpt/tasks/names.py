@@ -2,18 +2,35 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 from pytest_autogpt.core.trees import text_of
 from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.fixes import parse_python
 
-_WORD = re.compile(r"[^\W\d]\w*")
 _DECLARED = re.compile(
     r"\b(?:function\*?|class|const|let|var|type|interface|enum|struct|trait|fn|def|func(?: \([^)]*\))?)\s+(\w+)"
     r"|^\s+(\w+)\??(?::\s|\s+[\w\[\]*.]+$)",
     re.MULTILINE,
 )
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A name, and how other code reaches it: by importing it, after a dot, or as a keyword argument."""
+
+    name: str
+    kind: Literal["global", "member", "parameter"] = "global"
+    owner: str = ""
+    """The class of a member, or the function of a parameter, with its own class if it has one."""
+
+    @property
+    def label(self) -> str:
+        if self.kind == "parameter":
+            return f"the parameter `{self.name}` of `{self.owner}`"
+        return f"`{self.owner}.{self.name}`" if self.owner else f"`{self.name}`"
 
 
 def introduced(context: TaskContext) -> tuple[str, ...]:
@@ -23,7 +40,9 @@ def introduced(context: TaskContext) -> tuple[str, ...]:
     """
     names = set()
     for path in context.task.source_files:
-        old, new = (set(_definitions(path, text_of(tree, path)).values()) for tree in (context.before, context.fixed))
+        old, new = (
+            {d.name for d in definitions(path, text_of(tree, path))} for tree in (context.before, context.fixed)
+        )
         names |= new - old
 
     def is_old(name: str) -> bool:
@@ -33,59 +52,42 @@ def introduced(context: TaskContext) -> tuple[str, ...]:
     return tuple(sorted(name for name in names if not is_old(name)))
 
 
-def needed_by_tests(context: TaskContext) -> Iterator[str]:
-    """Yield a description of each name or file that the fix introduces and the task's tests mention.
-
-    An agent could not guess how these are spelt.
-    """
-    changed = [path for path in context.fixed if context.before.get(path) != context.fixed[path]]
-    used = {
-        word
-        for path in changed
-        if context.layout.role(path) == "test"
-        for word in _WORD.findall(context.fixed[path].text)
-    }
-    for path in context.task.source_files:
-        module = re.sub(r"(/__init__|/index|/mod)?\.\w+$", "", path).rpartition("/")[2]
-        if path in context.fixed and path not in context.before and module in used:
-            yield f"the file {path}"
-        old, new = (_definitions(path, text_of(tree, path)) for tree in (context.before, context.fixed))
-        for label, name in new.items():
-            if label not in old and name in used:
-                yield f"{label} in {path}"
+def definitions(path: str, code: str) -> list[Definition]:
+    if module := parse_python(path, code):
+        return list(dict.fromkeys(_python_definitions(module, "", local=False)))
+    return list(dict.fromkeys(_other_definitions(code)))
 
 
-def _definitions(path: str, code: str) -> dict[str, str]:
-    """Return a label for each thing that `code` defines, mapped to the name by which a test would use it."""
-    if path.endswith(".py"):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return dict(_python_definitions(ast.parse(code), "", local=False))
-        except (SyntaxError, ValueError):
-            pass
-    names = (declared or member for declared, member in _DECLARED.findall(code))
-    return {f"`{name}`": name for name in names}
+def _other_definitions(code: str) -> Iterator[Definition]:
+    for found in _DECLARED.finditer(code):
+        is_indented = code[code.rfind("\n", 0, found.end()) + 1] in " \t"
+        if found[2] or not is_indented:
+            yield Definition(found[1] or found[2], "member" if found[2] else "global")
+        elif not re.match(r"const|let|var", found[0]):
+            yield Definition(found[1], "member")
 
 
-def _python_definitions(parent: ast.AST, scope: str, *, local: bool) -> Iterator[tuple[str, str]]:
+def _python_definitions(parent: ast.AST, owner: str, *, local: bool) -> Iterator[Definition]:
+    def defined(name: str) -> Definition:
+        return Definition(name, "member" if owner else "global", owner)
+
     for node in ast.iter_child_nodes(parent):
         match node:
             case ast.ClassDef(name=name) if not local:
-                yield f"`{scope}{name}`", name
-                yield from _python_definitions(node, f"{scope}{name}.", local=False)
+                yield defined(name)
+                yield from _python_definitions(node, f"{owner}.{name}".lstrip("."), local=False)
             case ast.FunctionDef(name=name, args=args) | ast.AsyncFunctionDef(name=name, args=args) if not local:
-                yield f"`{scope}{name}`", name
+                yield defined(name)
                 for argument in (each.arg for each in [*args.args, *args.kwonlyargs]):
                     if argument not in ("self", "cls"):
-                        yield f"the parameter `{argument}` of `{scope}{name}`", argument
-                yield from _python_definitions(node, scope, local=True)
+                        yield Definition(argument, "parameter", f"{owner}.{name}".lstrip("."))
+                yield from _python_definitions(node, owner, local=True)
             case ast.Name(id=name, ctx=ast.Store()) if not local:
-                yield f"`{scope}{name}`", name
+                yield defined(name)
             case ast.Attribute(value=ast.Name(id="self"), attr=name, ctx=ast.Store()):
-                yield f"`{scope}{name}`", name
+                yield defined(name)
             case ast.ImportFrom(names=names, level=level) if not local:
                 # Only what is exported again: `import x as x`, or from the package's own modules.
-                for alias in (each for each in names if level or each.asname):
-                    yield f"`{alias.asname or alias.name}`", alias.asname or alias.name
+                yield from (Definition(each.asname or each.name) for each in names if level or each.asname)
             case _:
-                yield from _python_definitions(node, scope, local=local)
+                yield from _python_definitions(node, owner, local=local)

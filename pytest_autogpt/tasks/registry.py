@@ -1,37 +1,34 @@
 """The task sources, and functions that ask the right one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
+from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Sources, Task
-from pytest_autogpt.core.settings import TestSettings
-from pytest_autogpt.runners.registry import runner_for
-from pytest_autogpt.tasks.funnel import Funnel
+from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.history import HistorySource
 from pytest_autogpt.tasks.listing import Listing, SourceReader
-from pytest_autogpt.tasks.source import MineOptions, TaskSource
+from pytest_autogpt.tasks.made.removed import RemovedSource
+from pytest_autogpt.tasks.made.undone import UndoneSource
+from pytest_autogpt.tasks.source import TaskSource
 
 SOURCES: list[TaskSource] = [
     HistorySource(),
+    UndoneSource(),
+    RemovedSource(),
 ]
 
 
-def state_of_sources(git: Git, settings: TestSettings, options: MineOptions) -> str:
-    """Return a key that changes whenever `find_tasks` could give other tasks."""
-    layout = [runner_for(settings.test_cmd).name, settings.test_globs, settings.source_globs]
-    return digest([layout, {source.name: source.state(git, options) for source in SOURCES}])
-
-
-def find_tasks(
-    git: Git, settings: TestSettings, options: MineOptions, progress: Callable[[int], None]
-) -> tuple[list[Task], Funnel]:
-    found = [source.find(git, settings, options, progress) for source in SOURCES]
-    return [task for tasks, _ in found for task in tasks], Funnel.total([funnel for _, funnel in found])
+def source_named(name: str) -> TaskSource:
+    for source in SOURCES:
+        if source.name == name:
+            return source
+    known = ", ".join(f'"{source.name}"' for source in SOURCES)
+    raise AutogptError(f"There is no task source {name!r}. `sources` under [bench] in the config may list {known}.")
 
 
 def list_sources(git: Git, task: Task) -> Listing:
-    return next(source for source in SOURCES if source.name == task.source).listing(git, task)
+    return source_named(task.source).listing(git, task)
 
 
 def load_sources(git: Git, task: Task) -> Sources:
@@ -40,7 +37,12 @@ def load_sources(git: Git, task: Task) -> Sources:
 
 def real_fixes(git: Git, tasks: Sequence[Task], *, whole: bool = False) -> dict[str, str]:
     """Return each task's change to its source files as a diff, by task id. With `whole`, all but its tests follows."""
-    fixes: dict[str, str] = {}
+    found: dict[str, str] = {}
     for source in SOURCES:
-        fixes |= source.real_fixes(git, [task for task in tasks if task.source == source.name], whole)
-    return fixes
+        found |= source.real_fixes(git, [task for task in tasks if task.source == source.name], whole)
+    return found
+
+
+def fixes(git: Git, tasks: Sequence[Task]) -> Iterator[tuple[str, Fix]]:
+    for source in SOURCES:
+        yield from source.fixes(git, [task for task in tasks if task.source == source.name])

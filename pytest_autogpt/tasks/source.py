@@ -1,14 +1,18 @@
 """What a task source must provide."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
 
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import TestSettings
+from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.listing import Listing
+
+if TYPE_CHECKING:
+    from pytest_autogpt.tasks.made.today import Today
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,22 +26,45 @@ class MineOptions:
     title_only: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What a source is given to find its tasks."""
+
+    git: Git
+    settings: TestSettings
+    options: MineOptions
+    today: Callable[[], "Today"]
+    """Return the pinned commit, which all the sources that make tasks from today's code share."""
+    progress: Callable[[str], None]
+    known_prompts: Mapping[str, str]
+    """The prompts that the last search gave under the same settings, by task id."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    tasks: list[Task]
+    """Newest first, if they differ in age."""
+    funnel: Funnel
+    full_prompts: dict[str, str] = field(default_factory=dict)
+    """For a pinned source, the prompts that differ under ``prompts = "full"``, by task id."""
+
+
 class TaskSource(Protocol):
     """A way to make tasks from a repository. `registry.SOURCES` lists them."""
 
     name: str
     """The `source` of its tasks."""
+    is_pinned: bool
+    """Whether its tasks are kept until a refresh is asked for. Otherwise they are found again after each commit."""
 
-    def state(self, git: Git, options: MineOptions) -> object:
-        """Return a quick value that changes whenever `find` could give other tasks."""
-
-    def find(
-        self, git: Git, settings: TestSettings, options: MineOptions, progress: Callable[[int], None]
-    ) -> tuple[list[Task], Funnel]:
-        """Return its tasks, newest first, and what was passed over. `progress` is told the commits read so far."""
+    def find(self, search: Search) -> Found:
+        """Return its tasks, and what was passed over."""
 
     def listing(self, git: Git, task: Task) -> Listing:
         """Return a task's files, before and after its real fix."""
 
     def real_fixes(self, git: Git, tasks: Sequence[Task], whole: bool) -> dict[str, str]:
         """Return, by task id, a diff of its source files or with `whole` of all but its tests. It may be lost."""
+
+    def fixes(self, git: Git, tasks: Sequence[Task]) -> Iterator[tuple[str, Fix]]:
+        """Yield each task's id with the text of its source files, unless that is lost."""

@@ -10,7 +10,7 @@ from pytest_autogpt.core.records import Environment, Verification
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.invalid import explain_invalid
+from pytest_autogpt.tasks.invalid import explain_invalid, unloadable
 from pytest_autogpt.tasks.names import introduced
 from pytest_autogpt.tasks.statements import prompt_flags
 from pytest_autogpt.tasks.testing import TaskTester
@@ -26,7 +26,7 @@ def verify(tester: TaskTester) -> Verification:
     context = tester.context
     best: Verification | None = None
     notes = []
-    for environment in _environments(tester):
+    for environment in environments(tester):
         if isinstance(environment, SetupError):
             tester.log.append(f"##### building an environment: {environment}\n{environment.log}\n")
             fallback = ", so the current environment was used" if isinstance(environment, OfflineError) else ""
@@ -37,6 +37,7 @@ def verify(tester: TaskTester) -> Verification:
         if best is None or _merit(found) > _merit(best) or best.reason == found.reason == "environment":
             best = found
         settled = found.reason == "flaky" or (found.reason == "already_passing" and not has_skips)
+        settled |= context.task.recipe is not None and found.reason != "environment"
         if settled or (found.valid and not found.failing) or (environment.kind == "dated" and _merit(best)[0] > 1):
             break
     if best is None:
@@ -54,8 +55,11 @@ def _merit(found: Verification) -> tuple[int, int, int]:
     return _PROGRESS[found.reason], len(found.fail_to_pass), len(found.pass_to_pass)
 
 
-def _environments(tester: TaskTester) -> Iterator[Environment | SetupError]:
+def environments(tester: TaskTester) -> Iterator[Environment | SetupError]:
+    """Yield the environments that the config allows, likeliest first, and the error of each that cannot be built."""
     context, allowed = tester.context, tester.preparer.worker.settings.env
+    if context.task.recipe and allowed in ("auto", context.task.recipe.environment.kind):
+        yield context.task.recipe.environment
     is_python = context.runner.runs_python or any(path.endswith(".py") for path in context.task.test_files)
     if allowed != "dated" or not is_python:
         yield Environment()
@@ -70,11 +74,16 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
     where = dated if environment.kind == "dated" else "current"
 
     def test(what: str, tree: Tree, limit: float = 0) -> Results:
-        return tester.run(f"{what} (environment: {where})", tree, environment, context.task.test_files, limit)
+        return tester.run(
+            f"{what} (environment: {where})", tree, environment, context.task.test_files, limit, "outcomes"
+        )
 
-    fixed = test("the real fix", context.fixed)
+    def test_fix(what: str) -> Results:
+        return tester.run_real_fix(f"{what} (environment: {where})", environment, context.task.test_files)
+
+    fixed = test_fix("the real fix")
     # When every test fails, a second run still tells a flaky test from a failing one.
-    again = test("the real fix, again", context.fixed) if fixed.ran and not fixed.timed_out else fixed
+    again = test_fix("the real fix, again") if fixed.ran and not fixed.timed_out else fixed
     case_counts = changing_cases(fixed.passed, again.passed)
     first, second = (passing(run.passed, run.failed, case_counts) for run in (fixed, again))
     steady, unsteady = first & second, first ^ second
@@ -86,6 +95,8 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
         hangs = before.timed_out
         if before.setup_error:
             fixed, steady = replace(fixed, setup_error=f"before the fix, {before.setup_error}"), set()
+        elif context.task.recipe and context.task.recipe.needs_import and not (before.ran or hangs):
+            return unloadable(before, environment), False
         already = passing(before.passed, before.failed, case_counts)
         fail_to_pass, unsteady = steady - already, unsteady - already
         if fail_to_pass and not hangs:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
-from pytest_autogpt.analysis.selection import select, task_aliases
-from pytest_autogpt.core import settings
+from pytest_autogpt.analysis.aliases import task_aliases, task_edits
+from pytest_autogpt.analysis.selection import select
 from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.engine import project
@@ -66,7 +66,8 @@ def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=No
             return found
 
     with Store(repo.path) as store:
-        tasks, _ = project.current_tasks(git, store, settings.TestSettings.of(config))
+        tasks, _ = project.current_tasks(git, store, config)
+        tasks = task_edits(git, store).applied_to(tasks)
         recover(RecoveryStore(git, store), lambda *_: found)
         keys = SetUpKeys.of(config.bench, found, [], title_only=False, tasks_edited=False)
         arm = choose_arm(

@@ -21,19 +21,19 @@ def install():
     TaskTester.run = _run
 
 
-def _run(tester, heading, tree, environment, files, timeout=0):
+def _run(tester, heading, tree, environment, files, timeout=0, detail="failures"):
     worker, settings = tester.preparer.worker, tester.context.settings
     conftest = worker.repository / ".autogpt/conftest.py"
     is_set_up = worker.settings.setup_cmd or (conftest.exists() and "prepare_snapshot" in conftest.read_text())
     if is_set_up or worker.settings.sandbox or not (worker.repository / MARK).exists():
-        return _really_run(tester, heading, tree, environment, files, timeout)
+        return _really_run(tester, heading, tree, environment, files, timeout, detail)
 
-    kept = Path(os.environ["TEST_RESULTS"], digest([tree_digest(tree), settings.test_cmd, environment, files]))
+    kept = Path(os.environ["TEST_RESULTS"], digest([tree_digest(tree), settings.test_cmd, environment, files, detail]))
     if kept.exists():
         results = pickle.loads(kept.read_bytes())
         tester.log.append(f"##### {heading}\n{results.log}\n")
         return results
-    results = _really_run(tester, heading, tree, environment, files, timeout)
+    results = _really_run(tester, heading, tree, environment, files, timeout, detail)
     if not results.timed_out:
         write_whole(kept, pickle.dumps(results))
     return results

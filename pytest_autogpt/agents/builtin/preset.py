@@ -9,7 +9,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, Self
 
-from pytest_autogpt.agents.base import CRASHED, Capabilities, Command, Job, Output, Preset
+from pytest_autogpt.agents.base import CRASHED, LONGEST_FINAL_MESSAGE, Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders
 from pytest_autogpt.core.config import Builtin, Config
 from pytest_autogpt.core.errors import AutogptError
@@ -123,7 +123,7 @@ class BuiltinAgent(Preset):
             model_calls=usage.get("calls", 0),
             denied=each("denied", "says"),
             skills=each("skill", "name"),
-            final_message=end["says"][-1000:] if end else "",
+            final_message=end["says"][-LONGEST_FINAL_MESSAGE:] if end else "",
             flags=(*each("denied", "flag"), *each("end", "flag"), *[CRASHED] * (not end and not output.timed_out)),
             notes=(
                 *each("cut_off", "says"),

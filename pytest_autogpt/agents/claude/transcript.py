@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, Output, valid_cost
+from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, LONGEST_FINAL_MESSAGE, Output, valid_cost
 from pytest_autogpt.agents.claude.settings import RETRIES
 from pytest_autogpt.agents.failure_modes import Action, flags_of
 from pytest_autogpt.core.records import AgentRun
@@ -64,7 +64,7 @@ def read_transcript(output: Output) -> AgentRun:
         model_calls=len({reply["id"] for reply in replies}),
         denied=tuple(f"{call['name']} {_action(call).arguments[:200]}" for call in calls if call["id"] in refused),
         skills=tuple(dict.fromkeys(str(call["input"].get("skill")) for call in loads)),
-        final_message=str(result.get("result") or "")[-1000:],
+        final_message=str(result.get("result") or "")[-LONGEST_FINAL_MESSAGE:],
         flags=(
             *flags_of(list(map(_action, calls)), output.snapshot),
             *filter(None, [limit]),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, Output
+from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, LONGEST_FINAL_MESSAGE, Output
 from pytest_autogpt.agents.failure_modes import Action, flags_of, paths_in_shell
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
@@ -52,7 +52,7 @@ def read_transcript(output: Output) -> AgentRun:
         model_calls=len({json.dumps(total) for total in totals}),
         denied=tuple(_denied(session)),
         skills=tuple(dict.fromkeys(re.findall(r"skills/([\w.-]+)/SKILL\.md", read))),
-        final_message=messages[-1][-1000:] if messages else "",
+        final_message=messages[-1][-LONGEST_FINAL_MESSAGE:] if messages else "",
         flags=(*flags_of(list(filter(None, map(_action, items))), output.snapshot), *[CRASHED] * crashed),
         notes=("Codex ran on a subscription: its dollars are list-price estimates, not charges.",) if on_plan else (),
     )

@@ -13,9 +13,10 @@ from pytest_autogpt.engine.checks import patterns
 from pytest_autogpt.engine.checks.commands import CommandChecks
 from pytest_autogpt.engine.checks.edits import Edit
 from pytest_autogpt.engine.checks.findings import BrokenCheckError, Finding, SlowFaultError
-from pytest_autogpt.engine.checks.judge import Judge, UnaskedError
+from pytest_autogpt.engine.checks.judge import Judge
 from pytest_autogpt.engine.checks.own_tests import own_test_findings
 from pytest_autogpt.engine.checks.shared import Calibrations
+from pytest_autogpt.engine.stored_answers import UnaskedError
 from pytest_autogpt.tasks.testing import TaskTester
 
 CheckFunction = Callable[[Change], Iterable[str] | None]

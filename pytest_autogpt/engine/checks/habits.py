@@ -8,16 +8,11 @@ from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.engine.checks.discovery import Found
+from pytest_autogpt.tasks.history.changelog import FRAGMENTS, is_changelog
 
 TASKS_READ = 30
 LEAST_SHARE = 0.5
 """The share of real fixes that must keep the habit. The check counts only on those that do."""
-
-_CHANGELOG = re.compile(r"(^|/)(change(s|log)?|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?$", re.IGNORECASE)
-_FRAGMENTS = re.compile(
-    r"(.*/)?(changelog(\.d|s)?|\.?changes(ets?)?|news(\.d|fragments)?|release[-_]?notes|whatsnew)/(?!.*\.(py|[jt]s)$)",
-    re.IGNORECASE,
-)
 
 
 def find_changelog_check(git: Git, tasks: Sequence[Task]) -> Found | None:
@@ -25,7 +20,7 @@ def find_changelog_check(git: Git, tasks: Sequence[Task]) -> Found | None:
     kept = 0
     for task in tasks:
         paths = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", task.parent, task.commit)
-        entries = {found[0] if (found := _FRAGMENTS.match(path)) else path for path in paths if _is_entry(path)}
+        entries = {found[0] if (found := FRAGMENTS.match(path)) else path for path in paths if is_changelog(path)}
         places.update(entries)
         kept += bool(entries)
     if kept < max(1, LEAST_SHARE * len(tasks)):
@@ -33,7 +28,3 @@ def find_changelog_check(git: Git, tasks: Sequence[Task]) -> Found | None:
     globs = tuple(re.sub(r"[\[\]*?]|^[#!]", r"\\\g<0>", place) for place, _ in places.most_common())
     why = f"{kept} of the newest {len(tasks)} real fixes add an entry"
     return Found(name="changelog", check=Check(changed=globs), why=why)
-
-
-def _is_entry(path: str) -> bool:
-    return bool(_CHANGELOG.search(path) or _FRAGMENTS.match(path))

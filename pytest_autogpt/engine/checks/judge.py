@@ -3,10 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.checks import Check
@@ -15,21 +13,15 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun
-from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.core.text import one_line
 from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.checks.edits import Edit
 from pytest_autogpt.engine.checks.findings import BrokenCheckError, Finding, SlowFaultError
-from pytest_autogpt.engine.checks.shared import JudgeAnswers
-from pytest_autogpt.engine.output import read_stored_output
 from pytest_autogpt.engine.plan import JudgeSetUp
 from pytest_autogpt.engine.recovery import AgentFinder
-from pytest_autogpt.engine.side_runs import run_aside
+from pytest_autogpt.engine.stored_answers import LONGEST_PROMPT, StoredAnswers, as_data, ask_once
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.patch import make_patch
-
-LONGEST_PROMPT = 120_000
-"""In bytes. Linux takes no longer argument, which is how some agents are given their prompt."""
 
 _PROMPT = """\
 Answer one question about a change to a repository. Use no tool, and change no file.
@@ -46,10 +38,6 @@ The question again: {question}
 Give your reason in one or two sentences. End with a line that holds only the word yes or no.
 """
 _ANSWER = re.compile(r"\W*(?:(?:final )?(?:answer|verdict)\W*)?(yes|no)\b", re.IGNORECASE)
-
-
-class UnaskedError(Exception):
-    """The judge may not be paid now."""
 
 
 def set_up_judge(check: Check, config: Config, find_agent: AgentFinder, git: Git) -> JudgeSetUp:
@@ -73,7 +61,7 @@ class Judge:
     set_up: JudgeSetUp
     config: Config
     worker: WorkerContext
-    answers: JudgeAnswers
+    answers: StoredAnswers
     find_agent: AgentFinder
 
     def findings(self, statement: str, edit: Edit) -> list[Finding]:
@@ -99,35 +87,16 @@ class Judge:
         config = _judge_config(self.check, self.config)
         agent = self.find_agent(self.check.judge, config)
         key = digest([prompt, self.set_up.agent, self.check.judge_model])
-        try:
-            stored = self.answers.claim(key)
-            run = stored and read_stored_output(agent, stored, {}, AgentSettings.of(config))
-            if not run or run.unavailable or run.timed_out:
-                run = self._pay(agent, prompt, key, config)
-        finally:
-            self.answers.release()
+        _, run = ask_once(agent, prompt, key, config=config, worker=self.worker, answers=self.answers)
         if run.unavailable or run.timed_out:
             raise SlowFaultError(f"the judge did not answer: {one_line(run.unavailable or 'it ran out of time')}")
         return run
 
-    def _pay(self, agent: Agent, prompt: str, key: str, config: Config) -> AgentRun:
-        if (left := self.answers.begin(key)) is None:
-            raise UnaskedError("the budget is spent")
-        config, run = replace(config, bench=replace(config.bench, trial_budget=left)), None
-        try:
-            save = partial(self.answers.save, key)
-            _, run = run_aside(agent, prompt, {}, config=config, worker=self.worker, role="judge", name=key, save=save)
-        finally:
-            self.answers.charge(run)
-        return run
-
 
 def write_question(question: str, files: Mapping[str, str], statement: str, diff: str) -> str:
-    """Return the judge's prompt. Each line of data has a prefix, so no text in it can end its fence."""
     parts = {f"The file {path}": text for path, text in sorted(files.items())}
     parts |= {"What the change was meant to do": statement, "The change": diff}
-    fenced = ("\n".join([f"{title}:", *(f"| {line}" for line in text.splitlines())]) for title, text in parts.items())
-    return _PROMPT.format(question=question, material="\n\n".join(fenced)).replace("\0", "")
+    return _PROMPT.format(question=question, material=as_data(parts))
 
 
 def read_answer(reply: str) -> tuple[bool, str]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
+
+if TYPE_CHECKING:
+    from pytest_autogpt.evolution.skills.library import Library
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,3 +42,10 @@ def held_out(mined: Sequence[Task], cutoffs: Iterable[Landmark]) -> Sequence[Tas
     A cutoff marks the newest training task.
     """
     return mined[: min((cutoff.position(mined) for cutoff in cutoffs), default=0)]
+
+
+def held_out_ids(tasks: Sequence[Task], library: "Library") -> set[str]:
+    mined = [task for task in tasks if not task.recipe]
+    return {
+        task.id for task in (*held_out(mined, library.cutoffs), *(t for t in tasks if t.recipe and library.cutoffs))
+    }

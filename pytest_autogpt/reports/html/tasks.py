@@ -77,6 +77,10 @@ class TaskGrid:
         endings = [f"ended:{reason}" for reason in REASONS]
         self.marks = {mark: _label(mark) for mark in (*endings, *sorted(present)) if mark in present}
 
+    def labels(self, task: Task) -> list[str]:
+        """Return a task's source, unless that is the history, and its flags."""
+        return [*[task.source] * bool(task.recipe), *self._verifications.get(task.id, Verification()).flags]
+
     def cell(self, outcomes: Outcomes, task: str) -> Cell:
         marks = sorted({mark for trial in outcomes.of(task) for mark in _marks(trial)})
         if task not in outcomes.scored:

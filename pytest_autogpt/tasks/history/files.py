@@ -1,18 +1,20 @@
 """Reading a task's code out of the repository."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.git import Git, GitError
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.tasks.listing import Listing
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.tasks.fixes import Fix
+from pytest_autogpt.tasks.history.log import Change, parse_changes
+from pytest_autogpt.tasks.listing import Listing, snapshot_entries
 
-_NEVER_COPIED = re.compile(rf"(^|/)({re.escape(FOLDER)}|\.git|\.\.)(/|$)", re.IGNORECASE)
+_BATCH = 100
 
 
 def list_commit(git: Git, task: Task) -> Listing:
-    before, after = _entries(git, task.parent), _entries(git, task.commit)
+    before, after = snapshot_entries(git, task.parent), snapshot_entries(git, task.commit)
     changes: dict[str, tuple[str, str] | None] = dict.fromkeys(before.keys() - after.keys())
     changes |= {path: entry for path, entry in after.items() if before.get(path) != entry}
     return Listing(before=before, changes=changes)
@@ -26,6 +28,13 @@ def last_release(git: Git, task: Task) -> str:
         tag = ""
     found = re.search(r"\d+(\.\d+)+", tag)
     return found[0] if found else "0.0.1"
+
+
+def other_checkouts(git: Git) -> list[str]:
+    """Return the folders besides the checkout that hold the history."""
+    lines = git.text("worktree", "list", "--porcelain").splitlines()
+    worktrees = [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
+    return [*worktrees, git.text("rev-parse", "--path-format=absolute", "--git-common-dir")]
 
 
 def with_commits(git: Git, tasks: Sequence[Task]) -> list[Task]:
@@ -79,5 +88,27 @@ def changed_lines(diff: str) -> list[str]:
     return re.findall(r"^[+-].*|^index .*(?=\nBinary)", diff, re.MULTILINE)
 
 
-def _entries(git: Git, commit: str) -> dict[str, tuple[str, str]]:
-    return {path: entry for path, entry in git.entries(commit).items() if not _NEVER_COPIED.search(path)}
+def changes_of(git: Git, tasks: Sequence[Task]) -> dict[str, list[Change]]:
+    """Return the files that each task's commit changed, by task id. A task whose commit is gone is left out."""
+    tasks = with_commits(git, tasks)
+    asked = "".join(f"{task.commit} {task.parent}\n" for task in tasks).encode()
+    log = git.run("diff-tree", "--stdin", "-r", "-z", "--no-abbrev", "--no-renames", stdin=asked) if tasks else b""
+    parts = re.split(rb"(?:^|(?<=\0))([0-9a-f]{40,64})\0(?=:)", log)
+    raw = {commit.decode(): changes for commit, changes in zip(parts[1::2], parts[2::2], strict=True)}
+    return {task.id: list(parse_changes(raw.get(task.commit, b""))) for task in tasks}
+
+
+def read_changes(git: Git, changes: Mapping[str, Sequence[Change]]) -> Iterator[tuple[str, Fix]]:
+    """Yield each key of `changes` with the text of its files. Only a few are in memory at a time."""
+    keys = list(changes)
+    for batch in (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH)):
+        blobs = git.blobs(name for key in batch for change in changes[key] for name in change[1:] if name)
+        texts = {"": "", **{name: File(data).text for name, data in blobs.items()}}
+        for key in batch:
+            yield key, Fix({c.path: texts[c.old] for c in changes[key]}, {c.path: texts[c.new] for c in changes[key]})
+
+
+def source_fixes(git: Git, tasks: Sequence[Task]) -> Iterator[tuple[str, Fix]]:
+    files = {task.id: task.source_files for task in tasks}
+    found = changes_of(git, tasks).items()
+    return read_changes(git, {name: [c for c in changes if c.path in files[name]] for name, changes in found})

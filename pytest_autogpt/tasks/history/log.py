@@ -49,9 +49,14 @@ class Commit:
         return self.message.partition("\n")[0].strip()
 
     def changes(self) -> Iterator[Change]:
-        for found in _CHANGE.finditer(os.fsdecode(self._raw_changes)):
-            old_mode, new_mode, old, new, path = found.groups()
-            yield Change(path, old if old_mode in _FILE_MODES else "", new if new_mode in _FILE_MODES else "")
+        return parse_changes(self._raw_changes)
+
+
+def parse_changes(raw: bytes) -> Iterator[Change]:
+    """Read what git prints for ``--raw -z``."""
+    for found in _CHANGE.finditer(os.fsdecode(raw)):
+        old_mode, new_mode, old, new, path = found.groups()
+        yield Change(path, old if old_mode in _FILE_MODES else "", new if new_mode in _FILE_MODES else "")
 
 
 @contextlib.contextmanager

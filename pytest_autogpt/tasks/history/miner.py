@@ -2,17 +2,20 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import making_many_records
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.history import merges, noise
+from pytest_autogpt.tasks.history.full_prompts import full_prompts
 from pytest_autogpt.tasks.history.log import Commit, History, read_history
 from pytest_autogpt.tasks.history.messages import clean_message, prompt_from
 from pytest_autogpt.tasks.history.noise import Candidate
@@ -31,9 +34,13 @@ def resolve_tip(git: Git, rev: str) -> str:
 
 
 def mine(
-    git: Git, settings: TestSettings, options: MineOptions, progress: Callable[[int], None] = lambda commits: None
+    git: Git,
+    settings: TestSettings,
+    options: MineOptions,
+    progress: Callable[[str], None] = lambda line: None,
+    known_prompts: Mapping[str, str] = {},
 ) -> tuple[list[Task], Funnel]:
-    """Return the tasks in a history, newest first. `progress` is told how many commits have been read."""
+    """Return the tasks in a history, newest first. `known_prompts` is as in `Search`."""
     tip = resolve_tip(git, options.rev)
     with read_history(git, tip) as history, making_many_records():
         entries = git.entries(tip)
@@ -41,16 +48,24 @@ def mine(
         # Not left to git log, which would also hide the older commits of a branch that was merged since.
         since = int(git.text("rev-parse", f"--since={options.since}").partition("=")[2]) if options.since else 0
         walk = _Walk(history, layout, options.max_files, since)
-        tasks = _choose(git, walk, options, progress)
+        chosen = _choose(git, walk, options, progress)
+    tasks = [task for task, _ in chosen]
+    if settings.prompts == "full":
+        progress("reading changelogs")
+        unknown = {task.id: (task.prompt, candidate) for task, candidate in chosen if task.id not in known_prompts}
+        prompts = {**known_prompts, **full_prompts(git, unknown, title_only=options.title_only)}
+        tasks = [replace(task, prompt=prompts[task.id]) for task in tasks]
     shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
     funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
     return tasks, funnel
 
 
-def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[int], None]) -> list[Task]:
+def _choose(
+    git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[str], None]
+) -> list[tuple[Task, Candidate]]:
     repeats = noise.Repeats(git)
     candidates = walk.candidates(repeats.add_revert)
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, tuple[Task, Candidate]] = {}
     repeated: list[Future[dict[str, str]]] = []
     seen = 0
     # Whatever waits for git to read files does so beside the walk.
@@ -65,7 +80,7 @@ def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[i
                 if candidate.commit.id in reformatted.result():
                     walk.dropped["formatting"] += 1
                 elif task:
-                    tasks[task.commit] = task
+                    tasks[task.commit] = task, candidate
                     repeats.add(candidate)
                 else:
                     walk.dropped["no_message"] += 1
@@ -76,7 +91,7 @@ def _choose(git: Git, walk: "_Walk", options: MineOptions, progress: Callable[[i
                     walk.dropped[reason] += tasks.pop(commit, None) is not None
             if not batch:
                 return list(tasks.values())
-            progress(walk.commits)
+            progress(f"mining, {walk.commits:,} commits read")
 
 
 class _Walk:
@@ -164,13 +179,15 @@ def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None
         title = next(filter(None, (clean_message(each.message) for each in fixes)), prompt)
     if not prompt:
         return None
+    title, source_files = title.partition("\n")[0], tuple(change.path for change in candidate.source)
     return Task(
         id=commit.id[:10],
         commit=commit.id,
         parent=commit.parents[0],
         date=datetime.fromtimestamp(int(commit.committed), UTC).isoformat(),
-        title=title.partition("\n")[0],
+        title=title,
         prompt=prompt,
         test_files=tuple(path for path, _, new in candidate.tests if new and layout.is_runnable(path)),
-        source_files=tuple(change.path for change in candidate.source),
+        source_files=source_files,
+        change=digest("\n".join([commit.authored, commit.author, title, *source_files])),
     )

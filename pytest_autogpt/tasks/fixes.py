@@ -1,0 +1,106 @@
+"""A real fix as text: what it adds and removes, and whether a statement quotes it."""
+
+import ast
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+SHORTEST_QUOTE = 12
+
+_NOT_CODE = re.compile(r"(import|from|use|package)\s|#|//|\*|\"\"\"|@")
+_CODE_SIGN = re.compile(r"[=(\[{+*<>]|^return\b")
+_BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:\n[ \t]*\1|\Z)|\S.*?(?=\n[ \t]*(?:\n|[-*+] |```|~~~)|\Z)", re.M | re.S)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The text of a task's source files before and after its real fix, by path. A missing file is empty."""
+
+    old: Mapping[str, str]
+    new: Mapping[str, str]
+
+    @cached_property
+    def added(self) -> Counter[str]:
+        return _lines_beyond(self.new, self.old)
+
+    @cached_property
+    def removed(self) -> Counter[str]:
+        return _lines_beyond(self.old, self.new)
+
+    @property
+    def size(self) -> int:
+        """The lines that it adds and removes, less blank ones and those that only move."""
+        return self.added.total() + self.removed.total()
+
+    def quoted_in(self, text: str) -> list[str]:
+        """Return the new lines of code that `text` holds."""
+        text = squeezed(text)
+        return [line for line in self.added if line in text and is_telling_code(line) and self._is_new_code(line)]
+
+    def unquoted(self, text: str) -> str:
+        """Return `text` without the sentences and blocks of code that quote the fix."""
+
+        def kept(block: re.Match[str]) -> str:
+            if not self.quoted_in(block[0]):
+                return block[0]
+            is_code = block[1] or block.string[: block.start()].endswith(("  ", "\t"))
+            rest = " ".join(s for s in _SENTENCE_END.split(block[0]) if not (is_code or self.quoted_in(s)))
+            return "" if self.quoted_in(rest) else rest
+
+        return re.sub(r"\n\s*\n", "\n\n", _BLOCK.sub(kept, text)).strip() if self.quoted_in(text) else text
+
+    def _is_new_code(self, line: str) -> bool:
+        return any(
+            line in _lines(self.new[path])
+            and line not in _lines(self.old[path])
+            and not _is_docstring(line, path, self.new[path])
+            for path in self.new
+        )
+
+
+def squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def is_telling_code(line: str) -> bool:
+    """Return whether a line is code, and long enough that quoting it gives something away."""
+    return len(line) >= SHORTEST_QUOTE and bool(_CODE_SIGN.search(line)) and not _NOT_CODE.match(line)
+
+
+def may_quote_code(text: str) -> bool:
+    """Return whether `text` could quote any fix at all. This is far quicker than reading one."""
+    return bool(re.search(r"[=\[{+*<>]|\w\(|\breturn\b", text))
+
+
+def parse_python(path: str, code: str | bytes) -> ast.Module | None:
+    """Return the syntax tree of a Python file. Other files have none, nor those for another version of Python."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code) if path.endswith((".py", ".pyi")) else None
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def docstrings(module: ast.AST | None) -> Iterator[ast.Constant]:
+    for node in ast.walk(module) if module else ():
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
+            yield node.value
+
+
+def _is_docstring(line: str, path: str, code: str) -> bool:
+    return any(line in squeezed(str(each.value)) for each in docstrings(parse_python(path, code)))
+
+
+def _lines(text: str) -> Iterator[str]:
+    return filter(None, map(squeezed, text.splitlines()))
+
+
+def _lines_beyond(texts: Mapping[str, str], others: Mapping[str, str]) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for path, text in texts.items():
+        found.update(_lines("\n".join((Counter(text.splitlines()) - Counter(others[path].splitlines())).elements())))
+    return found

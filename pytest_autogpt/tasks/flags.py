@@ -1,0 +1,81 @@
+"""Signs that a task may be unfair to ask, or too easy. They never change a trial's result."""
+
+import re
+from collections.abc import Iterator
+
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.tasks.fixes import Fix
+
+FEWEST_WORDS = 12
+
+MEANINGS = {
+    "thin_prompt": f"its prompt has under {FEWEST_WORDS} words",
+    "prompt_quotes_fix": "its prompt holds a line of the fix",
+    "narrates_fix": "its prompt says how the fix is made, not just what is wanted",
+    "mechanical": "it is a rename or a chore",
+    "unstated_detail": "its hidden tests need something that the prompt does not say",
+    "never_solved": "no agent has solved it, in two trials or more",
+}
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_CHORE = re.compile(
+    r"(chore|refactor|style|build|ci)(\(.*?\))?!?:|(renam(e[sd]?|ing)|bump(s|ed)?|refactor(s|ed|ing)?|reorgani[sz]e)\b"
+    r"|(fix(e[sd])? )?(an? )?(typos?|spelling)\b|(drop|remove)\w* (support for )?(python|py|node|go) ?\d"
+    r"|remove\w* (previously )?(deprecated|unused|dead)\b",
+    re.IGNORECASE,
+)
+_HOW = re.compile(
+    r"\b(?:us(?:e[sd]?|ing)|call(?:s|ing)?|via|switch\w* to|replac\w+ \S+ (?:with|by)|wrap\w* \S+ in)"
+    r"\s+(?:the |an? )?(`+[\w.]+|\w+[._]\w[\w.]*|\w+(?=\())",
+    re.IGNORECASE,
+)
+
+
+def flags_of(task: Task, fix: Fix) -> Iterator[str]:
+    """Yield the flags that follow from a task's prompt and its fix."""
+    if is_thin(task.prompt):
+        yield "thin_prompt"
+    if fix.quoted_in(task.prompt):
+        yield "prompt_quotes_fix"
+    if _narrates(task.prompt, fix):
+        yield "narrates_fix"
+    if _CHORE.match(task.title) or _is_rename(fix):
+        yield "mechanical"
+
+
+def is_thin(prompt: str) -> bool:
+    return len(prompt.split()) < FEWEST_WORDS
+
+
+def _narrates(prompt: str, fix: Fix) -> bool:
+    """Return whether the prompt names a private helper that the fix brings, or says what the fix is to call."""
+    brought = set(_WORD.findall("\n".join(fix.added))) - set(_WORD.findall("\n".join(fix.removed)))
+    private = {word for word in brought.intersection(_WORD.findall(prompt)) if re.fullmatch(r"_[^_]\w*", word)}
+    told = brought & {name.strip("`.").rpartition(".")[2] for name in _HOW.findall(prompt)}
+    added = "\n".join(fix.added)
+    # What the fix defines for its users is what was wanted.
+    return any(not _mentions(fix, word) for word in private) or any(
+        re.search(rf"\b{word}\(", added) and not _defines(added, word) for word in told
+    )
+
+
+def _is_rename(fix: Fix) -> bool:
+    """Return whether the fix only gives other names to things that the code defines."""
+    added, removed = "\n".join(fix.added.elements()), "\n".join(fix.removed.elements())
+    gone = set(_WORD.findall(removed)) - set(_WORD.findall(added))
+    came = set(_WORD.findall(added)) - set(_WORD.findall(removed))
+
+    def masked(text: str, names: set[str]) -> list[str]:
+        return sorted(_WORD.sub(lambda word: "_" if word[0] in names else word[0], text).split("\n"))
+
+    is_defined = bool(gone) and all(_defines(removed, name) for name in gone)
+    return is_defined and masked(added, came) == masked(removed, gone)
+
+
+def _defines(code: str, name: str) -> bool:
+    keywords = "def|class|function|func|fn|const|let|var|type|interface|struct"
+    return bool(re.search(rf"\b(?:{keywords}) (?:\(.*?\) )?{name}\b|^{name} ?[:=]", code, re.MULTILINE))
+
+
+def _mentions(fix: Fix, word: str) -> bool:
+    return any(re.search(rf"\b{word}\b", text) for text in fix.old.values())

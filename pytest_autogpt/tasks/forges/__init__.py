@@ -1,0 +1,59 @@
+"""Taking a task's statement from the issue or pull request that it is linked to, on GitHub or GitLab."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git, GitError
+from pytest_autogpt.tasks.forges.api import Api, Forge, Notify
+from pytest_autogpt.tasks.forges.github import GitHub
+from pytest_autogpt.tasks.forges.gitlab import GitLab
+
+_SSH = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
+
+
+def open_forge(git: Git, remote: str | None, api_url: str | None, notify: Notify) -> Forge:
+    """Return the forge that a remote is on. By default that is `upstream`, where a fork's issues are, else `origin`."""
+    site, project = _locate(git, remote)
+    host = urlsplit(site).hostname or ""
+    # The variables that GitHub Actions and GitLab CI set hold for their own server alone.
+    for server, api in (("GITHUB_SERVER_URL", "GITHUB_API_URL"), ("CI_SERVER_URL", "CI_API_V4_URL")):
+        if not api_url and urlsplit(os.environ.get(server, site)).hostname == host:
+            api_url = os.environ.get(api)
+    is_named = bool(api_url)
+    if api_url := api_url and api_url.rstrip("/"):
+        if urlsplit(api_url).scheme not in ("http", "https"):
+            raise AutogptError(f"{api_url} is not an API's address. Give one such as https://git.example.com/api/v4.")
+        is_gitlab = api_url.endswith("/api/v4")
+    else:
+        is_gitlab = "gitlab" in host or ("github" not in host and _looks_like_gitlab(git, project))
+    if is_gitlab:
+        return GitLab(Api(api_url or f"{site}/api/v4", ("GITLAB_TOKEN",), notify), project)
+    is_hosted = host == "github.com" or host.endswith(".ghe.com")
+    # As for GitHub's own command, the token for github.com does not go to a host that only a remote names.
+    hosted, enterprise = ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+    tokens = hosted if is_hosted else (*enterprise, *hosted) if is_named else enterprise
+    return GitHub(Api(api_url or (f"https://api.{host}" if is_hosted else f"{site}/api/v3"), tokens, notify), project)
+
+
+def _locate(git: Git, remote: str | None) -> tuple[str, str]:
+    """Return the web address of a remote's host, and the project's path there."""
+    names = git.text("remote").split()
+    name = remote or next((each for each in ("upstream", "origin", *names) if each in names), "origin")
+    try:
+        url = git.text("remote", "get-url", "--", name)
+    except GitError:
+        raise AutogptError(f"There is no remote `{name}`. Add one, or name another with --remote.") from None
+    parts = urlsplit(f"ssh://{found[1]}/{found[2]}" if (found := _SSH.fullmatch(url)) else url)
+    project = parts.path.strip("/").removesuffix(".git")
+    if not parts.hostname or "/" not in project:
+        raise AutogptError(f"The remote `{name}` is not a project on GitHub or GitLab. Name another with --remote.")
+    if parts.scheme in ("http", "https"):
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", project
+    return f"https://{re.sub(r'^(ssh|altssh)[.](?=git(hub|lab)[.]com)', '', parts.hostname)}", project
+
+
+def _looks_like_gitlab(git: Git, project: str) -> bool:
+    has_requests = git.text("log", "-1", "--format=%H", "--grep=^See merge request ")
+    return project.count("/") > 1 or (git.path / ".gitlab-ci.yml").exists() or bool(has_requests)

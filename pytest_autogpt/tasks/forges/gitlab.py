@@ -1,0 +1,38 @@
+"""GitLab, hosted or self-managed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, numbers
+
+
+class GitLab:
+    def __init__(self, api: Api, project: str) -> None:
+        self._api, self._project, self._path = api, project, f"projects/{quote(project, safe='')}"
+
+    def check(self) -> None:
+        self._api.require(self._path, self._project)
+
+    def linked(self, commit: str, messages: str) -> Iterator[Item]:
+        own = re.escape(self._project)
+        named = numbers(rf"^See merge request (?:{own})?!(\d+)", messages)
+        request = next(filter(None, (self._api.get(f"{self._path}/merge_requests/{n}") for n in named)), None)
+        if request := request or self._request_of(commit):
+            closed = self._api.each(f"{self._path}/merge_requests/{request.get('iid')}/closes_issues")
+            # Those of an outside tracker have only a title and an id.
+            yield from (_item(issue) for issue in closed if "description" in issue)
+        closing = rf"{CLOSES}(?:(?:{own})?#|https?://\S+/{own}/(?:-/)?issues/)(\d+)"
+        for number in numbers(closing, f"{messages}\n{(request or {}).get('description') or ''}"):
+            yield from map(_item, filter(None, [self._api.get(f"{self._path}/issues/{number}")]))
+        yield from map(_item, filter(None, [request]))
+
+    def _request_of(self, commit: str) -> dict[str, Any] | None:
+        found = self._api.each(f"{self._path}/repository/commits/{commit}/merge_requests")
+        merged = [each for each in found if each.get("state") == "merged"]
+        return min(merged, key=lambda each: each.get("merged_at") or "", default=None)
+
+
+def _item(found: dict[str, Any]) -> Item:
+    return Item(found.get("title") or "", found.get("description") or "", found.get("web_url") or "")

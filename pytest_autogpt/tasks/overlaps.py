@@ -1,0 +1,52 @@
+"""Tasks that share a change or a function. They are no independent evidence, so only the first valid one is run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_autogpt.core.records import Task, Verification
+
+
+def with_overlaps(tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks, each naming the earlier ones that it overlaps. Two of the history never do."""
+    holders: dict[str, list[Task]] = defaultdict(list)
+    position, found = {task.id: number for number, task in enumerate(tasks)}, []
+    for task in tasks:
+        functions, rests_on = (task.recipe.functions, task.recipe.rests_on) if task.recipe else ((), ())
+        sought = (task.change, f"on:{task.change}", *functions, *rests_on)
+        earlier = {other.id for key in sought if key for other in holders.get(key, ()) if task.recipe or other.recipe}
+        found.append(replace(task, overlaps=tuple(sorted(earlier, key=position.__getitem__))) if earlier else task)
+        for key in (task.change, *functions, *(f"on:{change}" for change in rests_on)):
+            holders[key].append(task)
+    return found
+
+
+class Overlaps:
+    """Decides which of some tasks are run. `is_valid` is asked only about those that it must know of."""
+
+    def __init__(self, tasks: Iterable[Task], is_valid: Callable[[Task], bool]) -> None:
+        self._tasks, self._is_valid = {task.id: task for task in tasks}, is_valid
+        self._is_run: dict[str, bool] = {}
+
+    def run_instead_of(self, task: Task) -> str | None:
+        return next((name for name in task.overlaps if name in self._tasks and self._runs(name)), None)
+
+    def _runs(self, name: str) -> bool:
+        if name not in self._is_run:
+            self._is_run[name] = not self.run_instead_of(self._tasks[name]) and self._is_valid(self._tasks[name])
+        return self._is_run[name]
+
+
+def duplicate_of(other: str) -> Verification:
+    return Verification(
+        reason="duplicate",
+        evidence=f"it shares a change or a function with {other}, which is run in its place",
+        advice="Nothing to change: it would not be independent evidence.",
+    )
+
+
+def with_duplicates(tasks: Sequence[Task], verified: Mapping[str, Verification]) -> dict[str, Verification]:
+    """Return the tasks' verifications, with one that says so for each task that a valid one takes the place of."""
+    overlaps = Overlaps(tasks, lambda task: task.id in verified and verified[task.id].valid)
+    duplicates = {task.id: duplicate_of(other) for task in tasks if (other := overlaps.run_instead_of(task))}
+    return {task.id: verified[task.id] for task in tasks if task.id in verified} | duplicates
