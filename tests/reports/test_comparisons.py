@@ -5,12 +5,13 @@ import pytest
 from pytest_autogpt.analysis.comparison import compare
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import select
-from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.records import Verdict
+from pytest_autogpt.core.config import Bench, Config
+from pytest_autogpt.core.records import Verdict, Verification
 from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.reports.terminal import render_report
 
 from support import shop
-from support.records import record
+from support.records import record, task
 
 
 def report(store, *names, baseline=None):
@@ -177,3 +178,20 @@ def test_tasks_that_were_put_differently_are_warned_of(store):
     record(store, "old", "+", setup={"hide_tests": True, "file_contents": "a"})
     record(store, "new", "-", setup={"file_contents": "b"})
     assert "different settings (hide_tests)" in report(store).warnings[0]
+
+
+@pytest.mark.parametrize(("flagged", "holds"), [(range(10), False), (range(20, 22), True)])
+def test_the_report_says_whether_its_verdict_holds_without_flagged_tasks(store, flagged, holds):
+    record(store, "old", "-" * 12 + "+" * 12)
+    record(store, "new", "+" * 24)
+    for number in flagged:
+        store.verifications(Bench()).save(task(number).id, "", str(number), Verification(flags=("narrates_fix",)))
+    built = report(store)
+    assert (built.comparisons[0].verdict, built.unflagged.holds) == ("better", holds)
+    assert f"Without the {len(flagged)} flagged tasks (narrates_fix {len(flagged)})" in "\n".join(render_report(built))
+
+
+def test_a_comparison_with_too_few_tasks_names_the_sources_that_give_more(store):
+    record(store, "old", "-+")
+    record(store, "new", "++")
+    assert 'sources = ["history", "undone", "removed"]' in report(store).recommendation.advice

@@ -1,0 +1,169 @@
+import pytest
+
+from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.engine.first_config import write_config
+from pytest_autogpt.engine.project import Remine, current_tasks
+from pytest_autogpt.store import Store
+from pytest_autogpt.tasks.made import braces
+from pytest_autogpt.tasks.made.base import spliced
+from pytest_autogpt.tasks.made.functions import python_functions
+from pytest_autogpt.tasks.registry import real_fixes
+from pytest_autogpt.tasks.source import MineOptions
+
+from support import runs
+from support.library import function, modules, tests
+
+pytestmark = pytest.mark.usefixtures("_unsupervised")
+
+
+def found(repo, refresh=False):
+    with Store(repo.path) as store:
+        remine = Remine(options=MineOptions(), refresh=True) if refresh else None
+        return current_tasks(Git(repo.path), store, load_config(repo.path), remine)
+
+
+def without_bodies(path, code):
+    functions = (python_functions if path.endswith(".py") else braces.functions_of)(path, code.encode())
+    removals = [each.removal for each in functions]
+    splices = [*removals, *braces.unused_imports(path, code.encode(), removals)]
+    return {each.name: each.documentation for each in functions}, spliced({path: File(code.encode())}, splices)[
+        path
+    ].text
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_python_body_goes_with_its_comments(newline):
+    head = 'class Café:\n\t@cached\n\tasync def f(\n\t\tself,  # it\n\t):\n\t\t"""Döc."""\n'
+    tail = "\t# About g.\n\tdef g(self): return 1\n"
+    code = f"{head}\t\t# how\n\t\tx = 'é'\n\t\treturn x\n\t\t# why\n{tail}".replace("\n", newline)
+    left = f"{head}\t\traise NotImplementedError\n{tail}".replace("\n", newline)
+    assert without_bodies("a.py", code) == ({"Café.f": "Döc."}, left)
+
+
+def test_a_typescript_body():
+    code = "/** Adds. */\nexport const add = (a: number) => {\n  return a;\n};\nclass C {\n  constructor() { }\n  m() {\n    go();\n  }\n}\n"
+    fails = 'throw new Error("Not implemented");'
+    assert without_bodies("a.ts", code) == (
+        {"add": "Adds.", "C.m": ""},
+        code.replace("return a;", fails).replace("go();", fails),
+    )
+
+
+def test_a_go_body_takes_its_imports_along():
+    head, body = (
+        'package a\n\nimport (\n\t"io"\n',
+        '\t"strings"\n)\n\n// Up shouts.\nfunc (c *Cart) Up(w io.Writer) string {\n\treturn strings.ToUpper("a")\n}\n',
+    )
+    left = head + body.replace('\t"strings"\n', "").replace('return strings.ToUpper("a")', 'panic("not implemented")')
+    assert without_bodies("a.go", head + body) == ({"Cart.Up": "Up shouts."}, left)
+
+
+def test_functions_are_chosen_by_the_tests_that_reach_them(repo):
+    served = function("served").replace("return served_so_far", "return _helper([served_so_far])")
+    names = ("_helper", "untested", "on_import", "everywhere", "copied", "indirect")
+    code = (
+        served
+        + "".join(map(function, names))
+        + "\nTABLE = on_import([])\n\ndef through(values): return indirect(values)\n"
+    )
+    conftest = "import pytest, shop.sums\n@pytest.fixture(autouse=True)\ndef each(): shop.sums.everywhere([])\n"
+    files = {"shop/sums.py": code, "docs/copy.md": function("copied"), "tests/conftest.py": conftest}
+    repo.start_shop(
+        files
+        | {
+            "tests/test_a.py": tests("sums", "served", "copied", "on_import"),
+            "tests/test_b.py": tests("sums", "through"),
+        }
+    )
+    repo.configure(sources=["removed"])
+    tasks, mining = found(repo)
+    assert {task.title: task.test_files for task in tasks} == {
+        "Implement `served`, with `_helper`": ("tests/test_a.py",),
+        "Implement `indirect`": ("tests/test_b.py",),
+    }
+    assert mining.funnels["removed"].dropped == {"helper": 1, "untested": 1, "central": 2, "copied": 1, "trivial": 2}
+    fix = real_fixes(Git(repo.path), tasks)[next(task.id for task in tasks if "indirect" in task.title)]
+    assert "+++ b/shop/sums.py\n" in fix
+    assert "-    raise NotImplementedError\n+    # Go through them.\n" in fix
+
+
+def test_no_copy_of_the_answer_is_in_the_snapshot_and_the_task_stays_pinned(repo):
+    built = {
+        "build/lib/shop/sums.py": function("mean"),
+        "shop/__pycache__/sums.pyc": b"\0mean_so_far",
+        "dist/shop-1.whl": b"\0mean_so_far",
+    }
+    repo.steady().start_shop(modules(sums=["mean"]) | built)
+    repo.configure(sources=["removed"], hide_tests=True)
+    agent = repo.agent(
+        "note('seen', repr((prompt, sh('grep -ral mean_so_far . $VIRTUAL_ENV; git log -p | grep mean_so_far'), sh('ls tests'))))"
+    )
+    assert runs.bench(repo, agent).reasons == ["no_change"]
+    [(prompt, copies, visible)] = map(eval, repo.noted("seen"))
+    assert ("Return the mean" in prompt, copies, "test_sums" in visible) == (True, "", False)
+    assert runs.bench(repo, "oracle", "oracle").reasons == ["solved"]
+
+    repo.commit("Go on", {"shop/later.py": ""})
+    assert runs.bench(repo, agent).paid == 0
+    found(repo, refresh=True)
+    again = runs.bench(repo, agent)
+    assert (again.paid, "differs in the code" in again.notices[0], runs.report(repo, "v").variants[0].valid) == (
+        1,
+        True,
+        1,
+    )
+
+
+def test_a_patch_must_also_pass_the_tests_outside_the_tasks_files(repo):
+    many = "".join(f"def test_{n}(): assert mean([{n}]) == {n}\n" for n in range(45))
+    other = "from shop.sums import *\ndef test_other(): assert globals()['me' + 'an']([1, 2]) == 3\n"
+    files = {
+        "tests/test_sums.py": f"from shop.sums import mean\n{many}",
+        "tests/test_other.py": other,
+        "tests/test_rest.py": many.replace("mean([", "sum(["),
+    }
+    repo.steady().start_shop(modules(sums=["mean"]) | files)
+    repo.configure(sources=["removed"])
+    assert runs.bench(repo, repo.agent("write('shop/sums.py', 'def mean(values): return values[0]')")).reasons == [
+        "regression"
+    ]
+
+
+def test_faults_name_their_cure(repo):
+    repo.start_shop({"tests/conftest.py": "import no_such_module\n"})
+    repo.configure(sources=["remove"])
+    with pytest.raises(AutogptError, match=r"no task source 'remove'.*\"removed\""):
+        found(repo)
+    repo.configure(sources=["removed"])
+    with pytest.raises(AutogptError, match=r"(?s)no test passes.*no_such_module.*setup_cmd"):
+        found(repo)
+    repo.configure()
+    with pytest.raises(AutogptError, match=r'sources = \["history", "undone", "removed"\]'):
+        found(repo)
+
+
+def test_the_command_makes_tasks_with_the_users_hooks_and_workers_run_them(repo):
+    repo.start_shop(modules(sums=["mean"]) | {"tests/conftest.py": "import os; os.environ['NEEDED']\n"})
+    repo.configure(sources=["removed"], regression="none")
+    repo.write(
+        {".autogpt/conftest.py": "def pytest_autogpt_prepare_snapshot(snapshot): snapshot.env['NEEDED'] = '1'\n"}
+    )
+    [row] = repo.json("bench", "tasks", "--source", "removed")
+    assert (row["title"], row["size"]) == ("Implement `mean`", 6)
+    assert repo.bench("oracle", "-n", "1").reasons == ["solved"]
+    assert "not known to predict" in repo.cli("bench", "report")
+
+
+@pytest.mark.toolchains
+def test_go_functions_are_found_by_the_names_that_tests_mention(repo, tool):
+    tool("go")
+    source = 'package shop\n\nimport "strings"\n\nfunc Shout(a string) string {\n\tif a == "" {\n\t\treturn "!"\n\t}\n\treturn strings.ToUpper(a)\n}\n'
+    test = 'package shop\nimport "testing"\nfunc TestIt(t *testing.T) { if Shout("a") != "A" { t.Fatal() } }\n'
+    repo.commit(
+        "Start", {"go.mod": "module example.invalid/shop\n\ngo 1.18\n", "shop.go": source, "shop_test.go": test}
+    )
+    write_config(repo.path, sources="removed")
+    assert runs.bench(repo, "oracle", regression="none").reasons == ["solved"]
