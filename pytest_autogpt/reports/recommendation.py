@@ -82,7 +82,7 @@ def _what_would_settle(choice: Choice, lead: Lead, objective: str) -> Iterator[s
         yield f"{variant.name} falls behind if its errors and unchecked patches count as failures. Run it again."
     elif measure.note:
         yield measure.note
-    elif _is_narrow(measure):
+    elif is_narrow(measure):
         yield f"Any difference in {deciding} is under {'10 points' if isinstance(measure, Rate) else '10%'}."
     elif measure.tasks_needed and variant.value("tests"):
         # Where a measure counts on only some tasks, so will the new ones.
@@ -96,7 +96,7 @@ def _what_would_settle(choice: Choice, lead: Lead, objective: str) -> Iterator[s
         yield f"Settling it would take about {count(more, 'more task')}, at {price}."
 
 
-def _is_narrow(measure: Measure) -> bool:
+def is_narrow(measure: Measure) -> bool:
     """Return whether the interval already rules out the least difference that is worth planning for."""
     none = 0 if isinstance(measure, Rate) else 1
     return measure.interval is not None and all(abs(end - none) < MARGIN for end in measure.interval)

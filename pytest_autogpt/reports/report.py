@@ -11,7 +11,7 @@ from pytest_autogpt.analysis.selection import Selection, never_solved, outcomes_
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
-from pytest_autogpt.reports.recommendation import Recommendation, recommend
+from pytest_autogpt.reports.recommendation import Recommendation, is_narrow, recommend
 from pytest_autogpt.reports.subsets import SourceRow, Unflagged, by_source, without_flagged
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.store import Store
@@ -87,9 +87,8 @@ def _compare(baseline: Figures, variant: Figures, objective: str, comparisons: i
 
 def _more_tasks(comparisons: Sequence[Comparison], objective: str, store: Store, bench: Bench) -> str:
     """Return the cure for an open comparison that needs more tasks than there are."""
-    needed = max(
-        (each.measures[objective].tasks_needed or 0 for each in comparisons if objective in each.measures), default=0
-    )
+    measures = (each.measures[objective] for each in comparisons if objective in each.measures)
+    needed = max((each.tasks_needed or 0 for each in measures if not is_narrow(each)), default=0)
     return more_sources(bench.sources) if needed > store.task_count() else ""
 
 

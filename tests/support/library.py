@@ -14,7 +14,7 @@ def {name}(values):
 '''
 
 
-def tests(module, *names):
+def checks_of(module, *names):
     checks = "".join(f"\n\ndef test_{name}():\n    assert {name}([1, 2]) == 3\n" for name in names)
     return f"from shop.{module} import {', '.join(names)}\n{checks}"
 
@@ -22,4 +22,4 @@ def tests(module, *names):
 def modules(**contents):
     """Files for modules of `shop`, each with the functions of these names and a file of tests."""
     sources = {f"shop/{module}.py": "".join(map(function, names)) for module, names in contents.items()}
-    return sources | {f"tests/test_{module}.py": tests(module, *names) for module, names in contents.items()}
+    return sources | {f"tests/test_{module}.py": checks_of(module, *names) for module, names in contents.items()}

@@ -35,11 +35,13 @@ def test_new(cart):
 """
 
 
-def context(before, after, prompts="full"):
+def context(before, after, prompts="full", **more):
     sources, tests = ([path for path in after if ("test" in path) == is_test] for is_test in (False, True))
     task = replace(records.task(1), source_files=tuple(sources), test_files=tuple(tests))
     old, new = ({path: File(text.encode()) for path, text in files.items()} for files in (before, after))
-    return TaskContext(task, Sources(before=old, changes=new), settings.TestSettings(hide_tests=True, prompts=prompts))
+    return TaskContext(
+        task, Sources(before=old, changes=new), settings.TestSettings(hide_tests=True, prompts=prompts, **more)
+    )
 
 
 def cart(prompts):
@@ -72,7 +74,7 @@ def test_a_plain_one_gives_the_names_and_the_rest_is_unstated():
 def test_other_languages():
     source = "export function total(a) {\n  const sum = helper(a);\n  throw new Error('cart is empty');\n}\nfunction helper() {}\n"
     test = "// helper\nimport { total } from './cart';\nconst sum = 1;\nexpect(total).toThrow(/cart is empty/);\n"
-    task = context({}, {"cart.ts": source, "cart.test.ts": test})
+    task = context({}, {"cart.ts": source, "cart.test.ts": test}, test_cmd="npx vitest run {tests}")
     assert listed(task) == ["the file cart.ts", "`total` in cart.ts", '"cart is empty"']
 
 

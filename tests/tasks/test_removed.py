@@ -14,7 +14,7 @@ from pytest_autogpt.tasks.registry import real_fixes
 from pytest_autogpt.tasks.source import MineOptions
 
 from support import runs
-from support.library import function, modules, tests
+from support.library import checks_of, function, modules
 
 pytestmark = pytest.mark.usefixtures("_unsupervised")
 
@@ -63,7 +63,8 @@ def test_a_go_body_takes_its_imports_along():
 
 def test_functions_are_chosen_by_the_tests_that_reach_them(repo):
     served = function("served").replace("return served_so_far", "return _helper([served_so_far])")
-    names = ("_helper", "untested", "on_import", "everywhere", "copied", "indirect")
+    served += function("rest").replace("def rest", "def _helper")
+    names = ("untested", "on_import", "everywhere", "copied", "indirect")
     code = (
         served
         + "".join(map(function, names))
@@ -74,8 +75,8 @@ def test_functions_are_chosen_by_the_tests_that_reach_them(repo):
     repo.start_shop(
         files
         | {
-            "tests/test_a.py": tests("sums", "served", "copied", "on_import"),
-            "tests/test_b.py": tests("sums", "through"),
+            "tests/test_a.py": checks_of("sums", "served", "copied", "on_import"),
+            "tests/test_b.py": checks_of("sums", "through"),
         }
     )
     repo.configure(sources=["removed"])
@@ -133,7 +134,7 @@ def test_a_patch_must_also_pass_the_tests_outside_the_tasks_files(repo):
 
 
 def test_faults_name_their_cure(repo):
-    repo.start_shop({"tests/conftest.py": "import no_such_module\n"})
+    repo.start_shop(modules(sums=["mean"]) | {"tests/conftest.py": "import no_such_module\n"})
     repo.configure(sources=["remove"])
     with pytest.raises(AutogptError, match=r"no task source 'remove'.*\"removed\""):
         found(repo)

@@ -77,7 +77,7 @@ def test_of_one_change_the_first_valid_task_is_taken(repo):
         "Add a test that fails at first",
         {"shop/flag9.py": "ON = True\n", "tests/test_flag9.sh": "[ -f later ] && grep -q True shop/flag9.py\n"},
     )
-    repo.commit("Mend that", {"later": ""})
+    repo.commit("Mend that", {"later": "", "tests/test_cart.py": None, "tests/test_label.py": None})
     repo.configure(
         test_cmd="for t in {tests}; do sh $t || exit 1; done", regression="none", sources=["history", "undone"]
     )

@@ -66,10 +66,10 @@ def test_submodule_either_works_or_is_named(repo, uses_it, reason):
 
 
 @pytest.mark.parametrize(
-    ("body", "flags"), [("Use `return price * quantity`.", ("prompt_quotes_fix",)), ("Multiply.", ())]
+    ("body", "flags"), [("Use `return price * quantity`.", {"prompt_quotes_fix"}), ("Multiply.", set())]
 )
 def test_prompt_that_quotes_the_fix_is_flagged(repo, body, flags):
     repo.steady().start_shop()
     repo.fix_shop(message=f"Fix totals\n\n{body}")
     repo.configure()
-    assert NewestTask(repo).verification.flags == flags
+    assert set(NewestTask(repo).verification.flags) == {"thin_prompt", *flags}
