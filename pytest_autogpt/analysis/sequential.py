@@ -1,8 +1,7 @@
-"""The sequential test that a skill must pass. docs/evolving.md gives the method.
+"""The gate: the sequential test that a skill must pass. docs/evolving.md gives the method.
 
-Each claim (better, worse, no worse, cheaper) has a test martingale, which starts at 1 and is multiplied by a betting
-factor after every task. If the claim is false it is a nonnegative supermartingale, so its value is an e-value. By
-Ville's inequality, the chance that it ever reaches 1/alpha is then at most alpha, however often one looks. The test
+A claim about an objective other than the tests has a guard, which shows that the tests' pass rate falls by no more than
+the margin. Both must be proven, so neither needs a share of the other's alpha (an intersection-union test). The gate
 also stops for futility, which costs some power but cannot add a false positive.
 """
 
@@ -10,207 +9,268 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.stats import MARGIN
+from pytest_autogpt.analysis.martingales import LEAST_EFFECT, STAKES, MeanTest, fewest_outcomes, outcomes_needed
+from pytest_autogpt.core.config import Objective
 from pytest_autogpt.core.records import Conclusion
 
-STAKES = (0.5, 0.65, 0.8, 0.9, 0.99)
-"""The betting fractions (lambda) that each test martingale mixes, with equal weights."""
+WINDOW = 20
+"""Any this many attempts in a row share an error rate of 5%."""
+FIRST_SHARES = (stats.ALPHA / 2, stats.ALPHA / 6)
+"""The alpha of a window's first attempts, which is all that many teams make. The others share the rest evenly."""
+ACCEPTED_GUARD = 0.1
+"""The alpha of the guard on a gain in `accepted`. An accepted trial passes the tests, so it needs less guarding."""
 COST_SHARE = 0.1
-"""The fraction of an attempt's alpha that is spent on the claim "it costs less". Costs vary little, so it is small."""
-SAVING_REPEATS = 8
-"""The repeats per task once a skill looks cheaper.
-
-Two repeats are too noisy to prove non-inferiority: that the skill loses under 10 points.
-"""
-SAVING_STAKE = 0.97
-"""The betting fraction that replaces all of `STAKES`, for the pass rate, while a skill looks cheaper."""
-FULL_SAVING = 0.3
-"""The log cost ratio that counts as the largest outcome, 1. A saving of a few percent adds almost no evidence."""
-LEAST_GAIN, LEAST_SAVING = 0.03, 0.2
-"""The smallest gain in pass rate, and the smallest saving as a log cost ratio, that are worth further trials."""
+"""With the objective `tests`, the fraction of alpha for the claim "it costs less", which needs little."""
+GUARD_STAKES = (0.7, 0.8, 0.85, 0.9, 0.95)
+"""The betting fractions of a guard. Most tasks are ties, which favour high ones."""
+GUARD_REPEATS, GUARD_STAKE = 8, 0.97
+"""A task's repeats and betting fraction, while a gain looks likely and too few tasks are left for its guard."""
 PROMISING_E_VALUE = 20
-"""The e-value for "it costs less" from which tasks get `SAVING_REPEATS`."""
+"""The e-value from which a gain looks likely."""
+FULL_SAVING = 0.3
+"""The log ratio that counts as the largest outcome, 1. A saving of a few percent adds almost no evidence."""
+LEAST_SAVING, LEAST_SIDE_SAVING = 0.15, 0.5
+"""The smallest such outcome that is worth further trials: where it is the objective, and where that is `tests`."""
 FIRST_LOOK = 10
 """The number of tasks from which the test may stop for futility."""
-FUTILITY_Z = 1.75
+FUTILITY_Z = 1.5
 """The test goes on while an effect this many standard errors above the estimate could be proven on the tasks left."""
+NOISE = 0.18
+"""The share of tasks on which two runs of a real agent disagree, in published outcomes."""
+
+Obstacle = Literal["gain", "guard", "total", "unreported"]
+"""What was not proven: a gain on the objective, the guard, or a saving in total. Or the objective was not reported."""
 
 
 def error_share(attempt: int) -> float:
-    """Return the alpha that the attempt with this number may spend. The shares of all attempts add up to 5%."""
-    return stats.ALPHA / (attempt * (attempt + 1))
+    """Return the alpha that the attempt with this number may spend."""
+    place, rest = (attempt - 1) % WINDOW, stats.ALPHA - sum(FIRST_SHARES)
+    return FIRST_SHARES[place] if place < len(FIRST_SHARES) else rest / (WINDOW - len(FIRST_SHARES))
+
+
+def repeats_for(attempt: int, usual: int) -> int:
+    """Return an attempt's repeats. One with a small share of the error rate makes up for it with twice as many."""
+    return usual if error_share(attempt) in FIRST_SHARES else 2 * usual
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pair:
-    """One task's paired difference: the pass rate with the skill, minus the pass rate without it."""
+    """One task's paired evidence. Rates are differences: that with the skill, minus that without it."""
 
     least: float
-    """The difference when trials with the skill that ended in an error count as failures."""
+    """The difference in pass rate when trials with the skill that ended in an error count as failures."""
     most: float
     """The difference when trials without the skill that ended in an error count as failures."""
+    accepted: tuple[float, float] | None = None
+    """The least and the most, for the rate of accepted trials. None if the task has no checks."""
     costs: tuple[float, float] | None = None
     """A trial's mean cost without the skill, and with it."""
+    times: tuple[float, float] | None = None
+
+    def mirrored(self) -> "Pair":
+        """Return the evidence with the arms exchanged."""
+        return Pair(
+            least=-self.most,
+            most=-self.least,
+            accepted=self.accepted and (-self.accepted[1], -self.accepted[0]),
+            costs=self.costs and (self.costs[1], self.costs[0]),
+            times=self.times and (self.times[1], self.times[0]),
+        )
+
+    def amounts(self, measure: Objective) -> tuple[float, float] | None:
+        return self.costs if measure == "cost" else self.times
+
+    def gain(self, measure: Objective) -> float:
+        """Return the outcome on a measure, from -1 to 1. An unknown amount may be the highest, so it is the worst."""
+        if measure in ("tests", "accepted"):
+            return self.accepted[0] if measure == "accepted" and self.accepted else self.least
+        if not (amounts := self.amounts(measure)):
+            return -1.0
+        return max(-1.0, min(1.0, math.log(max(amounts[0], 1e-9) / max(amounts[1], 1e-9)) / FULL_SAVING))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """All that is fixed before an attempt's first trial."""
+
+    alpha: float
+    repeats: int
+    objective: Objective = "tests"
+    margin: float = stats.MARGIN
+    is_removal: bool = False
+    """Whether the skill is in production, so that harm is as much worth proving as a gain."""
+
+    @property
+    def gain_alpha(self) -> float:
+        return (1 - COST_SHARE) * self.alpha if self.objective == "tests" else self.alpha
+
+    @property
+    def guard_alpha(self) -> float:
+        return ACCEPTED_GUARD if self.objective == "accepted" else self.gain_alpha
+
+    def fewest_tasks(self) -> int:
+        """Return how many tasks the gate needs if the skill wins every one."""
+        return fewest_outcomes(self.gain_alpha)
+
+    def tasks_for_gain(self, effect: float) -> int:
+        """Return roughly how many tasks it takes to prove a gain in a rate, or a share saved, with 80% power."""
+        if self.objective in ("tests", "accepted"):
+            return outcomes_needed(effect, NOISE / self.repeats + effect * (1 - effect) / 2, self.gain_alpha)
+        # The outcomes are clipped, which leaves about three quarters of a small saving.
+        outcome = min(0.9, -0.75 * math.log(1 - min(effect, 0.99)) / FULL_SAVING)
+        return outcomes_needed(outcome, min(0.6, 0.8 / self.repeats), self.gain_alpha)
+
+    def tasks_for_guard(self) -> int:
+        """Return roughly how many tasks it takes to prove the guard, for a skill that leaves the tests as they were."""
+        noise = NOISE / max(self.repeats, GUARD_REPEATS)
+        return 0 if self.objective == "tests" else outcomes_needed(self.margin, noise, self.guard_alpha)
+
+    def tasks_needed(self, effect: float) -> int:
+        return max(self.tasks_for_gain(effect), self.tasks_for_guard())
+
+    def smallest_gain(self, tasks: int) -> float | None:
+        """Return the smallest gain that this many tasks would prove with 80% power, or None if no gain is enough."""
+        effects = (points / 100 for points in range(3, 100) if tasks >= self.tasks_for_guard())
+        return next((each for each in effects if self.tasks_for_gain(each) <= tasks), None)
+
+
+class _Claim:
+    """The claim that the second arm is the better one on a measure, and with a `guard` that it keeps the pass rate."""
+
+    def __init__(self, measure: Objective, gain: MeanTest, guard: MeanTest | None = None, least: float = 0) -> None:
+        self.measure, self.gain, self.guard = measure, gain, guard
+        self._is_amount = measure in ("cost", "time")
+        self._least = least or (LEAST_SAVING if self._is_amount else LEAST_EFFECT)
+        self._savings: list[float] = []
+
+    def add(self, pair: Pair, stakes: Sequence[float], guard_stakes: Sequence[float]) -> None:
+        self.gain.add(pair.gain(self.measure), STAKES if self._is_amount else stakes)
+        if self.guard:
+            self.guard.add(pair.least, guard_stakes)
+        if self._is_amount and (amounts := pair.amounts(self.measure)):
+            self._savings.append(amounts[0] - amounts[1])
+
+    def obstacle(self) -> Obstacle | None:
+        """Return what stands between the claim and its proof."""
+        if self._is_amount and not self._savings:
+            return "unreported"
+        if self.guard and not self.guard.is_rejected and self.looks_likely():
+            return "guard"
+        if not self.gain.is_rejected:
+            return "gain"
+        # A few expensive tasks could reverse the total without changing the typical task.
+        return "total" if self._is_amount and stats.mean_interval(self._savings)[0] <= 0 else None
+
+    def looks_likely(self) -> bool:
+        return self.gain.is_rejected or self.gain.e_value >= PROMISING_E_VALUE
+
+    def is_within_reach(self, left: int, z: float) -> bool:
+        return self.gain.could_reject(left, z, self._least) and (not self.guard or self.guard.could_reject(left, z))
+
+    def needs_more_repeats(self, left: int, repeats: int) -> bool:
+        """Return whether the guard is unlikely to be proven with `repeats`, and could be with more."""
+        if not (self.guard and self.looks_likely()):
+            return False
+        margin, noise = -self.guard.null_mean, min(NOISE / repeats, stats.variance(self.guard.outcomes))
+        if outcomes_needed(margin, NOISE / repeats, self.guard.alpha) <= left + len(self.guard.outcomes):
+            # For each trial, more tasks give more evidence than more repeats do.
+            return False
+        at_best = self.guard.would_reject(left, margin / (1 - margin * GUARD_STAKE), 0)
+        return at_best and not self.guard.would_reject(left, margin, noise)
 
 
 class Gate:
-    """The sequential test. It takes tasks in an order that was fixed beforehand, until it has a verdict."""
+    """Takes tasks in an order that was fixed beforehand, until it has a verdict."""
 
-    def __init__(self, *, alpha: float, tasks: int, repeats: int, weigh_costs: bool = True) -> None:
-        self.alpha, self.tasks = alpha, tasks
+    def __init__(self, design: Design, tasks: int) -> None:
+        self.design, self.tasks = design, tasks
         self.pairs: list[Pair] = []
         self.verdict: Conclusion | None = None
-        self._repeats, self._weigh_costs = repeats, weigh_costs
-        self._stakes: list[Sequence[float]] = []
-        self._savings: list[float] = []
-        self._better, self._no_worse, self._worse, self._cheaper = (_TestMartingale() for _ in range(4))
-        self._threshold = _threshold(alpha)
+        objective, alpha = design.objective, design.gain_alpha
+
+        def guard() -> MeanTest:
+            return MeanTest(design.guard_alpha, null_mean=-design.margin)
+
+        self._for: dict[Conclusion, _Claim]
+        if objective == "tests":
+            # The guard's e-value is never below that of "better", since they have the same stakes. So they share alpha.
+            self._for = {"better": _Claim("tests", MeanTest(alpha))}
+            self._against = [_Claim("tests", MeanTest(alpha))]
+            if not design.is_removal:
+                self._for["cheaper"] = _Claim("cost", MeanTest(COST_SHARE * design.alpha), guard(), LEAST_SIDE_SAVING)
+        else:
+            self._for = {"cheaper" if objective == "cost" else "better": _Claim(objective, MeanTest(alpha), guard())}
+            # A skill in production is not taken out for its cost, if it may be what makes the tests pass.
+            keeps = guard() if design.is_removal and objective != "accepted" else None
+            self._against = [
+                _Claim(objective, MeanTest(alpha / 2), keeps),
+                _Claim("tests", MeanTest(alpha / 2, null_mean=design.margin)),
+            ]
+        self._wants_more = False
+        self._stakes: list[tuple[float, ...]] = []
 
     @property
     def repeats(self) -> int:
         """The number of repeats for the next task. It is predictable: it depends only on the tasks before."""
-        return max(self._repeats, SAVING_REPEATS) if self._looks_cheaper() else self._repeats
+        return max(self.design.repeats, GUARD_REPEATS) if self._wants_more else self.design.repeats
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        """What kept the skill from being proven."""
+        obstacles = [claim.obstacle() for claim in self._for.values()]
+        return None if None in obstacles else "guard" if "guard" in obstacles else obstacles[0]
 
     def add(self, pair: Pair) -> None:
-        stakes = [SAVING_STAKE] * len(STAKES) if self._looks_cheaper() else STAKES
+        stakes = (GUARD_STAKE,) * len(STAKES) if self._wants_more else STAKES
+        guard_stakes = stakes if self._wants_more or self.design.objective == "tests" else GUARD_STAKES
         self.pairs.append(pair)
+        for claim in self._for.values():
+            claim.add(pair, stakes, guard_stakes)
+        for claim in self._against:
+            claim.add(pair.mirrored(), stakes, guard_stakes)
+        left = self.tasks - len(self.pairs)
+        self._wants_more = any(claim.needs_more_repeats(left, self.design.repeats) for claim in self._for.values())
         self._stakes.append(stakes)
-        self._better.update(stakes, pair.least)
-        # Non-inferiority: the same betting fractions against a lower null mean. Its e-value is never below that of
-        # "better", so the two claims can share one alpha.
-        self._no_worse.update(stakes, pair.least, null_mean=-MARGIN)
-        self._worse.update(stakes, -pair.most)
-        if pair.costs:
-            self._savings.append(_saving(*pair.costs))
-            self._cheaper.update(STAKES, max(-1.0, min(1.0, self._savings[-1] / FULL_SAVING)))
-        self.verdict = self._decide()
+        self.verdict = self._decide(left)
 
-    def interval(self) -> stats.Interval:
-        """Return the effects that the same test martingales do not reject.
+    def effect(self, measure: Objective) -> float:
+        """Return the mean difference in a rate. Errors count against the side that the verdict favours."""
+        if self.verdict == "worse":
+            return -fmean(pair.mirrored().gain(measure) for pair in self.pairs)
+        return fmean(pair.gain(measure) for pair in self.pairs)
 
-        This is a confidence sequence, so it is valid wherever the test stopped.
-        """
-        least, most = [pair.least for pair in self.pairs], [-pair.most for pair in self.pairs]
-        return self._bound(least), -self._bound(most)
+    def tests_floor(self) -> float | None:
+        """Return the lowest difference in pass rate that the guard leaves possible, or None if there is no guard."""
+        guards = [claim.guard for claim in self._for.values() if claim.guard and self.design.objective != "tests"]
+        return guards[0].lower_bound() if guards else None
 
-    def _decide(self) -> Conclusion | None:
-        if self._better.e_value >= self._threshold:
-            return "better"
-        if self._worse.e_value >= self._threshold:
+    def interval(self, measure: Objective) -> stats.Interval:
+        """Return the differences in a rate that are not rejected. This is a confidence sequence."""
+        tests = [MeanTest(self.design.gain_alpha) for _ in range(2)]
+        for pair, stakes in zip(self.pairs, self._stakes, strict=True):
+            tests[0].add(pair.gain(measure), stakes)
+            tests[1].add(pair.mirrored().gain(measure), stakes)
+        effect = self.effect(measure)
+        return min(effect, tests[0].lower_bound()), max(effect, -tests[1].lower_bound())
+
+    def _decide(self, left: int) -> Conclusion | None:
+        for verdict, claim in self._for.items():
+            if not claim.obstacle():
+                return verdict
+        if any(not claim.obstacle() for claim in self._against):
             return "worse"
-        if self._no_worse.e_value >= self._threshold and self._costs_less():
-            return "cheaper"
-        if len(self.pairs) == self.tasks or (len(self.pairs) >= FIRST_LOOK and self._is_futile()):
+        if not left or (len(self.pairs) >= FIRST_LOOK and self._is_futile(left)):
             return "inconclusive"
         return None
 
-    def _costs_known(self) -> bool:
-        # A task that an error left without costs is passed over; an agent that seldom reports them is not.
-        return self._weigh_costs and len(self._savings) >= max(1, 0.9 * len(self.pairs))
-
-    def _looks_cheaper(self) -> bool:
-        """Return whether a saving is likely, and the tasks left could still prove non-inferiority."""
-        # With too few tasks, even a tie on every one could not show that the pass rate holds.
-        at_best = self._no_worse.e_value / (1 - MARGIN * SAVING_STAKE) ** min(self.tasks - len(self.pairs), 1000)
-        return self._costs_known() and self._cheaper.e_value >= PROMISING_E_VALUE and at_best >= self._threshold
-
-    def _costs_less(self) -> bool:
-        """Return whether the skill is proven cheaper on the typical task, and also in mean dollars.
-
-        A few expensive tasks could reverse the second without changing the first.
-        """
-        if not self._costs_known() or self._cheaper.e_value < 1 / (COST_SHARE * self.alpha):
+    def _is_futile(self, left: int) -> bool:
+        """Return whether no claim is likely to be proven on the tasks left."""
+        if any(claim.is_within_reach(left, FUTILITY_Z) for claim in self._for.values()):
             return False
-        return stats.mean_interval([pair.costs[0] - pair.costs[1] for pair in self.pairs if pair.costs])[0] > 0
-
-    def _is_futile(self) -> bool:
-        """Return whether to stop for futility: no claim is likely to be proven on the tasks left."""
-        gains, left = [pair.least for pair in self.pairs], self.tasks - len(self.pairs)
-        if self._better.could_reach(self._threshold, gains, left, FUTILITY_Z):
-            return False
-        if self._worse.could_reach(self._threshold, [-pair.most for pair in self.pairs], left, 0):
-            return False
-        saves = self._costs_known() and (self._looks_cheaper() or _upper_estimate(self._savings, 1) >= LEAST_SAVING)
-        return not (saves and self._no_worse.could_reach(self._threshold, gains, left, FUTILITY_Z, null_mean=-MARGIN))
-
-    def _bound(self, outcomes: Sequence[float]) -> float:
-        """Return the lower confidence bound for the mean of `outcomes`: the largest null mean that is rejected."""
-        low, high = -1.0, 1.0
-        for _ in range(30):
-            middle, martingale = (low + high) / 2, _TestMartingale()
-            for stakes, outcome in zip(self._stakes, outcomes, strict=True):
-                martingale.update(stakes, outcome, null_mean=middle)
-            low, high = (middle, high) if martingale.e_value >= self._threshold else (low, middle)
-        return low
-
-
-def fewest_tasks(alpha: float) -> int:
-    """Return how many tasks the test needs if the skill wins every one."""
-    martingale, tasks = _TestMartingale(), 0
-    while martingale.e_value < _threshold(alpha):
-        martingale.update(STAKES, 1)
-        tasks += 1
-    return tasks
-
-
-def tasks_needed(effect: float, alpha: float, repeats: int) -> int:
-    """Return roughly how many tasks it takes to prove a true gain of `effect` with 80% power."""
-    growth, spread = _growth(effect, stats.USUAL_NOISE / repeats)
-    tasks = fewest_tasks(alpha)
-    while tasks * growth - 0.84 * spread * math.sqrt(tasks) < math.log(_threshold(alpha)):
-        tasks += 1
-    return tasks
-
-
-class _TestMartingale:
-    """A test martingale that is an equal mixture over `STAKES`, since the best betting fraction is not known."""
-
-    def __init__(self) -> None:
-        self._components = [1.0] * len(STAKES)
-        self.e_value = 1.0
-
-    def update(self, stakes: Sequence[float], outcome: float, null_mean: float = 0.0) -> None:
-        """Take in an `outcome` from -1 to 1. The null hypothesis is that its mean is at most `null_mean`."""
-        self._components = [
-            component * (1 + stake * outcome) / (1 + stake * null_mean)
-            for component, stake in zip(self._components, stakes, strict=True)
-        ]
-        self.e_value = fmean(self._components)
-
-    def could_reach(self, threshold: float, seen: Sequence[float], left: int, z: float, null_mean: float = 0.0) -> bool:
-        """Return whether the e-value could reach `threshold` in `left` more tasks, given the outcomes `seen`.
-
-        It supposes that the true mean is `z` standard errors above theirs.
-        """
-        growth, spread = _growth(_upper_estimate(seen, z) - null_mean, _variance(seen))
-        # One more allowance for chance: half a standard deviation of what the tasks left may add.
-        return math.log(max(self.e_value, 1e-300)) + left * growth + spread * math.sqrt(left) / 2 >= math.log(threshold)
-
-
-def _threshold(alpha: float) -> float:
-    """Return the e-value at which a claim about the pass rate is accepted."""
-    return 1 / ((1 - COST_SHARE) * alpha)
-
-
-def _saving(old: float, new: float) -> float:
-    return math.log(max(old, 1e-9) / max(new, 1e-9))
-
-
-def _variance(values: Sequence[float]) -> float:
-    """Return the variance of `values`, with one pseudo-observation so that a run of ties does not look certain."""
-    return stats.variance(values) + 0.5 / len(values)
-
-
-def _upper_estimate(values: Sequence[float], standard_errors: float) -> float:
-    return fmean(values) + standard_errors * math.sqrt(_variance(values) / len(values))
-
-
-def _growth(effect: float, variance: float) -> tuple[float, float]:
-    """Return the mean and standard deviation of what a task adds to the log e-value, at the best betting fraction."""
-    if effect < LEAST_GAIN:
-        return 0.0, 0.0
-    stake, deviation = min(max(STAKES), effect / (variance + effect**2)), math.sqrt(variance)
-    low, high = (math.log1p(stake * max(-1.0, min(1.0, effect) + step)) for step in (-deviation, deviation))
-    return (low + high) / 2, (high - low) / 2
+        # That a candidate does harm is not worth paying much for, since it is not promoted either way.
+        if not self.design.is_removal:
+            return not self._against[0].is_within_reach(min(left, len(self.pairs)), 0)
+        return not any(claim.is_within_reach(left, FUTILITY_Z) for claim in self._against)

@@ -11,8 +11,8 @@ from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.cli.common import Opened, json_option, say, say_json
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.evolution.report import effect_of, skill_rows, steps
-from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.evolution.lifecycle import open_for_reading
+from pytest_autogpt.evolution.report import cards, steps
 from pytest_autogpt.reports.markdown import render_markdown
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.terminal import render_report
@@ -62,7 +62,7 @@ def answer(built: Report, selection: Selection, here: Opened, outputs: Outputs) 
 def comparison_page(built: Report, selection: Selection, here: Opened) -> str:
     from pytest_autogpt.reports.html import render_comparison
 
-    library = Library(here.git.path).preview_edits()
+    library = open_for_reading(here.git)
     return render_comparison(
         built,
         selection,
@@ -70,7 +70,7 @@ def comparison_page(built: Report, selection: Selection, here: Opened) -> str:
         here.config,
         task_grid(selection, here),
         project=here.git.path.name,
-        skills=[(row, effect_of(row), library.entries[row.name].current.skill) for row in skill_rows(library)],
+        skills=list(cards(library)),
         changes=[step for step in steps(library) if step.changes_agent_files],
     )
 

@@ -57,12 +57,13 @@ for title, (path, code) in {solutions!r}.items():
 print(json.dumps({{"total_cost_usd": 0.11 if knows_the_rule else 0.10}}))
 '''
 _LEARNER = '''\
-"""A scripted learner. It offers one rule that the evidence bears out, and one that is no use."""
+"""A scripted learner. It offers one note that the evidence bears out, and one that is no use."""
 import json, pathlib
 
-rules = {{"be-tidy": ("When writing any code.", "Keep functions short and tidy.")}}
-if any("round(" in patch.read_text() for patch in pathlib.Path("evidence/failed").glob("*/agent.diff")):
-    rules["round-with-cents"] = ("When a function works out money.", {rule!r})
+rules = {{"keep-it-short": ("When writing any code.", "Keep functions short.")}}
+evidence = "".join(path.read_text() for path in pathlib.Path("evidence/failed").glob("*/*"))
+if advice := "".join(rule for sign, rule in {advice!r}.items() if sign in evidence):
+    rules["house-rules"] = ("When a function works out money.", advice)
 for name, (when, text) in rules.items():
     folder = pathlib.Path("candidates", name)
     folder.mkdir(parents=True)
@@ -89,6 +90,7 @@ forbid = 'print\\('
 
 [evolve]
 train = 4
+candidates = 2
 screen = 2
 repeats = 1
 """
@@ -125,7 +127,7 @@ def write_agent(script: Path) -> str:
 
 
 def write_learner(script: Path) -> str:
-    return _command_for(script, _LEARNER.format(rule=RULE))
+    return _command_for(script, _LEARNER.format(advice={"round(": RULE, "no-print": TIDY_RULE}))
 
 
 def write_overlays(root: Path) -> None:

@@ -8,9 +8,9 @@ import click
 
 from pytest_autogpt.cli.common import json_option, opened, repo_option, say, say_json
 from pytest_autogpt.core.git import Git, open_repository
-from pytest_autogpt.evolution import admission, lifecycle
+from pytest_autogpt.evolution import admission, agent_files, lifecycle
 from pytest_autogpt.evolution import report as reports
-from pytest_autogpt.evolution.skills.format import read_skill
+from pytest_autogpt.evolution.skills.format import departures, read_skill
 from pytest_autogpt.evolution.skills.library import Library
 
 
@@ -27,14 +27,14 @@ def skills() -> None:
 @json_option
 @repo_option
 def list_skills(repo: Path, as_json: bool) -> None:
-    """List each skill with its state and measured effect."""
+    """List each skill with its state and measured effect, the project's own too."""
     git = open_repository(repo.absolute())
-    library = Library(git.path).preview_edits()
+    library = lifecycle.open_for_reading(git)
     rows = reports.skill_rows(library)
     if as_json:
         say_json(rows)
     elif rows:
-        say([*reports.table(rows), *lifecycle.next_steps(git, library)])
+        say([*reports.table(list(library.entries.values())), *lifecycle.next_steps(git, library)])
     else:
         say(["There are no skills yet. `autogpt learn` writes some, and `autogpt skills add DIR` takes yours."])
 
@@ -44,7 +44,7 @@ def list_skills(repo: Path, as_json: bool) -> None:
 @repo_option
 def show(repo: Path, name: str) -> None:
     """Show a skill's text and its history."""
-    say(reports.show(Library(open_repository(repo.absolute()).path).preview_edits(), name))
+    say(reports.show(lifecycle.open_for_reading(open_repository(repo.absolute())), name))
 
 
 @skills.command()
@@ -54,11 +54,14 @@ def add(repo: Path, folder: Path) -> None:
     """Take a folder with a SKILL.md as a candidate, or as a new version of one."""
     skill = read_skill(folder)
     with _changing(repo) as (git, library):
+        skill = agent_files.bound(skill, agent_files.standing(git, library), library)
         # A skill that is already in its library folder was recorded when the library was opened.
-        if not (folder.resolve().is_relative_to(library.folder(skill.name).resolve())):
+        is_there = folder.resolve().is_relative_to(library.folder(skill.name).resolve())
+        if not (is_there and skill.version in library.entry(skill.name).versions):
             admission.check_new(skill, library)
             library.add(skill, "user")
     place = library.folder(skill.name).relative_to(git.path)
+    say(f"Warning: {line}" for line in departures(skill))
     say([f"Added the {skill.kind} {skill.name}, in {place}.", f"Next: autogpt validate {skill.name}"])
 
 

@@ -13,7 +13,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Task, Verification
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.evolution.skills.library import Library
-from pytest_autogpt.evolution.skills.split import held_out_ids
 from pytest_autogpt.reports import tasks as reports
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.flags import MEANINGS
@@ -94,7 +93,7 @@ def _find(here: Opened, found: Sequence[Task], name: str) -> Task:
 
 def _rows(here: Opened, found: Sequence[Task], shown: Sequence[Task], *, read_all: bool) -> list[reports.Row]:
     verified, settings = _verifications(here, found), TestSettings.of(here.config)
-    held = held_out_ids(here.store.tasks(), Library(here.git.path))
+    held = Library(here.git.path).held_out_ids(here.store.tasks())
     unsolved = never_solved(here.store, here.aliases())
     read = [task for number, task in enumerate(shown) if read_all or number < MOST_READ or task.id in verified]
     rows = {task.id: reports.row_of(task, verified.get(task.id), is_held_out=task.id in held) for task in shown}

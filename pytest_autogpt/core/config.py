@@ -106,6 +106,7 @@ class Evolve:
     screen: Count = 12
     repeats: Count = 2
     retest_after: Count = 10
+    baseline_days: Annotated[int, msgspec.Meta(ge=0)] = 14
 
 
 @dataclass(frozen=True, kw_only=True)

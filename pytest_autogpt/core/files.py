@@ -25,3 +25,9 @@ def write_whole(path: Path, data: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_writes(folder: Path) -> None:
+    """Remove what a kill during `write_whole` has left in a folder. Nothing may be writing there."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 12}.part"):
+        partial.unlink()

@@ -1,5 +1,6 @@
 """The YAML front matter of a SKILL.md, which evolution and the built-in agent both read."""
 
+import json
 import re
 from typing import Any
 
@@ -8,6 +9,9 @@ import yaml
 from pytest_autogpt.core.errors import AutogptError
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_PLAIN_VALUE = re.compile(
+    r"""^([ \t]*[\w-]+:[ \t]+)(?!(?:"[^"\n]*"|'[^'\n]*'|[|>][+-]?)[ \t]*$)(\S.*)$""", re.MULTILINE
+)
 
 
 class SkillError(AutogptError):
@@ -15,15 +19,33 @@ class SkillError(AutogptError):
 
 
 def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """Return the fields and the body. As agents do, this takes a value with a colon that is not in quotes."""
     parts = _FRONT_MATTER.match(text)
     if not parts:
         raise SkillError("SKILL.md must start with front matter: `name` and `description` between two --- lines.")
     try:
-        # Every value stays text, as the format asks: a task id such as 12e4567890 is no number.
-        fields = yaml.load(parts[1], yaml.BaseLoader)
+        fields = _load(_PLAIN_VALUE.sub(_quoted, parts[1]) if is_loose(text) else parts[1])
     except yaml.YAMLError as error:
         problem = " ".join(str(error).split())[:200]
-        raise SkillError(f"Its front matter is not valid YAML ({problem}). Quote values that hold a colon.") from None
+        raise SkillError(f"Its front matter is not valid YAML ({problem}). Put its values in quotes.") from None
     if not isinstance(fields, dict):
         raise SkillError("Its front matter must be `key: value` lines, with `name` and `description`.")
     return fields, parts[2].strip("\n").rstrip()
+
+
+def is_loose(text: str) -> bool:
+    """Return whether a text has front matter that is not valid YAML as it stands."""
+    try:
+        _load(parts[1] if (parts := _FRONT_MATTER.match(text)) else "")
+    except yaml.YAMLError:
+        return True
+    return False
+
+
+def _load(text: str) -> object:
+    # Every value stays text, as the format asks: a task id such as 12e4567890 is no number.
+    return yaml.load(text, yaml.BaseLoader)
+
+
+def _quoted(line: re.Match[str]) -> str:
+    return line[1] + json.dumps(line[2].strip(), ensure_ascii=False)

@@ -8,7 +8,7 @@ from pytest_autogpt.engine.worker import LoadedTask
 def check_task(task: LoadedTask, trials: TrialRegister, *, everything: bool = False) -> None:
     """Apply to each scored patch the checks that it has no current result for, or with `everything` all of them."""
     for each in trials.gradable(task.id):
-        if each.trial.scored and each.is_benchmark and task.is_base_of(each):
+        if each.trial.scored and task.is_base_of(each):
             with task.checker_for(hide_tests=each.hide_tests) as checker:
                 _check_trial(each, checker, trials, set(task.check_names), everything=everything)
 

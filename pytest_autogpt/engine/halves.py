@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.trees import File
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,14 @@ class Half:
         """
         seed = [task.prompt, task.source_files, task.test_files, repeat]
         return tuple(part for part in self.parts if int(digest([part, *seed]), 16) % 2 == self.side)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draw:
+    """The half of some skills that a screening's arm has in one repeat of one task."""
+
+    task: str
+    repeat: int
+    parts: tuple[str, ...]
+    changes: dict[str, File | None]
+    """What that half adds to the arm's agent files, and (as None) what it takes out."""

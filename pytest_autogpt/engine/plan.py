@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.discovery import Found
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import AUDIT, Revision, Task
+from pytest_autogpt.core.trees import overlaid
+from pytest_autogpt.engine.halves import Draw
 from pytest_autogpt.engine.revisions import Arm
 
 
@@ -69,12 +72,22 @@ class Slot:
     is_one_of_several: bool = False
 
     @property
+    def draw(self) -> Draw | None:
+        return next((each for each in self.arm.draws if (each.task, each.repeat) == (self.task.id, self.repeat)), None)
+
+    @property
     def parts(self) -> tuple[str, ...] | None:
-        """The parts that it has, if it is an audit's."""
+        """The parts that it has, if it is an audit's or a screening's."""
+        if self.draw:
+            return self.draw.parts
         return self.arm.half.present(self.task, self.repeat) if self.arm.half else None
 
     @property
     def files(self) -> AgentFiles:
+        if self.draw:
+            return replace(
+                self.arm.files, current=Found(files=overlaid(self.arm.files.current.files, self.draw.changes))
+            )
         every = self.arm.half.parts if self.arm.half else ()
         return replace(self.arm.files, parts_left_out=tuple(sorted({*every} - {*(self.parts or ())})))
 
@@ -108,4 +121,5 @@ def slots(plan: Plan) -> list[Slot]:
         for task, number, position in rounds
         for turn in range(len(arms))
     ]
+    every = [slot for slot in every if slot.draw or not slot.arm.draws]
     return sorted(every, key=lambda slot: plan.errors.get(slot.task.id, 0))

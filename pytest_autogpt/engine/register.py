@@ -14,7 +14,7 @@ from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import AUDIT, AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.records import AgentRun, Attempt, Grading, RawOutput, Revision, Task, Trial, Verdict
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, CODE, code_key
@@ -43,8 +43,6 @@ class Gradable:
     """Whether it ran with hidden tests, which decides what its patch applies to."""
     code: str
     """For a trial that ran under another task id, the key of the files that it began from."""
-    is_benchmark: bool
-    """Whether checks apply to it. Evolution's own trials are scored by their tests alone."""
     is_dry_run: bool
     was_checked: bool
     """Whether this run has checked it, so that a check which gave no answer is not tried yet again."""
@@ -172,7 +170,6 @@ class TrialRegister:
                 trial=trial,
                 hide_tests=revision.hides_tests,
                 code="" if trial.task == task else self._code(trial, revision),
-                is_benchmark=revision.purpose in ("", AUDIT),
                 is_dry_run=is_dry_run(revision.variant),
                 was_checked=trial.id in self.checked,
             )

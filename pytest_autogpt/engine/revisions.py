@@ -14,7 +14,7 @@ from pytest_autogpt.core.records import Revision
 from pytest_autogpt.core.settings import changed_settings
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine import fingerprint
-from pytest_autogpt.engine.halves import Half
+from pytest_autogpt.engine.halves import Draw, Half
 from pytest_autogpt.store.upgrade import released_id
 
 _NOT_SET_UP = {"agent", "budget", "sandbox_writable", "objective", "margin", "judge", "judge_model", "sources"}
@@ -68,6 +68,8 @@ class Arm:
     bench: Bench | None = None
     """The settings with its own agent and model, if it does not go by the plan's."""
     half: Half | None = None
+    draws: tuple[Draw, ...] = ()
+    """If there are any, the arm runs just these."""
     seen: dict[str, str] = field(default_factory=dict)
     """The text of the files that its agent sees on the newest task, for reports."""
 

@@ -3,11 +3,12 @@
 import difflib
 import re
 
+from pytest_autogpt.agents.files.promoted import ORIGINAL_FILE
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import REGULAR, Tree
 from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.leaks import Fixes
-from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill
+from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill, departures
 from pytest_autogpt.evolution.skills.library import Library
 
 LONGEST_SKILL = 4000
@@ -24,18 +25,28 @@ def check_new(skill: Skill, library: Library) -> None:
     entry = library.entries.get(skill.name)
     if entry and entry.latest.skill.version == skill.version:
         raise SkillError(f"It is a duplicate: `{skill.name}` has just this text already. Edit it, or validate that.")
+    if entry and entry.own:
+        raise SkillError(
+            f"The project has a skill `{skill.name}` of its own already. "
+            f"`autogpt validate {skill.name}` tests that by taking it out. To test other text, give it another name."
+        )
     for other in library.skills():
-        if other.name != skill.name and other.kind == skill.kind and _words(other.body) == _words(skill.body):
+        if other.name != skill.name and _gist(other) == _gist(skill):
             raise SkillError(f"It is a duplicate of `{other.name}`. Edit that one, or validate it.")
 
 
 def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -> None:
     """Apply the stricter checks for a learner's candidate, which nobody has read and may be promoted unattended."""
-    if list(skill.files) != [MAIN_FILE] or skill.files[MAIN_FILE].mode != REGULAR:
+    for departure in departures(skill):
+        raise SkillError(departure)
+    if (
+        skill.files.keys() - {MAIN_FILE, *[ORIGINAL_FILE] * (skill.kind == "cut")}
+        or skill.files[MAIN_FILE].mode != REGULAR
+    ):
         raise SkillError(f"It has more than a plain {MAIN_FILE}.")
     if "allowed-tools" in skill.front_matter or _runs_or_imports(skill.body):
         raise SkillError("It would grant tools, run a command or import a file.")
-    longest = LONGEST_SKILL if skill.kind == "skill" else LONGEST_RULE
+    longest = LONGEST_RULE if skill.kind in ("convention", "policy") else LONGEST_SKILL
     if len(skill.body) > longest or len(skill.text) > longest + 2000:
         raise SkillError(f"It is too long: a {skill.kind} may have {longest} characters.")
     if re.search(r"^\s*(diff --git |@@ -\d)", skill.body, re.MULTILINE):
@@ -44,6 +55,8 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -
         raise SkillError(f"It copies the fix of task {task}.")
     _check_novel(skill, library, standing)
     if entry := library.entries.get(skill.name):
+        if entry.own:
+            raise SkillError(f"The project has a skill `{skill.name}` of its own.")
         waiting = entry.pending
         if waiting and (waiting.state == "validated" or (waiting.by == "user" and waiting.state == "candidate")):
             raise SkillError(f"It would replace a version of `{skill.name}` that is proven, or is the user's own.")
@@ -65,6 +78,8 @@ def _runs_or_imports(body: str) -> bool:
 def _check_novel(skill: Skill, library: Library, standing: Tree) -> None:
     words = _words(skill.body)
     for other in library.skills():
+        if other.part != skill.part:
+            continue
         if other.name == skill.name:
             # A skill that was never loaded may need just a better description, or to be a rule.
             repeats = (other.kind, _words(other.instructions)) == (skill.kind, _words(skill.instructions))
@@ -73,8 +88,12 @@ def _check_novel(skill: Skill, library: Library, standing: Tree) -> None:
         if repeats:
             raise SkillError(f"It is a duplicate of `{other.name}`, which was tried before.")
     for path, file in agent_files.without_skill(standing, library, skill.name).items():
-        if f" {' '.join(words)} " in f" {' '.join(_words(file.text))} ":
+        if skill.kind != "cut" and f" {' '.join(words)} " in f" {' '.join(_words(file.text))} ":
             raise SkillError(f"It is a duplicate: {path} says that already.")
+
+
+def _gist(skill: Skill) -> tuple[str, str, list[str]]:
+    return skill.kind, skill.part, _words(skill.body)
 
 
 def _words(text: str) -> list[str]:

@@ -1,15 +1,17 @@
 """The checkout's agent files: as they stand, with a skill, and without one."""
 
 import contextlib
+import posixpath
 
+from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.files.discovery import Found
+from pytest_autogpt.agents.files.discovery import Found, Links
 from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.git import Git, GitError
-from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.evolution.skills import placement
-from pytest_autogpt.evolution.skills.format import Skill
+from pytest_autogpt.core.trees import File, Tree, overlaid
+from pytest_autogpt.evolution.skills import cuts, placement
+from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill, with_plain_line_ends
 from pytest_autogpt.evolution.skills.library import Library
 
 
@@ -19,7 +21,8 @@ def standing(git: Git, library: Library) -> Tree:
     for entry in library.entries.values():
         if entry.installed:
             skill, place = entry.installed.skill, entry.promotions[-1].place
-            if not placement.is_present(tree, skill, place) and _is_ignored(git, placement.home(skill, place)):
+            is_missing = skill.kind != "cut" and not placement.is_present(tree, skill, place)
+            if is_missing and _is_ignored(git, placement.home(skill, place)):
                 tree = placement.install(tree, skill, place)
     return tree
 
@@ -27,6 +30,11 @@ def standing(git: Git, library: Library) -> Tree:
 def with_skill(tree: Tree, library: Library, skill: Skill, place: placement.Place) -> Tree:
     """Return `tree` with `skill` installed, in place of the version that is in production, if there is one."""
     return placement.install(without_skill(tree, library, skill.name), skill, place)
+
+
+def bound(skill: Skill, tree: Tree, library: Library) -> Skill:
+    """Return a new cut with the text that it replaces. Any other kind of skill is returned as it is."""
+    return cuts.bound(skill, without_skill(tree, library, skill.name)) if skill.kind == "cut" else skill
 
 
 def check_testable(git: Git, skill: Skill, place: placement.Place) -> None:
@@ -43,10 +51,48 @@ def check_testable(git: Git, skill: Skill, place: placement.Place) -> None:
 
 
 def without_skill(tree: Tree, library: Library, name: str) -> Tree:
+    """Return `tree` without what the promotion of this skill wrote."""
     entry = library.entries.get(name)
     if not entry or not entry.installed:
         return tree
     return placement.uninstall(tree, entry.installed.skill, entry.promotions[-1].place, library.began)
+
+
+def taken_out(tree: Tree, library: Library, name: str) -> Tree:
+    """Return `tree` without a skill that is in production, whether it was promoted or is the project's own."""
+    if library.entry(name).installed:
+        return without_skill(tree, library, name)
+    return {path: file for path, file in tree.items() if own_name(path) != name}
+
+
+def through_links(old: Tree, new: Tree, links: Links) -> Tree:
+    """Return `new` with each change made under the file's other paths too, as writing through a link would."""
+    copies = {
+        other: new.get(path)
+        for path in changes(old, new)
+        for other in (links.real(path), *links.copies_of({links.real(path): File(b"")}))
+        if old.get(other) == old.get(path) and (other in old or names.is_agent_file(other))
+    }
+    return overlaid(new, copies)
+
+
+def changes(old: Tree, new: Tree) -> dict[str, File | None]:
+    return {path: new.get(path) for path in sorted(old.keys() | new.keys()) if old.get(path) != new.get(path)}
+
+
+def own_name(path: str) -> str:
+    """Return the name of the skill whose folder holds `path`, or "" if there is none."""
+    return posixpath.basename(names.skill_of(path))
+
+
+def take_own_skills(git: Git, library: Library) -> None:
+    """List in the library the skills of the checkout that no promotion put there. Copies count as one."""
+    tree = read_agent_files(git, "current").given({})
+    homes = (names.skill_of(path) for path in tree if path == f"{names.skill_of(path)}/{MAIN_FILE}")
+    for name, home in sorted({posixpath.basename(home): home for home in sorted(homes)}.items()):
+        if not (name in library.entries and library.entries[name].installed):
+            files = {path.removeprefix(f"{home}/"): file for path, file in tree.items() if names.skill_of(path) == home}
+            library.take_own(Skill(name=name, kind="skill", files=with_plain_line_ends(files)))
 
 
 def as_agent_files(tree: Tree) -> AgentFiles:

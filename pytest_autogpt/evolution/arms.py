@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from pytest_autogpt.analysis.aliases import Aliases
+from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.errors import AutogptError
@@ -36,11 +37,13 @@ class ArmRunner:
     ) -> None:
         self._store, self._aliases, self._keys = store, aliases, set_up.keys
         self._engine, self.budget, self.listener = engine, budget, listener
+        self.config = set_up.config
+        self._dry_run = set_up.agent.name if set_up.agent.declared_capabilities.is_dry_run else ""
         self._grading = Grading(settings=grading_settings(changed_settings(set_up.config.bench)))
 
     def arm(self, purpose: str, name: str, tree: Tree, salt: str = "") -> Arm:
         """Return the arm whose agent files are `tree`. Arms that are made of the same things share their trials."""
-        variant, files = f"{purpose}+{name}" if name else purpose, agent_files.as_agent_files(tree)
+        variant, files = "+".join(filter(None, [self._dry_run, purpose, name])), agent_files.as_agent_files(tree)
         return choose_arm(self._store.revisions(), variant, self._keys, files, salt=salt, purpose=purpose)
 
     def outcomes(self, arm: Arm) -> Outcomes:
@@ -50,6 +53,9 @@ class ArmRunner:
             arm.revision.variant,
             (replace(t, verdict=None) if t.grading and t.grading.differences(self._grading) else t for t in trials),
         )
+
+    def scope(self, arms: Sequence[Outcomes]) -> CheckScope:
+        return CheckScope(self.config.checks, arms, {task for arm in arms for task in arm.scored})
 
     def run(
         self, arms: Sequence[Arm], tasks: Sequence[str], repeats: int, is_enough: Callable[[Collection[str]], bool]
@@ -62,29 +68,47 @@ class ArmRunner:
                 tasks=list(tasks),
                 repeats=repeats,
                 budget=self.budget,
-                is_enough=is_enough,
+                is_enough=lambda lost: is_enough(lost) or self._lacks_costs(arms),
                 say=self.listener.say,
+                is_dry_run=bool(self._dry_run),
             )
         )
         if ran.problem and not ran.outage:
             raise AutogptError(ran.problem)
+        if self._lacks_costs(arms):
+            raise AutogptError(
+                'The objective is cost, but the agent reports none. Have it print {"total_cost_usd": ...} as its last '
+                "line, give [prices] in the config, or choose another objective."
+            )
         return ran
 
-    def run_once_each(self, label: str, arms: Sequence[Arm], tasks: Sequence[str]) -> list[Outcomes]:
-        """Run trials for evidence or screening, which can do without a few of the first arm's, and any of the rest."""
+    def run_once_each(self, label: str, arm: Arm, tasks: Sequence[str]) -> Outcomes:
+        """Run trials for the learner, which can do without a few."""
 
         def complete() -> int:
-            return len(set(tasks).intersection(*(self.outcomes(arm).scored for arm in arms)))
+            outcomes = self.outcomes(arm)
+            return len((outcomes.scored.keys() & tasks) - self.scope([outcomes]).unsettled)
 
         def show(lost: Collection[str]) -> bool:
             self.listener.progress(f"{label}: {complete()} of {count(len(tasks), 'task')}")
             return False
 
         if complete() < len(tasks):
-            ran = self.run(arms, tasks, 1, show)
+            ran = self.run([arm], tasks, 1, show)
             if ran.out_of_money:
                 raise OutOfMoneyError(self.budget)
-            if 2 * len(self.outcomes(arms[0]).scored.keys() & tasks) < len(tasks) or (ran.outage and ran.scored):
-                cause = ran.problem or f"{len(ran.lost)} of {count(len(tasks), 'task')} ended in an error."
-                raise AutogptError(f"{cause}\nFinished trials are kept. Run `autogpt doctor`, then this command again.")
-        return [self.outcomes(arm) for arm in arms]
+            if 2 * len(self.outcomes(arm).scored.keys() & tasks) < len(tasks) or (ran.outage and ran.scored):
+                raise too_many_errors(ran, len(tasks))
+        return self.outcomes(arm)
+
+    def _lacks_costs(self, arms: Sequence[Arm]) -> bool:
+        """Return whether the objective is cost, and the agent has finished trials without ever reporting one."""
+        if self.config.bench.objective != "cost" or self._dry_run:
+            return False
+        runs = [t.run for arm in arms for t in self.outcomes(arm).trials if t.scored and t.run and not t.run.timed_out]
+        return len(runs) > 1 and all(run.cost_usd is None for run in runs)
+
+
+def too_many_errors(ran: BatchOutcome, tasks: int) -> AutogptError:
+    cause = ran.problem or f"{len(ran.lost)} of {count(tasks, 'task')} ended in an error."
+    return AutogptError(f"{cause}\nFinished trials are kept. Run `autogpt doctor`, then this command again.")

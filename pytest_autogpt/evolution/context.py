@@ -1,7 +1,13 @@
 """The parts that one ``learn``, ``validate`` or ``evolve`` command works with."""
 
+import shutil
+from collections.abc import Sequence
+
+from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.analysis.aliases import task_aliases
+from pytest_autogpt.analysis.sequential import Design, error_share, repeats_for
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.evolution import agent_files
@@ -9,8 +15,8 @@ from pytest_autogpt.evolution.arms import ArmRunner
 from pytest_autogpt.evolution.engine import Engine, Listener
 from pytest_autogpt.evolution.held_out import HeldOutAttempts
 from pytest_autogpt.evolution.skills import history, placement
-from pytest_autogpt.evolution.skills.format import Skill
-from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill
+from pytest_autogpt.evolution.skills.library import Library, Version
 from pytest_autogpt.evolution.task_split import TaskSplit
 from pytest_autogpt.store import Store
 
@@ -22,29 +28,80 @@ class EvolutionContext:
         self.git, self.store, self.library, self.engine = git, store, library, engine
         self.say, self.progress = listener.say, listener.progress
         self.set_up = engine.set_up()
-        self.config = self.set_up.config
-        self.place: placement.Place = self.set_up.agent.declared_capabilities.skills_place
+        self.config, capabilities = self.set_up.config, self.set_up.agent.declared_capabilities
+        self.place: placement.Place = capabilities.skills_place
+        self.is_dry_run = capabilities.is_dry_run
+        self.record_result = library.pretend if self.is_dry_run else library.record
+        """Records a screening or an attempt. Those of a dry run say nothing of a skill, and are forgotten."""
+        self.folder = store.folder / "attempts" / ("dry-run" if self.is_dry_run else "")
+        """Where unfinished work is noted, so that a command that was cut off can go on."""
+        if self.is_dry_run:
+            shutil.rmtree(self.folder, ignore_errors=True)
         caps = (budget, self.config.evolve.budget, self.config.bench.budget)
         self.budget = Budget(next((cap for cap in caps if cap is not None), None))
-        self.attempts = HeldOutAttempts(store.folder / "attempts", library)
+        self.attempts = HeldOutAttempts(self.folder, library, self.record_result)
         studied = {task for event in library.events(history.Learnt) for task in event.tasks}
-        self.aliases = task_aliases(git, store, {*studied, *self.attempts.waiting_tasks()})
+        aliases = task_aliases(git, store, {*studied, *self.attempts.waiting_tasks()})
+        # Reports drop a task that overlaps one which was ever run. Here only the tasks in use can displace it.
+        in_use = {task.id for task in self.set_up.tasks}
+        self.aliases = {task: today for task, today in aliases.items() if today or task not in in_use}
         self.tasks = TaskSplit(store.tasks(), self.set_up, library, engine, listener)
         self.arms = ArmRunner(store, self.aliases, self.set_up, engine, self.budget, listener)
+        self.checkout = read_agent_files(git, "current")
+
+    @property
+    def aim(self) -> str:
+        """A key for what skills are to improve. It is empty for the tests, which is all that format 1 knew."""
+        objective = self.config.bench.objective
+        rules = {name: check.rule for name, check in self.config.checks.items() if objective == "accepted"}
+        return "" if objective == "tests" else digest([objective, rules])
+
+    def design(self, number: int, question: history.Question = "add") -> Design:
+        """Return the design of the attempt with this number."""
+        return Design(
+            alpha=error_share(number),
+            repeats=repeats_for(number, self.config.evolve.repeats),
+            objective=self.config.bench.objective,
+            margin=self.config.bench.margin,
+            is_removal=question == "remove",
+        )
+
+    def fix_split(self, events: Sequence[history.Event]) -> None:
+        for event in events:
+            self.library.record(event)
+        self.say(self.tasks.describe())
 
     def standing(self) -> Tree:
         """Return the checkout's agent files as they stand."""
         return agent_files.standing(self.git, self.library)
 
-    def with_skill(self, skill: Skill) -> Tree:
-        """Return the checkout's agent files with `skill` installed."""
-        agent_files.check_testable(self.git, skill, self.place)
-        return agent_files.with_skill(self.standing(), self.library, skill, self.place)
+    def with_skills(self, tree: Tree, skills: Sequence[Skill]) -> Tree:
+        """Return agent files with these skills installed."""
+        new = tree
+        for skill in skills:
+            agent_files.check_testable(self.git, skill, self.place)
+            new = agent_files.with_skill(new, self.library, skill, self.place)
+        return agent_files.through_links(tree, new, self.checkout.current.links)
+
+    def without_skills(self, tree: Tree, skills: Sequence[Skill]) -> Tree:
+        """Return agent files with these skills, which are in production, taken out."""
+        new = tree
+        for skill in skills:
+            new = agent_files.taken_out(new, self.library, skill.name)
+        return agent_files.through_links(tree, new, self.checkout.current.links)
+
+    def is_loaded(self, version: Version) -> bool:
+        """Return whether a skill in production lies where this agent would read it."""
+        name = version.skill.name
+        if not version.is_own:
+            return self.library.entry(name).promotions[-1].place == self.place
+        paths = (path for path in self.checkout.current.files if path.endswith(f"/skills/{name}/{MAIN_FILE}"))
+        return any(map(self.set_up.agent.reads, paths))
 
     def set_up_keys(self) -> tuple[str, str]:
         """Return the key that events record as their `context`, and the key that format 1 stores gave the same.
 
         They change when the user changes the agent or its files, and not when a skill is promoted.
         """
-        promoted = [name for name, entry in self.library.entries.items() if entry.installed]
+        promoted = [entry.installed.skill for entry in self.library.entries.values() if entry.installed]
         return self.set_up.keys.digests(placement.users_own(self.standing(), promoted))

@@ -39,6 +39,7 @@ class Batch:
     is_enough: Callable[[Collection[str]], bool]
     """It is asked after each trial, with the tasks that have been lost to an error so far."""
     say: Callable[[str], None]
+    is_dry_run: bool = False
 
     def applied_to(self, plan: Plan) -> Plan:
         """Return `plan` with this batch's arms and tasks in place of its own."""

@@ -1,53 +1,87 @@
 """The files that the learner is given. It is handed training trials only, and nothing else is read here."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.agents.transcripts import readable
+from pytest_autogpt.core.config import Objective
 from pytest_autogpt.core.records import Trial
-from pytest_autogpt.core.text import dollars, seconds
+from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.evolution.leaks import Censor
 from pytest_autogpt.evolution.skills.library import Library
-from pytest_autogpt.reports.show import facts_of, read_text, why_it_failed
+from pytest_autogpt.reports.show import checks_of, facts_of, read_text, why_it_failed
 from pytest_autogpt.store import Store
 
 LONGEST_FILE = 20_000
 SUCCESSES_SHOWN = 3
-"""The most passing trials that the learner is shown from the cheapest, and again from the costliest."""
+"""The most passing trials that the learner is shown from the cheapest, and again from the costliest.
+Where the objective is to spend less, it is shown twice as many."""
 
 
-def gather(
-    trials: Sequence[Trial], fixes: Mapping[str, str], store: Store, library: Library, agent_files: Tree
-) -> Tree:
-    passes = sorted((trial for trial in trials if trial.passed), key=_expense)
-    cheap = passes[: min(SUCCESSES_SHOWN, (len(passes) + 1) // 2)]
-    groups = {
-        "failed": [trial for trial in trials if not trial.passed],
-        "solved-cheaply": cheap,
-        "solved-dearly": passes[len(cheap) :][-SUCCESSES_SHOWN:],
-    }
-    texts = {"README.md": "\n".join(_overview(groups, len(trials), store))}
-    for group, members in groups.items():
-        for trial in members:
-            described = _trial_files(trial, fixes[trial.task], store)
-            texts |= {f"{group}/{trial.task}/{name}": text for name, text in described.items()}
-    texts |= {f"harness/{_inert(path)}": file.text for path, file in agent_files.items() if b"\0" not in file.data}
-    # Only the text of earlier skills is given. How they fared on held-out tasks is a held-out result.
-    texts |= {f"tried/{skill.name}.{skill.version}.txt": skill.text for skill in library.skills()}
-    return {f"evidence/{name}": File(_cut(text).encode(errors="replace")) for name, text in texts.items()}
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    trials: Sequence[Trial]
+    fixes: Mapping[str, str]
+    """Each task's real fix, as a diff."""
+    objective: Objective
+    agent_files: Tree
+    parts: Sequence[Part]
+    """The parts of the agent files that may be cut."""
+    censor: Censor
+    """It takes out the lines of held-out tasks, which a training trial may have read or written."""
 
+    def files(self, store: Store, library: Library) -> Tree:
+        groups = self._groups()
+        texts = {"README.md": "\n".join(self._overview(groups, store))}
+        for group, members in groups.items():
+            for trial in members:
+                described = _trial_files(trial, self.fixes[trial.task], store)
+                texts |= {f"{group}/{trial.task}/{name}": text for name, text in described.items()}
+        texts = {name: self.censor(text) for name, text in texts.items()}
+        readable_files = {path: file for path, file in self.agent_files.items() if b"\0" not in file.data}
+        texts |= {f"harness/{_inert(path)}": file.text for path, file in readable_files.items()}
+        texts["parts.md"] = "".join(f"- {part.name} ({count(part.tokens, 'token')})\n" for part in self.parts)
+        # Only the text of earlier skills is given. How they fared on held-out tasks is a held-out result.
+        texts |= {f"tried/{skill.name}.{skill.version}.txt": skill.text for skill in library.skills()}
+        return {f"evidence/{name}": File(_cut(text).encode(errors="replace")) for name, text in texts.items()}
 
-def _overview(groups: Mapping[str, Sequence[Trial]], total: int, store: Store) -> Iterator[str]:
-    tasks = store.all_tasks()
-    yield f"# The agent failed {len(groups['failed'])} of {total} tasks"
-    for group, members in groups.items():
-        yield from ("", f"## {group}/", "")
-        for trial in members:
-            assert trial.run
-            assert trial.verdict
-            facts = [trial.verdict.reason, *trial.flags, seconds(trial.run.duration_s), dollars(trial.run.cost_usd)]
-            yield f"- {trial.task}: {tasks[trial.task].title} ({', '.join(facts)})"
-    yield ""
+    def _groups(self) -> dict[str, list[Trial]]:
+        is_thrifty = self.objective in ("cost", "time")
+        passes = [trial for trial in self.trials if trial.passed and (is_thrifty or not trial.checks_failed)]
+        passes.sort(key=self._expense)
+        shown = SUCCESSES_SHOWN * (2 if is_thrifty else 1)
+        cheap = passes[: min(shown, (len(passes) + 1) // 2)]
+        return {
+            "failed": [trial for trial in self.trials if not trial.passed],
+            "not-accepted": [trial for trial in self.trials if trial.passed and trial.checks_failed],
+            "solved-cheaply": cheap,
+            "solved-dearly": passes[len(cheap) :][-shown:],
+        }
+
+    def _overview(self, groups: Mapping[str, Sequence[Trial]], store: Store) -> Iterator[str]:
+        tasks = store.all_tasks()
+        yield f"# The agent failed the tests of {len(groups['failed'])} of {len(self.trials)} tasks"
+        if failed := Counter(name for trial in self.trials for name in trial.checks_failed):
+            yield from ("", "## Checks", "")
+            yield from (f"- {name} failed on {count(times, 'task')}" for name, times in failed.most_common())
+        for group, members in groups.items():
+            yield from ("", f"## {group}/", "")
+            for trial in members:
+                assert trial.run
+                assert trial.verdict
+                facts = [trial.verdict.reason, *(f"failed the check {name}" for name in trial.checks_failed)]
+                facts += [*trial.flags, seconds(trial.run.duration_s), dollars(trial.run.cost_usd)]
+                yield f"- {trial.task}: {tasks[trial.task].title} ({', '.join(facts)})"
+        yield ""
+
+    def _expense(self, trial: Trial) -> tuple[float, ...]:
+        assert trial.run
+        money = (trial.run.cost_usd or 0, trial.run.input_tokens or 0) if self.objective != "time" else ()
+        return *money, trial.run.duration_s
 
 
 def _trial_files(trial: Trial, fix: str, store: Store) -> dict[str, str]:
@@ -59,14 +93,9 @@ def _trial_files(trial: Trial, fix: str, store: Store) -> dict[str, str]:
         "prompt.txt": read_text(files.prompt),
         "agent.diff": read_text(files.patch),
         "real-fix.diff": fix,
-        "result.txt": "\n".join([*facts, "", why_it_failed(trial)]),
+        "result.txt": "\n".join([*facts, "", why_it_failed(trial), "", checks_of(trial)]),
         "transcript.txt": readable(read_text(files.transcript)),
     }
-
-
-def _expense(trial: Trial) -> tuple[float, int, float]:
-    assert trial.run
-    return trial.run.cost_usd or 0, trial.run.input_tokens or 0, trial.run.duration_s
 
 
 def _inert(path: str) -> str:

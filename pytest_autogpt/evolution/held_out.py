@@ -1,23 +1,41 @@
-"""Attempts on the held-out tasks: each one's share of the error budget, and what it needs to be resumed."""
+"""Attempts on the held-out tasks: each one's share of the error rate, its baseline, and what it needs to be resumed."""
 
 import random
 import secrets
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Self
 
-from pytest_autogpt.analysis import sequential
 from pytest_autogpt.analysis.aliases import Aliases
+from pytest_autogpt.analysis.sequential import Design, Pair
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.evolution.skills import history
-from pytest_autogpt.evolution.skills.format import Skill
-from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.evolution.skills.library import Library, Version
 from pytest_autogpt.evolution.skills.split import Landmark
 from pytest_autogpt.evolution.task_split import TaskSplit
 from pytest_autogpt.store.folders import read_record
+
+DAY_S = 86_400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """The held-out trials of the agent files as they stand, which attempts share."""
+
+    key: str
+    """A key for those files and the agent's set-up."""
+    salt: str
+    bought: float
+    """When its first trial was begun."""
+
+    @classmethod
+    def new(cls, key: str) -> Self:
+        return cls(key=key, salt=secrets.token_hex(6), bought=time.time())
 
 
 @dataclass(kw_only=True)
@@ -29,36 +47,49 @@ class HeldOutAttempt:
     subject: str
     """A key for the two sets of agent files and the agent's set-up."""
     seed: str
-    """Attempts with the same seed take tasks in the same order, and share the trials of their baseline."""
+    """Attempts with the same seed take tasks in the same order, and so need much the same trials of their baseline."""
     tasks: list[str]
     left_out: int
     repeats: int
-    given_up: dict[str, sequential.Pair] = field(default_factory=dict)
-    """The tasks that ended in an error twice, and what each counts as."""
+    given_up: dict[str, Pair] = field(default_factory=dict)
+    """What some tasks count as, whatever is stored: those that ended in an error twice, or had an earlier baseline."""
+    design: Design | None = None
+    """None for an attempt that was begun in format 1, which also has no `baseline`."""
+    baseline: Baseline | None = None
+    began: float = 0
+    aim: str = ""
+
+    def design_for(self, question: history.Question) -> Design:
+        alpha_in_format_1 = 0.05 / (self.number * (self.number + 1))
+        return self.design or Design(alpha=alpha_in_format_1, repeats=self.repeats, is_removal=question == "remove")
 
 
 class HeldOutAttempts:
     """The attempts that the skills' history records, with a file in `folder` for each that can be resumed."""
 
-    def __init__(self, folder: Path, library: Library) -> None:
-        self.folder, self._library = folder, library
+    def __init__(self, folder: Path, library: Library, record: Callable[[history.Event], None]) -> None:
+        self._folder, self._library, self._record = folder, library, record
 
     def save(self, attempt: HeldOutAttempt) -> None:
-        write_whole(self.folder / f"{attempt.id}.json", to_json(attempt).encode())
+        write_whole(self._folder / f"{attempt.id}.json", to_json(attempt).encode())
 
     def waiting_tasks(self) -> set[str]:
         """Return the tasks of all unfinished attempts, by the ids that they had then."""
         return {task for _, attempt in self._unfinished() for task in attempt.tasks}
 
     def resumable(
-        self, skill: Skill, subjects: Collection[str], in_use: Sequence[Task], aliases: Aliases
+        self, version: Version, subjects: Collection[str], aim: str, in_use: Sequence[Task], aliases: Aliases
     ) -> HeldOutAttempt | None:
         """Return the unfinished attempt at one of `subjects`, with its tasks under today's ids."""
-        for version, attempt in self._unfinished():
+        for event, attempt in self._unfinished():
             tasks = [aliases.get(task, task) for task in attempt.tasks]
             # A filter may have taken tasks away, and a squash may have made one of two.
             is_whole = {task.id for task in in_use}.issuperset(tasks) and len(set(tasks)) == len(tasks)
-            if version == skill.version and attempt.subject in subjects and is_whole:
+            if (
+                (event.version, attempt.aim) == (version.skill.version, aim)
+                and attempt.subject in subjects
+                and is_whole
+            ):
                 given_up = {aliases.get(task, task): pair for task, pair in attempt.given_up.items()}
                 return replace(attempt, tasks=tasks, given_up=given_up)
         return None
@@ -66,19 +97,28 @@ class HeldOutAttempts:
     def next_number(self, question: history.Question, tasks: TaskSplit) -> int:
         return len(self._counted(question, tasks)) + 1
 
+    def baseline_for(self, key: str, days: int) -> tuple[Baseline, str]:
+        """Return the newest baseline of these files that is under `days` old, or else a new one; and a seed for it."""
+        for _, attempt in self._stored():
+            found = attempt.baseline
+            if found and found.key == key and time.time() - found.bought < days * DAY_S:
+                return found, attempt.seed
+        return Baseline.new(key), secrets.token_hex(6)
+
     def begin(
         self,
-        skill: Skill,
-        question: history.Question,
+        version: Version,
+        design: Design,
         tasks: TaskSplit,
         *,
         unfair: Collection[str],
         subject: str,
-        seed: str,
-        repeats: int,
+        aim: str,
+        baseline: tuple[Baseline, str],
     ) -> HeldOutAttempt:
         """Record a new attempt on the held-out tasks, less the `unfair` ones."""
-        earlier, held = self._counted(question, tasks), tasks.held_out()
+        question: history.Question = "remove" if design.is_removal else "add"
+        earlier, held, seed = self._counted(question, tasks), tasks.held_out(), baseline[1]
         fair = [task.id for task in held if task.id not in unfair]
         attempt = HeldOutAttempt(
             id=secrets.token_hex(6),
@@ -87,35 +127,44 @@ class HeldOutAttempts:
             seed=seed,
             tasks=sorted(fair, key=lambda task: random.Random(seed + task).random()),
             left_out=len(held) - len(fair),
-            repeats=repeats,
+            repeats=design.repeats,
+            design=design,
+            baseline=baseline[0],
+            began=time.time(),
+            aim=aim,
         )
         self.save(attempt)
-        self._library.record(
+        self._record(
             history.Started(
-                name=skill.name,
-                version=skill.version,
+                name=version.skill.name,
+                version=version.skill.version,
+                own=version.is_own,
                 attempt=attempt.id,
                 question=question,
                 number=attempt.number,
                 series=earlier[-1].series if earlier else attempt.id,
-                newest=Landmark.of(held[0]),
+                newest=Landmark.of(tasks.valid[0]),
+                made=any(task.recipe for task in held),
             )
         )
         return attempt
 
-    def _unfinished(self) -> Iterator[tuple[str, HeldOutAttempt]]:
-        """Yield each attempt that has no result, newest first, with the version of its skill."""
-        finished = {event.attempt for event in self._library.events(history.Measured)}
+    def _stored(self, finished: Collection[str] = ()) -> Iterator[tuple[history.Started, HeldOutAttempt]]:
+        """Yield the attempts that have a file, newest first, but for the `finished` ones."""
         for event in reversed(self._library.events(history.Started)):
-            if event.attempt not in finished and (file := self.folder / f"{event.attempt}.json").exists():
-                yield event.version, read_record(file, partial(from_json, kind=HeldOutAttempt))
+            if event.attempt not in finished and (file := self._folder / f"{event.attempt}.json").exists():
+                yield event, read_record(file, partial(from_json, kind=HeldOutAttempt))
+
+    def _unfinished(self) -> Iterator[tuple[history.Started, HeldOutAttempt]]:
+        return self._stored({event.attempt for event in self._library.events(history.Measured)})
 
     def _counted(self, question: history.Question, tasks: TaskSplit) -> list[history.Started]:
-        """Return the earlier attempts that share an error budget with the next.
+        """Return the earlier attempts of the next one's series.
 
-        A series counts until all its tasks have left the held-out set. Removals cannot promote, so have their own.
+        A series goes on until all its tasks have left the held-out set. Removals cannot promote, so have their own.
         """
-        held = len(tasks.newer_than_cutoff())
+        mined = [task for task in tasks.mined if not task.recipe]
+        held = len(self._library.split().newer_than_cutoff(mined))
         started = [event for event in self._library.events(history.Started) if event.question == question]
-        live = {event.series for event in started if event.newest.position(tasks.mined) < held}
+        live = {event.series for event in started if event.made or event.newest.position(mined) < held}
         return [event for event in started if event.series in live]

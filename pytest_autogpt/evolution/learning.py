@@ -2,33 +2,53 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
+from pytest_autogpt.agents.files.parts import parts_of
+from pytest_autogpt.agents.files.reading import files_at, read_agent_files
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.selection import outcomes_of
+from pytest_autogpt.core.config import Objective
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import TRAINING, Task, Trial
 from pytest_autogpt.core.text import count
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.evolution import admission, evidence
+from pytest_autogpt.evolution import admission, agent_files
 from pytest_autogpt.evolution.arms import OutOfMoneyError, require_money
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.evolution.leaks import Fixes
+from pytest_autogpt.evolution.evidence import Evidence
+from pytest_autogpt.evolution.leaks import Censor, Fixes
 from pytest_autogpt.evolution.learner import LearnerRun, run_learner, stored_run
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.format import Skill, parse_skill
-from pytest_autogpt.tasks.registry import real_fixes
+from pytest_autogpt.tasks.registry import load_sources, real_fixes
+
+_GOALS: dict[Objective, str] = {
+    "tests": "to solve more of them, or to cost much less. Begin with the failures.",
+    "accepted": (
+        "to get more patches accepted: they pass the tests and every check that the maintainers hold a change to. "
+        "Begin with the checks' findings. A patch is accepted only if it keeps all the rules at once, so put the "
+        "rules that the agent often breaks into one note."
+    ),
+    "cost": "to cost less, and to solve as many. Begin with what the dear runs did that the cheap ones did not.",
+    "time": "to take less time, and to solve as many. Begin with what the dear runs did that the cheap ones did not.",
+}
 
 
 def train(context: EvolutionContext, tasks: Sequence[Task]) -> list[Trial]:
     """Return one trial of each task, with the agent files as they stand."""
     arm = context.arms.arm(TRAINING, "", context.standing())
-    [outcomes] = context.arms.run_once_each("Training trials", [arm], [task.id for task in tasks])
+    if not tasks:
+        raise AutogptError(f"No task is left for training, so there is nothing to learn from. {context.tasks.cure()}")
+    outcomes = context.arms.run_once_each("Training trials", arm, [task.id for task in tasks])
     trials = [outcomes.scored[task.id][0] for task in tasks if task.id in outcomes.scored]
-    context.say(f"Training: the agent solved {sum(trial.passed for trial in trials)} of {count(len(trials), 'task')}.")
+    solved = f"the agent solved {sum(trial.passed for trial in trials)} of {count(len(trials), 'task')}"
+    accepted = sum(bool(trial.accepted) for trial in trials)
+    context.say(f"Training: {solved}{f', {accepted} with every check passed' * any(t.checks for t in trials)}.")
     return trials
 
 
@@ -48,10 +68,15 @@ def stored_trials(context: EvolutionContext, *, any_agent: bool) -> list[Trial]:
     return [newest[task.id] for task in context.tasks.training() if task.id in newest][: context.config.evolve.train]
 
 
-def learn(
-    context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()
-) -> list[Skill]:
-    """Return the candidates that were admitted. The `tried` tasks count as studied, even those that gave no trial."""
+@dataclass(frozen=True)
+class Proposals:
+    admitted: list[Skill]
+    refused: dict[str, str]
+    """Why each of the others was refused, by its name."""
+
+
+def learn(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()) -> Proposals:
+    """Ask the learner for candidates. The `tried` tasks count as studied, even those that gave no trial."""
     training, standing = context.tasks.training(), context.standing()
     diffs = real_fixes(context.git, training)
     answer = _ask(context, learner, trials, diffs)
@@ -63,15 +88,16 @@ def learn(
         answer.finish()
         raise AutogptError(f"The learner could not work: {answer.run.unavailable or 'it timed out'}\nSee {kept_in}")
 
-    fixes, accepted = Fixes(diffs), list[Skill]()
+    fixes, accepted, refused = Fixes(diffs), list[Skill](), {}
     for name, proposed in proposals.items():
         try:
-            skill = parse_skill(name, proposed)
+            skill = agent_files.bound(parse_skill(name, proposed), standing, context.library)
             admission.check_learnt(skill, context.library, standing, fixes)
-            context.with_skill(skill)
+            context.with_skills(standing, [skill])
             if len(accepted) == context.config.evolve.candidates:
                 raise SkillError(f"The learner was asked for at most {len(accepted)}.")
         except SkillError as error:
+            refused[name] = str(error)
             context.say(f"Refused {name}: {error}")
         else:
             verb = "Edited" if name in context.library.entries else "New"
@@ -83,16 +109,22 @@ def learn(
     tasks = tuple(sorted({*(trial.task for trial in trials), *(task.id for task in tried)}))
     context.library.record(
         history.Learnt(
-            learner=learner.agent.name, context=context.set_up_keys()[0], tasks=tasks, cost_usd=answer.run.cost_usd
+            learner=learner.agent.name,
+            context=context.set_up_keys()[0],
+            tasks=tasks,
+            cost_usd=answer.run.cost_usd,
+            changes=tuple(task.change for task in training if task.id in tasks and task.change),
+            aim=context.aim,
         )
     )
     answer.finish()
-    return accepted
+    return Proposals(accepted, refused)
 
 
 def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], diffs: Mapping[str, str]) -> LearnerRun:
     """Have the learner study the trials, unless a command that was cut off has paid for just that."""
-    request = digest([learner.keys.current, context.set_up_keys()[0], sorted(trial.id for trial in trials)])
+    studied = sorted(trial.id for trial in trials)
+    request = digest([learner.keys.current, context.set_up_keys()[0], studied, *filter(None, [context.aim])])
     if stored := stored_run(context.store, request, learner):
         context.say(f"Reading what {learner.agent.name} wrote before the last command was cut off, at no cost.")
         return stored
@@ -102,16 +134,43 @@ def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], dif
         (files(__package__) / "instructions.md")
         .read_text("utf-8")
         .format(
+            goal=_GOALS[context.config.bench.objective],
             most=context.config.evolve.candidates,
             longest_rule=admission.LONGEST_RULE,
             longest_skill=admission.LONGEST_SKILL,
             most_edited=admission.MOST_WORDS_EDITED,
         )
     )
-    given = evidence.gather(trials, diffs, context.store, context.library, context.standing())
+    parts = parts_of(context.set_up.agent, read_agent_files(context.git, "current"), files_at(context.git, None))
+    given = Evidence(
+        trials=trials,
+        fixes=diffs,
+        objective=context.config.bench.objective,
+        agent_files=context.standing(),
+        parts=[part for part in parts if part.kind != "skill"],
+        censor=Censor(_held_out_lines(context)),
+    ).files(context.store, context.library)
     return run_learner(
         context.store, request, learner, prompt, given, repository=context.git.path, budget=context.budget
     )
+
+
+def _held_out_lines(context: EvolutionContext) -> set[str]:
+    """Return the lines of held-out tasks that a training task's snapshot may hold.
+
+    A made task's answer may be older than any training task. And a made training task's snapshot has all of today's
+    code, so then every line of a held-out task's files counts, unless a training file has it too.
+    """
+    held, made_for_training = context.tasks.held_out(), [task for task in context.tasks.training() if task.recipe]
+    lines = Fixes(real_fixes(context.git, [task for task in held if task.recipe or made_for_training])).lines()
+    for task in made_for_training[:1]:
+        today = load_sources(context.git, task).after
+        hidden, shown = (
+            {line.strip() for path in today.keys() & paths for line in today[path].text.splitlines()}
+            for paths in ({path for each in held for path in each.source_files}, context.library.split().training_files)
+        )
+        lines = (lines | hidden) - shown
+    return lines
 
 
 def _proposals(written: Tree) -> dict[str, Tree]:

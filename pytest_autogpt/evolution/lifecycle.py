@@ -32,9 +32,17 @@ def open_for_changes(root: Path) -> Iterator[Library]:
         journal.settle(root)
         library = Library(root)
         library.record_edits()
+        agent_files.take_own_skills(Git(root), library)
         yield library
     finally:
         lock.release()
+
+
+def open_for_reading(git: Git) -> Library:
+    """Open the library as it would be with the user's edits, and write nothing."""
+    library = Library(git.path).preview_edits()
+    agent_files.take_own_skills(git, library)
+    return library
 
 
 def is_stale(git: Git, library: Library, version: Version) -> bool:
@@ -48,6 +56,8 @@ def next_steps(git: Git, library: Library) -> Iterator[str]:
     for name, entry in library.entries.items():
         if entry.installed and entry.installed.is_harmful:
             yield f"Next: autogpt skills deprecate {name}"
+        elif entry.own and entry.own.is_harmful:
+            yield f"Next: delete your skill {name}, which is proven to do harm"
         elif entry.pending and entry.pending.state == "validated" and not entry.pending.rolled_back:
             again = f"autogpt validate {name}, since the agent files have changed"
             yield f"Next: {again if is_stale(git, library, entry.pending) else f'autogpt skills promote {name}'}"
@@ -69,7 +79,7 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
             f"Run `autogpt validate {name}` again."
         )
     agent_files.check_testable(git, version.skill, proof.place)
-    old = _on_disk(git.path, entry)
+    old = _on_disk(git, library, entry)
     new = agent_files.with_skill(old, library, version.skill, proof.place)
     event = history.Promoted(
         name=name,
@@ -86,8 +96,8 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
 
 
 def deprecate(git: Git, library: Library, name: str) -> list[str]:
-    entry = library.entry(name)
-    version, old = entry.current, _on_disk(git.path, entry)
+    entry = _added(library, name)
+    version, old = entry.installed or entry.latest, _on_disk(git, library, entry)
     if version.state == "deprecated":
         raise AutogptError(f"`{name}` is already deprecated.")
     event = history.Deprecated(name=name, version=version.skill.version, effect=version.effect)
@@ -100,15 +110,15 @@ def deprecate(git: Git, library: Library, name: str) -> list[str]:
 def last_promoted(library: Library) -> str:
     in_force = [entry.promotions[-1] for entry in library.entries.values() if entry.promotions]
     if not in_force:
-        raise AutogptError("No skill is in production, so there is nothing to roll back.")
+        raise AutogptError("No promotion is in force, so there is nothing to roll back.")
     return max(in_force, key=lambda event: event.time).name
 
 
 def rollback(git: Git, library: Library, name: str) -> list[str]:
-    entry = library.entry(name)
+    entry = _added(library, name)
     if not entry.installed:
-        raise AutogptError(f"`{name}` is not in production, so there is nothing to roll back.")
-    old = _on_disk(git.path, entry)
+        raise AutogptError(f"`{name}` has no promotion in force, so there is nothing to roll back.")
+    old = _on_disk(git, library, entry)
     new, restored = agent_files.without_skill(old, library, name), None
     for earlier in entry.promotions[-2:-1]:
         new, restored = placement.install(new, entry.versions[earlier.version].skill, earlier.place), earlier.version
@@ -117,10 +127,21 @@ def rollback(git: Git, library: Library, name: str) -> list[str]:
     return journal.commit(library, old, new, event)
 
 
-def _on_disk(root: Path, entry: Entry) -> Tree:
+def _added(library: Library, name: str) -> Entry:
+    entry = library.entry(name)
+    if not entry.versions:
+        raise AutogptError(
+            f"`{name}` is the project's own, and autogpt removes only what it wrote. Delete it yourself."
+        )
+    return entry
+
+
+def _on_disk(git: Git, library: Library, entry: Entry) -> Tree:
     """Read every file that a lifecycle change of this skill could touch, whether git ignores it or not."""
     paths = set(placement.INSTRUCTIONS.values())
     for skill in (version.skill for version in entry.versions.values() if version.skill.kind == "skill"):
         for home in (placement.home(skill, place) for place in placement.INSTRUCTIONS):
             paths |= {home, *(f"{home}/{name}" for name in skill.files)}
-    return {path: file for path in paths if (file := read_file((root / path).resolve()))}
+    if any(version.skill.kind == "cut" for version in entry.versions.values()):
+        paths |= agent_files.standing(git, library).keys()
+    return {path: file for path in paths if (file := read_file((git.path / path).resolve()))}

@@ -1,16 +1,17 @@
 """``autogpt evolve``. Each step takes its work from the history, so a run that was cut off goes on where it was."""
 
-import secrets
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from pytest_autogpt.analysis.screening import most_pairs
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import from_json, to_json
-from pytest_autogpt.evolution import learning, lifecycle
+from pytest_autogpt.core.text import count
+from pytest_autogpt.evolution import forecast, learning, lifecycle, summary
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.evolution.screening import screen
@@ -30,24 +31,44 @@ class _Round(NamedTuple):
 
 class Evolution:
     def __init__(self, context: EvolutionContext, learner: SetUp, *, promote: bool) -> None:
-        self.context, self.library, self.learner, self.may_promote = context, context.library, learner, promote
-        self._passed_over: set[str] = set()
+        self.context, self.library, self.learner = context, context.library, learner
+        self.may_promote = promote and not context.is_dry_run
+        self._refused: dict[str, str] = {}
+        self._passed_over: dict[Version, str] = {}
+        # A run that goes on from a pause reports on what came before it too.
+        self._unfinished = context.folder / "since"
+        newest = self.library.history.events[-1].time if self.library.history.events else ""
+        self._since = self._unfinished.read_text() if self._unfinished.exists() else newest
 
     def run(self, rounds: int) -> None:
-        context, cutoff = self.context, self.context.tasks.next_cutoff()
+        context, split = self.context, self.context.tasks.next_split()
         # This comes before anything is paid for: candidates that can never be tested are worth nothing.
-        context.tasks.require(1, len(context.tasks.held_out(cutoff)))
-        context.tasks.fix_cutoff(cutoff)
+        context.tasks.require(context.design(1), 1, len(context.tasks.held_out(split)))
+        context.fix_split(split)
+        write_whole(self._unfinished, self._since.encode())
         events = len(self.library.history.events)
+        if any(not version.screening for version in self._untested()):
+            context.say("Some candidates are waiting.")
+            self._say(forecast.of_round(context, training=0))
         self._test_candidates()
         self._run_rounds(rounds)
         self._retest_production()
+        self._unfinished.unlink()
         if len(self.library.history.events) == events:
             context.say("Nothing new to learn from or to test.")
 
+    def fates(self) -> list[summary.Fate]:
+        return summary.fates(self.library, self._since, self._refused, self._passed_over)
+
+    def _say(self, lines: Iterator[str]) -> None:
+        for line in lines:
+            self.context.say(f"  {line}")
+
     def _run_rounds(self, rounds: int) -> None:
-        context, marker = self.context, self.context.attempts.folder / "last-round"
+        context, marker = self.context, self.context.folder / "last-round"
         newest = context.tasks.training()[: context.config.evolve.train]
+        if not newest:
+            context.say(f"No task is left for training, so there is nothing to learn from. {context.tasks.cure()}")
         last = (
             read_record(marker, partial(from_json, kind=_Round))
             if marker.exists() and not self._unseen(newest)
@@ -62,41 +83,51 @@ class Evolution:
                 tasks = (
                     newest if standing != last.agent_files else self._unseen(context.tasks.training())[: len(newest)]
                 )
-            if not tasks or not self._can_attempt():
+            if not tasks or not self._can_attempt("add"):
                 break
             context.say(f"Round {number} of {rounds}")
-            learning.learn(context, self.learner, learning.train(context, tasks), tasks)
+            self._say(forecast.of_round(context, training=len(tasks)))
+            self._refused |= learning.learn(context, self.learner, learning.train(context, tasks), tasks).refused
             last = _Round(number, standing)
             write_whole(marker, to_json(last).encode())
             self._test_candidates()
         marker.unlink(missing_ok=True)
 
-    def _can_attempt(self) -> bool:
+    def _can_attempt(self, question: history.Question) -> bool:
+        context = self.context
+        number = context.attempts.next_number(question, context.tasks)
         try:
-            self.context.tasks.require(
-                self.context.attempts.next_number("add", self.context.tasks), len(self.context.tasks.held_out())
-            )
+            context.tasks.require(context.design(number, question), number, len(context.tasks.held_out()))
         except TooFewTasksError as error:
-            self.context.say(str(error))
+            context.say(str(error))
             return False
         return True
 
     def _unseen(self, tasks: list[Task]) -> list[Task]:
-        keys, aliases = self.context.set_up_keys(), self.context.aliases
-        studied = (event.tasks for event in self.library.events(history.Learnt) if event.context in keys)
-        seen = {aliases.get(task, task) for tasks in studied for task in tasks}
-        return [task for task in tasks if task.id not in seen]
+        keys, aim, aliases = self.context.set_up_keys(), self.context.aim, self.context.aliases
+        studied = (each for each in self.library.events(history.Learnt) if each.context in keys and each.aim == aim)
+        seen = {key for each in studied for key in (*(aliases.get(task, task) for task in each.tasks), *each.changes)}
+        return [task for task in tasks if seen.isdisjoint((task.id, task.change))]
 
     def _test_candidates(self) -> None:
-        """Screen and test the candidates. All were written before any is tested, so they can share a baseline."""
+        """Screen the candidates, and test those that pass, the best first."""
         self._promote_validated()
-        if new := [version.skill for version in self._untested() if not version.screening]:
-            screen(self.context, new)
+        while new := [version for version in self._untested() if not version.screening]:
+            self._announce_screening(new, len(self.context.tasks.training()))
+            screen(self.context, new, "add")
         promising = [(v.screening, v) for v in self._untested() if v.screening and v.screening.passed]
-        seed = secrets.token_hex(6)
-        for _, version in sorted(promising, key=lambda pair: pair[0].losses - pair[0].wins):
-            self._validate(version, seed)
-            self._promote_validated()
+        for _, version in sorted(promising, key=lambda each: (-(each[0].odds or 0), each[0].losses - each[0].wins)):
+            if not summary.winner_beside(self.library, version):
+                self._validate(version)
+                self._promote_validated()
+
+    def _announce_screening(self, versions: list[Version], tasks: int) -> None:
+        trials = 2 * most_pairs(min(tasks, self.context.tasks.screened))
+        what = f"{count(len(versions), 'skill')} in production" if versions[0].state == "production" else ""
+        self.context.say(
+            f"Screening {what or count(len(versions), 'candidate')} with up to {count(trials, 'trial')}. "
+            f"{forecast.price_of(self.context, trials)}"
+        )
 
     def _untested(self) -> Iterator[Version]:
         for version in filter(None, (entry.pending for entry in self.library.entries.values())):
@@ -104,22 +135,25 @@ class Evolution:
                 yield version
 
     def _fits(self, version: Version) -> bool:
-        """Return whether a version can be installed. One that clashes with the user's files holds up no other."""
-        if version.skill.version not in self._passed_over:
+        """Return whether a version can be put in, or taken out. One that clashes with the files holds up no other."""
+        if version not in self._passed_over:
+            change = self.context.without_skills if version.state == "production" else self.context.with_skills
+            standing = self.context.standing()
             try:
-                self.context.with_skill(version.skill)
+                if change(standing, [version.skill]) == standing:
+                    raise SkillError("It is in production, but not among the checkout's agent files.")
             except SkillError as error:
                 self._pass_over(version, error)
-        return version.skill.version not in self._passed_over
+        return version not in self._passed_over
 
-    def _validate(self, version: Version, seed: str | None = None) -> None:
+    def _validate(self, version: Version) -> None:
         try:
-            validate(self.context, version, seed)
+            validate(self.context, version)
         except (TooFewTasksError, SkillError) as error:
             self._pass_over(version, error)
 
     def _pass_over(self, version: Version, error: Exception) -> None:
-        self._passed_over.add(version.skill.version)
+        self._passed_over[version] = str(error)
         self.context.say(f"Passed over {version.skill.name}: {error}")
 
     def _promote_validated(self) -> None:
@@ -138,34 +172,41 @@ class Evolution:
                     self._pass_over(version, error)
 
     def _is_proven_here(self, version: Version) -> bool:
-        """Return whether a version was proven with this agent, and the agent files as they stand."""
-        same_agent = version.measurements[-1].context in self.context.set_up_keys()
-        return same_agent and not lifecycle.is_stale(self.context.git, self.library, version)
+        """Return whether a version was proven for this objective, with this agent and the files as they stand."""
+        proof = version.measurements[-1]
+        is_alike = proof.context in self.context.set_up_keys() and proof.aim == self.context.aim
+        return is_alike and not lifecycle.is_stale(self.context.git, self.library, version)
 
     def _retest_production(self) -> None:
-        for name, entry in self.library.entries.items():
-            version = entry.installed
-            if not version or entry.promotions[-1].place != self.context.place:
-                continue
-            if not version.is_harmful and self._is_due(version):
+        """Screen all the skills in production at once if any is due, and test by removal those that look harmful."""
+        context, entries = self.context, self.library.entries.values()
+        in_use = [
+            each.in_production for each in entries if each.in_production and context.is_loaded(each.in_production)
+        ]
+        unproven = [version for version in in_use if not version.is_harmful]
+        if any(self._is_due(version) and self._fits(version) for version in unproven) and self._can_attempt("remove"):
+            due = list(filter(self._fits, unproven))
+            self._announce_screening(due, len(context.tasks.held_out()))
+            screen(context, due, "remove")
+        for version in in_use:
+            last, name = version.last_look, version.skill.name
+            if isinstance(last, history.Screened) and last.question == "remove" and last.passed:
                 self._validate(version)
-            if version.is_harmful and self.may_promote:
+            if version.is_harmful and self.may_promote and not version.is_own:
                 try:
-                    changed = lifecycle.deprecate(self.context.git, self.library, name)
+                    changed = lifecycle.deprecate(context.git, self.library, name)
                 except SkillError as error:
                     self._pass_over(version, error)
                 else:
-                    self.context.say(f"Deprecated {name}: took it out of {', '.join(changed)}.")
+                    context.say(f"Deprecated {name}: took it out of {', '.join(changed)}.")
 
     def _is_due(self, version: Version) -> bool:
         """Return whether the agent or the user's own files have changed, or enough new tasks have come."""
-        last = version.measurements[-1]
-        since = min(
-            (
-                each.newest.position(self.context.tasks.valid)
-                for each in self.library.events(history.Started)
-                if each.attempt == last.attempt
-            ),
-            default=0,
-        )
+        if not (last := version.last_look):
+            return True
+        if isinstance(last, history.Screened):
+            marks = [last.newest] if last.newest else []
+        else:
+            marks = [each.newest for each in self.library.events(history.Started) if each.attempt == last.attempt]
+        since = min((mark.position(self.context.tasks.of_history) for mark in marks), default=0)
         return last.context not in self.context.set_up_keys() or since >= self.context.config.evolve.retest_after

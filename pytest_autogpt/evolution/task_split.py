@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from pytest_autogpt.analysis import sequential
+from pytest_autogpt.analysis.sequential import Design
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Task, Verification
 from pytest_autogpt.core.text import count
@@ -11,6 +11,10 @@ from pytest_autogpt.evolution.engine import Engine, Listener, SetUp
 from pytest_autogpt.evolution.skills import history, split
 from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.evolution.skills.split import Landmark
+from pytest_autogpt.tasks.funnel import more_sources
+
+FEWEST_TRAINING = 8
+"""With fewer training tasks than this in the history, some are taken from today's code."""
 
 
 class TooFewTasksError(AutogptError):
@@ -21,10 +25,18 @@ class TaskSplit:
     def __init__(
         self, mined: Sequence[Task], set_up: SetUp, library: Library, engine: Engine, listener: Listener
     ) -> None:
-        self.mined, self.in_use = mined, set_up.tasks
+        self.mined, self.in_use, self._config = mined, set_up.tasks, set_up.config
         self._library, self._engine, self._listener = library, engine, listener
-        self._repeats = set_up.config.evolve.repeats
-        self.is_limited = len(self.in_use) == set_up.config.evolve.limit < len(mined)
+        table = set_up.config.evolve
+        self.screened = table.screen * table.candidates
+        """The most tasks that one screening uses."""
+        self.is_limited = any(
+            0
+            < table.limit
+            <= sum(task.source == source for task in self.in_use)
+            < sum(t.source == source for t in mined)
+            for source in set_up.config.bench.sources
+        )
         """Whether `limit` under ``[evolve]`` leaves tasks out."""
 
     @cached_property
@@ -36,48 +48,73 @@ class TaskSplit:
 
     @cached_property
     def valid(self) -> list[Task]:
-        """The tasks in use that can be scored. They are newest first, whatever order a hook gave them."""
+        """The tasks in use that can be scored: the history's, newest first whatever a hook did, then the made ones."""
         usable = {task for task, found in self.verifications.items() if found.valid}
-        return [task for task in self.mined if task.id in usable]
+        return sorted((task for task in self.mined if task.id in usable), key=lambda task: bool(task.recipe))
 
-    def newer_than_cutoff(self, cutoff: Landmark | None = None) -> Sequence[Task]:
-        """Return every mined task that is held out, or would be with a further `cutoff`."""
-        return split.held_out(self.mined, [*self._library.cutoffs, *filter(None, [cutoff])])
+    @property
+    def of_history(self) -> list[Task]:
+        return [task for task in self.valid if not task.recipe]
 
-    def held_out(self, cutoff: Landmark | None = None) -> list[Task]:
-        """Return the valid tasks that are held out, or would be with a further `cutoff`."""
-        held = {task.id for task in self.newer_than_cutoff(cutoff)}
-        return [task for task in self.valid if task.id in held]
+    def held_out(self, further: Sequence[history.Event] = ()) -> list[Task]:
+        """Return the valid tasks that are held out, or would be after `further` events."""
+        return self._valid_of(self._library.split(further).held_out(self.mined))
 
-    def training(self) -> list[Task]:
-        return self.valid[len(self.held_out()) :]
+    def training(self, further: Sequence[history.Event] = ()) -> list[Task]:
+        return self._valid_of(self._library.split(further).training(self.mined))
 
-    def next_cutoff(self) -> Landmark | None:
-        """Return the cutoff that holds out the newest half, unless that would be a move backwards or none."""
+    def next_cutoff(self) -> list[history.Event]:
+        """Return the cutoff that the tasks call for, unless that would be a move backwards or none."""
         if not self.valid:
             raise AutogptError("None of the tasks in use is valid. `autogpt bench tasks` says why.")
-        cutoff = Landmark.of(self.valid[len(self.valid) // 2])
-        return cutoff if not self._library.cutoffs or self.held_out(cutoff) != self.held_out() else None
+        if not (mined := self.of_history):
+            return []
+        made = sum(bool(task.recipe) for task in self.held_out())
+        newest = mined[split.history_to_hold_out(len(mined), made, self._wanted)]
+        cutoff = history.Cutoff(newest_training=Landmark.of(newest))
+        return [cutoff] if not self._library.split().cutoffs or self.training([cutoff]) != self.training() else []
 
-    def fix_cutoff(self, cutoff: Landmark | None) -> None:
-        if cutoff:
-            self._library.record(history.Cutoff(newest_training=cutoff))
-        self._listener.say(
-            f"{count(len(self.valid), 'valid task')}: {len(self.training())} for training, "
-            f"the newest {len(self.held_out())} held out."
-        )
+    def next_split(self) -> list[history.Event]:
+        """Return the events that would give the learner its tasks."""
+        events = self.next_cutoff()
+        training, made = self.training(events), [task for task in self.held_out(events) if task.recipe]
+        # Once some files are training files, a handful of tasks is no reason to give up more.
+        is_short = len(training) < (1 if any(t.recipe for t in training) else min(FEWEST_TRAINING, self._wanted))
+        files = split.files_for_training(made, self._wanted - len(training)) if is_short else []
+        return [*events, history.FileSplit(training_files=tuple(files))] if files else events
 
-    def require(self, number: int, tasks: int, left_out: int = 0) -> None:
+    def describe(self) -> str:
+        held, training = self.held_out(), self.training()
+        made, by_file = sum(bool(task.recipe) for task in held), sum(bool(task.recipe) for task in training)
+        line = f"{count(len(self.valid), 'valid task')}: {len(training)} for training"
+        line += f" ({by_file} of them from today's code, split by source file)" if by_file else ""
+        if not made:
+            return f"{line}, the newest {len(held)} held out."
+        return f"{line}, {len(held)} held out ({made} of them from today's code)."
+
+    def require(self, design: Design, number: int, tasks: int, left_out: int = 0) -> None:
         """Raise TooFewTasksError unless attempt `number` could pass on this many held-out tasks."""
-        alpha = sequential.error_share(number)
-        if tasks < sequential.fewest_tasks(alpha):
+        if tasks < design.fewest_tasks():
             unfair = f" ({left_out} more left out, because it names or quotes their fix)" if left_out else ""
-            more = "New commits will be held out too."
-            if self.is_limited and not (self._library.cutoffs and self.training()):
-                more = "Raise `limit` under [evolve] in the config."
+            gain = "a gain of 20 points" if design.objective in ("tests", "accepted") else "a saving of 20%"
             raise TooFewTasksError(
                 f"Too few tasks: with {count(tasks, 'held-out task')}{unfair}, no result could pass, "
-                f"so nothing was run. Attempt {number} needs at least {sequential.fewest_tasks(alpha)} if the skill "
-                f"wins every one, and about {sequential.tasks_needed(0.2, alpha, self._repeats)} to prove a gain of "
-                f"20 points. At most half of the valid tasks are held out. {more}"
+                f"so nothing was run. Attempt {number} needs at least {design.fewest_tasks()} if the skill wins every "
+                f"one, and about {design.tasks_needed(0.2)} to prove {gain}. {self.cure()}"
             )
+
+    def cure(self) -> str:
+        """Return what would give more held-out tasks."""
+        # A cutoff never moves back, so older tasks would only add to training.
+        is_worth_raising = self._config.bench.sources != ("history",) or not self._library.split().cutoffs
+        limit = "Raise `limit` under [evolve] in the config." * (self.is_limited and is_worth_raising)
+        cures = " ".join(filter(None, [more_sources(self._config.bench.sources), limit]))
+        return cures or "New commits will be held out too."
+
+    @property
+    def _wanted(self) -> int:
+        return max(self._config.evolve.train, self.screened)
+
+    def _valid_of(self, tasks: Sequence[Task]) -> list[Task]:
+        chosen = {task.id for task in tasks}
+        return [task for task in self.valid if task.id in chosen]

@@ -72,7 +72,7 @@ class BatchPlugin:
 class _TrialBatch(BatchPlugin):
     def __init__(self, batch: Batch) -> None:
         super().__init__()
-        self._batch = batch
+        self._batch, self.asks_judges = batch, not batch.is_dry_run
 
     def take_over(self, git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliases) -> tuple[Plan, Budget]:
         return self._batch.applied_to(plan), self._batch.budget
@@ -142,8 +142,10 @@ class RegradeBatch(BatchPlugin):
 class PluginEngine:
     """Runs the plugin in this process, for evolution as its `Engine`. pytest's output is shown only if pytest fails."""
 
-    def __init__(self, root: Path, options: dict[str, object], workers: str | None) -> None:
-        self._root, self._options = root, options
+    def __init__(
+        self, root: Path, options: dict[str, object], workers: str | None, *, limits_each_source: bool = False
+    ) -> None:
+        self._root, self._options, self._limits_each_source = root, options, limits_each_source
         self._workers = [f"--numprocesses={workers}"] if workers else []
 
     def set_up(self, agent: str | None = None, model: str | None = None) -> SetUp:
@@ -175,6 +177,7 @@ class PluginEngine:
             raise AutogptError(plugin.coordinator.budget.stopped)
 
     def _run(self, plugin: BatchPlugin, options: dict[str, object], extra: Sequence[str]) -> None:
+        plugin.limits_each_source |= self._limits_each_source
         args = [*command_line(self._root, self._options | options), "--capture=no", *_IN_ORDER, *extra]
         with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
             status = pytest.main(args, plugins=[plugin])

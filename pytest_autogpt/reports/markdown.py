@@ -23,15 +23,15 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
     for each in report.comparisons:
         if report.objective == "tests":
             yield from (f"**{each.verdict.capitalize()}.** {escaped(each.summary)}", "")
-        yield from _table(tables.measures(each, report))
+        yield from markdown_table(tables.measures(each, report))
         yield from (line for note in tables.measure_notes(each) for line in (escaped(note), ""))
-    yield from _table(tables.plain(report.variants))
-    yield from _table(tables.sources(report)) if report.sources else ()
+    yield from markdown_table(tables.plain(report.variants))
+    yield from markdown_table(tables.sources(report)) if report.sources else ()
     for warning in report.warnings:
         yield from (f"> {escaped(warning)}", "")
     yield from ("<details><summary>Intervals, errors, tokens and checks</summary>", "")
-    yield from _table(tables.details(report.variants))
-    yield from (*(_table(tables.checks(report)) if report.checks else ()), "</details>")
+    yield from markdown_table(tables.details(report.variants))
+    yield from (*(markdown_table(tables.checks(report)) if report.checks else ()), "</details>")
 
     shown = [each for each in selection.shown if each.scored]
     split = [name for name in selection.common if len({each.rate(name) for each in shown}) > 1]
@@ -43,9 +43,9 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
         yield from ("", "</details>")
 
 
-def _table(rows: tables.Rows) -> Iterator[str]:
+def markdown_table(rows: tables.Rows, *, is_text: bool = False) -> Iterator[str]:
     head, *body = (_row(list(map(escaped, row))) for row in rows)
-    yield from (head, _row(["---"] + ["---:"] * (len(rows[0]) - 1)), *body, "")
+    yield from (head, _row(["---"] + ["---" if is_text else "---:"] * (len(rows[0]) - 1)), *body, "")
 
 
 def _row(cells: list[str]) -> str:
@@ -60,3 +60,9 @@ def escaped(text: str) -> str:
 def _code(text: str) -> str:
     """Wrap `text` in an HTML code element, inside which code hosts such as GitHub make no links or mentions."""
     return f"<code>{escaped(text)}</code>"
+
+
+def fenced(text: str) -> list[str]:
+    """Return `text` as a code block, inside a fence that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return [fence, printable(text).rstrip(), fence, ""]

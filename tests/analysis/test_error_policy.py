@@ -21,7 +21,7 @@ def is_forgiven(errors, others=()):
     old = Outcomes("old", [*others, *(trial(task, "tests_failed", 100) for task in TASKS)])
     new = Outcomes("new", [*errors, *(trial(task, "solved", 200) for task in TASKS)])
     in_report = compare(old, new, TASKS).verdict == "better"
-    in_gate = all(Pairs(old, new).of(task, 1).least == 1 for task in TASKS)
+    in_gate = all(Pairs(old, new, {}).of(task, 1).least == 1 for task in TASKS)
     assert in_report == in_gate
     return in_report
 

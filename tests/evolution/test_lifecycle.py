@@ -133,21 +133,22 @@ def test_a_broken_edit_holds_up_only_its_own_skill(repo):
     assert (repo.path / "CLAUDE.md").read_text() == "@AGENTS.md\n"
 
 
+@pytest.mark.parametrize("target", ["-promoted-", "hint/SKILL.md", "hint/notes.md"])
 @pytest.mark.parametrize("fault", ["raise OSError(28, 'No space left')", "os._exit(9)"])
-def test_a_promotion_that_is_cut_off_is_undone(repo, fault):
+def test_a_promotion_that_is_cut_off_is_undone(repo, fault, target):
     prove(repo, "hint", files={"notes.md": "More."})
     before = users_files(repo)
     code = f"""\
 import os, sys
 from pytest_autogpt.cli import main
 def watch(event, args):
-    if event == "os.rename" and "-promoted-" in str(args[1]): {fault}
+    if event == "os.rename" and {target!r} in str(args[1]): {fault}
 sys.addaudithook(watch)
 main()
 """
     assert repo.start("-c", code, "skills", "promote", "hint").wait() in (1, 9)
     assert "nothing to roll back" in repo.cli("skills", "rollback", status=1)
-    assert users_files(repo) == before
+    assert (users_files(repo), list(repo.path.rglob("*.part"))) == (before, [])
     assert "Promoted hint" in repo.cli("skills", "promote", "hint")
 
 
@@ -167,10 +168,26 @@ def test_histories_of_two_branches_merge_and_are_only_added_to(repo):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "newer version"), ({"files": {"SKILL.md": "x"}}, "was edited"), ({"event": "?"}, "damaged")],
+    [({"format": 3}, "newer version"), ({"files": {"SKILL.md": "x"}}, "was edited"), ({"event": "?"}, "damaged")],
 )
 def test_a_history_that_cannot_be_trusted_is_named(repo, change, message):
     prove(repo, "hint")
     file = next(repo.path.glob(".autogpt/history/*added*"))
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     assert message in repo.cli("skills", "list", status=1)
+
+
+def test_the_projects_own_skills_are_listed_and_left_alone(repo):
+    own = {".claude/skills/sums/SKILL.md": skill("sums"), ".agents/skills": Path("../.claude/skills")}
+    repo.write(own | {"pkg/.claude/skills/bare/SKILL.md": "No front matter."})
+    promoted(repo, "hint", place="claude")
+    rows = {name: (row["state"], row["own"], row["effect"]) for name, row in listed(repo).items()}
+    assert rows == {
+        "sums": ("production", True, None),
+        "bare": ("production", True, None),
+        "hint": ("production", False, 0.25),
+    }
+    assert HINT in repo.cli("skills", "show", "sums")
+    for command in ("deprecate", "rollback"):
+        assert "Delete it yourself" in repo.cli("skills", command, "sums", status=1)
+    assert "tests that by taking it out" in repo.cli("skills", "add", ".claude/skills/sums", status=1)

@@ -80,3 +80,27 @@ def test_paused_rounds_go_on(repo):
     assert "Paused" in repo.cli(*evolve, "--budget", "3")
     output = repo.cli(*evolve)
     assert ("Round 1" in output, "Round 2" in output, trials(repo)) == (False, True, 4)
+
+
+def test_all_the_skills_in_production_are_screened_at_once_and_the_projects_own_are_never_deleted(repo):
+    texts = {"hint": school.HINT, "harm": school.HARM}
+    repo.write({f".agents/skills/{name}/SKILL.md": skill(name, text) for name, text in texts.items()})
+    command = agent(repo, unaided="True")
+    evolve = ["evolve", "--agent", command, "--learner", learner(repo), "--promote"]
+    output = repo.cli(*evolve)
+    assert "Screening 2 skills in production" in output
+    assert "Next: delete your skill harm" in output
+    assert (listed(repo)["harm"]["effect"], states(repo)) == (-1, {"hint": "production", "harm": "production"})
+    assert (repo.path / ".agents/skills/harm/SKILL.md").exists()
+    runs = repo.agent_runs
+    assert "Nothing new" in repo.cli(*evolve)
+    assert repo.agent_runs == runs
+
+
+def test_a_paused_screening_goes_on_though_a_candidate_has_come_since(repo):
+    school.add(repo, "idle", "Be kind.")
+    evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", learner(repo)]
+    assert "Paused" in repo.cli(*evolve, "--budget", "5")
+    school.add(repo, "late", "Be late.")
+    assert "idle: screened out" in repo.cli(*evolve, "--budget", "4")
+    assert sum("kind." in line for line in repo.noted("seen")) == 4

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.core.front_matter import SkillError
-from pytest_autogpt.evolution.skills.format import read_skill
+from pytest_autogpt.evolution.skills.format import departures, read_skill
+from pytest_autogpt.evolution.skills.library import Library
 
 from support.school import add, skill
 
@@ -29,26 +30,54 @@ def test_values_stay_text(repo):
 
 
 @pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (skill("good", description="Use when: always"), "not valid YAML"),
+        (skill("good", extra="argument-hint: [file] [line]\n"), "not valid YAML"),
+        (skill("good", description="''"), "no `description`"),
+        (GOOD.replace("name: good\n", ""), "no `name`"),
+        (skill("good", description="x" * 1025), "at most 1024"),
+        (skill("Good Skill"), "goes by `good`"),
+        (skill("good", extra="argument-hint: x\n"), "no `argument-hint`"),
+        (skill("good", extra="allowed-tools: [Read, Grep]\n"), "`allowed-tools` be text"),
+        (skill("good", kind="[a, b]"), "no lists"),
+        (skill("good", kind="rule"), "taken as a skill"),
+        (skill("good", ""), "no instructions"),
+        (skill("good", "line\n" * 500), "over 500 lines"),
+        (skill("good", "x" * 1_100_000), "1.1 MB"),
+        (skill("good", "x" * 2001, kind="policy"), "over 2,000 characters"),
+        (skill("good", "Do \u202ethis"), "hidden character"),
+    ],
+    ids=lambda value: str(value)[-25:],
+)
+def test_what_an_agent_would_load_is_taken_with_a_warning(repo, content, warning):
+    assert list(departures(read(repo, GOOD))) == []
+    found = read(repo, content)
+    assert (found.name, found.text, found.body in found.visible) == ("good", content, True)
+    assert warning in " ".join(departures(found))
+
+
+def test_a_skill_with_binary_files_is_kept_whole(repo):
+    repo.start_shop()
+    font = bytes(range(256))
+    repo.write({"my fonts/SKILL.md": skill("fonts", extra="model: any\n"), "my fonts/a.ttf": font})
+    assert "Warning: The Agent Skills format has no `model`" in repo.cli("skills", "add", "my fonts")
+    assert Library(repo.path).entry("fonts").latest.skill.files["a.ttf"].data == font
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("Just text.", "must start with front matter"),
         ("---\n- a list\n---\nBody", "key: value"),
-        (skill("good", description="Use when: always"), "not valid YAML"),
-        (skill("good", description="''"), "no `description`"),
-        (skill("good", description="x" * 1025), "at most 1024"),
+        ("---\nname: good\n\t{\n---\nBody", "not valid YAML"),
         (skill("../good"), "name '../good' is not valid"),
-        (skill("Good--one"), "is not valid"),
-        (skill("other"), "not that of its folder"),
-        (skill("good", extra="hooks: x\n"), "`hooks` is not a key"),
-        (skill("good", kind="[a, b]"), "no lists"),
-        (skill("good", kind="rule"), "Use skill, convention or policy"),
-        (skill("good", ""), "no instructions"),
-        (skill("good", "line\n" * 500), "over 500 lines"),
-        (skill("good", "x" * 300_000), "too large"),
-        (skill("good", "x" * 2001, kind="policy"), "too long for a policy"),
+        (skill("good", "", description="''"), "no instructions"),
+        (skill("good", "", kind="policy"), "needs instructions"),
+        (skill("good", kind="cut"), "needs `metadata.part`"),
         (skill("good", "<!-- autogpt:end good -->", kind="policy"), "marker"),
-        (skill("good", "Do \u202ethis"), "hidden character"),
         (GOOD.encode("utf-16"), "not UTF-8"),
+        (GOOD.encode("utf-16-le"), "not UTF-8"),
     ],
     ids=lambda value: str(value)[-25:],
 )

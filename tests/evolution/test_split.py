@@ -1,10 +1,21 @@
 from dataclasses import replace
 
-from pytest_autogpt.evolution.skills.split import Landmark, held_out
+from pytest_autogpt.core.records import Environment, Recipe
+from pytest_autogpt.evolution.leaks import Censor
+from pytest_autogpt.evolution.skills.split import Landmark, Split, files_for_training, history_to_hold_out
 
 from support.records import task
 
-TASKS = [replace(task(n, f"Task {n}"), date=f"2025-01-{20 - n}") for n in range(6)]
+TASKS = [replace(task(n, f"Task {n}"), date=f"2025-01-{20 - n}", change=f"change{n}") for n in range(6)]
+
+
+def held_out(tasks, cutoffs):
+    return Split(cutoffs=tuple(cutoffs)).held_out(tasks)
+
+
+def made(number, *files, change="", rests_on=()):
+    recipe = Recipe(splices=(), environment=Environment(), rests_on=rests_on)
+    return replace(task(100 + number, "Made"), recipe=recipe, source_files=files, change=change or f"made{number}")
 
 
 def test_the_latest_cutoff_counts():
@@ -20,3 +31,34 @@ def test_a_rebase_brings_no_training_task_back():
 def test_a_cutoff_that_is_no_longer_mined_is_placed_by_its_date():
     assert held_out(TASKS[:3] + TASKS[4:], [Landmark.of(TASKS[3])]) == TASKS[:3]
     assert held_out(TASKS[:2], [Landmark.of(TASKS[3])]) == TASKS[:2]
+
+
+def test_made_tasks_are_held_out_unless_the_learner_has_studied_their_answer():
+    fresh, undone, removed = made(0, "a.py"), made(1, "a.py", change="change4"), made(2, "a.py", rests_on=("change5",))
+    split = Split(cutoffs=(Landmark.of(TASKS[1]),), studied=frozenset([TASKS[4].id, "change5"]))
+    tasks = [undone, fresh, *TASKS, removed]
+    assert (split.held_out(tasks), split.training(tasks)) == ([TASKS[0], fresh], TASKS[1:])
+
+
+def test_no_file_is_on_both_sides_of_a_split_by_file():
+    tasks = [made(n, "big.py" if n < 30 else f"m{n % 10}.py") for n in range(60)] + [made(60, "big.py", "m0.py")]
+    split = Split(training_files=frozenset(files_for_training(tasks, 10)))
+    training, held = split.training(tasks), split.held_out(tasks)
+    assert (len(training), len(held) >= 41) == (12, True)
+    assert {path for each in training for path in each.source_files}.isdisjoint(p for t in held for p in t.source_files)
+
+
+def test_made_tasks_leave_more_of_the_history_for_training():
+    assert [history_to_hold_out(*each, 60) for each in [(160, 0), (70, 0), (160, 200), (70, 200), (30, 200)]] == [
+        80,
+        35,
+        80,
+        10,
+        0,
+    ]
+
+
+def test_held_out_lines_are_found_wherever_they_stand():
+    censor = Censor(['return scale("x") * 2', "pass"])
+    text = '  12\treturn scale("x") * 2\n{"text": "    return scale(\\"x\\") * 2\\n"}\npass'
+    assert censor(text) == '  12\t[held out]\n{"text": "    [held out]\\n"}\npass'

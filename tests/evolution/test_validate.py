@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -35,7 +36,7 @@ def test_each_attempt_has_less_error_to_spend_until_the_tasks_have_moved_on(repo
     assert states(repo) == {"harm": "deprecated", "idle": "candidate"}
     assert listed(repo)["idle"]["measurement"]["verdict"] == "inconclusive"
     before = trials(repo)
-    assert "Attempt 3 needs at least 10" in repo.cli("validate", "idle", "--agent", agent(repo), status=1)
+    assert "Attempt 3 needs at least 13" in repo.cli("validate", "idle", "--agent", agent(repo), status=1)
     assert trials(repo) == before
 
     school.add_tasks(repo, range(18, 26))
@@ -123,3 +124,55 @@ def test_a_rule_is_not_tested_apart_from_the_ignored_file_that_it_would_join(rep
     repo.write({".gitignore": "AGENTS.md\n", "AGENTS.md": school.HARM})
     add(repo, "hint", kind="policy")
     assert "git ignores AGENTS.md" in repo.cli("validate", "hint", "--agent", agent(repo), status=1)
+
+
+def test_the_baseline_is_bought_once_until_it_is_old_or_the_agent_has_changed(repo):
+    conftest = f"""\
+from dataclasses import replace
+from pathlib import Path
+from pytest_autogpt import CommandAgent
+class Versioned(CommandAgent):
+    def read(self, output):
+        return replace(super().read(output), version=Path({str(repo.notes / "version")!r}).read_text())
+def pytest_autogpt_agent(name):
+    return Versioned({agent(repo)!r}) if name == "pupil" else None
+"""
+    repo.write({".autogpt/conftest.py": conftest})
+    add(repo, "hint")
+
+    def baseline_trials(version):
+        """Every attempt is a first one here, so that eight tasks are enough."""
+        (repo.notes / "version").write_text(version)
+        before = trials(repo)
+        output = repo.cli("validate", "hint", "--agent", "pupil")
+        for file in repo.path.glob(".autogpt/history/*-started-*"):
+            file.write_text(file.read_text().replace('"add"', '"remove"'))
+        return sum(not eval(line)[1] for line in repo.noted("seen")[before:]), output
+
+    assert baseline_trials("1")[0] == 7
+    bought, output = baseline_trials("1")
+    assert (bought, listed(repo)["hint"]["measurement"]["reused"]) == (0, 7)
+    assert "That took 7 trials" in output
+    bought, output = baseline_trials("2")
+    assert (bought, "another model or version" in output) == (7, True)
+    school.configure(repo, baseline_days=0)
+    assert baseline_trials("2")[0] == 7
+
+
+def test_a_dry_run_leaves_no_trace_in_the_history(repo):
+    add(repo, "hint")
+    before = sorted((repo.path / ".autogpt/history").iterdir())
+    assert "free and is not recorded" in repo.cli("validate", "hint", "--agent", "noop")
+    assert sorted((repo.path / ".autogpt/history").iterdir()) == before
+
+
+def test_an_attempt_that_format_1_left_unfinished_goes_on_with_its_own_error_rate(repo):
+    add(repo, "hint")
+    validate = ["validate", "hint", "--agent", agent(repo, after=shop.spend(1))]
+    repo.cli(*validate, "--budget", "4")
+    [file] = repo.path.glob(".autogpt/data/attempts/*.json")
+    attempt = json.loads(file.read_text())
+    kept = {key: attempt[key] for key in ("id", "number", "subject", "tasks", "left_out", "repeats")}
+    file.write_text(json.dumps(kept | {"seed": attempt["baseline"]["salt"], "given_up": {}}))
+    assert "Resuming hint, attempt 1" in repo.cli(*validate)
+    assert (trials(repo), states(repo)) == (14, {"hint": "validated"})

@@ -14,6 +14,7 @@ def prove(repo, name, *args, place="agents", verdict="better", files=None, **opt
     library = Library(repo.path)
     texts = {"SKILL.md": school.skill(name, *args, **options), **(files or {})}
     skill = parse_skill(name, {path: File(text.encode()) for path, text in texts.items()})
+    skill = agent_files.bound(skill, agent_files.standing(Git(repo.path), library), library)
     library.add(skill, "user")
     figures = dict.fromkeys(("number", "tasks", "wins", "losses", "left_out", "trials"), 1)
     figures |= dict.fromkeys(("cost_usd", "cost_ratio", "model", "agent_version", "loaded", "tasks_needed"))

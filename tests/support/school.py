@@ -30,8 +30,9 @@ def add_tasks(repo, numbers):
         repo.switch_on(n, f"Teach lesson{n:02}", shell=True)
 
 
-def configure(repo, **evolve):
-    repo.configure(tables={"evolve": {"train": 2, "screen": 2, "repeats": 1, **evolve}}, **SHELL_TESTS)
+def configure(repo, bench=None, tables=None, **evolve):
+    evolve = {"train": 2, "candidates": 2, "screen": 2, "repeats": 1, **evolve}
+    repo.configure(tables={"evolve": evolve, **(tables or {})}, **SHELL_TESTS, **(bench or {}))
 
 
 def agent(repo, unaided="False", before="", after=""):

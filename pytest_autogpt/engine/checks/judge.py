@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_autogpt.agents.files.names import is_agent_file
+from pytest_autogpt.agents.files.promoted import without_promotions
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Config
@@ -51,7 +52,12 @@ def set_up_judge(check: Check, config: Config, find_agent: AgentFinder, git: Git
     files = {path: Path(git.path, path) for path in listed if path in words and "." in path}
     return JudgeSetUp(
         agent=fingerprint.of_agent(agent, check.judge),
-        files={path: file.read_text("utf-8-sig", "replace") for path, file in files.items() if file.is_file()},
+        # A learner must not set its own exam.
+        files={
+            path: without_promotions(file.read_text("utf-8-sig", "replace"), git.path)
+            for path, file in files.items()
+            if file.is_file()
+        },
     )
 
 

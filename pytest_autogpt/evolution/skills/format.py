@@ -1,25 +1,30 @@
-"""A skill, as the Agent Skills format defines it. Conventions and policies are written the same way."""
+"""A skill, as the Agent Skills format defines it. Conventions, policies and cuts are written the same way.
+
+Whatever an agent would load is taken. Where it departs from the format, `departures` says so.
+"""
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
-from pytest_autogpt.core.front_matter import SkillError, split_front_matter
+from pytest_autogpt.agents.files.promoted import ORIGINAL_FILE
+from pytest_autogpt.core.front_matter import SkillError, is_loose, split_front_matter
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, File, Tree
 
-Kind = Literal["skill", "convention", "policy"]
+Kind = Literal["skill", "convention", "policy", "cut"]
 
 MAIN_FILE = "SKILL.md"
 MOST_LINES = 500
-LARGEST_FOLDER = 200_000
+LARGE_FOLDER, LARGEST_FOLDER = 1_000_000, 50_000_000
 LONGEST_RULE = 2000
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+_SAFE_NAME = re.compile(r"\w[\w.-]{0,63}")
 _LONGEST = {"name": 64, "description": 1024, "license": 1024, "compatibility": 500, "allowed-tools": 1024}
 _HIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _SKIPPED = {".git", "__pycache__", ".DS_Store"}
@@ -27,7 +32,7 @@ _SKIPPED = {".git", "__pycache__", ".DS_Store"}
 
 @dataclass(frozen=True, kw_only=True)
 class Skill:
-    """One version of a skill, convention or policy: its name and its files."""
+    """One version of a skill, convention, policy or cut: its name and its files."""
 
     name: str
     kind: Kind
@@ -43,15 +48,29 @@ class Skill:
 
     @cached_property
     def _parts(self) -> tuple[dict[str, Any], str]:
-        return split_front_matter(self.text)
+        try:
+            return split_front_matter(self.text)
+        except SkillError:
+            # The project's own skills are listed whatever they hold.
+            return {}, self.text
 
     @property
     def front_matter(self) -> Mapping[str, Any]:
         return self._parts[0]
 
     @property
+    def metadata(self) -> Mapping[str, Any]:
+        found = self.front_matter.get("metadata")
+        return found if isinstance(found, dict) else {}
+
+    @property
     def description(self) -> str:
-        return " ".join(self.front_matter["description"].split())
+        return " ".join(" ".join(_texts(self.front_matter.get("description", ""))).split())
+
+    @property
+    def part(self) -> str:
+        """For a cut, the name of the part that it replaces."""
+        return str(self.metadata.get("part", "")) if self.kind == "cut" else ""
 
     @property
     def body(self) -> str:
@@ -62,17 +81,14 @@ class Skill:
         """All of the text that could reach an agent, except the keys of the front matter."""
         if self.kind != "skill":
             return self.body
-        fields = dict(self.front_matter)
-        values = [*fields.pop("metadata", {}).values(), *fields.values()]
-        return "\n".join([*values, self.instructions])
+        return "\n".join([*_texts(self.front_matter), self.instructions])
 
     @property
     def instructions(self) -> str:
         if self.kind != "skill":
             return self.body
-        return "\n".join(
-            [self.description, self.body, *(f.text for path, f in self.files.items() if path != MAIN_FILE)]
-        )
+        others = (file.text for path, file in self.files.items() if path != MAIN_FILE and b"\0" not in file.data)
+        return "\n".join([self.description, self.body, *others])
 
 
 def read_skill(folder: Path) -> Skill:
@@ -88,63 +104,94 @@ def read_skill(folder: Path) -> Skill:
 def parse_skill(folder_name: str, files: Tree) -> Skill:
     if MAIN_FILE not in files:
         raise SkillError(f"There is no {MAIN_FILE}. A skill is a folder that holds a file of just that name.")
-    files = {path: File(_with_plain_line_ends(file.data), file.mode) for path, file in files.items()}
-    try:
-        text = files[MAIN_FILE].data.decode()
-    except UnicodeDecodeError:
-        raise SkillError(f"{MAIN_FILE} is not UTF-8 text. Save it as UTF-8.") from None
-    if hidden := _HIDDEN_CHARACTER.search(text):
-        raise SkillError(f"{MAIN_FILE} holds the hidden character {hidden[0]!a}. Save it as plain UTF-8 text.")
-    fields, body = split_front_matter(text)
-    _check_front_matter(fields, folder_name)
-    kind = fields.get("metadata", {}).get("kind", "skill")
-    if kind not in get_args(Kind):
-        raise SkillError(f"`metadata.kind` cannot be {kind!r}. Use skill, convention or policy.")
-    if not body:
-        raise SkillError("There are no instructions under the front matter. Write some.")
-    if text.count("\n") > MOST_LINES:
-        raise SkillError(f"It is too long: over {MOST_LINES} lines. Short skills work better.")
-    if kind != "skill":
-        _check_rule(kind, body, files)
-    return Skill(name=folder_name, kind=cast(Kind, kind), files=files)
-
-
-def _check_front_matter(fields: dict[str, Any], folder_name: str) -> None:
-    if unknown := [key for key in fields if key not in (*_LONGEST, "metadata")]:
+    files = with_plain_line_ends(files)
+    if not is_text(files[MAIN_FILE].data):
+        raise SkillError(f"{MAIN_FILE} is not UTF-8 text. Save it as UTF-8.")
+    skill = Skill(name=folder_name, kind="skill", files=files)
+    written = str(split_front_matter(skill.text)[0].get("name", ""))
+    name = next((each for each in (folder_name, written) if _SAFE_NAME.fullmatch(each)), None)
+    if not name or re.search(r"[/\\]", written):
         raise SkillError(
-            f"`{unknown[0]}` is not a key of the Agent Skills format. Drop it, or put it under `metadata`."
+            f"The name {written if name else folder_name!r} is not valid. "
+            "Use up to 64 lowercase letters, digits and single hyphens."
         )
+    kind = skill.metadata.get("kind")
+    skill = Skill(name=name, kind=cast(Kind, kind) if kind in get_args(Kind) else "skill", files=files)
+    if not (skill.body or skill.description or skill.kind == "cut"):
+        raise SkillError("There are no instructions under the front matter. Write some.")
+    if skill.kind != "skill":
+        _check_rule(skill)
+    return skill
+
+
+def departures(skill: Skill) -> Iterator[str]:
+    """Yield each way in which a skill departs from the Agent Skills format, or from good practice."""
+    fields = skill.front_matter
+    if hidden := _HIDDEN_CHARACTER.search(skill.text):
+        yield f"{MAIN_FILE} holds the hidden character {hidden[0]!a}, which an agent reads and a reviewer does not see."
+    if is_loose(skill.text):
+        yield "Its front matter is not valid YAML, so some agents skip it. Put values that hold a colon in quotes."
+    if unknown := [f"`{key}`" for key in fields if key not in (*_LONGEST, "metadata")]:
+        yield f"The Agent Skills format has no {' or '.join(unknown)}, so only some agents act on that."
     for key, longest in _LONGEST.items():
         value = fields.get(key, "")
         if not isinstance(value, str) or len(value) > longest:
-            raise SkillError(f"`{key}` must be text of at most {longest} characters.")
-        if key in ("name", "description") and not value.strip():
-            raise SkillError(f"Its front matter has no `{key}`. Add one.")
-    if not _NAME.fullmatch(fields["name"]):
-        raise SkillError(f"The name {fields['name']!r} is not valid. Use lowercase letters, digits and single hyphens.")
-    if fields["name"] != folder_name:
-        raise SkillError(f"The name `{fields['name']}` is not that of its folder, `{folder_name}`. Make them the same.")
-    metadata = fields.get("metadata", {})
-    if not isinstance(metadata, dict) or not all(isinstance(value, str) for value in metadata.values()):
-        raise SkillError("`metadata` must hold `key: text` lines, with no lists or further levels.")
+            yield f"The format asks that `{key}` be text of at most {longest} characters."
+        elif key in ("name", "description") and not value.strip():
+            yield f"Its front matter has no `{key}`, so some agents skip it."
+    if fields.get("name", skill.name) != skill.name:
+        yield f"Its `name` is not that of its folder. It goes by `{skill.name}` here."
+    elif not _NAME.fullmatch(skill.name):
+        yield "The format asks for a name of lowercase letters, digits and single hyphens."
+    if fields.get("metadata", {}) != skill.metadata or not all(isinstance(v, str) for v in skill.metadata.values()):
+        yield "The format asks that `metadata` hold `key: text` lines, with no lists or further levels."
+    if skill.metadata.get("kind", skill.kind) != skill.kind:
+        yield f"`metadata.kind` is none of {', '.join(get_args(Kind))}, so it is taken as a skill."
+    yield from _size_warnings(skill)
 
 
-def _check_rule(kind: str, body: str, files: Tree) -> None:
-    if len(body) > LONGEST_RULE or len(files) > 1:
-        raise SkillError(
-            f"It is too long for a {kind}, which the agent reads for every task: one file, with at most "
-            f"{LONGEST_RULE} characters of instructions. Shorten it, or make it a skill."
-        )
-    if re.search(r"<!--\s*autogpt", body):
+def _size_warnings(skill: Skill) -> Iterator[str]:
+    if not skill.body and skill.kind != "cut":
+        yield "There are no instructions under the front matter."
+    if skill.text.count("\n") > MOST_LINES:
+        yield f"It has over {MOST_LINES} lines, which is more than the format advises."
+    if skill.kind in ("convention", "policy") and len(skill.body) > LONGEST_RULE:
+        yield f"It has over {LONGEST_RULE:,} characters, and the agent reads a {skill.kind} for every task."
+    if (size := sum(len(file.data) for file in skill.files.values())) > LARGE_FOLDER:
+        yield f"Its files take {size / 1e6:.1f} MB, and the history keeps a copy of each version."
+
+
+def _check_rule(skill: Skill) -> None:
+    if skill.files.keys() - {MAIN_FILE, *[ORIGINAL_FILE] * (skill.kind == "cut")}:
+        raise SkillError(f"A {skill.kind} is text for the instructions, with no further files. Make it a skill.")
+    if re.search(r"<!--\s*autogpt", skill.body):
         raise SkillError("It holds an `<!-- autogpt` marker, which would break the block that it goes in. Drop that.")
+    if not (skill.part if skill.kind == "cut" else skill.body):
+        lacks = "`metadata.part`, such as AGENTS.md#Testing" if skill.kind == "cut" else "instructions"
+        raise SkillError(f"A {skill.kind} needs {lacks}. Add that.")
 
 
-def _with_plain_line_ends(data: bytes) -> bytes:
-    """Convert a text file's line ends to LF. Editors and git may change them, and it is still the same skill."""
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    else:
+        yield str(value)
+
+
+def is_text(data: bytes) -> bool:
     with contextlib.suppress(UnicodeDecodeError):
-        if b"\0" not in data:
-            return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")).encode()
-    return data
+        return "\0" not in data.decode()
+    return False
+
+
+def with_plain_line_ends(files: Tree) -> Tree:
+    """Convert text files' line ends to LF. Editors and git may change them, and it is still the same skill."""
+    return files | {
+        path: File(re.sub(r"\r\n?", "\n", file.data.decode("utf-8-sig")).encode(), file.mode)
+        for path, file in files.items()
+        if is_text(file.data)
+    }
 
 
 def _read_folder(folder: Path) -> Tree:
@@ -156,6 +203,6 @@ def _read_folder(folder: Path) -> Tree:
                 raise SkillError(f"{name} is a link to something else than a file of the skill's. Copy that in.")
             size += path.stat().st_size
             if size > LARGEST_FOLDER:
-                raise SkillError(f"It is too large: over {LARGEST_FOLDER // 1000} kB. Keep only what the agent needs.")
+                raise SkillError(f"It is too large: over {LARGEST_FOLDER / 1e6:g} MB. Keep only what the agent needs.")
             files[name.as_posix()] = File(path.read_bytes(), EXECUTABLE if path.stat().st_mode & 0o100 else REGULAR)
     return files

@@ -11,7 +11,9 @@ from typing import Literal
 
 import msgspec
 
-from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.analysis.sequential import Obstacle
+from pytest_autogpt.analysis.stats import MARGIN
+from pytest_autogpt.core.config import FOLDER, Objective
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Conclusion
@@ -20,7 +22,8 @@ from pytest_autogpt.evolution.skills.format import Kind
 from pytest_autogpt.evolution.skills.placement import Place
 from pytest_autogpt.evolution.skills.split import Landmark
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had no `FileSplit`, no cuts, and none of the fields that have a default here but `executable`."""
 
 Question = Literal["add", "remove"]
 """Whether a skill is tested by adding it to the agent files, or by taking it out."""
@@ -39,6 +42,12 @@ class Cutoff(_Event, frozen=True, kw_only=True):
     newest_training: Landmark
 
 
+class FileSplit(_Event, frozen=True, kw_only=True, tag="file_split"):
+    """The history gave too few training tasks, so those that are made from some files were given to training."""
+
+    training_files: tuple[str, ...]
+
+
 class Learnt(_Event, frozen=True, kw_only=True):
     """The learner was run on some training tasks."""
 
@@ -47,6 +56,10 @@ class Learnt(_Event, frozen=True, kw_only=True):
     """A digest of the agent's settings and the user's own agent files."""
     tasks: tuple[str, ...]
     cost_usd: float | None
+    changes: tuple[str, ...] = ()
+    """Those tasks' `change`, by which a made task is known to have the same answer."""
+    aim: str = ""
+    """A digest of the objective and its checks. It is empty for `tests`."""
 
 
 class _AboutSkill(_Event, frozen=True, kw_only=True):
@@ -54,6 +67,8 @@ class _AboutSkill(_Event, frozen=True, kw_only=True):
 
     name: str
     version: str
+    own: bool = False
+    """Whether it is one of the project's own skills, which was found among the agent files and never added."""
 
 
 class Added(_AboutSkill, frozen=True, kw_only=True):
@@ -63,16 +78,27 @@ class Added(_AboutSkill, frozen=True, kw_only=True):
     by: Literal["learner", "user"]
     files: dict[str, str]
     executable: tuple[str, ...] = ()
+    binary: dict[str, bytes] = {}
+    """The files that are no text, in base64."""
 
 
 class Screened(_AboutSkill, frozen=True, kw_only=True):
-    """A candidate was screened on training tasks."""
+    """A skill was screened. Its wins are the pairs of trials in which the side that had it did better."""
 
     passed: bool
+    """Whether it is worth an attempt: for a candidate that it may help, and for one in production that it may harm."""
     tasks: int
     wins: int
     losses: int
     cost_ratio: float | None
+    question: Question = "add"
+    pairs: int | None = None
+    odds: float | None = None
+    """The likelihood ratio for what `passed` says."""
+    batch: str = ""
+    """A key for the skills that were screened together."""
+    context: str = ""
+    newest: Landmark | None = None
 
 
 class Started(_AboutSkill, frozen=True, kw_only=True):
@@ -85,6 +111,18 @@ class Started(_AboutSkill, frozen=True, kw_only=True):
     """A key for the attempts that share one error budget."""
     newest: Landmark
     """The newest of the tasks that the attempt may use."""
+    made: bool = False
+    """Whether it may use tasks from today's code, which no cutoff takes out of the held-out set."""
+
+
+class Figure(msgspec.Struct, frozen=True, kw_only=True):
+    """One measure of a held-out test. A rate has a `difference`, and an amount has a `ratio`."""
+
+    without: float | None = None
+    with_skill: float | None = None
+    difference: float | None = None
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
 
 
 class Measured(_AboutSkill, frozen=True, kw_only=True):
@@ -95,6 +133,7 @@ class Measured(_AboutSkill, frozen=True, kw_only=True):
     number: int
     verdict: Conclusion
     effect: float
+    """The difference in the tests' pass rate, whatever the objective."""
     interval: tuple[float, float]
     confidence: float
     tasks: int
@@ -113,6 +152,15 @@ class Measured(_AboutSkill, frozen=True, kw_only=True):
     """The fingerprint of the checkout's agent files at the time. The name is a key in stored events."""
     context: str
     place: Place
+    objective: Objective = "tests"
+    aim: str = ""
+    margin: float = MARGIN
+    measures: dict[str, Figure] = {}
+    tests_floor: float | None = None
+    """The lowest difference in pass rate that the guard leaves possible."""
+    obstacle: Obstacle | None = None
+    reused: int = 0
+    """How many trials of the baseline an earlier attempt had paid for. They are not among `trials`."""
 
 
 class Promoted(_AboutSkill, frozen=True, kw_only=True):
@@ -138,7 +186,8 @@ class RolledBack(_AboutSkill, frozen=True, kw_only=True, tag="rolled_back"):
 
 
 SkillEvent = Added | Screened | Started | Measured | Promoted | Deprecated | RolledBack
-Event = Cutoff | Learnt | SkillEvent
+TaskEvent = Cutoff | FileSplit | Learnt
+Event = TaskEvent | SkillEvent
 
 
 class History:
@@ -149,12 +198,15 @@ class History:
         self.events = [_read(file) for file in sorted(self.folder.glob("*.json"))]
         """All of the events, oldest first."""
 
-    def draft(self, event: Event) -> tuple[Path, bytes]:
-        """Return the path and content of the file that would record `event`, without writing it."""
+    def dated(self, event: Event) -> Event:
         # Never before the last event, whatever another machine's clock said.
         after = [datetime.fromisoformat(last.time) + timedelta(microseconds=1) for last in self.events[-1:]]
-        now = max([datetime.now(UTC), *after])
-        record = msgspec.to_builtins(msgspec.structs.replace(event, time=now.isoformat(timespec="microseconds")))
+        return msgspec.structs.replace(event, time=max([datetime.now(UTC), *after]).isoformat(timespec="microseconds"))
+
+    def draft(self, event: Event) -> tuple[Path, bytes]:
+        """Return the path and content of the file that would record `event`, without writing it."""
+        event = self.dated(event)
+        now, record = datetime.fromisoformat(event.time), msgspec.to_builtins(event)
         words = [f"{now:%Y%m%d-%H%M%S-%f}", record["event"], record.get("name"), secrets.token_hex(2)]
         return self.folder / f"{'-'.join(filter(None, words))}.json", json.dumps(record, indent=2).encode() + b"\n"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.files import remove_partial_writes, write_whole
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import EXECUTABLE, File, Tree
 from pytest_autogpt.evolution.skills.history import Event
@@ -50,23 +50,29 @@ def commit(library: Library, old: Tree, new: Tree, event: Event) -> list[str]:
 
 
 def settle(root: Path) -> None:
-    """Undo a change that was cut off before its event was written."""
+    """Undo a change that was cut off before its event was written, and remove what a kill left half written."""
+    for folder in (root / FOLDER / "history", *(root / FOLDER / "skills").glob("**/")):
+        remove_partial_writes(folder)
     if not _journal_file(root).exists():
         return
     journal = read_record(_journal_file(root), partial(from_json, kind=_Journal))
     if not (root / FOLDER / "history" / journal.event_file).exists():
         for path in journal.old.keys() | journal.new.keys():
+            remove_partial_writes((root / path).resolve().parent)
             written = journal.new[path].data if path in journal.new else None
             # Anything else was never written, or is the user's own later edit.
             if written == ((root / path).read_bytes() if (root / path).is_file() else None):
                 _put(root, path, journal.old.get(path))
+        for path in journal.new.keys() - journal.old.keys():
+            with contextlib.suppress(OSError):
+                os.removedirs((root / path).parent)
     _journal_file(root).unlink()
 
 
 def _put(root: Path, path: str, file: File | None) -> None:
     target = root / path
     if file is None:
-        target.resolve().unlink()
+        target.resolve().unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             os.removedirs(target.parent)
     else:

@@ -1,6 +1,6 @@
 """The skills of a repository and their states, as its history tells them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self, TypeVar
@@ -9,11 +9,12 @@ from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.front_matter import SkillError
+from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, File
 from pytest_autogpt.evolution.skills import history
-from pytest_autogpt.evolution.skills.format import Skill, read_skill
+from pytest_autogpt.evolution.skills.format import Skill, is_text, read_skill
 from pytest_autogpt.evolution.skills.placement import home
-from pytest_autogpt.evolution.skills.split import Landmark
+from pytest_autogpt.evolution.skills.split import Split
 
 State = Literal["candidate", "validated", "production", "deprecated"]
 E = TypeVar("E")
@@ -21,7 +22,7 @@ E = TypeVar("E")
 _AFTER_TEST: dict[str, State] = {"better": "validated", "cheaper": "validated", "worse": "deprecated"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Version:
     """One version of a skill, with its lifecycle state and its test results."""
 
@@ -29,16 +30,24 @@ class Version:
     by: Literal["learner", "user"]
     state: State = "candidate"
     screening: history.Screened | None = None
+    """Its latest screening, as a candidate or in production."""
     measurements: list[history.Measured] = field(default_factory=list)
     rolled_back: bool = False
     """Whether its promotion was rolled back. If so, only the user may promote it again."""
+    is_own: bool = False
+    """Whether it is one of the project's own skills, which autogpt never writes or removes."""
+
+    @property
+    def last_look(self) -> history.Screened | history.Measured | None:
+        return max(filter(None, [self.screening, *self.measurements[-1:]]), key=lambda event: event.time, default=None)
 
     @property
     def measurement(self) -> history.Measured | None:
-        """The latest measurement. For a version in production, it is the latest that was conclusive."""
-        if self.state == "production":
-            return next((m for m in reversed(self.measurements) if m.verdict != "inconclusive"), None)
-        return self.measurements[-1] if self.measurements else None
+        """The latest measurement. For a version in production, a conclusive one goes before a later that is not."""
+        conclusive = [
+            each for each in self.measurements if each.verdict != "inconclusive" and self.state == "production"
+        ]
+        return next(reversed(conclusive or self.measurements), None)
 
     @property
     def is_harmful(self) -> bool:
@@ -57,19 +66,25 @@ class Entry:
     versions: dict[str, Version] = field(default_factory=dict)
     promotions: list[history.Promoted] = field(default_factory=list)
     """The promotions that a rollback can return to, oldest first. The last one is in force."""
+    own: Version | None = None
+
+    @property
+    def in_production(self) -> Version | None:
+        return self.installed or self.own
 
     @property
     def installed(self) -> Version | None:
+        """The version that a promotion has put among the agent files."""
         return self.versions[self.promotions[-1].version] if self.promotions else None
 
     @property
     def current(self) -> Version:
-        return self.installed or self.latest
+        return self.in_production or self.latest
 
     @property
     def pending(self) -> Version | None:
         """The version that could be tested and promoted next."""
-        return None if self.latest is self.installed else self.latest
+        return None if self.latest is self.in_production else self.latest
 
 
 class Library:
@@ -107,9 +122,29 @@ class Library:
     def skills(self) -> Iterator[Skill]:
         return (version.skill for entry in self.entries.values() for version in entry.versions.values())
 
-    @property
-    def cutoffs(self) -> list[Landmark]:
-        return [event.newest_training for event in self.events(history.Cutoff)]
+    def split(self, further: Sequence[history.Event] = ()) -> Split:
+        """Return how the tasks are split, or would be after `further` events."""
+        events = [*self.history.events, *further]
+        return Split(
+            cutoffs=tuple(each.newest_training for each in events if isinstance(each, history.Cutoff)),
+            training_files=frozenset(
+                path for each in events if isinstance(each, history.FileSplit) for path in each.training_files
+            ),
+            studied=frozenset(key for each in self.events(history.Learnt) for key in (*each.tasks, *each.changes)),
+        )
+
+    def held_out_ids(self, tasks: Sequence[Task]) -> set[str]:
+        """Return the held-out tasks. There are none until a skill is first learnt or tested."""
+        has_begun = any(isinstance(each, history.TaskEvent | history.Started) for each in self.history.events)
+        return {task.id for task in self.split().held_out(tasks) if has_begun}
+
+    def take_own(self, skill: Skill) -> None:
+        """List one of the project's own skills, with what has been measured of just this text."""
+        version = Version(skill, "user", state="production", is_own=True)
+        self.entries.setdefault(skill.name, Entry(version)).own = version
+        for event, _ in self.timeline:
+            if event.own and event.name == skill.name:
+                self._apply(event)
 
     def folder(self, name: str) -> Path:
         """Return the folder that holds a skill's latest version, for the user to read and edit."""
@@ -117,6 +152,11 @@ class Library:
 
     def record(self, event: history.Event) -> None:
         self.write(*self.history.draft(event))
+
+    def pretend(self, event: history.Event) -> None:
+        """Take an event in for this command alone, as a dry run does."""
+        self.history.events.append(self.history.dated(event))
+        self._apply_recorded(self.history.events[-1])
 
     def write(self, file: Path, content: bytes) -> None:
         self.history.write(file, content)
@@ -155,12 +195,17 @@ class Library:
 
     def _apply_recorded(self, event: history.Event) -> None:
         self._apply(event)
-        if not isinstance(event, history.Cutoff | history.Learnt):
+        if not isinstance(event, history.TaskEvent):
             installed = {name: entry.promotions[-1].version for name, entry in self.entries.items() if entry.promotions}
             self.timeline.append((event, installed))
 
     def _apply(self, event: history.Event) -> None:
-        if isinstance(event, history.Cutoff | history.Learnt):
+        if isinstance(event, history.TaskEvent):
+            return
+        if event.own:
+            own = self.entries[event.name].own if event.name in self.entries else None
+            if own and own.skill.version == event.version:
+                _apply_result(own, event)
             return
         if isinstance(event, history.Added):
             added = Version(self._skill_of(event), event.by)
@@ -177,9 +222,10 @@ class Library:
         self.began = {path: opening for path, opening in self.began.items() if path in in_use}
 
     def _skill_of(self, event: history.Added) -> Skill:
+        # Format 1 kept binary files among the texts, with escapes.
+        contents = {name: text.encode(errors="surrogateescape") for name, text in event.files.items()} | event.binary
         files = {
-            name: File(text.encode(errors="surrogateescape"), EXECUTABLE if name in event.executable else REGULAR)
-            for name, text in event.files.items()
+            name: File(data, EXECUTABLE if name in event.executable else REGULAR) for name, data in contents.items()
         }
         skill = Skill(name=event.name, kind=event.kind, files=files)
         escapes = any(part in ("", "..") for name in files for part in f"{event.name}/{name}".split("/"))
@@ -194,21 +240,26 @@ def _added(skill: Skill, by: Literal["learner", "user"]) -> history.Added:
         version=skill.version,
         kind=skill.kind,
         by=by,
-        files={name: file.data.decode(errors="surrogateescape") for name, file in skill.files.items()},
+        files={name: file.data.decode() for name, file in skill.files.items() if is_text(file.data)},
+        binary={name: file.data for name, file in skill.files.items() if not is_text(file.data)},
         executable=tuple(name for name, file in skill.files.items() if file.mode == EXECUTABLE),
     )
+
+
+def _apply_result(version: Version, event: history.SkillEvent) -> None:
+    if isinstance(event, history.Screened):
+        version.screening = event
+    elif isinstance(event, history.Measured):
+        version.measurements.append(event)
+        if event.question == "add":
+            version.state = _AFTER_TEST.get(event.verdict, "candidate")
 
 
 def _apply_to_entry(entry: Entry, event: history.SkillEvent) -> None:
     """Apply the lifecycle change or test result in `event` to a skill's entry."""
     version, before = entry.versions[event.version], entry.installed
+    _apply_result(version, event)
     match event:
-        case history.Screened():
-            version.screening = event
-        case history.Measured():
-            version.measurements.append(event)
-            if event.question == "add":
-                version.state = _AFTER_TEST.get(event.verdict, "candidate")
         case history.Promoted() if version is not before:
             entry.promotions.append(event)
             version.rolled_back = False

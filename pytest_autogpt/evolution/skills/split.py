@@ -1,14 +1,15 @@
-"""Training tasks and held-out ones. They are split by time, since a snapshot holds the answers to earlier tasks."""
+"""Training tasks and held-out ones.
 
-from collections.abc import Iterable, Sequence
+The history is split by time, since a snapshot holds the answers to earlier tasks. A task that is made from today's code
+holds every other task's answer, so it is held out, unless its files have been given to training.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
-
-if TYPE_CHECKING:
-    from pytest_autogpt.evolution.skills.library import Library
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +37,43 @@ class Landmark:
         return len(tasks)
 
 
-def held_out(mined: Sequence[Task], cutoffs: Iterable[Landmark]) -> Sequence[Task]:
-    """Return the tasks that are newer than the latest cutoff, or none if there is no cutoff.
+@dataclass(frozen=True, kw_only=True)
+class Split:
+    cutoffs: tuple[Landmark, ...] = ()
+    """Each marks the newest training task of its day. With none, no task of the history is held out."""
+    training_files: frozenset[str] = frozenset()
+    studied: frozenset[str] = frozenset()
+    """The id and the `change` of each task that a learner was shown."""
 
-    A cutoff marks the newest training task.
-    """
-    return mined[: min((cutoff.position(mined) for cutoff in cutoffs), default=0)]
+    def newer_than_cutoff(self, tasks: Sequence[Task]) -> list[Task]:
+        mined = [task for task in tasks if not task.recipe]
+        return mined[: min((cutoff.position(mined) for cutoff in self.cutoffs), default=0)]
+
+    def held_out(self, tasks: Sequence[Task]) -> list[Task]:
+        """Return those of all the tasks that are held out. A few are neither that nor fit for training."""
+        known = self.studied | {task.change for task in tasks if task.id in self.studied and task.change}
+        made = (task for task in tasks if task.recipe and known.isdisjoint((task.change, *task.recipe.rests_on)))
+        unseen = (*self.newer_than_cutoff(tasks), *made)
+        return [task for task in unseen if self.training_files.isdisjoint(task.source_files)]
+
+    def training(self, tasks: Sequence[Task]) -> list[Task]:
+        older = [task for task in tasks if not task.recipe][len(self.newer_than_cutoff(tasks)) :]
+        return [*older, *(task for task in tasks if task.recipe and self.training_files.issuperset(task.source_files))]
 
 
-def held_out_ids(tasks: Sequence[Task], library: "Library") -> set[str]:
-    mined = [task for task in tasks if not task.recipe]
-    return {
-        task.id for task in (*held_out(mined, library.cutoffs), *(t for t in tasks if t.recipe and library.cutoffs))
-    }
+def history_to_hold_out(mined: int, made: int, wanted: int) -> int:
+    """Return how many tasks of the history to hold out: half, but made tasks stand in for some that training wants."""
+    return max(min(mined // 2, mined - wanted), (mined + made) // 2 - made, 0)
+
+
+def files_for_training(made: Sequence[Task], wanted: int) -> list[str]:
+    """Choose source files with about `wanted` of these tasks, which take no more than a third from the held-out set."""
+    chosen: set[str] = set()
+    # The order is arbitrary, and the same in every clone.
+    for files in sorted({task.source_files for task in made}, key=digest):
+        if sum(chosen.issuperset(task.source_files) for task in made) >= wanted:
+            break
+        wider = chosen.union(files)
+        if 3 * sum(not wider.isdisjoint(task.source_files) for task in made) <= len(made):
+            chosen = wider
+    return sorted(chosen)
