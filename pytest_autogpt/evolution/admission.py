@@ -23,13 +23,13 @@ def check_new(skill: Skill, library: Library) -> None:
     The same text under another name would get a second chance at the same test.
     """
     entry = library.entries.get(skill.name)
-    if entry and entry.latest.skill.version == skill.version:
-        raise SkillError(f"It is a duplicate: `{skill.name}` has just this text already. Edit it, or validate that.")
     if entry and entry.own:
         raise SkillError(
             f"The project has a skill `{skill.name}` of its own already. "
             f"`autogpt validate {skill.name}` tests that by taking it out. To test other text, give it another name."
         )
+    if entry and entry.latest.skill.version == skill.version:
+        raise SkillError(f"It is a duplicate: `{skill.name}` has just this text already. Edit it, or validate that.")
     for other in library.skills():
         if other.name != skill.name and _gist(other) == _gist(skill):
             raise SkillError(f"It is a duplicate of `{other.name}`. Edit that one, or validate it.")

@@ -171,10 +171,13 @@ class _Screening:
         arms = [self._with_draws(arm, side, rounds) for side, arm in enumerate(self._arms)]
         tasks = list(dict.fromkeys(task for task, _ in rounds))
         ran = runner.run(arms, tasks, max(repeat for _, repeat in rounds), show)
+        # A skill that crashes the agent looks like an outage. Only a real one lets no further trial through.
+        while ran.outage and ran.scored:
+            ran = runner.run(arms, tasks, max(repeat for _, repeat in rounds), show)
         if ran.out_of_money:
             raise OutOfMoneyError(runner.budget)
         tried = ({(trial.task, trial.repeat) for trial in runner.outcomes(arm).trials} for arm in self._arms)
-        is_cut_short = ran.outage and (ran.scored or not all(each.issuperset(rounds) for each in tried))
+        is_cut_short = ran.outage and not all(each.issuperset(rounds) for each in tried)
         if is_cut_short or 2 * complete() < self._screen.pairs_asked:
             raise too_many_errors(ran, len(tasks))
 

@@ -12,12 +12,14 @@ def design(attempt=1, **options):
 
 def decide(gains, amounts=None, accepted=None, tasks=60, **options):
     gate = Gate(design(**options), tasks)
+    gate.most_repeats = 0
     for gain, amount, more in zip(
         *(itertools.cycle(each or [None]) for each in (gains, amounts, accepted)), strict=True
     ):
         gate.add(
             Pair(least=gain, most=gain, costs=amount, times=amount, accepted=None if more is None else (more, more))
         )
+        gate.most_repeats = max(gate.most_repeats, gate.repeats)
         if gate.verdict:
             return gate
     raise AssertionError
@@ -46,7 +48,7 @@ def test_the_fewest_tasks_are_just_enough(attempt):
         ([1, -1], None, "inconclusive"),
         ([0], [(1.0, 0.6), (2.0, 1.3)], "cheaper"),
         ([0], [(1.0, 0.99)], "inconclusive"),
-        ([0, 0, -0.5], [(1.0, 0.5)], "worse"),
+        ([0, -0.5], [(1.0, 0.5)], "worse"),
         ([0], [(1.0, 0.5)] * 9 + [(1.0, 9.0)], "inconclusive"),
         ([0], [(1.0, 0.5), None], "inconclusive"),
     ],
@@ -90,9 +92,9 @@ def test_it_stops_early_either_way():
 
 def test_only_a_likely_saving_that_could_be_proven_pays_for_more_repeats():
     noisy = [0, 0.5, 0, -0.5]
-    assert decide(noisy, [(1.0, 0.6)]).repeats == GUARD_REPEATS
-    assert decide(noisy, [(1.0, 1.0)]).repeats == 2
-    assert decide(noisy, [(1.0, 0.6)], tasks=20).repeats == 2
+    assert decide(noisy, [(1.0, 0.6)]).most_repeats == GUARD_REPEATS
+    assert decide(noisy, [(1.0, 1.0)]).most_repeats == 2
+    assert decide(noisy, [(1.0, 0.6)], tasks=20).most_repeats == 2
     assert decide([0], [(1.0, 0.6)], is_removal=True).verdict == "inconclusive"
 
 

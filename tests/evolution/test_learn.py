@@ -10,8 +10,8 @@ from pytest_autogpt.evolution.leaks import Fixes
 from pytest_autogpt.evolution.skills.format import parse_skill
 from pytest_autogpt.evolution.skills.library import Library
 
-from support import school, shop
-from support.repo import dies_before_storing
+from support import library, school, shop
+from support.repo import Repo, dies_before_storing
 from support.school import agent, learner, skill, states, trials
 
 FIX = "+import decimal\n+    total = price * quantity\n+    return round(total, 2)\n     old = context(line)\n"
@@ -27,7 +27,7 @@ def test_the_learner_sees_training_trials_and_nothing_held_out(repo):
     teacher = learner(repo, hint=skill("hint"), broken="no front matter", again=skill("again", "An earlier idea!"))
     output = repo.cli("learn", "--learner", teacher)
     assert trials(repo) == 12
-    assert states(repo) == {"earlier": "candidate", "hint": "candidate"}
+    assert states(repo) == {"earlier": "candidate", "hint": "candidate", "own": "production"}
     assert "Refused broken: SKILL.md must start with front matter" in output
     assert "Refused again: It is a duplicate of `earlier`" in output
 
@@ -91,12 +91,27 @@ def test_what_a_learner_may_propose(tmp_path, text, refusal):
     def parsed(text):
         return parse_skill(re.search(r"name: (.*)", text)[1], {"SKILL.md": File(text.encode())})
 
-    library = Library(tmp_path)
-    library.add(parsed(skill("old", OLD)), "learner")
-    library.add(parsed(skill("mine", "My draft.")), "user")
-    arguments = parsed(text), library, {"AGENTS.md": File(b"- Tabs, never spaces.\n")}, Fixes({"abc": FIX})
+    known = Library(tmp_path)
+    known.add(parsed(skill("old", OLD)), "learner")
+    known.add(parsed(skill("mine", "My draft.")), "user")
+    arguments = parsed(text), known, {"AGENTS.md": File(b"- Tabs, never spaces.\n")}, Fixes({"abc": FIX})
     if refusal:
         with pytest.raises(SkillError, match=refusal):
             check_learnt(*arguments)
     else:
         assert check_learnt(*arguments) is None
+
+
+def test_a_young_repository_is_split_by_file_and_no_held_out_line_reaches_the_learner(tmp_path):
+    repo = Repo(tmp_path / "young").steady()
+    repo.commit("Start", {"shop/__init__.py": ""} | library.modules(**{f"m{n}": [f"sum{n}"] for n in range(4)}))
+    repo.configure(sources=["removed"], regression="none")
+    reads_all = "print(*(path.read_text() for path in Path('shop').glob('*.py')))"
+    output = repo.cli("learn", "--agent", repo.agent(reads_all), "--learner", learner(repo))
+    assert "1 for training (1 of them from today's code, split by source file), 3 held out" in output
+    [studied] = [task for task in repo.json("bench", "tasks") if task["split"] == "train"]
+    evidence = "".join(repo.noted("evidence"))
+    assert (set(re.findall(r"sum\d", evidence)), "[held out]" in evidence) == (
+        {*re.findall(r"sum\d", studied["title"])},
+        True,
+    )

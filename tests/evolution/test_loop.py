@@ -30,12 +30,12 @@ def test_one_budget_covers_the_learner_and_new_commits_move_the_cutoff(repo):
     teacher = learner(repo, after=shop.spend(3), idle=skill("idle", "Be kind."))
     evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", teacher]
     assert "Paused: $6.00 of the $6.00" in repo.cli(*evolve, "--budget", "6", "--rounds", "5")
-    assert "Spent $3.00" in repo.cli(*evolve)
-    assert (trials(repo), len(repo.noted("lessons"))) == (6, 1)
+    assert "Spent $7.00" in repo.cli(*evolve)
+    assert (trials(repo), len(repo.noted("lessons"))) == (10, 1)
 
     school.add_tasks(repo, [16, 17])
     assert "9 for training, the newest 9 held out" in repo.cli(*evolve)
-    assert (trials(repo), len(repo.noted("lessons"))) == (7, 2)
+    assert (trials(repo), len(repo.noted("lessons"))) == (11, 2)
     assert "lesson09" not in "".join(repo.noted("evidence"))
 
 
@@ -69,7 +69,7 @@ def test_errors_hold_nothing_up_and_are_not_paid_for_every_night(repo):
     command = agent(repo, before="if task == 7 or 'Crash' in told: sys.exit(1)")
     evolve = ["evolve", "--agent", command, "--learner", learner(repo, crash=skill("crash", "Crash now."))]
     school.configure(repo, train=4, screen=3)
-    assert "with 3 errors; it stays a candidate" in repo.cli(*evolve)
+    assert "crash: screened out" in repo.cli(*evolve)
     runs = repo.agent_runs
     assert "Nothing new" in repo.cli(*evolve)
     assert repo.agent_runs == runs

@@ -4,13 +4,13 @@ from support import school, shop
 from support.school import agent, learner, listed, skill, states, trials
 
 TIDY = "Leave no debugging output."
-NO_PRINT = {"checks.no-print": {"forbid": "print"}}
+NO_PRINT = {"checks": {"no-print": {"forbid": "print"}}}
 PRINTS = f"if {TIDY!r} not in told: append(f'shop/flag{{task}}.py', 'print(1)\\n')\n"
 
 
 def test_a_convention_is_learnt_from_failed_checks_and_explained(repo, tmp_path):
     school.configure(repo, {"objective": "accepted", "margin": 0.4}, NO_PRINT)
-    rule = skill("tidy", f"{TIDY} ``` <b>@team</b>".replace("@", "`@") + "`", kind="convention")
+    rule = skill("tidy", f"{TIDY} ``` <b>", kind="convention")
     teacher = learner(repo, tidy=rule, idle=skill("idle", "Be kind."), broken="No front matter.")
     command, file = agent(repo, unaided="True", after=PRINTS + shop.spend(0.5)), tmp_path / "pull.md"
     output = repo.cli("evolve", "--agent", command, "--learner", teacher, "--promote", "--summary", str(file))

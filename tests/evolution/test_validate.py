@@ -36,7 +36,7 @@ def test_each_attempt_has_less_error_to_spend_until_the_tasks_have_moved_on(repo
     assert states(repo) == {"harm": "deprecated", "idle": "candidate"}
     assert listed(repo)["idle"]["measurement"]["verdict"] == "inconclusive"
     before = trials(repo)
-    assert "Attempt 3 needs at least 13" in repo.cli("validate", "idle", "--agent", agent(repo), status=1)
+    assert "Attempt 3 needs at least 12" in repo.cli("validate", "idle", "--agent", agent(repo), status=1)
     assert trials(repo) == before
 
     school.add_tasks(repo, range(18, 26))
