@@ -53,7 +53,7 @@ CONFIG = {
     "judge judge_model",
     Check: "run changed forbid own_tests ask paths timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",
-    Evolve: "learner learner_model budget limit train candidates screen repeats retest_after",
+    Evolve: "learner learner_model budget limit train candidates screen repeats retest_after baseline_days",
     Variant: "agent model effort agent_args agent_files without overlay",
     Price: "input output cached_input",
 }
