@@ -75,7 +75,8 @@ class Team:
     def attempt(self, skill):
         self.attempts += 1
         repeats = repeats_for(self.attempts, CONFIG.repeats)
-        design = Design(alpha=error_share(self.attempts), repeats=repeats, objective=self.objective)
+        alpha = error_share(self.attempts, reuses_baseline=any(self.baseline))
+        design = Design(alpha=alpha, repeats=repeats, objective=self.objective)
         gate = Gate(design, len(self.held_out))
         for task, stored in zip(self.held_out, self.baseline, strict=True):
             stored += [self.run(task, []) for _ in range(gate.repeats - len(stored))]

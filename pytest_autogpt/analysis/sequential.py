@@ -45,10 +45,14 @@ Obstacle = Literal["gain", "guard", "total", "unreported"]
 """What was not proven: a gain on the objective, the guard, or a saving in total. Or the objective was not reported."""
 
 
-def error_share(attempt: int) -> float:
-    """Return the alpha that the attempt with this number may spend."""
+def error_share(attempt: int, *, reuses_baseline: bool = False) -> float:
+    """Return the alpha that the attempt with this number may spend.
+
+    A stored baseline that was unlucky flatters every attempt that reuses it, so those get no large share.
+    """
     place, rest = (attempt - 1) % WINDOW, stats.ALPHA - sum(FIRST_SHARES)
-    return FIRST_SHARES[place] if place < len(FIRST_SHARES) else rest / (WINDOW - len(FIRST_SHARES))
+    is_large = place < len(FIRST_SHARES) and not reuses_baseline
+    return FIRST_SHARES[place] if is_large else rest / (WINDOW - len(FIRST_SHARES))
 
 
 def repeats_for(attempt: int, usual: int) -> int:

@@ -54,7 +54,7 @@ def learn(learner: str | None, learner_model: str | None, **options: Any) -> Non
         if trials:
             context.say(f"Learning from {count(len(trials), 'stored trial')}.")
         trials = trials or learning.train(context, context.tasks.training()[: context.config.evolve.train])
-        for skill in learning.learn(context, teacher, trials).admitted[:1]:
+        for skill in learning.learn(context, teacher, trials)[:1]:
             context.say(f"Next: autogpt validate {skill.name}, or autogpt evolve to screen them all first")
 
 
@@ -110,17 +110,21 @@ def evolve(
         try:
             evolution.run(rounds)
         except OutOfMoneyError:
-            _sum_up(context, evolution.fates(), summary_file)
+            _sum_up(context, evolution.fates(), summary_file, is_paused=True)
             raise
         _sum_up(context, evolution.fates(), summary_file)
 
 
-def _sum_up(context: EvolutionContext, fates: list[summary.Fate], file: Path | None) -> None:
+def _sum_up(
+    context: EvolutionContext, fates: list[summary.Fate], file: Path | None, *, is_paused: bool = False
+) -> None:
     for line in ["", "What became of each skill:", *summary.for_terminal(fates), ""] if fates else ():
         context.say(line)
     if file or (fates and not context.is_dry_run):
         file = file or context.store.folder / SUMMARY
-        text = "\n".join(summary.for_pull_request(fates, f"The last command spent {_spent(context)}."))
+        text = "\n".join(
+            summary.for_pull_request(fates, f"The last command spent {_spent(context)}.", is_paused=is_paused)
+        )
         write_whole(file, text.encode(errors="replace") + b"\n")
         context.say(f"A summary for a pull request is in {os.path.relpath(file)}")
 

@@ -1,5 +1,6 @@
 """Running evolution's arms under one budget, and reading their stored trials."""
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
@@ -8,11 +9,12 @@ from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Grading
+from pytest_autogpt.core.records import Grading, Trial
 from pytest_autogpt.core.settings import changed_settings, grading_settings
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.engine.inputs import CODE, PROMPT
 from pytest_autogpt.engine.revisions import Arm, choose_arm
 from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.engine import Batch, BatchOutcome, Engine, Listener, SetUp
@@ -38,6 +40,8 @@ class ArmRunner:
         self._store, self._aliases, self._keys = store, aliases, set_up.keys
         self._engine, self.budget, self.listener = engine, budget, listener
         self.config = set_up.config
+        self._confirmed: set[str] = set()
+        self._opened = time.time()
         self._dry_run = set_up.agent.name if set_up.agent.declared_capabilities.is_dry_run else ""
         self._grading = Grading(settings=grading_settings(changed_settings(set_up.config.bench)))
 
@@ -53,6 +57,16 @@ class ArmRunner:
             arm.revision.variant,
             (replace(t, verdict=None) if t.grading and t.grading.differences(self._grading) else t for t in trials),
         )
+
+    def are_comparable(self, trials: Sequence[Trial]) -> bool:
+        """Return whether trials of one task had the same task. A stored one may predate a new prompt or hook.
+
+        Beside a new trial, it counts once a run has replayed it, which shows that it had today's inputs.
+        """
+        if all(trial.id in self._confirmed for trial in trials):
+            return True
+        given = {(trial.inputs[CODE], trial.inputs[PROMPT]) for trial in trials if trial.inputs}
+        return len(given) <= 1 and all(trial.started < self._opened for trial in trials)
 
     def scope(self, arms: Sequence[Outcomes]) -> CheckScope:
         return CheckScope(self.config.checks, arms, {task for arm in arms for task in arm.scored})
@@ -70,6 +84,7 @@ class ArmRunner:
                 budget=self.budget,
                 is_enough=lambda lost: is_enough(lost) or self._lacks_costs(arms),
                 say=self.listener.say,
+                confirmed=self._confirmed,
                 is_dry_run=bool(self._dry_run),
             )
         )

@@ -14,6 +14,7 @@ from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.arms import ArmRunner
 from pytest_autogpt.evolution.engine import Engine, Listener
 from pytest_autogpt.evolution.held_out import HeldOutAttempts
+from pytest_autogpt.evolution.screening_plan import planned_tasks
 from pytest_autogpt.evolution.skills import history, placement
 from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill
 from pytest_autogpt.evolution.skills.library import Library, Version
@@ -41,7 +42,7 @@ class EvolutionContext:
         self.budget = Budget(next((cap for cap in caps if cap is not None), None))
         self.attempts = HeldOutAttempts(self.folder, library, self.record_result)
         studied = {task for event in library.events(history.Learnt) for task in event.tasks}
-        aliases = task_aliases(git, store, {*studied, *self.attempts.waiting_tasks()})
+        aliases = task_aliases(git, store, {*studied, *self.attempts.waiting_tasks(), *planned_tasks(self.folder)})
         # Reports drop a task that overlaps one which was ever run. Here only the tasks in use can displace it.
         in_use = {task.id for task in self.set_up.tasks}
         self.aliases = {task: today for task, today in aliases.items() if today or task not in in_use}
@@ -56,10 +57,10 @@ class EvolutionContext:
         rules = {name: check.rule for name, check in self.config.checks.items() if objective == "accepted"}
         return "" if objective == "tests" else digest([objective, rules])
 
-    def design(self, number: int, question: history.Question = "add") -> Design:
+    def design(self, number: int, question: history.Question = "add", *, reuses_baseline: bool = False) -> Design:
         """Return the design of the attempt with this number."""
         return Design(
-            alpha=error_share(number),
+            alpha=error_share(number, reuses_baseline=reuses_baseline),
             repeats=repeats_for(number, self.config.evolve.repeats),
             objective=self.config.bench.objective,
             margin=self.config.bench.margin,

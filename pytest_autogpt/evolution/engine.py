@@ -39,6 +39,8 @@ class Batch:
     is_enough: Callable[[Collection[str]], bool]
     """It is asked after each trial, with the tasks that have been lost to an error so far."""
     say: Callable[[str], None]
+    confirmed: set[str]
+    """The id of each trial that is run or replayed is added to this."""
     is_dry_run: bool = False
 
     def applied_to(self, plan: Plan) -> Plan:
@@ -54,6 +56,7 @@ class Batch:
 
         def stop_if_enough() -> None:
             with asking:
+                self.confirmed.update(result.trial.id for result in list(coordinator.trials.results))
                 if self.is_enough(list(lost)):
                     self.budget.stop(_ENOUGH)
 

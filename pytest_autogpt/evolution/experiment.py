@@ -80,7 +80,7 @@ class Experiment:
         if ran.out_of_money:
             raise OutOfMoneyError(self._runner.budget)
         if not (ran.scored or ran.lost or len(self.gate.pairs) > read):
-            if pairs.is_complete(tasks[0], repeats):
+            if pairs.is_complete(tasks[0], repeats) and not pairs.is_complete(tasks[0], repeats, with_checks=True):
                 require_money(self._runner.budget)
                 raise AutogptError(
                     f"A check gave no answer on the task {tasks[0]}. Run `autogpt doctor`. "
@@ -102,7 +102,10 @@ class Experiment:
             if task not in self.attempt.given_up:
                 if not pairs.is_complete(task, gate.repeats, with_checks=self._needs_checks):
                     break
-                if self._ran_with_another_agent(*pairs.scored(task, gate.repeats)):
+                without, with_skill = pairs.scored(task, gate.repeats)
+                if not self._runner.are_comparable([*without, *with_skill]):
+                    break
+                if self._ran_with_another_agent(without, with_skill):
                     self._is_baseline_stale = True
                     break
             gate.add(self.attempt.given_up.get(task) or pairs.of(task, gate.repeats))

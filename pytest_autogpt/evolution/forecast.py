@@ -14,7 +14,7 @@ USUAL_SHARE = 0.4
 """The share of its largest number of trials that an attempt takes on average, in the simulated rounds."""
 
 
-def of_round(context: EvolutionContext, training: int) -> Iterator[str]:
+def of_round(context: EvolutionContext, training: int, *, retests: bool) -> Iterator[str]:
     """Describe a round that begins with this many `training` trials. With none, it only tests waiting candidates."""
     tasks, number = context.tasks, context.attempts.next_number("add", context.tasks)
     design, held = context.design(number), len(tasks.held_out())
@@ -22,8 +22,10 @@ def of_round(context: EvolutionContext, training: int) -> Iterator[str]:
     attempt = 2 * design.repeats * held
     steps = [f"{count(training, 'training trial')} and one run of the learner"] if training else []
     steps += [f"up to {count(screened, 'trial')} to screen the candidates", f"up to {attempt:,} for each that passes"]
+    retested = 2 * screening.most_pairs(min(held, tasks.screened)) * retests
+    steps += [f"up to {retested:,} to screen the skills in production"] * retests
     yield f"The round will run {', then '.join(steps)}."
-    usual = training + screened + round(USUAL_SHARE * attempt)
+    usual = training + screened + retested + round(USUAL_SHARE * attempt)
     yield f"If one passes, it takes about {count(usual, 'trial')}. {price_of(context, usual)}"
 
     goal = f"The objective is {NOUNS[design.objective]}."

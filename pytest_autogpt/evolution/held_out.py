@@ -97,13 +97,13 @@ class HeldOutAttempts:
     def next_number(self, question: history.Question, tasks: TaskSplit) -> int:
         return len(self._counted(question, tasks)) + 1
 
-    def baseline_for(self, key: str, days: int) -> tuple[Baseline, str]:
-        """Return the newest baseline of these files that is under `days` old, or else a new one; and a seed for it."""
+    def stored_baseline(self, key: str, days: int) -> tuple[Baseline, str] | None:
+        """Return the newest baseline of these files that is under `days` old, with its seed."""
         for _, attempt in self._stored():
             found = attempt.baseline
             if found and found.key == key and time.time() - found.bought < days * DAY_S:
                 return found, attempt.seed
-        return Baseline.new(key), secrets.token_hex(6)
+        return None
 
     def begin(
         self,

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from importlib.resources import files
 
-from pytest_autogpt.agents.files.parts import parts_of
+from pytest_autogpt.agents.files.parts import Part, parts_of
 from pytest_autogpt.agents.files.reading import files_at, read_agent_files
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.selection import outcomes_of
@@ -68,15 +67,10 @@ def stored_trials(context: EvolutionContext, *, any_agent: bool) -> list[Trial]:
     return [newest[task.id] for task in context.tasks.training() if task.id in newest][: context.config.evolve.train]
 
 
-@dataclass(frozen=True)
-class Proposals:
-    admitted: list[Skill]
-    refused: dict[str, str]
-    """Why each of the others was refused, by its name."""
-
-
-def learn(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()) -> Proposals:
-    """Ask the learner for candidates. The `tried` tasks count as studied, even those that gave no trial."""
+def learn(
+    context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()
+) -> list[Skill]:
+    """Return the candidates that were admitted. The `tried` tasks count as studied, even those that gave no trial."""
     training, standing = context.tasks.training(), context.standing()
     diffs = real_fixes(context.git, training)
     answer = _ask(context, learner, trials, diffs)
@@ -92,6 +86,8 @@ def learn(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tr
     for name, proposed in proposals.items():
         try:
             skill = agent_files.bound(parse_skill(name, proposed), standing, context.library)
+            if skill.part and skill.part not in {part.name for part in _parts(context)}:
+                raise SkillError(f"{skill.part} is not among the parts that it may cut.")
             admission.check_learnt(skill, context.library, standing, fixes)
             context.with_skills(standing, [skill])
             if len(accepted) == context.config.evolve.candidates:
@@ -115,10 +111,11 @@ def learn(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tr
             cost_usd=answer.run.cost_usd,
             changes=tuple(task.change for task in training if task.id in tasks and task.change),
             aim=context.aim,
+            refused=refused,
         )
     )
     answer.finish()
-    return Proposals(accepted, refused)
+    return accepted
 
 
 def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], diffs: Mapping[str, str]) -> LearnerRun:
@@ -141,18 +138,23 @@ def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], dif
             most_edited=admission.MOST_WORDS_EDITED,
         )
     )
-    parts = parts_of(context.set_up.agent, read_agent_files(context.git, "current"), files_at(context.git, None))
     given = Evidence(
         trials=trials,
         fixes=diffs,
         objective=context.config.bench.objective,
         agent_files=context.standing(),
-        parts=[part for part in parts if part.kind != "skill"],
+        parts=_parts(context),
         censor=Censor(_held_out_lines(context)),
     ).files(context.store, context.library)
     return run_learner(
         context.store, request, learner, prompt, given, repository=context.git.path, budget=context.budget
     )
+
+
+def _parts(context: EvolutionContext) -> list[Part]:
+    """Return the parts that the learner may cut: the instructions that this agent loads."""
+    parts = parts_of(context.set_up.agent, read_agent_files(context.git, "current"), files_at(context.git, None))
+    return [part for part in parts if part.kind != "skill"]
 
 
 def _held_out_lines(context: EvolutionContext) -> set[str]:

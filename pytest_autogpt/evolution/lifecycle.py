@@ -79,7 +79,7 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
             f"Run `autogpt validate {name}` again."
         )
     agent_files.check_testable(git, version.skill, proof.place)
-    old = _on_disk(git, library, entry)
+    old = _on_disk(git.path, entry)
     new = agent_files.with_skill(old, library, version.skill, proof.place)
     event = history.Promoted(
         name=name,
@@ -97,7 +97,7 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
 
 def deprecate(git: Git, library: Library, name: str) -> list[str]:
     entry = _added(library, name)
-    version, old = entry.installed or entry.latest, _on_disk(git, library, entry)
+    version, old = entry.installed or entry.latest, _on_disk(git.path, entry)
     if version.state == "deprecated":
         raise AutogptError(f"`{name}` is already deprecated.")
     event = history.Deprecated(name=name, version=version.skill.version, effect=version.effect)
@@ -118,7 +118,7 @@ def rollback(git: Git, library: Library, name: str) -> list[str]:
     entry = _added(library, name)
     if not entry.installed:
         raise AutogptError(f"`{name}` has no promotion in force, so there is nothing to roll back.")
-    old = _on_disk(git, library, entry)
+    old = _on_disk(git.path, entry)
     new, restored = agent_files.without_skill(old, library, name), None
     for earlier in entry.promotions[-2:-1]:
         new, restored = placement.install(new, entry.versions[earlier.version].skill, earlier.place), earlier.version
@@ -136,12 +136,11 @@ def _added(library: Library, name: str) -> Entry:
     return entry
 
 
-def _on_disk(git: Git, library: Library, entry: Entry) -> Tree:
+def _on_disk(root: Path, entry: Entry) -> Tree:
     """Read every file that a lifecycle change of this skill could touch, whether git ignores it or not."""
     paths = set(placement.INSTRUCTIONS.values())
     for skill in (version.skill for version in entry.versions.values() if version.skill.kind == "skill"):
         for home in (placement.home(skill, place) for place in placement.INSTRUCTIONS):
             paths |= {home, *(f"{home}/{name}" for name in skill.files)}
-    if any(version.skill.kind == "cut" for version in entry.versions.values()):
-        paths |= agent_files.standing(git, library).keys()
-    return {path: file for path in paths if (file := read_file((git.path / path).resolve()))}
+    paths |= {placement.home(each.skill, "agents") for each in entry.versions.values() if each.skill.kind == "cut"}
+    return {path: file for path in paths if (file := read_file((root / path).resolve()))}

@@ -33,7 +33,6 @@ class Evolution:
     def __init__(self, context: EvolutionContext, learner: SetUp, *, promote: bool) -> None:
         self.context, self.library, self.learner = context, context.library, learner
         self.may_promote = promote and not context.is_dry_run
-        self._refused: dict[str, str] = {}
         self._passed_over: dict[Version, str] = {}
         # A run that goes on from a pause reports on what came before it too.
         self._unfinished = context.folder / "since"
@@ -47,9 +46,9 @@ class Evolution:
         context.fix_split(split)
         write_whole(self._unfinished, self._since.encode())
         events = len(self.library.history.events)
-        if any(not version.screening for version in self._untested()):
+        if self._unscreened():
             context.say("Some candidates are waiting.")
-            self._say(forecast.of_round(context, training=0))
+            self._say(self._forecast(0))
         self._test_candidates()
         self._run_rounds(rounds)
         self._retest_production()
@@ -58,7 +57,10 @@ class Evolution:
             context.say("Nothing new to learn from or to test.")
 
     def fates(self) -> list[summary.Fate]:
-        return summary.fates(self.library, self._since, self._refused, self._passed_over)
+        return summary.fates(self.library, self._since, self._passed_over)
+
+    def _forecast(self, training: int) -> Iterator[str]:
+        return forecast.of_round(self.context, training, retests=any(map(self._is_due, self._in_production())))
 
     def _say(self, lines: Iterator[str]) -> None:
         for line in lines:
@@ -86,8 +88,8 @@ class Evolution:
             if not tasks or not self._can_attempt("add"):
                 break
             context.say(f"Round {number} of {rounds}")
-            self._say(forecast.of_round(context, training=len(tasks)))
-            self._refused |= learning.learn(context, self.learner, learning.train(context, tasks), tasks).refused
+            self._say(self._forecast(len(tasks)))
+            learning.learn(context, self.learner, learning.train(context, tasks), tasks)
             last = _Round(number, standing)
             write_whole(marker, to_json(last).encode())
             self._test_candidates()
@@ -112,7 +114,7 @@ class Evolution:
     def _test_candidates(self) -> None:
         """Screen the candidates, and test those that pass, the best first."""
         self._promote_validated()
-        while new := [version for version in self._untested() if not version.screening]:
+        while new := self._unscreened():
             self._announce_screening(new, len(self.context.tasks.training()))
             screen(self.context, new, "add")
         promising = [(v.screening, v) for v in self._untested() if v.screening and v.screening.passed]
@@ -131,8 +133,12 @@ class Evolution:
 
     def _untested(self) -> Iterator[Version]:
         for version in filter(None, (entry.pending for entry in self.library.entries.values())):
-            if version.state == "candidate" and not version.measurements and self._fits(version):
+            is_tested = any(each.aim == self.context.aim for each in version.measurements)
+            if version.state == "candidate" and not is_tested and self._fits(version):
                 yield version
+
+    def _unscreened(self) -> list[Version]:
+        return [each for each in self._untested() if not each.screening or each.screening.aim != self.context.aim]
 
     def _fits(self, version: Version) -> bool:
         """Return whether a version can be put in, or taken out. One that clashes with the files holds up no other."""
@@ -173,17 +179,24 @@ class Evolution:
 
     def _is_proven_here(self, version: Version) -> bool:
         """Return whether a version was proven for this objective, with this agent and the files as they stand."""
-        proof = version.measurements[-1]
-        is_alike = proof.context in self.context.set_up_keys() and proof.aim == self.context.aim
+        is_alike = self._applies_here(version.measurements[-1])
         return is_alike and not lifecycle.is_stale(self.context.git, self.library, version)
+
+    def _is_harmful_here(self, version: Version) -> bool:
+        return version.is_harmful and version.measurement is not None and self._applies_here(version.measurement)
+
+    def _applies_here(self, result: history.Measured | history.Screened) -> bool:
+        """Return whether a result is for this agent, these files of the user's own, and this objective."""
+        return result.context in self.context.set_up_keys() and result.aim == self.context.aim
+
+    def _in_production(self) -> list[Version]:
+        found = filter(None, (entry.in_production for entry in self.library.entries.values()))
+        return list(filter(self.context.is_loaded, found))
 
     def _retest_production(self) -> None:
         """Screen all the skills in production at once if any is due, and test by removal those that look harmful."""
-        context, entries = self.context, self.library.entries.values()
-        in_use = [
-            each.in_production for each in entries if each.in_production and context.is_loaded(each.in_production)
-        ]
-        unproven = [version for version in in_use if not version.is_harmful]
+        context, in_use = self.context, self._in_production()
+        unproven = [version for version in in_use if not self._is_harmful_here(version)]
         if any(self._is_due(version) and self._fits(version) for version in unproven) and self._can_attempt("remove"):
             due = list(filter(self._fits, unproven))
             self._announce_screening(due, len(context.tasks.held_out()))
@@ -192,7 +205,7 @@ class Evolution:
             last, name = version.last_look, version.skill.name
             if isinstance(last, history.Screened) and last.question == "remove" and last.passed:
                 self._validate(version)
-            if version.is_harmful and self.may_promote and not version.is_own:
+            if self._is_harmful_here(version) and self.may_promote and not version.is_own:
                 try:
                     changed = lifecycle.deprecate(context.git, self.library, name)
                 except SkillError as error:
@@ -201,7 +214,7 @@ class Evolution:
                     context.say(f"Deprecated {name}: took it out of {', '.join(changed)}.")
 
     def _is_due(self, version: Version) -> bool:
-        """Return whether the agent or the user's own files have changed, or enough new tasks have come."""
+        """Return whether the agent, objective or user's own files have changed, or enough new tasks have come."""
         if not (last := version.last_look):
             return True
         if isinstance(last, history.Screened):
@@ -209,4 +222,4 @@ class Evolution:
         else:
             marks = [each.newest for each in self.library.events(history.Started) if each.attempt == last.attempt]
         since = min((mark.position(self.context.tasks.of_history) for mark in marks), default=0)
-        return last.context not in self.context.set_up_keys() or since >= self.context.config.evolve.retest_after
+        return not self._applies_here(last) or since >= self.context.config.evolve.retest_after

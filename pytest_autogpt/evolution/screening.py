@@ -5,8 +5,7 @@ It proves nothing, and saves attempts for the skills that are likely to pass. `a
 
 import secrets
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 from pytest_autogpt.analysis.audit import parts_in
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
@@ -17,7 +16,7 @@ from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Trial
-from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.text import count
 from pytest_autogpt.engine.halves import Draw, Half
 from pytest_autogpt.engine.revisions import Arm
@@ -25,11 +24,11 @@ from pytest_autogpt.evolution import agent_files, leaks
 from pytest_autogpt.evolution.arms import OutOfMoneyError, too_many_errors
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.learning import stored_trials
+from pytest_autogpt.evolution.screening_plan import ScreeningPlan, plan_file, stored_plan
 from pytest_autogpt.evolution.sentences import describe_screening
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
 from pytest_autogpt.evolution.skills.split import Landmark
-from pytest_autogpt.store.folders import read_record
 from pytest_autogpt.tasks.registry import real_fixes
 
 Round = tuple[str, int]
@@ -43,26 +42,16 @@ _OUTCOMES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Plan:
-    """All that a screening's choices depend on. It is kept until the end, so that no trial is bought twice."""
-
-    id: str
-    subject: str
-    """A key for the agent's set-up, the checkout's agent files and the objective."""
-    versions: list[str]
-    tasks: list[str]
-    known: dict[str, bool]
-
-
 def screen(context: EvolutionContext, waiting: Sequence[Version], question: history.Question) -> None:
     """Screen at least one of the `waiting` versions, and as many as can be screened together."""
-    file, standing = context.folder / f"screening-{question}", context.standing()
+    file, standing = plan_file(context.folder, question), context.standing()
     subject = digest([context.set_up.keys.digests(standing)[0], context.aim])
-    plan = read_record(file, partial(from_json, kind=_Plan)) if file.exists() else None
+    plan = stored_plan(context.folder, question)
     entries = context.library.entries.values()
     known = {_key(v): v for each in entries for v in (*each.versions.values(), each.own) if v}
-    is_of_use = plan and any(_key(version) in plan.versions for version in waiting)
+    usable = {task.id for task in (context.tasks.training() if question == "add" else context.tasks.held_out())}
+    has_tasks = plan and 2 * sum(context.aliases.get(task, task) in usable for task in plan.tasks) >= len(plan.tasks)
+    is_of_use = plan and has_tasks and any(_key(version) in plan.versions for version in waiting)
     if not (plan and is_of_use and plan.subject == subject and known.keys() >= set(plan.versions)):
         plan = _new_plan(context, waiting, question, subject)
         write_whole(file, to_json(plan).encode())
@@ -80,7 +69,9 @@ def _key(version: Version) -> str:
     return f"{version.skill.name}@{version.skill.version}"
 
 
-def _new_plan(context: EvolutionContext, waiting: Sequence[Version], question: history.Question, subject: str) -> _Plan:
+def _new_plan(
+    context: EvolutionContext, waiting: Sequence[Version], question: history.Question, subject: str
+) -> ScreeningPlan:
     tasks, name = context.tasks, secrets.token_hex(6)
     if question == "remove":
         # They were learnt from the training tasks, and would look too good there.
@@ -92,7 +83,7 @@ def _new_plan(context: EvolutionContext, waiting: Sequence[Version], question: h
         # A gain can show where the agent has failed.
         chosen = sorted((task.id for task in tasks.training()), key=lambda task: known.get(task, True))
     versions = list(map(_key, waiting))
-    return _Plan(id=name, subject=subject, versions=versions, tasks=chosen[: tasks.screened], known=known)
+    return ScreeningPlan(id=name, subject=subject, versions=versions, tasks=chosen[: tasks.screened], known=known)
 
 
 def _compatible(context: EvolutionContext, waiting: Sequence[Version]) -> list[Version]:
@@ -109,7 +100,7 @@ def _compatible(context: EvolutionContext, waiting: Sequence[Version]) -> list[V
 
 class _Screening:
     def __init__(
-        self, context: EvolutionContext, plan: _Plan, versions: Sequence[Version], question: history.Question
+        self, context: EvolutionContext, plan: ScreeningPlan, versions: Sequence[Version], question: history.Question
     ) -> None:
         self._context, self._plan, self._question = context, plan, question
         self._skills = {version.skill.name: version.skill for version in versions}
@@ -154,6 +145,7 @@ class _Screening:
             cost_ratio=standing.cost_ratio,
             odds=round(standing.odds, 4),
             batch=self._plan.id,
+            aim=self._context.aim,
             context=self._context.set_up_keys()[0],
             newest=Landmark.of(self._context.tasks.valid[0]),
         )

@@ -33,7 +33,10 @@ def interval_of(figure: history.Figure) -> str:
 
 def headline(found: history.Measured) -> str:
     """Return the change in the objective, such as ``+40 points in accepted patches``."""
-    change = change_of(figures_of(found).get(found.objective, history.Figure()))
+    figure = figures_of(found).get(found.objective, history.Figure())
+    if figure.ratio is not None:
+        return f"{abs(figure.ratio - 1):.0%} {'more' if figure.ratio > 1 else 'less'} {NOUNS[found.objective]}"
+    change = change_of(figure)
     return change if found.objective == "tests" else f"{change} in {NOUNS[found.objective]}"
 
 
@@ -73,7 +76,7 @@ def _sentences(found: history.Measured) -> Iterator[str]:
     yield (
         f"That took {count(found.trials, 'trial')} of {agent}"
         + ("" if found.cost_usd is None else f", for {dollars(found.cost_usd)}")
-        + (f", and {found.reused:,} stored ones of the baseline." if found.reused else ".")
+        + (f", and reused {found.reused:,} of the baseline's." if found.reused else ".")
     )
     if found.loaded is not None:
         yield f"The skill was loaded in {percent(found.loaded)} of the trials that had it."

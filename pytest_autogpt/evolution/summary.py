@@ -35,7 +35,7 @@ def winner_beside(library: Library, version: Version) -> str | None:
     return next((each.name for each in proven if each.version in beside - {screened.version}), None)
 
 
-def fates(library: Library, since: str, refused: Mapping[str, str], passed_over: Mapping[Version, str]) -> list[Fate]:
+def fates(library: Library, since: str, passed_over: Mapping[Version, str]) -> list[Fate]:
     """Return the fate of each skill that has an event after the time `since`, or was refused or passed over."""
     touched = dict.fromkeys(passed_over, False)
     for event in (event for event, _ in library.timeline if event.time > since and event.name in library.entries):
@@ -45,6 +45,9 @@ def fates(library: Library, since: str, refused: Mapping[str, str], passed_over:
             touched[version] = touched.get(version, False) or isinstance(event, history.Promoted)
     found = [_fate(library, version, passed_over.get(version), is_new) for version, is_new in touched.items()]
     found.sort(key=lambda fate: not _needs_review(fate))
+    refused = {
+        name: why for each in library.events(history.Learnt) if each.time > since for name, why in each.refused.items()
+    }
     return [*found, *(Fate(name=name, outcome="refused", why=why) for name, why in refused.items())]
 
 
@@ -52,12 +55,12 @@ def for_terminal(found: list[Fate]) -> Iterator[str]:
     yield from (f"  {fate.name}: {fate.outcome}. {fate.why}" for fate in found)
 
 
-def for_pull_request(found: list[Fate], spent: str) -> Iterator[str]:
+def for_pull_request(found: list[Fate], spent: str, *, is_paused: bool) -> Iterator[str]:
     yield from ("### Skills for the coding agent", "")
-    if not found:
-        yield "There was nothing new to learn from or to test."
-        return
-    yield from markdown_table([["skill", "outcome", "why"], *([f.name, f.outcome, f.why] for f in found)], is_text=True)
+    if is_paused:
+        yield "The budget ran out, so this round is not finished. The same command goes on from here.\n"
+    rows = [["skill", "outcome", "why"], *([fate.name, fate.outcome, fate.why] for fate in found)]
+    yield from markdown_table(rows, is_text=True) if found else ["No skill was proposed or tested.\n"]
     for fate in found:
         if fate.version and _needs_review(fate):
             skill = fate.version.skill
@@ -85,24 +88,27 @@ def _fate(library: Library, version: Version, problem: str | None, was_promoted:
     outcome, why = _outcome(library, version, was_promoted)
     if problem:
         outcome, why = "passed over", problem
-    elif isinstance(last, history.Screened) and not version.is_harmful:
+    elif isinstance(last, history.Screened) and outcome not in ("promoted", "deprecated"):
         why = f"{describe_screening(last)} {why}"
     return Fate(name=version.skill.name, outcome=outcome, why=why, details=tuple(details), version=version)
 
 
 def _outcome(library: Library, version: Version, was_promoted: bool) -> tuple[str, str]:
     last, is_in_use = version.last_look, version.state == "production"
-    if version.is_harmful and (harm := version.measurement):
-        what = "harmful" if is_in_use else "deprecated"
-        return what, f"It is proven to do harm: {_result(harm)}."
+    if version.is_harmful and (harm := version.measurement) and (last is harm or not is_in_use):
+        return "harmful" if is_in_use else "deprecated", f"It is proven to do harm: {_result(harm)}."
+    if was_promoted and is_in_use and (proof := version.measurement):
+        return "promoted", f"It is proven to help: {_result(proof)}."
     if isinstance(last, history.Measured):
         if last.verdict != "inconclusive":
-            what = "promoted" if was_promoted else "kept" if is_in_use else version.state
-            return what, f"It is proven to help: {_result(last)}."
+            return "kept" if is_in_use else version.state, f"It is proven to help: {_result(last)}."
         lacks = "The tests are not shown to hold" if last.obstacle == "guard" else "No difference is proven"
         return "kept" if is_in_use else "not proven", f"{lacks}: {_result(last)}."
     if is_in_use:
-        return "kept", "It waits for a test by removal." if last and last.passed else "That shows no harm."
+        return (
+            "kept",
+            "It waits for a test by removal." if last and last.passed else "That is no reason to test it by removal.",
+        )
     if last and not last.passed:
         return "screened out", "That is not worth an attempt."
     if winner := winner_beside(library, version):

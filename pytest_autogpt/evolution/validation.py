@@ -1,5 +1,6 @@
 """Testing one skill on the held-out tasks."""
 
+import secrets
 from functools import partial
 
 from pytest_autogpt.core.front_matter import SkillError
@@ -9,7 +10,7 @@ from pytest_autogpt.evolution import agent_files, forecast, leaks
 from pytest_autogpt.evolution.arms import require_money
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.experiment import Experiment
-from pytest_autogpt.evolution.held_out import HeldOutAttempt
+from pytest_autogpt.evolution.held_out import Baseline, HeldOutAttempt
 from pytest_autogpt.evolution.measuring import measure
 from pytest_autogpt.evolution.sentences import describe_measurement
 from pytest_autogpt.evolution.skills import history
@@ -88,7 +89,9 @@ def _begin(
         context.say(tasks.describe())
     # How long a run takes depends on the day's load, so times are compared only with those of the same hour.
     days = 0 if design.objective == "time" else context.config.evolve.baseline_days
-    baseline = context.attempts.baseline_for(context.set_up.keys.digests(standing)[0], days)
+    key, stricter = context.set_up.keys.digests(standing)[0], context.design(number, question, reuses_baseline=True)
+    stored = context.attempts.stored_baseline(key, days) if len(held) - len(unfair) >= stricter.fewest_tasks() else None
+    design, baseline = (stricter, stored) if stored else (design, (Baseline.new(key), secrets.token_hex(6)))
     return context.attempts.begin(
         version, design, tasks, unfair=unfair, subject=subject, aim=context.aim, baseline=baseline
     )

@@ -59,12 +59,13 @@ def test_a_cut_is_undone_to_the_byte_whatever_was_promoted_around_it(repo, saved
     [
         ("AGENTS.md#Nothing", "", "no section `Nothing`"),
         ("README.md", "", "no file of instructions"),
+        (".claude/settings.json", "", "no file of instructions"),
         ("AGENTS.md#Style", "word " * 20, "no shorter"),
         ("AGENTS.md#Tests", "", "no text of the project's own"),
     ],
 )
 def test_a_cut_needs_a_part_to_shorten(repo, part, body, message):
-    repo.write({"AGENTS.md": TEXT})
+    repo.write({"AGENTS.md": TEXT, ".claude/settings.json": "{}"})
     cut(repo, "first", "AGENTS.md#Testing", "## Tests\nOnce.")
     with pytest.raises(SkillError, match=message):
         cut(repo, "second", part, body)
@@ -77,3 +78,13 @@ def test_a_cut_is_not_applied_to_other_words(repo):
     library = Library(repo.path)
     with pytest.raises(SkillError, match="does not have the text"):
         placement.install(agent_files.standing(Git(repo.path), library), next(library.skills()), "agents")
+
+
+def test_a_cut_touches_only_its_own_file_and_is_undone_when_that_is_no_longer_imported(repo):
+    mixed = TEXT.encode() + b"\r\n## Windows\r\n"
+    repo.write({"AGENTS.md": "@docs/style.md\n", "docs/style.md": mixed, "GEMINI.md": TEXT})
+    cut(repo, "short", "docs/style.md#Style")
+    assert ((repo.path / "GEMINI.md").read_text(), "tabs" in (repo.path / "docs/style.md").read_text()) == (TEXT, False)
+    repo.write({"AGENTS.md": "Nothing."})
+    move(repo, "rollback", "short")
+    assert (repo.path / "docs/style.md").read_bytes() == mixed

@@ -21,6 +21,8 @@ def test_evolve_keeps_what_helps_then_rests_and_later_drops_what_harms(repo):
     evolve[2] = agent(repo, unaided="True", before=f"if {school.HINT!r} in told: sys.exit()")
     assert "Next: autogpt skills deprecate hint" in repo.cli(*evolve)
     assert (states(repo)["hint"], listed(repo)["hint"]["effect"]) == ("production", -1)
+    assert "Deprecated" not in repo.cli(*evolve[:2], agent(repo), *evolve[3:], "--promote")
+    evolve[2] = agent(repo, unaided="True", before=f"if {school.HINT!r} in told: sys.exit()")
     assert "Deprecated hint" in repo.cli(*evolve, "--promote")
     assert states(repo)["hint"] == "deprecated"
     assert not (repo.path / ".agents").exists()
@@ -97,10 +99,12 @@ def test_all_the_skills_in_production_are_screened_at_once_and_the_projects_own_
     assert repo.agent_runs == runs
 
 
-def test_a_paused_screening_goes_on_though_a_candidate_has_come_since(repo):
+def test_a_paused_screening_goes_on_after_a_rebase_and_though_a_candidate_has_come_since(repo):
     school.add(repo, "idle", "Be kind.")
     evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", learner(repo)]
-    assert "Paused" in repo.cli(*evolve, "--budget", "5")
+    assert "Paused" in repo.cli(*evolve, "--budget", "5", "--summary", "../paused.md")
+    assert "not finished" in (repo.folder / "paused.md").read_text()
+    repo.git("rebase", "--quiet", "--force-rebase", "HEAD~16")
     school.add(repo, "late", "Be late.")
     assert "idle: screened out" in repo.cli(*evolve, "--budget", "4")
     assert sum("kind." in line for line in repo.noted("seen")) == 4

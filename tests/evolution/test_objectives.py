@@ -11,13 +11,14 @@ PRINTS = f"if {TIDY!r} not in told: append(f'shop/flag{{task}}.py', 'print(1)\\n
 def test_a_convention_is_learnt_from_failed_checks_and_explained(repo, tmp_path):
     school.configure(repo, {"objective": "accepted", "margin": 0.4}, NO_PRINT)
     rule = skill("tidy", f"{TIDY} ``` <b>", kind="convention")
+    repo.write({".agents/skills/own/SKILL.md": skill("own", "Our own words.")})
     teacher = learner(repo, tidy=rule, idle=skill("idle", "Be kind."), broken="No front matter.")
     command, file = agent(repo, unaided="True", after=PRINTS + shop.spend(0.5)), tmp_path / "pull.md"
     output = repo.cli("evolve", "--agent", command, "--learner", teacher, "--promote", "--summary", str(file))
     assert output.index("The objective is accepted patches") < output.index("Training: the agent solved 2 of 2")
     evidence = "".join(repo.noted("evidence"))
     assert all(each in evidence for each in ("not-accepted/", "no-print failed on 2 tasks", "print(1)", "one note"))
-    assert states(repo) == {"tidy": "production", "idle": "candidate"}
+    assert states(repo) == {"tidy": "production", "idle": "candidate", "own": "production"}
 
     row = listed(repo)["tidy"]
     measures = row["measurement"]["measures"]
@@ -46,7 +47,7 @@ def test_a_dear_part_of_the_agent_files_is_cut(repo):
     repo.write({"AGENTS.md": text})
     command = agent(repo, after="print('{\"total_cost_usd\": %s}' % (0.2 if 'twice' in told else 0.1))")
     teacher = learner(repo, brisk=skill("brisk", "", kind='cut\n  part: "AGENTS.md#Ritual"'))
-    assert "brisk saves money: -50% in cost" in repo.cli(
+    assert "brisk saves money: 50% less cost" in repo.cli(
         "evolve", "--agent", command, "--learner", teacher, "--promote"
     )
     assert "- AGENTS.md#Ritual (" in "".join(repo.noted("evidence"))
@@ -63,3 +64,11 @@ def test_an_agent_that_reports_no_cost_is_stopped_at_once(repo):
     school.add(repo, "hint")
     assert "the agent reports none" in repo.cli("validate", "hint", "--agent", agent(repo), status=1)
     assert trials(repo) == 2
+
+
+def test_a_candidate_is_screened_again_for_a_new_objective(repo):
+    school.add(repo, "tidy", TIDY)
+    evolve = ["evolve", "--agent", agent(repo, unaided="True", after=PRINTS), "--learner", learner(repo)]
+    assert "tidy: screened out" in repo.cli(*evolve)
+    school.configure(repo, {"objective": "accepted", "margin": 0.4}, NO_PRINT)
+    assert "tidy: validated" in repo.cli(*evolve)

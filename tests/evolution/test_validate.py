@@ -141,22 +141,33 @@ def pytest_autogpt_agent(name):
     add(repo, "hint")
 
     def baseline_trials(version):
-        """Every attempt is a first one here, so that eight tasks are enough."""
         (repo.notes / "version").write_text(version)
         before = trials(repo)
         output = repo.cli("validate", "hint", "--agent", "pupil")
-        for file in repo.path.glob(".autogpt/history/*-started-*"):
-            file.write_text(file.read_text().replace('"add"', '"remove"'))
         return sum(not eval(line)[1] for line in repo.noted("seen")[before:]), output
 
+    school.add_tasks(repo, range(16, 24))
     assert baseline_trials("1")[0] == 7
-    bought, output = baseline_trials("1")
-    assert (bought, listed(repo)["hint"]["measurement"]["reused"]) == (0, 7)
-    assert "That took 7 trials" in output
+    # An attempt that reuses a baseline has a stricter level, which twelve tasks are just enough for.
+    assert (baseline_trials("1")[0], listed(repo)["hint"]["measurement"]["reused"]) == (5, 7)
     bought, output = baseline_trials("2")
-    assert (bought, "another model or version" in output) == (7, True)
+    # The first task's second repeat is run before the new version shows.
+    assert (bought, "another model or version" in output) == (24 + 1, True)
     school.configure(repo, baseline_days=0)
-    assert baseline_trials("2")[0] == 7
+    assert baseline_trials("2")[0] == 24
+
+
+def test_a_stored_baseline_is_not_compared_with_trials_of_a_new_prompt(repo):
+    school.add_tasks(repo, range(16, 24))
+    add(repo, "idle", "Be kind.")
+    command = agent(repo, unaided="'clearly' in prompt")
+    repo.cli("validate", "idle", "--agent", command)
+    tasks = repo.json("bench", "tasks")
+    repo.write(
+        {".autogpt/tasks.toml": "".join(f'[tasks."{t["id"]}"]\nprompt = "{t["title"]} clearly"\n' for t in tasks)}
+    )
+    assert "that are stored" in repo.cli("validate", "idle", "--agent", command)
+    assert listed(repo)["idle"]["effect"] == 0
 
 
 def test_a_dry_run_leaves_no_trace_in_the_history(repo):

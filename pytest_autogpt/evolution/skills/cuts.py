@@ -1,7 +1,6 @@
 """A cut puts shorter text, or none, in the place of one part of the agent files.
 
-It keeps the text that it replaces, so it is never applied to other words, and can be undone. It is applied to every
-file that has this text, which is how it reaches the copies that stand for links in a snapshot.
+It keeps the text that it replaces, so it is never applied to other words, and can be undone.
 """
 
 import re
@@ -29,18 +28,14 @@ def bound(skill: Skill, tree: Tree) -> Skill:
 def install(tree: Tree, skill: Skill) -> Tree:
     lines = rb"\r?\n".join(map(re.escape, _original(skill).split(b"\n")))
     pattern = re.compile(rb"(?:^|(?<=\A%s))%s(?=\r?\n|\Z)" % (_BOM, lines), re.MULTILINE)
-    found = {path: list(pattern.finditer(file.data)) for path, file in tree.items() if not names.skill_of(path)}
-    changed = {
-        path: _replaced(tree[path], *matches[0].span(), blocks.block_of(skill))
-        for path, matches in found.items()
-        if len(matches) == 1 and not _is_in_a_block(tree[path].data, matches[0].start())
-    }
-    if split_name(skill.part)[0] not in changed:
+    path = split_name(skill.part)[0]
+    found = list(pattern.finditer(tree[path].data)) if path in tree and _is_instructions(path) else []
+    if len(found) != 1 or _is_in_a_block(tree[path].data, found[0].start()):
         raise SkillError(
             f"{skill.part} does not have the text that `{skill.name}` replaces, or has it twice. "
             "If the part has changed, bring the cut up to date and take it again with `autogpt skills add`."
         )
-    return tree | changed
+    return tree | {path: _replaced(tree[path], *found[0].span(), blocks.block_of(skill))}
 
 
 def uninstall(tree: Tree, skill: Skill) -> Tree:
@@ -54,7 +49,7 @@ def uninstall(tree: Tree, skill: Skill) -> Tree:
 def _text_of(part: str, tree: Tree) -> bytes:
     """Return a part's text, up to the first block that a promotion has put in it."""
     path, title = split_name(part)
-    if path not in tree or names.skill_of(path) or b"\0" in tree[path].data:
+    if path not in tree or not _is_instructions(path) or b"\0" in tree[path].data:
         raise SkillError(f"There is no file of instructions `{path}` to cut. A skill is tested by taking it out.")
     data = blocks.unified(tree[path].data).removeprefix(_BOM)
     lines = data.splitlines(keepends=True)
@@ -68,6 +63,12 @@ def _text_of(part: str, tree: Tree) -> bytes:
     if not text.strip() or _is_in_a_block(data, sum(map(len, lines[: span.start]))):
         raise SkillError(f"{part} has no text of the project's own. Edit or roll back the skill that wrote it.")
     return text
+
+
+def _is_instructions(path: str) -> bool:
+    """Settings and hook scripts are agent files too, but a marked block would break them."""
+    is_prose = path.lower().endswith((".md", ".mdx", ".mdc", ".markdown", ".rst", ".adoc", ".txt"))
+    return names.is_instruction_file(path) or (is_prose and not names.skill_of(path))
 
 
 def _original(skill: Skill) -> bytes:
@@ -84,4 +85,5 @@ def _is_in_a_block(data: bytes, position: int) -> bool:
 
 
 def _replaced(file: File, start: int, end: int, text: bytes) -> File:
-    return replace(file, data=file.data[:start] + blocks.with_line_ends_of(file.data, text) + file.data[end:])
+    text = blocks.with_line_ends_of(file.data[start : end + 2], text)
+    return replace(file, data=file.data[:start] + text + file.data[end:])

@@ -60,6 +60,8 @@ class Learnt(_Event, frozen=True, kw_only=True):
     """Those tasks' `change`, by which a made task is known to have the same answer."""
     aim: str = ""
     """A digest of the objective and its checks. It is empty for `tests`."""
+    refused: dict[str, str] = {}
+    """Why each candidate that was not admitted was refused, by its name."""
 
 
 class _AboutSkill(_Event, frozen=True, kw_only=True):
@@ -98,6 +100,7 @@ class Screened(_AboutSkill, frozen=True, kw_only=True):
     batch: str = ""
     """A key for the skills that were screened together."""
     context: str = ""
+    aim: str = ""
     newest: Landmark | None = None
 
 
