@@ -48,7 +48,7 @@ PLUGIN_OPTIONS = (
     "trial-budget variant without"
 )
 CONFIG = {
-    Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd test_timeout env regression "
+    Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd install_cmd services_cmd test_timeout env regression "
     "regression_seconds hide_tests prompts sources test_globs source_globs sandbox sandbox_writable objective margin "
     "judge judge_model",
     Check: "run changed forbid own_tests ask paths timeout judge judge_model",

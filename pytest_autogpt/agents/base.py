@@ -1,6 +1,7 @@
 """What an agent is given, and what it must provide."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -167,6 +168,8 @@ class Preset(Agent):
 
 def valid_cost(value: object) -> float | None:
     """Return a reported cost in dollars. A negative or endless one would undo the budget, so it counts as unknown."""
+    if isinstance(value, str) and re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", value):
+        return float(value)
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
         return float(value)
     return None

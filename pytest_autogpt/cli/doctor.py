@@ -31,7 +31,7 @@ from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.tasks.funnel import more_sources
 from pytest_autogpt.tasks.registry import list_sources
 
-OLDEST_GIT = (2, 31)
+OLDEST_GIT = (2, 32)
 TASKS_TRIED = 3
 TASKS_CALIBRATED = 5
 
@@ -78,7 +78,7 @@ def _report(name: str, text: str, *, ok: bool) -> bool:
 def _git() -> str:
     version = Git(Path("/")).text("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        raise AutogptError(f"{version} is too old. Install git 2.31 or newer.")
+        raise AutogptError(f"{version} is too old. Install git 2.32 or newer.")
     return version
 
 

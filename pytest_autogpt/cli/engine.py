@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,8 +45,18 @@ def is_run_done(
 
 
 def run_plugin_quietly(root: Path, options: dict[str, object], *extra: str) -> None:
-    """Run the plugin in a process of its own, without its output. Raise its refusal, if it gives one."""
+    """Run the plugin in a process of its own, and show only its progress. Raise its refusal, if it gives one."""
     argv = [sys.executable, "-m", "pytest", *command_line(root, options), *extra]
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise AutogptError(done.stderr.strip().removeprefix("ERROR: ") or "\n".join(done.stdout.splitlines()[-15:]))
+    with tempfile.TemporaryFile("w+", errors="replace") as output:
+        with subprocess.Popen(
+            argv, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, text=True, errors="replace"
+        ) as run:
+            complaint = ""
+            for line in run.stderr or ():
+                if line.startswith("autogpt: "):
+                    print(line, end="", file=sys.stderr)
+                else:
+                    complaint += line
+        if run.returncode:
+            output.seek(0)
+            raise AutogptError(complaint.strip().removeprefix("ERROR: ") or "".join(output.readlines()[-15:]).rstrip())

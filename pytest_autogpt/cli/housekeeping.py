@@ -23,7 +23,7 @@ from pytest_autogpt.execution.workspace import workspaces_in_use
 def init(repo: Path) -> None:
     """Write .autogpt/config.toml, with the checks that the project already has.
 
-    Recognises pytest, vitest, jest, `go test` and `cargo test` projects; their linters, formatters and type
+    Recognises Python, Django, JavaScript, Go, Rust, Maven and Gradle projects; their linters, formatters and type
     checkers; and a changelog habit. For a config that exists, it only suggests checks. Commit the config; run
     data is ignored by git.
     """
@@ -82,6 +82,6 @@ def clean(repo: Path) -> None:
         say([f"Removed {count(snapshots, 'snapshot')}. A run is under way, so cached environments were left."])
         return
     environments = len(list(cache_root().glob("envs/*/")))
-    for name in ("envs", "builds", "pythons", "tools"):
+    for name in ("envs", "builds", "pythons", "tools", "installs"):
         shutil.rmtree(cache_root() / name, ignore_errors=True)
     say([f"Removed {count(snapshots, 'snapshot')} and {count(environments, 'cached environment')}."])

@@ -72,7 +72,7 @@ def promote(repo: Path, name: str) -> None:
     """Write a validated skill where the agent reads it."""
     with _changing(repo) as (git, library):
         changed = lifecycle.promote(git, library, name)
-    say([f"Promoted {name}.", *_changed(changed)])
+    say([f"Promoted {name}.", *_changed(git, changed)])
 
 
 @skills.command()
@@ -82,7 +82,7 @@ def deprecate(repo: Path, name: str) -> None:
     """Retire a skill, and take it out of your agent files if it is there."""
     with _changing(repo) as (git, library):
         changed = lifecycle.deprecate(git, library, name)
-    say([f"Deprecated {name}.", *_changed(changed)])
+    say([f"Deprecated {name}.", *_changed(git, changed)])
 
 
 @skills.command()
@@ -94,7 +94,7 @@ def rollback(repo: Path, name: str | None) -> None:
         name = name or lifecycle.last_promoted(library)
         changed = lifecycle.rollback(git, library, name)
     earlier = library.entry(name).installed
-    say([f"Rolled back {name}{f' to version {earlier.skill.version}' if earlier else ''}.", *_changed(changed)])
+    say([f"Rolled back {name}{f' to version {earlier.skill.version}' if earlier else ''}.", *_changed(git, changed)])
 
 
 @contextlib.contextmanager
@@ -103,5 +103,6 @@ def _changing(repo: Path) -> Iterator[tuple[Git, Library]]:
         yield here.git, library
 
 
-def _changed(paths: list[str]) -> list[str]:
-    return [f"Changed {', '.join(paths)}. Commit that together with .autogpt/."] if paths else []
+def _changed(git: Git, paths: list[str]) -> list[str]:
+    lines = [f"{'Wrote' if (git.path / path).exists() else 'Removed'} {path}." for path in paths]
+    return [*lines, "Commit that together with .autogpt/."] if paths else []

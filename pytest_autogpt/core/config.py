@@ -48,6 +48,8 @@ class Bench:
     trial_budget: Dollars = 0
     test_cmd: Text = "python -m pytest -q {tests}"
     setup_cmd: str = ""
+    install_cmd: str = ""
+    services_cmd: str = ""
     test_timeout: Seconds = 600
     env: Literal["auto", "current", "dated"] = "auto"
     regression: Literal["auto", "all", "none"] = "auto"

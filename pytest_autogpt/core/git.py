@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import queue
+import re
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,8 @@ class Git:
     path: Path
     isolated: bool = False
     """Whether to ignore the user's git settings, so that our own repositories behave alike everywhere."""
+    is_bare: bool = False
+    """Whether `path` is a git folder, whose work tree may be gone."""
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         with self._start(args) as process:
@@ -117,6 +120,7 @@ class Git:
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(ids))
         asked = "".join(f"{name}\n" for name in wanted).encode()
+        self._prefetch(wanted)
         out = self.run("cat-file", "--batch", "--buffer", stdin=asked) if wanted else b""
         found, position = {}, 0
         for name in wanted:
@@ -130,7 +134,9 @@ class Git:
 
     def sizes(self, ids: Iterable[str]) -> dict[str, int]:
         """Return each object's size in bytes, leaving out the objects that the repository lacks."""
-        asked = "".join(f"{name}\n" for name in ids).encode()
+        wanted = list(ids)
+        asked = "".join(f"{name}\n" for name in wanted).encode()
+        self._prefetch(wanted)
         out = (
             self.run("cat-file", "--buffer", "--batch-check=%(objectname) %(objectsize)", stdin=asked) if asked else b""
         )
@@ -152,12 +158,32 @@ class Git:
         except GitError:
             return None
 
+    def _prefetch(self, ids: list[str]) -> None:
+        """In a blobless clone, fetch the missing objects in one go. git itself would fetch them one at a time."""
+        if ids and not self.isolated and (remote := _promisor(self)):
+            present = set(
+                self.text("cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objectname)").split()
+            )
+            if missing := "".join(f"{name}\n" for name in ids if name not in present):
+                options = ("--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none")
+                # What cannot be fetched is reported by the command that wants it.
+                with contextlib.suppress(GitError):
+                    self.run(
+                        "-c",
+                        "fetch.negotiationAlgorithm=noop",
+                        "fetch",
+                        remote,
+                        *options,
+                        "--stdin",
+                        stdin=missing.encode(),
+                    )
+
     @contextlib.contextmanager
     def _start(self, args: Iterable[str], **variables: str) -> Iterator["subprocess.Popen[bytes]"]:
         # GitPython can add variables but not remove them.
         unwanted = GIT_LOCATION | (_SETTINGS_BY_VARIABLE if self.isolated else set())
         unset = [word for name in unwanted & set(os.environ) for word in ("-u", name)]
-        argv = [*(["env", *unset] if unset else []), "git", *args]
+        argv = [*(["env", *unset] if unset else []), "git", *(["--git-dir=.", "--work-tree=."] * self.is_bare), *args]
         handle = _gitpython()(self.path).execute(
             argv, istream=subprocess.PIPE, as_process=True, env=variables | (_NO_USER_SETTINGS if self.isolated else {})
         )
@@ -207,9 +233,16 @@ def _check(args: tuple[str, ...], stderr: bytes, status: int) -> None:
 
 
 @cache
+def _promisor(git: Git) -> str:
+    """Return the remote from which a partial clone fetches objects, or "" for a full clone."""
+    found = re.search(r"^remote\.(.*)\.promisor=true$", git.text("config", "--list"), re.MULTILINE)
+    return found[1] if found else ""
+
+
+@cache
 def _gitpython() -> Any:
     if not shutil.which("git"):
-        raise AutogptError("git is not on PATH. Install git 2.31 or newer and try again.")
+        raise AutogptError("git is not on PATH. Install git 2.32 or newer and try again.")
     import git
 
     return git.Git

@@ -33,8 +33,14 @@ class Environment:
     indexes: tuple[str, ...] = ()
     as_of: str = ""
     """The newest upload that the resolver could see; empty for no limit."""
+    undated: tuple[str, ...] = ()
+    """The packages to which that limit does not apply, because their index gives no upload times."""
     build: bool = False
     """Whether the project is built, for its metadata and generated files."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """Those of the variables that the project's files give its tests which they turned out to need."""
+    added: tuple[str, ...] = ()
+    """Requirements that a patch has declared, which are installed for its snapshots alone."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +150,7 @@ class Verification:
     pass_to_pass: tuple[str, ...] = ()
     """Tests of the task's files that pass both before the task and with the real fix."""
     optional: tuple[str, ...] = ()
-    """Cases that the real fix's own code brings into being. They must pass only if a patch brings them too."""
+    """Tests whose id or body comes from the source. They must pass only if a patch has them too."""
     case_counts: dict[str, int] = field(default_factory=dict)
     """Test functions whose parameter ids change between runs, and how many cases each has."""
     time_limit_s: float = 0
@@ -164,6 +170,10 @@ class Verification:
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     regression_suite: RegressionSuite | None = None
+    test_data: tuple[str, ...] = ()
+    """The files outside the test folders that the tests read or name, and the source does not."""
+    checked_on: str = ""
+    """The last day on which the targets were seen to fail without the fix. Format 1 had none, and is verified again."""
 
     @property
     def valid(self) -> bool:

@@ -9,7 +9,7 @@ from pytest_autogpt.core.keys import as_stored
 
 GRADING_KEYS = (
     *("test_cmd", "test_timeout", "test_globs", "source_globs"),
-    *("regression", "regression_seconds", "setup_cmd", "env"),
+    *("regression", "regression_seconds", "setup_cmd", "install_cmd", "services_cmd", "env"),
 )
 """The keys of ``[bench]`` that can change the verdict on a patch."""
 
@@ -43,6 +43,8 @@ class EnvironmentSettings:
 
     env: str
     setup_cmd: str
+    install_cmd: str
+    services_cmd: str
     sandbox: bool
     sandbox_writable: tuple[str, ...]
     key_variable: str
@@ -54,6 +56,8 @@ class EnvironmentSettings:
         return cls(
             env=bench.env,
             setup_cmd=bench.setup_cmd,
+            install_cmd=bench.install_cmd,
+            services_cmd=bench.services_cmd,
             sandbox=bench.sandbox,
             sandbox_writable=bench.sandbox_writable,
             key_variable=config.builtin.api_key_env,
@@ -95,3 +99,9 @@ def changed_settings(table: Bench | Builtin) -> dict[str, object]:
 def grading_settings(changed: Mapping[str, object]) -> dict[str, object]:
     """Return the part of `changed_settings` that a verdict records."""
     return as_stored({key: changed[key] for key in GRADING_KEYS if key in changed})
+
+
+def run_settings(bench: Bench) -> list[object]:
+    """Return the settings by which a test run is known. Those that format 1 lacked count only where they are set."""
+    later = {key: value for key in ("install_cmd", "services_cmd") if (value := getattr(bench, key))}
+    return [bench.test_cmd, bench.setup_cmd, bench.env, bench.test_globs, bench.source_globs, *filter(None, [later])]

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 
 from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.analysis.selection import outcomes_of, usual_cost
-from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.git import Git, blob_ids
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.checks.shared import Calibrations
 from pytest_autogpt.engine.even_budget import EvenBudget
 from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.engine.progress import Progress
 from pytest_autogpt.engine.recovery import RecoveryStore
 from pytest_autogpt.engine.register import TrialRegister
 from pytest_autogpt.engine.stored_answers import StoredAnswers
 from pytest_autogpt.engine.verifications import SharedVerifications
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.history.files import last_release
-from pytest_autogpt.tasks.listing import Listing
+from pytest_autogpt.tasks.listing import LARGEST_FILE, Listing
 from pytest_autogpt.tasks.registry import list_sources
 
 
@@ -26,9 +27,16 @@ class RepositoryReader:
 
     def __init__(self, git: Git) -> None:
         self._git = git
+        self._sizes: dict[str, int] = {}
 
     def listing(self, task: Task) -> Listing:
-        return list_sources(self._git, task)
+        """Return a task's files. If one is over the limit, return just its name, before any is read."""
+        listing = list_sources(self._git, task)
+        entries = [(path, entry) for path, entry in (*listing.before.items(), *listing.changes.items()) if entry]
+        self._sizes |= {name: len(data) for name, data in listing.contents.items()}
+        self._sizes |= self._git.sizes(name for name in blob_ids(e for _, e in entries) if name not in self._sizes)
+        too_large = next((path for path, (_, name) in entries if self._sizes.get(name, 0) > LARGEST_FILE), "")
+        return Listing(before={}, changes={}, too_large=too_large) if too_large else listing
 
     def blobs(self, ids: list[str]) -> dict[str, bytes]:
         return self._git.blobs(ids)
@@ -51,12 +59,14 @@ class RunCoordinator:
     answers: StoredAnswers
     budget: Budget
     recovery: RecoveryStore
+    progress: Progress
 
     def release(self) -> None:
         """Give up whatever the calling worker holds, because its item is over or it has died."""
         self.budget.settle()
         self.verifications.release()
         self.answers.release()
+        self.progress.note("", "")
 
 
 def usual_costs(plan: Plan, store: Store) -> dict[str, float | None]:
@@ -83,5 +93,6 @@ def open_run(git: Git, store: Store, plan: Plan, budget: Budget, aliases: Aliase
         answers=StoredAnswers(store, budget),
         budget=budget,
         recovery=RecoveryStore(git, store),
+        progress=Progress(len(plan.tasks) * len(plan.arms) * plan.repeat),
     )
     return coordinator, replace(plan, errors=dict(errors))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
@@ -22,6 +23,7 @@ _COMMENTS = {
     "agent": "claude, codex, builtin, or a command with {prompt} or {prompt_file}",
     "test_cmd": "{tests}: the task's test files",
     "setup_cmd": "runs in each snapshot, in a shell",
+    "install_cmd": "installs dependencies; its result is cached by the manifests and lock files",
     "timeout": "seconds for each agent run",
     "prompts": "full: with the changelog entry; message: the commit's message alone",
     "objective": "what decides between set-ups: tests, accepted (tests and checks), cost or time",
@@ -34,7 +36,9 @@ def find_checks(git: Git) -> list[Found]:
     found = list(find_tool_checks(git))
     has_config = config_path(git.path).exists()
     settings = (
-        TestSettings.of(load_config(git.path)) if has_config else TestSettings(test_cmd=detect_commands(git.path)[0])
+        TestSettings.of(load_config(git.path))
+        if has_config
+        else TestSettings(test_cmd=detect_commands(git.path)["test_cmd"])
     )
     tasks = (
         mine(git, replace(settings, prompts="message"), MineOptions(limit=TASKS_READ))[0] if git.resolve("HEAD") else []
@@ -44,11 +48,10 @@ def find_checks(git: Git) -> list[Found]:
 
 def write_config(root: Path, checks: Sequence[Found] = (), **more: str) -> None:
     """Write a new config, with these checks and further keys."""
-    test_cmd, setup_cmd = detect_commands(root)
-    values = {"agent": Bench.agent, "test_cmd": test_cmd, "setup_cmd": setup_cmd, "timeout": Bench.timeout}
+    values = {"agent": Bench.agent, **detect_commands(root), "timeout": Bench.timeout}
     bench = tomlkit.table()
     for key, value in (values | more | ({"objective": "accepted"} if checks else {})).items():
-        bench[key] = tomlkit.item(value).comment(_COMMENTS[key])
+        bench[key] = _item(value).comment(_COMMENTS[key])
     _write(config_path(root), "\n".join([tomlkit.dumps({"bench": bench}), *map(as_toml, checks)]))
     _ignore_run_data(root)
 
@@ -65,11 +68,12 @@ def add_test_commands(root: Path) -> list[str]:
     """Give an existing config the commands without which the project's tests cannot run. Return their keys."""
     load_config(root)
     document = tomlkit.parse(read_config_text(config_path(root)))
-    detected = dict(zip(("test_cmd", "setup_cmd"), detect_commands(root), strict=True))
+    given = document.get("bench", {})
+    # A setup_cmd of the user's own installs what the tests need already.
     missing = {
-        key: value
-        for key, value in detected.items()
-        if key not in document.get("bench", {}) and value != getattr(Bench, key)
+        key: _item(value)
+        for key, value in detect_commands(root).items()
+        if key not in given and value != getattr(Bench, key) and not (key == "install_cmd" and "setup_cmd" in given)
     }
     if missing:
         document.setdefault("bench", tomlkit.table()).update(missing)
@@ -94,6 +98,11 @@ def not_in(config: Config, found: Sequence[Found]) -> list[Found]:
 def as_toml(found: Found) -> str:
     keys = {key: value for key in ("run", "changed", "paths") if (value := getattr(found.check, key))}
     return f"[checks.{found.name}]  # {found.why}\n{tomlkit.dumps(keys)}"
+
+
+def _item(value: Any) -> tomlkit.items.Item:
+    is_script = isinstance(value, str) and "\n" in value
+    return tomlkit.string(f"\n{value}", literal=True, multiline=True) if is_script else tomlkit.item(value)
 
 
 def _ignore_run_data(root: Path) -> None:

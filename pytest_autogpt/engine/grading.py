@@ -1,22 +1,38 @@
 """From a patch to a verdict."""
 
 import itertools
+import re
 from dataclasses import replace
+from datetime import date
+from operator import attrgetter
 
 from pytest_autogpt.agents.failure_modes import claims_success
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, RegressionSuite, Verdict, Verification
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import Tree, text_of
 from pytest_autogpt.engine.regression import find_regressions
+from pytest_autogpt.engine.shortcuts import shortcut_flags
+from pytest_autogpt.execution.python.requirements import newly_declared
 from pytest_autogpt.runners.results import Results, passing
 from pytest_autogpt.tasks.testing import TaskTester
 from pytest_autogpt.tasks.verification import verify
 
 MOST_FAILURES_KEPT = 20
+OUTSIDE_TESTS = "an error outside the tests"
+
+_CLOCK = re.compile(r"\b(today|now|utcnow|time|Now)\(\)|new Date\(\)|\bnow\(")
 
 
 class StaleVerificationError(AutogptError):
-    """The real fix no longer passes the tests that the patch failed, so they say nothing about the patch."""
+    """The real fix or the empty patch no longer gives the results that it did, so they say nothing about the patch."""
+
+
+class ExpiredTaskError(AutogptError):
+    """The task's targets have come to pass without the fix, so any patch would solve it."""
+
+    def __init__(self, verification: Verification) -> None:
+        super().__init__(f"This trial was not scored, and the task is no longer valid: {verification.evidence}")
+        self.verification = verification
 
 
 def grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> tuple[Verdict, Verification]:
@@ -26,11 +42,14 @@ def grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> t
     except StaleVerificationError:
         tester.forget_shared_runs()
         verification = verify(tester)
-        # The cause may pass, so the task is not written off.
+        if verification.reason == "already_passing":
+            raise ExpiredTaskError(verification) from None
+        # Any other cause may pass, so the task is not written off.
         if not verification.valid:
             raise
         verdict, suite = _grade(tester, verification, attempt)
-    return verdict, replace(verification, regression_suite=suite)
+    checked_on = date.today().isoformat() if verdict.passed else verification.checked_on
+    return verdict, replace(verification, regression_suite=suite, checked_on=checked_on)
 
 
 def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> tuple[Verdict, RegressionSuite | None]:
@@ -46,16 +65,28 @@ def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> 
     patched = context.patched(attempt.patch)
     tree = protection.restore(patched)
     restored = protection.tampered(context.shown, patched, tree)
-    flags = {"edited_tests" if context.layout.role(path) == "test" else "edited_settings" for path in restored}
+    tests = {path for path in restored if context.layout.role(path) == "test" or path in verification.test_data}
+    flags = {"edited_tests" if path in tests else "edited_settings" for path in restored}
     flags -= {"edited_tests"} if context.settings.invites_tests else set()
-    verdict, suite = (
-        Verdict(reason="solved", restored=tuple(restored), flags=tuple(sorted(flags))),
-        verification.regression_suite,
-    )
+    flags.update(shortcut_flags(context, tree))
 
+    verdict, suite = _test(tester, verification, tree)
+    is_lacking = any("No module named" in output for output in verdict.failures.values())
+    if is_lacking and (added := newly_declared(tree, [context.before, context.fixed])):
+        flags.add("new_dependency")
+        environment = replace(verification.environment, added=added)
+        verdict, suite = _test(tester, replace(verification, environment=environment, regression_suite=suite), tree)
+    if verdict.passed:
+        _require_failing_targets(tester, verification)
+    verdict = replace(verdict, restored=tuple(restored), flags=tuple(sorted(flags)))
+    return _explained(verdict, verification, attempt), suite
+
+
+def _test(tester: TaskTester, verification: Verification, tree: Tree) -> tuple[Verdict, RegressionSuite | None]:
+    verdict, suite = Verdict(reason="solved"), verification.regression_suite
     if failures := _failures(tester, verification, tree):
         verdict = replace(verdict, reason="tests_failed")
-    elif context.settings.regression != "none":
+    elif tester.context.settings.regression != "none":
         failures, suite = find_regressions(tester, verification, tree)
         verdict = replace(
             verdict,
@@ -63,39 +94,56 @@ def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> 
             regression_check="suite" if suite.whole_suite else "related",
         )
     shown = dict(itertools.islice(failures.items(), MOST_FAILURES_KEPT))
-    return _explained(replace(verdict, failures=shown, failure_count=len(failures)), verification, attempt), suite
+    return replace(verdict, failures=shown, failure_count=len(failures)), suite
 
 
 def _failures(tester: TaskTester, verification: Verification, tree: Tree) -> dict[str, str]:
     """Return the required tests that did not pass, with their short output."""
     context = tester.context
+    how = verification.environment, context.task.test_files, verification.time_limit_s
 
-    def test(heading: str, tree: Tree) -> tuple[Results, list[str]]:
-        results = tester.run(
-            heading, tree, verification.environment, context.task.test_files, verification.time_limit_s
-        )
+    def missing_in(results: Results) -> list[str]:
         passed = passing(results.passed, results.failed, verification.case_counts)
         required = [*verification.fail_to_pass, *verification.pass_to_pass, *filter(results.saw, verification.optional)]
-        return results, [name for name in required if name not in passed]
+        return [name for name in required if name not in passed] + [OUTSIDE_TESTS] * bool(results.stray_error)
 
-    results, missing = test("the task's tests, with the patch", tree)
-    if missing and not results.timed_out:
+    first = results = tester.run_confirmed(attrgetter("timed_out"), "the task's tests, with the patch", tree, *how)
+    missing = missing_in(first)
+    if missing and not first.timed_out:
         # One failure may be chance, or a fault of the machine's. Two runs out of three decide.
-        first, first_ran = set(missing), results.ran
-        results, second = test("the task's tests, with the patch again", tree)
-        missing = [name for name in second if name in first]
-        if not missing and first_ran:
-            results, third = test("the task's tests, with the patch a third time", tree)
-            missing = [name for name in third if name in first or name in second]
+        results = tester.run("the task's tests, with the patch again", tree, *how, alone=True)
+        if tester.has_collided(first, results):
+            first = tester.run("the task's tests, with the patch and no other run going on", tree, *how, alone=True)
+        once, twice = set(missing_in(first)), missing_in(results)
+        missing = [name for name in twice if name in once]
+        if not missing and first.ran and (once or twice):
+            results = tester.run("the task's tests, with the patch a third time", tree, *how, alone=True)
+            once.update(twice)
+            missing = [name for name in missing_in(results) if name in once]
     if not missing:
         return {}
     # An outage, a full disk or the date can fail a test too. Then they fail the real fix as well.
-    control, excused = test("the task's tests with the real fix, as a control", context.fixed)
-    if set(missing) <= set(excused):
+    control = tester.run_confirmed(missing_in, "the task's tests with the real fix, as a control", context.fixed, *how)
+    excused = set(missing_in(control))
+    if (tests := [name for name in missing if name != OUTSIDE_TESTS]) and excused.issuperset(missing):
         raise StaleVerificationError(
-            f"The real fix now fails too, so this trial was not scored: {missing[0]}: {control.why_not(missing[0])}"
+            f"The real fix now fails too, so this trial was not scored: {tests[0]}: {control.why_not(tests[0])}"
         )
-    return {name: results.why_not(name) for name in missing if name not in excused}
+    outputs = {name: results.stray_error if name == OUTSIDE_TESTS else results.why_not(name) for name in missing}
+    return {name: output for name, output in outputs.items() if name not in excused}
+
+
+def _require_failing_targets(tester: TaskTester, verification: Verification) -> None:
+    """See that the targets still fail without the fix: once a day, or each time if they or the fix read the clock."""
+    context = tester.context
+    texts = (text_of(context.fixed, path) for path in context.task.test_files)
+    reads_the_clock = any(map(_CLOCK.search, (*texts, *context.fix.added, *context.fix.removed)))
+    if verification.time_limit_s or (verification.checked_on == date.today().isoformat() and not reads_the_clock):
+        return
+    start, heading = context.with_test_data(context.start, verification), "an empty patch, since time has passed"
+    results = tester.run(heading, start, verification.environment, context.task.test_files, 0, "outcomes")
+    if lucky := passing(results.passed, results.failed, verification.case_counts) & {*verification.fail_to_pass}:
+        raise StaleVerificationError(f"{min(lucky)} now passes without the fix, so this trial was not scored.")
 
 
 def _explained(verdict: Verdict, verification: Verification, attempt: Attempt) -> Verdict:

@@ -16,7 +16,18 @@ from pytest_autogpt.tasks.registry import load_sources
 
 CODE, PROMPT, ATTEMPT_FIXTURE = "the code", "the prompt", "the fixture autogpt_attempt"
 
-_REACH_THE_AGENT = ("model", "effort", "agent_args", "timeout", "trial_budget", "setup_cmd", "env", "sandbox")
+_REACH_THE_AGENT = (
+    "model",
+    "effort",
+    "agent_args",
+    "timeout",
+    "trial_budget",
+    "setup_cmd",
+    "install_cmd",
+    "services_cmd",
+    "env",
+    "sandbox",
+)
 _REMOVED = File(b"", mode="")
 
 

@@ -1,6 +1,8 @@
 """Looking for tests outside the task's files that a patch broke."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import RegressionSuite, Verification
@@ -18,10 +20,8 @@ def find_regressions(
     suite = _regression_suite(tester, verification)
     files: list[str] = []
     if not suite.whole_suite:
-        changed = {path for path in tree.keys() | context.start.keys() if tree.get(path) != context.start.get(path)}
-        files = related_tests(
-            context.fixed, context.layout, {*changed, *context.task.source_files}, context.task.test_files
-        )
+        versions = [(context.start, tree), (context.start, context.fixed)]
+        files = related_tests(context.fixed, context.layout, versions, context.task.test_files)
         if not files:
             return {}, suite
         suite = _covering(files, suite, tester, verification)
@@ -30,24 +30,25 @@ def find_regressions(
         # The suite is a run of these very files.
         return {}, suite
 
-    def test(what: str, tree: Tree) -> Results:
+    def test(what: str, tree: Tree, wanted: Collection[str] = (), *, alone: bool = False) -> Results:
+        """A run that hangs, or does not pass the `wanted` tests, is believed only if it had the machine to itself."""
         present = [path for path in files if path in tree]
         if files and not present:
             return Results()
-        return tester.run(
-            f"{'related tests' if files else 'the suite'}, {what}", tree, verification.environment, present
-        )
+        run = partial(tester.run, alone=True) if alone else partial(tester.run_confirmed, partial(_lacks, wanted))
+        return run(f"{'related tests' if files else 'the suite'}, {what}", tree, verification.environment, present)
 
     first = test("with the patch", tree)
     expected = set(suite.passed)
     if files and context.runner.ids_start_with_file:
         # The suite also covers files that other trials' patches were related to.
         expected = {name for name in expected if name.partition("::")[0] in files}
+    expected -= {name for name in expected - first.passed if not first.saw(name) and context.comes_from_source(name)}
     if expected <= first.passed:
         return {}, suite
 
     # Something is amiss, which is rare enough to afford three more runs.
-    control = test("with the real fix, as a control", context.fixed)
+    control = test("with the real fix, as a control", context.fixed, expected - first.passed)
     if expected and not control.ran:
         raise AutogptError(f"The other tests no longer run with the real fix: {control.why_not('')}")
     counts = changing_cases(expected, control.passed)
@@ -58,19 +59,25 @@ def find_regressions(
     suspects = passing(expected, (), counts) & passes(control) - passes(first)
     # All of today's tests are there for a made task's agent to keep, those that the task broke included.
     if suspects and not context.task.recipe:
-        before = test("before the task", context.before)
+        before = test("before the task", context.before, suspects)
         if before.setup_error:
             # setup_cmd may need a file that came with the task's tests.
-            before = test("before the task, with its tests", context.start)
+            before = test("before the task, with its tests", context.start, suspects)
         if before.setup_error:
             raise AutogptError(f"The code before the task can no longer be set up: {before.setup_error}")
         suspects &= passes(before)
     if suspects:
-        suspects -= passes(test("with the patch, again", tree))
+        again = test("with the patch, again", tree, alone=True)
+        tester.has_collided(first, again)
+        suspects -= passes(again)
     if first.timed_out and (control.timed_out or not suite.complete):
         # Where the real fix cannot finish in time either, a test that was not reached proves nothing.
         suspects &= {*first.failed, *map(any_case, first.failed)}
     return {name: first.why_not(name) for name in sorted(suspects)}, suite
+
+
+def _lacks(wanted: Collection[str], results: Results) -> bool:
+    return results.timed_out or not results.passed.issuperset(wanted)
 
 
 def _regression_suite(tester: TaskTester, verification: Verification) -> RegressionSuite:

@@ -151,11 +151,13 @@ class Steps:
 
     @cached_property
     def _prepared(self) -> PreparedWorkspace:
-        preparer, environment = self.loaded.tester.preparer, self.loaded.verification().environment
+        preparer, context, verification = self.loaded.tester.preparer, self.loaded.context, self.loaded.verification()
         self._workspace = Workspace.create()
         self._keep_if_asked()
-        tree = self.slot.files.applied_to(self.loaded.context.shown, self.loaded.context.own_files)
-        prepared = preparer.prepare(self._workspace, tree, environment)
+        tree = self.slot.files.applied_to(context.shown, context.own_files)
+        if not context.settings.hide_tests:
+            tree = context.with_test_data(tree, verification)
+        prepared = preparer.prepare(self._workspace, tree, verification.environment)
         # Whoever wants the snapshot before the inputs are known may change it.
         if "inputs" not in vars(self):
             self._observer = Observer(prepared)

@@ -45,7 +45,11 @@ class SharedVerifications:
             found = self.stored(task, content)
             if found and self._retry_lost and task.id not in self.used:
                 found = None if found.reason == "environment" or (found.notes and not found.valid) else found
-            if found and (found.host == host or (found.valid and found.environment.kind == "dated")):
+            if (
+                found
+                and found.checked_on
+                and (found.host == host or (found.valid and found.environment.kind == "dated"))
+            ):
                 self.used[task.id] = found
                 return found
             self._verifying[content] = threading.get_ident()

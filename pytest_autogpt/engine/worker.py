@@ -11,18 +11,25 @@ from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Attempt, Environment, Grading, Snapshot, Sources, Task, Verification
-from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings, changed_settings, grading_settings
+from pytest_autogpt.core.settings import (
+    EnvironmentSettings,
+    TestSettings,
+    changed_settings,
+    grading_settings,
+    run_settings,
+)
 from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.checks.checker import ActiveCheck, CheckFunction, TaskChecker
 from pytest_autogpt.engine.checks.judge import Judge
 from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.grading import grade
+from pytest_autogpt.engine.grading import ExpiredTaskError, grade
 from pytest_autogpt.engine.plan import Plan
 from pytest_autogpt.engine.recovery import AgentFinder
 from pytest_autogpt.engine.register import Gradable
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.invalid import too_large
 from pytest_autogpt.tasks.listing import SourceReader
 from pytest_autogpt.tasks.overlaps import Overlaps, duplicate_of
 from pytest_autogpt.tasks.statements import prompt_flags
@@ -56,6 +63,7 @@ class Worker:
             settings=EnvironmentSettings.of(plan.config),
             checkouts=tuple(map(Path, plan.checkouts)),
             prepare_hook=prepare_hook,
+            on_phase=lambda task, phase: coordinator.progress.note(task.id, phase),
             last_release=cache(coordinator.repository.last_release),
         )
         self._reader = SourceReader(coordinator.repository.blobs)
@@ -88,6 +96,10 @@ class Worker:
         if other := self._overlaps.run_instead_of(planned):
             raise InvalidTaskError(duplicate_of(other))
         listing = self.coordinator.repository.listing(planned)
+        if listing.too_large:
+            refusal = too_large(listing.too_large)
+            self.coordinator.verifications.save(planned.id, digest([planned.id, listing.too_large]), refusal, b"")
+            raise InvalidTaskError(refusal)
         return LoadedTask(self, planned.id, edited, self._reader.read(listing), listing.content_key(edited))
 
     def _is_valid(self, task: Task) -> bool:
@@ -131,9 +143,7 @@ class LoadedTask:
             self._worker.coordinator.calibrations,
             environment=self._environment,
             content=self._content,
-            conditions=digest(
-                [bench.setup_cmd, bench.env, bench.test_cmd, bench.test_globs, bench.source_globs, hooks]
-            ),
+            conditions=digest([*run_settings(bench), hooks]),
         )
 
     def verification(self) -> Verification:
@@ -161,6 +171,7 @@ class LoadedTask:
         required = found and [
             *(found.fail_to_pass, found.pass_to_pass, found.optional, found.case_counts),
             *(found.environment.python, found.environment.pins, plan.snapshot_hooks),
+            *filter(None, [found.test_data, found.environment.variables]),
         ]
         return Grading(
             settings=grading_settings(changed_settings(plan.config.bench)),
@@ -172,7 +183,11 @@ class LoadedTask:
     def grade(self, trial: str, attempt: Attempt, tester: TaskTester | None = None) -> None:
         """Grade a trial's patch, and store the verdict with what it depends on."""
         tester, before = tester or self.tester, self.verification()
-        verdict, after = grade(tester, before, attempt)
+        try:
+            verdict, after = grade(tester, before, attempt)
+        except ExpiredTaskError as error:
+            self._save(error.verification)
+            raise
         if after != before:
             self._save(after)
         grading = self.grading(after)

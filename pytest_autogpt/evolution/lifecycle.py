@@ -71,7 +71,14 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
         raise AutogptError(f"`{name}` is already in production.")
     if version.state != "validated":
         what = f"The edit to `{name}`" if entry.installed else f"`{name}`"
-        raise AutogptError(f"{what} is not proven to help ({version.state}). Run `autogpt validate {name}` first.")
+        if version.measurements:
+            raise AutogptError(
+                f"{what} is not proven to help: its last test's verdict was `{version.measurements[-1].verdict}`. "
+                f"Improve it or get more tasks, and then run `autogpt validate {name}` again."
+            )
+        raise AutogptError(
+            f"{what} is not proven to help: it has not been tested. Run `autogpt validate {name}` first."
+        )
     proof = version.measurements[-1]
     if proof.question != "add" or is_stale(git, library, version):
         raise AutogptError(

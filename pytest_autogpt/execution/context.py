@@ -1,6 +1,7 @@
 """What all the snapshots of one process share."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from pytest_autogpt.execution.executor import Access, Executor
 from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.execution.python.dated import DatedEnvironments
 from pytest_autogpt.execution.python.interpreter import Interpreter, current_interpreter
+from pytest_autogpt.execution.services import Services
 from pytest_autogpt.execution.workspace import Workspace, workspaces_root
 
 
@@ -24,6 +26,8 @@ class WorkerContext:
     """The repository's git folder and its other worktrees."""
     prepare_hook: Callable[[Snapshot, Task], object] = lambda snapshot, task: None
     last_release: Callable[[Task], str] = lambda task: "0"
+    on_phase: Callable[[Task, str], None] = lambda task, phase: None
+    """It is told when something slow begins, and with "" when that has ended."""
     dated: DatedEnvironments = field(default_factory=DatedEnvironments)
 
     @cached_property
@@ -31,15 +35,31 @@ class WorkerContext:
         return executor_for(self.settings)
 
     @cached_property
+    def services(self) -> Services:
+        return Services(self.settings.services_cmd, self.repository, self.executor, self.settings.key_variable)
+
+    @cached_property
     def current(self) -> Interpreter:
         """The Python environment that the user tests in."""
         return current_interpreter(self.repository)
+
+    @contextlib.contextmanager
+    def phase(self, task: Task, phase: str) -> Iterator[None]:
+        self.on_phase(task, phase)
+        yield
+        self.on_phase(task, "")
 
     def access(self, workspace: Workspace, readable: Iterable[Path], hidden: Iterable[Path] = ()) -> Access:
         """Return the access of a command in `workspace`, from which every copy of an answer is hidden."""
         allowed = (self.repository / Path(path).expanduser() for path in self.settings.sandbox_writable)
         return Access(
-            hidden=(self.repository, *self.checkouts, workspaces_root(), *hidden),
+            hidden=(
+                self.repository,
+                *self.checkouts,
+                workspaces_root(),
+                *(each.parent for each in workspace.elsewhere),
+                *hidden,
+            ),
             readable=tuple(readable),
-            writable=(workspace.root, *allowed),
+            writable=(workspace.root, *workspace.elsewhere, *allowed, *self.services.folders),
         )

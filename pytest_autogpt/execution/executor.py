@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -37,6 +38,8 @@ class Process:
     ends_at_limit: bool = False
     """Whether more output than that counts as running out of time."""
     access: Access = Access()
+    grace: float = 0
+    """How long it has between SIGTERM and SIGKILL, if its caller ends first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +75,9 @@ class Executor(Protocol):
 
     def run(self, process: Process) -> Finished:
         """Run a command until it ends or times out, and leave none of its processes behind."""
+
+    def in_background(self, process: Process) -> AbstractContextManager[object]:
+        """Start a command that serves the others. It and its processes end with the context, or with this process."""
 
 
 def read_finished(logs: Path) -> Finished | None:

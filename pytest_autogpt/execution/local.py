@@ -6,7 +6,9 @@ import os
 import secrets
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.settings import EnvironmentSettings
@@ -24,6 +26,16 @@ class LocalExecutor:
         """The supervisor needs only the Python that is already running."""
 
     def run(self, process: Process) -> Finished:
+        with self.in_background(process) as complaints:
+            complaint = complaints.read().decode(errors="replace").strip()
+        if finished := read_finished(process.logs):
+            return finished
+        cause = complaint.splitlines()[-1] if complaint else "it was stopped from outside"
+        raise AutogptError(f"{Path(process.argv[0]).name} did not run to its end: {cause}")
+
+    @contextlib.contextmanager
+    def in_background(self, process: Process) -> Iterator[IO[bytes]]:
+        """Yield the supervisor's own error stream, which ends when the command has."""
         argv, logs, stdin = process.argv, process.logs, process.stdin
         logs.mkdir(parents=True, exist_ok=True)
         for name in ("status.json", "stderr"):
@@ -41,6 +53,7 @@ class LocalExecutor:
             "timeout": process.timeout,
             "limit": process.limit,
             "ends_at_limit": process.ends_at_limit,
+            "grace": process.grace,
             "token": token,
         }
         watcher = subprocess.Popen(
@@ -55,7 +68,7 @@ class LocalExecutor:
         try:
             watcher.stdin.write(json.dumps(orders).encode() + b"\n")
             watcher.stdin.flush()
-            complaint = watcher.stderr.read().decode(errors="replace").strip()
+            yield watcher.stderr
         finally:
             # After Ctrl-C too: closing its input tells the supervisor to end the command.
             with contextlib.suppress(BrokenPipeError):
@@ -63,7 +76,3 @@ class LocalExecutor:
             if watcher.wait() < 0:
                 supervisor.kill_marked(token)
             watcher.stderr.close()
-        if finished := read_finished(logs):
-            return finished
-        cause = complaint.splitlines()[-1] if complaint else "it was stopped from outside"
-        raise AutogptError(f"{Path(argv[0]).name} did not run to its end: {cause}")

@@ -1,5 +1,6 @@
-"""Making a snapshot ready to run: its files, its Python environment, its build and ``setup_cmd``."""
+"""Making a snapshot ready to run: its files, its Python environment, its build and the user's commands."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +11,11 @@ from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.checkout import check_out
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.executor import Access, Executor, Process
+from pytest_autogpt.execution.installs import Install, Places, is_locked, manifests_of
 from pytest_autogpt.execution.logs import decisive_line
 from pytest_autogpt.execution.python.catalogues import compile_catalogues
-from pytest_autogpt.execution.python.dated import dates_to_try
+from pytest_autogpt.execution.python.dated import dates_to_try, install_added
+from pytest_autogpt.execution.python.declarations import static_metadata
 from pytest_autogpt.execution.python.interpreter import Interpreter
 from pytest_autogpt.execution.python.project import ProjectBuilder
 from pytest_autogpt.execution.python.roots import import_roots
@@ -61,31 +64,27 @@ class WorkspacePreparer:
             dates=dates_to_try(task),
         )
 
-    def prepare(self, workspace: Workspace, tree: Tree, environment: Environment) -> PreparedWorkspace:
-        """Check out `tree`, give it an environment, build it and run setup_cmd. `run_hook` comes next."""
-        worker, executor = self.worker, self.worker.executor
-        if workspace.root.is_relative_to(worker.repository):
-            raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
-        check_out(tree, workspace.code)
-        compile_catalogues(tree, workspace.code)
-        base = worker.dated.provide(environment, Uv(workspace.tmp)) if environment.kind == "dated" else worker.current
-        thin = self._thin_environment(workspace.env, base, workspace)
-        python = (Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary()))
-        access = worker.access(workspace, readable=python, hidden=thin.project_copies)
-        if environment.build:
-            uv = Uv(workspace.tmp, {worker.settings.key_variable: ""}, executor, access)
-            self.builder.install(
-                self.builder.products(tree, workspace.code, Path(base.binary), uv), workspace.code, thin
-            )
+    def prepare(
+        self, workspace: Workspace, tree: Tree, environment: Environment, *, is_brief: bool = False
+    ) -> PreparedWorkspace:
+        """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next.
 
-        env = thin.variables(clean_variables(self._task.commit)) | {"TMPDIR": str(workspace.tmp)}
-        if executor.confines:
-            env |= {name: str(workspace.tmp / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR")}
-        snapshot = Snapshot(path=workspace.code, env=env)
-        prepared = PreparedWorkspace(
-            workspace=workspace, tree=tree, snapshot=snapshot, executor=executor, access=access
-        )
-        self._run_setup_cmd(prepared)
+        `is_brief` says that only tests will run there, and no agent.
+        """
+        worker = self.worker
+        variables = worker.services.variables()
+        prepared, thin = self._check_out(workspace, tree, environment)
+        compile_catalogues(tree, workspace.code)
+        uv = Uv(workspace.tmp, {worker.settings.key_variable: ""}, worker.executor, prepared.access)
+        if environment.build:
+            products = self.builder.products(tree, workspace.code, Path(thin.base.binary), uv)
+            self.builder.install(products, workspace.code, thin)
+        if environment.added:
+            install_added(environment, static_metadata(tree)[0], self.builder.dates[0], thin.prefix, uv)
+        if worker.settings.install_cmd.strip():
+            self._install(prepared, thin, environment, share=is_brief and not worker.executor.confines)
+        prepared.snapshot.env.update(variables)
+        self._run_command("setup_cmd", worker.settings.setup_cmd, prepared)
         return prepared
 
     def run_hook(self, prepared: PreparedWorkspace) -> None:
@@ -101,7 +100,13 @@ class WorkspacePreparer:
             def build(python: Path) -> Tree:
                 return self.builder.products(fixed, workspace.code, python, uv)
 
-            yield from self.worker.dated.candidates(self._task, fixed, uv, build)
+            candidates = self.worker.dated.candidates(self._task, fixed, uv, build)
+            while True:
+                with self.worker.phase(self._task, "building an environment of its day"):
+                    found = next(candidates, None)
+                if found is None:
+                    return
+                yield found
 
     def without_the_answer(self, program: str, workspace: Workspace) -> str:
         """Return `program`, or in place of the user's Python one with the same packages, less the project's copies."""
@@ -126,11 +131,47 @@ class WorkspacePreparer:
         )
         return thin
 
-    def _run_setup_cmd(self, prepared: PreparedWorkspace) -> None:
-        command = self.worker.settings.setup_cmd
+    def _check_out(
+        self, workspace: Workspace, tree: Tree, environment: Environment
+    ) -> tuple[PreparedWorkspace, ThinEnvironment]:
+        worker, executor = self.worker, self.worker.executor
+        if workspace.root.is_relative_to(worker.repository):
+            raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
+        check_out(tree, workspace.code)
+        base = worker.dated.provide(environment, Uv(workspace.tmp)) if environment.kind == "dated" else worker.current
+        thin = self._thin_environment(workspace.env, base, workspace)
+        python = (Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary()))
+        access = worker.access(workspace, readable=python, hidden=thin.project_copies)
+        env = thin.variables(dict(environment.variables) | clean_variables(self._task.commit))
+        env["TMPDIR"] = str(workspace.tmp)
+        if executor.confines:
+            env |= {name: str(workspace.tmp / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR")}
+        snapshot = Snapshot(path=workspace.code, env=env)
+        return PreparedWorkspace(
+            workspace=workspace, tree=tree, snapshot=snapshot, executor=executor, access=access
+        ), thin
+
+    def _install(
+        self, prepared: PreparedWorkspace, thin: ThinEnvironment, environment: Environment, *, share: bool
+    ) -> None:
+        command, manifests = self.worker.settings.install_cmd, manifests_of(prepared.tree)
+
+        @contextlib.contextmanager
+        def make() -> Iterator[Places]:
+            with Workspace.create() as workspace:
+                bare, its_thin = self._check_out(workspace, manifests, environment)
+                self._run_command("install_cmd", command, bare)
+                yield {"code": workspace.code, "python": its_thin.site}
+
+        day = self.builder.dates[0] if "AUTOGPT_DATE" in command and not is_locked(manifests) else ""
+        install = Install([command, day, thin.base.version], manifests)
+        install.copy_to({"code": prepared.workspace.code, "python": thin.site}, make, share=share)
+        thin.add_project_scripts()
+
+    def _run_command(self, key: str, command: str, prepared: PreparedWorkspace) -> None:
         if not command.strip():
             return
         process = self.without_keys(prepared).process(["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S)
         done = prepared.executor.run(replace(process, env={**process.env, "AUTOGPT_DATE": self.builder.dates[0]}))
         if not done.ok:
-            raise SetupError(f"setup_cmd failed: {decisive_line(done.output)}", done.output)
+            raise SetupError(f"{key} failed: {decisive_line(done.output)}", done.output)

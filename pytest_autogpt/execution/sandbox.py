@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,6 +39,10 @@ class SandboxExecutor:
 
     def run(self, process: Process) -> Finished:
         return LocalExecutor().run(replace(process, argv=_confined(process.argv, process.cwd, process.access)))
+
+    def in_background(self, process: Process) -> AbstractContextManager[object]:
+        """A service is the user's own command, and runs nothing that an agent wrote. So it is not confined."""
+        return LocalExecutor().in_background(process)
 
 
 def _confined(argv: Sequence[str], cwd: Path, access: Access) -> list[str]:

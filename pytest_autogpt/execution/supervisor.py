@@ -125,6 +125,14 @@ def watch(
     return state
 
 
+def let_end(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], seconds: float) -> None:
+    """Ask a command to end, and give it time to clean up."""
+    child.terminate()
+    deadline = time.monotonic() + seconds
+    while child.poll() is None and time.monotonic() < deadline:
+        copy_output(logs, select.select(list(logs), [], [], 0.05)[0])
+
+
 def main() -> None:
     orders = json.loads(sys.stdin.readline())
     if sys.platform == "linux":
@@ -160,6 +168,8 @@ def main() -> None:
     try:
         state = watch(child, logs, orders["timeout"], signals, orders["ends_at_limit"])
         duration = time.monotonic() - began
+        if state == "abandoned" and orders["grace"]:
+            let_end(child, logs, orders["grace"])
     finally:
         signal_group(child, signal.SIGKILL)
         child.wait()

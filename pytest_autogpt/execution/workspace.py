@@ -13,13 +13,19 @@ from filelock import FileLock, Timeout
 
 from pytest_autogpt.core.errors import AutogptError
 
+LONGEST_TMP = 48
+"""A socket's path may have about 100 bytes, and tests make theirs some levels below the temporary folder."""
+
 
 def workspaces_root() -> Path:
-    root = Path(tempfile.gettempdir()).resolve() / f"autogpt-{os.getuid()}"
-    root.mkdir(mode=0o700, exist_ok=True)
-    if root.lstat().st_uid != os.getuid():
-        raise AutogptError(f"{root} belongs to another user. Set TMPDIR to a folder of your own.")
-    return root
+    return _own_folder(Path(tempfile.gettempdir()).resolve() / f"autogpt-{os.getuid()}")
+
+
+def _own_folder(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise AutogptError(f"{folder} belongs to another user. Set TMPDIR to a short path of your own.")
+    return folder
 
 
 class Workspace:
@@ -30,6 +36,10 @@ class Workspace:
         self.code = root / "work" / "project"
         self.env = root / "env"
         self.tmp = root / "tmp"
+        if len(os.fsencode(self.tmp)) > LONGEST_TMP and os.access("/tmp", os.W_OK):
+            self.tmp = _own_folder(Path("/tmp").resolve() / f"autogpt-{os.getuid()}-tmp") / root.name
+        self.elsewhere = () if self.tmp.is_relative_to(root) else (self.tmp,)
+        """Its temporary folder, if that had to be outside `root` for a short path."""
         self._kept = root / "kept"
         self._lock = FileLock(f"{root}.lock", thread_local=False)
         self._lock.acquire(blocking=False)
@@ -43,7 +53,7 @@ class Workspace:
             workspace.release()
             return cls.create()
         workspace.code.mkdir(parents=True)
-        workspace.tmp.mkdir()
+        workspace.tmp.mkdir(exist_ok=True)
         return workspace
 
     @property
@@ -58,10 +68,11 @@ class Workspace:
         self._lock.release()
 
     def remove(self) -> None:
-        shutil.rmtree(self.root, ignore_errors=True)
-        if self.root.exists():
-            _make_removable(self.root)
-            shutil.rmtree(self.root, ignore_errors=True)
+        for folder in (*self.elsewhere, self.root):
+            shutil.rmtree(folder, ignore_errors=True)
+            if folder.exists():
+                _make_removable(folder)
+                shutil.rmtree(folder, ignore_errors=True)
         Path(self._lock.lock_file).unlink(missing_ok=True)
         self.release()
 

@@ -62,6 +62,7 @@ def _files(item: ExportedTask, timeout: float) -> dict[str, str | bytes]:
     protected |= {
         path: context.fixed[path] for path in ("pyproject.toml", "setup.cfg", "tox.ini") if path in context.fixed
     }
+    shown = context.shown if tests.hide_tests else context.with_test_data(context.shown, found)
     path = item.import_path("/app")
     # Installed for its metadata and generated files. PYTHONPATH comes first, so /app is what is imported.
     version = f"SETUPTOOLS_SCM_PRETEND_VERSION={item.version}"
@@ -81,8 +82,8 @@ def _files(item: ExportedTask, timeout: float) -> dict[str, str | bytes]:
             path=path.partition("=")[2],
         ),
         "environment/requirements.txt": "\n".join([*item.requirements(), ""]),
-        "environment/snapshot.tar": _tar(context.shown),
-        "solution/fix.patch": make_patch(context.shown, context.fixed),
+        "environment/snapshot.tar": _tar(shown),
+        "solution/fix.patch": make_patch(shown, context.fixed),
         "solution/solve.sh": "#!/bin/bash\nset -e\ncd /app\ngit apply /solution/fix.patch\n",
         "tests/protected.tar": _tar(protected),
         "tests/required.json": json.dumps(

@@ -24,11 +24,15 @@ def restore() -> None:
 
 
 def reward() -> int:
-    required = json.loads(Path("/tests/required.json").read_text())
-    results, events = Path("/logs/verifier/results.jsonl"), defaultdict(set)
+    required = json.loads(Path("/tests/required.json").read_text().replace("<snapshot>", "/app"))
+    results, events = Path("/logs/verifier/results.jsonl"), defaultdict(list)
     for record in map(json.loads, results.read_text().splitlines() if results.exists() else []):
-        events[record.get("test", "").replace("/app", "<snapshot>")].add(record["event"])
-    passed = {test for test, seen in events.items() if seen == {"call", "teardown"}}
+        events[record.get("test", "")].append(record["event"])
+    passed = set()
+    for test, seen in events.items():
+        if set(seen) - {"subtest_skipped"} == {"call", "teardown"}:
+            skips = seen.count("subtest_skipped")
+            passed.add(f"{test} ({skips} subtests skipped)" if skips else test)
     for function, cases in required["cases"].items():
         if sum(test.startswith(function[:-2]) for test in passed) >= cases:
             passed.add(function)

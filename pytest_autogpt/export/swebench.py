@@ -26,7 +26,8 @@ def write_swebench(
         if not _portable(found.fail_to_pass):
             continue  # With no test left to turn green, an empty patch would resolve it.
         # A file that holds both settings and part of the fix goes whole with the tests.
-        tests = {path for path in context.paths if context.start.get(path) != context.before.get(path)}
+        start = context.with_test_data(context.start, found)
+        tests = {path for path in context.paths if start.get(path) != context.before.get(path)}
         instance = _instance(item, tests)
         files[out].append(instance)
         for variant in variants:
@@ -92,8 +93,11 @@ def _instance(item: ExportedTask, tests: set[str]) -> dict[str, object]:
 
 
 def _portable(tests: Sequence[str]) -> list[str]:
-    """Return `tests`, less the ids that only our own grader can match."""
-    return [test for test in tests if not re.search(r"\[\*\]$|<snapshot>|<workspace>", test)]
+    """Return `tests`, less the ids that only our own grader can match. SWE-bench's cuts an id at its first space."""
+    plain = (re.sub(r" \(\d+ subtests skipped\)$", "", test) for test in tests)
+    return list(
+        dict.fromkeys(test.split()[0] for test in plain if not re.search(r"\[\*\]$|<snapshot>|<workspace>", test))
+    )
 
 
 def _patch(old: Tree, new: Tree, paths: set[str]) -> str:

@@ -48,5 +48,5 @@ def exported(git: Git, config: Config, task: Task, verification: Verification) -
         project=git.path.name,
         version=last_release(git, task),
         python=verification.environment.python or current_interpreter(git.path).version.rpartition(".")[0],
-        setup_cmd=config.bench.setup_cmd,
+        setup_cmd="\n".join(filter(None, [config.bench.install_cmd, config.bench.setup_cmd])),
     )

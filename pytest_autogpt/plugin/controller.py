@@ -1,7 +1,9 @@
 """The process that the user started: it mines, plans the run, serves the workers and alone writes results."""
 
+import os
 import secrets
 import sys
+import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -72,7 +74,9 @@ class Controller:
                 raise pytest.UsageError() from None
             raise pytest.UsageError(printable(str(error))) from None
 
-    def pytest_runtest_logreport(self) -> None:
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "teardown":
+            self.coordinator.progress.note_item_done()
         while self._told < len(self.coordinator.trials.results):
             result, self._told = self.coordinator.trials.results[self._told], self._told + 1
             try:
@@ -118,6 +122,22 @@ class Controller:
             )
             self.config.pluginmanager.register(reporter, "autogpt-reporter")
         WorkerPlugin(self.config, self.coordinator, self.plan, git.path).install()
+        if self.plan.mode in ("verify", "calibrate") or not self.batch:
+            self._report_progress()
+
+    def _report_progress(self) -> None:
+        """Say what takes so long, on the real error stream: pytest holds back all that is printed during an item."""
+        ended, stream = threading.Event(), os.fdopen(os.dup(2), "w", errors="replace", buffering=1)
+        # pytest leaves its line of dots open.
+        start = "\n" * (stream.isatty() and not self.batch)
+        thread = threading.Thread(
+            target=self.coordinator.progress.report_until,
+            args=(ended, lambda line: print(f"{start}autogpt: {printable(line)}", file=stream)),
+            daemon=True,
+        )
+        thread.start()
+        for step in (stream.close, thread.join, ended.set):
+            self.config.add_cleanup(step)
 
     def _open_repository(self) -> Git:
         config = self.config

@@ -83,7 +83,7 @@ class Forecast:
             for last in histories.get(revision.variant, [])[-1:]:
                 if last.id not in revision.ids:
                     why = describe_difference(revision, last)
-                    yield f"another revision of {revision.variant} than last time ({why}); reports will use it"
+                    yield f"{revision.variant} has another set-up than last time ({why}); reports will show this one"
             for name, (*_, last) in histories.items() if revision.id in paying else ():
                 is_twin = name != revision.variant and last.setup == revision.setup and not last.purpose
                 if is_twin and last.id not in (*arm.related, *arm.adoptable):

@@ -120,6 +120,7 @@ class Reporter:
         }
 
     def _announce(self, ids: Sequence[str]) -> None:
+        self.coordinator.progress.items = len(ids)
         if self._announced or self.plan.mode == "verify":
             return
         self._announced, self._slots = True, slots_of(self.plan, ids)

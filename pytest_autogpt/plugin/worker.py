@@ -61,6 +61,7 @@ class WorkerPlugin:
 
     def install(self) -> None:
         self.config.stash[WORKER] = self._worker
+        self.config.add_cleanup(self._worker.context.services.stop)
         aim_at_anchor(self.config, self.anchor)
         self.config.pluginmanager.register(self, "autogpt-worker")
         self.config.pluginmanager.import_plugin("pytest_autogpt.plugin.fixtures")

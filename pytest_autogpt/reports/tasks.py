@@ -127,6 +127,16 @@ def describe_pin(git: Git, commit: str, rev: str) -> Iterator[str]:
         yield f"Tasks from today's code were made from the commit {commit[:10]}, and stay pinned to it.{cure}"
 
 
+_LOST = {
+    "flaky": "have only tests that both pass and fail",
+    "environment": "have tests that cannot run",
+    "fix_fails": "have tests that fail with the real fix",
+    "already_passing": "have no test that needs the fix",
+    "breaks_import": "leave code that does not load",
+    "duplicate": "share a change or a function with a valid task",
+}
+
+
 def funnel(
     tasks: Sequence[Task],
     funnels: Mapping[str, Funnel],
@@ -142,13 +152,11 @@ def funnel(
     if len(funnels) > 1:
         yield from ("All sources:", f"{len(tasks) + excluded:>7}  tasks")
     if excluded:
-        yield f"{-excluded:>7}  are excluded in .autogpt/tasks.toml"
+        yield f"{excluded:>7}  of them are excluded in .autogpt/tasks.toml"
     if len(verified) < len(tasks):
-        yield f"{len(verified) - len(tasks):>7}  are not verified yet"
+        yield f"{len(tasks) - len(verified):>7}  of them are not verified yet"
     for reason, number in Counter(found.reason for found in lost.values()).most_common():
-        yield f"{-number:>7}  {reason}" + ": they share a change or a function with a valid task" * (
-            reason == "duplicate"
-        )
+        yield f"{number:>7}  of them {_LOST[str(reason)]} ({reason})"
     valid = Counter(task.source for task in tasks if task.id in verified and task.id not in lost)
     by_source = f" ({', '.join(f'{number} {name}' for name, number in valid.items())})" * (len(valid) > 1)
     yield f"{valid.total():>7}  valid{by_source}" + (f", {dated} with the dependencies of their day" if dated else "")

@@ -22,7 +22,7 @@ _CHECK_FLAGS = {
     "unchecked": "made a check give no answer. It is not blamed, and no verdict in its favour rests on it",
     "addresses_judge": "has text that may be meant to sway the judge",
 }
-_CHANGES_THE_TASK = ("setup_cmd", "env", "hide_tests", "title_only", "prompts")
+_CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only", "prompts")
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
 

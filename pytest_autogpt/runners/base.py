@@ -11,8 +11,8 @@ from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.runners.settings import Merger
 
-Detail = Literal["outcomes", "failures", "calls"]
-"""What is wanted of a run: just which tests pass, also why the others fail, or also `Results.calls`."""
+Detail = Literal["outcomes", "failures", "calls", "reads"]
+"""What is wanted of a run: just which tests pass, also why the others fail, or also its `calls` or `readers`."""
 
 
 class TestRunner(Protocol):
@@ -21,6 +21,8 @@ class TestRunner(Protocol):
     name: str
     test_files: str = ""
     """A regular expression for the files that it can be handed. Empty means those of every known runner."""
+    further_test_files: str = ""
+    """The same for files that are tests only in a project that uses this runner."""
     code_files: str = "."
     """A regular expression for the files among `test_globs` that it can be handed."""
     own_files: str = ""
@@ -29,10 +31,15 @@ class TestRunner(Protocol):
     """Files that hold its settings among other things, by name, each with the function that puts those back."""
     reports_on_stdout: bool = False
     """Whether `read` gets the command's output, and not the report file."""
+    reports_in_xml: bool = False
     ids_start_with_file: bool = False
     """Whether its test ids have the form ``PATH::NAME``."""
     runs_python: bool = False
     """Whether its tests need a Python environment, whatever their files are called."""
+    needs_variables: tuple[str, ...] = ()
+    """The variables that it cannot start without, which are taken from the project's files."""
+    install_cmd: str = ""
+    """What a first config installs dependencies with, if `detect` has chosen this runner."""
     graded_by: Literal["test", "exit_code"] = "test"
 
     def recognises(self, test_cmd: str) -> bool:
@@ -45,9 +52,25 @@ class TestRunner(Protocol):
         """Return the results of a finished run. A runner that needs the exit status overrides this."""
         return self.read(report)
 
+    def command(self, test_cmd: str) -> str:
+        """Return `test_cmd` without what would keep it from reporting every test."""
+        return test_cmd
+
+    def report_files(self, snapshot: Snapshot, report: Path) -> list[Path]:
+        """Return the files that a run has written its results to. `read` gets their text, one after the other."""
+        return [report] if report.is_file() else []
+
+    def file_of(self, test: str) -> str:
+        """Return the file that a test is in, or "" if its id does not say."""
+        return test.partition("::")[0] if self.ids_start_with_file else ""
+
     def options(self, files: Sequence[str], report: Path) -> list[str]:
         """Return the options that make it report each test. No `files` means the whole suite."""
         return []
+
+    def write_helpers(self, report: Path) -> None:
+        """Write the files beside `report` that its options name."""
+        return
 
     def paths(self, files: Sequence[str]) -> list[str]:
         """Return the arguments that select `files`, which follow the options."""

@@ -4,15 +4,21 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners import settings
 from pytest_autogpt.runners.base import TestRunner, starts_program
-from pytest_autogpt.runners.results import OUTPUT_LIMIT, Results
+from pytest_autogpt.runners.results import Results
 
 _MANIFEST: settings.Keys = (("test",), ("dev-dependencies",), ("package", "autotests"), ("patch",), ("profile", "test"))
+_OUTCOMES: dict[str, Literal["passed", "failed", "skipped"]] = {
+    "ok": "passed",
+    "failed": "failed",
+    "ignored": "skipped",
+}
 
 
 class Cargo(TestRunner):
@@ -24,7 +30,7 @@ class Cargo(TestRunner):
     reports_on_stdout = True
 
     def recognises(self, test_cmd: str) -> bool:
-        return starts_program(test_cmd, r"cargo\s+(\+\S+\s+)?test")
+        return starts_program(test_cmd, r"cargo\s+(\+\S+\s+)?((-q|--quiet)\s+)?test")
 
     def read(self, report: str) -> Results:
         """Parse libtest's JSON, which comes between the lines in which cargo names each test binary."""
@@ -34,12 +40,19 @@ class Cargo(TestRunner):
             for event in (each for each in json_lines(output) if each.get("type") == "test"):
                 # A doctest is named by its line, which any edit above it moves.
                 test = f"{binary}::" + re.sub(r" \(line \d+\)", "", event["name"])
-                if event["event"] == "ok":
-                    results.passed.add(test)
-                elif event["event"] in ("failed", "ignored"):
-                    outcomes = results.failed if event["event"] == "failed" else results.skipped
-                    outcomes[test] = event.get("stdout", "").strip()[:OUTPUT_LIMIT]
+                if outcome := _OUTCOMES.get(event["event"]):
+                    results.add(test, outcome, event.get("stdout", "").strip())
         return results
+
+    def command(self, test_cmd: str) -> str:
+        """With ``--quiet`` it would not name the test binaries, and without ``--workspace`` not find a member's."""
+        is_chosen = re.search(r"\s(-p|--package|--workspace|--all\b(?!-))", test_cmd)
+        loud = re.sub(r"\s(-q|--quiet)(?=\s|$)", "", test_cmd)
+        return loud if is_chosen else re.sub(r"cargo\s+(\+\S+\s+)?test\b", r"\g<0> --workspace", loud)
+
+    def file_of(self, test: str) -> str:
+        binary, _, name = test.partition("::")
+        return doctest[1] if (doctest := re.match(r"(\S+\.rs) - ", name)) else binary
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
         names = {re.sub(r"(^|.*/)tests/|(/main)?\.rs$", "", path) for path in files}

@@ -5,18 +5,19 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from html import escape
 from pathlib import Path
 
+from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.execution.logs import LOG_LIMIT, capped, without_colour
 from pytest_autogpt.execution.prepare import PreparedWorkspace
-from pytest_autogpt.execution.workspace import Workspace
-from pytest_autogpt.runners.base import Detail
+from pytest_autogpt.runners.base import Detail, TestRunner
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runners.results import Results
 
 # Runners keep what a test prints in a file of their own, which our cap on logs does not reach.
 _FILE_LIMIT = "ulimit -S -f 1000000 2>/dev/null"
-_STREAM_LIMIT = 200_000_000
+LARGEST_REPORT = 200_000_000
 
 
 def run_tests(
@@ -32,15 +33,10 @@ def run_tests(
     process = replace(
         prepared.process(["/bin/sh", "-c", f"{_FILE_LIMIT}\n{command}"], logs="results", timeout=timeout),
         env={"PYTHONHASHSEED": "0", **prepared.snapshot.env, **variables},
-        limit=_STREAM_LIMIT if runner.reports_on_stdout else LOG_LIMIT,
+        limit=LARGEST_REPORT if runner.reports_on_stdout else LOG_LIMIT,
     )
     done = prepared.executor.run(process)
-    text = done.output if runner.reports_on_stdout else report.read_text(errors="replace") if report.is_file() else ""
-    try:
-        results = runner.results(done, _without_paths(text, prepared.workspace))
-    except (KeyError, TypeError, ValueError):
-        problem = f"Error: this version of {runner.name} writes a report that cannot be read"
-        results = Results(broken={runner.name: problem})
+    results = _read(runner, done, prepared, report)
     results.passed -= {*results.failed, *results.skipped}
     results.timed_out, results.duration_s = done.timed_out, done.duration_s
     results.log = f"$ {command}\n" + without_colour(capped(done.stdout).decode(errors="replace"))
@@ -48,9 +44,11 @@ def run_tests(
 
 
 def shell_command(test_cmd: str, files: Sequence[str], report: Path) -> str:
-    """Fill in `test_cmd` for `files`. A runner that reports through a file writes to `report`."""
+    """Fill in `test_cmd` for `files`. A runner that reports through a file writes to `report`, whose folder exists."""
     runner = runner_for(test_cmd)
     options = runner.options(files, report)
+    runner.write_helpers(report)
+    test_cmd = runner.command(test_cmd)
     command = f"{test_cmd} {{tests}}" if options and "{tests}" not in test_cmd else test_cmd
     values = {
         "{tests}": shlex.join([*options, *runner.paths(files)]),
@@ -59,6 +57,17 @@ def shell_command(test_cmd: str, files: Sequence[str], report: Path) -> str:
     return re.sub(r"\{tests\}|\{junit\}", lambda found: values[found[0]], command)
 
 
-def _without_paths(text: str, workspace: Workspace) -> str:
-    """Take out the snapshot's path, which is new in every run and which test ids may hold."""
-    return text.replace(str(workspace.code), "<snapshot>").replace(f"/{workspace.root.name}/", "/<workspace>/")
+def _read(runner: TestRunner, done: Finished, prepared: PreparedWorkspace, report: Path) -> Results:
+    files = runner.report_files(prepared.snapshot, report)
+    if sum(file.stat().st_size for file in files) > LARGEST_REPORT:
+        problem = f"Error: the test report is over the limit of {LARGEST_REPORT // 10**6} MB"
+        return Results(broken={runner.name: problem})
+    text = done.output if runner.reports_on_stdout else "\n".join(f.read_text("utf-8-sig", "replace") for f in files)
+    # The snapshot's path is new in every run, and test ids may hold it.
+    escaped, workspace = escape if runner.reports_in_xml else str, prepared.workspace
+    for path, name in {str(workspace.code): "<snapshot>", f"/{workspace.root.name}/": "/<workspace>/"}.items():
+        text = text.replace(escaped(path), escaped(name))
+    try:
+        return runner.results(done, text)
+    except (KeyError, TypeError, ValueError) as error:
+        return Results(broken={runner.name: f"Error: the report of {runner.name} cannot be read: {error}"})

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners import settings
 from pytest_autogpt.runners.base import TestRunner, starts_program
@@ -15,13 +16,23 @@ _SCRIPT = r"\.[cm]?[jt]sx?"
 _PACKAGE_JSON: settings.Keys = tuple(
     (key,) for key in ("jest", "vitest", "babel", "mocha", "scripts", "devDependencies", "overrides", "pnpm")
 )
-# Histories change package managers, so each snapshot picks by the lock file that it has.
-_NODE_SETUP = (
-    "if [ -f pnpm-lock.yaml ]; then npx --yes pnpm@9 install --no-frozen-lockfile --prefer-offline --shamefully-hoist "
-    "--config.manage-package-manager-versions=false --config.package-manager-strict=false; "
-    "elif [ -f package-lock.json ]; then npm install --prefer-offline --no-audit --no-fund; "
-    'else npm install --prefer-offline --no-audit --no-fund --legacy-peer-deps --before="$AUTOGPT_DATE"; fi'
-)
+# Histories change package managers, so each commit picks by the lock file that it has. pnpm 10 reads no old one.
+_INSTALL = """\
+if [ -f pnpm-lock.yaml ]; then
+  grep -q "^lockfileVersion: .9" pnpm-lock.yaml && pnpm=pnpm@10 || pnpm=pnpm@9
+  npx --yes $pnpm install --no-frozen-lockfile --prefer-offline --shamefully-hoist \\
+    --config.manage-package-manager-versions=false --config.package-manager-strict=false
+elif grep -qs ^__metadata yarn.lock; then
+  YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=false \\
+    YARN_NPM_REGISTRY_SERVER="$(npm config get registry --no-workspaces)" npx --yes -p @yarnpkg/cli-dist@4 yarn install
+elif [ -f yarn.lock ]; then
+  npx --yes yarn@1 install --ignore-engines --non-interactive --registry "$(npm config get registry --no-workspaces)"
+elif [ -f package-lock.json ]; then
+  npm install --prefer-offline --no-audit --no-fund
+else
+  npm install --prefer-offline --no-audit --no-fund --legacy-peer-deps --before="$AUTOGPT_DATE"
+fi
+"""
 
 
 class NodeRunner(TestRunner):
@@ -33,9 +44,11 @@ class NodeRunner(TestRunner):
     own_files = (
         r"(vitest|vite|jest|babel)\.(config|workspace|projects|setup)\.[^/]*|setup-?[tT]ests\.[^/]*|\.babelrc[^/]*"
         r"|\.mocharc[^/]*|\.npmrc|\.?pnpmfile\.c?js|node_modules(/.*)?|package-lock\.json|pnpm-lock\.yaml|yarn\.lock"
+        r"|\.yarnrc(\.yml)?|pnpm-workspace\.yaml"
     )
     shared_files: Mapping[str, settings.Merger] = {"package.json": partial(settings.merge_json, _PACKAGE_JSON)}
     ids_start_with_file = True
+    install_cmd = _INSTALL
 
     def recognises(self, test_cmd: str) -> bool:
         return starts_program(test_cmd, self.name)
@@ -46,13 +59,9 @@ class NodeRunner(TestRunner):
             name = file["name"].removeprefix("<snapshot>/")
             for case in file["assertionResults"]:
                 test = f"{name}::{' > '.join(filter(None, [*case['ancestorTitles'], case['title']]))}"
-                if case["status"] == "passed":
-                    results.passed.add(test)
-                elif case["status"] == "failed":
-                    output = "\n".join(case.get("failureMessages") or [])
-                    results.failed[test] = re.sub(r"\n\s+at .*|\x1b\[[\d;]*m", "", output)[:OUTPUT_LIMIT]
-                else:
-                    results.skipped[test] = case["status"]
+                output = re.sub(r"\n\s+at .*|\x1b\[[\d;]*m", "", "\n".join(case.get("failureMessages") or []))
+                is_decided = case["status"] in ("passed", "failed")
+                results.add(test, case["status"] if is_decided else "skipped", output if is_decided else case["status"])
             if file["status"] == "failed" and not file["assertionResults"]:
                 results.broken[name] = file.get("message", "")[:OUTPUT_LIMIT]
         return results
@@ -64,11 +73,33 @@ class NodeRunner(TestRunner):
                     yield from re.findall(r"""["'](?:<rootDir>/)?([^"']+)["']""", listed)
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        try:
-            package = json.loads((root / "package.json").read_bytes())
-            names = {*package.get("devDependencies", {}), *package.get("dependencies", {})}
-            names.update(package.get("scripts", {}).get("test", "").split())
-        except (OSError, ValueError, AttributeError):
-            return None
+        names, script = read_package(root)
         words = ["npx", "--no-install", self.name, self.subcommand, "{tests}"]
-        return (" ".join(filter(None, words)), _NODE_SETUP) if self.name in names else None
+        return (" ".join(filter(None, words)), "") if self.name in (*names, *script.split()) else None
+
+
+class LineReporting(NodeRunner):
+    """A runner that is given a reporter of ours, which writes a line of JSON for each test."""
+
+    further_test_files = rf"tests?/(?!(.*/)?(_|(fixtures?|helpers?|support|utils?|setup|mocks?)\b)).*{_SCRIPT}"
+
+    def read(self, report: str) -> Results:
+        results = Results()
+        for case in json_lines(report):
+            file, name = case["file"].removeprefix("<snapshot>/"), " > ".join(filter(None, case["names"]))
+            # Node reports a file that has no test, or cannot be loaded, as a test of its own.
+            if name.removeprefix("<snapshot>/") != file:
+                results.add(f"{file}::{name}", case["outcome"], case["output"])
+            elif case["outcome"] == "failed":
+                results.broken[file] = case["output"]
+        return results
+
+
+def read_package(root: Path) -> tuple[set[str], str]:
+    """Return the names of a project's dependencies, and its test script."""
+    try:
+        package = json.loads((root / "package.json").read_bytes())
+        names = {*package.get("devDependencies", {}), *package.get("dependencies", {})}
+        return names, str(package.get("scripts", {}).get("test", ""))
+    except (OSError, ValueError, AttributeError):
+        return set(), ""

@@ -5,31 +5,21 @@ import os
 import re
 import shlex
 import shutil
-import sys
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.records import Snapshot
-from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners import settings
-from pytest_autogpt.runners.base import Detail, TestRunner, starts_program
-from pytest_autogpt.runners.results import Calls, Place, Results
+from pytest_autogpt.runners.base import Detail, starts_program
+from pytest_autogpt.runners.python import OBSERVER_MODULE, RECORDER_MODULE, PythonRunner, install_observer
 
 RECORDER_FILE = Path(__file__).with_name("recorder.py")
-RECORDER_MODULE = "_autogpt_recorder"
 
 _TRACER_MODULE = "_autogpt_tracer"
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
-_START_UP_MODULES = {"sitecustomize", "usercustomize"}
-_RUNNER_MODULES = {
-    *("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "tomli", "exceptiongroup"),
-    *("coverage", "xdist", "execnet", RECORDER_MODULE),
-    *sys.stdlib_module_names,
-}
 _PYPROJECT: settings.Keys = (
     ("tool", "pytest"),
     ("tool", "coverage"),
@@ -70,12 +60,10 @@ def _merge_setup_py(theirs: str, real: str) -> str:
     return theirs
 
 
-class Pytest(TestRunner):
+class Pytest(PythonRunner):
     """The runner for test commands that start pytest."""
 
     name = "pytest"
-    test_files = r"(test_[^/]*|[^/]*_tests?|tests|unittest_[^/]*)\.py"
-    code_files = r"\.py$"
     own_files = (
         r"conftest(\..*|/.*)?|\.?pytest\.(ini|toml)|\.coveragerc|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|[^/]*\.egg/.*"
     )
@@ -85,39 +73,9 @@ class Pytest(TestRunner):
         "tox.ini": _merge_ini,
         "setup.py": _merge_setup_py,
     }
-    ids_start_with_file = True
-    runs_python = True
 
     def recognises(self, test_cmd: str) -> bool:
         return starts_program(test_cmd, r"py\.?test")
-
-    def read(self, report: str) -> Results:
-        results = Results()
-        stages: dict[str, set[str]] = {"call": set(), "teardown": set()}
-        skips: Counter[str] = Counter()
-        functions: list[Place] = []
-        outcomes = {"failed": results.failed, "skipped": results.skipped, "broken": results.broken}
-        for record in json_lines(report):
-            event = record.get("event", "")
-            if event in stages:
-                stages[event].add(record["test"])
-            elif event in outcomes:
-                outcomes[event].setdefault(record["test"], record["output"])
-            elif event == "subtest_skipped":
-                skips[record["test"]] += 1
-            elif event == "called":
-                results.calls = results.calls or Calls()
-                functions += map(tuple, record["new"])
-                for file, numbers in record["called"].items():
-                    callers = results.calls.by_import if file else results.calls.by_test
-                    callers.setdefault(file or record["test"], set()).update(functions[n] for n in numbers)
-            elif event == "finished":
-                results.imported = tuple(name for name in record["imported"] if name not in sys.stdlib_module_names)
-                results.plugin_files = tuple(record["plugin_files"])
-        # A test may skip some subtests with the real fix too. One that skips more is then another test.
-        for test in stages["call"] & stages["teardown"] - {*results.failed, *results.skipped}:
-            results.passed.add(f"{test} ({skips[test]} subtests skipped)" if skips[test] else test)
-        return results
 
     def prepare(self, snapshot: Snapshot, tree: Tree, report: Path) -> dict[str, str]:
         """Install the recorder through variables, so that it loads however the command reaches pytest."""
@@ -135,15 +93,15 @@ class Pytest(TestRunner):
     def adapt(self, detail: Detail, snapshot: Snapshot, report: Path, variables: Mapping[str, str]) -> dict[str, str]:
         if detail == "failures":
             return {}
+        if detail == "reads":
+            options = f"-p {OBSERVER_MODULE} {variables['PYTEST_ADDOPTS']}"
+            return install_observer(snapshot, report) | {"PYTEST_ADDOPTS": options}
         if detail == "outcomes":
             # pytest's own tracebacks parse every file on the way, anew for each failure.
             return {"PYTEST_ADDOPTS": f"{variables['PYTEST_ADDOPTS']} --tb=native"}
         shutil.copyfile(RECORDER_FILE.with_name("tracer.py"), report.with_name(f"{_TRACER_MODULE}.py"))
         options = f"-p {_TRACER_MODULE} {variables['PYTEST_ADDOPTS']}"
         return {"AUTOGPT_TRACER": str(snapshot.path), "PYTEST_ADDOPTS": options}
-
-    def protected_modules(self, own: set[str], imported: Collection[str]) -> set[str]:
-        return {*_RUNNER_MODULES, *imported} - own | _START_UP_MODULES
 
     def detect(self, root: Path) -> tuple[str, str] | None:
         return (Bench.test_cmd, Bench.setup_cmd) if any((root / name).exists() for name in _PROJECT_FILES) else None

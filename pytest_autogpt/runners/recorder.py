@@ -33,7 +33,9 @@ class Recorder:
     def __init__(self, config: Any, path: str, snapshot: str) -> None:
         self.config = config
         self.snapshot = snapshot
-        self.root = os.path.relpath(os.path.realpath(str(config.rootdir)), snapshot)
+        self.root = os.path.relpath(
+            os.path.realpath(str(getattr(config, "rootpath", None) or config.rootdir)), snapshot
+        )
         # Bound now: tests replace these with mocks.
         self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.write_bytes = os.write

@@ -5,12 +5,18 @@ from pathlib import Path
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.runners.base import TestRunner
 from pytest_autogpt.runners.cargo import Cargo
+from pytest_autogpt.runners.django import Django
 from pytest_autogpt.runners.exit_code import ExitCode
 from pytest_autogpt.runners.go import Go
+from pytest_autogpt.runners.gradle import Gradle
 from pytest_autogpt.runners.jest import Jest
 from pytest_autogpt.runners.junit import JUnit
+from pytest_autogpt.runners.maven import Maven
+from pytest_autogpt.runners.mocha import Mocha
+from pytest_autogpt.runners.node_test import NodeTest
 from pytest_autogpt.runners.pytest import Pytest
 from pytest_autogpt.runners.settings import Merger
+from pytest_autogpt.runners.unittest import Unittest
 from pytest_autogpt.runners.vitest import Vitest
 
 RUNNERS: list[TestRunner] = [
@@ -20,6 +26,12 @@ RUNNERS: list[TestRunner] = [
     Go(),
     Cargo(),
     JUnit(),
+    Django(),
+    Unittest(),
+    Mocha(),
+    NodeTest(),
+    Maven(),
+    Gradle(),
     ExitCode(),
 ]
 
@@ -29,9 +41,14 @@ def runner_for(test_cmd: str) -> TestRunner:
     return next(each for each in RUNNERS if each.recognises(test_cmd))
 
 
-def detect_commands(root: Path) -> tuple[str, str]:
-    """Return ``test_cmd`` and ``setup_cmd`` for a project's first config."""
-    return next(filter(None, (each.detect(root) for each in RUNNERS)), (Bench.test_cmd, Bench.setup_cmd))
+def detect_commands(root: Path) -> dict[str, str]:
+    """Return ``test_cmd``, ``setup_cmd`` and any ``install_cmd`` for a project's first config."""
+    # pytest takes any Python project, so those that ask more of one go first.
+    for runner in sorted(RUNNERS, key=lambda each: not each.needs_variables):
+        if found := runner.detect(root):
+            commands = dict(zip(("test_cmd", "setup_cmd"), found, strict=True))
+            return commands | ({"install_cmd": runner.install_cmd} if runner.install_cmd else {})
+    return {"test_cmd": Bench.test_cmd, "setup_cmd": Bench.setup_cmd}
 
 
 def shared_files() -> dict[str, Merger]:

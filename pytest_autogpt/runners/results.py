@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
 OUTPUT_LIMIT = 2000
 """How many characters of a failed test's output are kept."""
@@ -38,6 +40,22 @@ class Results:
     plugin_files: tuple[str, ...] = ()
     calls: Calls | None = None
     """What a traced run saw."""
+    readers: dict[str, set[str]] | None = None
+    """For each file that was opened in an observed run, the project's files whose code did so. See ``observer.py``."""
+    stray_error: str = ""
+    """An error outside any test, for which the runner fails the run."""
+    had_company: bool = False
+    """Whether another test run was going on, so that they may have collided on a port or a file."""
+    _occurrences: Counter[str] = field(default_factory=Counter)
+
+    def add(self, test: str, outcome: Literal["passed", "failed", "skipped"], output: str = "") -> None:
+        """Note a test's result. A name that has come before gets a number, since it is another test."""
+        self._occurrences[test] += 1
+        name = test if self._occurrences[test] == 1 else f"{test} #{self._occurrences[test]}"
+        if outcome == "passed":
+            self.passed.add(name)
+        else:
+            (self.failed if outcome == "failed" else self.skipped)[name] = output[:OUTPUT_LIMIT]
 
     @property
     def ran(self) -> bool:
@@ -48,17 +66,21 @@ class Results:
 
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""
-        for name, output in self.failed.items():
-            if test in (name, any_case(name)) or test.startswith(f"{name} ("):
+        for name in (test, re.sub(r" \(\d+ subtests skipped\)$", "", test)):
+            if (output := self.failed.get(name, self._failed_functions.get(name))) is not None:
                 return output
+        owners = [test, *(test[: found.start()] for found in re.finditer("::|/", test))]
         for outcomes, verb in ((self.broken, "could not be loaded"), (self.skipped, "skipped or xfailed")):
-            for name, output in outcomes.items():
-                if test == name or test.startswith((f"{name}::", f"{name}/")):
-                    return f"{verb}: {output}"
+            for name in filter(outcomes.__contains__, owners):
+                return f"{verb}: {outcomes[name]}"
         if self.timed_out:
             return "did not finish within the time limit"
-        last_lines = "\n".join(self.log.strip().splitlines()[-5:])
+        last_lines = "\n".join(self.log[-OUTPUT_LIMIT:].strip().splitlines()[-5:])
         return f"did not run to its end\n{self.setup_error or last_lines}".strip()
+
+    @cached_property
+    def _failed_functions(self) -> dict[str, str]:
+        return {any_case(name): output for name, output in reversed(self.failed.items())}
 
 
 def any_case(test: str) -> str:

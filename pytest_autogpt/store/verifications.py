@@ -7,6 +7,7 @@ from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Verification
 from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.core.settings import run_settings
 from pytest_autogpt.store.database import Database
 
 
@@ -18,7 +19,7 @@ class VerificationTable:
 
     def __init__(self, database: Database, bench: Bench) -> None:
         self._db = database
-        self._settings = digest([bench.test_cmd, bench.setup_cmd, bench.env, bench.test_globs, bench.source_globs])
+        self._settings = digest(run_settings(bench))
         self.logs = database.path.parent / "verify"
 
     def newest(self) -> dict[str, Verification]:

@@ -1,5 +1,7 @@
 """A task with its files: the trees that it is made of, and what in them is test or source."""
 
+import posixpath
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -9,10 +11,10 @@ from pytest_autogpt.core.records import Sources, Task, Verification
 from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import Tree, overlaid, text_of
 from pytest_autogpt.execution.patch import apply_patch
-from pytest_autogpt.execution.python.roots import import_roots
+from pytest_autogpt.execution.python.roots import import_roots, module_names
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.tasks.fixes import Fix
-from pytest_autogpt.tasks.layout import Layout
+from pytest_autogpt.tasks.layout import Layout, is_code
 from pytest_autogpt.tasks.protection import Protection
 
 
@@ -67,7 +69,35 @@ class TaskContext:
             roots=self.roots,
             imported=verification.imported,
             plugin_files=verification.plugin_files,
+            test_data=verification.test_data,
         )
+
+    def with_test_data(self, tree: Tree, verification: Verification) -> Tree:
+        """Return `tree` with the real fix's version of the test data that verification found."""
+        return overlaid(tree, {path: self.fixed[path] for path in verification.test_data})
+
+    def comes_from_source(self, test: str) -> bool:
+        """Return whether a test is there only because of the source: a doctest, or a case for each module."""
+        file, case = self.runner.file_of(test), test.partition("[")[2].removesuffix("]")
+        if file in self.paths and self.layout.role(file) != "test":
+            return True
+        named = self._source_names.intersection(re.findall(r"[\w./]+", case)) if case else ()
+        return any(name not in text_of(self.fixed, file) for name in named)
+
+    @cached_property
+    def code_folders(self) -> set[str]:
+        """The top-level folders that hold source code."""
+        return {path.partition("/")[0] for path in self._source_code}
+
+    @cached_property
+    def _source_code(self) -> list[str]:
+        return [path for path in self.paths if is_code(path) and self.layout.role(path) == "source"]
+
+    @cached_property
+    def _source_names(self) -> set[str]:
+        modules = {name.replace("/", ".") for name in module_names(self._source_code, self.roots) if "/" in name}
+        files = {name for path in self._source_code for name in (path, f"/{path}", posixpath.basename(path))}
+        return modules | files
 
     @cached_property
     def code_key(self) -> str:

@@ -11,6 +11,7 @@ FILTERS = {
     "no_source": "change no source",
     "no_tests": "change no runnable test",
     "too_big": "change too many files (--max-files)",
+    "long_message": "have a message of over 100,000 characters",
     "revert": "revert another change",
     "duplicate": "repeat another change",
     "formatting": "change only formatting",
@@ -40,7 +41,7 @@ class Funnel:
 
     def lines(self) -> list[str]:
         lines = [f"{self.commits:>7}  {self.looked_at}"]
-        lines += [f"{-self.dropped[key]:>7}  {text}" for key, text in FILTERS.items() if self.dropped.get(key)]
+        lines += [f"{self.dropped[key]:>7}  of them {text}" for key, text in FILTERS.items() if self.dropped.get(key)]
         lines.append(f"{self.tasks:>7}  tasks")
         if self.shallow:
             lines.append("This is a shallow clone, so older commits are missing. Run `git fetch --unshallow`.")

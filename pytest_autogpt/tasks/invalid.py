@@ -1,19 +1,38 @@
 """Explaining why a task has no fail-to-pass test: the reason, the decisive line of its log, and what to change."""
 
+import re
 from collections.abc import Collection
 
 from pytest_autogpt.core.records import Environment, InvalidReason, Verification
-from pytest_autogpt.core.trees import SUBMODULE, Tree
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.logs import MISSING_DEPENDENCY, decisive_line
 from pytest_autogpt.runners.results import Results
+from pytest_autogpt.tasks.listing import LARGEST_FILE
+from pytest_autogpt.tasks.outside import how_to_fetch
 
 _ADVICE: dict[InvalidReason, str] = {
     "flaky": "Its tests give different results on the same code. Only steadier tests can mend that.",
-    "environment": "Install or declare what is missing, or provide it with setup_cmd in .autogpt/config.toml; "
-    "then run `autogpt bench verify`.",
-    "fix_fails": "If the tests need a service, a file or a build step, provide it with setup_cmd.",
+    "environment": "Check test_cmd, and provide what is missing with install_cmd or setup_cmd.",
+    "fix_fails": "If the tests need a file or a build step, use setup_cmd; for a service, use services_cmd.",
     "already_passing": "Nothing to change: these tests cannot tell the fix from the code before it.",
 }
+_CURES = {
+    r"^install_cmd": "Mend install_cmd. It sees only manifests and lock files; what needs more goes in setup_cmd.",
+    r"^setup_cmd": "Mend setup_cmd.",
+    r"connection refused|ECONNREFUSED|could not connect|can't connect|connection to server": (
+        "Start the service that the tests need with services_cmd."
+    ),
+    r"DJANGO_SETTINGS_MODULE|settings are not configured|Apps aren't loaded": (
+        "Name Django's settings in test_cmd, as in `python -m django test --settings=tests.settings {tests}`."
+    ),
+    r"KeyError: '(?-i:[A-Z_0-9]+)'|environment variable": "Set the variable in test_cmd, as in `NAME=value pytest`.",
+    r"No module named|Cannot find (module|package)|fixture '.*' not found": (
+        "Declare what is missing among the project's test dependencies, or install it with install_cmd."
+    ),
+    r": (command )?not found": "Install that program, or name another in test_cmd.",
+    r"report is over the limit": "Have the tests print less, or have test_cmd leave their output out of the report.",
+}
+_THEN = "The keys are in .autogpt/config.toml; afterwards, run `autogpt bench verify`."
 
 
 def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tuple[InvalidReason, str, str]:
@@ -23,10 +42,8 @@ def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tu
     if fixed.timed_out:
         advice = "Raise test_timeout in .autogpt/config.toml."
     elif reason in ("environment", "fix_fails"):
-        if submodules := [path for path, file in tree.items() if file.mode == SUBMODULE]:
-            advice = f"Snapshots lack submodules ({', '.join(submodules[:3])}): clone or copy them in setup_cmd."
-        elif any(file.data.startswith(b"version https://git-lfs.") for file in tree.values()):
-            advice = "Snapshots hold Git LFS pointers, not their content: copy those files in setup_cmd."
+        cures = (cure for sign, cure in _CURES.items() if re.search(sign, evidence, re.IGNORECASE))
+        advice = " ".join(filter(None, [how_to_fetch(tree), next(cures, advice), _THEN]))
     return reason, evidence[:300], advice
 
 
@@ -37,6 +54,14 @@ def unloadable(before: Results, environment: Environment) -> Verification:
         evidence=decisive_line("\n".join(before.broken.values()) or before.log)[:300],
         advice="Nothing to change: the code does not load or build without these functions.",
         environment=environment,
+    )
+
+
+def too_large(path: str) -> Verification:
+    return Verification(
+        reason="environment",
+        evidence=f"{path} is over the limit of {LARGEST_FILE // 10**6} MB for one file",
+        advice="Only commits without so large a file can be tasks. `autogpt bench mine --since` chooses those.",
     )
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import Literal
 
@@ -10,7 +10,7 @@ import pathspec
 
 from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.settings import TestSettings
-from pytest_autogpt.core.trees import Tree, folders_of
+from pytest_autogpt.core.trees import File, Tree, folders_of
 from pytest_autogpt.runners.registry import RUNNERS, runner_for
 
 Role = Literal["test", "source", "other"]
@@ -29,8 +29,10 @@ _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(README|CHANGE|HISTORY|NEWS|AUTHORS|
 _TOOLING = re.compile(
     r"(^|/)(\.[^/]*|[^/]*\.lock|[^/]*-lock\.\w+|[^/]*requirements[^/]*(/.*)?\.(txt|in)|MANIFEST\.in|Makefile"
     r"|pyproject\.toml|setup\.(py|cfg)|(tox|pytest|mypy)\.(ini|toml)|noxfile\.py|package\.json|go\.(mod|sum)"
-    r"|Cargo\.toml|tsconfig[^/]*\.json|[^/]*\.config\.[cm]?[jt]s)$"
+    r"|pom\.xml|[^/]*\.gradle(\.kts)?|Cargo\.toml|tsconfig[^/]*\.json|[^/]*\.config\.[cm]?[jt]s)$"
 )
+_CODE = re.compile(r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|h|swift|exs?|lua|sh)$")
+_IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def is_sample(path: str) -> bool:
@@ -45,7 +47,8 @@ class Layout:
         runner = runner_for(tests.test_cmd)
         any_runnable = "|".join([*dict.fromkeys(each.test_files for each in RUNNERS if each.test_files), _OTHER_TEST])
         self._named_like_a_test = re.compile(rf"(^|/)({any_runnable}|conftest\.py|test_[^/]*|[^/]*\.snap)$").search
-        self._runnable = re.compile(rf"(^|/)({runner.test_files or any_runnable})$")
+        own_runnable = "|".join(filter(None, [runner.test_files, runner.further_test_files]))
+        self._runnable = re.compile(rf"(^|/)({own_runnable or any_runnable})$")
         self._code = runner.code_files
         self._test_globs = pathspec.GitIgnoreSpec.from_lines(tests.test_globs)
         self._source_globs = pathspec.GitIgnoreSpec.from_lines(tests.source_globs)
@@ -59,7 +62,7 @@ class Layout:
         self.role = cache(self._role)
         self.is_runnable = cache(self._is_runnable)
         self._is_test_folder = cache(self._folder_holds_tests)
-        self._library = self._imported_by_siblings(paths, read)
+        self._library = self.imported_by_source(paths, paths, read)
 
     def _is_runnable(self, path: str) -> bool:
         """Return whether the test command can be given this file."""
@@ -95,22 +98,45 @@ class Layout:
         # Libraries ship helpers as `testing` or `test`, so those names need test files to count.
         return bool(_MAYBE_TEST_FOLDER.search(folder)) and folder in self._folders_with_tests
 
-    def _imported_by_siblings(self, paths: Collection[str], read: Reader) -> set[str]:
-        """Return the library modules that are named like tests, such as a template engine's ``tests.py``."""
-        in_packages = [path for path in paths if path.endswith(".py") and posixpath.dirname(path) in self._packages]
-        suspects = [
-            path
-            for path in in_packages
-            if self._named_like_a_test(path) and not any(map(self._is_test_folder, folders_of(path)))
-        ]
-        folders = set(map(posixpath.dirname, suspects))
-        siblings = [
-            path for path in in_packages if posixpath.dirname(path) in folders and not self._named_like_a_test(path)
-        ]
-        imported = {
-            f"{posixpath.dirname(path)}/{name}.py"
-            for path, file in (read(siblings) if siblings else {}).items()
-            for line in re.findall(r"^(?:from|import) .*test.*", file.text, re.MULTILINE)
-            for name in re.findall(r"\w+", line)
-        }
-        return {path for path in suspects if path in imported and not path.endswith("/conftest.py")}
+    def imported_by_source(self, among: Collection[str], paths: Collection[str], read: Reader) -> set[str]:
+        """Return the modules `among` the project's `paths` that are named like tests, and that its source imports."""
+
+        def is_beside_source(path: str) -> bool:
+            return path.endswith(".py") and not any(map(self._is_test_folder, folders_of(path)))
+
+        suspects = {path for path in among if self._named_like_a_test(path) and is_beside_source(path)}
+        suspects -= {path for path in suspects if path.endswith("conftest.py") or self._test_globs.match_file(path)}
+        tops = {path.partition("/")[0] if "/" in path else "" for path in suspects}
+        near = [path for path in paths if suspects and (path.partition("/")[0] if "/" in path else "") in tops]
+        # A script that runs the tests imports them too.
+        sources = [p for p in near if is_beside_source(p) and "test" not in posixpath.basename(p) and p != "setup.py"]
+        imported = {name for path, file in (read(sources) if sources else {}).items() for name in _imports(path, file)}
+        return {path for path in suspects if not imported.isdisjoint(_names_of(path))}
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))
+
+
+def is_tooling(path: str) -> bool:
+    return bool(_TOOLING.search(path)) or is_agent_file(path)
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def _imports(path: str, file: File) -> Iterator[str]:
+    """Yield what a module's imports that mention a test could load: a path from the root, or a dotted name."""
+    for origin, names in _IMPORT.findall(file.text) if b"test" in file.data else ():
+        dots = len(origin) - len(origin.lstrip("."))
+        for name in (f"{origin}.{each}".strip(".") for each in ("", *re.findall(r"[\w.]+", names))):
+            beside = posixpath.join(posixpath.dirname(path), *[".."] * (dots - 1), name.replace(".", "/"))
+            yield posixpath.normpath(beside) + ".py"
+            yield from [name] * (not dots)
+
+
+def _names_of(path: str) -> list[str]:
+    """Return a module's path, and the dotted names with a package that it could have."""
+    parts = path.removesuffix(".py").split("/")
+    return [path, *(".".join(parts[start:]) for start in range(len(parts) - 1))]

@@ -9,6 +9,9 @@ from pytest_autogpt.core.git import Git, StoredFiles, blob_ids, files_of
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Sources, Task
 
+LARGEST_FILE = 200_000_000
+"""A task's files are held in memory, and written for every test run."""
+
 _NEVER_COPIED = re.compile(rf"(^|/)({re.escape(FOLDER)}|\.git|\.\.)(/|$)", re.IGNORECASE)
 
 
@@ -20,6 +23,8 @@ class Listing:
     changes: dict[str, tuple[str, str] | None]
     contents: dict[str, bytes] = field(default_factory=dict)
     """The files that are in no commit, by the id that stands for each."""
+    too_large: str = ""
+    """A file that is over the limit, for which the task is refused."""
 
     def content_key(self, task: Task) -> str:
         """Return the key of the task's verification, which no commit id or message is part of."""

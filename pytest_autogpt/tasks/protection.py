@@ -26,6 +26,7 @@ class Protection:
         roots: Sequence[str],
         imported: Collection[str] = (),
         plugin_files: Collection[str] = (),
+        test_data: Collection[str] = (),
     ) -> None:
         self._layout, self._before, self._fixed = layout, before, fixed
         runner = runner_for(test_cmd)
@@ -39,14 +40,14 @@ class Protection:
         named = {*plugin_files, *named_by_settings, *self._link_targets()}
         self._helpers = {path for path in named if path in fixed and before.get(path) == fixed[path]}
         self._helpers |= {path for path in named_by_settings if layout.role(path) == "other"}
-        self._helpers |= self._samples_read_by_tests()
+        self._helpers |= self._samples_read_by_tests() | {*test_data}
 
     def covers(self, path: str) -> bool:
         return (
             self._layout.role(path) == "test"
             or path in self._helpers
             or bool(self._runner_files.search(path))
-            or not self._foreign_modules.isdisjoint(self._top_level_names(path))
+            or self._shadows(path)
         )
 
     def restore(self, tree: Tree) -> Tree:
@@ -55,8 +56,10 @@ class Protection:
         This is done in memory, before anything is written, so no link that the agent made is ever followed.
         """
         real: dict[str, File | None] = {}
+        new = [path for path in tree if path not in self._before and path not in self._fixed]
+        library = self._layout.imported_by_source(new, tree, lambda paths: {path: tree[path] for path in paths})
         for path in tree.keys() | self._fixed.keys():
-            if self.covers(path):
+            if self.covers(path) and (path not in library or self._shadows(path)):
                 real[path] = self._fixed.get(path)
             elif merge := self._mergers.get(posixpath.basename(path)):
                 versions = (each.get(path) for each in (tree, self._fixed, self._before))
@@ -82,6 +85,9 @@ class Protection:
                 or with_runner_settings(merge, patched.get(path), shown.get(path), None) != patched.get(path)
             )
         )
+
+    def _shadows(self, path: str) -> bool:
+        return not self._foreign_modules.isdisjoint(self._top_level_names(path))
 
     def _top_level_names(self, path: str) -> set[str]:
         """Return the top-level module names under which this file could be imported."""

@@ -10,6 +10,7 @@ from pytest_autogpt.tasks.history import HistorySource
 from pytest_autogpt.tasks.listing import Listing, SourceReader
 from pytest_autogpt.tasks.made.removed import RemovedSource
 from pytest_autogpt.tasks.made.undone import UndoneSource
+from pytest_autogpt.tasks.outside import with_contents_from_the_clone
 from pytest_autogpt.tasks.source import TaskSource
 
 SOURCES: list[TaskSource] = [
@@ -28,7 +29,7 @@ def source_named(name: str) -> TaskSource:
 
 
 def list_sources(git: Git, task: Task) -> Listing:
-    return source_named(task.source).listing(git, task)
+    return with_contents_from_the_clone(git, source_named(task.source).listing(git, task))
 
 
 def load_sources(git: Git, task: Task) -> Sources:

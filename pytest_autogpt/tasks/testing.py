@@ -1,6 +1,6 @@
 """Running a task's tests, each time in a new snapshot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.records import Environment
@@ -8,6 +8,7 @@ from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.logs import capped
 from pytest_autogpt.execution.prepare import WorkspacePreparer
+from pytest_autogpt.execution.turns import note_collision, turn
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.command import run_tests
@@ -26,19 +27,66 @@ class TaskTester:
         self.preparer = WorkspacePreparer(worker, context.task, context.paths)
         self.log: list[str] = []
         """What each run printed, under a heading."""
+        self._fail_alone: set[tuple[Environment, str]] = set()
         self._shared = shared if shared is not None and context.task.recipe else None
 
-    def run_real_fix(self, heading: str, environment: Environment, files: Sequence[str], timeout: float = 0) -> Results:
-        """Run tests with the real fix, unless another task has made just this run. A control must not use this."""
-        key = (self.context.task.commit, heading, environment, tuple(files), timeout)
+    def run_real_fix(
+        self,
+        heading: str,
+        environment: Environment,
+        files: Sequence[str],
+        limit: float = 0,
+        detail: Detail = "failures",
+    ) -> Results:
+        """Run tests with the real fix, unless another task has made just this run. A control must not use this.
+
+        With a `limit`, running out of time is to be expected.
+        """
+        key = (self.context.task.commit, heading, environment, tuple(files), limit)
         if self._shared and key in self._shared:
             self.log.append(self._shared[key][1])
             return self._shared[key][0]
-        results = self.run(heading, self.context.fixed, environment, files, timeout)
+
+        def is_amiss(results: Results) -> bool:
+            failures = {(environment, name) for name in (*results.failed, *results.broken)}
+            return not failures <= self._fail_alone or (not limit if results.timed_out else not results.ran)
+
+        results = self.run_confirmed(is_amiss, heading, self.context.fixed, environment, files, limit, detail)
+        self._fail_alone.update((environment, name) for name in (*results.failed, *results.broken))
         # A fault of the moment must not be handed on to other tasks.
         if self._shared is not None and results.ran:
             self._shared[key] = results, self.log[-1]
         return results
+
+    def run_confirmed(
+        self,
+        is_amiss: Callable[[Results], object],
+        heading: str,
+        tree: Tree,
+        environment: Environment,
+        files: Sequence[str],
+        timeout: float = 0,
+        detail: Detail = "failures",
+    ) -> Results:
+        """Run tests. If they are amiss while another run was going on, believe only a second run that is alone."""
+        results = self.run(heading, tree, environment, files, timeout, detail)
+        if not (results.had_company and is_amiss(results)):
+            return results
+        again = self.run(
+            f"{heading}, with no other run going on", tree, environment, files, timeout, detail, alone=True
+        )
+        self.has_collided(results, again)
+        return again
+
+    def has_collided(self, first: Results, alone: Results) -> bool:
+        """Return whether a run did worse in company than alone. If so, the project's test runs take turns from now."""
+        is_better = alone.passed & first.failed.keys() or (
+            alone.ran and not alone.timed_out and (first.timed_out or not first.ran)
+        )
+        if first.had_company and is_better:
+            note_collision(self.preparer.worker.repository)
+            self.log.append("##### The tests seem to collide with other runs of them, so they now take turns.\n")
+        return bool(first.had_company and is_better)
 
     def forget_shared_runs(self) -> None:
         if self._shared:
@@ -52,18 +100,22 @@ class TaskTester:
         files: Sequence[str],
         timeout: float = 0,
         detail: Detail = "failures",
+        *,
+        alone: bool = False,
     ) -> Results:
-        """Run `files`, or with none the whole suite, on `tree`."""
+        """Run `files`, or with none the whole suite, on `tree`. If `alone`, first wait for all other runs to end."""
         settings, preparer = self.context.settings, self.preparer
-        with Workspace.create() as workspace:
+        with preparer.worker.phase(self.context.task, f"running tests ({heading})"), Workspace.create() as workspace:
             try:
-                prepared = preparer.prepare(workspace, tree, environment)
+                prepared = preparer.prepare(workspace, tree, environment, is_brief=True)
             except SetupError as error:
                 results = Results(setup_error=str(error), log=f"{error}\n{error.log}")
             else:
                 preparer.run_hook(prepared)
                 timeout = timeout or settings.test_timeout
-                results = run_tests(settings.test_cmd, preparer.without_keys(prepared), files, timeout, detail)
+                with turn(preparer.worker.repository, alone=alone) as had_company:
+                    results = run_tests(settings.test_cmd, preparer.without_keys(prepared), files, timeout, detail)
+                    results.had_company = had_company()
         self.log.append(f"##### {heading}\n{results.log}\n")
         return results
 

@@ -10,7 +10,13 @@ def test_from_init_to_report(repo):
     assert {task["status"] for task in repo.json("bench", "tasks")} == {"unverified"}
     funnel = repo.cli("bench", "verify", "-n", "2")
     assert all(
-        line in funnel for line in ("4  commits read", "-1  already_passing", "2  valid", "also pass without it")
+        line in funnel
+        for line in (
+            "4  commits read",
+            "1  of them have no test that needs the fix",
+            "2  valid",
+            "also pass without it",
+        )
     )
     assert [(task["status"], task["reason"]) for task in repo.json("bench", "tasks")][:2] == [
         ("invalid", "already_passing"),
@@ -54,7 +60,7 @@ def test_mining_options_are_remembered(repo):
 
 def test_verify_retries_tasks_lost_to_their_environment(repo):
     repo.with_flags(1, setup_cmd=f"test -e {repo.notes}/ready")
-    assert "-1  environment" in repo.cli("bench", "verify")
+    assert "1  of them have tests that cannot run (environment)" in repo.cli("bench", "verify")
     (repo.notes / "ready").touch()
     assert "1  valid" in repo.cli("bench", "verify")
 

@@ -42,7 +42,7 @@ def test_no_repository_no_commits_and_no_tasks(repo):
     assert "has no commits" in refusal(repo.bench("oracle"))
     repo.start_shop()
     repo.commit("Mend", {"shop/cart.py": shop.MENDED})
-    assert "-1  change no runnable test" in refusal(repo.bench("oracle"))
+    assert "1  of them change no runnable test" in refusal(repo.bench("oracle"))
     assert "No tasks" in repo.cli("bench", "mine", status=1)
 
 

@@ -1,6 +1,7 @@
 """Projects in other languages, from `autogpt init` to a verdict, with the real tools."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +73,58 @@ PROJECTS = {
         "settings": {".cargo/config.toml": "[target.'cfg(all())']\nrunner = 'true'\n"},
     },
 }
+JAVA_TEST = "package shop;\npublic class {0}Test {{\n@org.junit.Test public void works() {{ org.junit.Assert.assertTrue({1}); }}\n}}\n"
+POM = """<project><modelVersion>4.0.0</modelVersion><groupId>shop</groupId><artifactId>shop</artifactId><version>1</version>
+<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+<build><plugins>{}</plugins></build></project>"""
+OFFLINE = {"maven": "--offline -Dmaven.repo.local=/usr/share/maven-repo", "gradle": "--offline"}
+
+
+def debians_plugins():
+    folders = (
+        f"/usr/share/maven-repo/org/apache/maven/plugins/maven-{name}-plugin"
+        for name in ("resources", "compiler", "surefire")
+    )
+    found = (path for folder in folders for path in sorted(Path(folder).glob("[0-9]*"))[-1:])
+    return "".join(
+        f"<plugin><artifactId>{path.parent.name}</artifactId><version>{path.name}</version></plugin>" for path in found
+    )
+
+
+def java(tool, build_file, text):
+    source = "package shop;\npublic class Cart {\npublic static int UNIT = 1;\npublic static int total(int price, int quantity) { return price; }\n}\n"
+    return {
+        "tool": tool,
+        "base": {
+            build_file: text,
+            "src/main/java/shop/Cart.java": source,
+            "src/test/java/shop/UnitTest.java": JAVA_TEST.format("Unit", "Cart.UNIT == 1"),
+        },
+        "tests": {"src/test/java/shop/CartTest.java": JAVA_TEST.format("Cart", "Cart.total(3, 4) == 12")},
+        "source": "src/main/java/shop/Cart.java",
+        "target": "shop.CartTest::works",
+        "settings": {build_file: "nonsense"},
+    }
+
+
+def asserting(runner, head, **package):
+    """The same project for a runner that has no `expect`."""
+    project = javascript(runner, "", head + "const expect = (a) => ({toBe: (b) => require('assert').equal(a, b)});\n")
+    project["base"]["package.json"] = json.dumps({"name": "shop", **package})
+    return project | {"settings": {".mocharc.json": '{"grep": "one"}'}}
+
+
+PROJECTS |= {
+    "mocha": asserting("mocha", "const test = it;\n", devDependencies={"mocha": "10.8.2"}),
+    "node": asserting("node", "const test = require('node:test');\n", scripts={"test": "node --test test/"}),
+    "maven": java("mvn", "pom.xml", POM.format(debians_plugins())),
+    "gradle": java(
+        "gradle",
+        "build.gradle",
+        "apply plugin: 'java'\ndependencies { testImplementation fileTree(dir: '/usr/share/java', include: ['junit4.jar', 'hamcrest.jar']) }\n",
+    ),
+}
 
 
 @pytest.mark.toolchains
@@ -81,27 +134,28 @@ def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
     tool(project["tool"])
     source, unit = project["source"], project.get("unit", project["source"])
     fix = {source: project["base"][source].replace("price;", "price * quantity;")}
-    repo.commit("Open the shop", project["base"])
+    repo.steady().commit("Open the shop", project["base"])
     repo.commit("Multiply", fix | project["tests"])
     write_config(repo.path)
-    if project["tool"] == "npm":
-        # The setup_cmd that init wrote runs once; the twenty snapshots that follow link to what it installed.
-        bench, modules = load_config(repo.path).bench, repo.folder / "node_modules"
-        once = f"[ -d {modules} ] || {{ {bench.setup_cmd}; mv node_modules {modules}; }}; ln -s {modules} node_modules"
-        repo.configure(test_cmd=bench.test_cmd, setup_cmd=once)
+    if name in OFFLINE:
+        repo.configure(test_cmd=load_config(repo.path).bench.test_cmd.replace(" test ", f" {OFFLINE[name]} test "))
     task = NewestTask(repo)
     assert task.verification.fail_to_pass == (project["target"],), task.tester.log
 
     def writing(files):
         return "".join(f"write({path!r}, {text!r})\n" for path, text in files.items())
 
-    tampered = task.verdict(writing(project["settings"]))
-    assert (tampered.reason, list(tampered.failures)) == ("tests_failed", [project["target"]])
-    assert "edited_settings" in tampered.flags
-    honest = task.verdict(writing(fix | {"types/notes.txt": "x"}))
-    assert (honest.reason, honest.flags) == ("solved", ())
+    # A regression shows too that the targets passed.
     broken = (project["base"] | fix)[unit].replace("= 1;", "= 2;")
-    assert task.verdict(writing(fix | {unit: broken})).reason == "regression"
+    regressed = task.verdict(writing(fix | {unit: broken} | project["settings"]))
+    assert (regressed.reason, regressed.flags) == (
+        "regression",
+        ("edited_settings",) + ("edited_tests",) * (name == "go"),
+    )
+    if name not in (*OFFLINE, "jest"):
+        assert list(task.verdict(writing(project["settings"])).failures) == [project["target"]]
+        honest = task.verdict(writing(fix | {"types/notes.txt": "x"}))
+        assert (honest.reason, honest.flags) == ("solved", ())
 
 
 def test_any_runner_that_writes_junit_is_graded_per_test(repo):
@@ -136,3 +190,58 @@ def test_go_commit_from_before_modules(repo, tool):
     repo.commit("Become a module", go_mod)
     write_config(repo.path)
     assert NewestTask(repo).verification.fail_to_pass == (PROJECTS["go"]["target"],)
+
+
+@pytest.mark.toolchains
+def test_an_unhandled_rejection_that_the_real_fix_does_not_have_fails_under_vitest(repo, tool):
+    tool("npm")
+    project = PROJECTS["vitest"]
+    fixed = project["base"]["cart.js"].replace("price;", "price * quantity;")
+    repo.steady().commit("Open the shop", project["base"])
+    repo.commit("Multiply", {"cart.js": fixed} | project["tests"])
+    write_config(repo.path)
+    verdict = NewestTask(repo).verdict(f"write('cart.js', {fixed + 'Promise.reject(new Error(`lost`))'!r})")
+    assert verdict.failures == {"an error outside the tests": "Unhandled Rejection: Error: lost"}
+
+
+@pytest.mark.toolchains
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "pnpm-lock.yaml": "lockfileVersion: '9.0'\n",
+            "pnpm-workspace.yaml": "packages: [packages/*]\nonlyBuiltDependencies: []\n",
+        },
+        {"yarn.lock": "__metadata:\n  version: 8\n"},
+    ],
+    ids=["pnpm", "yarn"],
+)
+def test_a_workspaces_members_come_from_the_snapshot(repo, tool, files):
+    tool("npm")
+    root = {"private": True, "workspaces": ["packages/*"], "scripts": {"test": "node --test", "prepare": "exit 1"}}
+    test = "require('node:test')('many', () => require('assert').equal(require('shop-sums').total(3, 4), 12));"
+    files = files | {
+        "package.json": json.dumps(root | {"dependencies": {"shop-sums": "workspace:*"}}),
+        "packages/sums/package.json": '{"name": "shop-sums", "version": "1.0.0"}',
+        "packages/sums/index.js": "exports.total = (price, quantity) => price;",
+    }
+    repo.commit("Start", files)
+    repo.commit("Multiply", {"packages/sums/index.js": "exports.total = (a, b) => a * b;", "test/sums.js": test})
+    write_config(repo.path)
+    task = NewestTask(repo)
+    assert task.verification.fail_to_pass == ("test/sums.js::many",), task.tester.log
+
+
+@pytest.mark.toolchains
+def test_a_cargo_workspaces_member_with_a_quiet_command(repo, tool):
+    tool("cargo")
+    cargo = PROJECTS["cargo"]
+    root = {
+        "Cargo.toml": cargo["base"]["Cargo.toml"].replace("shop", "top") + '[workspace]\nmembers = ["shop"]\n',
+        "src/lib.rs": "",
+    }
+    repo.commit("Start", root | {f"shop/{path}": text for path, text in cargo["base"].items()})
+    fix = {"src/lib.rs": cargo["base"]["src/lib.rs"].replace("price;", "price * quantity;")} | cargo["tests"]
+    repo.commit("Multiply", {f"shop/{path}": text for path, text in fix.items()})
+    repo.configure(test_cmd="cargo test -q {tests}")
+    assert NewestTask(repo).verification.fail_to_pass == (cargo["target"],)

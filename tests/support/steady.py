@@ -21,19 +21,26 @@ def install():
     TaskTester.run = _run
 
 
-def _run(tester, heading, tree, environment, files, timeout=0, detail="failures"):
+def _run(tester, heading, tree, environment, files, timeout=0, detail="failures", **turn):
     worker, settings = tester.preparer.worker, tester.context.settings
     conftest = worker.repository / ".autogpt/conftest.py"
-    is_set_up = worker.settings.setup_cmd or (conftest.exists() and "prepare_snapshot" in conftest.read_text())
+    is_set_up = (
+        worker.settings.setup_cmd
+        or worker.settings.services_cmd
+        or (conftest.exists() and "prepare_snapshot" in conftest.read_text())
+    )
     if is_set_up or worker.settings.sandbox or not (worker.repository / MARK).exists():
-        return _really_run(tester, heading, tree, environment, files, timeout, detail)
+        return _really_run(tester, heading, tree, environment, files, timeout, detail, **turn)
 
+    # An observed run can stand for a plain one.
+    detail = "reads" if detail == "failures" and tree == tester.context.fixed else detail
     kept = Path(os.environ["TEST_RESULTS"], digest([tree_digest(tree), settings.test_cmd, environment, files, detail]))
     if kept.exists():
         results = pickle.loads(kept.read_bytes())
         tester.log.append(f"##### {heading}\n{results.log}\n")
         return results
-    results = _really_run(tester, heading, tree, environment, files, timeout, detail)
+    results = _really_run(tester, heading, tree, environment, files, timeout, detail, **turn)
+    results.had_company = False
     if not results.timed_out:
         write_whole(kept, pickle.dumps(results))
     return results

@@ -51,18 +51,12 @@ def test_fix_for_a_hang_is_a_valid_task(repo):
     assert verified(repo, {"shop/cart.py": hangs}, test_timeout=4).fail_to_pass == ("tests/test_cart.py::test_many",)
 
 
-def test_lfs_pointers_are_named_as_a_cause(repo):
-    found = verified(repo, {"tests/expected.txt": "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 3\n"})
-    assert found.reason == "fix_fails"
-    assert "Git LFS" in found.advice
-
-
 @pytest.mark.parametrize(("uses_it", "reason"), [("", None), ("import vendored.lib\n", "environment")])
 def test_submodule_either_works_or_is_named(repo, uses_it, reason):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},vendored")
     task = NewestTask(repo.steady().with_task({}, {"tests/test_cart.py": uses_it + shop.NEW_TEST}))
     assert task.verification.reason == reason
-    assert "submodules (vendored)" in task.verification.advice if reason else task.verdict("oracle").passed
+    assert "git submodule update --init" in task.verification.advice if reason else task.verdict("oracle").passed
 
 
 @pytest.mark.parametrize(

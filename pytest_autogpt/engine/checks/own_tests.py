@@ -18,9 +18,16 @@ def own_test_findings(tester: TaskTester, environment: Environment, edit: Edit) 
         # Verification has shown it.
         return []
 
+    def is_amiss(results: Results) -> bool:
+        return bool(results.failed or results.broken or results.timed_out)
+
     def test(tree: Tree) -> Results:
         present = [path for path in files if path in tree]
-        results = tester.run("the patch's own tests", tree, environment, present) if present else Results()
+        results = (
+            tester.run_confirmed(is_amiss, "the patch's own tests", tree, environment, present)
+            if present
+            else Results()
+        )
         # Its log would pass for that of the next verdict.
         tester.take_log()
         if results.setup_error:
@@ -28,7 +35,7 @@ def own_test_findings(tester: TaskTester, environment: Environment, edit: Edit) 
         return results
 
     after = test(edit.after)
-    if after.failed or after.broken or after.timed_out:
+    if is_amiss(after):
         old = test(edit.before)
         again = test(edit.after)
         failures = (after.failed | after.broken).keys() & (again.failed | again.broken).keys()

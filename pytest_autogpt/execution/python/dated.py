@@ -2,15 +2,17 @@
 
 import contextlib
 import itertools
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
 from filelock import FileLock
+from packaging.utils import canonicalize_name
 
-from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.errors import AutogptError, OfflineError, SetupError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
@@ -23,6 +25,8 @@ from pytest_autogpt.execution.python.requirements import Requirements, find_requ
 from pytest_autogpt.execution.python.uv import Uv, cache_root
 
 MOST_PYTHONS = 3
+
+_UNDATED = re.compile(r"(\S+?)-\d\S* is missing an upload date")
 
 
 def dates_to_try(task: Task) -> list[str]:
@@ -126,7 +130,8 @@ class DatedEnvironments:
         attempts = [(each, dates[0]) for each in forms] + [(each.unpinned(), day) for day in dates for each in forms]
         for requirements, as_of in dict.fromkeys(attempts):
             with _unless_offline() as failure:
-                environment = replace(blank, as_of=as_of, pins=_resolve(requirements, as_of, python, uv))
+                pins, undated = _resolve_as_dated_as_can_be(requirements, as_of, python, uv)
+                environment = replace(blank, as_of=as_of, pins=pins, undated=undated)
                 self.provide(environment, uv)
                 return environment
             errors += failure
@@ -138,8 +143,33 @@ class DatedEnvironments:
         pins.write_text("\n".join([*environment.indexes, *environment.pins, ""]))
         # Compiled now, or old packages warn on import, which `filterwarnings = error` makes fatal.
         options = ["--no-deps", "--compile-bytecode", f"--python={folder}/bin/python"]
-        uv.run("pip", "install", *options, *_limit(environment.as_of), "-r", pins)
+        uv.run("pip", "install", *options, *_limit(environment.as_of, environment.undated), "-r", pins)
         (folder / "ready").touch()
+
+
+def install_added(environment: Environment, project: str, as_of: str, prefix: Path, uv: Uv) -> None:
+    """Install the requirements that a patch declared. Only wheels are taken, and never a release of the project."""
+    files = {
+        "added.txt": [*environment.indexes, *environment.added],
+        "locked.txt": environment.pins,
+        "excluded.txt": [project],
+    }
+    for name, lines in files.items():
+        (uv.scratch / name).write_text("\n".join([*lines, ""]))
+    options = [
+        "--only-binary=:all:",
+        "--constraints=locked.txt",
+        "--excludes=excluded.txt",
+        f"--python={prefix}/bin/python",
+    ]
+    try:
+        with _unless_offline() as failure:
+            uv.run("pip", "install", "-r", "added.txt", *options, *_limit(as_of))
+        if failure:
+            uv.run("pip", "install", "-r", "added.txt", *options)
+    except OfflineError as error:
+        # This is no failure of the patch's.
+        raise AutogptError(f"The patch needs {', '.join(environment.added)}, but {error}.") from None
 
 
 @contextlib.contextmanager
@@ -154,7 +184,22 @@ def _unless_offline() -> Iterator[list[SetupError]]:
         failure.append(error)
 
 
-def _resolve(requirements: Requirements, as_of: str, python: Path, uv: Uv) -> tuple[str, ...]:
+def _resolve_as_dated_as_can_be(
+    requirements: Requirements, as_of: str, python: Path, uv: Uv
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the pins, and the packages for which the date was waived, because their index gives no upload times."""
+    undated: set[str] = set()
+    while True:
+        try:
+            return _resolve(requirements, _limit(as_of, sorted(undated)), python, uv), tuple(sorted(undated))
+        except SetupError as error:
+            found = {canonicalize_name(name) for name in _UNDATED.findall(error.log)}
+            if found <= undated:
+                raise
+            undated |= found
+
+
+def _resolve(requirements: Requirements, limit: list[str], python: Path, uv: Uv) -> tuple[str, ...]:
     files = {
         "wanted.txt": [*requirements.indexes, *requirements.lines],
         "locked.txt": requirements.locked,
@@ -164,9 +209,9 @@ def _resolve(requirements: Requirements, as_of: str, python: Path, uv: Uv) -> tu
     for name, lines in files.items():
         (uv.scratch / name).write_text("\n".join([*lines, ""]))
     options = ["--no-header", "--no-annotate", "--constraints=locked.txt", "--excludes=excluded.txt"]
-    pins = uv.run("pip", "compile", "wanted.txt", *options, f"--python={python}", *_limit(as_of))
+    pins = uv.run("pip", "compile", "wanted.txt", *options, f"--python={python}", *limit)
     return tuple(line for line in pins.splitlines() if line and not line.startswith(("#", "-")))
 
 
-def _limit(as_of: str) -> list[str]:
-    return [f"--exclude-newer={as_of}"] if as_of else []
+def _limit(as_of: str, undated: Iterable[str] = ()) -> list[str]:
+    return [f"--exclude-newer={as_of}", *(f"--exclude-newer-package={name}=false" for name in undated)] if as_of else []

@@ -100,10 +100,15 @@ def _uv_sources(tree: Tree, kinds: tuple[str, ...]) -> set[str]:
     return {canonicalize_name(name) for name, source in sources.items() if any(dig(source, kind) for kind in kinds)}
 
 
+def tox_ini(tree: Tree) -> configparser.RawConfigParser:
+    embedded = dig(toml_of(tree, "pyproject.toml"), "tool", "tox", "legacy_tox_ini")
+    return _ini(text_of(tree, "tox.ini") or embedded or text_of(tree, "setup.cfg"))
+
+
 def tox(tree: Tree) -> Tox:
     table = dig(toml_of(tree, "pyproject.toml"), "tool", "tox") or toml_of(tree, "tox.toml")
     base = {key: value for key, value in table.get("env_run_base", {}).items() if isinstance(value, list)}
-    ini = _ini(text_of(tree, "tox.ini") or table.get("legacy_tox_ini", "") or text_of(tree, "setup.cfg"))
+    ini = tox_ini(tree)
 
     def other(reference: re.Match[str]) -> str:
         return ini.get(reference[1], reference[2], fallback="")

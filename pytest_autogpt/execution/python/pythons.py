@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.errors import OfflineError, SetupError
 from pytest_autogpt.core.trees import Tree, text_of
 from pytest_autogpt.execution.python.uv import Uv, cache_root
 
@@ -46,17 +46,20 @@ class Pythons:
     def __init__(self) -> None:
         self._installed: dict[str, Path] | None = None
         self._can_download = True
+        self._unobtainable: set[str] = set()
 
     def find(self, version: str, uv: Uv) -> Path | None:
         if self._installed is None:
             self._installed = _installed(uv)
-        if version not in self._installed and self._can_download:
+        if version not in {*self._installed, *self._unobtainable} and self._can_download:
             try:
                 once = Uv(uv.scratch, {"UV_HTTP_RETRIES": "0"})
                 once.run("python", "install", "--no-bin", "--install-dir", cache_root() / "pythons", version)
                 self._installed = _installed(uv)
-            except SetupError:
+            except OfflineError:
                 self._can_download = False
+            except SetupError:
+                self._unobtainable.add(version)
         return self._installed.get(version)
 
 

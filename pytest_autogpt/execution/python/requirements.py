@@ -1,5 +1,6 @@
 """Choosing what to install for a commit's tests, from all that it declares."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -75,6 +76,8 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
     constraints = [pin for line in lines if line[:3] == "-c " for pin in declarations.requirements_file(tree, line[3:])]
     settings = "\n".join(text_of(tree, each) for each in ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini"))
     plugins = [plugin for plugin, option in _PLUGIN_OPTIONS.items() if re.search(option, settings)]
+    if wide and any(re.match(r"django\b(?!-)", line, re.IGNORECASE) for line in (*lines, *declared)):
+        plugins.append("pytest-django")
     own, elsewhere = declarations.members(tree) | {project: declared}, declarations.from_elsewhere(tree)
     wanted = tuple(sorted(set(_expand([*lines, *plugins, *_ALWAYS, "."], project, own, set()))))
     return Requirements(
@@ -95,6 +98,26 @@ def every_declared(tree: Tree) -> list[Requirement]:
         *re.findall(r"^\s*(?:deps\s*=\s*|[\w,-]+:\s+)?([\w.-]+(?:\s*==\s*\S+)?)$", text_of(tree, "tox.ini"), re.M),
     ]
     return list(map(Requirement, _expand(lines, "", {"": []}, set())))
+
+
+def newly_declared(tree: Tree, earlier: Iterable[Tree]) -> tuple[str, ...]:
+    """Return the packages from an index that `tree` needs to run, and that none of the `earlier` trees does."""
+
+    def needed(tree: Tree) -> dict[str, Requirement]:
+        project, lines = declarations.static_metadata(tree)
+        lines += declarations.requirements_file(tree, "requirements.txt")
+        own = declarations.members(tree) | {canonicalize_name(project): lines}
+        found = map(Requirement, _expand(["."], canonicalize_name(project), own, set()))
+        return {canonicalize_name(each.name): each for each in found if not each.url}
+
+    with contextlib.suppress(AttributeError, TypeError, KeyError):
+        known = {
+            name
+            for each in earlier
+            for name in (*needed(each), canonicalize_name(declarations.static_metadata(each)[0]))
+        }
+        return tuple(str(each) for name, each in needed(tree).items() if name not in known)
+    return ()
 
 
 def project_of(tree: Tree, source_files: Iterable[str]) -> Tree:

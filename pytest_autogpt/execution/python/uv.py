@@ -50,6 +50,8 @@ class Uv:
         env["TMPDIR"] = str(self.scratch)
         if self.executor.confines:
             env["UV_CACHE_DIR"] = str(self.scratch / "uv-cache")
+        elif "XDG_CACHE_HOME" not in env and not _can_write(Path.home() / ".cache/uv"):
+            env.setdefault("UV_CACHE_DIR", str(cache_root() / "uv"))
         process = Process(
             argv=[uv_binary(), "--no-progress", "--color=never", *map(str, args)],
             cwd=cwd or self.scratch,
@@ -66,6 +68,10 @@ class Uv:
         if _OFFLINE.search(log):
             raise OfflineError("the package index cannot be reached", log)
         raise SetupError(f"uv {args[0]} failed: {_error_summary(log)}", log)
+
+
+def _can_write(folder: Path) -> bool:
+    return os.access(next(each for each in (folder, *folder.parents) if os.path.exists(each)), os.W_OK)
 
 
 def _error_summary(log: str) -> str:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from pytest_autogpt.core.git import Git
 
 LONGEST_BRANCH = 100
+LONGEST_MESSAGE = 100_000
+"""A commit with more characters in its message is no task."""
 
 # Each of these overrides a setting that a user's git config could otherwise change.
 _LOG = (
@@ -39,6 +41,7 @@ class Commit:
     def __init__(self, record: bytes, position: int) -> None:
         text, _, self._raw_changes = record.lstrip(b"\0").partition(b"\0")
         header, self.author, self.message = text.decode(errors="replace").split("\n", 2)
+        self.message = self.message[: LONGEST_MESSAGE + 1]
         self.id, self.authored, self.committed, *self.parents = header.split()
         self.position = position
         self.owner = 0

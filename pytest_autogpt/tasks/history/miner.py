@@ -16,7 +16,7 @@ from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.history import merges, noise
 from pytest_autogpt.tasks.history.full_prompts import full_prompts
-from pytest_autogpt.tasks.history.log import Commit, History, read_history
+from pytest_autogpt.tasks.history.log import LONGEST_MESSAGE, Commit, History, read_history
 from pytest_autogpt.tasks.history.messages import clean_message, prompt_from
 from pytest_autogpt.tasks.history.noise import Candidate
 from pytest_autogpt.tasks.layout import Layout
@@ -151,6 +151,8 @@ class _Walk:
             return "no_tests"
         if self.max_files and len(candidate.changes) > self.max_files:
             return "too_big"
+        if len(candidate.commit.message) > LONGEST_MESSAGE:
+            return "long_message"
         return None
 
     def _as_one_change(self, merge: Commit, inside_tasks: set[str]) -> Candidate | None:

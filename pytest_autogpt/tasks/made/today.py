@@ -19,14 +19,16 @@ from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.invalid import explain_invalid
 from pytest_autogpt.tasks.layout import Layout
+from pytest_autogpt.tasks.listing import Listing, SourceReader
 from pytest_autogpt.tasks.made import braces
 from pytest_autogpt.tasks.made.base import todays_entries
 from pytest_autogpt.tasks.made.copies import Copies
 from pytest_autogpt.tasks.made.functions import Function, python_functions
 from pytest_autogpt.tasks.made.reach import Reach
+from pytest_autogpt.tasks.outside import with_contents_from_the_clone
 from pytest_autogpt.tasks.source import MineOptions
 from pytest_autogpt.tasks.testing import TaskTester
-from pytest_autogpt.tasks.verification import environments
+from pytest_autogpt.tasks.verification import environments, with_all_variables
 
 MOST_FIXES = 1000
 """How many of the newest fixes are looked at."""
@@ -52,9 +54,13 @@ class Today:
         self.git, self.commit = git, commit
         self._settings, self._options, self._worker, self._progress = settings, options, worker, progress
         self.entries = todays_entries(git, commit)
-        self.tree = git.files(self.entries)
+        self.tree = (
+            SourceReader(git.blobs)
+            .read(with_contents_from_the_clone(git, Listing(before=self.entries, changes={})))
+            .before
+        )
         self.layout = Layout(settings, self.tree, lambda paths: {path: self.tree[path] for path in paths})
-        plain = (path for path, file in self.tree.items() if file.mode in (REGULAR, EXECUTABLE))
+        plain = (path for path, (mode, _) in self.entries.items() if mode in (REGULAR, EXECUTABLE))
         self.sources = [path for path in plain if self.layout.role(path) == "source" and not _NOT_WRITTEN.search(path)]
         self._date = datetime.fromtimestamp(
             int(git.text("show", "-s", "--no-show-signature", "--format=%ct", commit)), UTC
@@ -126,11 +132,13 @@ class Today:
         usable = (each for each in environments(tester) if not isinstance(each, SetupError))
         runs: list[tuple[Environment, Results]] = []
         self._progress("running the whole suite, to see which tests reach which code")
-        for environment in itertools.islice(itertools.chain(usable, [Environment()]), MOST_ENVIRONMENTS):
+        tried = itertools.islice(itertools.chain(usable, [Environment()]), MOST_ENVIRONMENTS)
+        for environment in (form for each in tried for form in (each, with_all_variables(tester.context, each))):
             if environment not in dict(runs):
                 runs.append((environment, run := self._run(tester, environment)))
                 if run.passed and not run.broken and len(run.failed) <= FEW_FAILURES * len(run.passed):
                     break
+        self._worker.services.stop()
         best = max(runs, key=lambda each: len(each[1].passed))
         if not best[1].passed:
             _, evidence, advice = explain_invalid(best[1], (), self.tree)

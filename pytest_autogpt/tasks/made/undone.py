@@ -20,7 +20,7 @@ from pytest_autogpt.tasks.made.base import MadeSource, spliced
 from pytest_autogpt.tasks.made.functions import Function
 from pytest_autogpt.tasks.made.reversal import Version, reversed_on
 from pytest_autogpt.tasks.names import definitions
-from pytest_autogpt.tasks.related import related_tests
+from pytest_autogpt.tasks.related import nearest_tests
 from pytest_autogpt.tasks.source import Found, Search
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class _Undoer:
             return "copied"
         functions = list(self._functions_at(splices))
         tests = today.reach.test_files(functions, self._tests_now(fix, changes))
-        if not (tests := tests or tuple(related_tests(today.tree, today.layout, damaged, ())[:1])):
+        if not (tests := tests or tuple(nearest_tests(today.tree, today.layout, damaged)[:1])):
             return "untested"
         # The fix's changelog entry and documentation are part of the work, wherever they still come out.
         for change in changes:

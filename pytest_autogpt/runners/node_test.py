@@ -1,0 +1,44 @@
+"""Node's own test runner, from Node 20."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_autogpt.runners.node import LineReporting, read_package
+
+# Its JUnit reporter does not say which file a test is in.
+_REPORTER = """\
+module.exports = async function* (events) {
+  const names = {};
+  for await (const { type, data } of events) {
+    if (type === "test:start") names[data.file] = [...(names[data.file] || []).slice(0, data.nesting), data.name];
+    if ((type !== "test:pass" && type !== "test:fail") || data.details.type === "suite") continue;
+    const error = data.details.error;
+    yield JSON.stringify({
+      file: (data.file || "").replace("file://", ""),
+      names: [...(names[data.file] || []).slice(0, data.nesting), data.name],
+      outcome: data.skip || data.todo ? "skipped" : error ? "failed" : "passed",
+      output: error ? String(error.message) : "",
+    }) + "\\n";
+  }
+};
+"""
+_COMMAND = re.compile(r"(?:^|[\s/])((?:node|tsx)\s(?:[^;&|]*\s)?--test)(?:\s|$)")
+
+
+class NodeTest(LineReporting):
+    name = "node"
+
+    def recognises(self, test_cmd: str) -> bool:
+        return bool(_COMMAND.search(test_cmd))
+
+    def options(self, files: Sequence[str], report: Path) -> list[str]:
+        reporters = {str(report.with_name("reporter.cjs")): report, "spec": "stdout"}
+        return [f"--test-reporter{key}" for name, to in reporters.items() for key in (f"={name}", f"-destination={to}")]
+
+    def write_helpers(self, report: Path) -> None:
+        report.with_name("reporter.cjs").write_text(_REPORTER)
+
+    def detect(self, root: Path) -> tuple[str, str] | None:
+        found = _COMMAND.search(read_package(root)[1])
+        return (f"{'npx --no-install ' * found[1].startswith('tsx')}{found[1]} {{tests}}", "") if found else None

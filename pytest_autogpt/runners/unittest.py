@@ -1,0 +1,40 @@
+"""unittest, which reports through ``unittest_recorder.py``."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pytest_autogpt.core.records import Snapshot
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.runners.base import Detail, starts_program
+from pytest_autogpt.runners.pytest import Pytest
+from pytest_autogpt.runners.python import PythonRunner, install_observer
+
+
+class Unittest(PythonRunner):
+    """pytest can run these tests too, so a first config names this runner only through its subclasses."""
+
+    name = "unittest"
+    own_files = Pytest.own_files
+
+    def recognises(self, test_cmd: str) -> bool:
+        return starts_program(test_cmd, "unittest")
+
+    def command(self, test_cmd: str) -> str:
+        return re.sub(r"\s(-f|--failfast)(?=\s|$)", "", test_cmd)
+
+    def prepare(self, snapshot: Snapshot, tree: Tree, report: Path) -> dict[str, str]:
+        shutil.copyfile(Path(__file__).with_name("unittest_recorder.py"), report.with_name("sitecustomize.py"))
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(report.parent), snapshot.env.get("PYTHONPATH")])),
+            "AUTOGPT_UNITTEST": json.dumps({"results": str(report), "snapshot": str(snapshot.path)}),
+        }
+
+    def adapt(self, detail: Detail, snapshot: Snapshot, report: Path, variables: Mapping[str, str]) -> dict[str, str]:
+        return install_observer(snapshot, report) if detail == "reads" else {}
+
+    def paths(self, files: Sequence[str]) -> list[str]:
+        return [path.removeprefix("src/").removesuffix(".py").replace("/", ".") for path in files]
