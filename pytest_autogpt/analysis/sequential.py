@@ -20,6 +20,8 @@ WINDOW = 20
 """Any this many attempts in a row share an error rate of 5%."""
 FIRST_SHARES = (stats.ALPHA / 2, stats.ALPHA / 6)
 """The alpha of a window's first attempts, which is all that many teams make. The others share the rest evenly."""
+REUSING_SHARE = 0.0025
+"""The most alpha for an attempt on a stored baseline. If that was unlucky, it flatters every attempt that reuses it."""
 ACCEPTED_GUARD = 0.1
 """The alpha of the guard on a gain in `accepted`. An accepted trial passes the tests, so it needs less guarding."""
 COST_SHARE = 0.1
@@ -46,13 +48,10 @@ Obstacle = Literal["gain", "guard", "total", "unreported"]
 
 
 def error_share(attempt: int, *, reuses_baseline: bool = False) -> float:
-    """Return the alpha that the attempt with this number may spend.
-
-    A stored baseline that was unlucky flatters every attempt that reuses it, so those get no large share.
-    """
+    """Return the alpha that the attempt with this number may spend."""
     place, rest = (attempt - 1) % WINDOW, stats.ALPHA - sum(FIRST_SHARES)
-    is_large = place < len(FIRST_SHARES) and not reuses_baseline
-    return FIRST_SHARES[place] if is_large else rest / (WINDOW - len(FIRST_SHARES))
+    share = FIRST_SHARES[place] if place < len(FIRST_SHARES) else rest / (WINDOW - len(FIRST_SHARES))
+    return min(share, REUSING_SHARE) if reuses_baseline else share
 
 
 def repeats_for(attempt: int, usual: int) -> int:

@@ -110,3 +110,7 @@ def test_smaller_effects_and_later_attempts_need_more_tasks():
     assert design().tasks_needed(0.1) > design(5).tasks_needed(0.2) > design().tasks_needed(0.2)
     assert design().smallest_gain(design().tasks_needed(0.2)) == 0.2
     assert design(objective="cost").smallest_gain(20) is None
+
+
+def test_an_attempt_on_a_stored_baseline_gets_no_large_share():
+    assert [error_share(attempt, reuses_baseline=True) for attempt in (1, 2, 3)] == [0.0025, 0.0025, error_share(3)]

@@ -148,8 +148,8 @@ def pytest_autogpt_agent(name):
 
     school.add_tasks(repo, range(16, 24))
     assert baseline_trials("1")[0] == 7
-    # An attempt that reuses a baseline has a stricter level, which twelve tasks are just enough for.
-    assert (baseline_trials("1")[0], listed(repo)["hint"]["measurement"]["reused"]) == (5, 7)
+    # An attempt that reuses a baseline has a stricter level, for which it takes eleven tasks.
+    assert (baseline_trials("1")[0], listed(repo)["hint"]["measurement"]["reused"]) == (4, 7)
     bought, output = baseline_trials("2")
     # The first task's second repeat is run before the new version shows.
     assert (bought, "another model or version" in output) == (24 + 1, True)
