@@ -58,7 +58,7 @@ def test_it_can_be_the_learner(repo, server):
         [write("candidates/hint/SKILL.md", school.skill("hint")), DONE],
     )
     repo.cli("learn", "--agent", "noop", "--learner", "builtin", "--learner-model", "small")
-    assert "failed 1 of 1" in results(server.requests[1])[0]
+    assert "failed the tests of 1 of 1" in results(server.requests[1])[0]
     assert "run_tests" not in offered(server.requests[0])
     assert school.states(repo) == {"hint": "candidate"}
 

@@ -139,7 +139,7 @@ def test_faults_name_their_cure(repo):
     with pytest.raises(AutogptError, match=r"no task source 'remove'.*\"removed\""):
         found(repo)
     repo.configure(sources=["removed"])
-    with pytest.raises(AutogptError, match=r"(?s)no test passes.*no_such_module.*setup_cmd"):
+    with pytest.raises(AutogptError, match=r"(?s)no test passes.*no_such_module.*install_cmd"):
         found(repo)
     repo.configure()
     with pytest.raises(AutogptError, match=r'sources = \["history", "undone", "removed"\]'):
