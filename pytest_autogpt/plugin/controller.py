@@ -1,6 +1,7 @@
 """The process that the user started: it mines, plans the run, serves the workers and alone writes results."""
 
 import os
+import re
 import secrets
 import sys
 import threading
@@ -147,6 +148,11 @@ class Controller:
         if getattr(config.option, "dist", None) == "each":
             raise AutogptError(
                 "--dist=each would pay for every trial on every worker. Use --autogpt-repeat for repeats."
+            )
+        if config.pluginmanager.has_plugin("dsession") and re.search("[\udc80-\udcff]", str(git.path)):
+            raise AutogptError(
+                f"This locale cannot spell {git.path}, so xdist cannot send it to its workers. "
+                "Set PYTHONUTF8=1, or use a UTF-8 locale."
             )
         ensure_config(git.path)
         return git

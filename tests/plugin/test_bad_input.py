@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import shop
-from support.repo import SHELL_TESTS
+from support.repo import SHELL_TESTS, Repo
 
 
 def refusal(run):
@@ -70,3 +70,12 @@ def test_shallow_clone_is_named_and_deepening_it_is_noticed(repo):
     assert len(repo.json("bench", "tasks")) == 1
     repo.git("fetch", "--quiet", "--unshallow")
     assert len(repo.json("bench", "tasks")) == 3
+
+
+def test_workers_in_a_locale_that_cannot_spell_the_path(tmp_path, monkeypatch):
+    (tmp_path / "café").mkdir()
+    repo = Repo(tmp_path / "café").with_task()
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    done = repo.run(sys.executable, "-m", "pytest", "--autogpt-agent=noop", "-n", "1")
+    assert (done.returncode, "PYTHONUTF8=1" in done.stderr) == (4, True)
