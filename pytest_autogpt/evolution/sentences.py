@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_autogpt.analysis.comparison import cost_phrase
+from pytest_autogpt.analysis.sequential import ACCEPTED_GUARD
 from pytest_autogpt.core.config import Objective
 from pytest_autogpt.core.text import count, dollars, percent, points
 from pytest_autogpt.evolution.skills import history
@@ -69,7 +70,11 @@ def _sentences(found: history.Measured) -> Iterator[str]:
         + ("." if found.objective == "cost" or found.cost_ratio is None else f", {cost_phrase(found.cost_ratio)}.")
     )
     if found.tests_floor is not None:
-        yield f"Tests passed changed by {points(found.effect)} points, and by {points(found.tests_floor)} at worst."
+        sure = 1 - ACCEPTED_GUARD if found.objective == "accepted" else (1 + found.confidence) / 2
+        yield (
+            f"Tests passed changed by {points(found.effect)} points, "
+            f"and by at least {points(found.tests_floor)} at {round(100 * sure, 2):g}% confidence."
+        )
     if why := _obstacle(found):
         yield why
     agent = " ".join(filter(None, [found.agent, found.model and f"({found.model})"]))
