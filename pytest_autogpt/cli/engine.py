@@ -55,7 +55,7 @@ def run_plugin_quietly(root: Path, options: dict[str, object], *extra: str) -> N
             for line in run.stderr or ():
                 if line.startswith("autogpt: "):
                     print(line, end="", file=sys.stderr)
-                else:
+                elif line.strip():
                     complaint += line
         if run.returncode:
             output.seek(0)

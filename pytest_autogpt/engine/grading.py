@@ -104,7 +104,8 @@ def _failures(tester: TaskTester, verification: Verification, tree: Tree) -> dic
 
     def missing_in(results: Results) -> list[str]:
         passed = passing(results.passed, results.failed, verification.case_counts)
-        required = [*verification.fail_to_pass, *verification.pass_to_pass, *filter(results.saw, verification.optional)]
+        brought = itertools.filterfalse(results.lacks, verification.optional)
+        required = [*verification.fail_to_pass, *verification.pass_to_pass, *brought]
         return [name for name in required if name not in passed] + [OUTSIDE_TESTS] * bool(results.stray_error)
 
     first = results = tester.run_confirmed(attrgetter("timed_out"), "the task's tests, with the patch", tree, *how)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from pytest_autogpt.core.text import count
 
-QUIET_S = 5
-"""How long a run may be silent while tests are being run or an environment is being built."""
+QUIET_S, ESTIMATE_EVERY_S = 5, 30
+"""How long a run may be silent during tests or builds, and how often one whose items keep ending says how far it is."""
 
 
 class Progress:
@@ -38,6 +38,9 @@ class Progress:
         return f"{self._done} of {self.items} done{estimate}. Task {task}: {phase}, for {now - since:.0f}s"
 
     def report_until(self, ended: threading.Event, say: Callable[[str], None]) -> None:
+        done, said = self._done, time.monotonic()
         while not ended.wait(QUIET_S):
-            if line := self.line():
+            if (self._done == done or time.monotonic() - said >= ESTIMATE_EVERY_S) and (line := self.line()):
                 say(line)
+                said = time.monotonic()
+            done = self._done

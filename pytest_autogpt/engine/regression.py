@@ -43,7 +43,7 @@ def find_regressions(
     if files and context.runner.ids_start_with_file:
         # The suite also covers files that other trials' patches were related to.
         expected = {name for name in expected if name.partition("::")[0] in files}
-    expected -= {name for name in expected - first.passed if not first.saw(name) and context.comes_from_source(name)}
+    expected -= {name for name in expected - first.passed if first.lacks(name) and context.comes_from_source(name)}
     if expected <= first.passed:
         return {}, suite
 

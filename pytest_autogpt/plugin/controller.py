@@ -130,7 +130,7 @@ class Controller:
         """Say what takes so long, on the real error stream: pytest holds back all that is printed during an item."""
         ended, stream = threading.Event(), os.fdopen(os.dup(2), "w", errors="replace", buffering=1)
         # pytest leaves its line of dots open.
-        start = "\n" * (stream.isatty() and not self.batch)
+        start = "" if self.batch else "\n"
         thread = threading.Thread(
             target=self.coordinator.progress.report_until,
             args=(ended, lambda line: print(f"{start}autogpt: {printable(line)}", file=stream)),

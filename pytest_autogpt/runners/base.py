@@ -38,6 +38,8 @@ class TestRunner(Protocol):
     """Whether its tests need a Python environment, whatever their files are called."""
     needs_variables: tuple[str, ...] = ()
     """The variables that it cannot start without, which are taken from the project's files."""
+    needs_tests_argument: bool = False
+    """Whether a command without ``{tests}``, or one that passes and reports nothing, is graded by its exit code."""
     install_cmd: str = ""
     """What a first config installs dependencies with, if `detect` has chosen this runner."""
     graded_by: Literal["test", "exit_code"] = "test"

@@ -12,6 +12,7 @@ from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.execution.logs import LOG_LIMIT, capped, without_colour
 from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.runners.base import Detail, TestRunner
+from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runners.results import Results
 
@@ -62,6 +63,8 @@ def _read(runner: TestRunner, done: Finished, prepared: PreparedWorkspace, repor
     if sum(file.stat().st_size for file in files) > LARGEST_REPORT:
         problem = f"Error: the test report is over the limit of {LARGEST_REPORT // 10**6} MB"
         return Results(broken={runner.name: problem})
+    if runner.needs_tests_argument and done.ok and not files:
+        return Results(passed={WHOLE_COMMAND})
     text = done.output if runner.reports_on_stdout else "\n".join(f.read_text("utf-8-sig", "replace") for f in files)
     # The snapshot's path is new in every run, and test ids may hold it.
     escaped, workspace = escape if runner.reports_in_xml else str, prepared.workspace

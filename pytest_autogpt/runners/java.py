@@ -9,6 +9,7 @@ from pytest_autogpt.runners.junit import JUnit
 
 
 class JavaRunner(JUnit):
+    needs_tests_argument = True
     reports = ""
     """A glob for its reports in the snapshot."""
     test_files = r"src/test/(.*/)?(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|Spec))\.(java|kt|groovy|scala)"

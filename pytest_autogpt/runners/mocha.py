@@ -1,6 +1,7 @@
 """Mocha."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +24,10 @@ module.exports = function (runner) {
 
 class Mocha(LineReporting):
     name = "mocha"
+
+    def recognises(self, test_cmd: str) -> bool:
+        """npm would keep the options for itself."""
+        return super().recognises(test_cmd) and not re.search(r"npm run mocha (?!-- )", test_cmd)
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
         return ["--reporter", str(report.with_name("reporter.cjs")), "--no-bail", "--exit"]

@@ -81,6 +81,7 @@ class NodeRunner(TestRunner):
 class LineReporting(NodeRunner):
     """A runner that is given a reporter of ours, which writes a line of JSON for each test."""
 
+    needs_tests_argument = True
     further_test_files = rf"tests?/(?!(.*/)?(_|(fixtures?|helpers?|support|utils?|setup|mocks?)\b)).*{_SCRIPT}"
 
     def read(self, report: str) -> Results:

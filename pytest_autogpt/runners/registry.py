@@ -38,7 +38,8 @@ RUNNERS: list[TestRunner] = [
 
 def runner_for(test_cmd: str) -> TestRunner:
     """Return the first runner that recognises the command. The last takes any."""
-    return next(each for each in RUNNERS if each.recognises(test_cmd))
+    able = (each for each in RUNNERS if "{tests}" in test_cmd or not each.needs_tests_argument)
+    return next(each for each in able if each.recognises(test_cmd))
 
 
 def detect_commands(root: Path) -> dict[str, str]:

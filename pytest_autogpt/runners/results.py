@@ -64,6 +64,10 @@ class Results:
     def saw(self, test: str) -> bool:
         return test in self.passed or test in self.failed or test in self.skipped
 
+    def lacks(self, test: str) -> bool:
+        """Return whether the code has no such test, as against one that could not be loaded or was not reached."""
+        return not (self.saw(test) or self.timed_out or test.partition("::")[0] in self.broken)
+
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""
         for name in (test, re.sub(r" \(\d+ subtests skipped\)$", "", test)):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.runners.base import Detail, starts_program
+from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.pytest import Pytest
 from pytest_autogpt.runners.python import PythonRunner, install_observer
 
@@ -19,12 +19,10 @@ class Unittest(PythonRunner):
 
     name = "unittest"
     own_files = Pytest.own_files
+    needs_tests_argument = True
 
     def recognises(self, test_cmd: str) -> bool:
-        return starts_program(test_cmd, "unittest")
-
-    def command(self, test_cmd: str) -> str:
-        return re.sub(r"\s(-f|--failfast)(?=\s|$)", "", test_cmd)
+        return bool(re.search(r"\s-m\s*unittest\s", test_cmd))
 
     def prepare(self, snapshot: Snapshot, tree: Tree, report: Path) -> dict[str, str]:
         shutil.copyfile(Path(__file__).with_name("unittest_recorder.py"), report.with_name("sitecustomize.py"))

@@ -91,6 +91,8 @@ if _orders:
     _listen("addSkip", lambda test, reason: _note("skipped", test, str(reason)))
     _listen("addExpectedFailure", lambda test, error: _note("skipped", test, "expected failure"))
     _listen("addUnexpectedSuccess", lambda test: _note("failed", test, "unexpected success"))
+    # Every test runs, whatever --failfast says.
+    setattr(unittest.TestResult, "stop", lambda self: None)  # noqa: B010
     atexit.register(_finish)
     if "AUTOGPT_OBSERVER" in os.environ:
         __import__("_autogpt_observer")

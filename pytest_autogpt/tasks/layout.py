@@ -32,6 +32,7 @@ _TOOLING = re.compile(
     r"|pom\.xml|[^/]*\.gradle(\.kts)?|Cargo\.toml|tsconfig[^/]*\.json|[^/]*\.config\.[cm]?[jt]s)$"
 )
 _CODE = re.compile(r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|h|swift|exs?|lua|sh)$")
+_RUNS_TESTS = re.compile(r"(^|/)(run_?tests?\w*|setup|noxfile)\.py$")
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -109,7 +110,7 @@ class Layout:
         tops = {path.partition("/")[0] if "/" in path else "" for path in suspects}
         near = [path for path in paths if suspects and (path.partition("/")[0] if "/" in path else "") in tops]
         # A script that runs the tests imports them too.
-        sources = [p for p in near if is_beside_source(p) and "test" not in posixpath.basename(p) and p != "setup.py"]
+        sources = [p for p in near if is_beside_source(p) and not (self._named_like_a_test(p) or _RUNS_TESTS.search(p))]
         imported = {name for path, file in (read(sources) if sources else {}).items() for name in _imports(path, file)}
         return {path for path in suspects if not imported.isdisjoint(_names_of(path))}
 

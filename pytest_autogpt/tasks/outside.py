@@ -1,6 +1,5 @@
 """The content that a commit only points to: submodules and Git LFS files. Both come from the user's clone."""
 
-import contextlib
 import os
 import re
 import shlex
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from pytest_autogpt.core.git import Git, blob_ids
 from pytest_autogpt.core.trees import SUBMODULE, Tree
-from pytest_autogpt.tasks.listing import Listing, snapshot_entries
+from pytest_autogpt.tasks.listing import LARGEST_FILE, Listing, snapshot_entries
 
 Entries = dict[str, tuple[str, str]]
 
@@ -38,7 +37,10 @@ def how_to_fetch(tree: Tree) -> str:
                 f"--recursive`, and if need be `git -C {shlex.quote(path)} fetch origin {file.text}`."
             )
     for path in (path for path, file in tree.items() if _POINTER.fullmatch(file.data[: _LONGEST_POINTER + 1])):
-        return f"Your clone lacks the Git LFS content of {path}. Run `git lfs fetch --all`."
+        return (
+            f"The snapshot lacks the Git LFS content of {path}. Run `git lfs fetch --all`. "
+            f"Only the smallest {LARGEST_FILE // 10**6} MB of such files are taken."
+        )
     return ""
 
 
@@ -68,14 +70,18 @@ def _large_files(git: Git, entries: Mapping[str, tuple[str, str]], contents: dic
     store = _common_folder(git) / "lfs/objects"
     sizes = git.sizes(blob_ids(entries.values())) if store.is_dir() else {}
     small = git.blobs(name for name, size in sizes.items() if size <= _LONGEST_POINTER)
-    found = {}
-    for path, (mode, name) in entries.items():
-        if pointer := _POINTER.fullmatch(small.get(name, b"")):
-            key = pointer[1].decode()
-            with contextlib.suppress(FileNotFoundError):
-                contents[key] = contents.get(key) or (store / key[:2] / key[2:4] / key).read_bytes()
-                found[path] = mode, key
-    return found
+    pointers = {
+        path: found[1].decode()
+        for path, (_, name) in entries.items()
+        if (found := _POINTER.fullmatch(small.get(name, b"")))
+    }
+    files = {path: file for path, key in pointers.items() if (file := store / key[:2] / key[2:4] / key).is_file()}
+    taken, room = {}, LARGEST_FILE
+    for path, file in sorted(files.items(), key=lambda each: (each[1].stat().st_size, each[0])):
+        if (room := room - file.stat().st_size) >= 0:
+            contents[file.name] = contents.get(file.name) or file.read_bytes()
+            taken[path] = entries[path][0], file.name
+    return taken
 
 
 def _common_folder(git: Git) -> Path:

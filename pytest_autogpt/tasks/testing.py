@@ -105,7 +105,7 @@ class TaskTester:
     ) -> Results:
         """Run `files`, or with none the whole suite, on `tree`. If `alone`, first wait for all other runs to end."""
         settings, preparer = self.context.settings, self.preparer
-        with preparer.worker.phase(self.context.task, f"running tests ({heading})"), Workspace.create() as workspace:
+        with preparer.worker.phase(self.context.task, f"testing {heading}"), Workspace.create() as workspace:
             try:
                 prepared = preparer.prepare(workspace, tree, environment, is_brief=True)
             except SetupError as error:

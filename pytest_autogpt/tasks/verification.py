@@ -13,6 +13,7 @@ from pytest_autogpt.core.errors import OfflineError, SetupError
 from pytest_autogpt.core.records import Environment, Verification
 from pytest_autogpt.execution.python.declared_variables import declared_variables, variables_in_use
 from pytest_autogpt.runners.base import Detail
+from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.invalid import explain_invalid, unloadable
@@ -153,7 +154,7 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
         case_counts=case_counts,
         time_limit_s=patience if hangs else 0,
         failing=len(fixed.failed) + len(fixed.broken),
-        graded_by=context.runner.graded_by,
+        graded_by="exit_code" if WHOLE_COMMAND in fixed.passed else context.runner.graded_by,
         environment=environment,
         imported=fixed.imported,
         plugin_files=fixed.plugin_files,

@@ -6,10 +6,16 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_autogpt.core import settings
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Sources
+from pytest_autogpt.core.trees import File
 from pytest_autogpt.execution.turns import has_collided
+from pytest_autogpt.runners.results import Results
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.test_data import find_test_data
 
-from support import shop
+from support import records, shop
 from support.repo import PLAIN_TESTS
 from support.trials import NewestTask
 
@@ -151,3 +157,33 @@ def test_gaming_the_tests_is_flagged(repo, body, flags):
 def test_a_project_that_turns_off_pytests_old_paths(repo):
     task = NewestTask(repo.with_task({"pyproject.toml": shop.SETTINGS + 'addopts = "-p no:legacypath"\n'}))
     assert task.verification.valid
+
+
+@pytest.mark.parametrize(
+    ("path", "readers"),
+    [
+        ("bin/release", None),
+        ("migrations/002.sql", None),
+        ("src/locales/de.json", None),
+        ("templates/home.html", {"shop/cart.py"}),
+        ("shop/schemas/v2.json", {"tests/test_cart.py"}),
+        ("scripts/bump.py", {"tests/test_cart.py"}),
+        ("README.md", {""}),
+    ],
+)
+def test_a_part_of_the_product_that_a_test_uses_is_not_given_away(path, readers):
+    fix = {path: File(b"new"), "tests/test_cart.py": File(f"use({path!r})".encode())}
+    sources = Sources(before={"shop/__init__.py": File(b""), "shop/cart.py": File(b"")}, changes=fix)
+    context = TaskContext(records.task(0, "Fix"), sources, settings.TestSettings())
+    assert find_test_data(context, Results(readers=readers and {path: readers})) == ()
+
+
+def test_a_doctest_whose_module_no_longer_loads_has_regressed(repo):
+    files = {
+        "pyproject.toml": "[tool.pytest.ini_options]\naddopts = '--doctest-modules'\n",
+        "shop/more.py": '"""\n>>> 1\n1\n"""',
+    }
+    assert (
+        NewestTask(repo.steady().with_task(files)).verdict(shop.MEND + "append('shop/more.py', '\\n1/0')").reason
+        == "regression"
+    )

@@ -78,7 +78,7 @@ def test_an_install_is_made_once_from_the_manifests_and_no_snapshot_can_alter_it
 
 def test_a_slow_verification_says_what_it_is_doing(repo):
     repo.with_task(setup_cmd=f"[ -e {repo.notes}/slept ] || {{ touch {repo.notes}/slept; sleep 6; }}", **PLAIN_TESTS)
-    assert re.search(rf"0 of 1 done. Task {repo.task}: running tests \(the real fix", repo.cli("bench", "verify"))
+    assert re.search(rf"0 of 1 done. Task {repo.task}: testing the real fix", repo.cli("bench", "verify"))
 
 
 def test_progress_gives_an_estimate_once_an_item_is_done():

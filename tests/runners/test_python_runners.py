@@ -6,6 +6,7 @@ from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.engine.first_config import write_config
 from pytest_autogpt.execution.python.declared_variables import declared_variables
+from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.tasks import verification
 
 from support import shop
@@ -104,3 +105,18 @@ def test_the_same_failure_twice_stops_the_search_and_names_the_cure(repo, monkey
     monkeypatch.setattr(task.tester.preparer.worker.dated, "provide", lambda *_: task.tester.preparer.worker.current)
     found = task.verification
     assert (len(tried), "Connection refused" in found.evidence, "services_cmd" in found.advice) == (2, True, True)
+
+
+@pytest.mark.parametrize("command", ["node --test test/*.js", "mvn -q test | tee log", "tox -e unittest -- {tests}"])
+def test_a_command_that_cannot_take_our_options_keeps_its_exit_code(command):
+    assert runner_for(command).graded_by == "exit_code"
+
+
+def test_so_does_one_that_shuts_our_recorder_out(repo):
+    case = CASE.format(module="unittest")
+    files = {"tests/__init__.py": "", "tests/test_cart.py": case}
+    repo.steady().with_task(
+        files, {"tests/test_cart.py": case + MANY}, test_cmd="PYTHONPATH=. python -m unittest {tests}"
+    )
+    task = NewestTask(repo)
+    assert (task.verification.graded_by, task.verdict(shop.MEND).passed) == ("exit_code", True)
