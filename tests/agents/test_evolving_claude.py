@@ -30,7 +30,7 @@ def test_learn_validate_and_promote(repo, anthropic):
     anthropic.play(reply)
     school.build(repo, tasks=14)
     assert "New skill flags" in repo.cli("learn")
-    assert "The agent failed 2 of 2 tasks" in anthropic.seen
+    assert "The agent failed the tests of 2 of 2 tasks" in anthropic.seen
     assert not re.search(r"lesson(0[7-9]|1\d)", anthropic.seen)
 
     assert "The skill was loaded in 100%" in repo.cli("validate", "flags")

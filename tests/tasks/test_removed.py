@@ -4,7 +4,6 @@ from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.engine.first_config import write_config
 from pytest_autogpt.engine.project import Remine, current_tasks
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.made import braces
@@ -166,5 +165,5 @@ def test_go_functions_are_found_by_the_names_that_tests_mention(repo, tool):
     repo.commit(
         "Start", {"go.mod": "module example.invalid/shop\n\ngo 1.18\n", "shop.go": source, "shop_test.go": test}
     )
-    write_config(repo.path, sources="removed")
-    assert runs.bench(repo, "oracle", regression="none").reasons == ["solved"]
+    repo.configure(test_cmd="go test {tests}", sources=["removed"], regression="none")
+    assert repo.bench("oracle").reasons == ["solved"]
