@@ -78,7 +78,7 @@ def test_installed_as_a_tool_it_runs_the_demo_and_uses_the_projects_environment(
     assert "Use tidy: it is proven better than baseline on accepted patches (100% against 20%)" in output
     assert "baseline                 10      10       100%" in output
     assert "Promoted house-rules: wrote AGENTS.md" in output
-    assert "Promoted be-tidy" not in output
+    assert "Promoted keep-it-short" not in output
     assert os.listdir(repo.notes) == []
 
     repo.with_task(before={"shop/__init__.py": "import only_in_the_venv\n"})
