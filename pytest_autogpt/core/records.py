@@ -41,6 +41,8 @@ class Environment:
     """Those of the variables that the project's files give its tests which they turned out to need."""
     added: tuple[str, ...] = ()
     """Requirements that a patch has declared, which are installed for its snapshots alone."""
+    skips_types: bool = False
+    """Whether the runner's slow type check is left out, until a patch has passed the tests without it."""
 
 
 @dataclass(frozen=True)

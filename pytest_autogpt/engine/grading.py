@@ -84,7 +84,7 @@ def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> 
 
 def _test(tester: TaskTester, verification: Verification, tree: Tree) -> tuple[Verdict, RegressionSuite | None]:
     verdict, suite = Verdict(reason="solved"), verification.regression_suite
-    if failures := _failures(tester, verification, tree):
+    if failures := _failures(tester, verification, tree) or _type_failures(tester, verification, tree):
         verdict = replace(verdict, reason="tests_failed")
     elif tester.context.settings.regression != "none":
         failures, suite = find_regressions(tester, verification, tree)
@@ -132,6 +132,31 @@ def _failures(tester: TaskTester, verification: Verification, tree: Tree) -> dic
         )
     outputs = {name: results.stray_error if name == OUTSIDE_TESTS else results.why_not(name) for name in missing}
     return {name: output for name, output in outputs.items() if name not in excused}
+
+
+def _type_failures(tester: TaskTester, verification: Verification, tree: Tree) -> dict[str, str]:
+    """Return what fails once the type check is back on, and does not with the real fix."""
+    context = tester.context
+    if not verification.environment.skips_types or tree == context.fixed:
+        return {}
+    how = replace(verification.environment, skips_types=False), context.task.test_files
+
+    def is_amiss(results: Results) -> bool:
+        return bool(results.failed or results.broken or results.stray_error or results.timed_out or not results.ran)
+
+    results = tester.run_confirmed(is_amiss, "the task's tests and types, with the patch", tree, *how)
+    if not is_amiss(results):
+        return {}
+    control = tester.run("the task's tests and types, with the real fix", context.fixed, *how)
+    if not (results.ran and control.ran) or results.timed_out:
+        raise AutogptError(
+            f"The tests do not run with their type check: {(control if results.ran else results).why_not('')}"
+        )
+    failures = {name: results.why_not(name) for name in sorted(control.passed) if name in results.failed}
+    outside = results.stray_error or next(
+        (error for path, error in results.broken.items() if path not in control.broken), ""
+    )
+    return failures | ({OUTSIDE_TESTS: outside} if outside and not control.stray_error else {})
 
 
 def _require_failing_targets(tester: TaskTester, verification: Verification) -> None:

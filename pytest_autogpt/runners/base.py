@@ -70,6 +70,14 @@ class TestRunner(Protocol):
         """Return the options that make it report each test. No `files` means the whole suite."""
         return []
 
+    def checks_types(self, test_cmd: str, tree: Tree) -> bool:
+        """Return whether a run may also check the types of the whole project, however few tests it has."""
+        return False
+
+    def options_without_types(self, report: Path) -> list[str]:
+        """Return the options that leave that check out, and write the files beside `report` that they name."""
+        return []
+
     def write_helpers(self, report: Path) -> None:
         """Write the files beside `report` that its options name."""
         return

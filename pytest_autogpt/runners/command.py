@@ -22,13 +22,19 @@ LARGEST_REPORT = 200_000_000
 
 
 def run_tests(
-    test_cmd: str, prepared: PreparedWorkspace, files: Sequence[str], timeout: float, detail: Detail = "failures"
+    test_cmd: str,
+    prepared: PreparedWorkspace,
+    files: Sequence[str],
+    timeout: float,
+    detail: Detail = "failures",
+    *,
+    skips_types: bool = False,
 ) -> Results:
     """Run `files`, or with none the whole suite."""
     runner, report = runner_for(test_cmd), prepared.workspace.root / "results" / "report"
     shutil.rmtree(report.parent, ignore_errors=True)
     report.parent.mkdir()
-    command = shell_command(test_cmd, files, report)
+    command = shell_command(test_cmd, files, report, skips_types=skips_types)
     variables = runner.prepare(prepared.snapshot, prepared.tree, report)
     variables |= runner.adapt(detail, prepared.snapshot, report, variables)
     process = replace(
@@ -44,10 +50,10 @@ def run_tests(
     return results
 
 
-def shell_command(test_cmd: str, files: Sequence[str], report: Path) -> str:
+def shell_command(test_cmd: str, files: Sequence[str], report: Path, *, skips_types: bool = False) -> str:
     """Fill in `test_cmd` for `files`. A runner that reports through a file writes to `report`, whose folder exists."""
     runner = runner_for(test_cmd)
-    options = runner.options(files, report)
+    options = runner.options(files, report) + (runner.options_without_types(report) if skips_types else [])
     runner.write_helpers(report)
     test_cmd = runner.command(test_cmd)
     command = f"{test_cmd} {{tests}}" if options and "{tests}" not in test_cmd else test_cmd

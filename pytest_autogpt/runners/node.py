@@ -55,7 +55,11 @@ class NodeRunner(TestRunner):
 
     def read(self, report: str) -> Results:
         results = Results()
-        for file in json.loads(report)["testResults"] if report else []:
+        files = json.loads(report)["testResults"] if report else []
+        # A file that several projects run comes once for each, in any order, and its tests are told apart by number.
+        for file in sorted(
+            files, key=lambda file: sum(case["status"] != "passed" for case in file["assertionResults"])
+        ):
             name = file["name"].removeprefix("<snapshot>/")
             for case in file["assertionResults"]:
                 test = f"{name}::{' > '.join(filter(None, [*case['ancestorTitles'], case['title']]))}"

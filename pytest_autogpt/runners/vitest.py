@@ -4,12 +4,24 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.execution.logs import without_colour
 from pytest_autogpt.runners.node import NodeRunner
 from pytest_autogpt.runners.results import Results
 
-_UNHANDLED = re.compile(r"\u23af (Unhandled Rejection|Uncaught Exception|Unhandled Error) \u23af+\s+(.*)")
+_UNHANDLED = re.compile(r"\u23af (Unhandled Rejection|Uncaught Exception|Unhandled (?:Source )?Error) \u23af+\s+(.*)")
+_CONFIG = re.compile(r"(^|/)vite(st)?\.[\w.]+$")
+# No command-line option reaches the projects of a workspace, but a reporter does.
+_WITHOUT_TYPES = """\
+export default class {
+  onInit(vitest) {
+    for (const { config } of vitest.projects ?? []) {
+      if (config.typecheck && !config.typecheck.only) config.typecheck.enabled = false;
+    }
+  }
+}
+"""
 
 
 class Vitest(NodeRunner):
@@ -18,6 +30,16 @@ class Vitest(NodeRunner):
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
         return ["--reporter=json", "--reporter=default", f"--outputFile={report}"]
+
+    def checks_types(self, test_cmd: str, tree: Tree) -> bool:
+        return "--typecheck" in test_cmd or any(
+            b"typecheck" in tree[path].data for path in filter(_CONFIG.search, tree)
+        )
+
+    def options_without_types(self, report: Path) -> list[str]:
+        reporter = report.with_name("without-types.mjs")
+        reporter.write_text(_WITHOUT_TYPES)
+        return [f"--reporter={reporter}"]
 
     def results(self, done: Finished, report: str) -> Results:
         results = self.read(report)

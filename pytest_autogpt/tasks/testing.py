@@ -114,7 +114,14 @@ class TaskTester:
                 preparer.run_hook(prepared)
                 timeout = timeout or settings.test_timeout
                 with turn(preparer.worker.repository, alone=alone) as had_company:
-                    results = run_tests(settings.test_cmd, preparer.without_keys(prepared), files, timeout, detail)
+                    results = run_tests(
+                        settings.test_cmd,
+                        preparer.without_keys(prepared),
+                        files,
+                        timeout,
+                        detail,
+                        skips_types=environment.skips_types,
+                    )
                     results.had_company = had_company()
         self.log.append(f"##### {heading}\n{results.log}\n")
         return results

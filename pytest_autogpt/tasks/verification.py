@@ -93,13 +93,23 @@ def _needed_variables(context: TaskContext) -> tuple[tuple[str, str], ...]:
 
 def _verify_with_variables(tester: TaskTester, environment: Environment) -> tuple[Verification, bool]:
     """The project's variables are tried second, since CI's may name services that are not here."""
-    first = _verify_in(tester, environment)
+    first = _verify_without_types(tester, environment)
     is_clean = not first[0].failing and first[0].reason not in ("environment", "fix_fails")
     if is_clean or (fuller := with_all_variables(tester.context, environment)) == environment:
         return first
-    second = _verify_in(tester, fuller)
+    second = _verify_without_types(tester, fuller)
     is_more_telling = first[0].reason == second[0].reason == "environment"
     return second if _merit(second[0]) > _merit(first[0]) or is_more_telling else first
+
+
+def _verify_without_types(tester: TaskTester, environment: Environment) -> tuple[Verification, bool]:
+    """A runner's type check can take many times longer than a task's tests, so it runs only if they show no fix."""
+    context = tester.context
+    if context.runner.checks_types(context.settings.test_cmd, context.fixed):
+        quick = _verify_in(tester, replace(environment, skips_types=True))
+        if quick[0].reason not in ("already_passing", "environment"):
+            return quick
+    return _verify_in(tester, replace(environment, skips_types=False))
 
 
 def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verification, bool]:

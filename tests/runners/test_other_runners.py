@@ -205,6 +205,33 @@ def test_an_unhandled_rejection_that_the_real_fix_does_not_have_fails_under_vite
 
 
 @pytest.mark.toolchains
+def test_vitests_type_check_is_left_out_until_it_can_matter(repo, tool):
+    tool("npm")
+    head = "import { test, expect, expectTypeOf } from 'vitest';\nimport { total } from './cart';\n"
+    source = "export const total = (price: number, quantity: number): {} => price{};\n".format
+    options = {"strict": True, "skipLibCheck": True, "module": "esnext", "moduleResolution": "bundler"}
+    base = {
+        "package.json": json.dumps({"type": "module", "devDependencies": {"vitest": "3.2.4", "typescript": "5.5.4"}}),
+        "tsconfig.json": json.dumps({"compilerOptions": options, "include": ["cart*.ts"]}),
+        "vitest.config.js": "export default {test: {typecheck: {enabled: true, include: ['*.test.ts']}}}",
+        "cart.ts": source("unknown", ""),
+    }
+    repo.steady().commit("Open the shop", base)
+    many = head + "test('many', () => { expect(total(3, 4)).toBe(12) });\n"
+    repo.commit("Multiply", {"cart.ts": source("unknown", " * quantity"), "cart.test.ts": many})
+    write_config(repo.path)
+    task = NewestTask(repo)
+    assert task.verification.environment.skips_types
+    assert task.verification.pass_to_pass == ()
+    verdict = task.verdict(f"write('cart.ts', {source('string', ' * quantity')!r})")
+    assert "not assignable to type 'string'" in verdict.failures["an error outside the tests"]
+
+    typed = many + "test('type', () => { expectTypeOf(total(1, 1)).toEqualTypeOf<number>() });\n"
+    repo.commit("Say that a total is a number", {"cart.ts": source("number", " * quantity"), "cart.test.ts": typed})
+    assert NewestTask(repo).verification.fail_to_pass == ("cart.test.ts::cart.test.ts > type",)
+
+
+@pytest.mark.toolchains
 @pytest.mark.parametrize(
     "files",
     [
