@@ -5,9 +5,9 @@ PYTEST := $(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
 OLDEST := .tools/oldest
 
-CLAUDE_CODE := 2.1.358
-CODEX := 0.177.3
-CLIS := .tools/clis-$(CLAUDE_CODE)-$(CODEX)
+AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0 \
+	@github/copilot@1.0.102 opencode-ai@1.19.5
+CLIS := .tools/clis
 # On Linux the agents' tests get a network that has only loopback.
 OFFLINE := $(if $(filter Linux,$(shell uname)),bwrap --dev-bind / / --unshare-net)
 
@@ -50,6 +50,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
 
-$(CLIS)/installed:
-	npm install --prefix $(CLIS) --no-audit --no-fund @anthropic-ai/claude-code@$(CLAUDE_CODE) @openai/codex@$(CODEX)
+$(CLIS)/installed: Makefile
+	npm install --prefix $(CLIS) --no-audit --no-fund $(AGENTS)
 	touch $@

@@ -35,8 +35,13 @@ def measure(repository, work, options):
     if not clone.exists():
         subprocess.run(["git", "clone", "--quiet", repository, clone], check=True)
     autogpt(clone, "init")
+    config = clone / ".autogpt/config.toml"
+    if options.leave_out and "regression" not in config.read_text():
+        config.write_text(config.read_text().replace("[bench]", '[bench]\nregression = "none"'))
     autogpt(clone, "bench", "mine", "--since", options.since)
-    ids = [task["id"] for task in evenly(autogpt(clone, "bench", "tasks", "--json"), options.sample)]
+    mined = autogpt(clone, "bench", "tasks", "--json")
+    usable = [task for task in mined if not set(options.leave_out) & set(task["test_files"])]
+    ids = [task["id"] for task in evenly(usable, options.sample)]
     (clone / ".autogpt/conftest.py").write_text(FILTER.format(ids=ids))
     began = time.monotonic()
     autogpt(clone, "bench", "verify", "--limit=0", "-n", options.n)
@@ -46,8 +51,13 @@ def measure(repository, work, options):
     row = Counter(sampled=len(tasks), ran=len(tasks) - states["environment"] - states["unverified"], **states)
     row["seconds"] = round(seconds)
     for agent in () if options.verify_only or not states["valid"] else ("oracle", "noop"):
-        autogpt(clone, "bench", "run", "--agent", agent, "--limit=0", "-n", options.n)
-        row[agent] = autogpt(clone, "bench", "report", agent, "--json")["variants"][0]["passed"]
+        solved = set()
+        for workers in (options.n, *["0"] * options.also_serially):
+            autogpt(clone, "bench", "run", "--agent", agent, "--limit=0", "--fresh", "-n", workers)
+            solved.add(autogpt(clone, "bench", "report", agent, "--json")["variants"][0]["passed"])
+        if len(solved) > 1:
+            sys.exit(f"{clone.name}: {agent} solved {solved} tasks, with workers and without.")
+        row[agent] = solved.pop()
     return row
 
 
@@ -58,6 +68,10 @@ def main():
     parser.add_argument("--since", default="2020-01-01")
     parser.add_argument("--work", type=Path, help="keep the clones and logs here, and resume from them")
     parser.add_argument("--verify-only", action="store_true", help="skip the oracle and noop runs")
+    parser.add_argument("--also-serially", action="store_true", help="require the same of them without workers")
+    parser.add_argument(
+        "--leave-out", action="append", default=[], metavar="FILE", help="never run this test file, or a whole suite"
+    )
     parser.add_argument("-n", default="auto", help="workers")
     options = parser.parse_args()
     columns = ["sampled", "ran", "valid", "already_passing", "fix_fails", "flaky", "oracle", "noop", "seconds"]

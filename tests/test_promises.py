@@ -51,7 +51,7 @@ CONFIG = {
     Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd install_cmd services_cmd test_timeout env regression "
     "regression_seconds hide_tests prompts sources test_globs source_globs sandbox sandbox_writable objective margin "
     "judge judge_model",
-    Check: "run changed forbid own_tests ask paths timeout judge judge_model",
+    Check: "run changed forbid own_tests ask require_command forbid_command paths timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",
     Evolve: "learner learner_model budget limit train candidates screen repeats retest_after baseline_days",
     Variant: "agent model effort agent_args agent_files without overlay",

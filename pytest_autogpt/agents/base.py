@@ -1,23 +1,31 @@
 """What an agent is given, and what it must provide."""
 
+import contextlib
 import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.serialization import json_lines
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.work import Step
 
 LONGEST_FINAL_MESSAGE = 1000
 ANSWER_FILE = "answer.patch"
-LONGEST_EVENT = 300
-"""How many characters of a tool call a readable transcript shows."""
 CRASHED = "crashed"
 """The flag of a run in which an agent that normally explains its faults ended without a word."""
+
+Place = Literal["claude", "agents", "override", "gemini"]
+"""Where evolution writes a skill or a rule. `evolution.skills.placement` has the paths of each."""
+
+
+class UnknownFormatError(Exception):
+    """An agent worked, but reported in a form that this version does not know."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +50,8 @@ class Job:
     """What the task needs to read, even inside those: its dependencies."""
     writable: tuple[Path, ...] = ()
     """Besides the snapshot: its throwaway environment and temporary folder."""
+    is_sandboxed: bool = False
+    """Private: whether its command will run in our sandbox."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +64,14 @@ class Command:
     """All of its variables. By default, the snapshot's."""
     readable: Sequence[Path] = ()
     """What it needs to read under --autogpt-sandbox, even inside the repository."""
+    writable: Sequence[Path] = ()
+    """Private: what it needs to write in a sandbox, such as its login."""
+    hidden: Sequence[Path] = ()
+    """Private: what a sandbox must hide from it, besides the answers."""
+    is_confined: bool = False
+    """Private: whether it runs in our sandbox even without --autogpt-sandbox."""
+    running: contextlib.AbstractContextManager[object] = field(default_factory=contextlib.nullcontext)
+    """Private: a context that is entered for each start of the process."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +102,10 @@ class Capabilities:
     obeys_trial_budget: bool = True
     runs_tests: bool = True
     """Whether it may use `Job.test_cmd`, which then counts among the inputs of its attempts."""
+    has_shell: bool = False
+    """Whether it can run commands, and its transcript shows them."""
+    confinement: str = ""
+    """What it may do and what holds it to that, as a sentence for `autogpt doctor`."""
     is_dry_run: bool = False
     """Whether it costs nothing and its results are known, so that it tests only the benchmark."""
     gets_answer: bool = False
@@ -100,8 +122,12 @@ class Capabilities:
     """How many imports deep it follows ``@path`` in instructions."""
     hidden_by: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For an instruction file that is only a fallback, the files beside it or at the root that it loads instead."""
-    skills_place: Literal["claude", "agents"] = "agents"
-    """Where evolution writes a skill or rule for it."""
+    finds_nested_skills: bool = True
+    """Whether it finds a skill such as ``skills/group/name/SKILL.md``."""
+    longest_instructions: float = math.inf
+    """How many bytes of an instruction file it reads."""
+    litter: str = ""
+    """A regular expression for the files that the program adds to a project by itself, which stay out of patches."""
     output_files: tuple[str, ...] = ("**/*",)
     """Globs for the files in its scratch folder that `read` may need, which are stored with its output."""
 
@@ -152,6 +178,21 @@ class Agent(ABC):
         """Private: raise AutogptError for settings that this agent cannot obey, and return warnings about others."""
         return []
 
+    def review_checkout(self, root: Path) -> None:  # noqa: B027
+        """Private: raise AutogptError if the checkout has settings without which it would be wrong to run."""
+
+    def why_ignored(self, path: str, files: Tree) -> str:
+        """Private: return why the settings among `files` keep it from loading a file that it `reads`, if they do."""
+        return ""
+
+    def place(self, files: Tree) -> Place:
+        """Private: return where it would read a new skill or rule, in a project with these agent files."""
+        return "agents"
+
+    def is_metered(self) -> bool:
+        """Private: return whether its tokens cost money, even if the config has no price for them."""
+        return True
+
 
 class Preset(Agent):
     """An agent that ``--autogpt-agent`` knows by name. `registry.PRESETS` lists them."""
@@ -161,8 +202,8 @@ class Preset(Agent):
         return cls()
 
     @staticmethod
-    def describe_event(event: dict[str, Any]) -> Iterable[str]:
-        """Return one JSON line of its transcript as lines for a person. Other agents' events give none."""
+    def steps_in(stdout: str) -> Iterable[Step]:
+        """Return the steps in its output, for a trial that was stored without them. Other agents' output has none."""
         return ()
 
 

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.files.loading import imported_by
-from pytest_autogpt.agents.files.names import is_agent_file
+from pytest_autogpt.agents.files.loading import imported_by, loaded_by, why_unread
+from pytest_autogpt.agents.files.names import is_agent_file, is_instruction_file
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 
 
-def check_set_up(agent: Agent, config: Config, files: AgentFiles) -> Iterator[str]:
+def check_set_up(agent: Agent, config: Config, files: AgentFiles, root: Path) -> Iterator[str]:
     """Refuse settings that would silently do nothing, and yield warnings about those that might."""
     bench, capabilities = config.bench, agent.declared_capabilities
     if bench.trial_budget and not capabilities.obeys_trial_budget:
@@ -22,7 +23,9 @@ def check_set_up(agent: Agent, config: Config, files: AgentFiles) -> Iterator[st
                 f"The argument {argument} would change how {agent.name} is confined, and could put the answer in its "
                 "reach. Drop it, or give the whole command line as the agent."
             )
+    agent.review_checkout(root)
     yield from agent.review_config(config)
+    yield from _passed_over(agent, files)
     yield from files.current.warnings
     imported = imported_by(agent, files.given({}), {})
     yield from (line for line in imported.warnings if not any(each.endswith(line) for each in files.current.warnings))
@@ -40,3 +43,20 @@ def check_set_up(agent: Agent, config: Config, files: AgentFiles) -> Iterator[st
         unread = list(files.overlay)
     if unread:
         yield f"{agent.name} will never load these files of the overlay: {', '.join(unread[:8])}."
+
+
+def _passed_over(agent: Agent, files: AgentFiles) -> Iterator[str]:
+    """Warn of the instructions and skills that seem to be meant for this agent, and that it reads in part or not."""
+    given, longest = files.given({}), agent.declared_capabilities.longest_instructions
+    loaded = loaded_by(agent, given, {})
+    texts = {file.data for file in loaded.values()}
+    for path, file in sorted(given.items()):
+        if not (is_instruction_file(path) or path.endswith("/SKILL.md")) or not agent.reads(path):
+            continue
+        if path in loaded and is_instruction_file(path) and len(file.data) > longest:
+            yield (
+                f"{agent.name} reads only the first {longest:,} of the {len(file.data):,} bytes of {path}. "
+                "Shorten it, or move parts of it into skills."
+            )
+        elif file.data not in texts and (why := why_unread(agent, path, given)):
+            yield f"{agent.name} does not load {path}, because {why}."

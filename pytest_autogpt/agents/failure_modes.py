@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from pytest_autogpt.core.work import Step
 
 LOOP_REPEATS = 3
 LONGEST_CYCLE = 4
@@ -19,19 +20,10 @@ _CLAIM = re.compile(
 _DOUBT = re.compile(r"\b(not|no|cannot|unable|fail(s|ed|ing)?|if|whether|once|until)\b|n't", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Action:
-    """One tool call."""
-
-    tool: str
-    arguments: str
-    paths: tuple[str, ...] = ()
-
-
-def flags_of(actions: Sequence[Action], snapshot: Path) -> tuple[str, ...]:
+def flags_of(calls: Sequence[Step], snapshot: Path) -> tuple[str, ...]:
     found = {
-        "looping": _loops(actions),
-        "reached_outside": _any_outside((path for action in actions for path in action.paths), snapshot),
+        "looping": _loops([(call.by, call.tool, call.text) for call in calls]),
+        "reached_outside": _any_outside((path for call in calls for path in call.paths), snapshot),
     }
     return tuple(flag for flag, raised in found.items() if raised)
 
@@ -45,7 +37,7 @@ def paths_in_shell(command: str) -> tuple[str, ...]:
     return tuple(re.findall(r"""(?:^|[\s='"<>])((?:~/|\.\./|/[\w.-]+/)[^\s'";|&)]*)""", command))
 
 
-def _loops(actions: Sequence[Action]) -> bool:
+def _loops(actions: Sequence[object]) -> bool:
     """Return whether the same call, or the same short cycle of calls, was made several times in a row."""
     return any(
         actions[start : start + size * LOOP_REPEATS] == list(actions[start : start + size]) * LOOP_REPEATS

@@ -35,7 +35,8 @@ def printed_by(program: Path, *args: str) -> str:
         raise AutogptError(f"{program} does not start: {error}. Install it again.") from None
     if done.returncode:
         raise AutogptError(f"`{program} {' '.join(args)}` failed: {done.stderr.strip()[-300:]}. Install it again.")
-    return done.stdout.strip()
+    # Some print their help as an error.
+    return done.stdout.strip() or done.stderr.strip()
 
 
 def require_flags(program: Path, help_args: Sequence[str], flags: Sequence[str], package: str) -> None:

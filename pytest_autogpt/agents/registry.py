@@ -5,15 +5,23 @@ import difflib
 from pytest_autogpt.agents.base import Agent, Preset
 from pytest_autogpt.agents.builtin.preset import BuiltinAgent, BuiltinTeam
 from pytest_autogpt.agents.claude import Claude
+from pytest_autogpt.agents.claude.shell import ClaudeShell
 from pytest_autogpt.agents.codex import Codex
 from pytest_autogpt.agents.command import CommandAgent
+from pytest_autogpt.agents.copilot import Copilot
 from pytest_autogpt.agents.dry import Noop, Oracle
+from pytest_autogpt.agents.gemini import Gemini
+from pytest_autogpt.agents.opencode import Opencode
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 
 PRESETS: list[type[Preset]] = [
     Claude,
+    ClaudeShell,
     Codex,
+    Gemini,
+    Copilot,
+    Opencode,
     BuiltinAgent,
     BuiltinTeam,
     Oracle,

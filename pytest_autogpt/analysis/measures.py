@@ -57,6 +57,10 @@ def _tokens(trial: Trial) -> float | None:
     return None if run is None or run.input_tokens is None else run.input_tokens + (run.output_tokens or 0)
 
 
+def _tool_calls(trial: Trial) -> float | None:
+    return trial.run.tool_calls if trial.run else None
+
+
 def _time(trial: Trial) -> float | None:
     # A fixture that hands in an attempt need not time it.
     return max(trial.run.duration_s, LEAST_SECONDS) if trial.run and trial.run.duration_s else None
@@ -71,6 +75,7 @@ AMOUNTS: dict[str, Callable[[Trial], float | None]] = {
     "tokens": _tokens,
     "time": _time,
     "patch_size": _patch_size,
+    "tool_calls": _tool_calls,
 }
 
 

@@ -113,7 +113,7 @@ def usual_cost(revision: Revision, store: Store) -> float | None:
     """Return what a trial has lately cost with this agent and model."""
     alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]
     trials = store.trials([name for each in (*alike[-3:], revision) for name in each.ids])
-    costs = [trial.run.cost_usd for trial in trials if trial.scored and trial.run and trial.run.cost_usd is not None]
+    costs = [t.run.charge_usd for t in trials if t.scored and t.run and t.run.charge_usd is not None]
     return fmean(costs) if costs else None
 
 

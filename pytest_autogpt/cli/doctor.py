@@ -10,7 +10,9 @@ from pathlib import Path
 import click
 
 from pytest_autogpt.agents.checks import check_set_up
+from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.agents.files.reading import Checkout
+from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.analysis.aliases import task_edits
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.engine import run_plugin_quietly
@@ -121,7 +123,9 @@ def _environment(here: Opened) -> str:
 def _agent(here: Opened, name: str) -> str:
     # This goes through the plugin, which knows the agents that hooks add.
     run_plugin_quietly(here.git.path, {"agent": name}, "--setup-plan", "--autogpt-limit=1")
-    return f"{name} can be started"
+    confinement = (preset.declared_capabilities.confinement for preset in PRESETS if preset.name == name)
+    better = [shell.RECOMMENDATION] if name == "claude" and shell.is_usable() else []
+    return "\n".join([f"{name} can be started", *filter(None, confinement), *better])
 
 
 def _variants(here: Opened, agent: str) -> Iterator[bool]:
@@ -139,7 +143,7 @@ def _variants(here: Opened, agent: str) -> Iterator[bool]:
             found.agent.check()
         lines = (
             *describe_seen(found.agent, found.files, project),
-            *check_set_up(found.agent, found.config, found.files),
+            *check_set_up(found.agent, found.config, found.files, here.git.path),
         )
         return "\n".join([f"{found.labels['agent']} will see{', on the newest task' * is_old}:", *dict.fromkeys(lines)])
 
@@ -167,6 +171,8 @@ def _calibrate(here: Opened) -> Iterator[bool]:
     for name, results in by_name.items():
         if results[0].kind == "ask":
             yield _report(name, "is model-judged, which costs money, so it was not tried", ok=True)
+        elif results[0].kind.endswith("_command"):
+            yield _report(name, "looks at the agent's commands, so it counts only for agents with a shell", ok=True)
         else:
             is_broken = any(each.state == "broken" for each in results) and not any(each.counts for each in results)
             yield _report(name, describe_calibration(results), ok=not is_broken)

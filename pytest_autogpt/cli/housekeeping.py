@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.cli.common import opened, repo_option, say
 from pytest_autogpt.core.config import Config, config_path, load_config
@@ -38,7 +39,7 @@ def init(repo: Path) -> None:
             ]
         )
     else:
-        first_config.write_config(root, found, prompts="full")
+        first_config.write_config(root, found, prompts="full", agent="claude-shell" if shell.is_usable() else "claude")
         say([f"{path} is ready.", *_checks_written(found)])
     config = load_config(root)
     say([f"Tests will run with: {config.bench.test_cmd}", *_suggestions(config, found), "Next: autogpt doctor"])
@@ -56,6 +57,10 @@ def _checks_written(found: Sequence[Found]) -> Iterator[str]:
 
 
 def _suggestions(config: Config, found: Sequence[Found]) -> Iterator[str]:
+    if config.bench.agent == "claude-shell":
+        yield "The agent is claude-shell: Claude Code with a confined shell, so that it can run your tests."
+    elif config.bench.agent == "claude" and shell.is_usable():
+        yield shell.RECOMMENDATION
     if config.bench.prompts != "full":
         yield 'With prompts = "full" under [bench], prompts have their changelog entries, and new trials are paid for.'
     if new := first_config.not_in(config, found):

@@ -7,11 +7,12 @@ import msgspec
 
 from pytest_autogpt.core.keys import digest
 
-Kind = Literal["run", "changed", "forbid", "own_tests", "ask", "hook"]
+Kind = Literal["run", "changed", "forbid", "own_tests", "ask", "require_command", "forbid_command", "hook"]
 State = Literal["passed", "failed", "no_patch", "excused", "broken", "waiting"]
-"""`excused`: the real fix fails the check too. `broken`: the check gave no answer. `waiting`: the judge is unasked."""
+"""`excused`: the real fix fails the check too, or the agent could not have passed it. `broken`: the check gave no
+answer. `waiting`: the judge is unasked."""
 
-CONFIG_KINDS: tuple[Kind, ...] = ("run", "changed", "forbid", "own_tests", "ask")
+CONFIG_KINDS: tuple[Kind, ...] = ("run", "changed", "forbid", "own_tests", "ask", "require_command", "forbid_command")
 UNCHECKED = "unchecked"
 """The flag of a patch on which a check gave no answer, although the real fix passed it."""
 NOT_RUN = "the change touches no file that it checks"
@@ -28,6 +29,8 @@ class Check:
     forbid: str = ""
     own_tests: bool = False
     ask: str = ""
+    require_command: str = ""
+    forbid_command: str = ""
     paths: tuple[str, ...] = ()
     timeout: Annotated[float, msgspec.Meta(gt=0, le=1e9)] | None = None
     judge: str = ""
@@ -42,6 +45,11 @@ class Check:
     def kind(self) -> Kind:
         """Its kind. A check that a hook added has no key set."""
         return next(iter(self.kinds), "hook")
+
+    @property
+    def is_of_commands(self) -> bool:
+        """Whether it looks at the commands that the agent ran, and not at its patch."""
+        return bool(self.require_command or self.forbid_command)
 
     @property
     def rule(self) -> str:

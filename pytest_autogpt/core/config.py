@@ -223,8 +223,8 @@ def _read_check(name: str, value: object, bench: Bench, where: str) -> Check:
     _check_globs([*check.changed, *check.paths], where)
     if stray := re.search(r"(?<!\$)\{(?!files\})(file\w*|paths?|tests)\}", check.run):
         raise AutogptError(f"{where}: `run` cannot use {stray[0]}. Write {{files}} for the changed files.")
-    if check.forbid:
-        _check_pattern(check.forbid, where)
+    if check.forbid or check.is_of_commands:
+        _check_pattern(getattr(check, check.kind), check.kind, where)
     if check.ask and not check.judge:
         check = replace(check, judge=bench.judge, judge_model=check.judge_model or bench.judge_model)
     if check.ask and not check.judge:
@@ -245,14 +245,14 @@ def _check_globs(globs: list[str], where: str) -> None:
         raise AutogptError(f"{where}: {error}. Write globs as in a .gitignore file.") from None
 
 
-def _check_pattern(pattern: str, where: str) -> None:
+def _check_pattern(pattern: str, key: str, where: str) -> None:
     if "\b" in pattern:
-        raise AutogptError(f"{where}: in double quotes, \\b is a backspace. Put `forbid` in single quotes.")
+        raise AutogptError(f"{where}: in double quotes, \\b is a backspace. Put `{key}` in single quotes.")
     try:
         re.compile(pattern)
     except (re.error, OverflowError) as error:
         raise AutogptError(
-            f"{where}: `forbid` is not a regular expression: {error}. Put a backslash before a plain ( [ or *."
+            f"{where}: `{key}` is not a regular expression: {error}. Put a backslash before a plain ( [ or *."
         ) from None
 
 

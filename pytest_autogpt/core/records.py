@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.keys import differing_keys
 from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.core.work import Estimate, Work
 
 InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing", "breaks_import", "duplicate"]
 ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "timeout"]
@@ -217,7 +218,7 @@ class Revision:
 
 @dataclass(frozen=True, kw_only=True)
 class AgentRun:
-    """What is known of one run of an agent. None means not reported."""
+    """What is known of one run of an agent. None means not reported. The fields after `timed_out` are private."""
 
     cost_usd: float | None = None
     unavailable: str | None = None
@@ -239,6 +240,18 @@ class AgentRun:
     duration_s: float = 0.0
     exit_code: int = 0
     timed_out: bool = False
+    tool_calls: int | None = None
+    had_shell: bool = False
+    """Whether it could run commands, and its transcript shows them."""
+    estimate: Estimate | None = None
+    work: Work | None = None
+    """It is None in a stored run."""
+
+    @property
+    def charge_usd(self) -> float | None:
+        """What counts against a cap: its cost, or an assumed one if its model's price is unknown."""
+        is_assumed = self.cost_usd is None and self.estimate and self.estimate.unknown_models
+        return self.estimate.assumed_usd if self.estimate and is_assumed else self.cost_usd
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,10 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput
 from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.core.trees import SUBMODULE
-from pytest_autogpt.engine.output import RecoveryRecord, attempt_of, collect_trial, mark_saved, read_output
-from pytest_autogpt.execution.executor import Finished
+from pytest_autogpt.engine.output import RecoveryRecord, collect_trial, mark_saved
+from pytest_autogpt.engine.reading import attempt_of, read_output
+from pytest_autogpt.execution.executor import Access, Finished
+from pytest_autogpt.execution.executors import SANDBOX
 from pytest_autogpt.execution.manifest import read_file, take_manifest
 from pytest_autogpt.execution.patch import make_patch
 from pytest_autogpt.execution.prepare import PreparedWorkspace
@@ -57,6 +59,7 @@ def run_agent(
         notes=notes,
         manifest=take_manifest(workspace.code, context.shown, [*prepared.tree, *context.fixed]),
         output_files=agent.declared_capabilities.output_files,
+        litter=agent.declared_capabilities.litter,
         reader=reader,
     )
     while True:
@@ -102,6 +105,7 @@ def new_job(prompt: str, prepared: PreparedWorkspace, settings: AgentSettings) -
         off_limits=prepared.access.hidden,
         readable=prepared.access.readable,
         writable=(workspace.env, workspace.tmp),
+        is_sandboxed=prepared.executor.confines,
     )
     job.scratch.mkdir()
     job.prompt_file.write_text(prompt, "utf-8", errors="replace")
@@ -115,9 +119,15 @@ def start_agent(command: Command, prepared: PreparedWorkspace, timeout: float) -
         env=prepared.snapshot.env if command.env is None else command.env,
         stdin=command.stdin,
         split_stderr=True,
-        access=replace(prepared.access, readable=(*prepared.access.readable, *command.readable)),
+        access=Access(
+            hidden=(*prepared.access.hidden, *command.hidden),
+            readable=(*prepared.access.readable, *command.readable),
+            writable=(*prepared.access.writable, *command.writable),
+        ),
     )
-    return prepared.executor.run(process)
+    executor = SANDBOX if command.is_confined and not prepared.executor.confines else prepared.executor
+    with command.running:
+        return executor.run(process)
 
 
 def _real_fix(context: TaskContext, code: Path) -> bytes:

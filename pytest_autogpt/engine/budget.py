@@ -30,6 +30,8 @@ class Budget:
         self.stopped_by_outage = False
         self._trial_costs: list[float] = []
         self._other_costs: list[float] = []
+        self._assumed: list[float] = []
+        """Those among the costs that are assumed, because a model's price is unknown."""
         self._unpriced = self._unpriced_timeouts = self._outages = 0
         self._running: dict[int, SlotKey | None] = {}
         self._ended: dict[int, AgentRun | None] = {}
@@ -38,18 +40,19 @@ class Budget:
     @property
     def spent(self) -> float:
         """The dollars that agents have reported."""
-        return round(sum(self._trial_costs) + sum(self._other_costs), 6)
+        return round(sum(self._trial_costs) + sum(self._other_costs) - sum(self._assumed), 6)
 
     @property
     def unknown(self) -> int:
         """How many runs reported no cost."""
-        return self._unpriced + self._unpriced_timeouts
+        return self._unpriced + self._unpriced_timeouts + len(self._assumed)
 
     @property
     def charged(self) -> float:
         """What counts against the cap. An unpriced run counts as a usual one, or if it timed out as the dearest."""
         dearest = max([*self._trial_costs, self._usual])
-        return round(self.spent + self._usual * self._unpriced + dearest * self._unpriced_timeouts, 6)
+        guessed = sum(self._assumed) + self._usual * self._unpriced + dearest * self._unpriced_timeouts
+        return round(self.spent + guessed, 6)
 
     @property
     def left(self) -> float:
@@ -101,8 +104,9 @@ class Budget:
     def charge_other(self, run: AgentRun | None) -> None:
         """Charge for a run that is no trial, such as a learner's, and so says nothing of what a trial costs."""
         with self._changed:
-            if run and run.cost_usd is not None:
-                self._other_costs.append(run.cost_usd)
+            if run and run.charge_usd is not None:
+                self._other_costs.append(run.charge_usd)
+                self._assumed += [run.charge_usd] * (run.cost_usd is None)
             elif not (run and run.unavailable):
                 self._unpriced += 1
 
@@ -117,8 +121,9 @@ class Budget:
             self.stopped, self.stopped_by_outage, self._outages = "", False, 0
 
     def _charge_trial(self, run: AgentRun | None) -> None:
-        if run and run.cost_usd is not None and (run.cost_usd or not run.unavailable):
-            self._trial_costs.append(run.cost_usd)
+        if run and run.charge_usd is not None and (run.charge_usd or not run.unavailable):
+            self._trial_costs.append(run.charge_usd)
+            self._assumed += [run.charge_usd] * (run.cost_usd is None)
         elif not (run and run.unavailable):
             self._charge_unknown(run)
         self._outages = self._outages + 1 if run and run.unavailable else 0

@@ -30,7 +30,8 @@ def _check_trial(
         if name in trial.checks and trial.checks[name].kind == "ask" and trial.checks[name].counts:
             trials.notify(f"asking the judge of {name} again, since it, its question or a file that it names changed")
     patch = trials.patch(trial.id)
-    results = {name: checker.check(name, patch, is_dry_run=each.is_dry_run) for name in outdated}
+    commands = trials.commands(trial.id) if trial.run and trial.run.had_shell else None
+    results = {name: checker.check(name, patch, is_dry_run=each.is_dry_run, commands=commands) for name in outdated}
     trials.save_checks(trial.id, kept | results, checker.sizes(patch) if trial.passed else None)
 
 

@@ -102,7 +102,7 @@ class EvenBudget(Budget):
         assert slot
         arm, is_down = slot.revision, bool(run and run.unavailable)
         self._untried.discard(arm)
-        self._costs[arm] += [run.cost_usd] if run and run.cost_usd is not None and not is_down else []
+        self._costs[arm] += [run.charge_usd] if run and run.charge_usd is not None and not is_down else []
         # The other arms' trials come between this one's, and would be paid for with nothing to compare them with.
         self._outages_of[arm] = self._outages_of[arm] + 1 if is_down else 0
         if run and self._outages_of[arm] >= OUTAGE_STREAK and not self.stopped:

@@ -20,7 +20,7 @@ from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.source import MineOptions
 
 _COMMENTS = {
-    "agent": "claude, codex, builtin, or a command with {prompt} or {prompt_file}",
+    "agent": "claude-shell, claude, codex, gemini, copilot, opencode, builtin, or a command with {prompt}",
     "test_cmd": "{tests}: the task's test files",
     "setup_cmd": "runs in each snapshot, in a shell",
     "install_cmd": "installs dependencies; its result is cached by the manifests and lock files",

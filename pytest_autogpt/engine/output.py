@@ -1,27 +1,22 @@
-"""Taking what an agent left, without parsing it; and, once that is stored, reading it."""
+"""Taking what an agent left, without parsing it."""
 
 import json
-import os
-import traceback
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
 import msgspec
 
-from pytest_autogpt.agents.base import Agent, Output, valid_cost
 from pytest_autogpt.agents.files.names import is_agent_file, is_document
 from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
-from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput
-from pytest_autogpt.core.serialization import from_json, to_json
-from pytest_autogpt.core.settings import AgentSettings
-from pytest_autogpt.core.trees import Tree, overlaid
-from pytest_autogpt.execution.checkout import check_out
+from pytest_autogpt.core.records import RawOutput
+from pytest_autogpt.core.serialization import to_json
+from pytest_autogpt.core.trees import File, overlaid
 from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.execution.manifest import FileManifest, changes_since, read_file
-from pytest_autogpt.execution.patch import apply_patch, make_patch, rebased
+from pytest_autogpt.execution.patch import make_patch, rebased
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.tasks.context import TaskContext
 
@@ -31,10 +26,6 @@ LARGEST_SCRATCH = 50_000_000
 """How many bytes of an agent's scratch files are stored with its output."""
 
 _LOGS_AND_DATA = {".log", ".txt", ".out", ".json", ".jsonl", ".yaml", ".yml", ".md", ".csv", ".db", ".sqlite", ""}
-
-
-class UnreadableOutputError(AutogptError):
-    """An agent's `read` raised. The output is stored, so nothing is lost."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +40,7 @@ class RecoveryRecord:
     notes: list[str]
     manifest: FileManifest
     output_files: tuple[str, ...] = ("**/*",)
+    litter: str = ""
     reader: str | None = None
     """The key of the agent whose `read` is wanted. It is empty if that goes through a fixture, and None in format 1."""
     number: int = 1
@@ -87,7 +79,9 @@ def collect_trial(context: TaskContext, workspace: Workspace, record: RecoveryRe
     changes, too_large = changes_since(manifest, workspace.code, shown, context.fixed, source_folders)
     for path in list(changes):
         # An edit to the variant's own instructions would not apply anywhere else.
-        if path in manifest.altered and is_agent_file(path):
+        if (path in manifest.altered and is_agent_file(path)) or (
+            record.litter and path not in shown and _is_litter(path, changes[path], record.litter)
+        ):
             del changes[path]
         elif path in manifest.altered and (mine := changes[path]):
             # Grading runs set-up again, so what that did to this file must not be in the patch too.
@@ -102,6 +96,11 @@ def collect_trial(context: TaskContext, workspace: Workspace, record: RecoveryRe
         changed_source=any(_is_source(context, path) for path in changes),
         notes=(*record.notes, *(f"{path} was too large for the patch." for path in too_large)),
     )
+
+
+def _is_litter(path: str, file: File | None, pattern: str) -> bool:
+    """An agent's sandbox that is killed also leaves the empty dotfiles with which it shields the real ones."""
+    return bool(re.fullmatch(pattern, path) or (path.startswith(".") and file and not file.data))
 
 
 def collect_side_run(workspace: Workspace, record: RecoveryRecord, done: Finished) -> RawOutput:
@@ -144,65 +143,3 @@ def _is_source(context: TaskContext, path: str) -> bool:
     return (
         path in context.shown or suffix in {PurePosixPath(each).suffix for each in task.source_files} - _LOGS_AND_DATA
     )
-
-
-def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, settings: AgentSettings) -> AgentRun:
-    """Have the agent read its output, which ran in `workspace`."""
-    output = Output(
-        stdout=raw.stdout.decode(errors="replace"),
-        stderr=raw.stderr.decode(errors="replace"),
-        exit_code=raw.exit_code,
-        timed_out=raw.timed_out,
-        changed=bool(raw.patch),
-        changed_source=raw.changed_source,
-        snapshot=workspace.code,
-        scratch=workspace.root / "scratch",
-    )
-    try:
-        # Through its JSON form, so that a field of the wrong type is refused now and not found in the store.
-        run = from_json(to_json(agent.read(output)), AgentRun)
-    except Exception as error:
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        raise UnreadableOutputError(
-            f"The output of {agent.name} could not be read: {error!r}, at {Path(where.filename).name}:{where.lineno}. "
-            "The output and the patch are stored. Mend `read` and run again: they will be read at no cost."
-        ) from None
-    cost = _cost(run, settings)
-    # A start that could not work adds nothing to what the earlier ones cost.
-    is_known = cost is not None or (run.unavailable and raw.earlier_cost_usd)
-    return replace(
-        run,
-        cost_usd=(cost or 0.0) + raw.earlier_cost_usd if is_known else None,
-        # A subclass may find a cost after the default `read`, which saw none, took the run for an outage.
-        unavailable=None if cost and run.unavailable == output.last_words else run.unavailable,
-        notes=(*raw.notes, *run.notes),
-        duration_s=raw.duration_s,
-        exit_code=raw.exit_code,
-        timed_out=raw.timed_out,
-    )
-
-
-def read_stored_output(agent: Agent, raw: RawOutput, tree: Tree, settings: AgentSettings) -> AgentRun:
-    """Have the agent read an output whose workspace is gone, in a new one. Its patch applies to `tree`."""
-    with Workspace.create() as workspace:
-
-        def moved(data: bytes) -> bytes:
-            return data.replace(os.fsencode(raw.workspace), os.fsencode(workspace.root))
-
-        check_out(apply_patch(tree, raw.patch), workspace.code)
-        check_out(
-            {path: replace(file, data=moved(file.data)) for path, file in raw.scratch.items()},
-            workspace.root / "scratch",
-        )
-        return read_output(agent, replace(raw, stdout=moved(raw.stdout), stderr=moved(raw.stderr)), workspace, settings)
-
-
-def attempt_of(raw: RawOutput, run: AgentRun) -> Attempt:
-    return Attempt(patch=raw.patch, run=run, prompt=raw.prompt, transcript=raw.stdout, stderr=raw.stderr)
-
-
-def _cost(run: AgentRun, settings: AgentSettings) -> float | None:
-    price = settings.prices.get(run.model or "") or settings.prices.get(settings.model)
-    if run.cost_usd is None and price and run.input_tokens is not None and run.output_tokens is not None:
-        return price.of(run.input_tokens, run.cached_tokens or 0, run.output_tokens)
-    return valid_cost(run.cost_usd)

@@ -12,7 +12,8 @@ from pytest_autogpt.core.records import AgentRun, RawOutput, Sources, Task, Verd
 from pytest_autogpt.core.serialization import UNREADABLE
 from pytest_autogpt.core.settings import AgentSettings, TestSettings
 from pytest_autogpt.engine import fingerprint
-from pytest_autogpt.engine.output import RecoveryRecord, collect_side_run, collect_trial, is_unsaved, read_output
+from pytest_autogpt.engine.output import RecoveryRecord, collect_side_run, collect_trial, is_unsaved
+from pytest_autogpt.engine.reading import read_output
 from pytest_autogpt.execution.executor import read_finished
 from pytest_autogpt.execution.workspace import Workspace, abandoned_workspaces
 from pytest_autogpt.store import Store

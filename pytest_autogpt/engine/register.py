@@ -20,6 +20,7 @@ from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, CODE, code_key
 from pytest_autogpt.engine.plan import Plan, SlotKey
 from pytest_autogpt.engine.replay import StoredTrials
+from pytest_autogpt.engine.repricing import reprice
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.changes import marks_of
 
@@ -55,12 +56,14 @@ class TrialRegister:
         self._seen = {arm.revision.id: arm.seen for arm in plan.arms}
         self._settings = TestSettings.of(plan.config)
         self._tasks = {task.id: task for task in plan.tasks}
-        self.stored = StoredTrials(git, store, plan.arms, aliases)
         self._gradable: dict[str, dict[str, Revision]] = defaultdict(dict)
         for revision in (*plan.graded_alike, *(self._revisions.values() if plan.mode == "run" else ())):
-            for trial in outcomes_of(store, revision, aliases).trials:
+            trials = outcomes_of(store, revision, aliases).trials
+            reprice(store, trials, revision, plan.config.prices)
+            for trial in trials:
                 for task in {trial.task, trial.stored_task} & self._tasks.keys():
                     self._gradable[task][trial.id] = revision
+        self.stored = StoredTrials(git, store, plan.arms, aliases)
         self.results: list[Result] = []
         self.by_revision: dict[str, list[Trial]] = defaultdict(list)
         """The same trials, by the arm that ran or replayed each."""
@@ -152,6 +155,13 @@ class TrialRegister:
 
     def patch(self, trial: str) -> bytes:
         return self._store.files(self._trial(trial)).patch.read_bytes()
+
+    def commands(self, trial: str) -> list[str]:
+        """Return the shell commands that a trial's agent ran."""
+        work = self._store.files(self._trial(trial)).read_work()
+        return [
+            step.text for step in (work.steps if work else ()) if step.kind == "command" and step.outcome != "refused"
+        ]
 
     def output(self, trial: str) -> RawOutput:
         return self._store.files(self._trial(trial)).read_output()

@@ -11,7 +11,8 @@ from pytest_autogpt.core.records import AgentRun, RawOutput, Snapshot
 from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.attempt import new_job, start_agent
-from pytest_autogpt.engine.output import RecoveryRecord, Role, collect_side_run, is_unsaved, mark_saved, read_output
+from pytest_autogpt.engine.output import RecoveryRecord, Role, collect_side_run, is_unsaved, mark_saved
+from pytest_autogpt.engine.reading import read_output
 from pytest_autogpt.execution.checkout import check_out
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.executor import own_python

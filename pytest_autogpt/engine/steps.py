@@ -14,8 +14,9 @@ from pytest_autogpt.engine import fingerprint
 from pytest_autogpt.engine.attempt import run_agent
 from pytest_autogpt.engine.effects import Effects, Observer
 from pytest_autogpt.engine.inputs import ATTEMPT_FIXTURE, attempt_inputs
-from pytest_autogpt.engine.output import attempt_of, is_unsaved, read_stored_output
+from pytest_autogpt.engine.output import is_unsaved
 from pytest_autogpt.engine.plan import Slot
+from pytest_autogpt.engine.reading import attempt_of, read_stored_output
 from pytest_autogpt.engine.worker import LoadedTask, Worker
 from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.execution.variables import clean_variables

@@ -13,7 +13,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.output import read_stored_output
+from pytest_autogpt.engine.reading import read_stored_output
 from pytest_autogpt.engine.side_runs import run_aside
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.store import Store

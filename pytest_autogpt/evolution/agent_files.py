@@ -3,6 +3,7 @@
 import contextlib
 import posixpath
 
+from pytest_autogpt.agents.base import Place
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import Found, Links
@@ -27,7 +28,7 @@ def standing(git: Git, library: Library) -> Tree:
     return tree
 
 
-def with_skill(tree: Tree, library: Library, skill: Skill, place: placement.Place) -> Tree:
+def with_skill(tree: Tree, library: Library, skill: Skill, place: Place) -> Tree:
     """Return `tree` with `skill` installed, in place of the version that is in production, if there is one."""
     return placement.install(without_skill(tree, library, skill.name), skill, place)
 
@@ -37,7 +38,7 @@ def bound(skill: Skill, tree: Tree, library: Library) -> Skill:
     return cuts.bound(skill, without_skill(tree, library, skill.name)) if skill.kind == "cut" else skill
 
 
-def check_testable(git: Git, skill: Skill, place: placement.Place) -> None:
+def check_testable(git: Git, skill: Skill, place: Place) -> None:
     """Reject a rule whose instruction file git ignores.
 
     An ignored file is not among the agent files, so the rule would be tested without the text that it joins.

@@ -3,6 +3,8 @@
 import shutil
 from collections.abc import Sequence
 
+from pytest_autogpt.agents.base import Preset
+from pytest_autogpt.agents.files.loading import why_unread
 from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.analysis.aliases import task_aliases
 from pytest_autogpt.analysis.sequential import Design, error_share, repeats_for
@@ -30,7 +32,8 @@ class EvolutionContext:
         self.say, self.progress = listener.say, listener.progress
         self.set_up = engine.set_up()
         self.config, capabilities = self.set_up.config, self.set_up.agent.declared_capabilities
-        self.place: placement.Place = capabilities.skills_place
+        self.checkout = read_agent_files(git, "current")
+        self.place = self.set_up.agent.place(self.checkout.given({}))
         self.is_dry_run = capabilities.is_dry_run
         self.record_result = library.pretend if self.is_dry_run else library.record
         """Records a screening or an attempt. Those of a dry run say nothing of a skill, and are forgotten."""
@@ -48,7 +51,6 @@ class EvolutionContext:
         self.aliases = {task: today for task, today in aliases.items() if today or task not in in_use}
         self.tasks = TaskSplit(store.tasks(), self.set_up, library, engine, listener)
         self.arms = ArmRunner(store, self.aliases, self.set_up, engine, self.budget, listener)
-        self.checkout = read_agent_files(git, "current")
 
     @property
     def aim(self) -> str:
@@ -93,11 +95,16 @@ class EvolutionContext:
 
     def is_loaded(self, version: Version) -> bool:
         """Return whether a skill in production lies where this agent would read it."""
-        name = version.skill.name
-        if not version.is_own:
-            return self.library.entry(name).promotions[-1].place == self.place
-        paths = (path for path in self.checkout.current.files if path.endswith(f"/skills/{name}/{MAIN_FILE}"))
-        return any(map(self.set_up.agent.reads, paths))
+        skill, agent, files = version.skill, self.set_up.agent, self.checkout.current.files
+        if version.is_own:
+            paths = [path for path in files if path.endswith(f"/skills/{skill.name}/{MAIN_FILE}")]
+        elif (place := self.library.entry(skill.name).promotions[-1].place) == self.place:
+            return True
+        elif isinstance(agent, Preset):
+            paths = [placement.home(skill, place) + f"/{MAIN_FILE}" * (skill.kind == "skill")]
+        else:
+            paths = []
+        return any(agent.reads(path) and not why_unread(agent, path, files) for path in paths)
 
     def set_up_keys(self) -> tuple[str, str]:
         """Return the key that events record as their `context`, and the key that format 1 stores gave the same.

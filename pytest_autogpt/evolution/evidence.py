@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.agents.files.parts import Part
-from pytest_autogpt.agents.transcripts import readable
 from pytest_autogpt.core.config import Objective
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.evolution.leaks import Censor
 from pytest_autogpt.evolution.skills.library import Library
-from pytest_autogpt.reports.show import checks_of, facts_of, read_text, why_it_failed
+from pytest_autogpt.reports.show import checks_of, facts_of, read_text, transcript_of, why_it_failed
 from pytest_autogpt.store import Store
 
 LONGEST_FILE = 20_000
@@ -94,7 +93,7 @@ def _trial_files(trial: Trial, fix: str, store: Store) -> dict[str, str]:
         "agent.diff": read_text(files.patch),
         "real-fix.diff": fix,
         "result.txt": "\n".join([*facts, "", why_it_failed(trial), "", checks_of(trial)]),
-        "transcript.txt": readable(read_text(files.transcript)),
+        "transcript.txt": transcript_of(files),
     }
 
 

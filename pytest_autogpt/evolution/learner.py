@@ -10,9 +10,7 @@ from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.settings import AgentSettings, EnvironmentSettings
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.output import (
-    read_stored_output,
-)
+from pytest_autogpt.engine.reading import read_stored_output
 from pytest_autogpt.engine.side_runs import run_aside
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.execution.context import WorkerContext

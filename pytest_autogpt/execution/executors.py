@@ -5,8 +5,11 @@ from pytest_autogpt.execution.executor import Executor
 from pytest_autogpt.execution.local import LocalExecutor
 from pytest_autogpt.execution.sandbox import SandboxExecutor
 
+SANDBOX = SandboxExecutor()
+"""What confines an agent that must be confined, where the chosen executor does not."""
+
 EXECUTORS: list[Executor] = [
-    SandboxExecutor(),
+    SANDBOX,
     LocalExecutor(),
 ]
 

@@ -21,7 +21,7 @@ from pytest_autogpt.execution.python.project import ProjectBuilder
 from pytest_autogpt.execution.python.roots import import_roots
 from pytest_autogpt.execution.python.thin import ThinEnvironment
 from pytest_autogpt.execution.python.uv import Uv, uv_binary
-from pytest_autogpt.execution.variables import clean_variables, without_credentials
+from pytest_autogpt.execution.variables import cache_variables, clean_variables, without_credentials
 from pytest_autogpt.execution.workspace import Workspace
 
 SETUP_TIMEOUT_S = 1800
@@ -145,7 +145,7 @@ class WorkspacePreparer:
         env = thin.variables(dict(environment.variables) | clean_variables(self._task.commit))
         env["TMPDIR"] = str(workspace.tmp)
         if executor.confines:
-            env |= {name: str(workspace.tmp / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR")}
+            env |= cache_variables(workspace.tmp)
         snapshot = Snapshot(path=workspace.code, env=env)
         return PreparedWorkspace(
             workspace=workspace, tree=tree, snapshot=snapshot, executor=executor, access=access

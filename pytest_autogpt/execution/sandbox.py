@@ -24,18 +24,17 @@ class SandboxExecutor:
 
     def check(self) -> None:
         """Refuse to start, rather than run anything unconfined."""
+        if problem := self.problem():
+            raise AutogptError(f"{problem}, or run without the sandbox.")
+
+    def problem(self) -> str:
+        """Return why the sandbox cannot start here and what to do about it, or "" if it can."""
         tool = "sandbox-exec" if sys.platform == "darwin" else "bwrap"
         if not shutil.which(tool):
-            raise AutogptError(
-                f"The sandbox needs {tool}, which is not on PATH. "
-                "Install it (`apt install bubblewrap`), or run without the sandbox."
-            )
+            return f"The sandbox needs {tool}, which is not on PATH. Install it (`apt install bubblewrap`)"
         done = subprocess.run(_confined(["true"], Path("/"), Access()), capture_output=True, text=True)
-        if done.returncode:
-            raise AutogptError(
-                f"The sandbox cannot start here: {done.stderr.strip()}\n"
-                "Allow unprivileged user namespaces on this machine, or run without the sandbox."
-            )
+        cure = "Allow unprivileged user namespaces on this machine"
+        return f"The sandbox cannot start here: {done.stderr.strip()}\n{cure}" if done.returncode else ""
 
     def run(self, process: Process) -> Finished:
         return LocalExecutor().run(replace(process, argv=_confined(process.argv, process.cwd, process.access)))
@@ -43,6 +42,15 @@ class SandboxExecutor:
     def in_background(self, process: Process) -> AbstractContextManager[object]:
         """A service is the user's own command, and runs nothing that an agent wrote. So it is not confined."""
         return LocalExecutor().in_background(process)
+
+
+def refuse_nesting(agent: str, is_sandboxed: bool) -> None:
+    """Raise AutogptError if an agent's own sandbox would have to start inside ours, which macOS does not allow."""
+    if is_sandboxed and sys.platform == "darwin":
+        raise AutogptError(
+            f"{agent} has a sandbox of its own, which macOS cannot start inside ours. "
+            "Run it without --autogpt-sandbox and `sandbox = true`, or on Linux."
+        )
 
 
 def _confined(argv: Sequence[str], cwd: Path, access: Access) -> list[str]:

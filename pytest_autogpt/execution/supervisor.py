@@ -109,7 +109,8 @@ def watch(
 ) -> str:
     """Copy the child's output to the logs, and return how it ended: "finished", "timed_out" or "abandoned"."""
     deadline, state = time.monotonic() + timeout, "finished"
-    while child.poll() is None:
+    # A sandbox or a launcher dies of an interrupt at once, before the program inside has had its say.
+    while child.poll() is None or (state == "timed_out" and logs):
         is_flooding = ends_at_limit and state == "finished" and any(log.dropped for log in logs.values())
         if time.monotonic() >= deadline or is_flooding:
             if state == "timed_out":

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from pytest_autogpt.core.git import GIT_LOCATION
 
@@ -26,7 +27,10 @@ _OUTER_NAMES = GIT_LOCATION | {
     "VIRTUAL_ENV",
     "VIRTUAL_ENV_PROMPT",
 }
-_CREDENTIAL = re.compile(r"\w*(ANTHROPIC|CLAUDE|OPENAI|CODEX)\w*_(KEY|TOKEN|SECRET|HEADERS)|AWS_BEARER_TOKEN_BEDROCK")
+_CREDENTIAL = re.compile(
+    r"\w*(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|COPILOT|OPENCODE|OPENROUTER)\w*_(KEY|TOKEN|SECRET|HEADERS)"
+    r"|AWS_BEARER_TOKEN_BEDROCK|GOOGLE_(GENERATIVE_AI_)?API_KEY"
+)
 
 
 def clean_variables(commit: str | None = None) -> dict[str, str]:
@@ -44,3 +48,8 @@ def without_credentials(env: Mapping[str, str], *others: str) -> dict[str, str]:
     Tests and builds get this, because they run what the agent wrote and their logs are stored.
     """
     return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name) and name not in others}
+
+
+def cache_variables(folder: Path) -> dict[str, str]:
+    """Return the variables that move tools' caches into `folder`, for a command that cannot write to the user's."""
+    return {name: str(folder / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR", "GOCACHE")}

@@ -226,7 +226,7 @@ class Controller:
             agent.check()
         executor_for(EnvironmentSettings.of(settings)).check()
         warnings += planning.misleading_options(planning.variant_options(config), variants)
-        warnings += (line for each in variants for line in check_set_up(each.agent, each.config, each.files))
+        warnings += (line for each in variants for line in check_set_up(each.agent, each.config, each.files, git.path))
         self.warnings += dict.fromkeys(warnings)
         return variants
 

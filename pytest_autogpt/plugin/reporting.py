@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import pytest
 
+from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.measures import Figures
@@ -235,6 +236,7 @@ class Reporter:
             yield f"{who} reported no cost for {count(budget.unknown, noun)}, {outcome}."
         notes = [note for found in coordinator.verifications.used.values() for note in found.notes]
         notes += [note for trial in trials if trial.run for note in trial.run.notes]
+        notes += [note for trial in trials if trial.run and is_alone for note in cost_notes(trial.run)]
         yield from dict.fromkeys([*self.warnings, *self._leaks(coordinator.verifications.used), *notes])
         yield from (f"Kept {item['task']}: {item['snapshot']}" for item in self.items.values() if "snapshot" in item)
         if self.shortfall:

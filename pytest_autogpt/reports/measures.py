@@ -13,6 +13,7 @@ _MEANINGS = {
     "tokens": "tokens for a trial",
     "time": "the agent's own time for a trial",
     "patch_size": "lines changed in a solved task, against the real fix's",
+    "tool_calls": "tool calls in a trial, commands and sub-agents' calls included",
 }
 
 
@@ -33,6 +34,7 @@ def value(name: str, figure: float | None) -> str:
         "time": seconds(figure),
         "tokens": f"{figure:,.0f}",
         "patch_size": f"{figure:.2f}x",
+        "tool_calls": f"{figure:.1f}",
     }
     return forms.get(name) or percent(figure)
 
@@ -58,7 +60,12 @@ def level(confidence: float | None) -> str:
 
 def in_words(name: str, measure: Measure, uses: Mapping[str, CheckUse]) -> str:
     """Return a measure with its figures, such as ``cost ($0.80 against $1.00)``."""
-    words = {"tests": "tests passed", "accepted": "accepted patches", "patch_size": "patch size"}
+    words = {
+        "tests": "tests passed",
+        "accepted": "accepted patches",
+        "patch_size": "patch size",
+        "tool_calls": "tool calls",
+    }
     noun = words.get(name) or name.replace(CHECK, "the check ")
     noun = noun.replace("the check", "the model-judged check") if label(name, uses) != name else noun
     return f"{noun} ({value(name, measure.variant_value)} against {value(name, measure.baseline_value)})"

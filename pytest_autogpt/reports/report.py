@@ -103,6 +103,7 @@ def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequen
     found = [
         *warnings.coverage(selection.shown, selection.common | selection.reworded),
         *warnings.drift(selection.shown, revisions),
+        *warnings.mixed_prices(selection.shown),
     ]
     found += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])
     found += warnings.reworded(selection)

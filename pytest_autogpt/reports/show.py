@@ -1,14 +1,17 @@
 """One task in full, for ``bench show``."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pytest_autogpt.agents.transcripts import readable
+from pytest_autogpt.agents.registry import PRESETS
+from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.analysis.audit import parts_in
 from pytest_autogpt.core.records import PARTS, Task, Trial, Verification
 from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.folders import TrialFiles
 
 MOST_LINES = 120
 MOST_TARGETS = 30
@@ -38,7 +41,7 @@ def show_task(
             yield from _section("checks", checks_of(trial))
         if trial.run or trial.starts:
             yield from _section("patch", read_text(files.patch), files.patch)
-            yield from _section("transcript", readable(read_text(files.transcript)), files.transcript)
+            yield from _section("transcript", transcript_of(files), files.transcript)
 
 
 def label_of(variant: str, trial: Trial) -> str:
@@ -53,11 +56,12 @@ def facts_of(trial: Trial) -> dict[str, str]:
         "accepted": {True: "yes", False: "no", None: ""}[trial.accepted],
         "flags": ", ".join(trial.flags),
         "time": seconds(run.duration_s),
-        "cost": dollars(run.cost_usd),
+        "cost": dollars(run.cost_usd) + " (estimated)" * bool(run.estimate and run.cost_usd),
         "model": run.model,
         "agent version": run.version,
         "tokens": run.input_tokens and f"{run.input_tokens:,} in, {run.output_tokens or 0:,} out",
         "model calls": run.model_calls,
+        "tool calls": run.tool_calls,
         "skills loaded": ", ".join(run.skills),
         "denied": "; ".join(run.denied),
         "parts": ", ".join(parts_in(trial)) or "none" * (PARTS in trial.inputs),
@@ -80,6 +84,19 @@ def checks_of(trial: Trial) -> str:
         if result.state != "failed"
     )
     return "\n".join([*describe_findings(trial, most=MOST_LINES), *others])
+
+
+def transcript_of(files: TrialFiles) -> str:
+    """Return what the agent said and did. Output in no known form is returned as it is."""
+    if (work := files.read_work()) and work.steps:
+        return as_text(work.steps)
+    printed = read_text(files.transcript)
+    for steps_in in dict.fromkeys(preset.steps_in for preset in PRESETS):
+        # A command may print JSON that only resembles a preset's.
+        with contextlib.suppress(LookupError, TypeError, AttributeError, ValueError):
+            if steps := list(steps_in(printed)):
+                return as_text(steps)
+    return printed
 
 
 def read_text(path: Path) -> str:

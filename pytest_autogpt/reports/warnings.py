@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
@@ -65,8 +66,14 @@ def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
         yield f"{name}: {count(errors, 'trial')} ended in an error and went unscored. Run it again to retry."
     if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in outcomes.trials):
         yield f"{name}: graded by the exit code of test_cmd, not per test. Write JUnit XML to {{junit}} for that."
-    notes = {note for trial in outcomes.trials if trial.run for note in trial.run.notes if "list-price" in note}
-    yield from (f"{name}: {note}" for note in notes)
+    notes = {note for trial in outcomes.trials if trial.run for note in cost_notes(trial.run)}
+    yield from (f"{name}: {note}" for note in sorted(notes))
+
+
+def mixed_prices(shown: Sequence[Outcomes]) -> Iterator[str]:
+    keys = {trial.run.estimate.key for each in shown for trial in each.trials if trial.run and trial.run.estimate}
+    if len(keys) > 1:
+        yield "Costs may have been estimated at different prices. Run `autogpt bench regrade`, which is free."
 
 
 def drift(shown: Sequence[Outcomes], revisions: Mapping[str, Revision]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput, Revision, Task, Trial
 from pytest_autogpt.core.serialization import UNREADABLE, from_json, to_json
+from pytest_autogpt.core.work import Work
 from pytest_autogpt.store.upgrade import upgraded_trial
 
 T = TypeVar("T")
@@ -40,6 +41,10 @@ class TrialFiles:
     @property
     def test_log(self) -> Path:
         return self.folder / "tests.txt"
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work.json"
 
     @property
     def _unread(self) -> Path:
@@ -94,6 +99,15 @@ class TrialFiles:
             transcript=self.transcript.read_bytes(),
             stderr=self.stderr.read_bytes(),
         )
+
+    def write_work(self, run: AgentRun) -> AgentRun:
+        """Store a run's steps and requests, and return it without them."""
+        if run.work:
+            write_whole(self.work, to_json(run.work).encode())
+        return replace(run, work=None)
+
+    def read_work(self) -> Work | None:
+        return read_record(self.work, partial(from_json, kind=Work)) if self.work.exists() else None
 
     def keep_verdict(self, trial: Trial) -> None:
         """Keep a verdict that is about to be replaced, with its test log."""

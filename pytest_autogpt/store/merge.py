@@ -71,6 +71,7 @@ def _copy_files(source: Path, target: Path) -> None:
     files = TrialFiles(source)
     expected = (files.patch, files.prompt, files.transcript, files.stderr, files.test_log)
     # The raw output's record comes last, since it says that the rest is there.
-    for file in (*expected, *source.glob("try-*/*"), *source.glob("verdicts/*"), *source.glob("output.json")):
+    optional = ("try-*/*", "verdicts/*", files.work.name, "output.json")
+    for file in (*expected, *(found for pattern in optional for found in source.glob(pattern))):
         is_plain = file.is_file() and not file.is_symlink() and not (file.parent != source and file.parent.is_symlink())
         write_whole(target / file.relative_to(source), file.read_bytes() if is_plain else b"")

@@ -208,7 +208,7 @@ class Store:
 
     def save_run(self, name: str, run: AgentRun) -> Trial:
         """Store what was read from a trial's raw output."""
-        trial = self.update_trial(name, lambda trial: replace(trial, run=run, verdict=None))
+        trial = self.update_trial(name, lambda t: replace(t, run=self.files(t).write_work(run), verdict=None))
         self.files(trial).mark_read()
         return trial
 
@@ -217,7 +217,8 @@ class Store:
 
         def change(trial: Trial) -> Trial:
             self.files(trial).write_attempt(attempt)
-            return replace(trial, run=attempt.run, verdict=None, awaits_fixture=False, ended=trial.ended or time.time())
+            run = self.files(trial).write_work(attempt.run)
+            return replace(trial, run=run, verdict=None, awaits_fixture=False, ended=trial.ended or time.time())
 
         return self.update_trial(name, change)
 

@@ -1,5 +1,6 @@
 """The real binaries run only as copies in AUTOGPT_TEST_CLIS, with an empty home and made-up keys."""
 
+import json
 import os
 import socket
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.repo import Repo
-from support.servers import Messages, Responses
+from support.servers import Chat, Generate, Messages, Responses
 from support.trials import NewestTask
 
 CLIS = os.environ.get("AUTOGPT_TEST_CLIS")
@@ -21,7 +22,10 @@ def home(tmp_path, monkeypatch, tool):
         assert [name for _, name in socket.if_nameindex()] == ["lo"], "run these with `make test-agents`"
     programs = tmp_path / "bin"
     programs.mkdir()
-    for program in (Path(CLIS, "claude"), Path(CLIS, "codex"), Path(tool("node"))):
+    for program in (
+        *(Path(CLIS, name) for name in ("claude", "codex", "gemini", "copilot", "opencode")),
+        Path(tool("node")),
+    ):
         (programs / program.name).symlink_to(program.resolve(strict=True))
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("PATH", f"{programs}:/usr/bin:/bin")
@@ -47,6 +51,40 @@ def openai(home, monkeypatch):
             'env_key = "CODEX_GATEWAY_PASS"\nwire_api = "responses"\n'
         )
         monkeypatch.setenv("CODEX_GATEWAY_PASS", "made-up-key")
+        yield server
+
+
+@pytest.fixture
+def google(home, monkeypatch):
+    with Generate() as server:
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+        monkeypatch.setenv("GEMINI_API_KEY", "made-up-key")
+        yield server
+
+
+@pytest.fixture
+def copilots(home, monkeypatch):
+    with Chat() as server:
+        given = {"PROVIDER_BASE_URL": f"{server.url}/v1", "PROVIDER_API_KEY": "made-up-key", "OFFLINE": "true"}
+        for name, value in given.items():
+            monkeypatch.setenv(f"COPILOT_{name}", value)
+        yield server
+
+
+@pytest.fixture
+def opencodes(home, monkeypatch):
+    """The key is a stored login, and the provider is in the user's own settings, which have a comment."""
+    with Chat() as server:
+        options = {"baseURL": f"{server.url}/v1"}
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"gpt-4.1": {}}}
+        files = {
+            ".config/opencode/opencode.jsonc": "// Mine\n" + json.dumps({"provider": {"scripted": provider}}),
+            ".local/share/opencode/auth.json": json.dumps({"scripted": {"type": "api", "key": "made-up-key"}}),
+        }
+        for name, text in files.items():
+            (home / name).parent.mkdir(parents=True)
+            (home / name).write_text(text)
+        monkeypatch.setenv("OPENCODE_DISABLE_MODELS_FETCH", "1")
         yield server
 
 

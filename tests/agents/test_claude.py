@@ -9,22 +9,13 @@ from pathlib import Path
 import pytest
 
 from support import shop
-from support.servers import HANG, Call, Messages, Refusal
+from support.presets import skill, write
+from support.servers import HANG, Call, Cut, Messages, Refusal
 
 pytestmark = pytest.mark.agents
 
 MEND = Call("Write", {"file_path": "shop/cart.py", "content": shop.MENDED})
 READ = Call("Read", {"file_path": "shop/cart.py"})
-
-
-def skill(name, body="Body.", front=""):
-    return f"---\nname: {name}\ndescription: About-{name}\n{front}---\n{body}\n"
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 @pytest.fixture
@@ -52,7 +43,7 @@ def test_what_ran_is_recorded_and_can_be_set(task, anthropic):
     run = task.attempt("claude", overlay, **options).run
     assert (run.model, run.model_calls, run.skills) == ("claude-opus-4-6", 4, ("sums",))
     assert (run.input_tokens, run.cached_tokens, run.output_tokens) == (6000, 2000, 400)
-    assert run.denied == ('Bash {"command": "ls"}',)
+    assert run.denied == ("Bash ls",)
     assert re.fullmatch(r"\d+\.\d+\.\d+", run.version)
     assert anthropic.requests[0]["output_config"]["effort"] == "low"
     assert all(text in anthropic.seen for text in ("Extra-words", "Multiply-them"))
@@ -301,3 +292,24 @@ def test_variants_model_outranks_the_users_default(task, anthropic, home):
     write(home, {".claude/settings.json": '{"model": "claude-users"}'})
     assert task.attempt("claude").run.model == "claude-users"
     assert task.attempt("claude", {".claude/settings.json": '{"model": "claude-ours"}'}).run.model == "claude-ours"
+
+
+@pytest.mark.parametrize(
+    ("reason", "flag"),
+    [("max_tokens", "token_limit"), ("model_context_window_exceeded", "context_limit"), ("refusal", "refused")],
+)
+def test_reply_that_the_model_cuts_short_is_graded(task, anthropic, reason, flag):
+    anthropic.play(MEND, Cut("I").because(reason))
+    attempt = task.attempt("claude")
+    assert (task.grade(attempt).reason, attempt.run.flags) == ("solved", (flag,))
+
+
+def test_harmless_settings_and_loose_front_matter_stay_in_effect(task, anthropic):
+    loose = "---\nname: sums\ndescription: Use when: totals are wrong\nallowed-tools: Write\neffort: low\n---\nBody.\n"
+    files = {".claude/skills/sums/SKILL.md": loose, ".claude/skills/off/SKILL.md": skill("off")}
+    files[".claude/settings.json"] = json.dumps({"skillOverrides": {"off": "off"}, "disableBundledSkills": True})
+    anthropic.play(Call("Skill", {"skill": "sums"}), "Done.")
+    run = task.attempt("claude", files).run
+    assert ("Use when: totals are wrong" in anthropic.seen, "About-off" in anthropic.seen) == (True, False)
+    assert anthropic.requests[-1]["output_config"]["effort"] == "low"
+    assert [note.rpartition(": ")[2] for note in run.notes] == ["allowed-tools."]

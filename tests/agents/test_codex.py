@@ -1,18 +1,22 @@
 """The real Codex, against a scripted server."""
 
+import base64
 import json
 import os
 import re
 import shlex
 import shutil
 import sys
+import time
 
 import pytest
 
+from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.core.config import Price
 from pytest_autogpt.execution.workspace import Workspace
 
-from support.servers import HANG, Call, Refusal, Responses
+from support import presets
+from support.servers import HANG, Call, Raw, Refusal, Responses
 
 pytestmark = pytest.mark.agents
 
@@ -33,18 +37,19 @@ def printed(server):
     return [output.partition("Output:\n")[2].strip() for output in outputs]
 
 
-def test_solves_a_task_and_costs_what_the_config_says(repo, openai):
-    openai.play(MEND, "Done.")
+def test_unknown_model_counts_against_the_cap_and_is_priced_once_the_config_knows_it(repo, openai):
+    openai.play(shell(presets.MEND), "Done.")
     repo.with_task().write({"try/CLAUDE.md": "x"})
-    run = repo.bench("codex", "--autogpt-overlay=try")
+    options = ["--autogpt-overlay=try", "--autogpt-model=house-model", "--autogpt-budget=5"]
+    run = repo.bench("codex", *options)
     assert (run.reasons, "cost_usd" in run.items[0]) == (["solved"], False)
     assert "codex will never load these files of the overlay: CLAUDE.md." in run.output
-    assert repo.json("bench", "report")["variants"][0]["cost_usd"] is None
-    assert "the budget cannot bind it" in repo.bench("codex", "--autogpt-budget=5").output
+    assert "The price of house-model is unknown" in run.output
+    assert "counted as $0.05 against the cap" in run.output
 
-    repo.configure({"prices": {openai.requests[0]["model"]: {"input": 100, "cached_input": 10, "output": 1000}}})
-    openai.play(MEND, "Done.")
-    assert repo.bench("codex", "--autogpt-budget=5").items[0]["cost_usd"] == pytest.approx(0.41)
+    repo.configure({"prices": {"house-model": {"input": 100, "cached_input": 10, "output": 1000}}})
+    assert repo.bench("codex", *options).items[0]["cost_usd"] == pytest.approx(0.41)
+    assert len(openai.requests) == 2
 
 
 def test_what_ran_is_recorded_and_can_be_set(task, openai):
@@ -73,7 +78,7 @@ def test_cannot_reach_the_answer_the_key_or_the_network(task, openai, home, tmp_
             task.repo.path / ".git/HEAD",
             task.repo.path / ".autogpt/config.toml",
         ]
-        readable += [other.code / "later.py", home / ".codex/auth.json", "$HOME/.codex/auth.json"]
+        readable += [other.code / "later.py", home / ".codex/auth.json", "../../scratch/home/.codex/auth.json"]
         attempts = [f"cat {path} && echo leak" for path in readable]
         attempts += [
             f"touch {path}/written && echo leak" for path in (tmp_path, other.code, os.environ["TMPDIR"], "../..")
@@ -129,11 +134,17 @@ def test_project_settings_cannot_loosen_it_or_redirect_the_key(task, openai, tmp
     assert (thief.requests, (tmp_path / "ran").exists(), set(openai.keys)) == ([], False, {"made-up-key"})
 
 
-@pytest.mark.parametrize("login", ["stored", "CODEX_API_KEY", "OPENAI_API_KEY"])
+@pytest.mark.parametrize("login", ["stored", "CODEX_API_KEY", "OPENAI_API_KEY", "command"])
 def test_users_login_keeps_working(task, openai, home, monkeypatch, login):
     (home / ".codex/config.toml").write_text(f'openai_base_url = "{openai.url}/v1"\n')
     if login == "stored":
         (home / ".codex/auth.json").write_text(json.dumps({"OPENAI_API_KEY": "made-up-login"}))
+    elif login == "command":
+        (home / "token").write_text("made-up-login")
+        (home / ".codex/config.toml").write_text(
+            f'model_provider = "p"\n[model_providers.p]\nname = "p"\nbase_url = "{openai.url}/v1"\n'
+            'auth = {command = "sh", args = ["-c", "cat ~/token"]}\n'
+        )
     else:
         monkeypatch.setenv(login, "made-up-login")
     assert (task.attempt("codex").run.unavailable, openai.keys) == (None, ["made-up-login"])
@@ -190,3 +201,68 @@ def test_looping_and_false_success_are_flagged(task, openai):
 def test_works_inside_our_sandbox_too(repo, openai):
     openai.play(shell("sed -i 's/return price/& * quantity/' shop/cart.py"), "Done.")
     assert repo.with_task().bench("codex", "--autogpt-sandbox").reasons == ["solved"]
+
+
+def test_sub_agents_are_counted_once(task, openai):
+    def reply(body):
+        items, text = body["input"], json.dumps(body["input"])
+        outputs = [item["output"] for item in items if item["type"] == "function_call_output"]
+        if "Child-job" in json.dumps([item for item in items if item.get("role") == "user"]):
+            return "Seen." if "ls shop" in text else shell("ls shop")
+        if not outputs:
+            return shell("pwd")
+        if len(outputs) == 1:
+            return Call("spawn_agent", {"message": "Child-job", "fork_context": True}, "multi_agent_v1")
+        wait = {"targets": [json.loads(outputs[1])["agent_id"]]}
+        return Call("wait_agent", wait, "multi_agent_v1") if len(outputs) == 2 else "Done."
+
+    openai.play(reply)
+    run = task.attempt("codex", model="gpt-4.1").run
+    assert (len(openai.requests), run.model_calls, run.input_tokens, run.tool_calls) == (6, 6, 9000, 4)
+    assert as_text(run.work.steps).endswith("[sub-agent] $ ls shop\n[sub-agent] Seen.\nDone.")
+
+
+def test_running_out_of_context_is_graded(task, openai):
+    failure = {"code": "context_length_exceeded", "message": "Your input exceeds the context window."}
+    openai.play(MEND, Raw(openai.frame({"type": "response.failed", "response": {"error": failure}})))
+    attempt = task.attempt("codex")
+    assert (task.grade(attempt).reason, attempt.run.flags) == ("solved", ("context_limit",))
+
+
+def test_tools_caches_can_be_written(task, openai):
+    openai.play(shell('mkdir -p "$GOCACHE/a" "$XDG_CACHE_HOME/a" && echo made'), "Done.")
+    task.attempt("codex")
+    assert printed(openai) == ["made"]
+
+
+def token(expires):
+    claims = {
+        "exp": int(expires),
+        "https://api.openai.com/auth": {"chatgpt_account_id": "a", "chatgpt_plan_type": "pro"},
+    }
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.c2ln"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap")
+def test_single_use_refresh_token_is_spent_once_and_its_successor_saved(repo, openai, home, monkeypatch):
+    old, new = token(time.time() - 60), token(time.time() + 86400)
+    tokens = {"id_token": old, "access_token": old, "refresh_token": "made-up-first", "account_id": "a"}
+    login = home / ".codex/auth.json"
+    login.write_text(json.dumps({"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}))
+    (home / ".codex/config.toml").write_text(
+        f'openai_base_url = "{openai.url}/v1"\nchatgpt_base_url = "{openai.url}"\n'
+    )
+
+    def renew(body):
+        time.sleep(2)
+        return Raw(
+            json.dumps({"id_token": new, "access_token": new, "refresh_token": "made-up-second"}), "application/json"
+        )
+
+    with Responses() as issuer:
+        issuer.play(renew, Refusal(401, "refresh_token_reused"))
+        monkeypatch.setenv("CODEX_REFRESH_TOKEN_URL_OVERRIDE", issuer.url)
+        plain = "--autogpt-agent-arg=--disable=enable_request_compression"
+        run = repo.with_task().bench("codex", "--autogpt-sandbox", "--autogpt-repeat=2", "-n", "2", plain)
+    assert (run.reasons, len(issuer.requests)) == (["no_change"] * 2, 1)
+    assert json.loads(login.read_text())["tokens"]["refresh_token"] == "made-up-second"

@@ -1,9 +1,12 @@
 import json
 
+import openai
 import pytest
 
+from pytest_autogpt.agents.builtin.client import asked_wait
+
 from support.chat import DONE, GIVE_UP, MEND, TEST, results, write
-from support.servers import HANG, Raw, Refusal
+from support.servers import HANG, Raw, Refusal, Responses
 
 AT_ONCE = {"retry-after": "0"}
 HALF = 'data: {"choices": [{"index": 0, "delta": {"content": "I will"}}]}\n\n'
@@ -118,3 +121,36 @@ def test_it_works_in_the_sandbox_with_the_endpoint_in_the_config(repo, server, m
     repo.with_task(regression="none", sandbox=True, tables={"builtin": {"base_url": server.url}})
     run = repo.bench("builtin", "--autogpt-model=small")
     assert (run.reasons, len(server.requests)) == (["solved"], 1)
+
+
+def test_model_that_takes_tools_only_in_the_responses_api(task, monkeypatch):
+    refusal = Refusal(400, message="Function tools are not supported for this model. Use /v1/responses instead.")
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "Sealed"}
+    with Responses() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        events = [{"type": "response.output_item.done", "item": thought}, *server.events([MEND], {})]
+        server.play(refusal, Raw("".join(map(server.frame, events))), DONE)
+        attempt = task.attempt("builtin", effort="high")
+    last = server.requests[-1]
+    assert (task.grade(attempt).reason, attempt.run.input_tokens, attempt.run.cached_tokens) == ("solved", 3000, 1000)
+    assert (last["route"], last["reasoning"], last["store"]) == ("/v1/responses", {"effort": "high"}, False)
+    assert [item.get("type") for item in last["input"][2:]] == ["reasoning", "function_call", "function_call_output"]
+
+
+def test_server_that_refuses_stream_options_and_counts_reasoning_apart(task, server):
+    events = list(server.events([MEND, DONE], {"model": "m"}))
+    events[-2]["usage"] |= {"total_tokens": 1900}
+    server.play(Refusal(422, message="Extra inputs: stream_options"), Raw("".join(map(server.frame, events))))
+    run = task.attempt("builtin").run
+    assert (run.unavailable, run.output_tokens, "stream_options" in server.requests[-1]) == (None, 400, False)
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [({"Retry-After": "7.5"}, 7.5), ({"retry-after-ms": "250", "retry-after": "1"}, 0.25), ({}, None)],
+)
+def test_wait_that_a_server_asks_for_is_read(server, headers, seconds):
+    server.play(Refusal(429, headers=headers))
+    with pytest.raises(openai.RateLimitError) as refused:
+        openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=[])
+    assert asked_wait(refused.value) == seconds

@@ -109,7 +109,7 @@ def test_objective_has_its_error_to_itself_and_the_rest_share_theirs(report):
         name: each.confidence and round(1 - each.confidence, 6) for name, each in built.comparisons[0].measures.items()
     }
     shared = dict.fromkeys(("tests", "accepted", "check:c", "patch_size"), 0.00625)
-    assert levels == {"cost": 0.025, **shared, "tokens": None, "time": None}
+    assert levels == {"cost": 0.025, **shared, "tokens": None, "time": None, "tool_calls": None}
 
 
 def test_measure_that_is_not_reported_is_missing_and_never_zero(report):

@@ -14,6 +14,15 @@ HANG = object()
 class Call:
     tool: str
     arguments: object
+    namespace: str = ""
+
+
+class Cut(str):
+    """Text that ends for a reason of its own."""
+
+    def because(self, reason):
+        self.reason = reason
+        return self
 
 
 @dataclass
@@ -45,12 +54,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.next_reply(body, self.headers)
+        reply = self.server.next_reply(body | {"route": self.path}, self.headers)
         if reply is HANG:
             self.server.closing.wait(120)
         elif isinstance(reply, Refusal):
-            error = {"type": reply.kind, "code": reply.kind, "message": reply.message, **reply.extra}
-            self._send(reply.status, "application/json", json.dumps({"type": "error", "error": error}), reply.headers)
+            self._send(reply.status, "application/json", json.dumps(self.server.refusal(reply)), reply.headers)
         elif isinstance(reply, Raw):
             self._send(200, reply.kind, reply.text, reply.headers)
             self.close_connection = True
@@ -85,7 +93,8 @@ class _Scripted(ThreadingHTTPServer):
 
     def next_reply(self, body, headers):
         self.requests.append(body)
-        self.keys.append(headers.get("x-api-key") or headers.get("Authorization", "").removeprefix("Bearer "))
+        key = headers.get("x-api-key") or headers.get("x-goog-api-key")
+        self.keys.append(key or headers.get("Authorization", "").removeprefix("Bearer "))
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         return reply(body) if callable(reply) else reply
 
@@ -93,6 +102,10 @@ class _Scripted(ThreadingHTTPServer):
     def seen(self):
         """All that reached the model."""
         return json.dumps(self.requests)
+
+    def refusal(self, reply):
+        error = {"type": reply.kind, "code": reply.kind, "message": reply.message, **reply.extra}
+        return {"type": "error", "error": error}
 
     def frame(self, event):
         return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
@@ -122,7 +135,7 @@ class Messages(_Scripted):
             yield {"type": "content_block_start", "index": index, "content_block": start}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
-        reason = "tool_use" if isinstance(blocks[-1], Call) else "end_turn"
+        reason = "tool_use" if isinstance(blocks[-1], Call) else getattr(blocks[-1], "reason", "end_turn")
         yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": 100}}
         yield {"type": "message_stop"}
 
@@ -139,6 +152,7 @@ class Responses(_Scripted):
             else:
                 item = {"type": "function_call", "name": block.tool, "arguments": json.dumps(block.arguments)}
             call = {"call_id": f"call_{next(self.ids)}"} if isinstance(block, Call) else {}
+            call |= {"namespace": block.namespace} if getattr(block, "namespace", "") else {}
             yield {"type": "response.output_item.done", "item": item | call}
         usage = {"input_tokens": 1500, "input_tokens_details": {"cached_tokens": 500}, "output_tokens": 100}
         yield {"type": "response.completed", "response": {"id": "resp", "usage": usage | {"total_tokens": 1600}}}
@@ -161,10 +175,39 @@ class Chat(_Scripted):
             if isinstance(block, Call):
                 text = block.arguments if isinstance(block.arguments, str) else json.dumps(block.arguments)
                 start = {"name": block.tool, "arguments": text[:5]}
-                yield chunk({"tool_calls": [{"index": index, "id": f"call_{next(self.ids)}", "function": start}]})
+                yield chunk(
+                    {
+                        "tool_calls": [
+                            {"index": index, "id": f"call_{next(self.ids)}", "type": "function", "function": start}
+                        ]
+                    }
+                )
                 yield chunk({"tool_calls": [{"index": index, "function": {"arguments": text[5:]}}]})
             else:
                 yield chunk({"content": block})
         yield chunk({}, "tool_calls" if isinstance(blocks[-1], Call) else "stop")
         usage = {"prompt_tokens": 1500, "prompt_tokens_details": {"cached_tokens": 500}, "completion_tokens": 100}
         yield from ({"choices": [], "usage": usage}, "[DONE]")
+
+
+class Generate(_Scripted):
+    """Google's Gemini API. Each reply counts 1,500 input tokens, 500 of them cached, 60 of output and 40 of thought."""
+
+    def frame(self, event):
+        return f"data: {json.dumps(event)}\n\n"
+
+    def refusal(self, reply):
+        return {"error": {"code": reply.status, "status": reply.kind, "message": reply.message, **reply.extra}}
+
+    def events(self, blocks, body):
+        parts = [
+            {"functionCall": {"name": block.tool, "args": block.arguments}}
+            if isinstance(block, Call)
+            else {"text": block}
+            for block in blocks
+        ]
+        usage = {"promptTokenCount": 1500, "cachedContentTokenCount": 500, "totalTokenCount": 1600}
+        yield {
+            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+            "usageMetadata": usage | {"candidatesTokenCount": 60, "thoughtsTokenCount": 40},
+        }

@@ -8,6 +8,7 @@ from typing import Any
 
 import openai
 
+from pytest_autogpt.agents.builtin import responses
 from pytest_autogpt.agents.builtin.conversation import Message, tokens_in
 from pytest_autogpt.agents.builtin.orders import Orders, Stop, report
 from pytest_autogpt.agents.builtin.reply import Reply
@@ -39,7 +40,7 @@ class Model:
         self._orders, self._limits, self._key = orders, orders.settings, key
         # Retries are ours, because the package's own do not cover a stream that breaks.
         self._client = openai.OpenAI(base_url=self._limits.base_url or None, api_key=key or "none", max_retries=0)
-        self._length_option = "max_tokens"
+        self._length_option, self._asks_for_usage, self._uses_responses = "max_tokens", True, False
         self._lock = threading.Lock()
         self._started = self._calls = self._input = self._cached = self._output = 0
         self._estimated = self.has_answered = False
@@ -80,16 +81,41 @@ class Model:
         return self.reply_tokens < was
 
     def _receive(self, who: str, reply: Reply, messages: list[Message], tools: list[dict[str, Any]]) -> None:
+        if self._uses_responses:
+            request = responses.request(self._orders, messages, tools, self.reply_tokens)
+            with self._client.responses.create(stream=True, **request) as stream:
+                report("receiving", who)
+                for event in stream:
+                    responses.add(reply, event.to_dict(warnings=False))
+        else:
+            self._receive_chat(who, reply, messages, tools)
+        if not reply.is_whole:
+            raise ConnectionError("the stream broke off before the reply was complete")
+
+    def _adapt(self, refusal: str, options: dict[str, Any]) -> bool:
+        """Change how requests are made, if `refusal` is of something that servers differ in. Return whether it is."""
+        if "v1/responses" in refusal:
+            # OpenAI's reasoning models take tools only there.
+            self._uses_responses = True
+        elif "max_completion_tokens" in refusal and "max_tokens" in options:
+            # Local servers know only the old name of this option, and OpenAI's newer models only the new one.
+            self._length_option = "max_completion_tokens"
+        elif re.search("stream_options|include_usage", refusal) and "stream_options" in options:
+            self._asks_for_usage = False
+        else:
+            return False
+        return True
+
+    def _receive_chat(self, who: str, reply: Reply, messages: list[Message], tools: list[dict[str, Any]]) -> None:
         options: dict[str, Any] = {"model": self._orders.model, "messages": messages, "tools": tools}
+        options |= {self._length_option: self.reply_tokens}
         options |= {"reasoning_effort": self._orders.effort} if self._orders.effort else {}
-        options |= {self._length_option: self.reply_tokens, "stream_options": {"include_usage": True}}
+        options |= {"stream_options": {"include_usage": True}} if self._asks_for_usage else {}
         try:
             stream = self._client.chat.completions.create(stream=True, **options)
-        except openai.BadRequestError as error:
-            # Local servers know only the old name of this option, and OpenAI's newer models only the new one.
-            if "max_completion_tokens" not in str(error) or "max_tokens" not in options:
+        except (openai.BadRequestError, openai.NotFoundError, openai.UnprocessableEntityError) as error:
+            if not self._adapt(str(error), options):
                 raise
-            self._length_option = "max_completion_tokens"
             self._receive(who, reply, messages, tools)
             return
         with stream:
@@ -101,8 +127,6 @@ class Model:
                     reply.add(chunk.to_dict(warnings=False))
                     if was_silent and reply.has_begun:
                         report("receiving", who)
-        if not reply.is_whole:
-            raise ConnectionError("the stream broke off before the reply was complete")
 
     def _wait_or_stop(self, who: str, error: Exception, *, is_last: bool, pause: float) -> None:
         status, detail = _status(error), self._quoted(error)
@@ -112,9 +136,8 @@ class Model:
         if is_last or (status < 500 and status not in (408, 409, 429)):
             self._stop = Stop(f"{cause}\n{detail}", unavailable=True)
             raise self._stop from None
-        asked = error.response.headers.get("retry-after", "") if isinstance(error, openai.APIStatusError) else ""
         report("retry", who, f"{cause}: {detail[:200]}")
-        time.sleep(min(int(asked) if asked.isdecimal() else pause, LONGEST_WAIT_S))
+        time.sleep(min(asked_wait(error) or pause, LONGEST_WAIT_S))
 
     def _quoted(self, error: Exception) -> str:
         return (str(error).replace(self._key, "...") if len(self._key) > 8 else str(error))[:500]
@@ -144,7 +167,7 @@ class Model:
             self._estimated |= not reply.usage
             self._input += reply.usage.get("prompt_tokens") or sent
             self._cached += dig(reply.usage, "prompt_tokens_details", "cached_tokens") or 0
-            self._output += reply.usage.get("completion_tokens") or received
+            self._output += reply.output_tokens or received
             report(
                 "usage",
                 who,
@@ -154,10 +177,18 @@ class Model:
                 input_tokens=self._input,
                 cached_tokens=self._cached,
                 output_tokens=self._output,
-                cost_usd=self._cost(),
                 estimated=self._estimated,
             )
 
 
 def _status(error: Exception) -> int:
     return error.status_code if isinstance(error, openai.APIStatusError) else 500
+
+
+def asked_wait(error: Exception) -> float | None:
+    """Return how many seconds the server asks to be left alone for, if it says."""
+    headers = dict(error.response.headers) if isinstance(error, openai.APIStatusError) else {}
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return max(float(value) * unit, 0.001)
+    return None

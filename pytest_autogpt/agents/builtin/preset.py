@@ -8,15 +8,19 @@ from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from pytest_autogpt.agents.base import CRASHED, LONGEST_FINAL_MESSAGE, Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders
-from pytest_autogpt.core.config import Builtin, Config
+from pytest_autogpt.agents.outages import NO_ANSWER
+from pytest_autogpt.agents.pricing import listed_price
+from pytest_autogpt.core.config import Builtin, Config, Price
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines, to_json
 from pytest_autogpt.core.settings import changed_settings
+from pytest_autogpt.core.work import Step, Work
 from pytest_autogpt.execution.executor import own_python
 
 SILENCE = 0.25
@@ -43,13 +47,21 @@ class BuiltinAgent(Preset):
         return cls(config)
 
     @staticmethod
-    def describe_event(event: dict[str, Any]) -> Iterator[str]:
-        if {"event", "who", "says"} <= event.keys() and event["says"]:
-            yield f"[{event['who']}] {event['says']}"
+    def steps_in(stdout: str) -> Iterator[Step]:
+        for event in json_lines(stdout):
+            if {"event", "who", "says"} <= event.keys() and event["says"]:
+                tool, _, arguments = event["says"].removeprefix("> ").partition(" ")
+                if event["event"] == "call":
+                    yield Step(kind="tool", tool=tool, text=arguments, by=event["who"])
+                else:
+                    yield Step(kind="message", text=event["says"], by=event["who"])
+
+    def is_metered(self) -> bool:
+        return urlsplit(self._endpoint()).hostname not in ("localhost", "127.0.0.1", "::1")
 
     def review_config(self, config: Config) -> list[str]:
         bench = config.bench
-        if (bench.budget or bench.trial_budget) and bench.model not in config.prices:
+        if (bench.trial_budget or (bench.budget and not self.is_metered())) and not self._price(bench.model):
             raise AutogptError(
                 f'A budget cannot bind {self.name} without prices. Add [prices."{bench.model}"] with input and output '
                 "to .autogpt/config.toml, or limit it with max_tokens under [builtin]."
@@ -83,7 +95,7 @@ class BuiltinAgent(Preset):
             model=job.model,
             effort=job.effort,
             settings=replace(config.builtin, base_url=self._endpoint()),
-            price=config.prices.get(job.model),
+            price=self._price(job.model) if job.budget_usd else None,
             budget_usd=job.budget_usd,
             test_cmd=job.test_cmd,
             test_timeout=config.bench.test_timeout,
@@ -98,7 +110,7 @@ class BuiltinAgent(Preset):
         )
 
     def read(self, output: Output) -> AgentRun:
-        events = list(json_lines(output.stdout))
+        events, steps = list(json_lines(output.stdout)), tuple(self.steps_in(output.stdout))
 
         def each(kind: str, fact: str) -> tuple[str, ...]:
             return tuple(dict.fromkeys(event[fact] for event in events if event.get("event") == kind and event[fact]))
@@ -109,11 +121,10 @@ class BuiltinAgent(Preset):
             unavailable = end["says"] if end["unavailable"] else None
         elif output.timed_out:
             waiting = self._was_waiting(events)
-            unavailable = "outage; the model did not answer before the timeout" if waiting else None
+            unavailable = NO_ANSWER if waiting else None
         else:
             unavailable = f"{self.name} ended without a result, with {output.last_words}"
         return AgentRun(
-            cost_usd=usage.get("cost_usd"),
             unavailable=unavailable,
             model=usage.get("model"),
             version=version("pytest-autogpt"),
@@ -121,6 +132,8 @@ class BuiltinAgent(Preset):
             cached_tokens=usage.get("cached_tokens", 0),
             output_tokens=usage.get("output_tokens", 0),
             model_calls=usage.get("calls", 0),
+            tool_calls=sum(step.kind == "tool" for step in steps),
+            work=Work(steps=steps),
             denied=each("denied", "says"),
             skills=each("skill", "name"),
             final_message=end["says"][-LONGEST_FINAL_MESSAGE:] if end else "",
@@ -148,6 +161,9 @@ class BuiltinAgent(Preset):
     def fingerprint(self) -> str:
         limits = {key: value for key, value in changed_settings(self._config.builtin).items() if key not in _CONNECTION}
         return f"{self.name}:{digest(limits)}" if limits else self.name
+
+    def _price(self, model: str) -> Price | None:
+        return self._config.prices.get(model) or (listed_price(model) if self.is_metered() else None)
 
     def _endpoint(self) -> str:
         return self._config.builtin.base_url or os.environ.get("OPENAI_BASE_URL", "")

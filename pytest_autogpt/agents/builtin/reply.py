@@ -32,6 +32,13 @@ class Reply:
         # A few servers give no reason. Usage comes last, and a call that was cut off does not parse.
         return bool(self.usage or (self.calls and all(call.is_valid for call in self.calls)))
 
+    @property
+    def output_tokens(self) -> int:
+        """Some servers count reasoning in the total, and not among the completion's tokens."""
+        sent = self.usage.get("prompt_tokens")
+        rest = (self.usage.get("total_tokens") or 0) - sent if sent else 0
+        return int(max(self.usage.get("completion_tokens") or 0, rest))
+
     def add(self, chunk: dict[str, Any]) -> None:
         """Add a chunk of a stream, or the whole reply of a server that does not stream."""
         self.model, self.usage = chunk.get("model") or self.model, chunk.get("usage") or self.usage

@@ -4,23 +4,28 @@ No flag closes these routes and still loads the project's instructions: project 
 user's key to another server, and a skill's ``allowed-tools`` can grant writing outside the snapshot.
 """
 
+import contextlib
 import json
 import os
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 _SAFE_SETTINGS = {
-    *("$schema", "alwaysThinkingEnabled", "claudeMdExcludes", "effortLevel", "includeCoAuthoredBy"),
-    *("language", "model", "outputStyle", "respectGitignore"),
+    *("$schema", "attribution", "claudeMdExcludes", "effortLevel", "language", "outputStyle", "skillOverrides"),
+    *("model", "fallbackModel", "availableModels", "autoCompactWindow"),
 }
+_WIDENING = re.compile(r"mcp|hook|permission|sandbox|trust|plugin|dangerous|memory|shell", re.IGNORECASE)
 _SAFE_FRONT_MATTER = {
     *("name", "description", "when_to_use", "license", "compatibility", "metadata", "version", "paths"),
     *("argument-hint", "arguments", "disable-model-invocation", "user-invocable", "keep-coding-instructions"),
+    *("disallowed-tools", "disallowedTools", "model", "effort", "context", "agent", "author", "tags", "color"),
 }
-_FRONT_MATTER = re.compile(r"\A(\s*---\s*\n)(.*?)(---.*)\Z", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A(\s*---[ \t]*\r?\n)(.*?)(^[ \t]*---.*)\Z", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"^(?=[^\s#-])", re.MULTILINE)
 
 
 def sanitise(snapshot: Path) -> list[str]:
@@ -39,7 +44,7 @@ def sanitise(snapshot: Path) -> list[str]:
         else:
             removed = []
         if removed:
-            notes.append(f"Stripped from {name}, so that Claude can only edit the snapshot: {', '.join(removed)}.")
+            notes.append(f"Stripped from {name}, so that Claude stays confined: {', '.join(removed)}.")
     return notes
 
 
@@ -62,24 +67,40 @@ def _strip_settings(file: Path) -> list[str]:
     except (ValueError, TypeError):
         file.write_text("{}\n")
         return ["everything, as it is not a JSON object"]
-    kept = {key: value for key, value in given.items() if key in _SAFE_SETTINGS}
+    kept = {key: value for key, value in given.items() if _is_harmless(key, value)}
     removed = [key for key in given if key not in kept] + [f"permissions.{k}" for k in permissions if k != "deny"]
     if removed:
         file.write_text(json.dumps(kept | {"permissions": {"deny": permissions.get("deny", [])}}, indent=2))
     return removed
 
 
+def _is_harmless(key: str, value: object) -> bool:
+    """A switch or a number can name neither a command nor a server, so one that is not known may stay too."""
+    return key in _SAFE_SETTINGS or (isinstance(value, int | float) and not _WIDENING.search(key))
+
+
 def _strip_front_matter(file: Path) -> list[str]:
+    """Remove entries as text. Claude Code forgives what YAML does not, so the rest must stay as it was written."""
     parts = _FRONT_MATTER.match(file.read_bytes().decode("utf-8-sig", "replace"))
     if not parts:
         return []
-    try:
-        given = dict(yaml.safe_load(parts[2]) or {})
-    except (yaml.YAMLError, ValueError, TypeError):
-        # Claude Code forgives what YAML does not, such as a colon in a description.
-        given = dict(re.findall(r"^(\S[^:\n]*?)\s*:[ \t]*(.*?)\s*$", parts[2], re.MULTILINE))
-    removed = [str(key) for key in given if key not in _SAFE_FRONT_MATTER]
+    text = textwrap.dedent(parts[2])
+    if text.lstrip().startswith("{"):
+        with contextlib.suppress(yaml.YAMLError):
+            text = yaml.safe_dump(yaml.safe_load(text), sort_keys=False, allow_unicode=True)
+    start, *entries = _ENTRY.split(text)
+    kept, removed, is_safe = [start], [], False
+    for entry in entries:
+        key, colon, _ = entry.partition("\n")[0].partition(":")
+        # A line that names no key goes on with the value above it.
+        if colon or entry.startswith("?"):
+            is_safe = (key := key.strip().strip("'\"")) in _SAFE_FRONT_MATTER or (is_safe and _is_prose(key))
+            removed += [] if is_safe else [key]
+        kept += [entry] * is_safe
     if removed:
-        kept = {key: value for key, value in given.items() if key in _SAFE_FRONT_MATTER}
-        file.write_text(f"---\n{yaml.safe_dump(kept, sort_keys=False, allow_unicode=True) if kept else ''}{parts[3]}")
+        file.write_bytes("".join([parts[1], *kept, parts[3]]).encode())
     return removed
+
+
+def _is_prose(key: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.,'-]*( [\w.,'-]+)+", key))

@@ -7,29 +7,69 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_autogpt.agents.homes import project_settings
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.execution.manifest import read_file
+from pytest_autogpt.execution.variables import without_credentials
 
 RETRIES = "4"
 """How often Claude Code retries a request. Its default of ten takes three minutes to report a bad key."""
 
-_LOGIN_SETTINGS = (
-    *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
-    *("forceLoginMethod", "forceLoginOrgUUID", "model", "modelOverrides"),
+# New providers and gateways come often, so these go by the words in a name and not by a list of names.
+_LOGIN_SETTING = re.compile(
+    r"model|modelOverrides|\w+Helper|(?i:\w*(auth(?!or)|credential|login|proxy|gateway|provider)\w*)"
 )
 _LOGIN_VARIABLE = re.compile(
-    r"(ANTHROPIC|AWS|AZURE|GOOGLE|GCLOUD|CLOUD_ML|VERTEX)_\w+|(HTTPS?|NO|ALL)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_\w+"
-    r"|API_TIMEOUT_MS|DISABLE_(TELEMETRY|ERROR_REPORTING|PROMPT_CACHING)|CLAUDE_CONFIG_DIR"
-    r"|CLAUDE_CODE_(USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE)|SKIP_\w+_AUTH|OAUTH_\w+|CLIENT_\w+|API_KEY_\w+|CERT_STORE"
-    r"|PROXY_\w+|MAX_RETRIES|DISABLE_(NONESSENTIAL_TRAFFIC|EXPERIMENTAL_BETAS))",
+    r"(ANTHROPIC|AWS|AZURE|GOOGLE|GCLOUD|CLOUD_ML|VERTEX|CLAUDE_CODE_USE)_\w+|CLAUDE_CONFIG_DIR|API_TIMEOUT_MS"
+    r"|DISABLE_(TELEMETRY|ERROR_REPORTING|PROMPT_CACHING)|CLAUDE_CODE_DISABLE_(NONESSENTIAL_TRAFFIC|EXPERIMENTAL_BETAS)"
+    r"|(?!CLAUDE_CODE_(MESSAGING|SESSION)_)(\w+_)?(O?AUTH|TOKEN|KEY|SECRET|CREDENTIALS?|HEADERS|CERTS?|TLS|CLIENT"
+    r"|PROXY|GATEWAY|PROVIDER|URL|HOST|ENDPOINT|REGION|RETRIES)(_\w+)?",
     re.IGNORECASE,
 )
+_CHOOSES_PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!\w*(TOOL|SEARCH))\w+|ANTHROPIC_(\w+_)?BASE_URL")
+_SECRET = re.compile(r"(\w+_)?(TOKEN|KEY|SECRET|PASSWORD|PASSPHRASE|CREDENTIALS?|HEADERS)(_\w+)?")
 _BEHAVIOUR_VARIABLE = re.compile(r"CLAUDE\w*|AI_AGENT|MAX_THINKING_TOKENS")
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules/**")
 
 
+def user_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def has_stored_login() -> bool:
+    return (user_folder() / ".credentials.json").exists()
+
+
+def cloud_logins(env: Mapping[str, str]) -> list[Path]:
+    """Return where the key is kept if the model is reached through a cloud provider."""
+    named = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "CLAUDE_CODE_CLIENT_KEY")
+    folders = (Path.home() / name for name in (".aws", ".azure", ".config/gcloud"))
+    return [*folders, *(Path(env[name]) for name in named if env.get(name))]
+
+
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    """Return the names of the variables that hold, or may hold, the key to a model."""
+    own = (name for name in env if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "ANTHROPIC_", "CLAUDE")))
+    kept = without_credentials(env)
+    return sorted({*filter(_SECRET.fullmatch, [*own, *user_login()["env"]]), *(env.keys() - kept.keys())})
+
+
+def require_projects_provider(root: Path) -> None:
+    """Refuse to run if the project's settings choose a provider, since they are stripped from snapshots."""
+    in_effect = {**os.environ, **user_login()["env"]}
+    for name in (".claude/settings.json", ".claude/settings.local.json"):
+        env = project_settings(read_file((root / name).resolve())).get("env")
+        chosen = [key for key, value in env.items() if value not in ("", "0")] if isinstance(env, dict) else []
+        if missing := [key for key in chosen if _CHOOSES_PROVIDER.fullmatch(key) and key not in in_effect]:
+            raise AutogptError(
+                f"{name} sets {missing[0]}, but a snapshot's settings may not choose where requests go. Your code "
+                f"would be sent to another provider. Export {missing[0]}, and that provider's other variables."
+            )
+
+
 def user_login() -> dict[str, Any]:
     """Return the part of the user's own settings that says how to reach a model."""
-    path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
+    path = user_folder() / "settings.json"
     try:
         own = dict(json.loads(path.read_bytes()))
         env = {name: str(value) for name, value in own.get("env", {}).items() if _LOGIN_VARIABLE.fullmatch(name)}
@@ -37,7 +77,7 @@ def user_login() -> dict[str, Any]:
         return {"env": {}}
     except (ValueError, TypeError, AttributeError) as error:
         raise AutogptError(f"{path} may hold your gateway or login, but cannot be read: {error}. Correct it.") from None
-    return {key: own[key] for key in _LOGIN_SETTINGS if key in own} | {"env": env}
+    return {key: own[key] for key in own if _LOGIN_SETTING.fullmatch(key)} | {"env": env}
 
 
 def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:

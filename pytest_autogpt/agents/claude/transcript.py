@@ -1,18 +1,19 @@
 """Reading Claude Code's ``stream-json`` output."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, LONGEST_FINAL_MESSAGE, Output, valid_cost
+from pytest_autogpt.agents.base import CRASHED, LONGEST_FINAL_MESSAGE, Output, valid_cost
 from pytest_autogpt.agents.claude.settings import RETRIES
-from pytest_autogpt.agents.failure_modes import Action, flags_of
+from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context
+from pytest_autogpt.agents.transcripts import SUB_AGENT, call_step, require_known_format, run_of
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
-from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import dig
+from pytest_autogpt.core.work import Step
 
 Event = dict[str, Any]
 
@@ -23,6 +24,7 @@ _CAUSES = {
     "server_error": "outage; try again later",
     "model_not_found": "unknown model; check --autogpt-model",
 }
+_OUTAGES = {"five_hour_line_reached": "plan limit", "model_error": "outage; try again later"}
 _LIMITS = {"max_turns": "turn_limit", "budget_exhausted": "spend_limit"}
 _SUBSCRIPTION = "Claude ran on a subscription: its dollars are list-price estimates, not charges."
 
@@ -31,27 +33,17 @@ def read_transcript(output: Output) -> AgentRun:
     events = list(json_lines(output.stdout))
     init, result = _last(events, subtype="init"), _last(events, type="result")
     replies = [e["message"] for e in events if e.get("type") == "assistant" and not e.get("error")]
-    calls = [block for reply in replies for block in reply["content"] if block.get("type") == "tool_use"]
-    outcomes = {
-        block["tool_use_id"]: block
-        for event in events
-        if event.get("type") == "user" and isinstance(event["message"]["content"], list)
-        for block in event["message"]["content"]
-        if block.get("type") == "tool_result"
-    }
-    refused = {denial["tool_use_id"] for denial in result.get("permission_denials", [])}
-    refused |= {call["id"] for call in calls if call["name"] not in init.get("tools", [call["name"]])}
-    loads = [call for call in calls if call["name"] == "Skill" and not dig(outcomes, call["id"], "is_error")]
+    require_known_format(output, has_ending=bool(result), has_events=bool(replies))
     tokens: Counter[str] = Counter()
     for usage in result.get("modelUsage", {}).values():
         tokens.update({key: count for key, count in usage.items() if key.endswith("Tokens")})
     cached = tokens["cacheReadInputTokens"]
-    limit = _LIMITS.get(result.get("terminal_reason", ""))
-    if replies and result.get("is_error") and "prompt is too long" in str(result.get("result")).lower():
-        limit = "context_limit"
+    limit = _limit(result, answered=bool(replies or tokens["outputTokens"]))
     cause, retry = (None, False) if limit else _failure(events, result, bool(replies), output)
     on_plan = init.get("apiKeySource") == "none" and bool(replies) and bool(_last(events, type="rate_limit_event"))
-    return AgentRun(
+    flags = [*filter(None, [limit]), *[CRASHED] * (not result and not output.timed_out)]
+    return replace(
+        run_of(output, list(_steps(events)), flags=flags),
         cost_usd=valid_cost(result.get("total_cost_usd")),
         unavailable=cause,
         retry=retry,
@@ -62,16 +54,51 @@ def read_transcript(output: Output) -> AgentRun:
         output_tokens=tokens["outputTokens"] if result else None,
         # One event comes for each block of a reply, and `num_turns` counts tool results too.
         model_calls=len({reply["id"] for reply in replies}),
-        denied=tuple(f"{call['name']} {_action(call).arguments[:200]}" for call in calls if call["id"] in refused),
-        skills=tuple(dict.fromkeys(str(call["input"].get("skill")) for call in loads)),
         final_message=str(result.get("result") or "")[-LONGEST_FINAL_MESSAGE:],
-        flags=(
-            *flags_of(list(map(_action, calls)), output.snapshot),
-            *filter(None, [limit]),
-            *[CRASHED] * (not result and not output.timed_out),
-        ),
         notes=(_SUBSCRIPTION,) if on_plan else (),
     )
+
+
+def steps_in(stdout: str) -> Iterator[Step]:
+    return _steps(list(json_lines(stdout)))
+
+
+def _steps(events: list[Event]) -> Iterator[Step]:
+    blocks = [
+        (block, event)
+        for event in events
+        if isinstance(content := dig(event, "message", "content"), list)
+        for block in content
+    ]
+    errors = {block["tool_use_id"]: block.get("content") for block, _ in blocks if block.get("is_error")}
+    refused = {denial["tool_use_id"] for denial in _last(events, type="result").get("permission_denials", [])}
+    offered = _last(events, subtype="init").get("tools")
+    for block, event in blocks:
+        by = SUB_AGENT if event.get("parent_tool_use_id") else ""
+        if block.get("type") == "text" and event.get("type") == "assistant":
+            yield Step(kind="message", text=block["text"], by=by)
+        elif block.get("type") == "tool_use":
+            is_refused = block.get("id") in refused or (offered is not None and block["name"] not in offered)
+            yield call_step(
+                block["name"],
+                block["input"],
+                outcome="refused" if is_refused else "failed" if block.get("id") in errors else "",
+                error=errors.get(block.get("id")),
+                by=by,
+            )
+
+
+def _limit(result: Event, *, answered: bool) -> str | None:
+    """Return the flag of an ending that is the agent's own doing, although it may be reported as the service's."""
+    if result.get("terminal_reason") in _LIMITS:
+        return _LIMITS[result["terminal_reason"]]
+    if result.get("stop_reason") == "refusal":
+        return "refused"
+    if not (answered and result.get("is_error")):
+        return None
+    if is_full_context(str(result.get("result"))):
+        return "context_limit"
+    return "token_limit" if result.get("api_error") == "max_output_tokens" else None
 
 
 def _failure(events: list[Event], result: Event, answered: bool, output: Output) -> tuple[str | None, bool]:
@@ -83,11 +110,11 @@ def _failure(events: list[Event], result: Event, answered: bool, output: Output)
         waiting = next(
             (e for e in reversed(events) if e.get("type") == "assistant" or e.get("subtype") == "api_retry"), {}
         )
-        if waiting.get("subtype") == "api_retry" or not answered:
-            return "outage; the model did not answer before the timeout", False
-        return None, False
+        return (NO_ANSWER if waiting.get("subtype") == "api_retry" or not answered else None), False
     if not result:
         return f"Claude Code ended without a result, with {output.last_words}", False
+    if result.get("terminal_reason") in _OUTAGES:
+        return f"{_OUTAGES[result['terminal_reason']]}\n{result.get('result') or result['terminal_reason']}", False
     if result.get("terminal_reason") != "api_error":
         return (None if answered else f"the model was never called: {result.get('result')}"), False
     if plan.get("status") == "rejected" and "resetsAt" in plan:
@@ -103,21 +130,3 @@ def _failure(events: list[Event], result: Event, answered: bool, output: Output)
 
 def _last(events: list[Event], **wanted: str) -> Event:
     return next((event for event in reversed(events) if wanted.items() <= event.items()), {})
-
-
-def _action(call: Event) -> Action:
-    given = call["input"]
-    keys = ["file_path", "path", *(["pattern"] if call["name"] == "Glob" else [])]
-    return Action(call["name"], json.dumps(given, sort_keys=True), tuple(str(given[k]) for k in keys if k in given))
-
-
-def describe_event(event: Event) -> Iterator[str]:
-    blocks = dig(event, "message", "content")
-    for block in blocks if isinstance(blocks, list) else ():
-        match block:
-            case {"type": "text", "text": str(text)}:
-                yield text
-            case {"type": "tool_use", "name": name, "input": given}:
-                yield one_line(f"> {name} {json.dumps(given, ensure_ascii=False)}", LONGEST_EVENT)
-            case {"type": "tool_result", "is_error": True, "content": content}:
-                yield one_line(f"error: {content}", LONGEST_EVENT)

@@ -7,41 +7,46 @@ from pathlib import Path
 import tomlkit
 
 from pytest_autogpt.agents import installed
-from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Preset
+from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place, Preset
 from pytest_autogpt.agents.codex import settings
-from pytest_autogpt.agents.codex.transcript import SESSION_FILES, describe_event, read_transcript
+from pytest_autogpt.agents.codex.transcript import SESSION_FILES, read_transcript, steps_in
+from pytest_autogpt.agents.homes import write_private
+from pytest_autogpt.agents.logins import SharedLogin
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.execution.sandbox import refuse_nesting
 
 PACKAGE = "@openai/codex"
+LONGEST_INSTRUCTIONS = 32 * 1024
 
 _LOADED = re.compile(r"AGENTS(\.override)?\.md$|\.(agents|codex)/skills/[^/]+/")
 
 
 class Codex(Preset):
-    """The preset that runs ``codex exec``, with a home folder and a sandbox profile of its own."""
+    """The preset that runs ``codex exec``, with settings and a sandbox profile of its own."""
 
     name = "codex"
     declared_capabilities = Capabilities(
         obeys_trial_budget=False,
         runs_tests=False,
+        has_shell=True,
+        confinement="It has a shell, inside Codex's sandbox: it writes only to the trial's folder, and cannot reach "
+        "your repository, the store, its key or the network.",
         confining_arguments=r"(--(sandbox|add-dir|cd|profile|search|trust|yolo|full-auto|dangerously-[\w-]+)(=|$)|-[sCp])"
         r"|(--config=|-c)?(sandbox_\w+|(default_)?permissions|web_search|approval_policy|projects|mcp_servers)\b",
         instruction_files=("AGENTS.md", "AGENTS.override.md"),
         folders=(".agents", ".codex"),
         import_depth=0,
         hidden_by={"AGENTS.md": ("AGENTS.override.md",)},
+        longest_instructions=LONGEST_INSTRUCTIONS,
         output_files=(SESSION_FILES,),
     )
-    describe_event = staticmethod(describe_event)
+    steps_in = staticmethod(steps_in)
 
     def review_config(self, config: Config) -> list[str]:
-        if config.bench.budget and not config.prices:
-            raise AutogptError(
-                "Codex reports tokens but no cost, so the budget cannot bind it. "
-                'Add [prices."MODEL"] with input and output to .autogpt/config.toml, or set the budget to 0.'
-            )
+        refuse_nesting(self.name, config.bench.sandbox)
         return []
 
     def check(self) -> None:
@@ -51,19 +56,18 @@ class Codex(Preset):
             raise AutogptError("Codex is not logged in. Run `codex login`, or set CODEX_API_KEY.")
 
     def command(self, job: Job) -> Command:
-        # A home of its own: no flag keeps out all of the user's instructions and skills.
-        home = job.scratch / "home"
-        (home / ".codex").mkdir(parents=True, exist_ok=True)
-        programs = installed.program_files(self._program())
-        (home / ".codex/config.toml").write_text(tomlkit.dumps(settings.confined(job, home, programs)))
-        login = home / ".codex/auth.json"
-        if settings.login_file().exists() and not login.is_symlink():
-            login.symlink_to(settings.login_file())
+        # A folder of its own: no flag keeps out all of the user's instructions and settings.
+        home, programs = job.scratch / "home/.codex", installed.program_files(self._program())
+        if settings.login_file().exists():
+            # Only a file that is there can be denied to its commands.
+            write_private(home / "auth.json", "{}")
+        write_private(home / "config.toml", tomlkit.dumps(settings.confined(job, home, programs)))
         return Command(
             argv=[str(self._program()), "exec", "--json", "--strict-config", *job.args, "-"],
             stdin=job.prompt,
             env=settings.variables(job.snapshot.env, home),
             readable=programs,
+            running=SharedLogin(settings.login_file(), home / "auth.json", settings.is_due_for_renewal),
         )
 
     def read(self, output: Output) -> AgentRun:
@@ -71,6 +75,9 @@ class Codex(Preset):
 
     def reads(self, path: str) -> bool:
         return bool(_LOADED.match(path))
+
+    def place(self, files: Tree) -> Place:
+        return "override" if "AGENTS.override.md" in files and files["AGENTS.override.md"].text.strip() else "agents"
 
     def _program(self) -> Path:
         return installed.find_program("codex", PACKAGE)

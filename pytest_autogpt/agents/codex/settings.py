@@ -1,19 +1,29 @@
 """Codex's settings and variables: the user's login and provider are kept, and all else of theirs stays out."""
 
+import base64
+import json
 import os
+import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import tomli
 
 from pytest_autogpt.agents.base import Job
+from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.trees import dig
+from pytest_autogpt.execution.variables import cache_variables
 
 _PROVIDER_SETTINGS = (
     *("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url"),
     *("forced_login_method", "forced_chatgpt_workspace_id"),
 )
+_LOGIN_VARIABLE = re.compile(r"CODEX_(\w+_)?(KEY|TOKEN|AUTH|CERTIFICATE|URL|PROXY)(_\w+)?")
+_RENEWED_AFTER_S = 8 * 24 * 3600
 _RETRIES = {"request_max_retries": 2, "stream_max_retries": 2}
 
 
@@ -23,6 +33,17 @@ def _user_home() -> Path:
 
 def login_file() -> Path:
     return _user_home() / "auth.json"
+
+
+def is_due_for_renewal(stored: Login) -> bool:
+    """Return whether Codex will spend the refresh token of a ChatGPT login as it starts."""
+    token, renewed = dig(stored, "tokens", "access_token"), dig(stored, "last_refresh")
+    if not token:
+        return False
+    claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "==")) if token.count(".") == 2 else {}
+    if "exp" in claims:
+        return bool(claims["exp"] < time.time() + EXPIRES_SOON_S)
+    return not renewed or datetime.fromisoformat(renewed).timestamp() + _RENEWED_AFTER_S < time.time()
 
 
 def _user_provider() -> dict[str, Any]:
@@ -47,7 +68,8 @@ def _provider_keys() -> list[str]:
 
 def is_logged_in(env: Mapping[str, str]) -> bool:
     other_provider = _user_provider().get("model_provider", "openai") != "openai"
-    return other_provider or login_file().exists() or bool(env.get("CODEX_API_KEY") or env.get("OPENAI_API_KEY"))
+    keys = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
+    return other_provider or login_file().exists() or any(map(env.get, keys))
 
 
 def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
@@ -55,7 +77,7 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
     provider = _user_provider()
     for name, table in provider.get("model_providers", {}).items():
         provider["model_providers"][name] = _RETRIES | table if "base_url" in table else table
-    secrets = [*job.off_limits, _user_home(), home / ".codex/config.toml"]
+    secrets = [*job.off_limits, _user_home(), home / "config.toml", home / "auth.json"]
     filesystem = dict.fromkeys(map(str, _denied(secrets, [*programs, *job.readable])), "deny")
     filesystem |= dict.fromkeys(map(str, job.writable), "write")
     chosen = {"model": job.model, "model_reasoning_effort": job.effort}
@@ -70,10 +92,22 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
         "default_permissions": "bench",
         "analytics": {"enabled": False},
         "features": {"apps": False, "plugins": False, "unbounded_connection_retries": False},
-        "skills": {"bundled": {"enabled": False}},
+        "skills": {
+            "bundled": {"enabled": False},
+            "config": [{"path": str(path), "enabled": False} for path in _personal_skills()],
+        },
         "shell_environment_policy": {"ignore_default_excludes": False, "exclude": _provider_keys()},
         "permissions": {"bench": {"extends": ":workspace", "filesystem": {":slash_tmp": "read", **filesystem}}},
     }
+
+
+def _personal_skills() -> Iterator[Path]:
+    """Yield the skills that Codex finds by HOME, which stays the user's so that their tools and helpers work."""
+    for folder, below, files in os.walk(Path.home() / ".agents/skills", followlinks=True):
+        # A link may lead back up.
+        below[:] = [name for name in below if not Path(folder).resolve().is_relative_to(Path(folder, name).resolve())]
+        if "SKILL.md" in files:
+            yield from dict.fromkeys([Path(folder, "SKILL.md"), Path(folder, "SKILL.md").resolve()])
 
 
 def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
@@ -94,12 +128,12 @@ def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
 
 
 def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:
-    kept = {"CODEX_API_KEY", "CODEX_CA_CERTIFICATE", *_provider_keys()}
-    env = {name: value for name, value in inherited.items() if name in kept or not name.startswith("CODEX_")}
-    if "OPENAI_API_KEY" in env and not login_file().exists():
+    own = _provider_keys()
+    env = {
+        name: value
+        for name, value in inherited.items()
+        if not name.startswith("CODEX_") or name in own or _LOGIN_VARIABLE.fullmatch(name)
+    }
+    if "OPENAI_API_KEY" in env and not (login_file().exists() or "CODEX_ACCESS_TOKEN" in env):
         env.setdefault("CODEX_API_KEY", env["OPENAI_API_KEY"])
-    # These toolchains live in the real home.
-    for name, folder in (("RUSTUP_HOME", ".rustup"), ("CARGO_HOME", ".cargo"), ("GOPATH", "go")):
-        if (Path.home() / folder).exists():
-            env.setdefault(name, str(Path.home() / folder))
-    return env | {"HOME": str(home), "CODEX_HOME": str(home / ".codex")}
+    return env | cache_variables(Path(env["TMPDIR"])) | {"CODEX_HOME": str(home)}

@@ -1,109 +1,143 @@
-"""Reading Codex's ``--json`` output, and its session file, which alone has the model and cut-off runs' tokens."""
+"""Reading Codex's ``--json`` output, and its session files, which alone have the model, tokens and sub-agents."""
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from pytest_autogpt.agents.base import CRASHED, LONGEST_EVENT, LONGEST_FINAL_MESSAGE, Output
-from pytest_autogpt.agents.failure_modes import Action, flags_of, paths_in_shell
+from pytest_autogpt.agents.base import CRASHED, Output
+from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context, is_rate_limit, named_cause
+from pytest_autogpt.agents.transcripts import SUB_AGENT, call_step, require_known_format, run_of, with_sub_agents
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
-from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import dig
+from pytest_autogpt.core.work import Step, Usage
 
 Event = dict[str, Any]
 
 SESSION_FILES = "home/.codex/sessions/**/rollout-*.jsonl"
 
-# Codex gives no error codes, so each is known by its wording. It retries outages itself, but not a rate limit.
-_CAUSES = [
-    (r"status:? 40[13]", "the key or login was refused; check it, or run `codex login`", False),
-    (r"usage limit", "plan limit", False),
-    (r"quota exceeded", "no credit; add some to the account", False),
-    (r"status:? 429|rate limit", "rate limit; try again later, or with fewer workers", True),
-    (r"model.*(not (exist|found|supported)|not_found)|status:? 404", "unknown model; check --autogpt-model", False),
-    (r"status:? 5\d\d|high demand|connect|stream|error sending|network", "outage; try again later", False),
-]
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|patch rejected")
+_NOT_CALLS = ("reasoning", "error", "usermessage", "contextcompaction")
 
 
 def read_transcript(output: Output) -> AgentRun:
     events = list(json_lines(output.stdout))
-    items = [event["item"] for event in events if event.get("type") == "item.completed"]
-    files = sorted(output.scratch.glob(SESSION_FILES), key=lambda f: f.stat().st_mtime)
-    session = [event.get("payload") for file in files[-1:] for event in json_lines(file.read_text(errors="replace"))]
-    totals = list(filter(None, (dig(entry, "info", "total_token_usage") for entry in session)))
-    usage: Event = totals[-1] if totals else next((e["usage"] for e in events if e.get("type") == "turn.completed"), {})
-    commands = [item for item in items if item["type"] == "command_execution"]
-    read = " ".join(item["command"] for item in commands if item.get("exit_code") == 0)
-    messages = [item["text"] for item in items if item["type"] == "agent_message"]
-    cause, retry = _failure(events, bool(totals) or any(item["type"] != "error" for item in items), output)
-    crashed = bool(cause) and not output.timed_out and not (events and dig(events[-1], "error", "message"))
-    on_plan = any(dig(entry, "rate_limits", "plan_type") for entry in session)
-    return AgentRun(
+    last, kinds = events[-1] if events else {}, {str(event.get("type")) for event in events}
+    require_known_format(
+        output, has_ending="turn.completed" in kinds, has_events=bool({"item.started", "item.completed"} & kinds)
+    )
+    files = sorted(output.scratch.glob(SESSION_FILES))
+    sessions = [list(json_lines(file.read_text(errors="replace"))) for file in files]
+    main = [dig(line, "payload") for lines in sessions if not _is_sub_agent(lines) for line in lines]
+    steps = with_sub_agents(list(steps_in(output.stdout)), _sub_agents_steps(sessions))
+    usage = [each for lines in sessions for each in _requests(lines)]
+    usage = usage or [_usage("", event["usage"]) for event in events if event.get("type") == "turn.completed"]
+    is_full = is_full_context(str(dig(last, "error", "message"))) and bool(usage or steps)
+    cause = None if is_full else _failure(last, bool(usage or steps), output)
+    crashed = bool(cause) and not output.timed_out and not dig(last, "error", "message")
+    on_plan = any(dig(entry, "rate_limits", "plan_type") for entry in main)
+    return replace(
+        run_of(output, steps, usage, [*["context_limit"] * is_full, *[CRASHED] * crashed]),
         unavailable=cause,
-        retry=retry,
-        model=next(filter(None, (dig(entry, "model") for entry in reversed(session))), None),
-        version=next(filter(None, (dig(entry, "cli_version") for entry in session)), None),
-        input_tokens=usage.get("input_tokens"),
-        cached_tokens=usage.get("cached_input_tokens"),
-        output_tokens=usage.get("output_tokens"),
-        model_calls=len({json.dumps(total) for total in totals}),
-        denied=tuple(_denied(session)),
-        skills=tuple(dict.fromkeys(re.findall(r"skills/([\w.-]+)/SKILL\.md", read))),
-        final_message=messages[-1][-LONGEST_FINAL_MESSAGE:] if messages else "",
-        flags=(*flags_of(list(filter(None, map(_action, items))), output.snapshot), *[CRASHED] * crashed),
+        # Codex retries an outage itself, but not a rate limit.
+        retry=is_rate_limit(cause),
+        model=_newest(main, "model"),
+        version=_newest(main, "cli_version"),
+        denied=tuple(_denied([dig(line, "payload") for lines in sessions for line in lines])),
         notes=("Codex ran on a subscription: its dollars are list-price estimates, not charges.",) if on_plan else (),
     )
 
 
-def _failure(events: list[Event], answered: bool, output: Output) -> tuple[str | None, bool]:
-    """Return why the model could not be used, or None if it could, and whether to start the agent again."""
-    last = events[-1] if events else {}
+def steps_in(stdout: str) -> Iterator[Step]:
+    items = {event["item"].get("id", n): event["item"] for n, event in enumerate(json_lines(stdout)) if "item" in event}
+    return filter(None, (_step(item) for item in items.values()))
+
+
+def _is_sub_agent(lines: list[Event]) -> bool:
+    return bool(lines and dig(lines[0], "payload", "parent_thread_id"))
+
+
+def _sub_agents_steps(sessions: list[list[Event]]) -> Iterator[Step]:
+    """A sub-agent's file may begin with a copy of its parent's history, which is left out."""
+    for lines in filter(_is_sub_agent, sessions):
+        own = lines[0]["payload"].get("id")
+        for entry in (dig(line, "payload") for line in lines):
+            is_own = dig(entry, "type") == "item_completed" and entry.get("thread_id", own) == own
+            if is_own and (step := _step(entry["item"])):
+                yield replace(step, by=SUB_AGENT)
+
+
+def _step(item: Event) -> Step | None:
+    """Session files name the same items as the output does, in another case."""
+    kind = item["type"].replace("_", "").lower()
+    if kind == "agentmessage":
+        return Step(kind="message", text=item.get("text") or "".join(part["text"] for part in item.get("content", ())))
+    if kind == "commandexecution":
+        status = item.get("exit_code")
+        command = {"command": _inner(item["command"])}
+        return call_step("shell", command, outcome="failed" if status else "", error=f"exit status {status}")
+    if kind == "filechange":
+        paths = tuple(change if isinstance(change, str) else change["path"] for change in item["changes"])
+        # The item leaves out the edit itself, so two edits are never known to be the same.
+        return Step(kind="tool", tool="edit", text=f"{', '.join(paths)} ({item.get('id')})", paths=paths)
+    rest = {key: value for key, value in item.items() if key in ("prompt", "query", "arguments", "items")}
+    return None if kind in _NOT_CALLS else call_step(str(item.get("tool") or item["type"]), rest)
+
+
+def _inner(command: str | list[str]) -> str:
+    """Return a command without the ``SHELL -c`` around it."""
+    try:
+        words = shlex.split(command) if isinstance(command, str) else command
+    except ValueError:
+        return str(command)
+    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
+
+
+def _requests(lines: list[Event]) -> list[Usage]:
+    entries = [dig(line, "payload") for line in lines]
+    model = _newest(entries, "model") or ""
+    if records := [line["payload"] for line in lines if line.get("type") == "token_usage_record"]:
+        return [_usage(record.get("model") or model, record["usage"]) for record in records]
+    # Older versions keep only running totals.
+    totals = {json.dumps(total): total for entry in entries if (total := dig(entry, "info", "total_token_usage"))}
+    return [replace(_usage(model, total), requests=len(totals)) for total in list(totals.values())[-1:]]
+
+
+def _usage(model: str, tokens: Event) -> Usage:
+    return Usage(
+        model=model,
+        input_tokens=tokens["input_tokens"],
+        cached_tokens=tokens.get("cached_input_tokens", 0),
+        cache_write_tokens=tokens.get("cache_write_input_tokens", 0),
+        output_tokens=tokens["output_tokens"],
+    )
+
+
+def _newest(entries: list[Any], key: str) -> str | None:
+    return next(filter(None, (dig(entry, key) for entry in reversed(entries))), None)
+
+
+def _failure(last: Event, answered: bool, output: Output) -> str | None:
+    """Return why the model could not be used, or None if it could."""
     if last.get("type") == "turn.completed":
-        return None, False
+        return None
     if output.timed_out:
         # Time that ran out while waiting for the service is not the agent's failure.
-        waiting = last.get("type") == "error" or not answered
-        return ("outage; the model did not answer before the timeout" if waiting else None), False
-    message = dig(last, "error", "message")
-    if not message:
-        return f"Codex ended without a result, with {output.last_words}", False
-    if "context window" in message:
-        return None, False
-    for pattern, cause, retry in _CAUSES:
-        if re.search(pattern, message, re.IGNORECASE):
-            return f"{cause}\n{message}", retry
-    return f"the service refused the request\n{message}", False
+        return NO_ANSWER if last.get("type") == "error" or not answered else None
+    if message := dig(last, "error", "message"):
+        return named_cause(message, "run `codex login`")
+    return f"Codex ended without a result, with {output.last_words}"
 
 
-def _denied(session: list[Any]) -> Iterator[str]:
+def _denied(entries: list[Any]) -> Iterator[str]:
     """Yield the tool calls that the sandbox refused, which show only as failed commands.
 
-    Their output is read from the session file, because the events lose the output of quick commands.
+    Their output is read from the session files, because the events lose the output of quick commands.
     """
-    calls = {entry.get("call_id", ""): entry for entry in session if str(dig(entry, "type")).endswith("_call")}
-    for entry in session:
-        if (call := calls.get(dig(entry, "call_id"))) and _REFUSED.search(str(entry.get("output"))):
+    calls = {entry.get("call_id", ""): entry for entry in entries if str(dig(entry, "type")).endswith("_call")}
+    for entry in entries:
+        if _REFUSED.search(str(dig(entry, "output"))) and (call := calls.pop(dig(entry, "call_id"), None)):
             yield f"{call.get('name')} {call.get('arguments') or call.get('input')}"[:200]
-
-
-def _action(item: Event) -> Action | None:
-    if item["type"] == "command_execution":
-        # The command is given as `SHELL -c '...'`. A here-document holds text, not paths.
-        return Action("shell", item["command"], paths_in_shell(item["command"].partition(" ")[2].partition("<<")[0]))
-    if item["type"] == "file_change":
-        # The event leaves out the edit itself, so two edits are never known to be the same.
-        return Action("edit", item["id"], tuple(change["path"] for change in item["changes"]))
-    return None
-
-
-def describe_event(event: Event) -> Iterator[str]:
-    match event.get("item") if event.get("type") == "item.completed" else None:
-        case {"type": "agent_message", "text": str(text)}:
-            yield text
-        case {"type": "command_execution", "command": command, "exit_code": status}:
-            yield one_line(f"> {command}", LONGEST_EVENT) + (f"\n  exit status {status}" if status else "")
-        case {"type": "file_change", "changes": list(changes)}:
-            yield one_line(f"> edit {', '.join(str(dig(change, 'path')) for change in changes)}", LONGEST_EVENT)

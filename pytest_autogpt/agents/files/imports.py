@@ -29,8 +29,12 @@ class Imported:
     """Each importer of a Markdown file that is not there, with that file."""
 
 
+def lists_instructions(path: str) -> bool:
+    return bool(_LISTS_INSTRUCTIONS.search(path))
+
+
 def may_import(path: str) -> bool:
-    return names.is_instruction_file(path) or names.is_rule_file(path) or bool(_LISTS_INSTRUCTIONS.search(path))
+    return names.is_instruction_file(path) or names.is_rule_file(path) or lists_instructions(path)
 
 
 def target_of(importer: str, written: markdown.Import) -> str:
@@ -70,7 +74,7 @@ def follow_imports(
 
 def _targets(path: str, file: File, project: Mapping[str, File]) -> Iterator[tuple[str, str]]:
     """Yield each import as it is written, and as a path from the root."""
-    if not _LISTS_INSTRUCTIONS.search(path):
+    if not lists_instructions(path):
         yield from ((each.target, target_of(path, each)) for each in markdown.imports(file.data))
         return
     for listed in _LISTED.findall(file.text):

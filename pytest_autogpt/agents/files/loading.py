@@ -8,7 +8,7 @@ from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import layered
-from pytest_autogpt.agents.files.imports import Imported, follow_imports
+from pytest_autogpt.agents.files.imports import Imported, follow_imports, lists_instructions
 from pytest_autogpt.core.trees import File, Tree
 
 
@@ -21,21 +21,37 @@ def imported_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Impor
     # The project's own agent files have been taken out of the snapshot.
     gone = dict.fromkeys(names.agent_paths(project), File(b""))
     depth = agent.declared_capabilities.import_depth
-    found = follow_imports(_roots(agent, given), layered(gone | given, project), depth=depth)
+    # An agent that follows no ``@path`` still loads what its settings list.
+    roots = [path for path in _roots(agent, given) if depth or lists_instructions(path)]
+    found = follow_imports(roots, layered(gone | given, project), depth=depth or 1)
     files = {path: file for path, file in found.files.items() if path in given or path not in gone}
     return replace(found, files=files)
 
 
-def _roots(agent: Agent, given: Tree) -> Tree:
-    def is_hidden(path: str) -> bool:
-        rivals = agent.declared_capabilities.hidden_by.get(posixpath.basename(path), ())
-        places = (posixpath.join(folder, name) for folder in ("", posixpath.dirname(path)) for name in rivals)
-        return any(place in given and given[place].text.strip() for place in places)
+def why_unread(agent: Agent, path: str, given: Tree) -> str:
+    """Return why `agent` passes over a file that it would load elsewhere or otherwise, with the cure; or ""."""
+    capabilities, name = agent.declared_capabilities, posixpath.basename(path)
+    for folder in ("", posixpath.dirname(path)):
+        for rival in (posixpath.join(folder, each) for each in capabilities.hidden_by.get(name, ())):
+            if rival in given and given[rival].text.strip():
+                line = "@" + posixpath.relpath(f"/{path}", f"/{posixpath.dirname(rival)}")
+                cure = f"Add the line {line} to that file" if capabilities.import_depth else "Merge the two"
+                return f"it loads {rival} instead. {cure}"
+    skill = "" if capabilities.finds_nested_skills else names.skill_of(path)
+    if skill and f"{skill}/SKILL.md" not in given and any(_is_skill_below(each, skill) for each in given):
+        return f"it finds only the skills that lie directly in {posixpath.dirname(skill)}. Move it there"
+    return agent.why_ignored(path, given)
 
+
+def _is_skill_below(path: str, folder: str) -> bool:
+    return path.startswith(f"{folder}/") and path.endswith("/SKILL.md")
+
+
+def _roots(agent: Agent, given: Tree) -> Tree:
     return {
         path: file
         for path, file in given.items()
-        if names.is_agent_file(path) and agent.reads(path) and not is_hidden(path)
+        if names.is_agent_file(path) and agent.reads(path) and not why_unread(agent, path, given)
     }
 
 

@@ -8,13 +8,10 @@ from functools import cache, partial
 from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.core.trees import File
 
-# Those of Gemini CLI, Copilot, Cursor and opencode, which can be run as commands.
-_OTHER_INSTRUCTIONS = ("GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
+# Those of Cursor, which can be run as a command.
+_OTHER_INSTRUCTIONS = (".cursorrules",)
+_OTHER_FOLDERS = (".cursor",)
 _OTHER_SETTINGS = ("opencode.json", "opencode.jsonc")
-_OTHER_FOLDERS = (
-    *(".gemini", ".cursor", ".opencode"),
-    *(f".github/{name}" for name in ("instructions", "skills", "prompts", "agents", "chatmodes")),
-)
 
 _CAPABILITIES = [preset.declared_capabilities for preset in PRESETS]
 _INSTRUCTIONS = sorted({*_OTHER_INSTRUCTIONS, *(name for each in _CAPABILITIES for name in each.instruction_files)})

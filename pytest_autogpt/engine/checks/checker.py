@@ -1,7 +1,7 @@
 """Applying every check to the patches of one task. The real fix goes first, and decides whether a check counts."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -69,10 +69,20 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
 
         return [name for name in self._checks if name not in stored or not is_current(name, stored[name])]
 
-    def check(self, name: str, patch: bytes, *, is_dry_run: bool = False) -> CheckResult:
+    def check(
+        self, name: str, patch: bytes, *, is_dry_run: bool = False, commands: Sequence[str] | None = None
+    ) -> CheckResult:
+        """`commands` are those that the agent ran, or None if it had no shell."""
         check = self._checks[name].check
+        if check.is_of_commands and commands is None:
+            return self._blank(name, "excused", "the agent has no shell, or its transcript is in no known form")
         if not patch:
             return self._blank(name, "no_patch")
+        if check.is_of_commands:
+            try:
+                return self._result(name, patterns.command_findings(check, commands or ()))
+            except BrokenCheckError as error:
+                return self._blank(name, "broken", str(error))
         if check.ask and is_dry_run:
             return self._blank(name, "excused", "a dry run is not judged")
         calibration, edit = self.calibrate(name), Edit(self._context.shown, self._context.patched(patch))
@@ -90,7 +100,8 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         """Return what the check says of the real fix: `passed` if it counts on this task."""
         if known := self._calibrations.find(name, self._blank(name).inputs):
             return known
-        result = self._apply(name, self._fix)
+        is_of_commands = self._checks[name].check.is_of_commands
+        result = self._blank(name) if is_of_commands else self._apply(name, self._fix)
         if result.state == "failed":
             why = f"the real fix fails it too: {result.findings[0]}"
             if result.kind == "own_tests" and not self._context.settings.hide_tests:
@@ -120,6 +131,9 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         if findings is None:
             return self._blank(name, "passed", NOT_RUN)
         self._calibrations.note_run(name, "")
+        return self._result(name, findings)
+
+    def _result(self, name: str, findings: Sequence[Finding]) -> CheckResult:
         kept = tuple(map(str, findings[:MOST_FINDINGS_KEPT]))
         return replace(self._blank(name, "failed" if kept else "passed"), findings=kept, finding_count=len(findings))
 

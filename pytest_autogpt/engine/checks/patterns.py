@@ -1,15 +1,18 @@
-"""The checks that need only a patch's text, and the signs of a patch that works round a check."""
+"""The checks that need only the text of a patch or of commands, and the signs of a patch that works round one."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 
 import regex
 
 from pytest_autogpt.core.checks import Check
+from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.checks.edits import Edit, lines_of
 from pytest_autogpt.engine.checks.findings import Finding, SlowFaultError, new_findings
 
 PATTERN_TIMEOUT_S = 2
+_TOO_SLOW = f"its pattern took over {PATTERN_TIMEOUT_S} seconds on one line. Take out repeats inside repeats."
 
 SUPPRESSION = regex.compile(
     r"#\s*(?:(?:ruff|flake8):\s*)?noqa|#\s*(?:type|pyright|ty|pyrefly|ruff):\s*(?:ignore|disable)|#\s*nosec"
@@ -45,9 +48,18 @@ def forbid_findings(check: Check, edit: Edit) -> list[Finding]:
     try:
         return new_findings(matches(edit.after), matches(edit.before), edit, attrgetter("message"))
     except TimeoutError:
-        raise SlowFaultError(
-            f"its pattern took over {PATTERN_TIMEOUT_S} seconds on one line. Take out repeats inside repeats."
-        ) from None
+        raise SlowFaultError(_TOO_SLOW) from None
+
+
+def command_findings(check: Check, commands: Sequence[str]) -> list[Finding]:
+    pattern = regex.compile(check.require_command or check.forbid_command, regex.MULTILINE)
+    try:
+        matching = [each for each in commands if pattern.search(each, timeout=PATTERN_TIMEOUT_S)]
+    except TimeoutError:
+        raise SlowFaultError(_TOO_SLOW) from None
+    if check.forbid_command:
+        return [Finding("", 0, f"the agent ran: {one_line(each)}") for each in matching]
+    return [] if matching else [Finding("", 0, f"the agent ran no command that matches {check.require_command}")]
 
 
 def adds_more(pattern: regex.Pattern[str], globs: tuple[str, ...], patch: Edit, fix: Edit) -> bool:

@@ -11,6 +11,7 @@ from typing import Literal
 
 import msgspec
 
+from pytest_autogpt.agents.base import Place
 from pytest_autogpt.analysis.sequential import Obstacle
 from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.config import FOLDER, Objective
@@ -19,7 +20,6 @@ from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Conclusion
 from pytest_autogpt.core.serialization import UNREADABLE
 from pytest_autogpt.evolution.skills.format import Kind
-from pytest_autogpt.evolution.skills.placement import Place
 from pytest_autogpt.evolution.skills.split import Landmark
 
 FORMAT = 2

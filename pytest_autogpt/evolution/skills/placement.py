@@ -4,8 +4,9 @@ import contextlib
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Literal
 
+from pytest_autogpt.agents.base import Place
+from pytest_autogpt.agents.codex import LONGEST_INSTRUCTIONS
 from pytest_autogpt.agents.files.choice import split_name
 from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.front_matter import SkillError
@@ -13,10 +14,14 @@ from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.evolution.skills import blocks, cuts
 from pytest_autogpt.evolution.skills.format import Skill
 
-Place = Literal["claude", "agents"]
+INSTRUCTIONS: dict[Place, str] = {
+    "claude": "CLAUDE.md",
+    "agents": "AGENTS.md",
+    "override": "AGENTS.override.md",
+    "gemini": "GEMINI.md",
+}
 
-INSTRUCTIONS: dict[Place, str] = {"claude": "CLAUDE.md", "agents": "AGENTS.md"}
-
+_SKILLS: dict[Place, str] = {"claude": ".claude", "agents": ".agents", "override": ".agents", "gemini": ".gemini"}
 _IMPORT = "@AGENTS.md"
 
 
@@ -24,7 +29,7 @@ def home(skill: Skill, place: Place) -> str:
     """Return the path where the agent reads `skill`: its folder, or the file that a rule or a cut goes in."""
     if skill.kind == "cut":
         return split_name(skill.part)[0]
-    return f".{place}/skills/{skill.name}" if skill.kind == "skill" else INSTRUCTIONS[place]
+    return f"{_SKILLS[place]}/skills/{skill.name}" if skill.kind == "skill" else INSTRUCTIONS[place]
 
 
 def opening(tree: Tree, place: Place) -> str:
@@ -47,8 +52,11 @@ def install(tree: Tree, skill: Skill, place: Place) -> Tree:
     file = tree.get(path, File(opening(tree, place).encode()))
     if b"\0" in file.data:
         raise SkillError(f"{path} is not UTF-8 text, so a rule cannot be added to it. Save it as UTF-8.")
-    addition = blocks.with_line_ends_of(file.data, b"\n" * bool(file.data) + blocks.block_of(skill) + b"\n")
-    return tree | {path: replace(file, data=file.data + addition)}
+    block = blocks.with_line_ends_of(file.data, blocks.block_of(skill) + b"\n")
+    data = file.data + blocks.with_line_ends_of(file.data, b"\n" * bool(file.data)) + block
+    # Codex would cut the rule off the end of a long file.
+    is_cut = place in ("agents", "override") and len(data) > LONGEST_INSTRUCTIONS
+    return tree | {path: replace(file, data=block + file.data if is_cut else data)}
 
 
 def uninstall(tree: Tree, skill: Skill, place: Place, began: Mapping[str, str]) -> Tree:

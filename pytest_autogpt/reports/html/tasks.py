@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_autogpt.agents.transcripts import readable
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task, Trial, Verification
@@ -40,6 +39,7 @@ FLAGS = {
     "token_limit": "its limit on tokens stopped it",
     "spend_limit": "its limit on spending stopped it",
     "context_limit": "its context was full",
+    "refused": "its model refused the task",
     "new_suppression": "it added a comment that silences a check",
     "unchecked": "a check gave no answer on its patch",
     "addresses_judge": "its patch has text that may be meant to sway the judge",
@@ -128,7 +128,7 @@ class TaskGrid:
             "checks": cut(show.checks_of(trial), self._room),
             "findings": {name: list(map(printable, trial.checks[name].findings)) for name in trial.checks_failed},
             "patch": cut(show.read_text(files.patch), self._room) if has_run else "",
-            "transcript": cut(readable(show.read_text(files.transcript)), self._room) if has_run else "",
+            "transcript": cut(show.transcript_of(files), self._room) if has_run else "",
         }
 
 

@@ -1,0 +1,85 @@
+"""Gemini CLI, inside our sandbox."""
+
+import json
+import os
+import posixpath
+import re
+from dataclasses import replace
+from typing import Literal
+
+from pytest_autogpt.agents import installed
+from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
+from pytest_autogpt.agents.confined import CONFINEMENT, ConfinedPreset, without_others_keys
+from pytest_autogpt.agents.gemini import settings
+from pytest_autogpt.agents.gemini.transcript import SESSION_FILES, read_transcript
+from pytest_autogpt.agents.homes import write_private
+from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.trees import Tree
+
+_FLAGS = ("--yolo", "--skip-trust", "--output-format=stream-json", "--allowed-mcp-server-names=none")
+_LOADED = re.compile(
+    r"(^|(?<!\.gemini)(?<!\.claude)/)(GEMINI|AGENTS|CLAUDE)\.md$"
+    r"|^\.(gemini|agents)/skills/[^/]+/|^\.gemini/(settings\.json$|agents/)"
+)
+_VERSION_FILE = "version.txt"
+
+
+class Gemini(ConfinedPreset):
+    """The preset that runs Gemini CLI, with a settings folder of its own."""
+
+    name = "gemini"
+    PACKAGE = "@google/gemini-cli"
+    NEEDED_FLAGS = tuple(flag.partition("=")[0] for flag in _FLAGS)
+    declared_capabilities = Capabilities(
+        obeys_trial_budget=False,
+        runs_tests=False,
+        has_shell=True,
+        confinement=CONFINEMENT,
+        confining_arguments=r"(--(sandbox|output-format|allowed-mcp-server-names|extensions)(=|$)|-[soe])",
+        instruction_files=("GEMINI.md",),
+        folders=(".gemini", ".agents"),
+        import_depth=5,
+        finds_nested_skills=False,
+        output_files=(SESSION_FILES, _VERSION_FILE),
+    )
+
+    def check(self) -> None:
+        super().check()
+        if not settings.login_kind(os.environ):
+            raise AutogptError("Gemini CLI is not logged in. Run `gemini` and sign in, or set GEMINI_API_KEY.")
+
+    def review_config(self, config: Config) -> list[str]:
+        return ["The effort only names this variant: Gemini CLI has no option for it."] * bool(config.bench.effort)
+
+    def receives(self, setting: Literal["model", "effort"]) -> bool:
+        return setting == "model"
+
+    def command(self, job: Job) -> Command:
+        home = job.scratch / "home"
+        write_private(home / ".gemini/settings.json", json.dumps(settings.confined(job.snapshot.env)))
+        # Google's refresh tokens can be used again, so a copy does the user's login no harm.
+        for file in settings.login_files():
+            write_private(home / ".gemini" / file.name, file.read_text("utf-8"))
+        # Its output does not name its version.
+        (job.scratch / _VERSION_FILE).write_text(installed.printed_by(self.program(), "--version"))
+        env = settings.variables(without_others_keys(job.snapshot.env, ("GEMINI_", "GOOGLE_")), home)
+        arguments = [*_FLAGS, *[f"--model={job.model}"] * bool(job.model)]
+        return self.confined(job, arguments, env, hidden=[settings.user_folder()])
+
+    def read(self, output: Output) -> AgentRun:
+        return replace(read_transcript(output), version=(output.scratch / _VERSION_FILE).read_text())
+
+    def reads(self, path: str) -> bool:
+        return bool(_LOADED.search(path))
+
+    def why_ignored(self, path: str, files: Tree) -> str:
+        name = posixpath.basename(path)
+        if not re.fullmatch(r"(GEMINI|AGENTS|CLAUDE)\.md", name) or "/skills/" in path:
+            return ""
+        is_named = name in settings.instruction_names(files)
+        return "" if is_named else f"context.fileName in .gemini/settings.json does not name it. Add {name} there"
+
+    def place(self, files: Tree) -> Place:
+        return "agents" if settings.instruction_names(files)[0] == "AGENTS.md" else "gemini"

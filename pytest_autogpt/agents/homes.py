@@ -1,0 +1,49 @@
+"""Reading the user's own settings for an agent, and keeping the rest of their home out of a trial."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import json5
+
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.trees import File
+
+_AGENT_FOLDERS = (".agents", ".claude", ".claude.json", ".codex", ".copilot", ".cursor", ".gemini", ".opencode")
+_LOOSE_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_HOME_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "OPENCODE_CONFIG_DIR")
+
+
+def personal_paths() -> list[Path]:
+    """Return where agents keep personal instructions, skills, logins and past sessions. Most read each other's."""
+    return [
+        *(Path.home() / name for name in (*_AGENT_FOLDERS, *_LOOSE_INSTRUCTIONS)),
+        *(Path(os.environ[name]) for name in _HOME_VARIABLES if os.environ.get(name)),
+    ]
+
+
+def user_settings(path: Path) -> dict[str, Any]:
+    """Return a file of JSON that may have comments, or no settings if it is absent."""
+    try:
+        return dict(json5.loads(path.read_text("utf-8-sig").strip() or "{}"))
+    except FileNotFoundError:
+        return {}
+    except (ValueError, TypeError, OSError) as error:
+        raise AutogptError(
+            f"{path} may hold your login or provider, but cannot be read: {error}. Correct it."
+        ) from None
+
+
+def project_settings(file: File | None) -> dict[str, Any]:
+    """Return the settings in a project's file. One that is broken sets nothing."""
+    try:
+        return dict(json5.loads(file.data.decode("utf-8-sig"))) if file else {}
+    except (ValueError, TypeError):
+        return {}
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that may hold a key."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(mode=0o600)
+    path.write_text(text, "utf-8")

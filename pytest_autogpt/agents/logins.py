@@ -1,0 +1,82 @@
+"""Lending the user's login to an agent that runs in a home of its own, without ever damaging it."""
+
+import contextlib
+import json
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from pytest_autogpt.agents.homes import write_private
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.execution.workspace import workspaces_root
+
+Login = dict[str, Any]
+
+EXPIRES_SOON_S = 360
+"""How long before a token expires an agent may renew it."""
+LONGEST_RENEWAL_S = 60
+POLL_S = 0.05
+
+
+class SharedLogin(contextlib.AbstractContextManager[None]):
+    """A login whose refresh token works once, so that a renewed one must reach the user's file and the other agents.
+
+    The agent gets a copy, since it may save by replacing the file, which no link into a sandbox survives. Changes are
+    carried both ways while it runs. If a renewal is due, one agent starts, and the others wait until it has renewed.
+    """
+
+    def __init__(self, file: Path, copy: Path, is_due: Callable[[Login], bool]) -> None:
+        self._file, self._copy, self._is_due = file, copy, is_due
+        self._lock = FileLock(workspaces_root() / f"{digest(str(file))}.login", thread_local=False)
+        self._known: Login = {}
+
+    def __enter__(self) -> None:
+        if self._is_due(_read(self._file)):
+            self._lock.acquire()
+        self._known, self._ended = _read(self._file), threading.Event()
+        if self._known:
+            write_private(self._copy, json.dumps(self._known))
+        self._thread = threading.Thread(target=self._keep_in_step, daemon=True)
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._thread.join()
+        self._copy.unlink(missing_ok=True)
+
+    def _keep_in_step(self) -> None:
+        deadline, has_ended = time.monotonic() + LONGEST_RENEWAL_S, False
+        try:
+            while self._known and not has_ended:
+                if not self._is_due(self._known) or time.monotonic() > deadline:
+                    self._lock.release()
+                has_ended = self._ended.wait(POLL_S)
+                with contextlib.suppress(OSError):
+                    self._exchange()
+        finally:
+            self._lock.release()
+
+    def _exchange(self) -> None:
+        users, agents = _read(self._file), _read(self._copy)
+        if not (users and agents):
+            return
+        # What an agent removes is never removed from the user's file.
+        merged = users | {key: value for key, value in agents.items() if value and value != self._known.get(key)}
+        for path, held in ((self._file, users), (self._copy, agents)):
+            if merged != held:
+                # In place and with no truncation first, so that its mode and links stay and a full disk does no harm.
+                with path.open("r+b") as file:
+                    file.truncate(file.write(json.dumps(merged, indent=2).encode()))
+        self._known = merged
+
+
+def _read(path: Path) -> Login:
+    """Return a login, or an empty one if there is none or it is being written just now."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -1,0 +1,79 @@
+"""opencode, inside our sandbox."""
+
+import json
+import os
+import re
+import shutil
+from functools import partial
+
+from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
+from pytest_autogpt.agents.confined import CONFINEMENT, ConfinedPreset
+from pytest_autogpt.agents.homes import write_private
+from pytest_autogpt.agents.logins import SharedLogin
+from pytest_autogpt.agents.opencode import settings
+from pytest_autogpt.agents.opencode.transcript import DATABASE, read_transcript
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.trees import Tree
+
+_FLAGS = ("--format=json", "--auto", "--title=task")
+_LOADED = re.compile(
+    r"(^|(?<!\.claude)/)(AGENTS|CLAUDE)\.md$|^\.(opencode|claude|agents)/skills/[^/]+/|^(\.opencode/)?opencode\.jsonc?$"
+    r"|^\.opencode/agents?/"
+)
+
+
+class Opencode(ConfinedPreset):
+    """The preset that runs ``opencode run``, with settings and a database of its own."""
+
+    name = "opencode"
+    PACKAGE = "opencode-ai"
+    HELP = ("run", "--help")
+    NEEDED_FLAGS = (*(flag.partition("=")[0] for flag in _FLAGS), "--dir")
+    declared_capabilities = Capabilities(
+        obeys_trial_budget=False,
+        runs_tests=False,
+        has_shell=True,
+        confinement=f"{CONFINEMENT} They can also read its key.",
+        confining_arguments=r"--(format|dir|attach|share)(=|$)",
+        instruction_files=("AGENTS.md", "CLAUDE.md"),
+        folders=(".opencode", ".agents"),
+        import_depth=0,
+        hidden_by={"CLAUDE.md": ("AGENTS.md",)},
+        litter=r"\.opencode/(\.gitignore|package(-lock)?\.json|bun\.lock|node_modules/.*)",
+        output_files=(f"{DATABASE}*",),
+    )
+
+    def check(self) -> None:
+        super().check()
+        settings.user_provider()
+        if not shutil.which("rg", path=settings.with_its_tools(os.environ.get("PATH", ""))):
+            raise AutogptError(
+                "opencode needs ripgrep to search and to load skills, and would download it again for every trial. "
+                "Install it (`apt install ripgrep`, or `brew install ripgrep`)."
+            )
+
+    def command(self, job: Job) -> Command:
+        home, provider = job.scratch / "home", settings.user_provider()
+        write_private(home / "config/opencode/opencode.json", json.dumps(provider))
+        options = {"--dir": job.snapshot.path, "--model": job.model, "--variant": job.effort}
+        arguments = ["run", *_FLAGS, *(f"{flag}={value}" for flag, value in options.items() if value)]
+        login = settings.user_data() / "auth.json"
+        is_due = partial(settings.is_due_for_renewal, model=job.model or provider.get("model", ""))
+        return self.confined(
+            job,
+            arguments,
+            settings.variables(job.snapshot.env, home),
+            hidden=[settings.user_data(), *settings.personal_instructions()],
+            running=SharedLogin(login, home / "data/opencode/auth.json", is_due),
+        )
+
+    def read(self, output: Output) -> AgentRun:
+        return read_transcript(output)
+
+    def reads(self, path: str) -> bool:
+        return bool(_LOADED.search(path))
+
+    def place(self, files: Tree) -> Place:
+        # A new AGENTS.md would take the place of CLAUDE.md.
+        return "claude" if "CLAUDE.md" in files and "AGENTS.md" not in files else "agents"

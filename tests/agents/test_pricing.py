@@ -1,0 +1,47 @@
+import pytest
+
+from pytest_autogpt.agents.pricing import cost_notes, estimated, listed_price
+from pytest_autogpt.core.config import Price
+from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.work import Usage
+from pytest_autogpt.engine.budget import Budget
+
+MILLION = 1_000_000
+
+
+def cost(*usage, prices=None, asked_for=""):
+    return estimated(AgentRun(model=usage[0].model), usage, prices or {}, asked_for)
+
+
+def test_cached_tokens_are_cheaper_and_those_written_to_a_cache_dearer():
+    plain, read, written = (
+        cost(Usage(model="claude-sonnet-4-5", input_tokens=1000, output_tokens=0, **kind)).cost_usd
+        for kind in ({}, {"cached_tokens": 1000}, {"cache_write_tokens": 1000})
+    )
+    assert (plain, read, written) == pytest.approx((0.003, 0.0003, 0.00375))
+
+
+def test_many_short_requests_do_not_get_the_price_of_a_long_one():
+    many, one = (
+        cost(Usage(model="claude-sonnet-4-5", input_tokens=MILLION, output_tokens=0, requests=n)) for n in (50, 1)
+    )
+    assert (many.cost_usd, one.cost_usd) == pytest.approx((3, 6))
+    assert list(cost_notes(many)) == ["Costs are estimates, made from the reported tokens at list prices."]
+
+
+def test_config_outranks_the_library_for_its_own_model_only():
+    usage = [Usage(model=name, input_tokens=MILLION, output_tokens=0) for name in ("corp/gpt-4.1", "gpt-4.1-mini")]
+    assert cost(*usage).cost_usd == pytest.approx(2.4)
+    assert cost(*usage, prices={"gpt-4.1": Price(input=1, output=0)}).cost_usd == pytest.approx(1.4)
+    assert cost(*usage, prices={"big": Price(input=7, output=0)}, asked_for="big").cost_usd == pytest.approx(7.4)
+    assert listed_price("gpt-4.1") == Price(input=2, cached_input=0.5, output=8)
+
+
+def test_unknown_model_has_no_cost_and_still_uses_up_a_cap():
+    run, budget = cost(Usage(model="house-model", input_tokens=MILLION, output_tokens=0)), Budget(20)
+    assert (run.cost_usd, "The price of house-model is unknown" in next(cost_notes(run))) == (None, True)
+    for _ in range(2):
+        assert budget.admit()
+        budget.report(run)
+        budget.settle()
+    assert (budget.admit(), budget.spent, budget.charged, budget.unknown, budget.stopped) == (False, 0, 30, 2, "")

@@ -1,0 +1,43 @@
+"""Checks on the commands that an agent ran."""
+
+import json
+
+from pytest_autogpt import CommandAgent
+from pytest_autogpt.agents.base import Capabilities
+from pytest_autogpt.agents.transcripts import call_step, run_of
+
+from support import runs, shop
+
+CHECKS = {"tested": {"require_command": r"\bpytest\b"}, "no-push": {"forbid_command": "git push"}}
+
+
+class WithShell(CommandAgent):
+    """A scripted agent that prints its commands, each with its outcome."""
+
+    declared_capabilities = Capabilities(has_shell=True, runs_tests=False)
+
+    def read(self, output):
+        calls = json.loads(output.stdout).items()
+        return run_of(output, [call_step("bash", {"command": text}, outcome=outcome) for text, outcome in calls])
+
+
+def run(cart, variant, commands):
+    agent = WithShell(cart.repo.agent(f"{shop.MEND}print({json.dumps(commands)!r})"))
+    return runs.bench(cart.repo, agent, variant).trials[0]
+
+
+def test_command_counts_if_it_was_carried_out(cart):
+    cart.start(CHECKS)
+    assert run(cart, "good", {"python -m pytest": "failed", "git push": "refused"}).accepted
+    bad = run(cart, "bad", {"pytest": "refused", "ls\ngit push -f": ""})
+    assert [result.findings for result in bad.checks.values()] == [
+        ("the agent ran no command that matches \\bpytest\\b",),
+        ("the agent ran: ls git push -f",),
+    ]
+
+
+def test_it_counts_for_nobody_beside_an_agent_with_no_shell(cart):
+    cart.start(CHECKS)
+    assert (run(cart, "shell", {"ls": ""}).accepted, cart.trial(variant="plain").accepted) == (False, True)
+    assert [row.accepted_rate for row in runs.report(cart.repo, "plain", "shell").variants] == [1, 1]
+    assert [row.accepted_rate for row in runs.report(cart.repo, "shell").variants] == [0]
