@@ -1,6 +1,6 @@
 """Many tasks, many trials, many workers, and a pytest run that does not use the plugin.
 
-    python benchmarks/scale.py --sympy PATH [collecting] [reporting] [idle] [workers]
+    python benchmarks/scale.py --sympy PATH [collecting] [reporting] [idle] [workers] [tenfold]
 
 The repository is cloned, so the original is not touched. The trials of the report are made up, and the
 workers' agents only sleep.
@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from timing import AUTOGPT, Row, clone, print_table, timed
+from timing import AUTOGPT, Row, clone, print_table, small_history, timed
 
 from pytest_autogpt.core.records import AgentRun, Revision, Task, Trial, Verdict
 from pytest_autogpt.core.serialization import to_json
@@ -146,8 +146,37 @@ def workers(options, work):
         )
 
 
+def tenfold(options, work):
+    """A whole first run, at a usual size and with ten times as much of one thing."""
+    usual = {"tasks": 3, "variants": 2, "checks": 3, "files": 300, "test cases": 500}
+
+    def first_run(name, size):
+        root = small_history(work / name, {f"lib/{n % 50}/{n}.txt": 2000 for n in range(size["files"])}, size["tasks"])
+        cases = f"seq {size['test cases']} | sed 's,.*,<testcase name=\"&\"/>,'"
+        target = "<testcase name='t'>$(sh {tests} || echo '<failure/>')</testcase>"
+        test_cmd = f'echo "<testsuite>$({cases}){target}</testsuite>" > {{junit}}'
+        lines = ["[bench]", f"test_cmd = {json.dumps(test_cmd)}", 'regression = "none"']
+        lines += [f"[checks.c{n}]\nforbid = 'word{n}'" for n in range(size["checks"])]
+        lines += [f"[variants.v{n}]\nagent_args = ['{n}']" for n in range(size["variants"])]
+        (root / ".autogpt/config.toml").write_text("\n".join(lines))
+        agent = "sh -c 'echo 1 1 > state$(grep -o \"state [0-9]*\" $0 | cut -c7-).py' {prompt_file}"
+        variants = (f"v{n}" for n in range(size["variants"]))
+        return timed([*AUTOGPT, "compare", *variants, "--agent", agent, "--limit=0"], root)
+
+    base = first_run("usual", usual)
+    for name, number in usual.items():
+        large = first_run(name, usual | {name: 10 * number})
+        against = f"{number:,} ({base.megabytes:.0f} MB)"
+        yield Row(
+            f"A first comparison with {10 * number:,} {name} ({large.megabytes:.0f} MB)",
+            large.seconds,
+            base.seconds,
+            against,
+        )
+
+
 def main():
-    parts = {part.__name__: part for part in (collecting, reporting, idle, workers)}
+    parts = {part.__name__: part for part in (collecting, reporting, idle, workers, tenfold)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sympy", type=Path, required=True)
     parser.add_argument("--workers", type=int, default=100)

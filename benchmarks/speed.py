@@ -16,7 +16,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from timing import AUTOGPT, Row, clone, print_table, timed
+from timing import AUTOGPT, Row, clone, print_table, small_history, timed
 
 TASKS = 10
 AGENT = """\
@@ -147,8 +147,28 @@ def overhead(options, work):
         yield Row(f"Our overhead for a trial on {name}", ours / len(items))
 
 
+def memory(options, work):
+    """A repository with 1 GB of assets that do not compress."""
+    root = small_history(work / "assets", {f"assets/{number}.bin": 5_000_000 for number in range(200)})
+    finished = run(root, "sh -c 'echo 1 > state0.py' {prompt_file}")
+    yield Row(f"A first trial with 1 GB of assets ({finished.megabytes:.0f} MB)", finished.seconds)
+
+
+def installs(options, work):
+    root, count = small_history(work / "node", {}), work / "installs"
+    install = f"echo >> {count}; npm install --no-audit --no-fund --ignore-scripts typescript@5.6.3"
+    configure(root, test_cmd="sh {tests}", regression="none", install_cmd=install)
+    run(root, "oracle")
+    before, finished = count.stat().st_size, run(root, "oracle")
+    yield Row(f"A second trial of a task that needs npm ({count.stat().st_size - before} installs)", finished.seconds)
+
+
+def demo(options, work):
+    yield Row("`autogpt demo`", timed([*AUTOGPT, "demo"], work).seconds)
+
+
 def main():
-    parts = {part.__name__: part for part in (mining, variant, first_run, overhead)}
+    parts = {part.__name__: part for part in (mining, variant, first_run, overhead, memory, installs, demo)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("--rival", "--click", "--sympy"):
         parser.add_argument(name, type=lambda path: Path(path).absolute(), required=True)

@@ -46,3 +46,25 @@ def print_table(rows):
     for row in rows:
         against = f"{row.other:.2f} s, {row.other_name} | {row.seconds / row.other:.2f}" if row.other else " |"
         print(f"| {row.work} | {row.seconds:.{2 if abs(row.seconds) >= 0.1 else 3}f} s | {against} |", flush=True)
+
+
+def small_history(root, assets, tasks=1):
+    """Make a repository whose tasks have shell tests. `assets` gives the size of each further, random file."""
+
+    def commit(message):
+        subprocess.run(["git", "-c", "core.compression=0", "add", "."], cwd=root, check=True)
+        who = ["-c", "user.name=A", "-c", "user.email=a@a.invalid", "-c", "gc.auto=0"]
+        subprocess.run(["git", *who, "commit", "-qm", message], cwd=root, check=True)
+
+    subprocess.run(["git", "init", "--quiet", root], check=True)
+    for name in ("tests", ".autogpt", *{os.path.dirname(path) for path in assets}):
+        (root / name).mkdir(parents=True, exist_ok=True)
+    for path, size in assets.items():
+        (root / path).write_bytes(os.urandom(size))
+    (root / ".autogpt/config.toml").write_text('[bench]\ntest_cmd = "sh {tests}"\nregression = "none"\n')
+    commit("Start")
+    for number in range(tasks):
+        (root / f"state{number}.py").write_text("1\n")
+        (root / f"tests/test_{number}.sh").write_text(f"grep -q 1 state{number}.py\n")
+        commit(f"Set state {number}")
+    return root

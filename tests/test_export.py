@@ -8,6 +8,32 @@ import pytest
 
 from support import shop
 
+ODD_IDS = """
+import unittest, pytest
+
+@pytest.mark.parametrize("name", ["two words", "/app/x"])
+def test_odd(name):
+    assert total(3, 4) == 12
+
+class Parts(unittest.TestCase):
+    def test_parts(self):
+        with self.subTest():
+            self.skipTest("no")
+        assert total(3, 4) == 12
+"""
+
+
+def test_swebench_ids_are_those_that_its_parser_reads(repo):
+    repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + ODD_IDS}).cli("bench", "verify")
+    repo.cli("bench", "export", "--format=swebench", "--out=../out.jsonl")
+    targets = json.loads(json.loads((repo.folder / "out.jsonl").read_text())["FAIL_TO_PASS"])
+    assert [each.partition("::")[2] for each in targets] == [
+        "Parts::test_parts",
+        "test_many",
+        "test_odd[/app/x]",
+        "test_odd[two",
+    ]
+
 
 def test_swebench_instances_and_predictions_apply_to_their_base_commit(repo):
     repo.with_task()
@@ -29,7 +55,7 @@ def test_swebench_instances_and_predictions_apply_to_their_base_commit(repo):
 @pytest.mark.toolchains
 def test_harbor_verifier_rewards_the_solution_and_nothing_less(repo, tool):
     """Its scripts run at their real paths, in a mount namespace in place of a container."""
-    repo.with_task().cli("bench", "verify")
+    repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + ODD_IDS}).cli("bench", "verify")
     repo.cli("bench", "export", "--format=harbor", "--out=../harbor")
     task = repo.folder / "harbor" / repo.task
     assert tomllib.loads((task / "task.toml").read_text())["schema_version"] == "1.4"

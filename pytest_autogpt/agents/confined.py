@@ -42,13 +42,13 @@ class ConfinedPreset(Preset):
         hidden: Sequence[Path] = (),
         running: contextlib.AbstractContextManager[object] | None = None,
     ) -> Command:
-        """Return the command that gives the program its prompt on standard input."""
+        """Return the command that gives the program its prompt on standard input. `hidden` replaces the usual."""
         return Command(
             argv=[str(self.program()), *arguments, *job.args],
             stdin=job.prompt,
             env={**env, **cache_variables(job.scratch / "cache")},
             readable=installed.program_files(self.program()),
-            hidden=[*personal_paths(), *hidden],
+            hidden=hidden or personal_paths(),
             is_confined=True,
             running=running or contextlib.nullcontext(),
         )

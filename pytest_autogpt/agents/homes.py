@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import json5
 
@@ -18,8 +18,16 @@ def personal_paths() -> list[Path]:
     """Return where agents keep personal instructions, skills, logins and past sessions. Most read each other's."""
     return [
         *(Path.home() / name for name in (*_AGENT_FOLDERS, *_LOOSE_INSTRUCTIONS)),
+        opencode_folder("CONFIG"),
+        opencode_folder("DATA"),
+        Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini"),
         *(Path(os.environ[name]) for name in _HOME_VARIABLES if os.environ.get(name)),
     ]
+
+
+def opencode_folder(kind: Literal["CONFIG", "DATA", "CACHE"]) -> Path:
+    usual = {"CONFIG": ".config", "DATA": ".local/share", "CACHE": ".cache"}[kind]
+    return Path(os.environ.get(f"XDG_{kind}_HOME") or Path.home() / usual, "opencode")
 
 
 def user_settings(path: Path) -> dict[str, Any]:

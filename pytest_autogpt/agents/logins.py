@@ -62,16 +62,24 @@ class SharedLogin(contextlib.AbstractContextManager[None]):
 
     def _exchange(self) -> None:
         users, agents = _read(self._file), _read(self._copy)
-        if not (users and agents):
+        # The agent's commands may be able to change the copy, or to put a link in its place.
+        if not (users and agents) or self._copy.resolve() != self._copy:
             return
-        # What an agent removes is never removed from the user's file.
-        merged = users | {key: value for key, value in agents.items() if value and value != self._known.get(key)}
+        merged = users | {key: value for key, value in agents.items() if _is_renewal(key, self._known.get(key), value)}
         for path, held in ((self._file, users), (self._copy, agents)):
             if merged != held:
                 # In place and with no truncation first, so that its mode and links stay and a full disk does no harm.
                 with path.open("r+b") as file:
                     file.truncate(file.write(json.dumps(merged, indent=2).encode()))
         self._known = merged
+
+
+def _is_renewal(key: str, old: object, new: object) -> bool:
+    """Return whether an entry has got new tokens, or the time of its renewal. Nothing else reaches the user's file."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        tokens = [name for name in old if "refresh" in name]
+        return new != old and bool(tokens) and all(map(new.get, tokens))
+    return "refresh" in key and bool(new) and new != old
 
 
 def _read(path: Path) -> Login:

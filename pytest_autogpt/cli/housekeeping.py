@@ -87,6 +87,6 @@ def clean(repo: Path) -> None:
         say([f"Removed {count(snapshots, 'snapshot')}. A run is under way, so cached environments were left."])
         return
     environments = len(list(cache_root().glob("envs/*/")))
-    for name in ("envs", "builds", "pythons", "tools", "installs"):
+    for name in ("envs", "builds", "pythons", "tools", "installs", "bytecode"):
         shutil.rmtree(cache_root() / name, ignore_errors=True)
     say([f"Removed {count(snapshots, 'snapshot')} and {count(environments, 'cached environment')}."])

@@ -74,6 +74,16 @@ class Git:
         _check(args, err, process.returncode)
         return out
 
+    def feed(self, chunks: Iterable[bytes], *args: str) -> None:
+        """Run a command that prints little, on an input that is too large to hold."""
+        with self._start(args) as process:
+            assert process.stdin
+            # If git has failed, it says why.
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.writelines(chunks)
+            err = process.communicate()[1]
+        _check(args, err, process.returncode)
+
     def text(self, *args: str) -> str:
         return os.fsdecode(self.run(*args)).rstrip("\n")
 
@@ -121,7 +131,7 @@ class Git:
         wanted = list(dict.fromkeys(ids))
         asked = "".join(f"{name}\n" for name in wanted).encode()
         self._prefetch(wanted)
-        out = self.run("cat-file", "--batch", "--buffer", stdin=asked) if wanted else b""
+        out = self.run(*_SMALL_MEMORY, "cat-file", "--batch", "--buffer", stdin=asked) if wanted else b""
         found, position = {}, 0
         for name in wanted:
             start = out.index(b"\n", position) + 1

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 
 from pytest_autogpt.core.serialization import from_json, to_json
-from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.core.trees import Tree
 
 
 def digest(value: object) -> str:
@@ -12,12 +12,8 @@ def digest(value: object) -> str:
     return hashlib.sha256(to_json(value).encode()).hexdigest()[:16]
 
 
-def file_digest(file: File) -> str:
-    return file.mode + hashlib.sha1(file.data, usedforsecurity=False).hexdigest()
-
-
 def tree_digest(tree: Tree) -> str:
-    return digest({path: file_digest(file) for path, file in tree.items()})
+    return digest({path: file.digest for path, file in tree.items()})
 
 
 def differing_keys(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:

@@ -150,6 +150,8 @@ class Verification:
     advice: str = ""
     fail_to_pass: tuple[str, ...] = ()
     """The target tests: those that fail before the task and pass with the real fix."""
+    failure_keys: tuple[str, ...] = ()
+    """A key for each target with its error, where that was the same in both runs without the fix."""
     pass_to_pass: tuple[str, ...] = ()
     """Tests of the task's files that pass both before the task and with the real fix."""
     optional: tuple[str, ...] = ()

@@ -1,10 +1,12 @@
 """Working on trees of files in memory."""
 
+import hashlib
 import os
 import posixpath
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import tomli
 
@@ -21,6 +23,43 @@ class File:
     @property
     def text(self) -> str:
         return self.data.decode("utf-8-sig", "replace")
+
+    @property
+    def digest(self) -> str:
+        return self.mode + hashlib.sha1(self.data, usedforsecurity=False).hexdigest()
+
+
+class SpooledFile(File):
+    """A file whose data waits on disk, and is read each time that it is wanted. It equals a `File` like it."""
+
+    __slots__ = ("_path", "_sha1")
+    _path: Path
+    _sha1: str
+
+    def __new__(cls, data: bytes, mode: str) -> File:  # type: ignore[misc]
+        """`dataclasses.replace` calls this, and gets a plain file."""
+        return File(data, mode)
+
+    @classmethod
+    def at(cls, path: Path, sha1: str, mode: str) -> Self:
+        file = object.__new__(cls)
+        for name, value in {"_path": path, "_sha1": sha1, "mode": mode}.items():
+            object.__setattr__(file, name, value)
+        return file
+
+    @property
+    def data(self) -> bytes:
+        return self._path.read_bytes()
+
+    @property
+    def digest(self) -> str:
+        return self.mode + self._sha1
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash((self.data, self.mode))
 
 
 Tree = dict[str, File]

@@ -8,7 +8,6 @@ from pytest_autogpt.agents.files.parts import Part, parts_of
 from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.keys import file_digest
 from pytest_autogpt.core.records import AUDIT, Revision
 from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.engine.halves import Half
@@ -54,5 +53,5 @@ def _for_reports(path: str, file: File) -> str:
     """Return the text of prose. Of the rest, such as settings that may hold a key, just enough to tell it apart."""
     is_prose = names.is_instruction_file(path) or names.is_document(path.rpartition("/")[2])
     if not is_prose or b"\0" in file.data or len(file.data) > LONGEST_TEXT:
-        return f"({len(file.data):,} bytes, {file_digest(file)[-10:]})\n"
+        return f"({len(file.data):,} bytes, {file.digest[-10:]})\n"
     return file.text

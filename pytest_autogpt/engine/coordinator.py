@@ -18,7 +18,7 @@ from pytest_autogpt.engine.stored_answers import StoredAnswers
 from pytest_autogpt.engine.verifications import SharedVerifications
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.history.files import last_release
-from pytest_autogpt.tasks.listing import LARGEST_FILE, Listing
+from pytest_autogpt.tasks.listing import LARGEST_FILE, Listing, to_spool
 from pytest_autogpt.tasks.registry import list_sources
 
 
@@ -36,7 +36,10 @@ class RepositoryReader:
         self._sizes |= {name: len(data) for name, data in listing.contents.items()}
         self._sizes |= self._git.sizes(name for name in blob_ids(e for _, e in entries) if name not in self._sizes)
         too_large = next((path for path, (_, name) in entries if self._sizes.get(name, 0) > LARGEST_FILE), "")
-        return Listing(before={}, changes={}, too_large=too_large) if too_large else listing
+        if too_large:
+            return Listing(before={}, changes={}, too_large=too_large)
+        stored = {name: self._sizes.get(name, 0) for _, (_, name) in entries if name not in listing.contents}
+        return replace(listing, sizes=to_spool(stored))
 
     def blobs(self, ids: list[str]) -> dict[str, bytes]:
         return self._git.blobs(ids)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_autogpt.core.keys import differing_keys, digest, file_digest
+from pytest_autogpt.core.keys import differing_keys, digest
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.manifest import read_file
@@ -39,7 +39,7 @@ class Effects:
 
     def of_file(self, path: Path) -> str:
         file = read_file(path)
-        return digest(file and file_digest(replace(file, data=self._portable(file.data))))
+        return digest(file and replace(file, data=self._portable(file.data)).digest)
 
     def _of_value(self, value: str) -> str:
         """A temporary path says nothing by itself, so what is in it counts."""

@@ -17,7 +17,11 @@ def find_regressions(
 ) -> tuple[dict[str, str], RegressionSuite]:
     """Return the tests that pass before the task and with the real fix, and twice do not with `tree`."""
     context = tester.context
+    early = _run_before_the_real_fix(tester, verification, tree)
+    if early and _real_fix_passes_no_more(tester, verification, early):
+        return {}, RegressionSuite(whole_suite=True, limit_s=_limit(tester), passed=tuple(sorted(early.passed)))
     suite = _regression_suite(tester, verification)
+    tester.preparer.worker.has_slow_suite = not suite.whole_suite
     files: list[str] = []
     if not suite.whole_suite:
         versions = [(context.start, tree), (context.start, context.fixed)]
@@ -38,7 +42,7 @@ def find_regressions(
         run = partial(tester.run, alone=True) if alone else partial(tester.run_confirmed, partial(_lacks, wanted))
         return run(f"{'related tests' if files else 'the suite'}, {what}", tree, verification.environment, present)
 
-    first = test("with the patch", tree)
+    first = early if early and suite.whole_suite and not early.timed_out else test("with the patch", tree)
     expected = set(suite.passed)
     if files and context.runner.ids_start_with_file:
         # The suite also covers files that other trials' patches were related to.
@@ -76,14 +80,43 @@ def find_regressions(
     return {name: first.why_not(name) for name in sorted(suspects)}, suite
 
 
+def _run_before_the_real_fix(tester: TaskTester, verification: Verification, tree: Tree) -> Results | None:
+    """Run the suite with the patch, if the real fix's own run is still to be made and this one may spare it."""
+    context, known = tester.context, verification.regression_suite
+    is_settled = known is not None and known.limit_s == _limit(tester)
+    # Made tasks share one run of the real fix.
+    if is_settled or tree == context.fixed or context.task.recipe or tester.preparer.worker.has_slow_suite:
+        return None
+    if not context.runner.can_leave_out:
+        return None
+    return tester.run("the suite, with the patch", tree, verification.environment, [], _limit(tester))
+
+
+def _real_fix_passes_no_more(tester: TaskTester, verification: Verification, patched: Results) -> bool:
+    """Run, with the real fix, the tests that the patch skipped or lacks. Return whether it skips them all too.
+
+    A test that fails needs the whole run for its control, since it may fail only for want of those before it.
+    """
+    if patched.timed_out or patched.failed or patched.sessions != 1 or not patched.passed:
+        return False
+    heading, fixed = "the rest of the suite, with the real fix", tester.context.fixed
+    rest = tester.run(heading, fixed, verification.environment, [], _limit(tester), leave_out=patched.passed)
+    is_alike = (rest.skipped.keys(), rest.broken.keys()) == (patched.skipped.keys(), patched.broken.keys())
+    return is_alike and rest.sessions == 1 and not (rest.ran or rest.timed_out)
+
+
+def _limit(tester: TaskTester) -> float:
+    settings = tester.context.settings
+    return settings.test_timeout if settings.regression == "all" else settings.regression_seconds
+
+
 def _lacks(wanted: Collection[str], results: Results) -> bool:
     return results.timed_out or not results.passed.issuperset(wanted)
 
 
 def _regression_suite(tester: TaskTester, verification: Verification) -> RegressionSuite:
     """Settle once for each task whether the whole suite is quick, so that every variant meets the same tests."""
-    settings = tester.context.settings
-    limit = settings.test_timeout if settings.regression == "all" else settings.regression_seconds
+    settings, limit = tester.context.settings, _limit(tester)
     if verification.regression_suite and verification.regression_suite.limit_s == limit:
         return verification.regression_suite
     results = tester.run_real_fix("the suite, with the real fix", verification.environment, [], limit)

@@ -1,6 +1,7 @@
 """Writing files into a new repository, byte for byte."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_autogpt.core.git import Git
@@ -15,6 +16,8 @@ _CONFIG = f"""\
     fsmonitor = false
     fsync = none
     hooksPath = {os.devnull}
+    packedGitLimit = 64m
+    packedGitWindowSize = 16m
     protectNTFS = false
 [commit]
     gpgSign = false
@@ -43,17 +46,19 @@ def create_repository(path: Path, branches: dict[str, Tree]) -> Git:
 
 
 def add_branches(git: Git, branches: dict[str, Tree]) -> None:
-    stream = []
+    git.feed(_commits(branches), "fast-import", "--quiet", "--depth=0")
+
+
+def _commits(branches: dict[str, Tree]) -> Iterator[bytes]:
     for branch, tree in branches.items():
-        stream.append(f"commit refs/heads/{branch}\n".encode())
-        stream.append(b"committer Developer <developer@example.invalid> 946684800 +0000\ndata 8\nSnapshot\n")
+        yield f"commit refs/heads/{branch}\n".encode()
+        yield b"committer Developer <developer@example.invalid> 946684800 +0000\ndata 8\nSnapshot\n"
         for name, file in tree.items():
             if file.mode == SUBMODULE:
-                stream.append(b"M 160000 %s %s\n" % (b"1" * 40, _quoted(name)))
+                yield b"M 160000 %s %s\n" % (b"1" * 40, _quoted(name))
             else:
-                header = b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(file.data))
-                stream += [header, file.data, b"\n"]
-    git.run("fast-import", "--quiet", "--depth=0", stdin=b"".join(stream))
+                data = file.data
+                yield from (b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(data)), data, b"\n")
 
 
 def check_out(tree: Tree, path: Path) -> None:

@@ -10,6 +10,7 @@ from pytest_autogpt.core.records import Snapshot, Task
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.execution.executor import Access, Executor
 from pytest_autogpt.execution.executors import executor_for
+from pytest_autogpt.execution.python.bytecode import bytecode_root
 from pytest_autogpt.execution.python.dated import DatedEnvironments
 from pytest_autogpt.execution.python.interpreter import Interpreter, current_interpreter
 from pytest_autogpt.execution.services import Services
@@ -28,6 +29,8 @@ class WorkerContext:
     last_release: Callable[[Task], str] = lambda task: "0"
     on_phase: Callable[[Task, str], None] = lambda task, phase: None
     """It is told when something slow begins, and with "" when that has ended."""
+    has_slow_suite: bool = False
+    """Whether the project's whole suite took too long when it was last tried."""
     dated: DatedEnvironments = field(default_factory=DatedEnvironments)
 
     @cached_property
@@ -57,6 +60,7 @@ class WorkerContext:
                 self.repository,
                 *self.checkouts,
                 workspaces_root(),
+                bytecode_root(),
                 *(each.parent for each in workspace.elsewhere),
                 *hidden,
             ),

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from pytest_autogpt.core.keys import file_digest
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, with_folders
 
 LARGEST_NEW_FILE = 50_000_000
@@ -46,7 +45,7 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
         if path not in known:
             generated.add(path)
         elif file := read_file(root / path):
-            digests[path] = file_digest(file)
+            digests[path] = file.digest
             if file != tree.get(path):
                 altered[path] = file
     return FileManifest(digests=digests, generated=frozenset(generated), altered=altered)
@@ -87,7 +86,7 @@ def changes_since(
             changes.pop(path, None)
         elif file := read_file(root / path):
             changes[path] = file
-            if file_digest(file) == before.digests.get(path):
+            if file.digest == before.digests.get(path):
                 del changes[path]
     return changes, too_large
 

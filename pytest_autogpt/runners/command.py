@@ -1,9 +1,10 @@
 """Running the test command so that it reports each test through a channel of its own."""
 
+import json
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from html import escape
 from pathlib import Path
@@ -29,11 +30,14 @@ def run_tests(
     detail: Detail = "failures",
     *,
     skips_types: bool = False,
+    leave_out: Collection[str] = (),
 ) -> Results:
     """Run `files`, or with none the whole suite."""
     runner, report = runner_for(test_cmd), prepared.workspace.root / "results" / "report"
     shutil.rmtree(report.parent, ignore_errors=True)
     report.parent.mkdir()
+    if leave_out:
+        report.with_suffix(".left-out").write_text(json.dumps(list(leave_out)))
     command = shell_command(test_cmd, files, report, skips_types=skips_types)
     variables = runner.prepare(prepared.snapshot, prepared.tree, report)
     variables |= runner.adapt(detail, prepared.snapshot, report, variables)

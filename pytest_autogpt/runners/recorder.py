@@ -41,6 +41,10 @@ class Recorder:
         self.write_bytes = os.write
         self.dumps = json.dumps
         self.fixture_modules: set[str] = set()
+        self.left_out: set[str] = set()
+        if os.path.exists(path + ".left-out"):
+            with open(path + ".left-out") as file:
+                self.left_out = set(json.load(file))
 
     def write(self, **record: object) -> None:
         self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
@@ -64,7 +68,7 @@ class Recorder:
     def pytest_runtest_logreport(self, report: Any) -> None:
         test = self.name(report.nodeid)
         if report.failed:
-            self.write(event="failed", test=test, output=_short_output(report))
+            self.write(event="failed", test=test, output=_short_output(report), cause=_cause(report))
         elif report.skipped and hasattr(report, "context"):
             self.write(event="subtest_skipped", test=test)
         elif report.skipped or hasattr(report, "wasxfail"):
@@ -77,7 +81,12 @@ class Recorder:
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
             event = "broken" if report.failed else "skipped"
-            self.write(event=event, test=self.name(report.nodeid), output=_short_output(report))
+            self.write(event=event, test=self.name(report.nodeid), output=_short_output(report), cause=_cause(report))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if self.left_out:
+            items[:] = [item for item in items if self.name(item.nodeid) not in self.left_out]
 
     def pytest_sessionfinish(self) -> None:
         plugins = self.config.pluginmanager
@@ -112,6 +121,15 @@ class Recorder:
 
 def _package_of(module: object) -> str:
     return str(getattr(module, "__name__", "")).partition(".")[0]
+
+
+def _cause(report: Any) -> str:
+    """Return the error, with its line if that is the test's own. It reads alike in every style of traceback."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is None or getattr(report, "when", "collect") == "collect":
+        return str(report.longrepr).strip().rpartition("\n")[2].lstrip("E").strip()[:OUTPUT_LIMIT]
+    is_own = str(crash.path).endswith(report.nodeid.partition("::")[0])
+    return f"{crash.message[:OUTPUT_LIMIT]}\n{crash.lineno if is_own else ''}"
 
 
 def _short_output(report: Any) -> str:

@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from pytest_autogpt.core.keys import digest
+
 OUTPUT_LIMIT = 2000
 """How many characters of a failed test's output are kept."""
 
+_OF_THE_MOMENT = re.compile(r"0x[0-9a-f]{4,}|\(\d+(\.\d+)? ?m?s\)")
+_BARE = re.compile(r"(AssertionError|assert|False|None|is not true|[Ff]ailed|FAIL|exit (status|code)|[\W\d])*")
+_OF_THE_MACHINE = re.compile(r"time(d )?out|connect|in use|no space|too many open|memory", re.IGNORECASE)
 
 Place = tuple[str, int]
 """The file and first line of a function."""
@@ -32,6 +37,10 @@ class Results:
     skipped: dict[str, str] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """The files or packages that could not be loaded, each with its error."""
+    causes: dict[str, str] = field(default_factory=dict)
+    """The error of a failed test or broken file alone, where the runner can tell that from the rest of its output."""
+    sessions: int = 0
+    """How often the command ran the runner to its end. Few runners say."""
     timed_out: bool = False
     duration_s: float = 0.0
     log: str = ""
@@ -67,6 +76,13 @@ class Results:
     def lacks(self, test: str) -> bool:
         """Return whether the code has no such test, as against one that could not be loaded or was not reached."""
         return not (self.saw(test) or self.timed_out or test.partition("::")[0] in self.broken)
+
+    def failure_key(self, test: str) -> str:
+        """Return a key for the error of a test or of its file, or "" if a fault of the machine could give it too."""
+        name = test if test in self.failed else test.partition("::")[0]
+        error = self.failed.get(name, self.broken.get(name))
+        cause = _OF_THE_MOMENT.sub("", self.causes.get(name, error)) if error else ""
+        return "" if _BARE.fullmatch(cause) or _OF_THE_MACHINE.search(cause) else digest(cause)
 
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""

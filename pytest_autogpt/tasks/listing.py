@@ -1,16 +1,26 @@
 """A task's files, as they are sent to a worker."""
 
+import hashlib
+import itertools
 import re
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.git import Git, StoredFiles, blob_ids, files_of
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Sources, Task
+from pytest_autogpt.core.trees import SpooledFile, Tree
+from pytest_autogpt.execution.workspace import Workspace
 
 LARGEST_FILE = 200_000_000
-"""A task's files are held in memory, and written for every test run."""
+"""A file is read whole, and written for every test run."""
+MOST_IN_MEMORY = 48_000_000
+"""How many bytes of a task's files a worker holds. The largest files wait on disk."""
+LARGEST_BATCH = 8_000_000
 
 _NEVER_COPIED = re.compile(rf"(^|/)({re.escape(FOLDER)}|\.git|\.\.)(/|$)", re.IGNORECASE)
 
@@ -23,6 +33,8 @@ class Listing:
     changes: dict[str, tuple[str, str] | None]
     contents: dict[str, bytes] = field(default_factory=dict)
     """The files that are in no commit, by the id that stands for each."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """The size of each object that is to wait on disk."""
     too_large: str = ""
     """A file that is over the limit, for which the task is refused."""
 
@@ -40,19 +52,52 @@ def snapshot_entries(git: Git, commit: str) -> dict[str, tuple[str, str]]:
     return {path: entry for path, entry in git.entries(commit).items() if not _NEVER_COPIED.search(path)}
 
 
+def to_spool(sizes: Mapping[str, int]) -> dict[str, int]:
+    """Return those of a task's objects that do not fit in memory."""
+    smallest_first = sorted(sizes, key=sizes.__getitem__) if sum(sizes.values()) > MOST_IN_MEMORY else []
+    totals = itertools.accumulate(map(sizes.__getitem__, smallest_first))
+    return {name: sizes[name] for name, total in zip(smallest_first, totals, strict=True) if total > MOST_IN_MEMORY / 3}
+
+
 class SourceReader:
     """Turns listings into files. It keeps those of the last task, most of which the next one has too."""
 
     def __init__(self, read_blobs: Callable[[list[str]], dict[str, bytes]]) -> None:
         self._read_blobs = read_blobs
         self._blobs: dict[str, bytes] = {}
+        self._spooled: dict[str, str] = {}
+        """The SHA-1 of each object on disk."""
 
     def read(self, listing: Listing) -> Sources:
         written = {path: entry for path, entry in listing.changes.items() if entry}
-        wanted = blob_ids([*listing.before.values(), *written.values()])
-        blobs = {name: self._blobs[name] for name in wanted if name in self._blobs} | listing.contents
-        if missing := [name for name in wanted if name not in blobs]:
-            blobs |= self._read_blobs(missing)
-        self._blobs = blobs
-        changes = dict.fromkeys(listing.changes) | files_of(written, blobs)
-        return Sources(before=files_of(listing.before, blobs), changes=changes)
+        wanted = [name for name in blob_ids([*listing.before.values(), *written.values()]) if name not in listing.sizes]
+        self._blobs = {name: self._blobs[name] for name in wanted if name in self._blobs} | listing.contents
+        if missing := [name for name in wanted if name not in self._blobs]:
+            self._blobs |= self._read_blobs(missing)
+        self._spool(listing.sizes)
+
+        def files(entries: Mapping[str, tuple[str, str]]) -> Tree:
+            at_hand = files_of(
+                {path: each for path, each in entries.items() if each[1] not in listing.sizes}, self._blobs
+            )
+            return {
+                path: at_hand.get(path) or SpooledFile.at(self._folder / name, self._spooled[name], mode)
+                for path, (mode, name) in entries.items()
+            }
+
+        return Sources(before=files(listing.before), changes=dict.fromkeys(listing.changes) | files(written))
+
+    @cached_property
+    def _folder(self) -> Path:
+        """A workspace is hidden from agents, and is cleared away if this process is killed."""
+        workspace = Workspace.create()
+        weakref.finalize(self, workspace.remove)
+        return workspace.code
+
+    def _spool(self, sizes: Mapping[str, int]) -> None:
+        missing = [name for name in sizes if name not in self._spooled]
+        batches = dict(zip(missing, itertools.accumulate(map(sizes.__getitem__, missing)), strict=True))
+        for _, batch in itertools.groupby(missing, lambda name: batches[name] // LARGEST_BATCH):
+            for name, data in self._read_blobs(list(batch)).items():
+                (self._folder / name).write_bytes(data)
+                self._spooled[name] = hashlib.sha1(data, usedforsecurity=False).hexdigest()

@@ -34,15 +34,19 @@ def find_test_data(context: TaskContext, fixed: Results) -> tuple[str, ...]:
     read |= {path for path in readers.keys() & tree.keys() if readers[path] == {""} and _SAYS_SO.search(path)}
     named = {path for path in _named_by_tests(context) if path not in readers or is_handed_to_source(path)}
     suspects = {path for path in read | named if _could_be_data(context, path)}
-    sources = [tree[path].data for path in tree.keys() - suspects if role(path) == "source"] if suspects else []
+    sources = [tree[path] for path in tree.keys() - suspects if role(path) == "source"] if suspects else []
 
     def is_named_by_source(path: str) -> bool:
         signs = [rf"(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-])"]
         signs += [rf"""["'`/]{re.escape(path.partition("/")[0])}["'`/]"""] * _is_apart(context, path)
         pattern = re.compile("|".join(signs).encode(errors="replace"))
-        return any(pattern.search(data) for data in sources)
+        return any(pattern.search(file.data) for file in sources)
 
     return tuple(sorted(path for path in suspects if not is_named_by_source(path)))
+
+
+def is_named_as_data(path: str) -> bool:
+    return bool(_SAYS_SO.search(path))
 
 
 def _could_be_data(context: TaskContext, path: str) -> bool:

@@ -1,6 +1,7 @@
 """Running a task's tests, each time in a new snapshot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.records import Environment
@@ -8,12 +9,14 @@ from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.logs import capped
 from pytest_autogpt.execution.prepare import WorkspacePreparer
+from pytest_autogpt.execution.python.bytecode import Bytecode
 from pytest_autogpt.execution.turns import note_collision, turn
 from pytest_autogpt.execution.workspace import Workspace
 from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.command import run_tests
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.test_data import is_named_as_data
 
 SharedRuns = dict[object, tuple[Results, str]]
 """Runs of today's code with their logs. It is the real fix of every task that was made from it."""
@@ -102,8 +105,12 @@ class TaskTester:
         detail: Detail = "failures",
         *,
         alone: bool = False,
+        leave_out: Collection[str] = (),
     ) -> Results:
-        """Run `files`, or with none the whole suite, on `tree`. If `alone`, first wait for all other runs to end."""
+        """Run `files`, or with none the whole suite, on `tree`. If `alone`, first wait for all other runs to end.
+
+        The tests in `leave_out` are not run, where the runner `can_leave_out`.
+        """
         settings, preparer = self.context.settings, self.preparer
         with preparer.worker.phase(self.context.task, f"testing {heading}"), Workspace.create() as workspace:
             try:
@@ -113,6 +120,8 @@ class TaskTester:
             else:
                 preparer.run_hook(prepared)
                 timeout = timeout or settings.test_timeout
+                bytecode = Bytecode(tree, workspace.code, [environment, preparer.worker.current.fingerprint])
+                bytecode.put_in(partial(self._may_be_compiled_already, detail))
                 with turn(preparer.worker.repository, alone=alone) as had_company:
                     results = run_tests(
                         settings.test_cmd,
@@ -121,10 +130,22 @@ class TaskTester:
                         timeout,
                         detail,
                         skips_types=environment.skips_types,
+                        leave_out=leave_out,
                     )
                     results.had_company = had_company()
+                if self._is_projects_own(tree):
+                    bytecode.take_new()
         self.log.append(f"##### {heading}\n{results.log}\n")
         return results
+
+    def _may_be_compiled_already(self, detail: Detail, path: str) -> bool:
+        """The task may be to end a warning of the compiler's. An observed run must see test data being imported."""
+        return path not in self.context.task.source_files and not (detail == "reads" and is_named_as_data(path))
+
+    def _is_projects_own(self, tree: Tree) -> bool:
+        """Return whether no agent wrote any of `tree`."""
+        before, fixed = self.context.before, self.context.fixed
+        return all(file in (fixed.get(path), before.get(path)) for path, file in tree.items() if path.endswith(".py"))
 
     def take_log(self) -> bytes:
         """Return the log of the runs since the last call."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -10,6 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Verification
 from pytest_autogpt.execution.python.declared_variables import declared_variables, variables_in_use
 from pytest_autogpt.runners.base import Detail
@@ -136,6 +137,7 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
     fail_to_pass: set[str] = set()
     optional: set[str] = set()
     already: set[str] = set()
+    failure_keys: set[str] = set()
     patience, hangs = min(context.settings.test_timeout, max(HANG_AFTER_S, HANG_FACTOR * fixed.duration_s)), False
     if steady:
         before = test_start("an empty patch", patience)
@@ -152,7 +154,8 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
         already = passing(before.passed, before.failed, case_counts)
         fail_to_pass, unsteady = steady - already, unsteady - already
         if fail_to_pass and not hangs:
-            before = twice or test_start("an empty patch, again", alone=True)
+            once, before = before, twice or test_start("an empty patch, again", alone=True)
+            failure_keys = failure_keys_of(once, fail_to_pass) & failure_keys_of(before, fail_to_pass)
             lucky = fail_to_pass & passing(before.passed, before.failed, case_counts)
             fail_to_pass, steady, unsteady = fail_to_pass - lucky, steady - lucky, unsteady | lucky
         optional = _from_source(context, steady, fail_to_pass, before)
@@ -160,6 +163,7 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
     found = Verification(
         optional=tuple(sorted(optional)),
         fail_to_pass=tuple(sorted(fail_to_pass)),
+        failure_keys=tuple(sorted(failure_keys)),
         pass_to_pass=tuple(sorted(steady - fail_to_pass)),
         case_counts=case_counts,
         time_limit_s=patience if hangs else 0,
@@ -176,6 +180,11 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
             evidence = f"only tests that come from the source, such as {min(optional - already)}, show the fix"
         found = replace(found, reason=reason, evidence=evidence, advice=advice)
     return found, bool(fixed.skipped)
+
+
+def failure_keys_of(results: Results, tests: Iterable[str]) -> set[str]:
+    """Return a key for each of these tests that failed, together with its error."""
+    return {digest([test, key]) for test in tests if test != WHOLE_COMMAND and (key := results.failure_key(test))}
 
 
 def _from_source(context: TaskContext, steady: set[str], fail_to_pass: set[str], before: Results) -> set[str]:

@@ -157,3 +157,10 @@ def test_three_agents_give_one_report_with_costs_and_a_check_of_commands(repo, a
     assert report["comparisons"][0]["measures"]["tool_calls"]["ratio"] == 1
     assert "codex: Costs are estimates" in repo.cli("bench", "report")
     assert f"$ {MEND}" in repo.cli("bench", "show", repo.json("bench", "tasks")[0]["id"])
+
+
+@pytest.mark.parametrize("name", ["opencode"])
+def test_time_that_runs_out_in_a_long_wait_to_retry_is_an_outage(name, dialect, server, task):
+    server.play(dialect.shell("ls"), Refusal(429, headers={"retry-after": "600"}))
+    run = task.attempt(name, model=dialect.model, timeout=20).run
+    assert (run.timed_out, run.tool_calls, str(run.unavailable)[:6]) == (True, 1, "outage")

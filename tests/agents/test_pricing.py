@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_autogpt import CommandAgent, Output
 from pytest_autogpt.agents.pricing import cost_notes, estimated, listed_price
 from pytest_autogpt.core.config import Price
 from pytest_autogpt.core.records import AgentRun
@@ -45,3 +46,10 @@ def test_unknown_model_has_no_cost_and_still_uses_up_a_cap():
         budget.report(run)
         budget.settle()
     assert (budget.admit(), budget.spent, budget.charged, budget.unknown, budget.stopped) == (False, 0, 30, 2, "")
+
+
+@pytest.mark.parametrize(("printed", "dollars"), [('"0.25"', 0.25), ("0.25", 0.25), ('"free"', None), ("-1", None)])
+def test_commands_cost_may_be_printed_as_a_string(tmp_path, printed, dollars):
+    ending = {"exit_code": 0, "timed_out": False, "changed": True, "snapshot": tmp_path, "scratch": tmp_path}
+    output = Output(stdout=f'{{"total_cost_usd": {printed}}}', stderr="", **ending)
+    assert CommandAgent("any {prompt}").read(output).cost_usd == dollars

@@ -39,7 +39,7 @@ def test_commits_share_one_environment_of_their_day_which_can_be_rebuilt(repo):
 
 def test_current_environment_is_kept_where_it_works(repo):
     assert NewestTask(repo.with_task(env="auto")).verification.environment.kind == "current"
-    assert not cache_root().exists()
+    assert not (cache_root() / "envs").exists()
 
 
 def test_offline_falls_back_and_says_so(repo, monkeypatch):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_autogpt.runners import results as results_module
 from pytest_autogpt.runners.junit import JUnit
 from pytest_autogpt.runners.results import Results
 
@@ -31,3 +32,11 @@ def test_a_failure_is_found_by_its_function_its_file_or_its_folder():
     results = Results(failed={"a.py::t[1]": "wrong"}, broken={"pkg": "boom"}, skipped={"b.py": "later"})
     tests = ("a.py::t[*]", "a.py::t[1] (2 subtests skipped)", "pkg/c.py::t", "b.py::t")
     assert [results.why_not(each).rpartition(" ")[2] for each in tests] == ["wrong", "wrong", "boom", "later"]
+
+
+def test_explaining_thousands_of_failures_looks_at_each_once(monkeypatch):
+    looks = []
+    monkeypatch.setattr(results_module, "any_case", lambda test: looks.append(test) or test)
+    found = results_module.Results(failed={f"t.py::test[{n}]": "wrong" for n in range(5000)})
+    assert {found.why_not(name) for name in found.failed} == {"wrong"}
+    assert len(looks) <= 5000

@@ -34,7 +34,10 @@ def _run(tester, heading, tree, environment, files, timeout=0, detail="failures"
 
     # An observed run can stand for a plain one.
     detail = "reads" if detail == "failures" and tree == tester.context.fixed else detail
-    kept = Path(os.environ["TEST_RESULTS"], digest([tree_digest(tree), settings.test_cmd, environment, files, detail]))
+    kept = Path(
+        os.environ["TEST_RESULTS"],
+        digest([tree_digest(tree), settings.test_cmd, environment, files, detail, sorted(turn.get("leave_out", ()))]),
+    )
     if kept.exists():
         results = pickle.loads(kept.read_bytes())
         tester.log.append(f"##### {heading}\n{results.log}\n")

@@ -13,6 +13,7 @@ from typing import Any
 import tomli
 
 from pytest_autogpt.agents.base import Job
+from pytest_autogpt.agents.homes import personal_paths
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import dig
@@ -77,7 +78,7 @@ def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
     provider = _user_provider()
     for name, table in provider.get("model_providers", {}).items():
         provider["model_providers"][name] = _RETRIES | table if "base_url" in table else table
-    secrets = [*job.off_limits, _user_home(), home / "config.toml", home / "auth.json"]
+    secrets = [*job.off_limits, *personal_paths(), _user_home(), home / "config.toml", home / "auth.json"]
     filesystem = dict.fromkeys(map(str, _denied(secrets, [*programs, *job.readable])), "deny")
     filesystem |= dict.fromkeys(map(str, job.writable), "write")
     chosen = {"model": job.model, "model_reasoning_effort": job.effort}

@@ -66,7 +66,7 @@ class Gemini(ConfinedPreset):
         (job.scratch / _VERSION_FILE).write_text(installed.printed_by(self.program(), "--version"))
         env = settings.variables(without_others_keys(job.snapshot.env, ("GEMINI_", "GOOGLE_")), home)
         arguments = [*_FLAGS, *[f"--model={job.model}"] * bool(job.model)]
-        return self.confined(job, arguments, env, hidden=[settings.user_folder()])
+        return self.confined(job, arguments, env)
 
     def read(self, output: Output) -> AgentRun:
         return replace(read_transcript(output), version=(output.scratch / _VERSION_FILE).read_text())

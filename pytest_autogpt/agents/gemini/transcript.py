@@ -103,7 +103,8 @@ def _limit(message: str, output: Output) -> str:
 def _failure(result: Event, message: str, answered: bool, output: Output) -> str | None:
     """Return why the model could not be used, or None if it could."""
     if output.timed_out:
-        return None if answered and not _was_retrying(output) else NO_ANSWER
+        # It gives up on an outage by itself after a few tries, so one that has answered ran out of its own time.
+        return None if answered else NO_ANSWER
     if not result:
         return f"Gemini CLI ended without a result, with {output.last_words}"
     # An error with no message is a reply that it could not use, which is the model's failure.
@@ -113,8 +114,3 @@ def _failure(result: Event, message: str, answered: bool, output: Output) -> str
         return f"the model gave no answer, with {output.last_words}"
     status = re.findall(r"status:? \d{3}\b", output.stderr)[-1:]
     return named_cause(" ".join([message or output.last_words, *status]), "run `gemini` and sign in")
-
-
-def _was_retrying(output: Output) -> bool:
-    """Return whether its last request, and no earlier one, may have failed. Retries are logged without a time."""
-    return "Retrying" in output.stderr and dig(list(json_lines(output.stdout))[-1], "type") == "tool_result"

@@ -8,10 +8,10 @@ from functools import partial
 
 from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
 from pytest_autogpt.agents.confined import CONFINEMENT, ConfinedPreset
-from pytest_autogpt.agents.homes import write_private
+from pytest_autogpt.agents.homes import opencode_folder, personal_paths, write_private
 from pytest_autogpt.agents.logins import SharedLogin
 from pytest_autogpt.agents.opencode import settings
-from pytest_autogpt.agents.opencode.transcript import DATABASE, read_transcript
+from pytest_autogpt.agents.opencode.transcript import DATABASE, LOGS, read_transcript
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.trees import Tree
@@ -41,7 +41,7 @@ class Opencode(ConfinedPreset):
         import_depth=0,
         hidden_by={"CLAUDE.md": ("AGENTS.md",)},
         litter=r"\.opencode/(\.gitignore|package(-lock)?\.json|bun\.lock|node_modules/.*)",
-        output_files=(f"{DATABASE}*",),
+        output_files=(f"{DATABASE}*", LOGS),
     )
 
     def check(self) -> None:
@@ -58,13 +58,13 @@ class Opencode(ConfinedPreset):
         write_private(home / "config/opencode/opencode.json", json.dumps(provider))
         options = {"--dir": job.snapshot.path, "--model": job.model, "--variant": job.effort}
         arguments = ["run", *_FLAGS, *(f"{flag}={value}" for flag, value in options.items() if value)]
-        login = settings.user_data() / "auth.json"
+        login = opencode_folder("DATA") / "auth.json"
         is_due = partial(settings.is_due_for_renewal, model=job.model or provider.get("model", ""))
         return self.confined(
             job,
             arguments,
             settings.variables(job.snapshot.env, home),
-            hidden=[settings.user_data(), *settings.personal_instructions()],
+            hidden=[*({*personal_paths()} - {opencode_folder("CONFIG")}), *settings.personal_instructions()],
             running=SharedLogin(login, home / "data/opencode/auth.json", is_due),
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_autogpt.agents.homes import user_settings
+from pytest_autogpt.agents.homes import opencode_folder, user_settings
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login
 from pytest_autogpt.core.trees import dig
 
@@ -17,22 +17,14 @@ _LOGIN_VARIABLE = re.compile(r"OPENCODE_(\w+_)?(KEY|TOKEN|AUTH|URL|MODELS)(_\w+)
 _ENFORCED = {"share": "disabled", "autoupdate": False, "permission": {"webfetch": "deny", "websearch": "deny"}}
 
 
-def _user_config() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
-
-
-def user_data() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share", "opencode")
-
-
 def personal_instructions() -> list[Path]:
     """Return the user's own instructions and skills. The rest of their folder may hold a key that a provider names."""
-    return [_user_config() / name for name in ("AGENTS.md", "skill", "skills", "agent", "agents")]
+    return [opencode_folder("CONFIG") / name for name in ("AGENTS.md", "skill", "skills", "agent", "agents")]
 
 
 def user_provider() -> dict[str, Any]:
     """Return the part of the user's own settings that says how to reach a model."""
-    files = [_user_config() / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
+    files = [opencode_folder("CONFIG") / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
     files += [Path(os.environ["OPENCODE_CONFIG"])] if os.environ.get("OPENCODE_CONFIG") else []
     layers = [_with_whole_paths(user_settings(file), file.parent) for file in files]
     layers.append(json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}"))
@@ -53,8 +45,7 @@ def is_due_for_renewal(logins: Login, model: str) -> bool:
 
 def with_its_tools(path: str) -> str:
     """Return a PATH that ends with the programs which opencode has downloaded for the user."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return os.pathsep.join([path, str(cache / "opencode/bin")])
+    return os.pathsep.join([path, str(opencode_folder("CACHE") / "bin")])
 
 
 def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:

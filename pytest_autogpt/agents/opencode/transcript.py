@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,9 @@ from pytest_autogpt.core.work import Step, Usage
 Event = dict[str, Any]
 
 DATABASE = "home/data/opencode/opencode.db"
+LOGS = "home/data/opencode/log/*.log"
+
+_FAILED_REQUEST = re.compile(r"timestamp=(\S+) level=ERROR .*stream error")
 
 
 @dataclass
@@ -52,7 +57,8 @@ def read_transcript(output: Output) -> AgentRun:
         else ""
     )
     is_full = bool(steps) and is_full_context(message)
-    cause = None if is_full else _failure(message, bool(steps), output)
+    is_waiting = output.timed_out and bool(replies) and _is_waiting_to_retry(replies[-1], output.scratch)
+    cause = None if is_full else _failure(message, bool(steps) and not is_waiting, output)
     crashed = bool(cause) and not output.timed_out and not message
     return replace(
         run_of(output, steps, list(map(_usage, counted)), [*["context_limit"] * is_full, *[CRASHED] * crashed]),
@@ -107,6 +113,14 @@ def _usage(reply: _Reply) -> Usage:
         cache_write_tokens=written,
         output_tokens=tokens["output"] + tokens["reasoning"],
     )
+
+
+def _is_waiting_to_retry(reply: _Reply, scratch: Path) -> bool:
+    """Return whether the request for this reply failed, and nothing of it has arrived. Only the log has failures."""
+    logs = (file.read_text(errors="replace") for file in scratch.glob(LOGS))
+    failures = (datetime.fromisoformat(time) for log in logs for time in _FAILED_REQUEST.findall(log))
+    began = reply.message["time"]["created"] / 1000
+    return not any(_steps(reply)) and any(each.timestamp() >= began for each in failures)
 
 
 def _failure(message: str, answered: bool, output: Output) -> str | None:

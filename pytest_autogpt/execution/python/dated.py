@@ -26,7 +26,7 @@ from pytest_autogpt.execution.python.uv import Uv, cache_root
 
 MOST_PYTHONS = 3
 
-_UNDATED = re.compile(r"(\S+?)-\d\S* is missing an upload date")
+_UNDATED = re.compile(r"(\w[\w.-]*?)-\d\S* is missing an upload date")
 
 
 def dates_to_try(task: Task) -> list[str]:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pytest_autogpt.core.git import Git, StoredFiles
-from pytest_autogpt.core.keys import file_digest
 from pytest_autogpt.core.records import Splice, Task
 from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.execution.patch import make_patch
@@ -25,7 +24,7 @@ class MadeSource:
         entries = todays_entries(git, task.commit)
         touched = {each.path: entries[each.path] for each in task.recipe.splices if each.path in entries}
         damaged = spliced(git.files(touched), task.recipe.splices)
-        made = {path: (file.mode, file_digest(file)) for path, file in damaged.items() if file}
+        made = {path: (file.mode, file.digest) for path, file in damaged.items() if file}
         return Listing(
             before={path: entry for path, entry in entries.items() if path not in damaged} | made,
             changes={path: entries.get(path) for path in damaged},
