@@ -5,6 +5,8 @@ import tempfile
 
 import pytest
 
+from pytest_autogpt.execution.workspace import wait_for_removals
+
 pytest.register_assert_rewrite("support")
 
 from support import preloaded, steady, unsupervised  # noqa: E402
@@ -44,6 +46,7 @@ def _private_machine(tmp_path_factory):
         steady.install()
         unsupervised.install()
         yield
+    wait_for_removals()
     shutil.rmtree(temporary)
 
 

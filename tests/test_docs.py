@@ -22,7 +22,7 @@ from pytest_autogpt.reports.tasks import Row
 from pytest_autogpt.reports.variants import SetUp, VariantRow
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def commands(group, prefix):

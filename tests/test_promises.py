@@ -1,5 +1,7 @@
 """What users may rely on. Things are added to these lists and samples, and never taken away."""
 
+from pytest_autogpt.agents.registry import PRESETS
+from pytest_autogpt.analysis.measures import AMOUNTS
 import dataclasses
 import inspect
 import re
@@ -47,6 +49,8 @@ PLUGIN_OPTIONS = (
     "agent agent-arg agent-files budget effort fresh keep limit min-pass-rate model overlay repeat sandbox timeout "
     "trial-budget variant without"
 )
+PRESET_NAMES = "claude claude-shell codex gemini copilot opencode builtin builtin-team oracle noop"
+MEASURES = "cost tokens time patch_size tool_calls"
 CONFIG = {
     Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd install_cmd services_cmd test_timeout env regression "
     "regression_seconds hide_tests prompts sources test_globs source_globs sandbox sandbox_writable objective margin "
@@ -72,6 +76,7 @@ def test_the_public_interface_is_just_this():
     hooks = {name: hook for name, hook in vars(hookspecs).items() if name.startswith("pytest_")}
     assert {name: " ".join(inspect.signature(hook).parameters) for name, hook in hooks.items()} == HOOKS
     assert sorted(name for name in vars(fixtures) if name.startswith("autogpt_")) == FIXTURES.split()
+    assert ([each.name for each in PRESETS], list(AMOUNTS)) == (PRESET_NAMES.split(), MEASURES.split())
     assert sorted(OPTIONS) == PLUGIN_OPTIONS.split()
     assert {kind: " ".join(kind.__annotations__) for kind in CONFIG} == CONFIG
 

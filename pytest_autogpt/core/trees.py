@@ -85,10 +85,12 @@ def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:
     """
     files = {path: file for path, file in top.items() if file}
     folders = {folder for path in files for folder in folders_of(path)}
+    # Only a path that is new as a file can have been a folder.
+    replaced = tuple(f"{path}/" for path in files if path not in base)
     return {
         path: file
         for path, file in base.items()
-        if path not in top and path not in folders and not any(folder in files for folder in folders_of(path))
+        if path not in top and path not in folders and not path.startswith(replaced)
     } | files
 
 

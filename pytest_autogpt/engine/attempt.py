@@ -19,7 +19,7 @@ from pytest_autogpt.execution.executors import SANDBOX
 from pytest_autogpt.execution.manifest import read_file, take_manifest
 from pytest_autogpt.execution.patch import make_patch
 from pytest_autogpt.execution.prepare import PreparedWorkspace
-from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.execution.workspace import Workspace, wait_for_removals
 from pytest_autogpt.runners.command import shell_command
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.testing import TaskTester
@@ -126,6 +126,8 @@ def start_agent(command: Command, prepared: PreparedWorkspace, timeout: float) -
         ),
     )
     executor = SANDBOX if command.is_confined and not prepared.executor.confines else prepared.executor
+    # An earlier snapshot may hold a real fix.
+    wait_for_removals()
     with command.running:
         return executor.run(process)
 

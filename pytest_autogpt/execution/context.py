@@ -8,6 +8,8 @@ from pathlib import Path
 
 from pytest_autogpt.core.records import Snapshot, Task
 from pytest_autogpt.core.settings import EnvironmentSettings
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.execution.checkout import Pack
 from pytest_autogpt.execution.executor import Access, Executor
 from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.execution.python.bytecode import bytecode_root
@@ -15,6 +17,8 @@ from pytest_autogpt.execution.python.dated import DatedEnvironments
 from pytest_autogpt.execution.python.interpreter import Interpreter, current_interpreter
 from pytest_autogpt.execution.services import Services
 from pytest_autogpt.execution.workspace import Workspace, workspaces_root
+
+LEAST_FILES_TO_PACK = 400
 
 
 @dataclass(kw_only=True)
@@ -32,6 +36,7 @@ class WorkerContext:
     has_slow_suite: bool = False
     """Whether the project's whole suite took too long when it was last tried."""
     dated: DatedEnvironments = field(default_factory=DatedEnvironments)
+    _pack: Pack | None = None
 
     @cached_property
     def executor(self) -> Executor:
@@ -51,6 +56,16 @@ class WorkerContext:
         self.on_phase(task, phase)
         yield
         self.on_phase(task, "")
+
+    def pack_of(self, tree: Tree) -> Pack | None:
+        """Return `tree` as git objects, if it is large enough for that to pay. Only the last pack is kept."""
+        if len(tree) < LEAST_FILES_TO_PACK:
+            return None
+        if not (self._pack and self._pack.tree == tree):
+            if self._pack:
+                self._pack.remove()
+            self._pack = Pack(tree)
+        return self._pack
 
     def access(self, workspace: Workspace, readable: Iterable[Path], hidden: Iterable[Path] = ()) -> Access:
         """Return the access of a command in `workspace`, from which every copy of an answer is hidden."""

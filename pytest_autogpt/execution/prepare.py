@@ -1,14 +1,15 @@
 """Making a snapshot ready to run: its files, its Python environment, its build and the user's commands."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from pytest_autogpt.core.errors import AutogptError, SetupError
 from pytest_autogpt.core.records import Environment, Snapshot, Task
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.execution.checkout import check_out
+from pytest_autogpt.execution.checkout import Pack, check_out
 from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.execution.executor import Access, Executor, Process
 from pytest_autogpt.execution.installs import Install, Places, is_locked, manifests_of
@@ -52,10 +53,16 @@ class PreparedWorkspace:
 
 
 class WorkspacePreparer:
-    """Prepares the snapshots of one task. `paths` are its files, before and after the real fix."""
+    """Prepares the snapshots of one task.
 
-    def __init__(self, worker: WorkerContext, task: Task, paths: Collection[str]) -> None:
-        self.worker, self._task, self._paths = worker, task, paths
+    `paths` are its files, before and after the real fix. `shared` gives files that hold no answer, and that most of its
+    snapshots have.
+    """
+
+    def __init__(
+        self, worker: WorkerContext, task: Task, paths: Collection[str], shared: Callable[[], Tree] = dict
+    ) -> None:
+        self.worker, self._task, self._paths, self._shared = worker, task, paths, cache(shared)
         self._roots = import_roots(paths, task.source_files)
         self.builder = ProjectBuilder(
             commit=task.commit,
@@ -73,7 +80,10 @@ class WorkspacePreparer:
         """
         worker = self.worker
         variables = worker.services.variables()
-        prepared, thin = self._check_out(workspace, tree, environment)
+        # An agent must not find objects of files that it was not given.
+        can_share = is_brief or all(tree.get(path) == file for path, file in self._shared().items())
+        pack = worker.pack_of(self._shared()) if can_share else None
+        prepared, thin = self._check_out(workspace, tree, environment, pack)
         compile_catalogues(tree, workspace.code)
         uv = Uv(workspace.tmp, {worker.settings.key_variable: ""}, worker.executor, prepared.access)
         if environment.build:
@@ -132,12 +142,12 @@ class WorkspacePreparer:
         return thin
 
     def _check_out(
-        self, workspace: Workspace, tree: Tree, environment: Environment
+        self, workspace: Workspace, tree: Tree, environment: Environment, pack: Pack | None = None
     ) -> tuple[PreparedWorkspace, ThinEnvironment]:
         worker, executor = self.worker, self.worker.executor
         if workspace.root.is_relative_to(worker.repository):
             raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
-        check_out(tree, workspace.code)
+        check_out(tree, workspace.code, pack)
         base = worker.dated.provide(environment, Uv(workspace.tmp)) if environment.kind == "dated" else worker.current
         thin = self._thin_environment(workspace.env, base, workspace)
         python = (Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary()))

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -77,11 +78,11 @@ class Workspace:
         self.release()
 
     def close(self, *, keep: bool = False) -> None:
-        """Remove the folder, unless `keep` is set or it was marked to be kept."""
+        """Have the folder removed, unless `keep` is set or it was marked to be kept."""
         if keep or self.kept:
             self.release()
         else:
-            self.remove()
+            _removals.start(self)
 
     def __enter__(self) -> Self:
         return self
@@ -90,8 +91,36 @@ class Workspace:
         self.close()
 
 
+class _Removals:
+    """Removing many files is slow, so one workspace at a time is removed while the next step begins."""
+
+    def __init__(self) -> None:
+        self._newest: threading.Thread | None = None
+
+    def start(self, workspace: Workspace) -> None:
+        earlier = self._newest
+
+        def remove() -> None:
+            if earlier:
+                earlier.join()
+            workspace.remove()
+
+        thread = threading.Thread(target=remove, daemon=False)
+        thread.start()
+        self._newest = thread
+
+    def wait(self) -> None:
+        if self._newest:
+            self._newest.join()
+
+
+_removals = _Removals()
+wait_for_removals = _removals.wait
+
+
 def abandoned_workspaces() -> Iterator[Workspace]:
     """Yield the workspaces that no running process has locked. The caller must remove or release each one."""
+    wait_for_removals()
     for folder in [path for path in workspaces_root().iterdir() if path.is_dir()]:
         try:
             workspace = Workspace(folder)
@@ -101,6 +130,7 @@ def abandoned_workspaces() -> Iterator[Workspace]:
 
 
 def workspaces_in_use() -> bool:
+    wait_for_removals()
     for lock in map(FileLock, workspaces_root().glob("*.lock")):
         try:
             with lock.acquire(blocking=False):

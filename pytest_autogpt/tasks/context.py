@@ -99,11 +99,14 @@ class TaskContext:
         files = {name for path in self._source_code for name in (path, f"/{path}", posixpath.basename(path))}
         return modules | files
 
+    def common_files(self) -> Tree:
+        """Return the files that the agent starts from, less the agent files, which each variant chooses."""
+        chosen = set(agent_paths(self.shown)) - self.own_files
+        return {path: file for path, file in self.shown.items() if path not in chosen}
+
     @cached_property
     def code_key(self) -> str:
-        """A key for the files that the agent starts from, less the agent files, which each variant chooses."""
-        chosen = set(agent_paths(self.shown)) - self.own_files
-        return tree_digest({path: file for path, file in self.shown.items() if path not in chosen})
+        return tree_digest(self.common_files())
 
     @cached_property
     def tests_key(self) -> str:

@@ -27,7 +27,7 @@ class TaskTester:
 
     def __init__(self, context: TaskContext, worker: WorkerContext, shared: SharedRuns | None = None) -> None:
         self.context = context
-        self.preparer = WorkspacePreparer(worker, context.task, context.paths)
+        self.preparer = WorkspacePreparer(worker, context.task, context.paths, context.common_files)
         self.log: list[str] = []
         """What each run printed, under a heading."""
         self._fail_alone: set[tuple[Environment, str]] = set()

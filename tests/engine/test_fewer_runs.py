@@ -5,6 +5,7 @@ import re
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.execution import context
 from pytest_autogpt.execution.python.bytecode import bytecode_root
 from pytest_autogpt.tasks import listing
 
@@ -92,3 +93,12 @@ def test_files_that_wait_on_disk_give_the_same_trials(repo, monkeypatch):
     replayed, again = runs.bench(repo, agent), runs.bench(repo, agent, fresh=True)
     assert (replayed.paid, again.reasons, again.trials[0].inputs) == (0, ["solved"], first.trials[0].inputs)
     assert len({path.read_bytes() for path in repo.path.rglob("patch.diff")}) == 1
+
+
+@pytest.mark.parametrize("hide_tests", [False, True])
+def test_snapshot_from_a_pack_holds_its_own_objects_and_no_others(repo, monkeypatch, hide_tests):
+    monkeypatch.setattr(context, "LEAST_FILES_TO_PACK", 0)
+    task = NewestTask(repo.with_task({"AGENTS.md": "Old"}, hide_tests=hide_tests))
+    look = "note('git', sh('git fsck --unreachable 2>&1; git status --short; git log --format=%s'))\n"
+    assert task.grade(task.attempt(repo.agent(look + shop.MEND), {"AGENTS.md": "New"})).passed
+    assert repo.noted("git") == ["Snapshot"]
