@@ -1,7 +1,5 @@
 """What users may rely on. Things are added to these lists and samples, and never taken away."""
 
-from pytest_autogpt.agents.registry import PRESETS
-from pytest_autogpt.analysis.measures import AMOUNTS
 import dataclasses
 import inspect
 import re
@@ -12,6 +10,8 @@ from pathlib import Path
 import pytest
 
 import pytest_autogpt
+from pytest_autogpt.agents.registry import PRESETS
+from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Bench, Builtin, Evolve, Price, Variant
 from pytest_autogpt.core.options import OPTIONS
@@ -109,5 +109,16 @@ def test_format_1_opens_whole(repo, with_database):
 
     assert states(repo) == {"hint": "production", "idle": "deprecated"}
     assert (listed(repo)["hint"]["effect"], listed(repo)["hint"]["measurement"]["cost_usd"]) == (1, 7)
+    repo.cli("skills", "rollback")
+    assert not (repo.path / "AGENTS.md").exists()
+
+
+def test_skill_history_of_format_2_opens_whole(repo):
+    """The sample is what a scripted `evolve --promote` left to be committed."""
+    repo.start_shop()
+    folder = shutil.copytree(ROOT / "tests/stored/format-2", repo.path / ".autogpt")
+    (folder / "promoted.txt").rename(repo.path / "AGENTS.md")
+    assert states(repo) == {"hint": "production", "idle": "candidate"}
+    assert listed(repo)["hint"]["measurement"]["measures"]["cost"]["with_skill"] == 0.5
     repo.cli("skills", "rollback")
     assert not (repo.path / "AGENTS.md").exists()

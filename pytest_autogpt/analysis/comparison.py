@@ -35,9 +35,16 @@ class Comparison:
 def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], comparisons: int = 1) -> Comparison:
     """Compare two variants on `tasks`. As many `comparisons` as are made at once share the 5% chance of error."""
     alpha = stats.ALPHA / comparisons
-    found = compare_rates(baseline, variant, tasks, alpha, lambda tasks: _costs(baseline, variant, tasks, alpha)[1])
+    ratio, is_cheaper = _costs(baseline, variant, tasks, alpha)
+    found = compare_rates(
+        baseline,
+        variant,
+        tasks,
+        alpha,
+        lambda some: is_cheaper if some == tasks else _costs(baseline, variant, some, alpha)[1],
+    )
     differences, (low, high), verdict = found.differences, found.interval, found.verdict
-    ratio, needed, advice = cost_ratio(baseline, variant, tasks), None, found.obstacle
+    needed, advice = None, found.obstacle
     if verdict == "inconclusive" and not advice:
         effect, needed = max(abs(found.mean), stats.MARGIN), found.tasks_needed(alpha)
         advice = (
@@ -67,10 +74,6 @@ def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], compa
         summary=f"{variant.name} {claim} {baseline.name}{on}: {evidence}.",
         advice=advice,
     )
-
-
-def cost_ratio(baseline: Outcomes, variant: Outcomes, tasks: Collection[str]) -> float | None:
-    return _costs(baseline, variant, tasks, stats.ALPHA)[0]
 
 
 def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> tuple[float | None, bool]:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from statistics import fmean
-from typing import Literal
+from typing import Literal, cast
 
 from pytest_autogpt.analysis import stats
 from pytest_autogpt.analysis.checks import CheckScope
@@ -22,6 +23,7 @@ LEAST_SECONDS = 0.1
 WIDEST_RATIO = 100
 """A value counts as at least this much less than its task's largest, so that a free run has a logarithm."""
 _WIDEST_LOG = math.log(WIDEST_RATIO)
+_is_solved = attrgetter("passed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,11 +91,12 @@ class Amounts:
         self.values: dict[str, list[float]] = {}
         self.unknown: set[str] = set()
         for task in tasks:
-            found = [value_of(trial) for trial in outcomes.scored[task] if trial.passed or not is_of_solved]
+            trials = outcomes.scored[task]
+            found = list(map(value_of, filter(_is_solved, trials) if is_of_solved else trials))
             if None in found:
                 self.unknown.add(task)
             elif found:
-                self.values[task] = [value for value in found if value is not None]
+                self.values[task] = cast("list[float]", found)
         self.waste: dict[str, float] = {task: outcomes.waste(task) for task in self.values if measure == "cost"}
 
     def mean(self, tasks: Collection[str]) -> float:
@@ -102,6 +105,8 @@ class Amounts:
     def log(self, task: str, floor: float, *, with_waste: bool) -> float:
         """Return the mean of the logs. The log of the mean would grow with the number of repeats."""
         waste, values = self.waste.get(task, 0) if with_waste else 0, self.values[task]
+        if len(values) == 1:
+            return math.log(max(values[0] + waste, floor))
         return sum([math.log(max(value + waste, floor)) for value in values]) / len(values)
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from statistics import fmean
 from typing import Self, get_args
 
@@ -117,11 +118,17 @@ def usual_cost(revision: Revision, store: Store) -> float | None:
     return fmean(costs) if costs else None
 
 
-def never_solved(store: Store, aliases: Aliases) -> set[str]:
-    """Return the tasks on which agents have had two scored trials or more, and none has passed."""
-    failures, solved = Counter[str](), set()
-    for variant, task, reason, trials in store.tallies():
-        if not is_dry_run(variant) and reason in get_args(ScoredReason):
+def never_solved(store: Store, aliases: Aliases, at_hand: Iterable[Outcomes] = ()) -> set[str]:
+    """Return the tasks on which agents have had two scored trials or more, and none has passed.
+
+    The trials in `at_hand` are not read from the store again.
+    """
+    known = {trial.id: trial for each in at_hand for trial in each.trials}
+    tallies = [(t.variant, t.stored_task or t.task, t.verdict and t.verdict.reason, 1) for t in known.values()]
+    failures, solved, scored, is_dry = Counter[str](), set(), get_args(ScoredReason), cache(is_dry_run)
+    for variant, task, reason, trials in (*tallies, *store.tallies(known)):
+        if reason == "solved" and not is_dry(variant):
+            solved.add(aliases.get(task, task))
+        elif reason in scored and not is_dry(variant):
             failures[aliases.get(task, task)] += trials
-            solved |= {aliases.get(task, task)} if reason == "solved" else set()
     return {task for task, trials in failures.items() if trials > 1} - solved

@@ -22,7 +22,8 @@ Interval = tuple[float, float]
 @cache
 def t_quantile(alpha: float, df: int) -> float:
     """Return the two-sided critical value of Student's t. Beyond 1,000 degrees of freedom it barely changes."""
-    df = min(df, 1000)
+    if df > 1000:
+        return t_quantile(alpha, 1000)
     low, high = 0.0, math.pi / 2
     for _ in range(50):
         angle = (low + high) / 2

@@ -77,7 +77,7 @@ def _suggestions(config: Config, found: Sequence[Found]) -> Iterator[str]:
 @click.command()
 @repo_option
 def clean(repo: Path) -> None:
-    """Remove cached environments and leftover snapshots. Trials are never removed.
+    """Remove cached environments, bytecode and leftover snapshots. Trials are never removed.
 
     Environments are shared by all your repositories, and are built again when a task needs one.
     """

@@ -94,7 +94,8 @@ def _more_tasks(comparisons: Sequence[Comparison], objective: str, store: Store,
 
 def _flags(selection: Selection, store: Store, bench: Bench) -> dict[str, tuple[str, ...]]:
     flags = store.verifications(bench).flags()
-    return flags | {task: (*flags.get(task, ()), "never_solved") for task in never_solved(store, selection.aliases)}
+    unsolved = never_solved(store, selection.aliases, selection.shown)
+    return flags | {task: (*flags.get(task, ()), "never_solved") for task in unsolved}
 
 
 def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequence[str]) -> list[str]:

@@ -154,10 +154,12 @@ class Store:
         found = self._db.records(Trial, f"SELECT data FROM trials WHERE id IN ({used})", to_json(list(revisions)))
         return sorted(found, key=lambda trial: trial.started)
 
-    def tallies(self) -> list[tuple[str, str, str | None, int]]:
+    def tallies(self, leave_out: Collection[str] = ()) -> list[tuple[str, str, str | None, int]]:
         """Return how many trials there are of each variant and task, by the reason of their verdict."""
         keys = "json_extract(data, '$.variant', '$.task', '$.verdict.reason')"
-        rows = self._db.query(f"SELECT {keys} AS keys, count(*) FROM trials GROUP BY keys")
+        others = "SELECT id FROM trials WHERE id NOT IN (SELECT value FROM json_each(?))"
+        statement = f"SELECT {keys} AS keys, count(*) FROM trials WHERE id IN ({others}) GROUP BY keys"
+        rows = self._db.query(statement, [json.dumps(list(leave_out))])
         return [(*json.loads(keys), number) for keys, number in rows]
 
     def trial(self, name: str) -> Trial | None:
