@@ -64,7 +64,7 @@ def measure_notes(comparison: Comparison) -> list[str]:
 
 def checks(report: Report) -> Rows:
     """Return how many tasks each variant passes each check on, of those where it counts."""
-    rows = [["check", *(each.name for each in report.variants), "real fix fails it", "broken"]]
+    rows = [["check", *(each.name for each in report.variants), "not counted", "broken"]]
     for name, use in report.checks.items():
         tallies = (each.checks[name] for each in report.variants)
         cells = (f"{round(tally.passed, 1):g} of {tally.tasks}" for tally in tallies)
