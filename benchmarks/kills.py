@@ -64,7 +64,7 @@ def campaign(folder, workers, kills, rng):
     repository, journal, agent = folder / "shop", folder / "journal", folder / "agent.sh"
     tasks = sample.build_history(repository)
     sample.write_agent(folder / "agent.py")
-    sample.write_overlay(folder / "rules")
+    sample.write_overlays(folder)
     agent.write_text(AGENT.format(python=sys.executable, script=folder / "agent.py", journal=journal))
     agent.chmod(0o755)
     (folder / "tmp").mkdir()
@@ -73,7 +73,7 @@ def campaign(folder, workers, kills, rng):
     counts, variants = Counter(), 1
     while True:
         env = {**os.environ, MARKER: str(folder), "TMPDIR": str(folder / "tmp"), "VARIANT": f"v{variants}"}
-        options = [f"--autogpt-agent={agent} {{prompt_file}}", f"--autogpt-overlay={folder}/rules", "-n", workers]
+        options = [f"--autogpt-agent={agent} {{prompt_file}}", f"--autogpt-overlay={folder}/tidy", "-n", workers]
         run = subprocess.Popen(
             [sys.executable, "-m", "pytest", *options, f"--autogpt-variant=v{variants}"],
             cwd=repository,

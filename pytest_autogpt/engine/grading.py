@@ -14,6 +14,7 @@ from pytest_autogpt.engine.regression import find_regressions
 from pytest_autogpt.engine.shortcuts import shortcut_flags
 from pytest_autogpt.execution.python.requirements import newly_declared
 from pytest_autogpt.runners.results import Results, passing
+from pytest_autogpt.tasks.clock import task_reads_the_clock
 from pytest_autogpt.tasks.testing import TaskTester
 from pytest_autogpt.tasks.verification import failure_keys_of, verify
 
@@ -21,7 +22,6 @@ MOST_FAILURES_KEPT = 20
 OUTSIDE_TESTS = "an error outside the tests"
 
 _SHARED = re.compile(r"socket|localhost|127\.0\.0\.1|[Ss]erver\(|\.listen\(|[\"']/tmp/")
-_CLOCK = re.compile(r"\b(today|now|utcnow|time|Now)\(\)|new Date\(\)|\bnow\(")
 
 
 class StaleVerificationError(AutogptError):
@@ -183,9 +183,8 @@ def _type_failures(tester: TaskTester, verification: Verification, tree: Tree) -
 def _require_failing_targets(tester: TaskTester, verification: Verification) -> None:
     """See that the targets still fail without the fix: once a day, or each time if they or the fix read the clock."""
     context = tester.context
-    texts = (text_of(context.fixed, path) for path in context.task.test_files)
-    reads_the_clock = any(map(_CLOCK.search, (*texts, *context.fix.added, *context.fix.removed)))
-    if verification.time_limit_s or (verification.checked_on == date.today().isoformat() and not reads_the_clock):
+    is_checked = verification.checked_on == date.today().isoformat()
+    if verification.time_limit_s or (is_checked and not task_reads_the_clock(context, verification.fail_to_pass)):
         return
     start, heading = context.with_test_data(context.start, verification), "an empty patch, since time has passed"
     results = tester.run(heading, start, verification.environment, context.task.test_files, 0, "outcomes")
