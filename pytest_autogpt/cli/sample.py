@@ -71,12 +71,12 @@ for name, (when, text) in rules.items():
     (folder / "SKILL.md").write_text(f"---\\n{{front_matter}}\\n---\\n{{text}}")
 print(json.dumps({{"total_cost_usd": 0.25}}))
 '''
-# The tests need no plugin, and start in half the time without the ones that are installed.
+# The demo runs its tests over 100 times, and unittest starts five times sooner than pytest.
 # The script never varies, so it needs no repeats and little screening.
 _CONFIG = """\
 [bench]
 env = "current"
-test_cmd = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {tests}"
+test_cmd = "python -m unittest {tests}"
 objective = "accepted"
 
 [variants.baseline]
@@ -110,11 +110,12 @@ def build_history(root: Path) -> int:
         git.run("-c", "user.name=Demo", "-c", "user.email=demo@example.invalid", "commit", "--message", message)
 
     money = "import math\n\n\ndef cents(amount):\n    return math.floor(amount + 0.5)\n"
-    commit("Start the shop", {"shop/__init__.py": "", "shop/money.py": money, ".autogpt/config.toml": _CONFIG})
+    packages = {"shop/__init__.py": "", "tests/__init__.py": ""}
+    commit("Start the shop", {**packages, "shop/money.py": money, ".autogpt/config.toml": _CONFIG})
     for each in FEATURES:
         test = (
-            f"from shop.{each.name} import {each.name}\n\n\n"
-            f"def test_{each.name}():\n    assert {each.name}({each.call}) == {each.expected}\n"
+            f"import unittest\n\nfrom shop.{each.name} import {each.name}\n\n\nclass Test(unittest.TestCase):\n"
+            f"    def test_{each.name}(self):\n        self.assertEqual({each.name}({each.call}), {each.expected})\n"
         )
         commit(each.title, {f"shop/{each.name}.py": _code(each), f"tests/test_{each.name}.py": test})
     return len(FEATURES)
