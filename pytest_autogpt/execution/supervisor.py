@@ -1,8 +1,8 @@
-"""Runs one command and leaves none of its processes behind.
+"""Runs commands, one at a time, and leaves none of their processes behind.
 
-This file is a program of its own, started in a new session so that it outlives a killed pytest. It reads
-its orders from the first line of standard input, and takes the end of that input to mean that pytest is
-gone. It starts for every command, so it imports only a few standard modules.
+This file is a program of its own, started in a new session so that it outlives a killed pytest. Each line of
+standard input holds the orders for one command, and the end of that input means that pytest is gone. It prints
+a line when a command's processes have all ended and its status is written.
 """
 
 import contextlib
@@ -14,10 +14,12 @@ import signal
 import subprocess
 import sys
 import time
+from typing import Any
 
 MARKER = "AUTOGPT_PROCESS_TREE"
 PR_SET_CHILD_SUBREAPER = 36
 INTERRUPT_GRACE_S = 5.0
+SIGNALS = (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class CappedLog:
@@ -102,6 +104,7 @@ def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
             logs[descriptor].write(data)
         else:
             logs.pop(descriptor).close()
+            os.close(descriptor)
 
 
 def watch(
@@ -134,16 +137,8 @@ def let_end(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], second
         copy_output(logs, select.select(list(logs), [], [], 0.05)[0])
 
 
-def main() -> None:
-    orders = json.loads(sys.stdin.readline())
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signals, wake = os.pipe()
-    os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
-    for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
-
+def supervise(orders: dict[str, Any], signals: int) -> bool:
+    """Run one command. Return False if it was abandoned."""
     logs, sinks = {}, []
     for path in orders["logs"]:
         source, sink = os.pipe()
@@ -180,14 +175,36 @@ def main() -> None:
             kill_marked(orders["token"])
     while logs and (ready := select.select(list(logs), [], [], 0.2)[0]):
         copy_output(logs, ready)
-    for log in logs.values():
+    for descriptor, log in logs.items():
         log.close()
+        os.close(descriptor)
 
     if state != "abandoned":
         status = {"exit_code": child.returncode, "timed_out": state == "timed_out", "duration_s": duration}
         with open(orders["status"] + ".part", "w") as file:
             json.dump(status, file)
         os.replace(file.name, orders["status"])
+    return state != "abandoned"
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for line in sys.stdin:
+        signals, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake)
+        for number in SIGNALS:
+            signal.signal(number, lambda *_: None)
+        if not supervise(json.loads(line), signals):
+            return
+        # No signal that was meant for this command may end the next.
+        for number in SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
+        os.close(signals)
+        os.close(wake)
+        print(flush=True)
 
 
 if __name__ == "__main__":

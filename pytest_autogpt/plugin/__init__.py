@@ -35,8 +35,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
+    from pytest_autogpt.execution.local import close_idle_supervisors
     from pytest_autogpt.execution.workspace import wait_for_removals
 
+    config.add_cleanup(close_idle_supervisors)
     config.add_cleanup(wait_for_removals)
     if hasattr(config, "workerinput"):
         from pytest_autogpt.plugin.remote_worker import start_worker

@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -42,6 +43,25 @@ def test_processes_are_ended_even_if_the_supervisor_is_killed(tmp_path):
     with pytest.raises(AutogptError, match="stopped from outside"):
         python(tmp_path, DAEMON.format(ENV="os.environ") + "time.sleep(0.2); os.kill(os.getppid(), 9)")
     assert eventually(lambda: not is_running((tmp_path / "pid").read_text()), 5)
+
+
+PARENT = "import os; print(os.getppid())"
+
+
+def test_one_supervisor_serves_command_after_command_and_keeps_nothing_open(tmp_path):
+    first = python(tmp_path, PARENT).stdout
+    open_files = f"/proc/{int(first)}/fd" if sys.platform == "linux" else tmp_path
+    before = len(os.listdir(open_files))
+    assert python(tmp_path, "import time; time.sleep(60)", timeout=0.2).timed_out
+    assert python(tmp_path, PARENT).stdout == first
+    assert len(os.listdir(open_files)) == before
+
+
+def test_a_signal_to_an_idle_supervisor_does_not_cut_off_the_next_command(tmp_path):
+    first = int(python(tmp_path, PARENT).stdout)
+    os.kill(first, signal.SIGTERM)
+    assert eventually(lambda: not is_running(first), 5)
+    assert int(python(tmp_path, PARENT).stdout) != first
 
 
 def test_timeout_interrupts_first_so_that_last_words_are_kept(tmp_path):

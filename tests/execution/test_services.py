@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.engine.progress import Progress
-from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.execution.workspace import Workspace, wait_for_removals
 
 from support import shop
 from support.repo import PLAIN_TESTS, eventually, is_running
@@ -94,4 +94,5 @@ def test_a_socket_fits_in_the_temporary_folder_however_long_the_users_is(tmp_pat
     monkeypatch.setattr(tempfile, "tempdir", str(long))
     with Workspace.create() as workspace:
         assert (len(str(workspace.tmp)) < 50, workspace.tmp.is_dir()) == (True, True)
+    wait_for_removals()
     assert not workspace.tmp.exists()
