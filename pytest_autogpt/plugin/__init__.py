@@ -1,7 +1,9 @@
 """The pytest entry point. It loads in every pytest run, so the rest is imported only once it is switched on."""
 
 import argparse
-from collections.abc import Generator
+import contextlib
+import sys
+from collections.abc import Generator, Iterator
 
 import pytest
 
@@ -35,16 +37,27 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
-    from pytest_autogpt.execution.local import close_idle_supervisors
-    from pytest_autogpt.execution.workspace import wait_for_removals
+    with _without_rewriting(config):
+        from pytest_autogpt.execution.local import close_idle_supervisors
+        from pytest_autogpt.execution.workspace import wait_for_removals
+        from pytest_autogpt.plugin.controller import Controller
+        from pytest_autogpt.plugin.remote_worker import start_worker
 
     config.add_cleanup(close_idle_supervisors)
     config.add_cleanup(wait_for_removals)
     if hasattr(config, "workerinput"):
-        from pytest_autogpt.plugin.remote_worker import start_worker
-
         start_worker(config)
     else:
-        from pytest_autogpt.plugin.controller import Controller
-
         Controller(config).install()
+
+
+@contextlib.contextmanager
+def _without_rewriting(config: pytest.Config) -> Iterator[None]:
+    """pytest would compile each of our modules anew to rewrite its assertions, which takes seconds."""
+    rewriter: object = config.pluginmanager.rewrite_hook
+    hooks = [each for each in sys.meta_path if each is rewriter]
+    sys.meta_path[:] = [each for each in sys.meta_path if each not in hooks]
+    try:
+        yield
+    finally:
+        sys.meta_path[:0] = hooks
