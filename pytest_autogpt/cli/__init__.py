@@ -29,6 +29,12 @@ class _Lazy(click.Group):
         command: click.Command = getattr(import_module(f"{__name__}.{self._homes[cmd_name]}"), cmd_name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List each command with its whole first sentence, which click would cut off."""
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in commands.items() if each])
+
 
 @click.group(
     cls=_Lazy,
@@ -46,7 +52,7 @@ class _Lazy(click.Group):
 def autogpt() -> None:
     """Measure a coding agent on your repository's own history.
 
-    Every commit that changed code and tests is a task with a known answer. Run an agent on those
+    A commit that changed code and tests is a task with a known answer. Run an agent on those
     tasks with and without your CLAUDE.md or skills, and see whether they help.
 
     \b

@@ -56,8 +56,9 @@ def describe(
 ) -> None:
     """Write better prompts into .autogpt/tasks.toml, for the tasks that have none there.
 
-    --forge is free, and reads a token from GITHUB_TOKEN, GH_ENTERPRISE_TOKEN or GITLAB_TOKEN. --agent costs
-    one short run for each valid task. A task with a new prompt is a new attempt, which later runs pay for.
+    --forge is free, and reads a token from GH_TOKEN, GITHUB_TOKEN, their ENTERPRISE forms or GITLAB_TOKEN.
+    --agent costs one short run for each valid task. A task with a new prompt is a new attempt, which later runs
+    pay for.
     """
     if not (forge or options["agent"]):
         raise click.UsageError("Say where the statements come from: --forge, --agent AGENT, or both.")

@@ -25,8 +25,8 @@ def init(repo: Path) -> None:
     """Write .autogpt/config.toml, with the checks that the project already has.
 
     Recognises Python, Django, JavaScript, Go, Rust, Maven and Gradle projects; their linters, formatters and type
-    checkers; and a changelog habit. For a config that exists, it only suggests checks. Commit the config; run
-    data is ignored by git.
+    checkers; and a changelog habit. A config that exists gets the test commands that it lacks, and checks are only
+    suggested. Commit the config; run data is ignored by git.
     """
     git = open_repository(repo.absolute())
     root, path, found = git.path, config_path(git.path), first_config.find_checks(git)

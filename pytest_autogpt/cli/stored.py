@@ -28,7 +28,7 @@ def regrade(repo: Path, variants: tuple[str, ...], everything: bool, budget: flo
     """Grade stored patches again by today's settings and checks. Only an `ask` check's judge is paid.
 
     Use it after changing a check, test_cmd, test_timeout, regression or a hook that prepares snapshots. It takes
-    the patches whose verdicts that has outdated, and those that an error left without one. With no names it
+    the patches that were graded before that change, and those that an error left ungraded. With no names it
     takes every variant that is not archived. Earlier verdicts are kept in the trials' folders.
     """
     with opened(repo) as here, Terminal() as terminal:

@@ -28,8 +28,9 @@ _DOLLARS = _number(float, 0, 1e9, "a number of dollars, 0 or more")
 OPTIONS: dict[str, dict[str, Any]] = {
     "agent": {
         "metavar": "AGENT",
-        "help": "The agent to measure: claude, codex, builtin, builtin-team, oracle (applies the real fix), "
-        "noop, a name from a hook, or a command with {prompt} or {prompt_file}.",
+        "help": "The agent to measure: claude, claude-shell, codex, gemini, copilot, opencode, builtin, "
+        "builtin-team, oracle (applies the real fix), noop, a name from a hook, "
+        "or a command with {prompt} or {prompt_file}.",
     },
     "model": {"metavar": "NAME", "help": "The agent's model."},
     "effort": {"metavar": "LEVEL", "help": "The agent's reasoning effort, such as low or high."},
@@ -38,7 +39,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "variant": {
         "metavar": "NAME",
         "help": "This set-up's name in reports, or a variant of the config. Names with commas between them "
-        "are run side by side. Default: from agent, model and overlay.",
+        "are run side by side. By default it is made from the agent, the model and the agent files.",
     },
     "agent-files": {
         "choices": ("history", "current", "none"),

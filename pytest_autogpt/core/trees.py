@@ -3,9 +3,8 @@
 import hashlib
 import os
 import posixpath
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import tomli
@@ -32,8 +31,8 @@ class File:
 class SpooledFile(File):
     """A file whose data waits on disk, and is read each time that it is wanted. It equals a `File` like it."""
 
-    __slots__ = ("_path", "_sha1")
-    _path: Path
+    __slots__ = ("_read", "_sha1")
+    _read: Callable[[], bytes]
     _sha1: str
 
     def __new__(cls, data: bytes, mode: str) -> File:  # type: ignore[misc]
@@ -41,15 +40,15 @@ class SpooledFile(File):
         return File(data, mode)
 
     @classmethod
-    def at(cls, path: Path, sha1: str, mode: str) -> Self:
+    def of(cls, read: Callable[[], bytes], sha1: str, mode: str) -> Self:
         file = object.__new__(cls)
-        for name, value in {"_path": path, "_sha1": sha1, "mode": mode}.items():
+        for name, value in {"_read": read, "_sha1": sha1, "mode": mode}.items():
             object.__setattr__(file, name, value)
         return file
 
     @property
     def data(self) -> bytes:
-        return self._path.read_bytes()
+        return self._read()
 
     @property
     def digest(self) -> str:

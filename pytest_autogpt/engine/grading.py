@@ -1,7 +1,6 @@
 """From a patch to a verdict."""
 
 import itertools
-import re
 from dataclasses import replace
 from datetime import date
 from operator import attrgetter
@@ -9,19 +8,18 @@ from operator import attrgetter
 from pytest_autogpt.agents.failure_modes import claims_success
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, RegressionSuite, Verdict, Verification
-from pytest_autogpt.core.trees import Tree, text_of
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.engine.regression import find_regressions
 from pytest_autogpt.engine.shortcuts import shortcut_flags
 from pytest_autogpt.execution.python.requirements import newly_declared
 from pytest_autogpt.runners.results import Results, passing
 from pytest_autogpt.tasks.clock import task_reads_the_clock
+from pytest_autogpt.tasks.known_failures import fails_as_without_the_fix
 from pytest_autogpt.tasks.testing import TaskTester
-from pytest_autogpt.tasks.verification import failure_keys_of, verify
+from pytest_autogpt.tasks.verification import verify
 
 MOST_FAILURES_KEPT = 20
 OUTSIDE_TESTS = "an error outside the tests"
-
-_SHARED = re.compile(r"socket|localhost|127\.0\.0\.1|[Ss]erver\(|\.listen\(|[\"']/tmp/")
 
 
 class StaleVerificationError(AutogptError):
@@ -111,7 +109,7 @@ def _failures(tester: TaskTester, verification: Verification, tree: Tree) -> dic
 
     first = results = tester.run_confirmed(attrgetter("timed_out"), "the task's tests, with the patch", tree, *how)
     missing = missing_in(first)
-    if _fails_as_without_the_fix(tester, verification, first, missing):
+    if fails_as_without_the_fix(tester, verification, first, missing):
         return {name: first.why_not(name) for name in missing if name != OUTSIDE_TESTS}
     if missing and not first.timed_out:
         # One failure may be chance, or a fault of the machine's. Two runs out of three decide.
@@ -135,24 +133,6 @@ def _failures(tester: TaskTester, verification: Verification, tree: Tree) -> dic
         )
     outputs = {name: results.stray_error if name == OUTSIDE_TESTS else results.why_not(name) for name in missing}
     return {name: output for name, output in outputs.items() if name not in excused}
-
-
-def _fails_as_without_the_fix(
-    tester: TaskTester, verification: Verification, results: Results, missing: list[str]
-) -> bool:
-    """Return whether a target failed just as it did twice without the fix, which needs no repeat and no control."""
-    context = tester.context
-    if failure_keys_of(results, missing).isdisjoint(verification.failure_keys):
-        return False
-    # A service that is down, or a server of another run's that has no fix, can give that very error.
-    texts = (
-        text_of(context.fixed, path)
-        for path in context.fixed
-        if path.endswith(("conftest.py", *context.task.test_files))
-    )
-    return not (
-        tester.preparer.worker.settings.services_cmd or (results.had_company and any(map(_SHARED.search, texts)))
-    )
 
 
 def _type_failures(tester: TaskTester, verification: Verification, tree: Tree) -> dict[str, str]:

@@ -101,7 +101,8 @@ def _real_fix_passes_no_more(tester: TaskTester, verification: Verification, pat
         return False
     heading, fixed = "the rest of the suite, with the real fix", tester.context.fixed
     rest = tester.run(heading, fixed, verification.environment, [], _limit(tester), leave_out=patched.passed)
-    is_alike = (rest.skipped.keys(), rest.broken.keys()) == (patched.skipped.keys(), patched.broken.keys())
+    # With the reasons, since a test may now be skipped only because one before it was left out.
+    is_alike = (rest.skipped, rest.broken.keys()) == (patched.skipped, patched.broken.keys())
     return is_alike and rest.sessions == 1 and not (rest.ran or rest.timed_out)
 
 

@@ -58,12 +58,14 @@ class WorkerContext:
         self.on_phase(task, "")
 
     def pack_of(self, tree: Tree) -> Pack | None:
-        """Return `tree` as git objects, if it is large enough for that to pay. Only the last pack is kept."""
-        if len(tree) < LEAST_FILES_TO_PACK:
-            return None
-        if not (self._pack and self._pack.tree == tree):
-            if self._pack:
-                self._pack.remove()
+        """Return `tree` as git objects, if it is large enough for that to pay.
+
+        Any other pack is removed, since a later commit's files hold this task's answer.
+        """
+        if self._pack and self._pack.tree != tree:
+            self._pack.remove()
+            self._pack = None
+        if not self._pack and len(tree) >= LEAST_FILES_TO_PACK:
             self._pack = Pack(tree)
         return self._pack
 

@@ -82,7 +82,7 @@ class WorkspacePreparer:
         variables = worker.services.variables()
         # An agent must not find objects of files that it was not given.
         can_share = is_brief or all(tree.get(path) == file for path, file in self._shared().items())
-        pack = worker.pack_of(self._shared()) if can_share else None
+        pack = worker.pack_of(self._shared() if can_share else {})
         prepared, thin = self._check_out(workspace, tree, environment, pack)
         compile_catalogues(tree, workspace.code)
         uv = Uv(workspace.tmp, {worker.settings.key_variable: ""}, worker.executor, prepared.access)

@@ -15,6 +15,7 @@ OUTPUT_LIMIT = 2000
 _OF_THE_MOMENT = re.compile(r"0x[0-9a-f]{4,}|\(\d+(\.\d+)? ?m?s\)")
 _BARE = re.compile(r"(AssertionError|assert|False|None|is not true|[Ff]ailed|FAIL|exit (status|code)|[\W\d])*")
 _OF_THE_MACHINE = re.compile(r"time(d )?out|connect|in use|no space|too many open|memory", re.IGNORECASE)
+_OF_ANOTHER_PROCESS = re.compile(r"CalledProcessError|returncode|non-zero exit|Command failed|\b50[0234] [=!]=")
 
 Place = tuple[str, int]
 """The file and first line of a function."""
@@ -82,7 +83,8 @@ class Results:
         name = test if test in self.failed else test.partition("::")[0]
         error = self.failed.get(name, self.broken.get(name))
         cause = _OF_THE_MOMENT.sub("", self.causes.get(name, error)) if error else ""
-        return "" if _BARE.fullmatch(cause) or _OF_THE_MACHINE.search(cause) else digest(cause)
+        is_vague = _BARE.fullmatch(cause) or _OF_THE_MACHINE.search(cause) or _OF_ANOTHER_PROCESS.search(cause)
+        return "" if is_vague else digest(cause)
 
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""

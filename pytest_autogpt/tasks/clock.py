@@ -5,18 +5,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from pytest_autogpt.core.trees import text_of
+from pytest_autogpt.core.trees import folders_of, text_of
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.fixes import parse_python
 
 _CLOCK = re.compile(r"\b(today|now|utcnow|time|Now)\(\)|new Date\(\)|\bnow\(")
+_LOOKS_UP_NAMES = re.compile(r"\b(globals|eval)\(|sys\.modules\[__name__")
 _CALLED_BY_THE_RUNNER = re.compile(r"set_?up|tear_?down|pytest_|load_tests|__", re.IGNORECASE)
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 def task_reads_the_clock(context: TaskContext, targets: Collection[str]) -> bool:
-    files = {path: text_of(context.fixed, path) for path in context.task.test_files}
+    folders = {"", *(f"{folder}/" for path in context.task.test_files for folder in folders_of(path))}
+    paths = [*context.task.test_files, *(f"{folder}conftest.py" for folder in folders)]
+    files = {path: text_of(context.fixed, path) for path in paths}
     return any(map(_CLOCK.search, (*context.fix.added, *context.fix.removed))) or targets_read_the_clock(files, targets)
 
 
@@ -39,7 +42,7 @@ def targets_read_the_clock(files: Mapping[str, str], targets: Collection[str]) -
     for code in reached:
         for name in unreached.keys() & re.findall(r"\w+", code):
             reached += unreached.pop(name)
-    return any(map(_CLOCK.search, reached[1:]))
+    return any(_CLOCK.search(code) or _LOOKS_UP_NAMES.search(code) for code in reached[1:])
 
 
 def _reached_only_by_name(parent: ast.Module | ast.ClassDef) -> Iterator[_Definition]:

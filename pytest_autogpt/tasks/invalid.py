@@ -16,12 +16,11 @@ _ADVICE: dict[InvalidReason, str] = {
     "fix_fails": "If the tests need a file or a build step, use setup_cmd; for a service, use services_cmd.",
     "already_passing": "Nothing to change: these tests cannot tell the fix from the code before it.",
 }
+_NO_SERVICE = r"connection refused|ECONNREFUSED|could not connect|can't connect|connection to server"
 _CURES = {
     r"^install_cmd": "Mend install_cmd. It sees only manifests and lock files; what needs more goes in setup_cmd.",
     r"^setup_cmd": "Mend setup_cmd.",
-    r"connection refused|ECONNREFUSED|could not connect|can't connect|connection to server": (
-        "Start the service that the tests need with services_cmd."
-    ),
+    _NO_SERVICE: "Start the service that the tests need with services_cmd.",
     r"DJANGO_SETTINGS_MODULE|settings are not configured|Apps aren't loaded": (
         "Name Django's settings in test_cmd, as in `python -m django test --settings=tests.settings {tests}`."
     ),
@@ -45,6 +44,11 @@ def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tu
         cures = (cure for sign, cure in _CURES.items() if re.search(sign, evidence, re.IGNORECASE))
         advice = " ".join(filter(None, [how_to_fetch(tree), next(cures, advice), _THEN]))
     return reason, evidence[:300], advice
+
+
+def lacks_service(*outputs: str) -> bool:
+    """Return whether there are failures, and each is of a service that cannot be reached."""
+    return bool(outputs) and all(re.search(_NO_SERVICE, output, re.IGNORECASE) for output in outputs)
 
 
 def unloadable(before: Results, environment: Environment) -> Verification:

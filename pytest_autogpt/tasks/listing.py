@@ -2,19 +2,20 @@
 
 import hashlib
 import itertools
+import os
 import re
+import tempfile
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
+from typing import IO
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.git import Git, StoredFiles, blob_ids, files_of
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Sources, Task
 from pytest_autogpt.core.trees import SpooledFile, Tree
-from pytest_autogpt.execution.workspace import Workspace
 
 LARGEST_FILE = 200_000_000
 """A file is read whole, and written for every test run."""
@@ -65,8 +66,8 @@ class SourceReader:
     def __init__(self, read_blobs: Callable[[list[str]], dict[str, bytes]]) -> None:
         self._read_blobs = read_blobs
         self._blobs: dict[str, bytes] = {}
-        self._spooled: dict[str, str] = {}
-        """The SHA-1 of each object on disk."""
+        self._spooled: dict[str, tuple[Callable[[], bytes], str]] = {}
+        """For each object on disk, a way to read it, and its SHA-1."""
 
     def read(self, listing: Listing) -> Sources:
         written = {path: entry for path, entry in listing.changes.items() if entry}
@@ -81,23 +82,28 @@ class SourceReader:
                 {path: each for path, each in entries.items() if each[1] not in listing.sizes}, self._blobs
             )
             return {
-                path: at_hand.get(path) or SpooledFile.at(self._folder / name, self._spooled[name], mode)
+                path: at_hand.get(path) or SpooledFile.of(*self._spooled[name], mode)
                 for path, (mode, name) in entries.items()
             }
 
         return Sources(before=files(listing.before), changes=dict.fromkeys(listing.changes) | files(written))
 
     @cached_property
-    def _folder(self) -> Path:
-        """A workspace is hidden from agents, and is cleared away if this process is killed."""
-        workspace = Workspace.create()
-        weakref.finalize(self, workspace.remove)
-        return workspace.code
+    def _spool_file(self) -> IO[bytes]:
+        """It holds real fixes, so it has no name by which an agent could come upon it."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def _read_spooled(self, offset: int, size: int) -> bytes:
+        return os.pread(self._spool_file.fileno(), size, offset)
 
     def _spool(self, sizes: Mapping[str, int]) -> None:
         missing = [name for name in sizes if name not in self._spooled]
         batches = dict(zip(missing, itertools.accumulate(map(sizes.__getitem__, missing)), strict=True))
         for _, batch in itertools.groupby(missing, lambda name: batches[name] // LARGEST_BATCH):
             for name, data in self._read_blobs(list(batch)).items():
-                (self._folder / name).write_bytes(data)
-                self._spooled[name] = hashlib.sha1(data, usedforsecurity=False).hexdigest()
+                read = partial(self._read_spooled, self._spool_file.tell(), len(data))
+                self._spool_file.write(data)
+                self._spool_file.flush()
+                self._spooled[name] = read, hashlib.sha1(data, usedforsecurity=False).hexdigest()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -10,14 +10,14 @@ from operator import attrgetter
 from pathlib import Path
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
-from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Verification
 from pytest_autogpt.execution.python.declared_variables import declared_variables, variables_in_use
 from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.invalid import explain_invalid, unloadable
+from pytest_autogpt.tasks.invalid import explain_invalid, lacks_service, unloadable
+from pytest_autogpt.tasks.known_failures import failure_keys_of
 from pytest_autogpt.tasks.names import introduced
 from pytest_autogpt.tasks.statements import prompt_flags
 from pytest_autogpt.tasks.test_data import find_test_data
@@ -47,6 +47,7 @@ def verify(tester: TaskTester) -> Verification:
             best = found
         settled = found.reason == "flaky" or (found.reason == "already_passing" and not has_skips)
         settled |= context.task.recipe is not None and found.reason != "environment"
+        settled |= found.reason == "fix_fails" and lacks_service(found.evidence)
         if environment.kind == "dated" and found.reason in ("environment", "fix_fails"):
             # Other packages or another Python did not change it, so yet another environment will not.
             failures[found.evidence] += 1
@@ -130,7 +131,8 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
     test_data = find_test_data(context, fixed)
     start = context.with_test_data(context.start, Verification(test_data=test_data))
     # When every test fails, a second run still tells a flaky test from a failing one.
-    again = test_fix("the real fix, again") if fixed.ran and not fixed.timed_out else fixed
+    is_hopeless = not fixed.ran or fixed.timed_out or (not fixed.passed and lacks_service(*fixed.failed.values()))
+    again = fixed if is_hopeless else test_fix("the real fix, again")
     case_counts = changing_cases(fixed.passed, again.passed)
     first, second = (passing(run.passed, run.failed, case_counts) for run in (fixed, again))
     steady, unsteady = first & second, first ^ second
@@ -180,11 +182,6 @@ def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verificati
             evidence = f"only tests that come from the source, such as {min(optional - already)}, show the fix"
         found = replace(found, reason=reason, evidence=evidence, advice=advice)
     return found, bool(fixed.skipped)
-
-
-def failure_keys_of(results: Results, tests: Iterable[str]) -> set[str]:
-    """Return a key for each of these tests that failed, together with its error."""
-    return {digest([test, key]) for test in tests if test != WHOLE_COMMAND and (key := results.failure_key(test))}
 
 
 def _from_source(context: TaskContext, steady: set[str], fail_to_pass: set[str], before: Results) -> set[str]:

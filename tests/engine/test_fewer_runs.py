@@ -1,6 +1,7 @@
 """The test runs and the work that grading leaves out, and the cases in which it must not."""
 
 import re
+import secrets
 
 import pytest
 
@@ -8,6 +9,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.execution import context
 from pytest_autogpt.execution.python.bytecode import bytecode_root
 from pytest_autogpt.tasks import listing
+from pytest_autogpt.tasks.known_failures import fails_as_without_the_fix
 
 from support import runs, shop
 from support.trials import NewestTask
@@ -97,8 +99,72 @@ def test_files_that_wait_on_disk_give_the_same_trials(repo, monkeypatch):
 
 @pytest.mark.parametrize("hide_tests", [False, True])
 def test_snapshot_from_a_pack_holds_its_own_objects_and_no_others(repo, monkeypatch, hide_tests):
-    monkeypatch.setattr(context, "LEAST_FILES_TO_PACK", 0)
+    monkeypatch.setattr(context, "LEAST_FILES_TO_PACK", 1)
     task = NewestTask(repo.with_task({"AGENTS.md": "Old"}, hide_tests=hide_tests))
     look = "note('git', sh('git fsck --unreachable 2>&1; git status --short; git log --format=%s'))\n"
     assert task.grade(task.attempt(repo.agent(look + shop.MEND), {"AGENTS.md": "New"})).passed
     assert repo.noted("git") == ["Snapshot"]
+
+
+def test_files_that_wait_on_disk_are_not_there_for_an_agent_to_find(repo, monkeypatch):
+    monkeypatch.setattr(listing, "MOST_IN_MEMORY", 0)
+    secret = secrets.token_hex()
+    repo.with_task(fix={"shop/cart.py": f"{shop.MENDED}# {secret}\n"}, regression="none")
+    look = f"note('found', sh('grep -rls {secret[:-1]}[{secret[-1]}] ../../.. ; echo end'))\n"
+    assert runs.bench(repo, repo.agent(look + shop.MEND)).reasons == ["solved"]
+    assert repo.noted("found") == ["end"]
+
+
+LOADER = """\
+import importlib.machinery
+class Loader(importlib.machinery.SourceFileLoader):
+    def source_to_code(self, data, path):
+        return compile(data.replace(b"PRICE", b"%d"), path, "exec")
+"""
+
+
+def test_project_that_compiles_its_own_modules_gets_no_bytecode_of_the_real_fix(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("AUTOGPT_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    test = """
+def test_price():
+    from shop.loader import Loader
+    exec(Loader("prices", "shop/prices.py").get_code("prices"), names := {})
+    assert names["tea"] == 2
+"""
+    before = {"shop/loader.py": LOADER % 1, "shop/prices.py": "tea = PRICE\n"}
+    fix = {"shop/loader.py": LOADER % 2, "tests/test_cart.py": shop.NEW_TEST + test}
+    task = NewestTask(repo.with_task(before, fix, regression="none"))
+    assert list(task.verdict(shop.MEND).failures) == ["tests/test_cart.py::test_price"]
+
+
+def test_another_process_that_fails_is_no_known_failure(repo):
+    down = repo.notes / "down"
+    child = f"import os, shop.cart; exit(shop.cart.total(3, 4) != 12 or os.path.exists({str(down)!r}))"
+    test = f"\nimport subprocess\ndef test_many():\n    subprocess.run(['python', '-c', {child!r}], check=True)\n"
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": shop.OLD_TEST + test}))
+    with pytest.raises(AutogptError, match="real fix now fails too"):
+        task.verdict(shop.MEND + "note('down', '')")
+
+
+@pytest.mark.parametrize(
+    ("files", "is_known"),
+    [
+        ({"tests/test_other.py": "import socket\n"}, True),
+        ({"tests/helpers.py": "ADDRESS = ('localhost', 8000)\n"}, False),
+        ({"shop/web.py": "def start(server):\n    server.serve_forever()\n"}, False),
+    ],
+)
+def test_in_company_a_failure_is_known_only_if_the_tests_cannot_reach_another_run(repo, files, is_known):
+    task = NewestTask(repo.with_task(files))
+    tester, found = task.tester, task.verification
+    results = tester.run("in company", tester.context.start, found.environment, tester.context.task.test_files)
+    results.had_company = True
+    assert fails_as_without_the_fix(tester, found, results, found.fail_to_pass) == is_known
+
+
+def test_tests_that_lack_a_service_are_run_once_and_the_advice_names_the_key(repo):
+    test = "def test_stock():\n    raise OSError('connection to server failed: Connection refused')\n"
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": test}, env="auto"))
+    assert (task.verification.reason, "services_cmd" in task.verification.advice) == ("fix_fails", True)
+    assert task.tester.take_log().count(b"##### ") == 1

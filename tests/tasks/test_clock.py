@@ -17,6 +17,7 @@ OTHER = "def test_other():\n    assert time.time() > 0\n"
         (TARGET + OTHER + "LIMIT = date.today()\n", True),
         (TARGET + "def helper():\n    return datetime.now()\n", False),
         (TARGET + "def f():\n    return Clock()\nclass Clock:\n    def read(self):\n        time.time()\n", True),
+        (TARGET.replace("f()", "globals()['g' + 'o']()") + "def go():\n    return date.today()\n", True),
         (TARGET + "def setup_function():\n    shop.day = date.today()\n", True),
         (TARGET + "@shop.register\ndef helper():\n    return date.today()\n", True),
         ('@mark.parametrize("day", [date.today()])\n' + TARGET, True),

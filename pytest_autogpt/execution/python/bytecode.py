@@ -1,6 +1,7 @@
 """Keeping the bytecode of a project's files, and of its tests as pytest rewrites them, from one test run to the next.
 
-It is taken only from runs of the project's own code, and put only into snapshots where no agent will run.
+It is taken only from runs of the project's own code, and put only into snapshots where no agent will run. A
+project that has a hand in how modules are compiled gets none.
 """
 
 import contextlib
@@ -17,6 +18,10 @@ from pytest_autogpt.core.trees import SYMLINK, Tree
 from pytest_autogpt.execution.python.uv import cache_root
 
 _CHECKED_BY_TIME = b"\0\0\0\0"
+_CHANGES_COMPILING = (
+    *(b"source_to_code", b"SourceFileLoader", b"meta_path", b"path_hooks", b"codecs.register", b"cache_from_source"),
+    *(b"install_import_hook", b"beartype.claw"),
+)
 
 
 def bytecode_root() -> Path:
@@ -36,6 +41,9 @@ class Bytecode:
         # Bytecode names its file. That name is replaced, which needs one of the same length.
         self._folder = bytecode_root() / digest([environment, len(self._root)])
         self._sources = [path for path, file in tree.items() if path.endswith(".py") and file.mode != SYMLINK]
+        # The bytecode of a file may then depend on other files, such as those of the real fix.
+        if any(sign in data for data in (tree[path].data for path in self._sources) for sign in _CHANGES_COMPILING):
+            self._sources = []
         self._given: dict[str, set[str]] = {}
 
     def put_in(self, is_wanted: Callable[[str], bool]) -> None:
