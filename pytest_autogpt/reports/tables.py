@@ -20,7 +20,7 @@ def total_cost(score: Score) -> str:
 
 def plain(scores: Sequence[Score]) -> Rows:
     """Return the main table: each variant's pass rate, time and cost."""
-    rows = [["variant", "valid", "passed", "pass rate", "time a trial", "cost"]]
+    rows = [["variant", "valid", "passed", "pass rate", "agent's avg time", "cost"]]
     for each in scores:
         passed = f"{round(each.passed, 1):g}"
         rows.append(

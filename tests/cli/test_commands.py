@@ -32,7 +32,7 @@ def test_from_init_to_report(repo):
     repo.cli("bench", "run", "--agent", agent, "--variant", "baseline")
     repo.cli("bench", "run", "--repo", "../repo", "--agent", agent, "--overlay", "rules", **elsewhere)
     lines = repo.cli("bench", "report").splitlines()
-    table = lines[lines.index("variant               valid  passed  pass rate  time a trial      cost") + 1 :][:2]
+    table = lines[lines.index("variant               valid  passed  pass rate  agent's avg time      cost") + 1 :][:2]
     assert [line.split()[:4] + line.split()[5:] for line in table] == [
         ["baseline", "2", "0", "0%", "$1.00"],
         ["agent+rules", "2", "2", "100%", "$1.00"],
