@@ -16,6 +16,7 @@ ErrorReason = Literal["agent_unavailable", "harness"]
 Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
 AgentFilesMode = Literal["history", "current", "none"]
 
+_ERROR_REASONS = get_args(ErrorReason)
 TRAINING = "training"
 """The purpose of the trials that a learner studies."""
 AUDIT = "audit"
@@ -311,7 +312,7 @@ class Verdict:
 
     @property
     def scored(self) -> bool:
-        return self.reason not in get_args(ErrorReason)
+        return self.reason not in _ERROR_REASONS
 
 
 @dataclass(frozen=True, kw_only=True)

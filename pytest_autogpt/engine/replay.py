@@ -24,7 +24,7 @@ class StoredTrials:
     def __init__(self, git: Git, store: Store, arms: Sequence[Arm], aliases: Aliases) -> None:
         self._git, self._store, self.aliases = git, store, aliases
         self._arms = {arm.revision.id: arm for arm in arms}
-        self._live = {task.id for task in store.tasks()}
+        self._live = store.task_ids()
         self._by_slot: dict[SlotKey, list[str]] = defaultdict(list)
         self._by_inputs: dict[tuple[str, str, int], list[str]] = defaultdict(list)
         for arm in arms:

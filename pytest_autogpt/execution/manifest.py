@@ -81,7 +81,7 @@ def changes_since(
         if path not in known and is_product(path):
             continue
         size = (root / path).lstat().st_size
-        if size > LARGEST_NEW_FILE + (len(tree[path].data) if path in tree else 0):
+        if size > LARGEST_NEW_FILE and (path not in tree or size > LARGEST_NEW_FILE + len(tree[path].data)):
             too_large.append(path)
             changes.pop(path, None)
         elif file := read_file(root / path):

@@ -33,7 +33,8 @@ def set_properties(node: pytest.Item | pytest.TestReport, **values: object) -> N
 
 def slots_of(plan: Plan, node_ids: Iterable[str]) -> dict[str, Slot]:
     """Return the slot of each of these items. pytest escapes what is not ASCII in an id."""
-    known = {name: slot for slot in slots(plan) for name in (slot.id, slot.id.encode("unicode_escape").decode())}
+    known = {slot.id: slot for slot in slots(plan)}
+    known |= {name.encode("unicode_escape").decode(): slot for name, slot in known.items()}
     return {item: slot for item in node_ids if (slot := known.get(item.rpartition("[")[2].partition("]")[0]))}
 
 

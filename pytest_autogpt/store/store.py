@@ -58,6 +58,9 @@ class Store:
         """Return the tasks of the newest mining, newest first."""
         return self._db.records(Task, "SELECT data FROM tasks WHERE position IS NOT NULL ORDER BY position")
 
+    def task_ids(self) -> set[str]:
+        return {name for (name,) in self._db.query("SELECT id FROM tasks WHERE position IS NOT NULL")}
+
     def all_tasks(self) -> dict[str, Task]:
         return {task.id: task for task in self._db.records(Task, "SELECT data FROM tasks")}
 
