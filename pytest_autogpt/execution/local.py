@@ -63,7 +63,7 @@ class _Supervisor:
     def start(self, process: Process) -> None:
         logs, stdin = process.logs, process.stdin
         logs.mkdir(parents=True, exist_ok=True)
-        for name in ("status.json", "stderr"):
+        for name in ("status.json", "stderr", "interrupted"):
             (logs / name).unlink(missing_ok=True)
         if stdin is not None:
             (logs / "stdin").write_bytes(stdin.encode(errors="replace"))
@@ -74,6 +74,7 @@ class _Supervisor:
             "stdin": os.devnull if stdin is None else str(logs / "stdin"),
             "logs": [str(logs / name) for name in (["stdout", "stderr"] if process.split_stderr else ["stdout"])],
             "status": str(logs / "status.json"),
+            "interrupted": str(logs / "interrupted"),
             "timeout": process.timeout,
             "limit": process.limit,
             "ends_at_limit": process.ends_at_limit,

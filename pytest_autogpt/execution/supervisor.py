@@ -107,17 +107,18 @@ def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
             os.close(descriptor)
 
 
-def watch(
-    child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], timeout: float, signals: int, ends_at_limit: bool
-) -> str:
+def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], orders: dict[str, Any], signals: int) -> str:
     """Copy the child's output to the logs, and return how it ended: "finished", "timed_out" or "abandoned"."""
-    deadline, state = time.monotonic() + timeout, "finished"
+    deadline, state = time.monotonic() + orders["timeout"], "finished"
     # A sandbox or a launcher dies of an interrupt at once, before the program inside has had its say.
     while child.poll() is None or (state == "timed_out" and logs):
-        is_flooding = ends_at_limit and state == "finished" and any(log.dropped for log in logs.values())
+        is_flooding = orders["ends_at_limit"] and state == "finished" and any(log.dropped for log in logs.values())
         if time.monotonic() >= deadline or is_flooding:
             if state == "timed_out":
                 break
+            # A project may catch the interrupt, and fail a test for it. Our recorders look for this file.
+            with contextlib.suppress(OSError):
+                open(orders["interrupted"], "w").close()
             # Interrupted agents report what they have spent; killed ones do not.
             signal_group(child, signal.SIGINT)
             deadline, state = time.monotonic() + INTERRUPT_GRACE_S, "timed_out"
@@ -162,7 +163,7 @@ def supervise(orders: dict[str, Any], signals: int) -> bool:
         os.close(sink)
 
     try:
-        state = watch(child, logs, orders["timeout"], signals, orders["ends_at_limit"])
+        state = watch(child, logs, orders, signals)
         duration = time.monotonic() - began
         if state == "abandoned" and orders["grace"]:
             let_end(child, logs, orders["grace"])

@@ -6,6 +6,7 @@ nothing of ours, and uses only hooks and syntax that those have. PYTEST_DONT_REW
 
 from __future__ import annotations
 
+import functools
 import gc
 import json
 import os
@@ -40,6 +41,7 @@ class Recorder:
         self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.write_bytes = os.write
         self.dumps = json.dumps
+        self.is_interrupted = functools.partial(os.access, os.path.join(os.path.dirname(path), "interrupted"), os.F_OK)
         self.fixture_modules: set[str] = set()
         self.left_out: set[str] = set()
         if os.path.exists(path + ".left-out"):
@@ -47,7 +49,9 @@ class Recorder:
                 self.left_out = set(json.load(file))
 
     def write(self, **record: object) -> None:
-        self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
+        """Append a record, unless it is of a test that ended after the time limit's interrupt."""
+        if not ("test" in record and self.is_interrupted()):
+            self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
 
     def name(self, nodeid: str) -> str:
         """Return a test's id relative to the snapshot, so that it is the same whichever root folder pytest picks."""

@@ -19,11 +19,14 @@ OUTPUT_LIMIT = 2000
 _orders = json.loads(os.environ.get("AUTOGPT_UNITTEST", "{}"))
 _root = _orders.get("snapshot", "") + os.sep
 # Bound now: tests replace these with mocks.
-_write_bytes, _dumps = os.write, json.dumps
+_write_bytes, _dumps, _access = os.write, json.dumps, os.access
+_interrupted = os.path.join(os.path.dirname(_orders.get("results", "")), "interrupted")
 
 
 def _write(**record: object) -> None:
-    _write_bytes(_descriptor, (_dumps(record) + "\n").encode())
+    """Append a record, unless it is of a test that ended after the time limit's interrupt."""
+    if not ("test" in record and _access(_interrupted, os.F_OK)):
+        _write_bytes(_descriptor, (_dumps(record) + "\n").encode())
 
 
 def _file_of(module: str) -> str:

@@ -1,6 +1,7 @@
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Environment
 from pytest_autogpt.execution.logs import LOG_LIMIT
 
 from support import shop
@@ -74,3 +75,22 @@ def test_patch_that_floods_the_tests_output_fails_within_the_caps(repo):
     flood = "def total(price, n):\n    for _ in range(300): print('x' * 100_000)\n    return price\n"
     assert task.verdict(f"append('shop/cart.py', {flood!r})").reason == "tests_failed"
     assert len(task.tester.take_log()) <= LOG_LIMIT
+
+
+CATCHES_THE_INTERRUPT = """\
+import time, unittest
+
+class Slow(unittest.TestCase):
+    def test_slow(self):
+        try:
+            time.sleep(60)
+        except KeyboardInterrupt:
+            self.fail("Aborted!")
+"""
+
+
+@pytest.mark.parametrize("command", [QUICK_PYTEST, "python -m unittest {tests}"])
+def test_a_test_that_catches_the_time_limits_interrupt_has_not_failed(repo, command):
+    task = NewestTask(repo.with_task({"tests/test_slow.py": CATCHES_THE_INTERRUPT}, test_cmd=command))
+    results = task.tester.run("the suite", task.tester.context.fixed, Environment(), ["tests/test_slow.py"], 3)
+    assert (results.timed_out, results.failed) == (True, {})
