@@ -18,9 +18,9 @@ from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.records import PARTS, Revision, Task
-from pytest_autogpt.engine.arms import HALVES
-from pytest_autogpt.engine.halves import Half
 from pytest_autogpt.reports.audit import build_audit
+from pytest_autogpt.run.arms import HALVES
+from pytest_autogpt.run.halves import Half
 
 CONFIG = Config(bench=Bench(objective="accepted"), checks={"convention": CHECK})
 USEFUL = "part 0"

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from pytest_autogpt.execution.workspace import wait_for_removals
+from pytest_autogpt.core.workspace import wait_for_removals
 
 pytest.register_assert_rewrite("support")
 

@@ -9,8 +9,8 @@ from pytest_autogpt.agents import installed
 from pytest_autogpt.agents.base import Command, Job, Preset
 from pytest_autogpt.agents.homes import personal_paths
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.execution.executors import SANDBOX
-from pytest_autogpt.execution.variables import cache_variables, without_credentials
+from pytest_autogpt.runtime.registry import SANDBOX
+from pytest_autogpt.runtime.variables import cache_variables, without_credentials
 
 CONFINEMENT = (
     "It has a shell, inside our sandbox: it writes only to the trial's folder, and cannot read your repository, the "

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from pytest_autogpt.agents.homes import write_private
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.execution.workspace import workspaces_root
+from pytest_autogpt.core.workspace import workspaces_root
 
 Login = dict[str, Any]
 

@@ -8,11 +8,11 @@ from statistics import fmean
 from typing import Self, get_args
 
 from pytest_autogpt.agents.registry import is_dry_run
-from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Revision, ScoredReason, Trial
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.aliases import Aliases
 
 
 @dataclass(frozen=True, kw_only=True)

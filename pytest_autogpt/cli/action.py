@@ -18,8 +18,8 @@ from pytest_autogpt.cli.github import PullRequestComment
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.text import one_line, printable
-from pytest_autogpt.engine.twins import IndistinguishableError
 from pytest_autogpt.reports.markdown import HEADING, escaped
+from pytest_autogpt.run.twins import IndistinguishableError
 
 SUMMARY, PAGE = "summary.md", "report.html"
 

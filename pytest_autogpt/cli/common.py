@@ -10,7 +10,6 @@ from pathlib import Path
 import click
 import msgspec
 
-from pytest_autogpt.analysis.aliases import Aliases, task_aliases, task_edits
 from pytest_autogpt.core.config import Config, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
@@ -18,9 +17,10 @@ from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.repeated import ONE_VALUE, check_repeats
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.engine import project
-from pytest_autogpt.engine.first_config import ensure_config
+from pytest_autogpt.run import project
+from pytest_autogpt.run.first_config import ensure_config
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.aliases import Aliases, task_aliases, task_edits
 from pytest_autogpt.tasks.task_file import reworded
 
 

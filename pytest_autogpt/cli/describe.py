@@ -12,19 +12,19 @@ from typing import Any
 import click
 
 from pytest_autogpt.agents.registry import DRY_RUNS
-from pytest_autogpt.analysis.aliases import task_edits
 from pytest_autogpt.cli.common import Opened, find_task, opened, plugin_options, repo_option, workers_option
 from pytest_autogpt.cli.terminal import Terminal
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.core.settings import EnvironmentSettings, TestSettings
+from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count, dollars
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.describer import Describer, RefusedError
-from pytest_autogpt.engine.stored_answers import StoredAnswers, UnaskedError
-from pytest_autogpt.execution.context import WorkerContext
 from pytest_autogpt.plugin.batch import ChosenBatch, PluginEngine
+from pytest_autogpt.run.budget import Budget
+from pytest_autogpt.run.describer import Describer, RefusedError
+from pytest_autogpt.run.stored_answers import StoredAnswers, UnaskedError
+from pytest_autogpt.runtime.context import WorkerContext
+from pytest_autogpt.store.aliases import task_edits
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.registry import fixes, load_sources
@@ -114,7 +114,7 @@ def _from_forge(tasks: Sequence[Task], writer: _Writer, remote: str | None, api_
     forge = open_forge(git, remote, api_url, terminal.say)
     if tasks:
         forge.check()
-    settings = replace(TestSettings.of(writer.here.config), prompts="message")
+    settings = replace(writer.here.config.bench, prompts="message")
     # A fix that was undone is linked through the commit that made it.
     pins = {task.commit for task in tasks if task.recipe}
     old = {each.change: each for pin in pins for each in mine(git, settings, MineOptions(rev=pin, max_files=0))[0]}
@@ -147,7 +147,7 @@ def _from_agent(tasks: Sequence[Task], writer: _Writer, options: dict[str, Any],
 
     def describe_one(task: Task) -> str:
         try:
-            context = TaskContext(task, load_sources(here.git, task), TestSettings.of(config))
+            context = TaskContext(task, load_sources(here.git, task), config.bench)
             writer.write(task, describer.statement(context), origin)
         except UnaskedError:
             return "unasked"

@@ -13,7 +13,6 @@ from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.agents.registry import PRESETS
-from pytest_autogpt.analysis.aliases import task_edits
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.engine import run_plugin_quietly
 from pytest_autogpt.cli.terminal import Terminal
@@ -24,12 +23,13 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
-from pytest_autogpt.engine.variants import Request, requests_named, resolve
-from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.plugin.batch import CalibrationBatch, PluginEngine
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
+from pytest_autogpt.run.variants import Request, requests_named, resolve
 from pytest_autogpt.runners.registry import runner_for
+from pytest_autogpt.runtime.registry import executor_for
+from pytest_autogpt.store.aliases import task_edits
 from pytest_autogpt.tasks.funnel import more_sources
 from pytest_autogpt.tasks.registry import list_sources
 

@@ -8,15 +8,15 @@ import click
 
 from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.checks.discovery import Found
 from pytest_autogpt.cli.common import opened, repo_option, say
 from pytest_autogpt.core.config import Config, config_path, load_config
 from pytest_autogpt.core.git import open_repository
 from pytest_autogpt.core.text import count
-from pytest_autogpt.engine import first_config
-from pytest_autogpt.engine.checks.discovery import Found
-from pytest_autogpt.engine.recovery import RecoveryStore, recover
-from pytest_autogpt.execution.python.uv import cache_root
-from pytest_autogpt.execution.workspace import workspaces_in_use
+from pytest_autogpt.core.workspace import workspaces_in_use
+from pytest_autogpt.run import first_config
+from pytest_autogpt.run.recovery import RecoveryStore, recover
+from pytest_autogpt.runtime.python.uv import cache_root
 
 
 @click.command()

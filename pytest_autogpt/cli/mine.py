@@ -11,8 +11,8 @@ from pytest_autogpt.cli.common import (
     repo_option,
     say,
 )
-from pytest_autogpt.engine.project import Remine
 from pytest_autogpt.reports.tasks import describe_pin
+from pytest_autogpt.run.project import Remine
 from pytest_autogpt.tasks.funnel import describe_funnels
 from pytest_autogpt.tasks.source import MineOptions
 

@@ -30,11 +30,11 @@ from pytest_autogpt.cli.engine import is_run_done
 from pytest_autogpt.core.config import Variant
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.options import OPTIONS
-from pytest_autogpt.engine.questions import Choices, plan_comparison
-from pytest_autogpt.engine.variants import Request, requests_named
 from pytest_autogpt.plugin.question import Question
 from pytest_autogpt.reports.audit import build_audit, render_audit
 from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.run.questions import Choices, plan_comparison
+from pytest_autogpt.run.variants import Request, requests_named
 
 _TO_CONFIRM = ("agent", "model", "effort", "agent_arg", "agent_files", "limit", "repeat")
 _CAPS = ("timeout", "budget", "trial_budget", "sandbox")

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import click
 
-from pytest_autogpt.analysis.aliases import task_edits
 from pytest_autogpt.analysis.selection import never_solved
 from pytest_autogpt.cli.common import Opened, find_task, json_option, opened, repo_option, say, say_json
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Task, Verification
-from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports import tasks as reports
+from pytest_autogpt.store.aliases import task_edits
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.flags import MEANINGS
 from pytest_autogpt.tasks.overlaps import with_duplicates
@@ -92,7 +91,7 @@ def _find(here: Opened, found: Sequence[Task], name: str) -> Task:
 
 
 def _rows(here: Opened, found: Sequence[Task], shown: Sequence[Task], *, read_all: bool) -> list[reports.Row]:
-    verified, settings = _verifications(here, found), TestSettings.of(here.config)
+    verified, settings = _verifications(here, found), here.config.bench
     held = Library(here.git.path).held_out_ids(here.store.tasks())
     unsolved = never_solved(here.store, here.aliases())
     read = [task for number, task in enumerate(shown) if read_all or number < MOST_READ or task.id in verified]
@@ -114,5 +113,5 @@ def _preview(here: Opened, task: Task, row: reports.Row) -> Iterator[str]:
     PluginEngine(here.git.path, {"limit": 0}, None).run_for_free(batch)
     if batch.prompt is None:
         raise AutogptError(f"Its prompt cannot be rendered: {batch.lost.get(task.id)}")
-    context = TaskContext(task, load_sources(here.git, task), TestSettings.of(here.config))
+    context = TaskContext(task, load_sources(here.git, task), here.config.bench)
     return reports.preview(row, batch.prompt, context, unstated_details(context))

@@ -66,6 +66,11 @@ class Bench:
     judge: str = ""
     judge_model: str = ""
 
+    @property
+    def invites_tests(self) -> bool:
+        """Whether the agent is told that it may write tests of its own."""
+        return self.hide_tests and self.prompts == "full"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Variant:

@@ -15,29 +15,6 @@ GRADING_KEYS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestSettings:
-    """Which files are tests, how they are run, and which of them grade a patch."""
-
-    test_cmd: str = Bench.test_cmd
-    test_timeout: float = Bench.test_timeout
-    test_globs: tuple[str, ...] = ()
-    source_globs: tuple[str, ...] = ()
-    hide_tests: bool = False
-    prompts: str = Bench.prompts
-    regression: str = Bench.regression
-    regression_seconds: float = Bench.regression_seconds
-
-    @classmethod
-    def of(cls, config: Config) -> Self:
-        return cls(**{each.name: getattr(config.bench, each.name) for each in fields(cls)})
-
-    @property
-    def invites_tests(self) -> bool:
-        """Whether the agent is told that it may write tests of its own."""
-        return self.hide_tests and self.prompts == "full"
-
-
-@dataclass(frozen=True, kw_only=True)
 class EnvironmentSettings:
     """How a snapshot is made ready, and where its commands run."""
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import outcomes_of
@@ -13,12 +12,13 @@ from pytest_autogpt.core.records import Grading, Trial
 from pytest_autogpt.core.settings import changed_settings, grading_settings
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.inputs import CODE, PROMPT
-from pytest_autogpt.engine.revisions import Arm, choose_arm
 from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.engine import Batch, BatchOutcome, Engine, Listener, SetUp
+from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.aliases import Aliases
+from pytest_autogpt.store.identity import CODE, PROMPT
+from pytest_autogpt.store.revisions import Arm, choose_arm
 
 
 class OutOfMoneyError(AutogptError):

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from pytest_autogpt.agents.base import Preset
 from pytest_autogpt.agents.files.loading import why_unread
 from pytest_autogpt.agents.files.reading import read_agent_files
-from pytest_autogpt.analysis.aliases import task_aliases
 from pytest_autogpt.analysis.sequential import Design, error_share, repeats_for
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.budget import Budget
 from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.arms import ArmRunner
 from pytest_autogpt.evolution.engine import Engine, Listener
@@ -21,7 +19,9 @@ from pytest_autogpt.evolution.skills import history, placement
 from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill
 from pytest_autogpt.evolution.skills.library import Library, Version
 from pytest_autogpt.evolution.task_split import TaskSplit
+from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.aliases import task_aliases
 
 
 class EvolutionContext:

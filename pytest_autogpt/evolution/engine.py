@@ -9,10 +9,10 @@ from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Task, Verification
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.plan import Plan
-from pytest_autogpt.engine.revisions import Arm, SetUpKeys
+from pytest_autogpt.run.budget import Budget
+from pytest_autogpt.run.coordinator import RunCoordinator
+from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.store.revisions import Arm, SetUpKeys
 
 _ENOUGH = "There is enough evidence."
 

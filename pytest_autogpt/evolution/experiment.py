@@ -10,10 +10,10 @@ from pytest_autogpt.analysis.sequential import Design, Gate
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count
-from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.evolution.arms import ArmRunner, OutOfMoneyError, require_money
 from pytest_autogpt.evolution.held_out import Baseline, HeldOutAttempt
 from pytest_autogpt.evolution.pairs import Pairs
+from pytest_autogpt.store.revisions import Arm
 
 
 class Experiment:

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.analysis.sequential import Design, Pair
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Task
@@ -18,6 +17,7 @@ from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Library, Version
 from pytest_autogpt.evolution.skills.split import Landmark
 from pytest_autogpt.evolution.task_split import TaskSplit
+from pytest_autogpt.store.aliases import Aliases
 from pytest_autogpt.store.folders import read_record
 
 DAY_S = 86_400

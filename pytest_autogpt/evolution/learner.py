@@ -5,16 +5,16 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pytest_autogpt.core.diffs import apply_patch
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.settings import AgentSettings, EnvironmentSettings
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.reading import read_stored_output
-from pytest_autogpt.engine.side_runs import run_aside
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.execution.context import WorkerContext
-from pytest_autogpt.execution.patch import apply_patch
+from pytest_autogpt.run.budget import Budget
+from pytest_autogpt.run.reading import read_stored_output
+from pytest_autogpt.run.side_runs import run_aside
+from pytest_autogpt.runtime.context import WorkerContext
 from pytest_autogpt.store import Store
 from pytest_autogpt.store.folders import TrialFiles
 

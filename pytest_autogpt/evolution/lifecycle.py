@@ -14,7 +14,7 @@ from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.skills import history, journal, placement
 from pytest_autogpt.evolution.skills.library import Entry, Library, Version
-from pytest_autogpt.execution.manifest import read_file
+from pytest_autogpt.runtime.manifest import read_file
 
 
 @contextlib.contextmanager

@@ -18,8 +18,6 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.text import count
-from pytest_autogpt.engine.halves import Draw, Half
-from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.evolution import agent_files, leaks
 from pytest_autogpt.evolution.arms import OutOfMoneyError, too_many_errors
 from pytest_autogpt.evolution.context import EvolutionContext
@@ -29,6 +27,8 @@ from pytest_autogpt.evolution.sentences import describe_screening
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
 from pytest_autogpt.evolution.skills.split import Landmark
+from pytest_autogpt.run.halves import Draw, Half
+from pytest_autogpt.store.revisions import Arm
 from pytest_autogpt.tasks.registry import real_fixes
 
 Round = tuple[str, int]

@@ -5,7 +5,6 @@ from functools import partial
 
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.evolution import agent_files, forecast, leaks
 from pytest_autogpt.evolution.arms import require_money
 from pytest_autogpt.evolution.context import EvolutionContext
@@ -15,6 +14,7 @@ from pytest_autogpt.evolution.measuring import measure
 from pytest_autogpt.evolution.sentences import describe_measurement
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
+from pytest_autogpt.store.revisions import Arm
 from pytest_autogpt.tasks.registry import real_fixes
 
 

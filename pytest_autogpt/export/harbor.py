@@ -10,8 +10,8 @@ from pathlib import Path
 
 import tomlkit
 
+from pytest_autogpt.core.diffs import make_patch
 from pytest_autogpt.core.trees import EXECUTABLE, SUBMODULE, SYMLINK, Tree
-from pytest_autogpt.execution.patch import make_patch
 from pytest_autogpt.export.tasks import ExportedTask
 from pytest_autogpt.runners.pytest import RECORDER_FILE
 from pytest_autogpt.tasks.statements import write_prompt

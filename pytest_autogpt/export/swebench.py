@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core.diffs import apply_patch, make_patch
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.engine.inputs import CODE
-from pytest_autogpt.execution.patch import apply_patch, make_patch
 from pytest_autogpt.export.tasks import ExportedTask
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.identity import CODE
 
 _END_OF_PATCH = "END_OF_TEST_PATCH"
 

@@ -7,11 +7,10 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task, Verification
-from pytest_autogpt.core.settings import TestSettings
-from pytest_autogpt.execution.python.interpreter import current_interpreter
-from pytest_autogpt.execution.python.requirements import find_requirements
 from pytest_autogpt.runners.pytest import Pytest
 from pytest_autogpt.runners.registry import runner_for
+from pytest_autogpt.runtime.python.interpreter import current_interpreter
+from pytest_autogpt.runtime.python.requirements import find_requirements
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.registry import load_sources
@@ -43,7 +42,7 @@ def check_exportable(test_cmd: str) -> None:
 
 def exported(git: Git, config: Config, task: Task, verification: Verification) -> ExportedTask:
     return ExportedTask(
-        context=TaskContext(task, load_sources(git, task), TestSettings.of(config)),
+        context=TaskContext(task, load_sources(git, task), config.bench),
         verification=verification,
         project=git.path.name,
         version=last_release(git, task),

@@ -38,10 +38,10 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
     with _without_rewriting(config):
-        from pytest_autogpt.execution.local import close_idle_supervisors
-        from pytest_autogpt.execution.workspace import wait_for_removals
+        from pytest_autogpt.core.workspace import wait_for_removals
         from pytest_autogpt.plugin.controller import Controller
-        from pytest_autogpt.plugin.remote_worker import start_worker
+        from pytest_autogpt.plugin.xdist_worker import start_worker
+        from pytest_autogpt.runtime.host import close_idle_supervisors
 
     config.add_cleanup(close_idle_supervisors)
     config.add_cleanup(wait_for_removals)

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.analysis.aliases import Aliases
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Revision, Task, Verification
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.plan import Plan
-from pytest_autogpt.engine.project import Remine
-from pytest_autogpt.engine.regrading import tasks_to_regrade
 from pytest_autogpt.evolution.engine import Batch, BatchOutcome, SetUp
 from pytest_autogpt.plugin.arguments import command_line
 from pytest_autogpt.plugin.worker import properties_of
+from pytest_autogpt.run.budget import Budget
+from pytest_autogpt.run.coordinator import RunCoordinator
+from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.run.project import Remine
+from pytest_autogpt.run.regrading import tasks_to_regrade
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.aliases import Aliases
 
 _IN_ORDER = ("--maxfail=0", "-p", "no:randomly", "-p", "no:cacheprovider")
 

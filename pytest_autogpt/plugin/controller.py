@@ -15,25 +15,13 @@ from filelock import FileLock, Timeout
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.registry import DRY_RUNS
-from pytest_autogpt.analysis.aliases import task_aliases, task_edits
 from pytest_autogpt.core.config import FOLDER, config_path, load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.engine import fingerprint, project
-from pytest_autogpt.engine.arms import HALVES, arm_of, audit_arms, parts_to_audit
-from pytest_autogpt.engine.coordinator import RunCoordinator, budget_for, open_run
-from pytest_autogpt.engine.first_config import ensure_config
-from pytest_autogpt.engine.plan import Plan
-from pytest_autogpt.engine.recovery import RecoveryStore, recover
-from pytest_autogpt.engine.regrading import rivals_of
-from pytest_autogpt.engine.revisions import Arm, SetUpKeys
-from pytest_autogpt.engine.twins import refuse_twins, seen_on
-from pytest_autogpt.engine.variants import ResolvedVariant, resolve
 from pytest_autogpt.evolution.engine import SetUp
-from pytest_autogpt.execution.executors import executor_for
 from pytest_autogpt.plugin import planning, rpc
 from pytest_autogpt.plugin.batch import BatchPlugin
 from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
@@ -41,7 +29,19 @@ from pytest_autogpt.plugin.isolation import start_folder
 from pytest_autogpt.plugin.question import Question
 from pytest_autogpt.plugin.reporting import Reporter
 from pytest_autogpt.plugin.worker import WorkerPlugin, prepare_snapshot, set_properties, slots_of
-from pytest_autogpt.store import Store
+from pytest_autogpt.run import project
+from pytest_autogpt.run.arms import HALVES, arm_of, audit_arms, parts_to_audit
+from pytest_autogpt.run.coordinator import RunCoordinator, budget_for, open_run
+from pytest_autogpt.run.first_config import ensure_config
+from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.run.recovery import RecoveryStore, recover
+from pytest_autogpt.run.regrading import rivals_of
+from pytest_autogpt.run.twins import refuse_twins, seen_on
+from pytest_autogpt.run.variants import ResolvedVariant, resolve
+from pytest_autogpt.runtime.registry import executor_for
+from pytest_autogpt.store import Store, fingerprint
+from pytest_autogpt.store.aliases import task_aliases, task_edits
+from pytest_autogpt.store.revisions import Arm, SetUpKeys
 from pytest_autogpt.tasks.history.files import other_checkouts
 from pytest_autogpt.tasks.history.miner import resolve_tip
 

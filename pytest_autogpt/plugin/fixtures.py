@@ -13,17 +13,17 @@ from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, Snapshot, Task, Verification
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.engine.checking import calibrate_task
-from pytest_autogpt.engine.plan import Slot
-from pytest_autogpt.engine.register import Result
-from pytest_autogpt.engine.regrading import regrade_on_demand
-from pytest_autogpt.engine.steps import NotStartedError, Steps
-from pytest_autogpt.engine.trial import run_trial
-from pytest_autogpt.engine.worker import InvalidTaskError
 from pytest_autogpt.plugin.planning import find_agent
 from pytest_autogpt.plugin.steps import FixtureSteps
 from pytest_autogpt.plugin.worker import WORKER, set_properties
 from pytest_autogpt.reports.terminal import describe_failure
+from pytest_autogpt.run.checking import calibrate_task
+from pytest_autogpt.run.plan import Slot
+from pytest_autogpt.run.register import Result
+from pytest_autogpt.run.regrading import regrade_on_demand
+from pytest_autogpt.run.steps import NotStartedError, Steps
+from pytest_autogpt.run.trial import run_trial
+from pytest_autogpt.run.worker import InvalidTaskError
 
 
 @pytest.fixture

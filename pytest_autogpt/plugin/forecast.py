@@ -9,11 +9,11 @@ from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.analysis.selection import variant_histories
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
-from pytest_autogpt.engine.coordinator import RunCoordinator, usual_costs
-from pytest_autogpt.engine.plan import Plan, Slot
-from pytest_autogpt.engine.revisions import Arm
 from pytest_autogpt.reports.terminal import describe_difference
+from pytest_autogpt.run.coordinator import RunCoordinator, usual_costs
+from pytest_autogpt.run.plan import Plan, Slot
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.revisions import Arm
 from pytest_autogpt.tasks.funnel import more_sources
 from pytest_autogpt.tasks.overlaps import Overlaps
 

@@ -13,6 +13,8 @@ import pytest
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.command import CommandAgent
 from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.checks.checker import CheckFunction
+from pytest_autogpt.checks.judge import set_up_judge
 from pytest_autogpt.core.checks import NAME
 from pytest_autogpt.core.config import Bench, Config, Variant
 from pytest_autogpt.core.errors import AutogptError
@@ -20,11 +22,9 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.options import DEFAULT_LIMIT, PREFIX
 from pytest_autogpt.core.records import AgentFilesMode, Task
 from pytest_autogpt.core.repeated import ONE_VALUE, check_repeats
-from pytest_autogpt.engine.checks.checker import CheckFunction
-from pytest_autogpt.engine.checks.judge import set_up_judge
-from pytest_autogpt.engine.plan import JudgeSetUp
-from pytest_autogpt.engine.revisions import SetUpKeys
-from pytest_autogpt.engine.variants import Request, ResolvedVariant, requests_named
+from pytest_autogpt.run.plan import JudgeSetUp
+from pytest_autogpt.run.variants import Request, ResolvedVariant, requests_named
+from pytest_autogpt.store.revisions import SetUpKeys
 
 
 def with_options(settings: Config, config: pytest.Config) -> Config:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pytest_autogpt.agents.files.parts import Part
-from pytest_autogpt.engine.plan import Plan
-from pytest_autogpt.engine.variants import Request
+from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.run.variants import Request
 
 
 @dataclass(eq=False)

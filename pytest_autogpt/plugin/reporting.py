@@ -18,9 +18,6 @@ from pytest_autogpt.analysis.selection import select_revisions
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Revision, Verification
 from pytest_autogpt.core.text import count, dollars, percent, printable
-from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.even_budget import EvenBudget
-from pytest_autogpt.engine.plan import Plan, Slot
 from pytest_autogpt.plugin.forecast import Forecast
 from pytest_autogpt.plugin.question import Question
 from pytest_autogpt.plugin.worker import properties_of, slots_of
@@ -29,6 +26,9 @@ from pytest_autogpt.reports.checks import describe_checks, describe_judging
 from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.reports.warnings import leaks
+from pytest_autogpt.run.coordinator import RunCoordinator
+from pytest_autogpt.run.even_budget import EvenBudget
+from pytest_autogpt.run.plan import Plan, Slot
 from pytest_autogpt.store import Store
 
 if TYPE_CHECKING:

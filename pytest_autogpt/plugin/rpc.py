@@ -15,8 +15,8 @@ import msgspec
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.plan import Plan
+from pytest_autogpt.run.coordinator import RunCoordinator
+from pytest_autogpt.run.plan import Plan
 
 CHANNEL = "autogpt_channel"
 

@@ -6,10 +6,10 @@ import pytest
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.core.records import Attempt, Snapshot, Task
-from pytest_autogpt.engine import fingerprint
-from pytest_autogpt.engine.plan import Slot
-from pytest_autogpt.engine.steps import Steps
-from pytest_autogpt.engine.worker import Worker
+from pytest_autogpt.run.plan import Slot
+from pytest_autogpt.run.steps import Steps
+from pytest_autogpt.run.worker import Worker
+from pytest_autogpt.store import fingerprint
 
 _PUBLIC = ("autogpt_task", "autogpt_agent", "autogpt_snapshot", "autogpt_attempt")
 

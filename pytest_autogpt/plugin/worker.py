@@ -11,11 +11,11 @@ import pytest
 from pytest_autogpt.core.config import FOLDER, config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Snapshot, Task
-from pytest_autogpt.engine.coordinator import RunCoordinator
-from pytest_autogpt.engine.plan import Plan, Slot, slots
-from pytest_autogpt.engine.worker import Worker
-from pytest_autogpt.execution.variables import clean_variables
 from pytest_autogpt.plugin.planning import find_agent, hook_checks
+from pytest_autogpt.run.coordinator import RunCoordinator
+from pytest_autogpt.run.plan import Plan, Slot, slots
+from pytest_autogpt.run.worker import Worker
+from pytest_autogpt.runtime.variables import clean_variables
 
 NODE_ID = f"{FOLDER}/config.toml"
 PROPERTY_PREFIX = "autogpt_"

@@ -7,9 +7,9 @@ from typing import Literal, Protocol
 
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.runners.settings import Merger
+from pytest_autogpt.runtime.protocol import Finished
 
 Detail = Literal["outcomes", "failures", "calls", "reads"]
 """What is wanted of a run: just which tests pass, also why the others fail, or also its `calls` or `readers`."""

@@ -9,13 +9,13 @@ from dataclasses import replace
 from html import escape
 from pathlib import Path
 
-from pytest_autogpt.execution.executor import Finished
-from pytest_autogpt.execution.logs import LOG_LIMIT, capped, without_colour
-from pytest_autogpt.execution.prepare import PreparedWorkspace
 from pytest_autogpt.runners.base import Detail, TestRunner
 from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runners.results import Results
+from pytest_autogpt.runtime.logs import LOG_LIMIT, capped, without_colour
+from pytest_autogpt.runtime.protocol import Finished
+from pytest_autogpt.runtime.snapshots import PreparedWorkspace
 
 # Runners keep what a test prints in a file of their own, which our cap on logs does not reach.
 _FILE_LIMIT = "ulimit -S -f 1000000 2>/dev/null"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_autogpt.core.trees import File, Tree
-from pytest_autogpt.execution.python.declared_variables import DECLARING, SETTINGS, declared_variables
 from pytest_autogpt.runners.base import starts_program
 from pytest_autogpt.runners.unittest import Unittest
+from pytest_autogpt.runtime.python.declared_variables import DECLARING, SETTINGS, declared_variables
 
 _LISTS = ("pyproject.toml", "setup.*", "tox.ini", "pytest.ini", "Pipfile", "*requirements*.*", "requirements/*.*")
 

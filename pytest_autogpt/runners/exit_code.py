@@ -1,8 +1,8 @@
 """Any other command, which counts as one test that passes if it exits with 0."""
 
-from pytest_autogpt.execution.executor import Finished
 from pytest_autogpt.runners.generic import GenericRunner
 from pytest_autogpt.runners.results import Results
+from pytest_autogpt.runtime.protocol import Finished
 
 WHOLE_COMMAND = "test_cmd"
 """The id of that test."""

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.execution.executor import Finished
-from pytest_autogpt.execution.logs import without_colour
 from pytest_autogpt.runners.node import NodeRunner
 from pytest_autogpt.runners.results import Results
+from pytest_autogpt.runtime.logs import without_colour
+from pytest_autogpt.runtime.protocol import Finished
 
 _UNHANDLED = re.compile(r"\u23af (Unhandled Rejection|Uncaught Exception|Unhandled (?:Source )?Error) \u23af+\s+(.*)")
 _CONFIG = re.compile(r"(^|/)vite(st)?\.[\w.]+$")

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from pytest_autogpt.agents.files.names import agent_paths, is_agent_file
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.diffs import apply_patch
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Sources, Task, Verification
-from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import Tree, overlaid, text_of
-from pytest_autogpt.execution.patch import apply_patch
-from pytest_autogpt.execution.python.roots import import_roots, module_names
 from pytest_autogpt.runners.registry import runner_for
+from pytest_autogpt.runtime.python.roots import import_roots, module_names
 from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.layout import Layout, is_code
 from pytest_autogpt.tasks.protection import Protection
@@ -24,7 +24,7 @@ def own_files(task: Task, changed: Iterable[str]) -> set[str]:
 
 
 class TaskContext:
-    def __init__(self, task: Task, sources: Sources, settings: TestSettings) -> None:
+    def __init__(self, task: Task, sources: Sources, settings: Bench) -> None:
         self.task, self.settings, self.runner = task, settings, runner_for(settings.test_cmd)
         self.before, self.fixed = sources.before, sources.after
         self.own_files = own_files(task, sources.changes)

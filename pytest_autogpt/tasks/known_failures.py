@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Verification
+from pytest_autogpt.grading.test_runs import TaskTester
 from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.tasks.clock import task_reads_the_clock
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.layout import is_code
-from pytest_autogpt.tasks.testing import TaskTester
 
 _SHARES = re.compile(r"socket|localhost|127\.0\.0\.1|[Ss]erver\(|\.listen\(|[\"']/tmp/|\.home\(\)|gettempdir\(")
 _SERVES = re.compile(r"\.bind\(\(|\.listen\(|[Ll]istenAndServe|serve_forever|_server\(|uvicorn|TcpListener")

@@ -9,7 +9,7 @@ from typing import Literal
 import pathspec
 
 from pytest_autogpt.agents.files.names import is_agent_file
-from pytest_autogpt.core.settings import TestSettings
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.trees import File, Tree, folders_of
 from pytest_autogpt.runners.registry import RUNNERS, runner_for
 
@@ -44,7 +44,7 @@ def is_sample(path: str) -> bool:
 class Layout:
     """Gives each path a role (test, source or other), guessed from its name unless the config's globs decide."""
 
-    def __init__(self, tests: TestSettings, paths: Collection[str], read: Reader = lambda paths: {}) -> None:
+    def __init__(self, tests: Bench, paths: Collection[str], read: Reader = lambda paths: {}) -> None:
         runner = runner_for(tests.test_cmd)
         any_runnable = "|".join([*dict.fromkeys(each.test_files for each in RUNNERS if each.test_files), _OTHER_TEST])
         self._named_like_a_test = re.compile(rf"(^|/)({any_runnable}|conftest\.py|test_[^/]*|[^/]*\.snap)$").search

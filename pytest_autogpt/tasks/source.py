@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.listing import Listing
@@ -31,7 +31,7 @@ class Search:
     """What a source is given to find its tasks."""
 
     git: Git
-    settings: TestSettings
+    settings: Bench
     options: MineOptions
     today: Callable[[], "Today"]
     """Return the pinned commit, which all the sources that make tasks from today's code share."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.core.workspace import Workspace
 
 from support.presets import MEND, skill, write
 from support.servers import Call, Messages

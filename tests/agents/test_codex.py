@@ -13,7 +13,7 @@ import pytest
 
 from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.core.config import Price
-from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.core.workspace import Workspace
 
 from support import presets
 from support.servers import HANG, Call, Raw, Refusal, Responses

@@ -10,7 +10,7 @@ from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.core.workspace import Workspace
 
 from support.presets import DIALECTS, MEND, skill, write
 from support.servers import HANG, Call, Refusal

@@ -5,7 +5,7 @@ from pytest_autogpt.agents.pricing import cost_notes, estimated, listed_price
 from pytest_autogpt.core.config import Price
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.work import Usage
-from pytest_autogpt.engine.budget import Budget
+from pytest_autogpt.run.budget import Budget
 
 MILLION = 1_000_000
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pytest_autogpt.execution.executor import Finished
-from pytest_autogpt.execution.local import LocalExecutor
+from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime.protocol import Finished
 
 from support import preloaded
 from support.repo import Repo

@@ -2,8 +2,8 @@
 
 import pytest
 
+from pytest_autogpt.checks.scripts import ScriptFinder
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.engine.checks.scripts import ScriptFinder
 
 from support import runs
 

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_autogpt.core.config import config_path, load_config
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.engine.first_config import find_checks
+from pytest_autogpt.run.first_config import find_checks
 
 from support import shop
 

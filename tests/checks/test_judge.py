@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_autogpt.engine.checks.findings import BrokenCheckError
-from pytest_autogpt.engine.checks.judge import read_answer, write_question
+from pytest_autogpt.checks.findings import BrokenCheckError
+from pytest_autogpt.checks.judge import read_answer, write_question
 
 from support import runs, shop
 from support.repo import dies_before_storing

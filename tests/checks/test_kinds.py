@@ -68,7 +68,7 @@ def test_changed_or_new_check_runs_no_agent_and_reaches_the_other_variants(cart)
 
 
 def test_pattern_that_never_ends_blames_nobody(cart, monkeypatch):
-    monkeypatch.setattr("pytest_autogpt.engine.checks.patterns.PATTERN_TIMEOUT_S", 0.05)
+    monkeypatch.setattr("pytest_autogpt.checks.patterns.PATTERN_TIMEOUT_S", 0.05)
     result = cart.start({"c": {"forbid": r"^(a|aa)+\1$"}}).result("write('a.txt', 'a' * 90 + 'b')")
     assert (result.state, "pattern took" in result.detail) == ("broken", True)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.execution.python.pythons import Pythons
-from pytest_autogpt.execution.python.uv import Uv
+from pytest_autogpt.runtime.python.pythons import Pythons
+from pytest_autogpt.runtime.python.uv import Uv
 
 pytestmark = pytest.mark.install
 

@@ -4,10 +4,10 @@ import pytest
 
 from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.engine.first_config import write_config
-from pytest_autogpt.execution.python.declared_variables import declared_variables
+from pytest_autogpt.grading import verification
+from pytest_autogpt.run.first_config import write_config
 from pytest_autogpt.runners.registry import runner_for
-from pytest_autogpt.tasks import verification
+from pytest_autogpt.runtime.python.declared_variables import declared_variables
 
 from support import shop
 from support.repo import PLAIN_TESTS

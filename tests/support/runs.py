@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, replace
 
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
-from pytest_autogpt.analysis.aliases import task_aliases, task_edits
 from pytest_autogpt.analysis.selection import select
+from pytest_autogpt.checks.judge import set_up_judge
 from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.engine import project
-from pytest_autogpt.engine.budget import Budget
-from pytest_autogpt.engine.checks.judge import set_up_judge
-from pytest_autogpt.engine.coordinator import RunCoordinator, open_run
-from pytest_autogpt.engine.plan import Plan, slots
-from pytest_autogpt.engine.recovery import RecoveryStore, recover
-from pytest_autogpt.engine.regrading import rivals_of
-from pytest_autogpt.engine.revisions import SetUpKeys, choose_arm
-from pytest_autogpt.engine.steps import NotStartedError, Steps
-from pytest_autogpt.engine.trial import run_trial
-from pytest_autogpt.engine.worker import InvalidTaskError, Worker
 from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.run import project
+from pytest_autogpt.run.budget import Budget
+from pytest_autogpt.run.coordinator import RunCoordinator, open_run
+from pytest_autogpt.run.plan import Plan, slots
+from pytest_autogpt.run.recovery import RecoveryStore, recover
+from pytest_autogpt.run.regrading import rivals_of
+from pytest_autogpt.run.steps import NotStartedError, Steps
+from pytest_autogpt.run.trial import run_trial
+from pytest_autogpt.run.worker import InvalidTaskError, Worker
 from pytest_autogpt.store import Store
+from pytest_autogpt.store.aliases import task_aliases, task_edits
+from pytest_autogpt.store.revisions import SetUpKeys, choose_arm
 
 from support import steady
 

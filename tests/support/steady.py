@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest, tree_digest
-from pytest_autogpt.tasks.testing import TaskTester
+from pytest_autogpt.grading.test_runs import TaskTester
 
 MARK = ".git/steady"
 _really_run = TaskTester.run

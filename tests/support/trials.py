@@ -5,23 +5,22 @@ from functools import cached_property, partial
 
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
-from pytest_autogpt.core import settings
 from pytest_autogpt.core.config import Builtin, Config, load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.engine.attempt import run_agent
-from pytest_autogpt.engine.grading import grade
-from pytest_autogpt.execution.context import WorkerContext
-from pytest_autogpt.execution.workspace import Workspace
+from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.grading.test_runs import TaskTester
+from pytest_autogpt.grading.verdict import grade
+from pytest_autogpt.grading.verification import verify
+from pytest_autogpt.run.attempt import run_agent
+from pytest_autogpt.runtime.context import WorkerContext
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.registry import load_sources
 from pytest_autogpt.tasks.source import MineOptions
 from pytest_autogpt.tasks.statements import write_prompt
-from pytest_autogpt.tasks.testing import TaskTester
-from pytest_autogpt.tasks.verification import verify
 
 
 class _Discard:
@@ -36,7 +35,7 @@ class NewestTask:
     def __init__(self, repo):
         self.repo = repo
         git, self.config = Git(repo.path), load_config(repo.path)
-        tests = settings.TestSettings.of(self.config)
+        tests = self.config.bench
         self.task = mine(git, tests, MineOptions(limit=1))[0][0]
         self.sources = load_sources(git, self.task)
         self.tester = self._tester(self.config)
@@ -47,7 +46,7 @@ class NewestTask:
             settings=EnvironmentSettings.of(config),
             last_release=partial(last_release, Git(self.repo.path)),
         )
-        return TaskTester(TaskContext(self.task, self.sources, settings.TestSettings.of(config)), worker)
+        return TaskTester(TaskContext(self.task, self.sources, config.bench), worker)
 
     @cached_property
     def verification(self):

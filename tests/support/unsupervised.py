@@ -4,9 +4,9 @@ import json
 import os
 import subprocess
 
-from pytest_autogpt.execution.executor import read_finished
-from pytest_autogpt.execution.executors import EXECUTORS
-from pytest_autogpt.execution.local import LocalExecutor
+from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime.protocol import read_finished
+from pytest_autogpt.runtime.registry import EXECUTORS
 
 SWITCH = "UNSUPERVISED"
 

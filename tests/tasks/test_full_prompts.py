@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_autogpt.core import settings
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.flags import flags_of
@@ -72,7 +72,7 @@ def test_a_full_prompt_has_the_entry_and_the_branch_and_quotes_no_fix(repo):
     repo.git("merge", "--no-ff", "topic", "-m", "Merge pull request #8 from dev/topic\n\nTotals")
 
     def prompt(prompts):
-        return mine(Git(repo.path), settings.TestSettings(prompts=prompts), MineOptions())[0][0].prompt
+        return mine(Git(repo.path), Bench(prompts=prompts), MineOptions())[0][0].prompt
 
     assert prompt("message") == "Totals"
     assert prompt("full") == f"Totals\n\n{SAID}\n\nCount the quantity\n\nCarts came out too cheap."

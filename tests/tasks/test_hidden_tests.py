@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_autogpt.core import settings
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.records import Sources
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.tasks.context import TaskContext
@@ -39,9 +39,7 @@ def context(before, after, prompts="full", **more):
     sources, tests = ([path for path in after if ("test" in path) == is_test] for is_test in (False, True))
     task = replace(records.task(1), source_files=tuple(sources), test_files=tuple(tests))
     old, new = ({path: File(text.encode()) for path, text in files.items()} for files in (before, after))
-    return TaskContext(
-        task, Sources(before=old, changes=new), settings.TestSettings(hide_tests=True, prompts=prompts, **more)
-    )
+    return TaskContext(task, Sources(before=old, changes=new), Bench(hide_tests=True, prompts=prompts, **more))
 
 
 def cart(prompts):

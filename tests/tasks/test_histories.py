@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_autogpt.core import settings
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.source import MineOptions
@@ -9,7 +9,7 @@ from support import shop
 
 
 def mined(repo, **options):
-    return mine(Git(repo.path), settings.TestSettings(), MineOptions(**options))
+    return mine(Git(repo.path), Bench(), MineOptions(**options))
 
 
 def titles(repo, **options):

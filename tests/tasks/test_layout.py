@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_autogpt.core import settings
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.tasks.layout import Layout
 
 ROLES = {
@@ -35,15 +35,12 @@ ROLES = {
 
 def test_roles_are_guessed_from_names():
     paths = [path for listed in ROLES.values() for path in listed]
-    layout = Layout(settings.TestSettings(), paths)
+    layout = Layout(Bench(), paths)
     assert {role: [path for path in paths if layout.role(path) == role] for role in ROLES} == ROLES
 
 
 def test_top_level_testing_package_without_tests_is_source():
-    assert (
-        Layout(settings.TestSettings(), ["testing/helpers.py", "tests/test_helpers.py"]).role("testing/helpers.py")
-        == "source"
-    )
+    assert Layout(Bench(), ["testing/helpers.py", "tests/test_helpers.py"]).role("testing/helpers.py") == "source"
 
 
 @pytest.mark.parametrize(
@@ -58,11 +55,11 @@ def test_top_level_testing_package_without_tests_is_source():
 def test_only_the_runners_own_files_are_runnable(command, runnable):
     paths = ["tests/test_a.py", "tests/test_a.yml", "tests/conftest.py", "a.spec.js", "a_test.go", "tests/a.rs"]
     paths += ["tests/common/mod.rs", "examples/app/tests/test_app.py"]
-    assert list(filter(Layout(settings.TestSettings(test_cmd=command), paths).is_runnable, paths)) == runnable
+    assert list(filter(Layout(Bench(test_cmd=command), paths).is_runnable, paths)) == runnable
 
 
 def test_globs_override_the_guess():
-    layout = Layout(settings.TestSettings(test_globs=("checks/",), source_globs=("shop/test_kit.py", "examples/")), [])
+    layout = Layout(Bench(test_globs=("checks/",), source_globs=("shop/test_kit.py", "examples/")), [])
     assert layout.is_runnable("checks/cart.py")
     assert not layout.is_runnable("checks/cart.json")
     roles = [layout.role(path) for path in ("shop/test_kit.py", "examples/a.py", "examples/test_a.py", "shop/a.py")]

@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.engine import coordinator
+from pytest_autogpt.run import coordinator
 
 from support import shop
 from support.repo import PLAIN_TESTS, Repo

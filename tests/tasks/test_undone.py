@@ -3,7 +3,7 @@ import pytest
 from pytest_autogpt.core.config import load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.engine.project import current_tasks
+from pytest_autogpt.run.project import current_tasks
 from pytest_autogpt.store import Store
 from pytest_autogpt.tasks.made.base import spliced
 from pytest_autogpt.tasks.made.reversal import Version, reversed_on

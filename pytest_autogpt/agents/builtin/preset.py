@@ -21,7 +21,7 @@ from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines, to_json
 from pytest_autogpt.core.settings import changed_settings
 from pytest_autogpt.core.work import Step, Work
-from pytest_autogpt.execution.executor import own_python
+from pytest_autogpt.runtime.protocol import own_python
 
 SILENCE = 0.25
 """The fraction of the timeout after which a server that has sent nothing is taken to be down."""

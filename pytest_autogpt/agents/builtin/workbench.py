@@ -15,9 +15,9 @@ from pytest_autogpt.agents.builtin import search, tools
 from pytest_autogpt.agents.builtin.orders import Orders
 from pytest_autogpt.agents.builtin.tools import ToolError
 from pytest_autogpt.core.front_matter import SkillError, split_front_matter
-from pytest_autogpt.execution.executor import Process
-from pytest_autogpt.execution.local import LocalExecutor
-from pytest_autogpt.execution.variables import without_credentials
+from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime.protocol import Process
+from pytest_autogpt.runtime.variables import without_credentials
 
 SEARCH_LIMIT_S = 20
 TEST_OUTPUT = 4000

@@ -9,8 +9,8 @@ from typing import Any
 
 from pytest_autogpt.agents.homes import project_settings
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.execution.manifest import read_file
-from pytest_autogpt.execution.variables import without_credentials
+from pytest_autogpt.runtime.manifest import read_file
+from pytest_autogpt.runtime.variables import without_credentials
 
 RETRIES = "4"
 """How often Claude Code retries a request. Its default of ten takes three minutes to report a bad key."""

@@ -15,9 +15,9 @@ from pytest_autogpt.agents.homes import personal_paths
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
-from pytest_autogpt.execution.executors import SANDBOX
-from pytest_autogpt.execution.sandbox import refuse_nesting
-from pytest_autogpt.execution.variables import cache_variables
+from pytest_autogpt.runtime.registry import SANDBOX
+from pytest_autogpt.runtime.sandbox import refuse_nesting
+from pytest_autogpt.runtime.variables import cache_variables
 
 RECOMMENDATION = (
     "claude has no shell, so a rule such as `run the tests` can have no effect on it. claude-shell works here, "

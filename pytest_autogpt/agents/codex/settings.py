@@ -17,7 +17,7 @@ from pytest_autogpt.agents.homes import personal_paths
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import dig
-from pytest_autogpt.execution.variables import cache_variables
+from pytest_autogpt.runtime.variables import cache_variables
 
 _PROVIDER_SETTINGS = (
     *("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url"),

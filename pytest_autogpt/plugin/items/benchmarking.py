@@ -1,10 +1,10 @@
 import pytest
 
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.engine.plan import Slot
-from pytest_autogpt.engine.register import Result
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.reports.terminal import describe_failure
+from pytest_autogpt.run.plan import Slot
+from pytest_autogpt.run.register import Result
 
 
 def test_task(_autogpt_result: Result, _autogpt_slot: Slot) -> None:

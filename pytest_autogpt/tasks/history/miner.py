@@ -7,12 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import making_many_records
-from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.history import merges, noise
 from pytest_autogpt.tasks.history.full_prompts import full_prompts
@@ -35,7 +35,7 @@ def resolve_tip(git: Git, rev: str) -> str:
 
 def mine(
     git: Git,
-    settings: TestSettings,
+    settings: Bench,
     options: MineOptions,
     progress: Callable[[str], None] = lambda line: None,
     known_prompts: Mapping[str, str] = {},

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from pytest_autogpt.core.diffs import make_patch
 from pytest_autogpt.core.git import Git, StoredFiles
 from pytest_autogpt.core.records import Splice, Task
 from pytest_autogpt.core.trees import File, Tree
-from pytest_autogpt.execution.patch import make_patch
 from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.history.files import with_commits
 from pytest_autogpt.tasks.listing import Listing, snapshot_entries

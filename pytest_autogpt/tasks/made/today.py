@@ -6,18 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Literal
 
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.errors import AutogptError, SetupError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Recipe, Sources, Task
-from pytest_autogpt.core.settings import TestSettings
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR
-from pytest_autogpt.execution.context import WorkerContext
+from pytest_autogpt.grading.invalid import explain_invalid
+from pytest_autogpt.grading.test_runs import TaskTester
+from pytest_autogpt.grading.verification import environments, with_all_variables
 from pytest_autogpt.runners.results import Results
+from pytest_autogpt.runtime.context import WorkerContext
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.miner import mine
-from pytest_autogpt.tasks.invalid import explain_invalid
 from pytest_autogpt.tasks.layout import Layout
 from pytest_autogpt.tasks.listing import Listing, SourceReader
 from pytest_autogpt.tasks.made import braces
@@ -27,8 +30,6 @@ from pytest_autogpt.tasks.made.functions import Function, python_functions
 from pytest_autogpt.tasks.made.reach import Reach
 from pytest_autogpt.tasks.outside import with_contents_from_the_clone
 from pytest_autogpt.tasks.source import MineOptions
-from pytest_autogpt.tasks.testing import TaskTester
-from pytest_autogpt.tasks.verification import environments, with_all_variables
 
 MOST_FIXES = 1000
 """How many of the newest fixes are looked at."""
@@ -46,7 +47,7 @@ class Today:
         self,
         git: Git,
         commit: str,
-        settings: TestSettings,
+        settings: Bench,
         options: MineOptions,
         worker: WorkerContext,
         progress: Callable[[str], None],
@@ -87,7 +88,7 @@ class Today:
         """The tasks that the history gives, with their messages as prompts."""
         return self.mined("message")
 
-    def mined(self, prompts: str) -> list[Task]:
+    def mined(self, prompts: Literal["message", "full"]) -> list[Task]:
         options = replace(self._options, rev=self.commit, limit=MOST_FIXES)
         return mine(self.git, replace(self._settings, prompts=prompts), options, self._progress)[0]
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.records import Recipe, Splice, Task
 from pytest_autogpt.core.trees import File
+from pytest_autogpt.grading.related import nearest_tests
 from pytest_autogpt.tasks.fixes import parse_python
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.history.changelog import is_changelog
@@ -20,7 +21,6 @@ from pytest_autogpt.tasks.made.base import MadeSource, spliced
 from pytest_autogpt.tasks.made.functions import Function
 from pytest_autogpt.tasks.made.reversal import Version, reversed_on
 from pytest_autogpt.tasks.names import definitions
-from pytest_autogpt.tasks.related import nearest_tests
 from pytest_autogpt.tasks.source import Found, Search
 
 if TYPE_CHECKING:

@@ -1,0 +1,75 @@
+"""Putting back the settings and scripts of checks, as they were when the agent began."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from functools import partial
+
+from pytest_autogpt.checks.scripts import ScriptFinder
+from pytest_autogpt.core.trees import SYMLINK, File, Tree, follow, overlaid, text_of
+from pytest_autogpt.runners import settings
+from pytest_autogpt.tasks.context import TaskContext
+
+_SETTINGS = re.compile(
+    r"(^|/)(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.isort\.cfg|pyrightconfig\.json|setup\.cfg|tox\.(ini|toml)"
+    r"|\.(eslint|prettier|markdownlint|stylelint)(rc|ignore)?(\.[^/]*)?|(eslint|prettier)\.config\.\w+|biome\.jsonc?"
+    r"|[jt]sconfig[^/]*\.json|\.?(clippy|rustfmt)\.toml|\.golangci\.\w+|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?"
+    r"|\.editorconfig|\.(git)?ignore|\.pre-commit-config\.yaml|\.npmrc|(site|user)customize\.py)$"
+)
+_PACKAGE_JSON: settings.Keys = tuple(
+    (key,) for key in ("eslintConfig", "eslintIgnore", "prettier", "scripts", "devDependencies", "overrides", "pnpm")
+)
+
+
+_SHARED: dict[str, settings.Merger] = {
+    "pyproject.toml": partial(settings.merge_toml, (("tool",), ("project", "requires-python"))),
+    "Cargo.toml": partial(settings.merge_toml, (("lints",), ("workspace", "lints"))),
+    "package.json": partial(settings.merge_json, _PACKAGE_JSON),
+}
+
+
+class CheckProtection:
+    """Knows which of one task's paths decide what these commands say."""
+
+    def __init__(self, context: TaskContext, commands: Iterable[str]) -> None:
+        self._context = context
+        # A script that came with the real fix is the only version that there is.
+        self._known = context.fixed | context.shown
+        self._finder = ScriptFinder(self._known, context.task.source_files)
+        own = {path for path in context.shown if _is_settings(path)}
+        self.scripts = {path for command in commands for path in self._finder.of_command(command)}
+        self.scripts = {path for path in self.scripts | self._finder.with_helpers(own) if not _is_settings(path)}
+
+    def covers(self, path: str) -> bool:
+        """Return whether `path` is a check's own, and so is not what its findings are about."""
+        return path in self.scripts or _is_settings(path)
+
+    def text_of(self, command: str) -> str:
+        """Return a command with the scripts that it runs, to look for tools in."""
+        texts = [text_of(self._known, path) for path in self._finder.of_command(command) if not _is_settings(path)]
+        return "\n".join([command, *texts])
+
+    def restore(self, tree: Tree) -> Tree:
+        shown = self._context.shown
+        real: dict[str, File | None] = {}
+        for path in tree.keys() | shown.keys():
+            if tree.get(path) == shown.get(path):
+                continue
+            if merge := _SHARED.get(posixpath.basename(path)):
+                real[path] = settings.with_runner_settings(merge, tree.get(path), shown.get(path), shown.get(path))
+            elif _SETTINGS.search(path) or self._shadows_a_tool(path) or _leads_outside(tree, path):
+                real[path] = shown.get(path)
+        return overlaid(tree, real | {path: self._known[path] for path in self.scripts})
+
+    def _shadows_a_tool(self, path: str) -> bool:
+        """`python -m mypy` would start a new ``mypy.py``."""
+        module = re.split(r"[./]", path)[0]
+        return module in {*self._finder.modules, "mypy", "flake8"} and path not in self._known and path.endswith(".py")
+
+
+def _is_settings(path: str) -> bool:
+    return bool(_SETTINGS.search(path)) or posixpath.basename(path) in _SHARED
+
+
+def _leads_outside(tree: Tree, path: str) -> bool:
+    return path in tree and tree[path].mode == SYMLINK and follow(tree, path) is None

@@ -1,0 +1,139 @@
+"""Providing the tools that a check calls, each at the version of the commit's day."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from pytest_autogpt.checks.findings import BrokenCheckError
+from pytest_autogpt.checks.pre_commit import Hook, hooks_of
+from pytest_autogpt.checks.tools import TOOLS, Tool
+from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Environment, Task
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.runtime.context import WorkerContext
+from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime.logs import decisive_line
+from pytest_autogpt.runtime.protocol import Process
+from pytest_autogpt.runtime.python import declarations
+from pytest_autogpt.runtime.python.dated import dates_to_try
+from pytest_autogpt.runtime.python.requirements import Requirements, every_declared
+from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv, cache_root
+from pytest_autogpt.runtime.variables import clean_variables, without_credentials
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed:
+    """Where a tool is found. With no folder, it is whatever the snapshot or the machine has."""
+
+    programs: list[Path] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)
+    version: tuple[int, ...] | None = None
+
+
+class Toolbox:
+    """The tools of one task. `tree` is the code that the agent started from, whose settings name their versions."""
+
+    def __init__(self, worker: WorkerContext, task: Task, tree: Tree, environment: Environment) -> None:
+        self._worker, self._tree, self._dates = worker, tree, dates_to_try(task)
+        self._python = environment.python or worker.current.version.rpartition(".")[0]
+
+    def provide(self, tool: Tool, workspace: Workspace) -> Installed:
+        if self._worker.settings.env == "current" or (workspace.code / "node_modules/.bin" / tool.program).exists():
+            return Installed()
+        try:
+            return self._from_pypi(tool, workspace) if tool.index == "pypi" else self._from_npm(tool, workspace)
+        except SetupError as error:
+            raise BrokenCheckError(
+                f"{tool.package} of the commit's day could not be installed: {error}. "
+                'Mend that, or set env = "current" to use the one on your PATH.'
+            ) from None
+
+    def _hooks(self, tool: Tool) -> list[Hook]:
+        alike = [each for each in TOOLS if each.package == tool.package]
+        return [hook for hook in hooks_of(self._tree) if any(hook.arguments_for(each) is not None for each in alike)]
+
+    def _declared(self) -> list[Requirement]:
+        try:
+            return [*map(Requirement, declarations.locked_versions(self._tree)), *every_declared(self._tree)]
+        except (AttributeError, TypeError, KeyError, ValueError):
+            # An old commit may declare its dependencies in a shape that is not valid. The date then decides.
+            return []
+
+    def _range(self, package: str, hooks: list[Hook]) -> str:
+        """Return the versions that the project asks for: its pre-commit hook's, else its pinned or declared ones."""
+        ranges = [f"=={hook.version}" for hook in hooks if hook.version]
+        ranges += [str(each.specifier) for each in self._declared() if canonicalize_name(each.name) == package]
+        return min(filter(None, ranges), key=lambda each: not each.startswith("=="), default="")
+
+    def _from_pypi(self, tool: Tool, workspace: Workspace) -> Installed:
+        hooks, uv = self._hooks(tool), Uv(workspace.tmp)
+        companions = {
+            name for each in self._declared() if re.fullmatch(tool.companions, name := canonicalize_name(each.name))
+        }
+        lines = [
+            tool.package + self._range(tool.package, hooks),
+            *(name + self._range(name, []) for name in sorted(companions)),
+            *(line for hook in hooks for line in hook.additional_dependencies),
+        ]
+        wanted = Requirements(project="", lines=tuple(lines), locked=(), indexes=())
+        environment = self._worker.dated.of_tools(wanted, self._python, self._dates, uv)
+        interpreter = self._worker.dated.provide(environment, uv)
+        version = next(pin for pin in environment.pins if pin.startswith(f"{tool.package}=="))
+        folder = workspace.root / "tools" / tool.program
+        folder.mkdir(parents=True, exist_ok=True)
+        # A folder of its own, because the environment's also holds a `python` that would hide the project's.
+        start = (
+            f"python -m {tool.program}"
+            if tool.imports_project
+            else shlex.quote(f"{interpreter.prefix}/bin/{tool.program}")
+        )
+        (folder / tool.program).write_text(f'#!/bin/sh\nexec {start} "$@"\n')
+        (folder / tool.program).chmod(0o755)
+        modules = interpreter.paths if tool.imports_project else []
+        return Installed(programs=[folder], modules=modules, version=_numbers(version.partition("==")[2]))
+
+    def _from_npm(self, tool: Tool, workspace: Workspace) -> Installed:
+        hooks = self._hooks(tool)
+        pinned = re.match(r"==(\d+\.\d+\.\d+(-[\w.]+)?)", self._range(tool.package, hooks))
+        extras = [line for hook in hooks for line in hook.additional_dependencies]
+        # A hook that pins its tool among its dependencies has a tag of its own.
+        has_own_pin = any(line.startswith(f"{tool.package}@") for line in extras)
+        packages = extras if has_own_pin else [f"{tool.package}@{pinned[1]}" if pinned else tool.package, *extras]
+        limit = [] if pinned or has_own_pin else [f"--before={self._dates[0]}"]
+        folder = cache_root() / "tools" / digest([packages, limit])
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not (folder / "ready").exists():
+                _npm_install([*limit, "--", *packages], folder, workspace)
+                (folder / "ready").touch()
+        manifest = json.loads((folder / "node_modules" / tool.package / "package.json").read_bytes())
+        return Installed(programs=[folder / "node_modules/.bin"], version=_numbers(manifest["version"]))
+
+
+def _npm_install(arguments: list[str], folder: Path, workspace: Workspace) -> None:
+    if not (npm := shutil.which("npm")):
+        raise SetupError("it comes from npm, which is not on PATH")
+    options = ["--prefix", os.fspath(folder), "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
+    process = Process(
+        argv=[npm, "install", *options, *arguments],
+        cwd=folder,
+        env=without_credentials(clean_variables()),
+        logs=workspace.tmp / "npm-logs",
+        timeout=BUILD_TIMEOUT_S,
+    )
+    if not (done := LocalExecutor().run(process)).ok:
+        raise SetupError(f"npm install failed: {decisive_line(done.output)}")
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))

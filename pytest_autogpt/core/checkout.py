@@ -1,0 +1,102 @@
+"""Writing files into a new repository, byte for byte."""
+
+import os
+import shutil
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.trees import SUBMODULE, File, Tree
+from pytest_autogpt.core.workspace import Workspace
+
+# These also shield the agent's own git commands from the user's hooks, signing and line endings.
+_CONFIG = f"""\
+[core]
+    repositoryformatversion = 0
+    autocrlf = false
+    compression = 0
+    fsmonitor = false
+    fsync = none
+    hooksPath = {os.devnull}
+    packedGitLimit = 64m
+    packedGitWindowSize = 16m
+    protectNTFS = false
+[commit]
+    gpgSign = false
+[fastimport]
+    unpackLimit = 0
+[gc]
+    auto = 0
+[user]
+    name = Developer
+    email = developer@example.invalid
+"""
+_NO_CONVERSION = "* -text !eol -filter -ident -working-tree-encoding !diff\n"
+
+
+def create_repository(path: Path, branches: dict[str, Tree]) -> Git:
+    """Create a repository with one commit on each branch, and nothing checked out."""
+    for folder in ("objects", "refs", "info"):
+        (path / ".git" / folder).mkdir(parents=True)
+    (path / ".git/HEAD").write_text("ref: refs/heads/main\n")
+    (path / ".git/config").write_text(_CONFIG)
+    (path / ".git/info/attributes").write_text(_NO_CONVERSION)
+    git = Git(path, isolated=True)
+    if branches:
+        add_branches(git, branches)
+    return git
+
+
+def add_branches(git: Git, branches: dict[str, Tree], pack: "Pack | None" = None) -> None:
+    if pack:
+        shutil.copytree(pack.folder, git.path / ".git/objects/pack")
+    git.feed(_commits(branches, pack), "fast-import", "--quiet", "--depth=0")
+
+
+class Pack:
+    """Files that are already git objects. Making those is the slowest part of a checkout, and copying them is quick."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree, workspace = tree, Workspace.create()
+        self.remove = weakref.finalize(self, workspace.remove)
+        self.folder, marks = workspace.code / ".git/objects/pack", workspace.root / "marks"
+        paths = [path for path, file in tree.items() if file.mode != SUBMODULE]
+
+        def blobs() -> Iterator[bytes]:
+            for number, path in enumerate(paths, 1):
+                data = tree[path].data
+                yield from (b"blob\nmark :%d\ndata %d\n" % (number, len(data)), data, b"\n")
+
+        create_repository(workspace.code, {}).feed(
+            blobs(), "fast-import", "--quiet", "--depth=0", f"--export-marks={marks}"
+        )
+        self._ids = {paths[int(mark[1:]) - 1]: name for mark, name in map(bytes.split, marks.read_bytes().splitlines())}
+
+    def id_of(self, path: str, file: File) -> bytes | None:
+        return self._ids.get(path) if self.tree.get(path) == file else None
+
+
+def _commits(branches: dict[str, Tree], pack: Pack | None) -> Iterator[bytes]:
+    for branch, tree in branches.items():
+        yield f"commit refs/heads/{branch}\n".encode()
+        yield b"committer Developer <developer@example.invalid> 946684800 +0000\ndata 8\nSnapshot\n"
+        for name, file in tree.items():
+            if file.mode == SUBMODULE:
+                yield b"M 160000 %s %s\n" % (b"1" * 40, _quoted(name))
+            elif pack and (known := pack.id_of(name, file)):
+                yield b"M %s %s %s\n" % (file.mode.encode(), known, _quoted(name))
+            else:
+                data = file.data
+                yield from (b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(data)), data, b"\n")
+
+
+def check_out(tree: Tree, path: Path, pack: Pack | None = None) -> None:
+    """Make a repository of `tree`. It also gets any objects of `pack` that `tree` lacks."""
+    git = create_repository(path, {})
+    add_branches(git, {"main": tree}, pack)
+    git.run("read-tree", "--reset", "-u", "main")
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")

@@ -1,0 +1,1 @@
+"""Running tests, verifying a task, and giving a patch its verdict."""

@@ -1,0 +1,157 @@
+"""Deciding whether another trial may start."""
+
+import threading
+from statistics import fmean
+
+from pytest_autogpt.analysis.error_policy import OUTAGE_STREAK
+from pytest_autogpt.core.config import DEFAULT_BUDGET
+from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.run.plan import SlotKey
+
+_NO_COST = (
+    'Have it print {"total_cost_usd": ...} as its last line, give [prices] in the config, or set the budget to 0.'
+)
+
+
+class Budget:
+    """One cap for all workers, or for all the trials and learners of one evolution command.
+
+    Each worker is served by a thread of its own, by which it is known here.
+    """
+
+    def __init__(self, cap: float | None) -> None:
+        """A `cap` of None means the default one, and 0 means none."""
+        self.cap = DEFAULT_BUDGET if cap is None else cap
+        self._asked_for = cap is not None
+        self.expected: float | None = None
+        """What a trial has cost before, to go by until one of this run's has ended."""
+        self.stopped = ""
+        """Why the run cannot go on."""
+        self.stopped_by_outage = False
+        self._trial_costs: list[float] = []
+        self._other_costs: list[float] = []
+        self._assumed: list[float] = []
+        """Those among the costs that are assumed, because a model's price is unknown."""
+        self._unpriced = self._unpriced_timeouts = self._outages = 0
+        self._running: dict[int, SlotKey | None] = {}
+        self._ended: dict[int, AgentRun | None] = {}
+        self._changed = threading.Condition()
+
+    @property
+    def spent(self) -> float:
+        """The dollars that agents have reported."""
+        return round(sum(self._trial_costs) + sum(self._other_costs) - sum(self._assumed), 6)
+
+    @property
+    def unknown(self) -> int:
+        """How many runs reported no cost."""
+        return self._unpriced + self._unpriced_timeouts + len(self._assumed)
+
+    @property
+    def charged(self) -> float:
+        """What counts against the cap. An unpriced run counts as a usual one, or if it timed out as the dearest."""
+        dearest = max([*self._trial_costs, self._usual])
+        guessed = sum(self._assumed) + self._usual * self._unpriced + dearest * self._unpriced_timeouts
+        return round(self.spent + guessed, 6)
+
+    @property
+    def left(self) -> float:
+        """The dollars that may still be spent. As for the cap, 0 means that there is no limit."""
+        return self.cap and max(0, round(self.cap - self.charged, 6))
+
+    @property
+    def _usual(self) -> float:
+        return fmean(self._trial_costs) if self._trial_costs else self.expected or 0
+
+    def is_exhausted(self) -> bool:
+        return bool(self.stopped) or self._reaches_cap(0)
+
+    def refuses(self, slot: SlotKey) -> bool:
+        """Return whether it is already certain that a slot's agent may not start."""
+        return self.is_exhausted()
+
+    def stop_reason(self) -> tuple[str, bool]:
+        """Return why the run must stop, if it must, and whether that is an outage."""
+        return self.stopped, self.stopped_by_outage
+
+    def admit(self, slot: SlotKey | None = None) -> bool:
+        """Return whether the caller may start an agent. If so, it counts as running until `settle`."""
+        with self._changed:
+            # If the trials in flight will probably use up the rest, wait and see rather than overshoot.
+            self._changed.wait_for(lambda: self.is_exhausted() or not self._reaches_cap(len(self._running)))
+            if not self.is_exhausted():
+                self._running[threading.get_ident()] = slot
+            return not self.is_exhausted()
+
+    def report(self, run: AgentRun | None) -> None:
+        """Note the latest that is known of the caller's agent. None means that it has run, and no more."""
+        with self._changed:
+            # Output that an earlier run paid for is read without being admitted.
+            if threading.get_ident() in self._running:
+                self._ended[threading.get_ident()] = run
+
+    def settle(self) -> None:
+        """Charge for the caller's agent, if it ran, and let others start."""
+        with self._changed:
+            if threading.get_ident() in self._ended:
+                self._charge_trial(self._ended.pop(threading.get_ident()))
+            self._running.pop(threading.get_ident(), None)
+            self._changed.notify_all()
+
+    def note_finished(self, slot: SlotKey) -> None:
+        """Note that a slot needs no more money, however its item ended."""
+
+    def charge_other(self, run: AgentRun | None) -> None:
+        """Charge for a run that is no trial, such as a learner's, and so says nothing of what a trial costs."""
+        with self._changed:
+            if run and run.charge_usd is not None:
+                self._other_costs.append(run.charge_usd)
+                self._assumed += [run.charge_usd] * (run.cost_usd is None)
+            elif not (run and run.unavailable):
+                self._unpriced += 1
+
+    def stop(self, reason: str) -> None:
+        with self._changed:
+            self.stopped = self.stopped or reason
+            self._changed.notify_all()
+
+    def resume(self) -> None:
+        """Forget why the last run stopped, and keep what it spent."""
+        with self._changed:
+            self.stopped, self.stopped_by_outage, self._outages = "", False, 0
+
+    def _charge_trial(self, run: AgentRun | None) -> None:
+        if run and run.charge_usd is not None and (run.charge_usd or not run.unavailable):
+            self._trial_costs.append(run.charge_usd)
+            self._assumed += [run.charge_usd] * (run.cost_usd is None)
+        elif not (run and run.unavailable):
+            self._charge_unknown(run)
+        self._outages = self._outages + 1 if run and run.unavailable else 0
+        if run and self._outages >= OUTAGE_STREAK:
+            self.stop(f"The agent was unavailable {self._outages} times in a row. Last: {run.unavailable}")
+            self.stopped_by_outage = True
+
+    def _charge_unknown(self, run: AgentRun | None) -> None:
+        if run and run.timed_out:
+            self._unpriced_timeouts += 1
+        else:
+            self._unpriced += 1
+        if not self.cap or self._has_prices():
+            return
+        if run is None:
+            if not self.expected:
+                self.stop("The agent's output could not be read, so its cost is unknown and the cap cannot bind it.")
+        elif self._asked_for and not run.timed_out:
+            self.stop(f"The agent reports no cost, so the budget that was asked for cannot bind it. {_NO_COST}")
+        elif self._asked_for and not self.expected:
+            self.stop(
+                "The agent timed out without reporting a cost, so the budget that was asked for cannot bind it. "
+                "Raise the timeout, have the agent print its cost when it is interrupted, or set the budget to 0."
+            )
+
+    def _has_prices(self) -> bool:
+        """Return whether a run of the caller's agent has reported its cost."""
+        return bool(self._trial_costs)
+
+    def _reaches_cap(self, more_trials: int) -> bool:
+        return bool(self.cap) and round(self.charged + self._usual * more_trials, 6) >= self.cap

@@ -1,0 +1,110 @@
+"""``install_cmd``: dependencies that are installed once for each set of manifests, and shared by snapshots.
+
+The command sees only the manifests and lock files, so nothing that it makes can hold a task's answer.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from pytest_autogpt.core.keys import digest, tree_digest
+from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.runtime.python.uv import cache_root
+
+Places = Mapping[str, Path]
+"""The folders that an install may add to, by name: the code, and Python's packages."""
+
+_LOCK_FILE = r"[^/]*\.lockb?|[^/]*-lock\.(json|yaml)|npm-shrinkwrap\.json|go\.sum"
+_MANIFEST = re.compile(
+    rf"(^|/)({_LOCK_FILE}|package\.json|pnpm-workspace\.yaml|\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.cjs|\.yarn/.*"
+    r"|patches/[^/]*\.patch|Gemfile|[^/]*\.gemspec|composer\.json|go\.(mod|work)|Cargo\.toml|mix\.exs|pom\.xml"
+    r"|pyproject\.toml|Pipfile|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))$"
+)
+_NOT_INSTALLED = {"scripts", "description", "keywords", "exports", "files", "main", "module", "types", "contributors"}
+"""The keys of package.json that an install does without. Its scripts would build the source, which is not there."""
+
+
+def manifests_of(tree: Tree) -> Tree:
+    found = {path: file for path, file in tree.items() if _MANIFEST.search(path) and "node_modules/" not in path}
+    for path in (path for path in found if path.endswith("package.json")):
+        with contextlib.suppress(ValueError, AttributeError):
+            kept = {key: value for key, value in json.loads(found[path].text).items() if key not in _NOT_INSTALLED}
+            found[path] = File(json.dumps(kept).encode())
+    return found
+
+
+def is_locked(manifests: Tree) -> bool:
+    return any(re.fullmatch(_LOCK_FILE, path) for path in manifests)
+
+
+class Install:
+    """What one run of the command made."""
+
+    def __init__(self, key: object, manifests: Tree) -> None:
+        self._manifests = manifests
+        self._folder = cache_root() / "installs" / digest([key, tree_digest(manifests)])
+
+    def copy_to(
+        self, places: Places, make: Callable[[], contextlib.AbstractContextManager[Places]], *, share: bool
+    ) -> None:
+        """Put the result in a snapshot's `places`. If it is not cached, `make` runs the command and yields its places.
+
+        With `share` the files are hard links, which is far quicker. A test that writes through one spoils the cache,
+        which is then made anew. An agent's snapshot must not share.
+        """
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{self._folder}.lock"):
+            seal = self._folder.with_suffix(".seal")
+            if not (seal.exists() and seal.read_text() == self._state()):
+                seal.unlink(missing_ok=True)
+                shutil.rmtree(self._folder, ignore_errors=True)
+                with make() as made:
+                    self._keep(made)
+                seal.write_text(self._state())
+            for name, place in places.items():
+                can_link = share and self._folder.stat().st_dev == place.stat().st_dev
+                _copy(self._folder / name, place, os.link if can_link else shutil.copy2)
+
+    def _keep(self, places: Places) -> None:
+        for name, place in places.items():
+            (self._folder / name).mkdir(parents=True)
+            # Copied, since a package manager's files may be links into a store of its own.
+            _copy(place, self._folder / name, shutil.copy2, skip={*self._manifests, ".git"})
+
+    def _state(self) -> str:
+        return digest([(path, found.st_size, found.st_mtime_ns, found.st_mode) for path, found in _files(self._folder)])
+
+
+def _files(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name) if os.path.isdir(folder) else ():
+        found = entry.stat(follow_symlinks=False)
+        yield from _files(entry.path) if stat.S_ISDIR(found.st_mode) else [(entry.path, found)]
+
+
+def _copy(
+    source: Path | str,
+    target: Path | str,
+    copy: Callable[[str, str], object],
+    skip: Collection[str] = (),
+    prefix: str = "",
+) -> None:
+    """Copy a folder into another. What the target has stays, and no link there is followed."""
+    present = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(target)}
+    for entry in os.scandir(source):
+        new, is_folder = os.path.join(target, entry.name), entry.is_dir(follow_symlinks=False)
+        if prefix + entry.name in skip or (entry.name in present and not (is_folder and present[entry.name])):
+            continue
+        if is_folder:
+            os.makedirs(new, exist_ok=True)
+            _copy(entry.path, new, copy, skip, f"{prefix}{entry.name}/")
+        elif entry.is_symlink():
+            os.symlink(os.readlink(entry.path), new)
+        else:
+            copy(entry.path, new)

@@ -1,0 +1,111 @@
+"""Building the project, for what a bare checkout lacks: metadata, generated files and extension modules.
+
+A wheel is built because every backend of every age can make one. The code itself is never installed.
+"""
+
+import hashlib
+import re
+import shutil
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.core.trees import File, Tree, text_of
+from pytest_autogpt.runtime.python.thin import ThinEnvironment
+from pytest_autogpt.runtime.python.uv import Uv, cache_root
+
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "hatch_build.py", "pdm_build.py", "build.py")
+_VERSION_VARIABLES = (
+    "PBR_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+)
+
+
+def is_buildable(tree: Tree) -> bool:
+    pyproject = text_of(tree, "pyproject.toml")
+    return "setup.py" in tree or bool(re.search(r"^\[(project|build-system|tool\.poetry)\]", pyproject, re.M))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectBuilder:
+    """Builds the project at one commit, and adds to a snapshot the files that only a build makes."""
+
+    commit: str
+    find_version: Callable[[], str]
+    """A function that finds the version. It is called only for a build, because it is slow in a long history."""
+    roots: Sequence[str]
+    dates: Sequence[str]
+    """The dates at which to resolve the build's own dependencies. The first that works is used."""
+
+    @cached_property
+    def version(self) -> str:
+        return self.find_version()
+
+    def products(self, tree: Tree, code: Path, python: Path, uv: Uv) -> Tree:
+        """Return the files of the project's wheel that `tree` lacks. `tree` must be checked out at `code`."""
+        inputs = [hashlib.sha256(text_of(tree, name).encode()).hexdigest() for name in _BUILD_FILES]
+        cached = cache_root() / "builds" / f"{digest([self.commit, self.version, inputs])}.json"
+        if cached.exists():
+            return from_json(cached.read_text(), Tree)
+        with zipfile.ZipFile(self._build(code, python, uv)) as wheel:
+            products = {
+                name: File(_without_description(name, wheel.read(name)))
+                for name in wheel.namelist()
+                if _is_wanted(name) and not any(str(Path(root, name)) in tree for root in self.roots)
+            }
+        # Anything but metadata may be made from the source: it would be stale, or hold the answer.
+        if all(re.search(r"\.dist-info/|version[^/]*$", name) for name in products):
+            write_whole(cached, to_json(products).encode())
+        return products
+
+    def install(self, products: Tree, code: Path, thin: ThinEnvironment) -> None:
+        for name, file in products.items():
+            package = name.partition("/")[0]
+            home = next((code / root for root in self.roots if (code / root / package).is_dir()), thin.site)
+            target = home / name
+            if not target.exists() and target.resolve().is_relative_to(home):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(file.data)
+        thin.add_project_scripts()
+
+    def _build(self, code: Path, python: Path, uv: Uv) -> Path:
+        # In a copy, so that the agent does not find a second, stale source tree under build/.
+        copy, out = uv.scratch / "build" / "project", uv.scratch / "build" / "wheel"
+        versioned = replace(uv, variables={**uv.variables, **dict.fromkeys(_VERSION_VARIABLES, self.version)})
+        errors = []
+        for as_of in self.dates:
+            shutil.rmtree(copy.parent, ignore_errors=True)
+            shutil.copytree(code, copy, symlinks=True)
+            Git(copy, isolated=True).run("tag", f"v{self.version}")
+            try:
+                limit = [f"--exclude-newer={as_of}"] if as_of else []
+                # A project's own uv settings may insist on the uv of their day.
+                options = ["--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", *limit]
+                (copy / "uv.toml").write_text("")
+                versioned.run("build", *options, copy)
+                return next(out.glob("*.whl"))
+            except OfflineError:
+                raise
+            except SetupError as error:
+                errors.append(error)
+        raise errors[0]
+
+
+def _is_wanted(name: str) -> bool:
+    unsafe = name.startswith("/") or ".." in name.split("/")
+    return not unsafe and not re.search(r"/$|\.pth$|\.pyc$|^[^/]*\.data/|\.dist-info/RECORD$", name)
+
+
+def _without_description(name: str, data: bytes) -> bytes:
+    """Remove the long description from METADATA. It often ends with the changelog, which describes the fix."""
+    return data.partition(b"\n\n")[0] + b"\n" if name.endswith(".dist-info/METADATA") else data

@@ -1,0 +1,86 @@
+"""Choosing a Python that suits a commit, among those at hand or that uv can get."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from datetime import date, timedelta
+from pathlib import Path
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.trees import Tree, text_of
+from pytest_autogpt.runtime.python.uv import Uv, cache_root
+
+OLDEST = 7
+WAIT_FOR_WHEELS = timedelta(days=60)
+
+
+def _newest_on(day: date) -> int:
+    """Return the newest minor version of Python 3 on `day`. Python 3.N comes out in October of 2011 + N."""
+    return max(OLDEST, day.year - 2011 - (day.month < 10))
+
+
+def preferred_minors(tree: Tree, day: date, message: str) -> list[int]:
+    """Return the minor versions of Python 3 that this commit allows, the likeliest to run it first."""
+    packaging = "\n".join(text_of(tree, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
+    required = re.search(r"""(?:requires-python|python_requires)\s*=\s*["']?([<>=!~][^"'\n]*)""", packaging)
+    try:
+        allowed = SpecifierSet(required[1] if required else "")
+    except InvalidSpecifier:
+        allowed = SpecifierSet()
+    minors = [n for n in range(OLDEST, _newest_on(date.today()) + 1) if {*allowed.filter([f"3.{n}.0", f"3.{n}.99"])}]
+    declared = [int(n) for n in re.findall(r"Programming Language :: Python :: 3\.(\d+)", packaging)]
+    of_its_day = min(_newest_on(day - WAIT_FOR_WHEELS), max(declared, default=99))
+    # A fix for one version of Python fails only there.
+    named = {int(n) for n in re.findall(r"\b(?:python ?3\.|py3\.?|3\.(?=1\d\b))(\d\d?)\b", message, re.IGNORECASE)}
+    newer = {n for n in named if of_its_day < n <= _newest_on(day) + 1}
+    return sorted(minors, key=lambda n: (n not in newer, abs(n - of_its_day), n))
+
+
+class Pythons:
+    """Finds or downloads interpreters, and remembers the results, because each search starts every interpreter."""
+
+    def __init__(self) -> None:
+        self._installed: dict[str, Path] | None = None
+        self._can_download = True
+        self._unobtainable: set[str] = set()
+
+    def find(self, version: str, uv: Uv) -> Path | None:
+        if self._installed is None:
+            self._installed = _installed(uv)
+        if version not in {*self._installed, *self._unobtainable} and self._can_download:
+            try:
+                once = Uv(uv.scratch, {"UV_HTTP_RETRIES": "0"})
+                once.run("python", "install", "--no-bin", "--install-dir", cache_root() / "pythons", version)
+                self._installed = _installed(uv)
+            except OfflineError:
+                self._can_download = False
+            except SetupError:
+                self._unobtainable.add(version)
+        return self._installed.get(version)
+
+
+def _installed(uv: Uv) -> dict[str, Path]:
+    # A version manager's shims fail for the versions that are not active, so look behind them.
+    path = [entry for entry in os.environ.get("PATH", "").split(os.pathsep) if not entry.endswith("/shims")]
+    search = Uv(uv.scratch, {"PATH": os.pathsep.join([*_managed_folders(), *path])})
+    rows = json.loads(search.run("python", "list", "--only-installed", "--output-format=json"))
+    usable = [row for row in rows if row["implementation"] == "cpython" and row["variant"] == "default"]
+    return {"{major}.{minor}".format(**row["version_parts"]): Path(row["path"]) for row in reversed(usable)}
+
+
+def _managed_folders() -> Iterator[str]:
+    yield f"{sys.base_prefix}/bin"
+    homes = [
+        Path(sys.base_prefix).parent,
+        cache_root() / "pythons",
+        Path(os.environ.get("PYENV_ROOT", "~/.pyenv"), "versions"),
+        Path("~/.asdf/installs/python"),
+        Path("~/.local/share/mise/installs/python"),
+    ]
+    for home in homes:
+        for pattern in ("3.*/bin", "cpython-3.*/bin"):
+            yield from map(str, sorted(home.expanduser().glob(pattern)))

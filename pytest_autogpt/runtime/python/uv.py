@@ -1,0 +1,122 @@
+"""Running uv, with the user's index settings."""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlparse
+
+import platformdirs
+from uv import find_uv_bin
+
+from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime.protocol import Access, Executor, Process
+from pytest_autogpt.runtime.variables import clean_variables, without_credentials
+
+BUILD_TIMEOUT_S = 1800
+
+_OFFLINE = re.compile(
+    r"dns error|tcp connect error|error sending request|network (connectivity|was) (is )?disabled|timed out"
+    r"|invalid peer certificate|server error \(5\d\d",
+    re.IGNORECASE,
+)
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("AUTOGPT_CACHE_DIR") or platformdirs.user_cache_dir("pytest-autogpt")).resolve()
+
+
+@cache
+def uv_binary() -> str:
+    return find_uv_bin()
+
+
+@dataclass(frozen=True)
+class Uv:
+    """Runs uv commands, with their logs and temporary files in a scratch folder."""
+
+    scratch: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    executor: Executor = field(default_factory=LocalExecutor)
+    access: Access = field(default_factory=Access)
+
+    def run(self, *args: str | Path, cwd: Path | None = None) -> str:
+        env = {**_pip_settings(), **without_credentials(clean_variables()), **self.variables}
+        env["TMPDIR"] = str(self.scratch)
+        if self.executor.confines:
+            env["UV_CACHE_DIR"] = str(self.scratch / "uv-cache")
+        elif "XDG_CACHE_HOME" not in env and not _can_write(Path.home() / ".cache/uv"):
+            env.setdefault("UV_CACHE_DIR", str(cache_root() / "uv"))
+        process = Process(
+            argv=[uv_binary(), "--no-progress", "--color=never", *map(str, args)],
+            cwd=cwd or self.scratch,
+            env=env,
+            logs=self.scratch / "uv-logs",
+            timeout=BUILD_TIMEOUT_S,
+            split_stderr=True,
+            access=self.access,
+        )
+        done = self.executor.run(process)
+        if done.ok:
+            return done.stdout.decode(errors="replace")
+        log = done.stderr.decode(errors="replace")
+        if _OFFLINE.search(log):
+            raise OfflineError("the package index cannot be reached", log)
+        raise SetupError(f"uv {args[0]} failed: {_error_summary(log)}", log)
+
+
+def _can_write(folder: Path) -> bool:
+    return os.access(next(each for each in (folder, *folder.parents) if os.path.exists(each)), os.W_OK)
+
+
+def _error_summary(log: str) -> str:
+    raised = re.findall(r"^\s*(\w*Error: .*)", log, re.MULTILINE)
+    start = re.search(r"^(error:|  \u00d7)", log, re.MULTILINE)
+    text = raised[-1] if raised else log[start.end() if start else 0 :]
+    return " ".join(re.sub("[\u2500-\u25ff]", " ", text).split())[:300]
+
+
+@cache
+def _pip_settings() -> dict[str, str]:
+    """Return pip's index settings as uv's variables. uv reads its own settings, but many users have only pip's."""
+    parser = configparser.RawConfigParser(strict=False)
+    folders = ["/etc/xdg/pip", "/etc", "~/.pip", platformdirs.user_config_dir("pip"), "~/.config/pip", sys.prefix]
+    files = [Path(folder, "pip.conf").expanduser() for folder in folders]
+    try:
+        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
+    except configparser.Error as error:
+        raise SetupError(f"pip's settings cannot be read: {error}") from None
+    sections = (parser[name] for name in ("global", "install") if parser.has_section(name))
+    pip = {key.replace("_", "-"): value for section in sections for key, value in section.items()}
+    pip |= {name[4:].lower().replace("_", "-"): value for name, value in os.environ.items() if name[:4] == "PIP_"}
+
+    def places(key: str) -> list[str]:
+        # pip passes over a local index that is not there; uv would stop.
+        return [url for url in pip.get(key, "").split() if url.startswith("http") or Path(urlparse(url).path).exists()]
+
+    settings = {
+        "UV_EXTRA_INDEX_URL": " ".join(places("extra-index-url")),
+        "UV_FIND_LINKS": ",".join(places("find-links")),
+        "UV_INSECURE_HOST": " ".join(pip.get("trusted-host", "").split()),
+        "SSL_CERT_FILE": pip.get("cert", ""),
+    }
+    if settings["UV_EXTRA_INDEX_URL"]:
+        settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # How pip treats several indexes.
+    if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        settings["UV_OFFLINE"] = "1"
+    uv_has_index = {"UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_CONFIG_FILE"} & set(os.environ) or any(
+        "index" in file.read_text(errors="replace")
+        for file in (
+            Path("/etc/uv/uv.toml"),
+            Path(os.environ.get("XDG_CONFIG_HOME", "~/.config"), "uv/uv.toml").expanduser(),
+        )
+        if file.exists()
+    )
+    if not uv_has_index:
+        settings["UV_DEFAULT_INDEX"] = pip.get("index-url", "")
+    return {name: value for name, value in settings.items() if value}
