@@ -62,6 +62,11 @@ def test_what_is_not_this_changes_entry_is_left_out(path, old, new):
     assert new_entries(path, old, new) == []
 
 
+def first_prompt(repo, prompts):
+    tasks, _ = mine(Git(repo.path), Bench(prompts=prompts), MineOptions())
+    return tasks[0].prompt
+
+
 def test_a_full_prompt_has_the_entry_and_the_branch_and_quotes_no_fix(repo):
     repo.start_shop({"NEWS.md": "- Older.\n"})
     repo.git("checkout", "-qb", "topic")
@@ -70,20 +75,34 @@ def test_a_full_prompt_has_the_entry_and_the_branch_and_quotes_no_fix(repo):
     repo.commit("Note it", {"NEWS.md": f"- {SAID}\n- Older.\n"})
     repo.git("checkout", "-q", "main")
     repo.git("merge", "--no-ff", "topic", "-m", "Merge pull request #8 from dev/topic\n\nTotals")
+    assert first_prompt(repo, "message") == "Totals"
+    assert first_prompt(repo, "full") == f"Totals\n\n{SAID}\n\nCount the quantity\n\nCarts came out too cheap."
 
-    def prompt(prompts):
-        return mine(Git(repo.path), Bench(prompts=prompts), MineOptions())[0][0].prompt
 
-    assert prompt("message") == "Totals"
-    assert prompt("full") == f"Totals\n\n{SAID}\n\nCount the quantity\n\nCarts came out too cheap."
+@pytest.mark.parametrize("prompts", ["message", "full"])
+def test_a_squash_gives_no_housekeeping(repo, prompts):
+    repo.start_shop()
+    repo.fix_shop(message="Count items (#7)\n\n* Count items\n\n* apply formatting\n\n* address feedback")
+    assert first_prompt(repo, prompts) == "Count items"
+
+
+@pytest.mark.parametrize("prompts", ["message", "full"])
+def test_a_merge_without_text_gives_no_housekeeping(repo, prompts):
+    repo.start_shop()
+    repo.git("checkout", "-qb", "topic")
+    repo.fix_shop(message="Count items")
+    repo.commit("Apply formatting", {"shop/cart.py": shop.MENDED + "\n"})
+    repo.git("checkout", "-q", "main")
+    repo.git("merge", "--no-ff", "topic", "-m", "Merge pull request #8 from dev/topic")
+    assert first_prompt(repo, prompts) == "Count items"
 
 
 def test_a_block_that_quotes_the_fix_goes_whole():
     fix = Fix({"a.py": shop.BROKEN}, {"a.py": shop.MENDED})
     text = (
-        "It is wrong.\n\n```python\nx = 1\n\nreturn price * quantity\n```\n\n- Mend it.\n- Use return price * quantity"
+        "It is wrong.\n\n```python\nx = 1\n\nreturn price * quantity\n```\n\n- Fix it.\n- Use return price * quantity"
     )
-    assert fix.unquoted(text) == "It is wrong.\n\n- Mend it."
+    assert fix.unquoted(text) == "It is wrong.\n\n- Fix it."
 
 
 LONG = " Nothing else about a cart changes for those who use it today."
