@@ -1,11 +1,12 @@
 """``autogpt bench export``."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
+from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import select
 from pytest_autogpt.cli.common import opened, repo_option, say
 from pytest_autogpt.core.errors import AutogptError
@@ -28,23 +29,25 @@ def export(repo: Path, kind: str, out: Path) -> None:
     """
     with opened(repo) as here:
         check_exportable(here.config.bench.test_cmd)
-        found = here.tasks()[0]
-        stored = with_duplicates(found, here.store.verifications(here.config.bench).newest())
-        valid = [task for task in found if task.id in stored and stored[task.id].valid]
-        if kind == "swebench" and (made := [task for task in valid if task.recipe]):
-            say([f"Left out {count(len(made), 'task')} from today's code, which only harbor can hold."])
-            valid = [task for task in valid if not task.recipe]
+        tasks = here.tasks()[0]
+        stored = with_duplicates(tasks, here.store.verifications(here.config.bench).newest())
+        valid = [task for task in tasks if task.id in stored and stored[task.id].valid]
         if not valid:
             raise AutogptError("There is no valid task to export. Run `autogpt bench verify` first.")
 
-        def tasks() -> Iterator[ExportedTask]:
-            with click.progressbar(valid, label="Exporting", file=sys.stderr) as each:
-                yield from (exported(here.git, here.config, task, stored[task.id]) for task in each)
+        def exported_tasks() -> Iterator[ExportedTask]:
+            with click.progressbar(valid, label="Exporting", file=sys.stderr) as progress:
+                for task in progress:
+                    yield exported(here.git, here.config, task, stored[task.id])
 
         if kind == "harbor":
-            written = write_harbor(out, tasks(), here.config.bench.timeout)
+            result = write_harbor(out, exported_tasks(), here.config.bench.timeout)
         else:
-            written = write_swebench(
-                out, tasks(), select(here.store, here.aliases()).shown if here.store.revisions() else [], here.store
-            )
-    say(f"Wrote {path}: {count(number, 'task')}" for path, number in written.items())
+            variants: Sequence[Outcomes] = []
+            if here.store.revisions():
+                variants = select(here.store, here.aliases()).shown
+            result = write_swebench(out, exported_tasks(), variants, here.store)
+    say(f"Left out {name}: {reason}." for name, reason in result.left_out.items())
+    if not result.written[out]:
+        raise AutogptError(f"The format {kind} can hold none of the valid tasks, for the reasons above.")
+    say(f"Wrote {path}: {count(number, 'task')}" for path, number in result.written.items())

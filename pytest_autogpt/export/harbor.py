@@ -1,9 +1,6 @@
 """Harbor task folders. Each holds its snapshot, so it needs no clone."""
 
 import io
-import json
-import shlex
-import shutil
 import tarfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +9,7 @@ import tomlkit
 
 from pytest_autogpt.core.diffs import make_patch
 from pytest_autogpt.core.trees import EXECUTABLE, SUBMODULE, SYMLINK, Tree
-from pytest_autogpt.export.tasks import ExportedTask
+from pytest_autogpt.export.tasks import VERIFIER_FILE, Export, ExportedTask, NotExportableError
 from pytest_autogpt.runners.pytest import RECORDER_FILE
 from pytest_autogpt.tasks.statements import write_prompt
 
@@ -30,71 +27,90 @@ _TEST = """\
 mkdir -p /logs/verifier
 echo 0 > /logs/verifier/reward.txt
 cd /app
-{path}:/tests
+export PYTHONPATH={path}:/tests
 python -I /tests/check.py restore
 {setup}
 rm -f /logs/verifier/results.jsonl
 export AUTOGPT_RECORDER='{{"results": "/logs/verifier/results.jsonl", "snapshot": "/app"}}'
 PYTEST_ADDOPTS='-p _autogpt_recorder' {command}
-python -I /tests/check.py reward > /logs/verifier/reward.txt
+python -I /tests/check.py reward /tests/required.json /logs/verifier/results.jsonl > /logs/verifier/reward.txt
 """
 
 
-def write_harbor(out: Path, tasks: Iterable[ExportedTask], timeout: float) -> dict[Path, int]:
-    """Return `out`, with the number of tasks in it."""
+def write_harbor(out: Path, tasks: Iterable[ExportedTask], timeout: float) -> Export:
+    """Write a folder in `out` for each task."""
     written = 0
+    left_out = {}
     for item in tasks:
-        folder = out / item.context.task.id
+        try:
+            item.check_targets()
+        except NotExportableError as error:
+            left_out[f"task {item.context.task.id}"] = str(error)
+            continue
         for name, content in _files(item, timeout).items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode(errors="replace"))
-            (folder / name).chmod(0o755 if name.endswith(".sh") else 0o644)
-        shutil.copyfile(RECORDER_FILE, folder / "tests/_autogpt_recorder.py")
-        shutil.copyfile(Path(__file__).with_name("harbor_check.py"), folder / "tests/check.py")
+            _write(out / item.context.task.id / name, content)
         written += 1
-    return {out: written}
+    return Export(written={out: written}, left_out=left_out)
+
+
+def _write(path: Path, content: str | bytes) -> None:
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    path.chmod(_permissions(is_executable=path.suffix == ".sh"))
 
 
 def _files(item: ExportedTask, timeout: float) -> dict[str, str | bytes]:
-    context, found = item.context, item.verification
-    tests, protection = context.settings, context.protection(found)
-    protected = {path: file for path, file in context.fixed.items() if protection.covers(path)}
-    protected |= {
-        path: context.fixed[path] for path in ("pyproject.toml", "setup.cfg", "tox.ini") if path in context.fixed
-    }
-    shown = context.shown if tests.hide_tests else context.with_test_data(context.shown, found)
-    path = item.import_path("/app")
-    # Installed for its metadata and generated files. PYTHONPATH comes first, so /app is what is imported.
-    version = f"SETUPTOOLS_SCM_PRETEND_VERSION={item.version}"
-    build = f"RUN {version} pip install --no-deps -e . || {version} pip install --no-deps .\n"
+    context = item.context
+    shown = context.shown
+    if not context.settings.hide_tests:
+        shown = context.with_test_data(shown, item.verification)
     settings = {
         "schema_version": "1.4",
         "metadata": {"title": context.task.title, "date": context.task.date},
         "agent": {"timeout_sec": float(timeout)},
-        "verifier": {"timeout_sec": float(tests.test_timeout)},
+        "verifier": {"timeout_sec": float(context.settings.test_timeout)},
     }
+    test_script = _TEST.format(path=item.python_path("/app"), setup=item.setup_line(), command=item.test_line())
     return {
         "instruction.md": write_prompt(context),
         "task.toml": tomlkit.dumps(settings),
-        "environment/Dockerfile": _DOCKERFILE.format(
-            python=item.python,
-            build=build if found.environment.build else "",
-            path=path.partition("=")[2],
-        ),
+        "environment/Dockerfile": _dockerfile(item),
         "environment/requirements.txt": "\n".join([*item.requirements(), ""]),
         "environment/snapshot.tar": _tar(shown),
         "solution/fix.patch": make_patch(shown, context.fixed),
         "solution/solve.sh": "#!/bin/bash\nset -e\ncd /app\ngit apply /solution/fix.patch\n",
-        "tests/protected.tar": _tar(protected),
-        "tests/required.json": json.dumps(
-            {"tests": [*found.fail_to_pass, *found.pass_to_pass], "cases": found.case_counts}
-        ),
-        "tests/test.sh": _TEST.format(
-            path=path,
-            setup=f"sh -c {shlex.quote(item.setup_cmd)}" if item.setup_cmd else "",
-            command="sh -c " + shlex.quote(tests.test_cmd.replace("{tests}", shlex.join(context.task.test_files))),
-        ),
+        "tests/_autogpt_recorder.py": RECORDER_FILE.read_bytes(),
+        "tests/check.py": VERIFIER_FILE.read_bytes(),
+        "tests/protected.tar": _tar(_protected_files(item)),
+        "tests/required.json": item.required_tests("/app"),
+        "tests/test.sh": test_script,
     }
+
+
+def _dockerfile(item: ExportedTask) -> str:
+    build = ""
+    if item.verification.environment.build:
+        # It is installed for its metadata and generated files. PYTHONPATH still has /app imported.
+        version = f"SETUPTOOLS_SCM_PRETEND_VERSION={item.version}"
+        build = f"RUN {version} pip install --no-deps -e . || {version} pip install --no-deps .\n"
+    return _DOCKERFILE.format(python=item.python, build=build, path=item.python_path("/app"))
+
+
+def _protected_files(item: ExportedTask) -> Tree:
+    protection = item.context.protection(item.verification)
+    return {
+        path: file
+        for path, file in item.context.fixed.items()
+        if protection.covers(path) or path in ("pyproject.toml", "setup.cfg", "tox.ini")
+    }
+
+
+def _permissions(*, is_executable: bool) -> int:
+    if is_executable:
+        return 0o755
+    return 0o644
 
 
 def _tar(tree: Tree) -> bytes:
@@ -102,9 +118,10 @@ def _tar(tree: Tree) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, file in sorted(tree.items()):
             entry = tarfile.TarInfo(path)
-            entry.mode = 0o755 if file.mode == EXECUTABLE else 0o644
+            entry.mode = _permissions(is_executable=file.mode == EXECUTABLE)
             if file.mode == SYMLINK:
-                entry.type, entry.linkname = tarfile.SYMTYPE, file.text
+                entry.type = tarfile.SYMTYPE
+                entry.linkname = file.text
                 archive.addfile(entry)
             elif file.mode != SUBMODULE:
                 entry.size = len(file.data)

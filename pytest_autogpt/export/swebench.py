@@ -3,103 +3,163 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.diffs import apply_patch, make_patch
-from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.export.tasks import ExportedTask
+from pytest_autogpt.core.diffs import apply_patch
+from pytest_autogpt.core.records import Trial
+from pytest_autogpt.export.patches import text_patch
+from pytest_autogpt.export.tasks import VERIFIER_FILE, Export, ExportedTask, NotExportableError, exported_names
+from pytest_autogpt.runners.pytest import RECORDER_FILE
 from pytest_autogpt.store import Store
 from pytest_autogpt.store.identity import CODE
 
-_END_OF_PATCH = "END_OF_TEST_PATCH"
+_ROOT = "/testbed"
+_END_OF_FILE = "END_OF_AUTOGPT_FILE"
+
+# SWE-bench reads results from the log, between the two markers. pytest's own log will not do: a
+# project's options change its form, tests print into it, and SWE-bench cuts an id at its first space.
+# So pytest runs before the first marker, and the verifier prints what the recorder saw.
+# SWE-bench turns tracing on, which would print each marker twice.
+_EVAL_SCRIPT = """\
+#!/bin/bash
+set +x
+exec 2>&1
+cd {root}
+tools=$(mktemp -d)
+{tools}
+export PYTHONPATH={python_path}:"$tools"
+{reset_tests}
+git apply --whitespace=nowarn "$tools/tests.patch"
+{setup}
+export AUTOGPT_RECORDER='{{"results": "'"$tools"'/results.jsonl", "snapshot": "{root}"}}'
+PYTEST_ADDOPTS='-p _autogpt_recorder' {command}
+echo
+echo '>>>>> Start Test Output'
+python -I "$tools/check.py" list "$tools/required.json" "$tools/results.jsonl"
+echo '>>>>> End Test Output'
+"""
+
+Row = dict[str, object]
 
 
-def write_swebench(
-    out: Path, tasks: Iterable[ExportedTask], variants: Sequence[Outcomes], store: Store
-) -> dict[Path, int]:
-    """Return the files written, with the number of lines in each."""
-    files: dict[Path, list[dict[str, object]]] = {out: []}
+def write_swebench(out: Path, tasks: Iterable[ExportedTask], variants: Sequence[Outcomes], store: Store) -> Export:
+    """Write the instances to `out`, and the predictions beside it."""
+    files: dict[Path, list[Row]] = {out: []}
+    left_out = {}
     for item in tasks:
-        context, found = item.context, item.verification
-        if not _portable(found.fail_to_pass):
-            continue  # With no test left to turn green, an empty patch would resolve it.
-        # A file that holds both settings and part of the fix goes whole with the tests.
-        start = context.with_test_data(context.start, found)
-        tests = {path for path in context.paths if start.get(path) != context.before.get(path)}
-        instance = _instance(item, tests)
+        try:
+            instance = _instance(item)
+        except NotExportableError as error:
+            left_out[f"task {item.context.task.id}"] = str(error)
+            continue
         files[out].append(instance)
         for variant in variants:
-            # After a rebase, a patch may have been made for other code than the task has now.
-            trials = [
-                t
-                for t in variant.scored.get(context.task.id, [])
-                if not t.stored_task or t.inputs.get(CODE) == context.code_key
-            ]
-            for repeat, trial in enumerate(sorted(trials, key=lambda t: t.repeat), 1):
-                tree = context.protection(found).restore(
-                    apply_patch(context.shown, store.files(trial).patch.read_bytes())
-                )
-                suffix = f".repeat{repeat}" if repeat > 1 else ""
-                files.setdefault(out.with_name(f"{out.stem}.{variant.name}{suffix}.predictions.jsonl"), []).append(
-                    {
-                        "instance_id": instance["instance_id"],
-                        "model_name_or_path": variant.name,
-                        "model_patch": _patch(context.before, tree, {*context.before, *tree} - tests),
-                    }
-                )
+            for repeat, trial in enumerate(_trials(item, variant), 1):
+                path = _predictions_file(out, variant.name, repeat)
+                try:
+                    prediction = _prediction(item, variant.name, store.files(trial).patch.read_bytes())
+                except NotExportableError as error:
+                    left_out[f"task {item.context.task.id} from {path}"] = str(error)
+                    continue
+                files.setdefault(path, []).append(prediction)
     out.parent.mkdir(parents=True, exist_ok=True)
     for path, rows in files.items():
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return {path: len(rows) for path, rows in files.items()}
+    return Export(written={path: len(rows) for path, rows in files.items()}, left_out=left_out)
 
 
-def _instance(item: ExportedTask, tests: set[str]) -> dict[str, object]:
-    context, found = item.context, item.verification
-    task, name = context.task, re.sub(r"[^\w.-]+", "-", item.project).lower()
-    test_patch = _patch(context.before, context.fixed, tests)
-    script = [
-        "#!/bin/bash",
-        "cd /testbed",
-        item.import_path("/testbed"),
-        *(f"git checkout {task.parent} -- {shlex.quote(path)} || rm -f {shlex.quote(path)}" for path in sorted(tests)),
-        f"git apply - <<'{_END_OF_PATCH}'\n{test_patch}{_END_OF_PATCH}",
-        item.setup_cmd,
-        "echo '>>>>> Start Test Output'",
-        f"python -m pytest -rA --continue-on-collection-errors {shlex.join(task.test_files)}",
-        "echo '>>>>> End Test Output'",
-    ]
-    return {
-        "repo": f"local/{name}",
-        "instance_id": f"local__{name}-{task.id}",
+def _instance(item: ExportedTask) -> Row:
+    context = item.context
+    task = context.task
+    if task.recipe:
+        raise NotExportableError("it is made from today's code, which only harbor can hold")
+    item.check_targets()
+    tests = _test_paths(item)
+    test_patch = text_patch(context.before, context.fixed, tests)
+    instance: Row = {
+        "repo": f"local/{_project_name(item)}",
+        "instance_id": _instance_id(item),
         "base_commit": task.parent,
         "environment_setup_commit": task.commit,
-        "patch": _patch(context.before, context.fixed, context.paths - tests),
+        "patch": text_patch(context.before, context.fixed, context.paths - tests),
         "test_patch": test_patch,
         "problem_statement": task.prompt,
         "hints_text": "",
         "created_at": task.date,
         "version": item.version,
-        "FAIL_TO_PASS": json.dumps(_portable(found.fail_to_pass)),
-        "PASS_TO_PASS": json.dumps(_portable(found.pass_to_pass)),
-        "image": f"{name}:{task.id}",
-        "eval_script": "\n".join(filter(None, script)) + "\n",
+        "FAIL_TO_PASS": json.dumps(list(exported_names(item.verification.fail_to_pass))),
+        "PASS_TO_PASS": json.dumps(list(exported_names(item.verification.pass_to_pass))),
+        "image": f"{_project_name(item)}:{task.id}",
+        "eval_script": _eval_script(item, tests, test_patch),
         "log_parser": "parse_log_pytest",
         "eval_type": "pass_and_fail",
         "python": item.python,
         "requirements": item.requirements(),
     }
+    try:
+        json.dumps(instance, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise NotExportableError("the name of one of its files is not UTF-8") from None
+    return instance
 
 
-def _portable(tests: Sequence[str]) -> list[str]:
-    """Return `tests`, less the ids that only our own grader can match. SWE-bench's cuts an id at its first space."""
-    plain = (re.sub(r" \(\d+ subtests skipped\)$", "", test) for test in tests)
-    return list(
-        dict.fromkeys(test.split()[0] for test in plain if not re.search(r"\[\*\]$|<snapshot>|<workspace>", test))
+def _eval_script(item: ExportedTask, tests: set[str], test_patch: str) -> str:
+    tools = {
+        "_autogpt_recorder.py": RECORDER_FILE.read_text(),
+        "check.py": VERIFIER_FILE.read_text(),
+        "required.json": item.required_tests(_ROOT) + "\n",
+        "tests.patch": test_patch,
+    }
+    writes = [f"cat > \"$tools/{name}\" <<'{_END_OF_FILE}'\n{text}{_END_OF_FILE}" for name, text in tools.items()]
+    parent = item.context.task.parent
+    resets = [f"git checkout {parent} -- {path} || rm -f {path}" for path in map(shlex.quote, sorted(tests))]
+    return _EVAL_SCRIPT.format(
+        root=_ROOT,
+        tools="\n".join(writes),
+        python_path=item.python_path(_ROOT),
+        reset_tests="\n".join(resets),
+        setup=item.setup_line(),
+        command=item.test_line(),
     )
 
 
-def _patch(old: Tree, new: Tree, paths: set[str]) -> str:
-    parts = ({path: tree[path] for path in paths if path in tree} for tree in (old, new))
-    return make_patch(*parts).decode(errors="surrogateescape")
+def _trials(item: ExportedTask, variant: Outcomes) -> Iterator[Trial]:
+    trials = variant.scored.get(item.context.task.id, [])
+    for trial in sorted(trials, key=lambda trial: trial.repeat):
+        # After a rebase, a patch may have been made for other code than the task has now.
+        if not trial.stored_task or trial.inputs.get(CODE) == item.context.code_key:
+            yield trial
+
+
+def _predictions_file(out: Path, variant: str, repeat: int) -> Path:
+    if repeat == 1:
+        return out.with_name(f"{out.stem}.{variant}.predictions.jsonl")
+    return out.with_name(f"{out.stem}.{variant}.repeat{repeat}.predictions.jsonl")
+
+
+def _prediction(item: ExportedTask, variant: str, patch: bytes) -> Row:
+    context = item.context
+    tree = context.protection(item.verification).restore(apply_patch(context.shown, patch))
+    paths = {*context.before, *tree} - _test_paths(item)
+    return {
+        "instance_id": _instance_id(item),
+        "model_name_or_path": variant,
+        "model_patch": text_patch(context.before, tree, paths),
+    }
+
+
+def _test_paths(item: ExportedTask) -> set[str]:
+    """Return the files of the test patch. One with both settings and part of the fix goes there whole."""
+    context = item.context
+    start = context.with_test_data(context.start, item.verification)
+    return {path for path in context.paths if start.get(path) != context.before.get(path)}
+
+
+def _instance_id(item: ExportedTask) -> str:
+    return f"local__{_project_name(item)}-{item.context.task.id}"
+
+
+def _project_name(item: ExportedTask) -> str:
+    return re.sub(r"[^\w.-]+", "-", item.project).lower()
