@@ -1,6 +1,5 @@
 """What a check objects to, how that is read from plain output, and which of it is new."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -8,11 +7,16 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from pytest_autogpt.checks.edits import Edit
+from pytest_autogpt.core.diffs import Hunk, hunks
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.text import one_line
 
 _PLACE = re.compile(r"(?:\./)?(.+?)(?:[:(](\d+)(?:[:,]\d+)*\)?:?|:|$)")
 _UNDER_A_HEADING = re.compile(r"\s+(\d+):\d+\s+(.*)")
+_GAP = re.compile(r"""[\s'"`=]+""")
+_END_OF_WORD = re.compile(r"""[\s'"`,]""")
+_FILE_HEADER = re.compile(r"^--- .*\n(?=\+\+\+ )", re.MULTILINE)
+_DIFF_HUNK = re.compile(r"^@@ -(\d+).*\n((?:[-+ \\].*\n?|\n)*)", re.MULTILINE)
 
 
 class BrokenCheckError(AutogptError):
@@ -31,7 +35,7 @@ class Finding:
 
     @property
     def identity(self) -> str:
-        """What stays the same when the code that it is about moves, to another line or another file."""
+        """The part of a finding that stays the same when its code moves to another line or file."""
         return re.sub(r"\b\d+\b", "0", " ".join(self.message.split()))
 
     def __str__(self) -> str:
@@ -45,19 +49,28 @@ def new_findings(
     edit: Edit,
     identity: Callable[[Finding], str] = attrgetter("identity"),
 ) -> list[Finding]:
-    """Return the findings that `before` has too few of. Where some are alike, those on added lines are the new ones."""
+    """Return the findings that `before` has too few of.
+
+    Where some are alike, those on added lines are the new ones.
+    """
+
+    def is_on_an_added_line(finding: Finding) -> bool:
+        return edit.is_added(finding.path, finding.line)
+
     surplus = Counter(map(identity, after)) - Counter(map(identity, before))
     new = []
-    for finding in sorted(after, key=lambda each: edit.is_added(each.path, each.line), reverse=True):
-        surplus[identity(finding)] -= 1
-        if surplus[identity(finding)] >= 0:
+    for finding in sorted(after, key=is_on_an_added_line, reverse=True):
+        key = identity(finding)
+        if surplus[key] > 0:
+            surplus[key] -= 1
             new.append(finding)
-    return sorted(new, key=lambda each: (each.path, each.line))
+    return sorted(new, key=attrgetter("path", "line"))
 
 
 def read_lines(output: str, paths: Container[str]) -> Iterator[Finding]:
-    """Yield a finding for each line that names one of `paths`. That leaves out banners and totals."""
-    heading, lines = "", output.splitlines()
+    """Yield a finding for each line that names one of `paths`, which banners and totals do not."""
+    heading = ""
+    lines = output.splitlines()
     for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
         if heading and (entry := _UNDER_A_HEADING.fullmatch(line)):
             yield Finding(heading, int(entry[1]), entry[2])
@@ -68,32 +81,92 @@ def read_lines(output: str, paths: Container[str]) -> Iterator[Finding]:
 
 
 def _naming_a_file(line: str, previous: str, paths: Container[str]) -> Finding | None:
-    starts = [0, *(gap.end() for gap in re.finditer(r"""[\s'"`=]+""", line[:300]))]
-    for start in starts:
-        word = re.match(r"""[^\s'"`,]*""", line[start:])
-        for text in (line[start:], word[0].rstrip(".") if word else ""):
-            if (place := _PLACE.match(text)) and place[1] in paths:
-                # rustc and its imitators put the message on the line above.
-                lead = previous if line[:start].strip() == "-->" else line[:start]
-                return Finding(place[1], int(place[2] or 0), f"{lead}{line[start + place.end() :]}".strip())
+    word_starts = [0, *(gap.end() for gap in _GAP.finditer(line[:300]))]
+    for start in word_starts:
+        rest = line[start:]
+        word = _END_OF_WORD.split(rest, maxsplit=1)[0].rstrip(".")
+        for text in (rest, word):
+            place = _PLACE.match(text)
+            if not place or place[1] not in paths:
+                continue
+            lead = line[:start]
+            # rustc and its imitators put the message on the line above.
+            if lead.strip() == "-->":
+                lead = previous
+            message = lead + rest[place.end() :]
+            return Finding(place[1], int(place[2] or 0), message.strip())
     return None
 
 
+@dataclass(frozen=True)
+class _Rewrite:
+    """Some lines of a file, from the line `first` on, and what a formatter makes of them."""
+
+    path: str
+    first: int
+    old: Sequence[str]
+    new: Sequence[str]
+
+
 def read_diff(output: str, paths: Container[str]) -> Iterator[Finding]:
-    """Yield a finding for each line that a formatter's unified diff would change, and for each insertion."""
-    for section in re.split(r"^--- .*\n(?=\+\+\+ )", output, flags=re.MULTILINE)[1:]:
-        path = re.split(r"[\t\n]", section)[0].removeprefix("+++ ").removeprefix("./")
-        for start, body in (
-            re.findall(r"^@@ -(\d+).*\n((?:[-+ \\].*\n?|\n)*)", section, re.MULTILINE) if path in paths else ()
-        ):
-            # Compared again, because some formatters' diffs take in the unchanged lines between two changes.
-            old, new = ([line[1:] for line in body.splitlines() if line[:1] in (sign, " ", "")] for sign in "-+")
-            yield from changed_lines(path, old, new, first=max(1, int(start)))
+    """Yield a finding for each line that a formatter's diff changes, and for each insertion."""
+    rewrites = []
+    for section in _FILE_HEADER.split(output)[1:]:
+        header = section.partition("\n")[0].partition("\t")[0]
+        path = header.removeprefix("+++ ").removeprefix("./")
+        if path not in paths:
+            continue
+        for start, body in _DIFF_HUNK.findall(section):
+            lines = body.splitlines()
+            old = [line[1:] for line in lines if line[:1] in ("-", " ", "")]
+            new = [line[1:] for line in lines if line[:1] in ("+", " ", "")]
+            rewrites.append(_Rewrite(path, max(1, int(start)), old, new))
+    # They are compared again, because some formatters' diffs take in the unchanged lines between
+    # two changes.
+    yield from _findings_of(rewrites)
 
 
-def changed_lines(path: str, old: Sequence[str], new: Sequence[str], first: int = 1) -> Iterator[Finding]:
+def changed_lines(path: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Finding]:
     """Yield a finding for each line of `old` that `new` changes, or puts something before."""
-    for tag, start, end, *_ in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        for number in range(start, max(end, start + 1)) if tag != "equal" else ():
-            text = "".join(old[number : number + 1]).strip()
-            yield Finding(path, first + number, f"the check would rewrite {f'`{text}`' if text else 'blank lines'}")
+    yield from _findings_of([_Rewrite(path, 1, old, new)])
+
+
+def _findings_of(rewrites: Sequence[_Rewrite]) -> Iterator[Finding]:
+    """Compare all the rewrites in one go, since each comparison starts git."""
+    if not rewrites:
+        return
+    old: list[bytes] = []
+    new: list[bytes] = []
+    origins: list[tuple[_Rewrite, int]] = []
+    for number, rewrite in enumerate(rewrites):
+        old += _labelled(rewrite.old, number)
+        new += _labelled(rewrite.new, number)
+        origins += [(rewrite, offset) for offset in range(len(rewrite.old) + 1)]
+
+    for hunk in hunks(old, new):
+        for position in _changed_positions(hunk, old, new):
+            rewrite, offset = origins[min(position, len(origins) - 1)]
+            subject = "blank lines"
+            if offset < len(rewrite.old) and rewrite.old[offset].strip():
+                subject = f"`{rewrite.old[offset].strip()}`"
+            yield Finding(rewrite.path, rewrite.first + offset, f"the check would rewrite {subject}")
+
+
+def _labelled(lines: Sequence[str], number: int) -> list[bytes]:
+    """Return lines that can match only those of the same rewrite, and one more to mark the end."""
+    labelled = [f"{number} {line}".encode(errors="surrogatepass") for line in lines]
+    return [*labelled, b"%d" % number]
+
+
+def _changed_positions(hunk: Hunk, old: Sequence[bytes], new: Sequence[bytes]) -> list[int]:
+    """Return the old lines that a hunk changes, or else the one before which it inserts."""
+    # To save time, git takes a common line for changed if those around it are. Whether it does
+    # depends on the rest of the text, so such a line could pass for a new finding.
+    unmatched = Counter(new[hunk.new.start : hunk.new.stop])
+    positions = []
+    for position in hunk.old:
+        if unmatched[old[position]] > 0:
+            unmatched[old[position]] -= 1
+        else:
+            positions.append(position)
+    return positions or [hunk.old.start]

@@ -54,7 +54,7 @@ def current(texts):
     return AgentFiles(mode="current", current=discover(project)), project
 
 
-def names(texts):
+def part_names(texts):
     return [part.name for part in parts_of(CLAUDE, *current(texts))]
 
 
@@ -62,7 +62,9 @@ def names(texts):
     "saved", [GUIDE, "\ufeff" + GUIDE, GUIDE.replace("\n", "\r\n"), GUIDE.replace("\n", "  \n").rstrip()]
 )
 def test_sections_are_those_of_markdown_however_the_file_was_saved(saved):
-    assert names({"CLAUDE.md": saved}) == [f"CLAUDE.md#{title}" for title in ("(top)", "Style", "Tests", "Style (2)")]
+    assert part_names({"CLAUDE.md": saved}) == [
+        f"CLAUDE.md#{title}" for title in ("(top)", "Style", "Tests", "Style (2)")
+    ]
     files, project = current({"CLAUDE.md": saved})
     left = replace(files, without=("CLAUDE.md#Style",)).given(project)["CLAUDE.md"].text
     assert left == re.sub(r"(?s)## Style.*?(?=Tests)", "", saved.removeprefix("\ufeff"), count=1)
@@ -71,7 +73,9 @@ def test_sections_are_those_of_markdown_however_the_file_was_saved(saved):
 def test_any_heading_can_be_left_out():
     files, project = current({"CLAUDE.md": GUIDE})
     left = replace(files, without=("CLAUDE.md#Detail",)).given(project)["CLAUDE.md"].text
-    assert ("no heading" in left, "Quoted" in left, "indented" in left) == (True, False, True)
+    assert "no heading" in left
+    assert "Quoted" not in left
+    assert "indented" in left
 
 
 def test_what_is_not_loaded_or_has_no_words_is_no_part():
@@ -81,27 +85,37 @@ def test_what_is_not_loaded_or_has_no_words_is_no_part():
         "AGENTS.md": "x",
         ".claude/settings.json": "{}",
     }
-    assert names(texts) == ["a.md"]
+    assert part_names(texts) == ["a.md"]
 
 
 def test_a_long_import_is_divided_and_a_link_is_named_by_its_target():
     long = "".join(f"## {title}\n" + "Words.\n" * 40 for title in "AB")
     texts = {"CLAUDE.md": Path("AGENTS.md"), "AGENTS.md": "Rules. @long.md", "long.md": long}
-    assert names(texts) == ["AGENTS.md", "long.md#A", "long.md#B"]
+    assert part_names(texts) == ["AGENTS.md", "long.md#A", "long.md#B"]
 
 
 def test_a_skill_costs_the_tokens_of_its_description():
     skill = "---\nname: s\ndescription: Twelve letters\n---\n" + "Body. " * 1000
     [part] = parts_of(CLAUDE, *current({".claude/skills/s/SKILL.md": skill, ".claude/skills/s/run.py": "x"}))
-    assert (part.name, part.kind, part.tokens) == (".claude/skills/s", "skill", 11)
+    assert part.name == ".claude/skills/s"
+    assert part.kind == "skill"
+    assert part.tokens == 11
 
 
 def halves():
-    parts, rng = parts_of(CLAUDE, *current(MARKED)), random.Random(0)
-    assert sorted(mark for part in parts for mark in marks_in(part.text)) == [f"mark{n}" for n in range(1, 10)]
-    ends = itertools.chain.from_iterable(itertools.combinations(parts, size) for size in (0, 1, 8, 9))
-    for kept in (*ends, *(rng.sample(parts, rng.randrange(2, 8)) for _ in range(30))):
-        yield tuple(part.name for part in parts if part not in kept), {m for part in kept for m in marks_in(part.text)}
+    """Yield some ways to cut MARKED: the names of the parts that go, and the marks that stay."""
+    parts = parts_of(CLAUDE, *current(MARKED))
+    all_marks = sorted(mark for part in parts for mark in marks_in(part.text))
+    assert all_marks == [f"mark{number}" for number in range(1, 10)]
+    choices = []
+    for size in (0, 1, 8, 9):
+        choices += itertools.combinations(parts, size)
+    rng = random.Random(0)
+    for _ in range(30):
+        choices.append(rng.sample(parts, rng.randrange(2, 8)))
+    for kept in choices:
+        cut = tuple(part.name for part in parts if part not in kept)
+        yield cut, {mark for part in kept for mark in marks_in(part.text)}
 
 
 def loaded_marks(files, project):
@@ -139,4 +153,16 @@ def test_each_part_of_odd_files_goes_alone(texts):
     assert len(parts) == 3
     for part in parts:
         left = loaded_marks(replace(files, parts_left_out=(part.name,)), project)
-        assert left == {"mark1", "mark2", "mark3"} - marks_in(part.text) != {"mark1", "mark2", "mark3"}
+        assert marks_in(part.text)
+        assert left == {"mark1", "mark2", "mark3"} - marks_in(part.text)
+
+
+def test_a_file_of_thousands_of_like_sections_is_divided_and_cut():
+    sections = [f"## Rule\n\nDo {number}.\n\n### Why\n\nBecause.\n\n" for number in range(2000)]
+    files, project = current({"CLAUDE.md": "".join(sections)})
+    parts = parts_of(CLAUDE, files, project)
+    assert [part.text for part in parts] == sections
+    assert parts[-1].name == "CLAUDE.md#Rule (2000)"
+    overlay, without = trim(files, [part.name for part in parts[1::2]])
+    assert texts_of(overlay) == {"CLAUDE.md": "".join(sections[::2])}
+    assert without == []

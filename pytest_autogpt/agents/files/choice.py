@@ -1,9 +1,13 @@
-"""Choosing a snapshot's agent files: the commit's, today's or none; less some parts; then an overlay."""
+"""Choosing a snapshot's agent files.
+
+They are the commit's, today's or none. Some parts may be left out, and an overlay goes on top.
+"""
 
 import hashlib
 import posixpath
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_autogpt.agents.files import markdown, names
@@ -14,7 +18,11 @@ from pytest_autogpt.core.records import AgentFilesMode
 from pytest_autogpt.core.trees import File, Tree, folders_of, overlaid
 
 _SECTION = re.compile(r"(.*?(?:\.\w+|README)|[^/#]+/[^#]*)#(?!/)(.*)", re.DOTALL)
-_FOR_PEOPLE_TOO = re.compile(r"(^|/)(README|CONTRIBUTING|LICEN[CS]E|SECURITY|CODE_OF_CONDUCT)[^/]*$", re.IGNORECASE)
+_FOR_PEOPLE_TOO = re.compile(
+    r"(^|/)(README|CONTRIBUTING|LICEN[CS]E|SECURITY|CODE_OF_CONDUCT)[^/]*$",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d]\w{2,60}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,127 +34,243 @@ class AgentFiles:
     without: tuple[str, ...] = ()
     overlay: Tree = field(default_factory=dict)
     parts_left_out: tuple[str, ...] = ()
-    """What an audit takes out, after the overlay. The files that such a part imports are parts too, and stay."""
+    """What an audit takes out, after the overlay. What these import are parts too, and stay."""
 
     def fingerprint(self) -> str:
         """Return a key for the content that is added, wherever it was read from."""
         return content_key(self.given({}))
 
     def words(self) -> tuple[str, ...]:
-        texts = (file.text for file in self.given({}).values() if b"\0" not in file.data)
-        return tuple(sorted({word for text in texts for word in re.findall(r"[^\W\d]\w{2,60}", text)}))
+        words: set[str] = set()
+        for file in self.given({}).values():
+            if b"\0" not in file.data:
+                words.update(_WORD.findall(file.text))
+        return tuple(sorted(words))
 
     def given(self, project: Mapping[str, File], own: Collection[str] = ()) -> Tree:
-        """Return the agent files and overlay that a snapshot of `project` gets. The paths in `own` stay its own."""
-        found = discover(project) if self.mode == "history" else self.current
-        data = {*filter(names.is_agent_file, project)}.difference(names.agent_paths(project))
-        files = {path: file for path, file in found.files.items() if path not in own and path not in data}
-        files = overlaid(files, _linked_answers(files, found.links, project, own))
-        overlay, links = found.links.copies_of(self.overlay) | self.overlay, self.links(found)
+        """Return the agent files and the overlay that a snapshot of `project` gets.
+
+        The paths in `own` stay the project's own.
+        """
+        chosen = self.current
+        if self.mode == "history":
+            chosen = discover(project)
+        project_data = set(filter(names.is_agent_file, project)) - set(names.agent_paths(project))
+        files = {path: file for path, file in chosen.files.items() if path not in own and path not in project_data}
+        files = overlaid(files, _linked_answers(files, chosen.links, project, own))
+        overlay = chosen.links.copies_of(self.overlay) | self.overlay
+        links = self.links(chosen)
+        imported = set(chosen.imported)
 
         def is_file(path: str) -> bool:
-            return path in found.imported or path in overlay or path in project or "." in posixpath.basename(path)
+            if path in imported or path in overlay or path in project:
+                return True
+            return "." in posixpath.basename(path)
 
-        files = overlaid(leave_out(files, self.without, found.links), overlay)
+        files = leave_out(files, self.without, chosen.links)
+        files = overlaid(files, overlay)
         files = leave_out(files, self.parts_left_out, links, keeps_import_of=is_file)
         return {path: links.as_copy(path, file, is_file) for path, file in files.items()}
 
-    def links(self, found: Found) -> Links:
+    def links(self, chosen: Found) -> Links:
         """Return the links that the overlay has not replaced."""
-        return Links({link: target for link, target in found.links.targets.items() if link not in self.overlay})
+        targets = chosen.links.targets
+        return Links({link: targets[link] for link in targets if link not in self.overlay})
 
     def applied_to(self, tree: Tree, own: Collection[str] = ()) -> Tree:
-        given, then = self.given(tree, own), discover(tree)
-        named = {path for path in names.agent_paths(tree) if path not in own}
-        left_out = (*self.without, *self.parts_left_out)
-        documents = {
-            path
-            for path in {*then.files, *self.current.files} & tree.keys()
-            if not names.is_agent_file(path) and path not in own
-            if self.mode == "none" or any(is_named(name, path) for name in left_out)
-        }
-        documents -= follow_imports(given, layered(given, tree)).files.keys() if documents else set()
-        gone = named | {path for path in documents if not _is_for_people_too(path, tree, then)}
-        return overlaid({path: file for path, file in tree.items() if path not in gone}, given)
+        given = self.given(tree, own)
+        gone = set(names.agent_paths(tree)).difference(own)
+        gone |= self._documents_to_remove(tree, given, own)
+        rest = {path: file for path, file in tree.items() if path not in gone}
+        return overlaid(rest, given)
+
+    def _documents_to_remove(self, tree: Tree, given: Tree, own: Collection[str]) -> set[str]:
+        """Return the imported documents that go with the agent files which are taken out."""
+        in_tree = discover(tree)
+        left_out = {*self.without, *self.parts_left_out}
+        documents = set()
+        for path in {*in_tree.files, *self.current.files}:
+            if path not in tree or path in own or names.is_agent_file(path):
+                continue
+            if self.mode == "none" or not left_out.isdisjoint(_names_of(path)):
+                documents.add(path)
+        if documents:
+            still_imported = follow_imports(given, layered(given, tree)).files
+            documents.difference_update(still_imported)
+        return {path for path in documents if not _is_for_people_too(path, tree, in_tree)}
 
 
 def content_key(files: Tree) -> str:
-    content = {path: [file.mode, hashlib.sha256(file.data).hexdigest()] for path, file in files.items()}
-    return digest(content) if content else ""
+    if not files:
+        return ""
+    content = {}
+    for path, file in files.items():
+        content[path] = [file.mode, hashlib.sha256(file.data).hexdigest()]
+    return digest(content)
 
 
 def is_named(name: str, path: str) -> bool:
     """Return whether `name` is `path`, a folder above it, or the name of its skill."""
-    return name == path or name in folders_of(path) or f"/skills/{name}/" in path
+    return name in _names_of(path)
+
+
+def names_reaching(paths: Iterable[str], links: Links) -> set[str]:
+    """Return every name that would leave out one of `paths`, or a file that it links to."""
+    reaching = set()
+    for path in paths:
+        for step in links.chain(path):
+            reaching |= _names_of(step)
+    return reaching
 
 
 def split_name(name: str) -> tuple[str, str | None]:
-    """Return a part's path, and its section's title if it has one. A folder's name may have a # too."""
-    found = _SECTION.fullmatch(name)
-    return (found[1], found[2]) if found else (name, None)
+    """Return a part's path, and its section's title if it has one. A folder may have a # too."""
+    section = _SECTION.fullmatch(name)
+    if not section:
+        return name, None
+    return section[1], section[2]
 
 
 def leave_out(
-    files: Tree, left_out: Collection[str], links: Links, keeps_import_of: Callable[[str], bool] | None = None
+    files: Tree,
+    left_out: Collection[str],
+    links: Links,
+    keeps_import_of: Callable[[str], bool] | None = None,
 ) -> Tree:
-    """Return `files` less the files, folders, skills and ``FILE#Heading`` sections named, also where links lead.
+    """Return `files` less the files, folders, skills and ``FILE#Heading`` sections named.
 
-    What those import still arrives if `keeps_import_of` says so, through files that are left with nothing but imports.
+    They also go from where links lead. What they import still arrives if `keeps_import_of` says
+    so, through files that are left with nothing but imports.
     """
-    keeps_imports, sections = keeps_import_of is not None, list(map(split_name, left_out))
+    if not left_out:
+        return files
+    trimmer = _Trimmer(files, left_out, links, keeps_import_of)
+    kept = {}
+    for path in files:
+        if file := trimmer.what_is_left_of(path):
+            kept[path] = file
+    return kept
 
-    def is_left_out(path: str) -> bool:
-        return any(is_named(name, each) for name in left_out for each in links.chain(path))
 
-    def arrives(target: str, above: tuple[str, ...] = ()) -> bool:
-        """Return whether an import of `target` still brings anything."""
-        if not is_left_out(target):
-            return bool(keeps_import_of and keeps_import_of(target))
-        further = markdown.imports(files[target].data) if keeps_imports and _can_import(target, files) else ()
-        targets = {target_of(links.real(target), each) for each in further} - {*above, target}
-        return any(arrives(each, (*above, target)) for each in targets)
+class _Trimmer:
+    """Does the work of `leave_out`, one file at a time."""
 
-    def trimmed(path: str, file: File) -> File | None:
-        real, data = links.real(path), file.data
-        titles = [title for name, title in sections if title is not None and links.real(name) == real]
+    def __init__(
+        self,
+        files: Tree,
+        left_out: Collection[str],
+        links: Links,
+        keeps_import_of: Callable[[str], bool] | None,
+    ) -> None:
+        self._files = files
+        self._left_out = set(left_out)
+        self._links = links
+        self._keeps_import_of = keeps_import_of
+        self._titles: dict[str, list[str]] = defaultdict(list)
+        for name in left_out:
+            path, title = split_name(name)
+            if title is not None:
+                self._titles[links.real(path)].append(title)
 
-        def stays(each: markdown.Import) -> bool:
-            return arrives(target_of(real, each))
+    def what_is_left_of(self, path: str) -> File | None:
+        file = self._files[path]
+        data = file.data
+        real = self._links.real(path)
 
-        def unless_left_out(each: markdown.Import) -> str:
-            # An import of an agent file that is gone does nothing. A file of the project's would still be there.
-            target = target_of(real, each)
-            is_cut = is_left_out(target) and not arrives(target) and not names.is_agent_file(target)
-            return "" if is_cut else f"@{each.written}"
+        def stays(mention: markdown.Import) -> bool:
+            return self._arrives(target_of(real, mention))
 
-        if is_left_out(path):
-            if not arrives(path) and not (keeps_imports and _hides_another(path, files)):
+        def unless_left_out(mention: markdown.Import) -> str:
+            # An import of an agent file that is gone does nothing. But a file of the project's
+            # would still be there.
+            target = target_of(real, mention)
+            if self._is_left_out(target) and not names.is_agent_file(target) and not stays(mention):
+                return ""
+            return f"@{mention.written}"
+
+        if self._is_left_out(path):
+            holds_a_place = self._keeps_import_of and _hides_another(path, self._files)
+            if not holds_a_place and not self._arrives(path):
                 return None
             data = markdown.without_sections(data, markdown.main_sections(data), stays)
-        elif titles:
+        elif titles := self._titles.get(real):
             data = markdown.without_sections(data, markdown.sections_named(data, titles), stays)
-        data = markdown.with_imports(data, unless_left_out) if _can_import(path, files) else data
+        if _can_import(path, self._files):
+            data = markdown.with_imports(data, unless_left_out)
         # Claude Code takes an empty CLAUDE.md for none, and loads AGENTS.md in its place.
-        return replace(file, data=b"#\n" if data != file.data and not data.strip() else data)
+        if data != file.data and not data.strip():
+            data = b"#\n"
+        return replace(file, data=data)
 
-    return {path: kept for path, file in files.items() if (kept := trimmed(path, file))} if left_out else files
+    def _is_left_out(self, path: str) -> bool:
+        return not self._left_out.isdisjoint(names_reaching([path], self._links))
+
+    def _arrives(self, target: str) -> bool:
+        """Return whether an import of `target` still brings anything."""
+        if not self._keeps_import_of:
+            return False
+        waiting = [target]
+        seen = {target}
+        while waiting:
+            path = waiting.pop()
+            if not self._is_left_out(path):
+                if self._keeps_import_of(path):
+                    return True
+            elif _can_import(path, self._files):
+                real = self._links.real(path)
+                mentions = markdown.imports(self._files[path].data)
+                further = {target_of(real, mention) for mention in mentions} - seen
+                seen |= further
+                waiting += further
+        return False
+
+
+def _names_of(path: str) -> set[str]:
+    """Return `path`, the folders above it, and those folders as named from a skills folder."""
+    path_names = {path, *folders_of(path)}
+    below_skills = path
+    while "/skills/" in below_skills:
+        below_skills = below_skills.partition("/skills/")[2]
+        path_names.update(folders_of(below_skills))
+        below_skills = f"/{below_skills}"
+    return path_names
 
 
 def _linked_answers(
-    files: Tree, links: Links, project: Mapping[str, File], own: Collection[str]
+    files: Tree,
+    links: Links,
+    project: Mapping[str, File],
+    own: Collection[str],
 ) -> dict[str, File | None]:
-    """Return the task's own version of each file that a link takes from its code, where today's could be the answer."""
-    areas = {path.partition("/")[0] if "/" in path else "" for path in own}
+    """Return the task's own version of each file that a link takes from its code.
+
+    Today's version could be the answer.
+    """
+    own_top_folders = set(map(_top_folder, own))
 
     def is_code(path: str) -> bool:
-        area = path.partition("/")[0] if "/" in path else ""
-        return path in own or (area in areas and not names.is_agent_file(path) and not names.is_document(path))
+        if path in own:
+            return True
+        if names.is_agent_file(path) or names.is_document(path):
+            return False
+        return _top_folder(path) in own_top_folders
 
-    return {path: project.get(real) for path in files if (real := links.real(path)) != path and is_code(real)}
+    versions = {}
+    for path in files:
+        real = links.real(path)
+        if real != path and is_code(real):
+            versions[path] = project.get(real)
+    return versions
+
+
+def _top_folder(path: str) -> str:
+    return next(folders_of(path), "")
 
 
 def _can_import(path: str, files: Tree) -> bool:
-    return path in files and (may_import(path) or (names.is_document(path) and not names.skill_of(path)))
+    if path not in files:
+        return False
+    return may_import(path) or (names.is_document(path) and not names.skill_of(path))
 
 
 def _hides_another(path: str, files: Tree) -> bool:
@@ -155,8 +279,16 @@ def _hides_another(path: str, files: Tree) -> bool:
     return names.is_instruction_file(path) and path != fallback and fallback in files
 
 
-def _is_for_people_too(path: str, tree: Tree, found: Found) -> bool:
-    """Return whether the project would have an imported document even without agents: its other files name it."""
+def _is_for_people_too(path: str, tree: Tree, in_tree: Found) -> bool:
+    """Return whether the project would have an imported document even without agents.
+
+    It would if the document is a README or the like, or if another of its files names it.
+    """
+    if _FOR_PEOPLE_TOO.search(path):
+        return True
     name = posixpath.basename(path).encode(errors="replace")
-    others = (file for other, file in tree.items() if other not in found.files or _FOR_PEOPLE_TOO.search(other))
-    return bool(_FOR_PEOPLE_TOO.search(path)) or any(name in file.data for file in others)
+    for other, file in tree.items():
+        is_for_people = other not in in_tree.files or _FOR_PEOPLE_TOO.search(other)
+        if is_for_people and name in file.data:
+            return True
+    return False

@@ -1,9 +1,13 @@
-"""The sections and imports of an instruction file. Edits are made to its bytes, so the rest stays as it was saved."""
+"""The sections and imports of an instruction file.
+
+Edits are made to its bytes, so the rest stays as it was saved.
+"""
 
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,6 +18,7 @@ TOP = "(top)"
 """The name of the text before a file's first section."""
 
 _IMPORT = re.compile(r"(?:^|(?<=\s))@((?:[^\s\\]|\\ )+)")
+_PLAIN_NAME = re.compile(rb"@(?:\.+/)*(?:[A-Za-z0-9/-]|[._]+(?=[A-Za-z0-9]))*")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*\n(?:.*\n)*?---[ \t]*$", re.MULTILINE)
 _BOM = "\ufeff".encode()
 
@@ -41,81 +46,156 @@ class Import:
 
 
 def headings(data: bytes) -> list[Section]:
-    tokens, end, seen = _parse(data), len(data.splitlines()), {TOP}
-    found = [
-        (tokens[number + 1].content, int(token.tag[1]), token.map[0], token.map[1])
-        for number, token in enumerate(tokens)
-        if token.type == "heading_open" and token.map and not token.level
-    ]
-    sections = []
-    for number, (text, level, start, body) in enumerate(found):
-        title = " ".join(text.split())
-        stop = next((later[2] for later in found[number + 1 :] if later[1] <= level), end)
-        numbered = (f"{title} ({count})" for count in itertools.count(2))
-        name = next(each for each in itertools.chain([title], numbered) if each not in seen)
-        seen.add(name)
-        sections.append(Section(name, level, range(start, stop), range(body, stop)))
+    end = len(data.splitlines())
+    titles = _UniqueTitles()
+    sections: list[Section] = []
+    unfinished: list[int] = []  # The positions of the sections that the next heading may end.
+    for text, level, lines in _heading_lines(data):
+        while unfinished and sections[unfinished[-1]].level >= level:
+            position = unfinished.pop()
+            sections[position] = _ended_at(sections[position], lines.start)
+        unfinished.append(len(sections))
+        title = titles.next_for(" ".join(text.split()))
+        sections.append(Section(title, level, range(lines.start, end), range(lines.stop, end)))
     return sections
 
 
 def main_sections(data: bytes) -> list[Section]:
-    """Return the sections that a file divides into, with `TOP` first. A heading over all the rest is only its title."""
-    sections, start = headings(data), _front_matter_lines(data)
+    """Return the sections that a file divides into, with `TOP` first.
+
+    A heading over all the rest is only the file's title.
+    """
+    sections = headings(data)
+    # This happens at most once for each level of heading.
     while len(sections) > 1 and sections[-1].lines.start in sections[0].lines:
         sections = sections[1:]
-    outer = [each for each in sections if not any(each.lines.start in other.body for other in sections)]
-    top = range(start, outer[0].lines.start if outer else len(data.splitlines()))
+    outer: list[Section] = []
+    for section in sections:
+        if not outer or section.lines.start not in outer[-1].body:
+            outer.append(section)
+    end_of_top = len(data.splitlines())
+    if outer:
+        end_of_top = outer[0].lines.start
+    top = range(_front_matter_lines(data), end_of_top)
     return [Section(TOP, 0, top, top), *outer]
 
 
 def sections_named(data: bytes, titles: Collection[str]) -> list[Section]:
-    return [each for each in (main_sections(data)[0], *headings(data)) if each.title in titles]
+    wanted = set(titles)
+    top = main_sections(data)[0]
+    return [section for section in (top, *headings(data)) if section.title in wanted]
 
 
-def own_words(data: bytes, section: Section) -> bytes:
-    """Return a section's text, or nothing if it only has the file's title, or introduces imports."""
+def own_words(data: bytes, sections: Iterable[Section]) -> Iterator[bytes]:
+    """Yield each section's text, or nothing if it only has the file's title or some imports."""
     lines = data.removeprefix(_BOM).splitlines(keepends=True)
-    titles = {number for each in headings(data) for number in range(each.lines.start, each.body.start)}
-    rest = b"".join(lines[number] for number in section.body if number not in titles).decode(errors="replace")
-    # A heading with nothing under it may be the whole rule.
-    has_words = re.search(r"\w", _IMPORT.sub("", rest)) or (section.level and not rest.strip())
-    return b"".join(lines[number] for number in section.lines) if has_words else b""
+    title_lines: set[int] = set()
+    for _, _, heading in _heading_lines(data):
+        title_lines.update(heading)
+    for section in sections:
+        body_lines = [lines[number] for number in section.body if number not in title_lines]
+        body = b"".join(body_lines).decode(errors="replace")
+        # A heading with nothing under it may be the whole rule.
+        is_bare_heading = section.level > 0 and not body.strip()
+        if is_bare_heading or re.search(r"\w", _IMPORT.sub("", body)):
+            yield b"".join(lines[section.lines.start : section.lines.stop])
+        else:
+            yield b""
 
 
 def without_sections(data: bytes, sections: Collection[Section], keep: Callable[[Import], bool]) -> bytes:
-    """Cut sections out. The imports in them for which `keep` holds stay, each on a line of its own."""
-    cut = {number for section in sections for number in section.lines}
-    kept = [each for each in imports(data) if keep(each)]
+    """Cut sections out. The imports in them for which `keep` holds stay, each on its own line."""
+    kept_by_line: dict[int, list[str]] = defaultdict(list)
+    for mention in filter(keep, imports(data)):
+        kept_by_line[mention.lines.start].append(f"@{mention.written}\n\n")
     lines = data.removeprefix(_BOM).splitlines(keepends=True)
-    for number in cut:
-        lines[number] = "".join(f"@{each.written}\n\n" for each in kept if each.lines.start == number).encode()
+    for section in sections:
+        for number in section.lines:
+            lines[number] = "".join(kept_by_line[number]).encode()
     return b"".join(lines)
 
 
 def imports(data: bytes) -> list[Import]:
-    """Return each ``@path`` outside code and comments. Most mentions, such as of a decorator, name no file."""
-    return list(_imports(data)) if b"@" in data else []
+    """Return each ``@path`` outside code and comments. Most, such as a decorator, name no file."""
+    if b"@" not in data:
+        return []
+    mentions = []
+    for block in _parse(data):
+        if not block.map or not block.children:
+            continue
+        for token in block.children:
+            if token.type == "text":
+                for written in _IMPORT.findall(token.content):
+                    mentions.append(Import(written.rstrip(".,;:!?)"), range(*block.map)))
+    return mentions
 
 
 def with_imports(data: bytes, rewrite: Callable[[Import], str]) -> bytes:
-    """Replace each import, its @ included. `rewrite` gives "" to drop the @ alone, and a line that has nothing else."""
+    """Replace each import, its @ included.
+
+    `rewrite` gives "" to drop the @ alone, and a line that has nothing but the import.
+    """
     lines = data.splitlines(keepends=True)
-    for each in imports(data):
-        old, new = f"@{each.written}".encode(), rewrite(each).encode()
-        escaped = b"".join(rb"\\?" + re.escape(old[index : index + 1]) for index in range(len(old)))
-        whole = re.compile(rb"(?<![A-Za-z0-9`])" + escaped + rb"(?![A-Za-z0-9/-]|[._]\w)")
-        for number in each.lines if new != old else ():
+    # An import knows only its paragraph, which may have thousands of lines.
+    lines_by_name: dict[tuple[range, bytes], list[int]] = defaultdict(list)
+    mentions = imports(data)
+    for paragraph in {mention.lines for mention in mentions}:
+        for number in paragraph:
+            for name in set(_names_after_at_signs(lines[number])):
+                lines_by_name[paragraph, name].append(number)
+
+    for mention in dict.fromkeys(mentions):
+        old = f"@{mention.written}".encode()
+        new = rewrite(mention).encode()
+        if new == old:
+            continue
+        pattern = _pattern_for_import(old)
+        for number in lines_by_name[mention.lines, _names_after_at_signs(old)[0]]:
             is_alone = lines[number].removeprefix(_BOM).strip(b" \t\r\n-*") == old
-            lines[number] = b"" if is_alone and not new else (new or old[1:]).join(whole.split(lines[number]))
+            if is_alone and not new:
+                lines[number] = b""
+            else:
+                replacement = new or old.removeprefix(b"@")
+                lines[number] = replacement.join(pattern.split(lines[number]))
     return b"".join(lines)
 
 
-def _imports(data: bytes) -> Iterator[Import]:
-    for block in _parse(data):
-        for token in block.children or ():
-            for written in _IMPORT.findall(token.content) if token.type == "text" and block.map else ():
-                assert block.map
-                yield Import(written.rstrip(".,;:!?)"), range(*block.map))
+class _UniqueTitles:
+    """Numbers the titles that a file has had before."""
+
+    def __init__(self) -> None:
+        self._taken = {TOP}
+        self._repeats: Counter[str] = Counter()
+
+    def next_for(self, title: str) -> str:
+        unique = title
+        while unique in self._taken:
+            self._repeats[title] += 1
+            unique = f"{title} ({self._repeats[title] + 1})"
+        self._taken.add(unique)
+        return unique
+
+
+def _heading_lines(data: bytes) -> Iterator[tuple[str, int, range]]:
+    """Yield the text, the level and the lines of each heading that is not in a quote or a list."""
+    for token, following in itertools.pairwise(_parse(data)):
+        if token.type == "heading_open" and token.map and not token.level:
+            yield following.content, int(token.tag[1]), range(*token.map)
+
+
+def _ended_at(section: Section, stop: int) -> Section:
+    return replace(section, lines=range(section.lines.start, stop), body=range(section.body.start, stop))
+
+
+def _names_after_at_signs(line: bytes) -> list[bytes]:
+    """Return the plain start of the name after each @, which is the same however it is escaped."""
+    return _PLAIN_NAME.findall(line.replace(b"\\", b""))
+
+
+def _pattern_for_import(written: bytes) -> re.Pattern[bytes]:
+    """Return a pattern for the whole of an import, in which any character may be escaped."""
+    escaped = b"".join(rb"\\?" + re.escape(bytes([byte])) for byte in written)
+    return re.compile(rb"(?<![A-Za-z0-9`])" + escaped + rb"(?![A-Za-z0-9/-]|[._]\w)")
 
 
 def _text(data: bytes) -> str:
@@ -123,7 +203,10 @@ def _text(data: bytes) -> str:
 
 
 def _front_matter_lines(data: bytes) -> int:
-    return found[0].count("\n") + 1 if (found := _FRONT_MATTER.match(_text(data))) else 0
+    front_matter = _FRONT_MATTER.match(_text(data))
+    if not front_matter:
+        return 0
+    return front_matter[0].count("\n") + 1
 
 
 @lru_cache(maxsize=256)
@@ -131,5 +214,5 @@ def _parse(data: bytes) -> "list[Token]":
     from markdown_it import MarkdownIt
 
     # Its closing dashes would make a heading of the front matter's last line.
-    text = _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), _text(data))
+    text = _FRONT_MATTER.sub(lambda front_matter: "\n" * front_matter[0].count("\n"), _text(data))
     return MarkdownIt("commonmark").parse(text)

@@ -1,5 +1,6 @@
 """Dividing what an agent loads into parts that can be left out one by one."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from typing import Literal
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import markdown, names
-from pytest_autogpt.agents.files.choice import AgentFiles, is_named
+from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching
 from pytest_autogpt.agents.files.loading import imported_by, loaded_by
 from pytest_autogpt.core.trees import File, Tree
 
@@ -26,56 +27,74 @@ class Part:
     name: str
     kind: Kind
     tokens: int
-    """An estimate. For a skill or command, of its description, since the rest is loaded only when it is used."""
+    """An estimate. Of a skill or command only the description counts: the rest loads on demand."""
     text: str
 
 
 def tokens_in(text: str) -> int:
-    return -(-len(text.strip().replace("\r\n", "\n").encode(errors="replace")) // BYTES_PER_TOKEN)
+    data = text.strip().replace("\r\n", "\n").encode(errors="replace")
+    return math.ceil(len(data) / BYTES_PER_TOKEN)
 
 
 def parts_of(agent: Agent, files: AgentFiles, project: Mapping[str, File]) -> list[Part]:
-    given, links = files.given(project), files.links(files.current)
+    given = files.given(project)
+    links = files.links(files.current)
     imported = imported_by(agent, given, project).files
-    parts: dict[str, Part] = {}
-    for path, file in sorted(loaded_by(agent, given, project).items()):
+
+    def parts_of_file(path: str, file: File) -> Iterator[Part]:
         real = links.real(path)
         if skill := names.skill_of(path):
-            found = [_on_demand(links.real(skill), file)] if path == f"{skill}/SKILL.md" else []
+            if path == f"{skill}/SKILL.md":
+                yield _on_demand(links.real(skill), file)
         elif names.is_instruction_file(path):
-            found = list(_sections(real, file, "file"))
+            yield from _sections(real, file, "file")
         elif names.is_rule_file(path):
-            found = [_part(real, "rule", file.text)]
+            yield _part(real, "rule", file.text)
         elif path in imported:
-            is_long = path in given and len(file.data.splitlines()) > LONGEST_WHOLE
-            found = list(_sections(real, file, "import")) if is_long else [_part(real, "import", file.text)]
-        else:
-            found = [_on_demand(real, file)] if _COMMAND.search(path) else []
-        parts |= {part.name: part for part in found if part.text.strip()}
+            if path in given and len(file.data.splitlines()) > LONGEST_WHOLE:
+                yield from _sections(real, file, "import")
+            else:
+                yield _part(real, "import", file.text)
+        elif _COMMAND.search(path):
+            yield _on_demand(real, file)
+
+    parts: dict[str, Part] = {}
+    for path, file in sorted(loaded_by(agent, given, project).items()):
+        for part in parts_of_file(path, file):
+            if part.text.strip():
+                parts[part.name] = part
     return list(parts.values())
 
 
 def trim(files: AgentFiles, cut: Collection[str]) -> tuple[Tree, list[str]]:
-    """Return the overlay, and the names to leave out, that turn the checkout's files into `files` less `cut`."""
-    links, checkout = files.links(files.current), replace(files, without=(), overlay={}).given({})
+    """Return how to turn the checkout's files into `files` less `cut`.
+
+    That takes an overlay, and a list of names to leave out.
+    """
+    links = files.links(files.current)
+    checkout = replace(files, without=(), overlay={}).given({})
     left = replace(files, parts_left_out=tuple(cut)).given({})
-    overlay = {
-        path: file
-        for path, file in left.items()
-        if file != checkout.get(path) and (links.real(path) == path or links.real(path) not in left)
-    }
 
-    def is_in(name: str, tree: Tree) -> bool:
-        return any(is_named(name, each) for path in tree for each in links.chain(path))
+    overlay = {}
+    for path, file in left.items():
+        real = links.real(path)
+        follows_its_target = real != path and real in left
+        if file != checkout.get(path) and not follows_its_target:
+            overlay[path] = file
 
-    return overlay, [name for name in (*files.without, *cut) if is_in(name, checkout) and not is_in(name, left)]
+    gone = names_reaching(checkout, links) - names_reaching(left, links)
+    return overlay, [name for name in (*files.without, *cut) if name in gone]
 
 
 def _sections(path: str, file: File, whole: Kind) -> Iterator[Part]:
+    """Yield a part for each section. A file that has only one is a part of the kind `whole`."""
     sections = markdown.main_sections(file.data)
-    for section in sections:
-        text = File(markdown.own_words(file.data, section)).text
-        yield _part(f"{path}#{section.title}", "section", text) if len(sections) > 1 else _part(path, whole, text)
+    for section, words in zip(sections, markdown.own_words(file.data, sections), strict=True):
+        text = File(words).text
+        if len(sections) > 1:
+            yield _part(f"{path}#{section.title}", "section", text)
+        else:
+            yield _part(path, whole, text)
 
 
 def _part(name: str, kind: Kind, text: str) -> Part:
@@ -83,5 +102,8 @@ def _part(name: str, kind: Kind, text: str) -> Part:
 
 
 def _on_demand(name: str, file: File) -> Part:
-    listed = found[0] if (found := _FRONT_MATTER.match(file.text)) else file.text.strip().partition("\n")[0]
-    return Part(name=name, kind="skill", tokens=tokens_in(listed), text=file.text)
+    if front_matter := _FRONT_MATTER.match(file.text):
+        description = front_matter[0]
+    else:
+        description = file.text.strip().partition("\n")[0]
+    return Part(name=name, kind="skill", tokens=tokens_in(description), text=file.text)
