@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 import pytest
 
+from pytest_autogpt.agents.files import unread
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import discover
 from pytest_autogpt.agents.files.loading import seen_by
@@ -20,7 +22,7 @@ HISTORY = {"a.py": File(b"code"), "CLAUDE.md": File(b"old"), "sub/AGENTS.md": Fi
 
 def texts(repo, mode, without=(), overlay=None):
     files = read_agent_files(Git(repo.path), mode, without, overlay and repo.path / overlay)
-    return {path: file.text for path, file in files.applied_to(HISTORY).items()}
+    return texts_of(files.applied_to(HISTORY))
 
 
 @pytest.fixture
@@ -80,10 +82,21 @@ def snapshot(then, mode="history", today=None, overlay=None, own=(), **options):
 @pytest.mark.parametrize(
     "path",
     [
-        *("GEMINI.md", "web/GEMINI.md", ".gemini/skills/a/SKILL.md", ".cursorrules", ".cursor/rules/a.mdc"),
-        *(".github/copilot-instructions.md", ".github/instructions/a.instructions.md", ".github/skills/a/SKILL.md"),
-        *("opencode.json", ".opencode/skills/a/SKILL.md", "tests/AGENTS.md", "tests/unit/CLAUDE.md"),
-        *("tests/smoke/CLAUDE.md", "shop/data/CLAUDE.md", "web/.claude/skills/a/templates/AGENTS.md"),
+        "GEMINI.md",
+        "web/GEMINI.md",
+        ".gemini/skills/a/SKILL.md",
+        ".cursorrules",
+        ".cursor/rules/a.mdc",
+        ".github/copilot-instructions.md",
+        ".github/instructions/a.instructions.md",
+        ".github/skills/a/SKILL.md",
+        "opencode.json",
+        ".opencode/skills/a/SKILL.md",
+        "tests/AGENTS.md",
+        "tests/unit/CLAUDE.md",
+        "tests/smoke/CLAUDE.md",
+        "shop/data/CLAUDE.md",
+        "web/.claude/skills/a/templates/AGENTS.md",
     ],
 )
 def test_every_agents_files_follow_the_mode(path):
@@ -95,15 +108,108 @@ def test_every_agents_files_follow_the_mode(path):
 @pytest.mark.parametrize(
     "path",
     [
-        *("tests/data/demo/AGENTS.md", "tests/demo/CLAUDE.md", "pkg/testdata/.claude/settings.json"),
-        *("shop/templates/CLAUDE.md", "shop/resources/.cursor/rules/a.mdc", "shop/GEMINI.md"),
+        "tests/data/demo/AGENTS.md",
+        "tests/demo/CLAUDE.md",
+        "pkg/testdata/.claude/settings.json",
+        "shop/templates/CLAUDE.md",
+        "shop/resources/.cursor/rules/a.mdc",
+        "shop/GEMINI.md",
     ],
 )
 def test_the_projects_own_data_stays_as_it_was(path):
-    code = {"tests/data/demo/test_a.py": "", "shop/init.py": "Path(__file__).with_name('GEMINI.md').read_text()"}
-    for mode in ("none", "current"):
-        today = code | {path: "new"} if mode == "current" else None
-        assert snapshot(code | {path: "old"}, mode, today) == code | {path: "old"}
+    code = {
+        "tests/data/demo/test_a.py": "",
+        "shop/init.py": "Path(__file__).with_name('GEMINI.md').read_text()",
+    }
+    then = code | {path: "old"}
+    assert snapshot(then, "none") == then
+    assert snapshot(then, "current", today=code | {path: "new"}) == then
+
+
+SKILL = ".agents/skills/s/SKILL.md"
+
+
+@pytest.mark.parametrize(
+    ("test", "code"),
+    [
+        ("tests/test_a.py", f"with open('{SKILL}') as file: pass"),
+        ("tests/test_a.py", f"text = Path('{SKILL}').read_text()"),
+        ("tests/test_a.py", f"NAME = '{SKILL}'\nopen(NAME, 'rb')"),
+        ("tests/test_a.py", f"from paths import REPO_ROOT\n(REPO_ROOT / '{SKILL}').read_text()"),
+        ("tests/test_a.py", f"(Path(__file__).parent.parent / '{SKILL}').read_bytes()"),
+        ("tests/test_a.py", f"open(os.path.join(os.path.dirname(__file__), '..', '{SKILL}'))"),
+        ("tests/a/helpers.py", f"TOP = Path(__file__).resolve().parents[2]\nload(TOP / '{SKILL}')"),
+        ("conftest.py", "A = (\n  Path(__file__).parent\n  / '.agents'\n)\nB = A / 'skills/s'\nopen(B / 'SKILL.md')"),
+        ("src/a.test.ts", f"it('a', () => {{ fs.readFileSync(join(__dirname, '../{SKILL}'), 'utf8') }})"),
+        ("web/a_test.go", f'data, err := os.ReadFile("../{SKILL}")'),
+        ("tests/a.rs", f'const A: &str = include_str!("../{SKILL}");'),
+        ("tests/test_a.sh", f"grep -q name {SKILL}"),
+    ],
+)
+def test_a_file_that_a_test_opens_is_the_projects_data(test, code):
+    kept = {test: code, SKILL: "old"}
+    then = kept | {".agents/skills/other/SKILL.md": "old", f"web/{SKILL}": "old"}
+    assert snapshot(then, "none") == kept
+    assert snapshot(then, "current", today={SKILL: "new"}) == kept
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"# open('{SKILL}')",
+        f'"""Do not open(\'{SKILL}\')."""',
+        f"assert '{SKILL}' in open('log').read()",
+        f"SKIPPED = [ROOT / '{SKILL}']",
+        f"(tmp_path / '{SKILL}').read_text()",
+        f"ROOT = make_project()\n(ROOT / '{SKILL}').read_text()",
+        f"monkeypatch.chdir(tmp_path)\nopen('{SKILL}')",
+        f"archive.open('{SKILL}')",
+        f"open('{SKILL}', 'w')",
+        f"(Path(__file__).parent / 'data' / '{SKILL}').read_text()",
+        "for path in (ROOT / '.agents/skills').iterdir(): path.read_text()",
+    ],
+)
+def test_an_agent_file_that_a_test_only_mentions_follows_the_mode(code):
+    tests = {"tests/test_a.py": code}
+    assert snapshot(tests | {SKILL: "old"}, "none") == tests
+
+
+@pytest.mark.parametrize(
+    ("code", "stays"),
+    [
+        ("check(fixture_root / '.agents' / 'data' / 'a.json')", True),
+        ("check('../.agents/data/a.json')", True),
+        ("FOLDER = '.agents/data'", True),
+        ("open(f'.agents/data/{name}.json')", True),
+        ("(ROOT / '.agents').rglob('*.json')", True),
+        ("SKIPPED = ['.agents']", False),
+        ("open('.agents/data/b.json')", False),
+    ],
+)
+def test_a_file_that_guides_no_agent_stays_if_a_test_names_it(code, stays):
+    then = dict.fromkeys([".agents/data/a.json", ".agents/data/b.json", ".agents/data/a.md"], "x")
+    left = snapshot(then | {"tests/test_a.py": code}, "none")
+    assert (".agents/data/a.json" in left) == stays
+    assert ".agents/data/a.md" not in left
+
+
+def test_the_main_instructions_follow_the_mode_though_a_test_opens_them():
+    kept = {"tests/test_a.py": "open('AGENTS.md'); open('web/AGENTS.md')", "web/AGENTS.md": "old"}
+    assert snapshot(kept | {"AGENTS.md": "old"}, "none") == kept
+
+
+def test_a_test_can_open_its_data_through_a_link():
+    kept = {"tests/test_a.py": "open('.claude/skills/s/SKILL.md')", SKILL: "s"}
+    kept[".claude/skills"] = Path("../.agents/skills")
+    assert set(snapshot(kept | {".agents/skills/t/SKILL.md": "t"}, "none")) == set(kept)
+
+
+@pytest.mark.parametrize("ref", [None, "HEAD"])
+def test_todays_data_is_told_from_todays_agent_files(repo, ref):
+    repo.commit("Start", {"tests/test_a.py": f"open('{SKILL}')", SKILL: "s", "AGENTS.md": "a"})
+    today = read_agent_files(Git(repo.path), "current", ref=ref).current
+    assert set(today.files) == {"AGENTS.md"}
+    assert set(today.samples) == {SKILL}
 
 
 def test_imports_are_todays_at_any_depth_unless_they_could_hold_the_answer():
@@ -161,23 +267,27 @@ def test_links_stay_links_in_effect(mode):
 
     assert given(without=("AGENTS.md", ".agents/skills/s")) == {}
     assert set(given(without=("CLAUDE.md", ".claude/skills/s"))) == {"AGENTS.md", ".agents/skills/s/SKILL.md"}
-    assert given(without=("CLAUDE.md#A",))["GEMINI.md"] == given(without=("AGENTS.md#A",))["CLAUDE.md"] == "## B\n\nb\n"
+    assert given(without=("CLAUDE.md#A",))["GEMINI.md"] == "## B\n\nb\n"
+    assert given(without=("AGENTS.md#A",))["CLAUDE.md"] == "## B\n\nb\n"
     overlaid = given(overlay={"AGENTS.md": "new", ".agents/skills/t/SKILL.md": "t"})
-    assert (overlaid["GEMINI.md"], overlaid[".claude/skills/t/SKILL.md"]) == ("new", "t")
+    assert overlaid["GEMINI.md"] == "new"
+    assert overlaid[".claude/skills/t/SKILL.md"] == "t"
     replaced = given(overlay={"CLAUDE.md": "new"})
-    assert (replaced["AGENTS.md"], replaced["GEMINI.md"]) == (LINKED["AGENTS.md"], "new")
+    assert replaced["AGENTS.md"] == LINKED["AGENTS.md"]
+    assert replaced["GEMINI.md"] == "new"
 
 
 def test_a_link_imports_from_the_folder_of_its_target():
     today = {"CLAUDE.md": Path("docs/ai.md"), "docs/ai.md": "Use @style.md, not @staticmethod.", "docs/style.md": "s"}
     given = snapshot({}, "current", today)
-    assert (given["CLAUDE.md"], given["docs/style.md"]) == ("Use @docs/style.md, not @staticmethod.", "s")
+    assert given["CLAUDE.md"] == "Use @docs/style.md, not @staticmethod."
+    assert given["docs/style.md"] == "s"
 
 
 def test_the_checkout_and_a_commit_give_the_same(repo):
     repo.commit("Start", LINKED | {"web/CLAUDE.md": "@../docs/a.md", "docs/a.md": "a"})
-    now, then = (read_agent_files(Git(repo.path), "current", ref=ref) for ref in (None, "HEAD"))
-    assert now == then
+    now = read_agent_files(Git(repo.path), "current")
+    assert now == read_agent_files(Git(repo.path), "current", ref="HEAD")
     assert len(now.current.files) == 7
     with pytest.raises(AutogptError, match="`gone` is no commit"):
         read_agent_files(Git(repo.path), "current", ref="gone")
@@ -190,9 +300,9 @@ def test_what_cannot_be_given_is_named(repo):
     )
     repo.write({"CLAUDE.md": "@a.md @../mine.md @~/.claude/x.md @private.md @someone", "private.md": "p"})
     repo.write({"AGENTS.md": repo.folder / "mine.md"})
-    found = read_agent_files(Git(repo.path), "current").current
-    assert set(found.files) == {"CLAUDE.md", "AGENTS.md", "a.md", "b.md"}
-    assert [line.partition(",")[0].partition(". ")[0] for line in found.warnings] == [
+    today = read_agent_files(Git(repo.path), "current").current
+    assert set(today.files) == {"CLAUDE.md", "AGENTS.md", "a.md", "b.md"}
+    assert [line.partition(",")[0].partition(". ")[0] for line in today.warnings] == [
         "GEMINI.md is a link that leads nowhere",
         "CLAUDE.md imports ../mine.md",
         "CLAUDE.md imports ~/.claude/x.md",
@@ -229,7 +339,8 @@ def test_a_link_into_the_code_brings_no_answer():
     today = dict.fromkeys([*then, "shop/later.py"], "new") | links | {"CLAUDE.md": Path("README.md")}
     given = snapshot(then, "current", today, own={"shop/cart.py", "README.md"})
     assert [path for path, text in given.items() if text == "new"] == [".claude/skills/s/run.sh"]
-    assert (given["CLAUDE.md"], given[".claude/skills/s/lib/cart.py"]) == ("old", "old")
+    assert given["CLAUDE.md"] == "old"
+    assert given[".claude/skills/s/lib/cart.py"] == "old"
 
 
 def test_an_overlay_imports_from_the_checkout(checkout):
@@ -242,5 +353,77 @@ def test_a_commits_submodules_and_links_out_are_read_as_the_checkouts_are(repo):
     skills.commit("Start", {"s/SKILL.md": "s"})
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", skills.path, ".claude/skills")
     repo.commit("Start", {"AGENTS.md": skills.path / "s/SKILL.md"})
-    now, then = (read_agent_files(Git(repo.path), "current", ref=ref).given({}) for ref in (None, "HEAD"))
-    assert texts_of(now) == texts_of(then) == {".claude/skills/s/SKILL.md": "s", "AGENTS.md": "s"}
+    for ref in (None, "HEAD"):
+        given = read_agent_files(Git(repo.path), "current", ref=ref).given({})
+        assert texts_of(given) == {".claude/skills/s/SKILL.md": "s", "AGENTS.md": "s"}
+
+
+def make_sparse_file(path, size):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    os.truncate(path, size)
+
+
+@pytest.fixture
+def only_small_reads(monkeypatch):
+    """Fail the test if over 100 kB are read from one file, be it on disk or in git."""
+    read_bytes = Path.read_bytes
+    blobs = Git.blobs
+
+    def read_small_file(path):
+        assert path.stat().st_size <= 100_000
+        return read_bytes(path)
+
+    def read_small_blobs(git, ids):
+        assert max(git.sizes(ids).values(), default=0) <= 100_000
+        return blobs(git, ids)
+
+    monkeypatch.setattr(Path, "read_bytes", read_small_file)
+    monkeypatch.setattr(Git, "blobs", read_small_blobs)
+
+
+@pytest.mark.usefixtures("only_small_reads")
+@pytest.mark.parametrize("sizes", [[3_000_000_000], [60_000_000, 60_000_000]])
+@pytest.mark.parametrize(
+    ("folder", "overlay", "message"),
+    [
+        ("try", "try", "The overlay .* is over 100 MB"),
+        (".claude", None, "agent files of the checkout are over 100 MB.* largest is .claude/0.bin"),
+    ],
+)
+def test_files_on_disk_past_the_limit_are_refused_unread(checkout, sizes, folder, overlay, message):
+    for number, size in enumerate(sizes):
+        make_sparse_file(checkout.path / folder / f"{number}.bin", size)
+    with pytest.raises(AutogptError, match=message):
+        texts(checkout, "current", overlay=overlay)
+
+
+@pytest.mark.usefixtures("only_small_reads")
+@pytest.mark.parametrize("ref", [None, "HEAD"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".claude/a.bin": "a" * 600_000, ".agents/b.bin": "b" * 600_000},
+        {"CLAUDE.md": "@big/a.md"},
+        {".claude/skills": Path("../big")},
+        {".claude/skills": Path("../../outside")},
+    ],
+    ids=["together", "imported", "linked", "linked from outside"],
+)
+def test_all_that_agent_files_bring_counts_towards_the_limit(repo, monkeypatch, files, ref):
+    monkeypatch.setattr(unread, "LARGEST_TOTAL", 1_000_000)
+    make_sparse_file(repo.folder / "outside/a.md", 2_000_000)
+    repo.commit("Start", files | {"big/a.md": "a" * 2_000_000})
+    with pytest.raises(AutogptError, match="are over 100 MB"):
+        read_agent_files(Git(repo.path), "current", ref=ref)
+
+
+@pytest.mark.usefixtures("only_small_reads")
+@pytest.mark.parametrize("ref", [None, "HEAD"])
+def test_large_files_beside_the_agent_files_are_not_read(repo, monkeypatch, ref):
+    monkeypatch.setattr(unread, "LARGEST_TOTAL", 1_000_000)
+    agent_files = {"CLAUDE.md": "@docs/a.md", "docs/a.md": "a", "db/AGENTS.md": "b"}
+    large = dict.fromkeys(["a.bin", "docs/b.bin", "db/dump.sql", "tests/dump.sql"], "a" * 2_000_000)
+    repo.commit("Start", agent_files | large)
+    today = read_agent_files(Git(repo.path), "current", ref=ref).current
+    assert texts_of(today.files) == agent_files
