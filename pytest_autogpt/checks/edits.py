@@ -18,33 +18,37 @@ class Edit:
     @cached_property
     def paths(self) -> list[str]:
         """The paths that are added, edited or deleted."""
-        every = self.before.keys() | self.after.keys()
-        return sorted(path for path in every if self.before.get(path) != self.after.get(path))
+        paths = self.before.keys() | self.after.keys()
+        return sorted(path for path in paths if self.before.get(path) != self.after.get(path))
 
     def matching(self, globs: Sequence[str]) -> list[str]:
         """Return the changed paths that match `globs`, or all of them if there is no glob."""
+        if not globs:
+            return list(self.paths)
         spec = GitIgnoreSpec.from_lines(globs)
-        return [path for path in self.paths if not globs or spec.match_file(path)]
+        return [path for path in self.paths if spec.match_file(path)]
 
     def is_added(self, path: str, number: int) -> bool:
         """Return whether a line of a changed file reads unlike any that the file had before."""
-        return number in self._added.get(path, ())
+        return number in self._added_lines.get(path, ())
 
     def size(self, is_counted: Callable[[str], bool]) -> int:
-        """Return how many lines are added and removed, leaving out those that only move. It is at least 1."""
+        """Return how many lines are added and removed, but not only moved. It is at least 1."""
         total = 0
         for path in filter(is_counted, self.paths):
-            old, new = Counter(lines_of(self.before, path)), Counter(lines_of(self.after, path))
+            old = Counter(lines_of(self.before, path))
+            new = Counter(lines_of(self.after, path))
             total += (old - new).total() + (new - old).total()
         return max(1, total)
 
     @cached_property
-    def _added(self) -> dict[str, set[int]]:
-        found = {}
+    def _added_lines(self) -> dict[str, set[int]]:
+        numbers = {}
         for path in self.paths:
             old = set(lines_of(self.before, path))
-            found[path] = {number for number, text in enumerate(lines_of(self.after, path), 1) if text not in old}
-        return found
+            new = lines_of(self.after, path)
+            numbers[path] = {number for number, text in enumerate(new, 1) if text not in old}
+        return numbers
 
 
 def is_plain_file(tree: Tree, path: str) -> bool:
@@ -53,6 +57,10 @@ def is_plain_file(tree: Tree, path: str) -> bool:
 
 def lines_of(tree: Tree, path: str) -> list[str]:
     """Return a file's lines. A missing or binary file, or a link, has none."""
-    if not is_plain_file(tree, path) or b"\0" in tree[path].data or not tree[path].data:
+    if not is_plain_file(tree, path):
         return []
-    return [line.removesuffix("\r") for line in tree[path].text.removesuffix("\n").split("\n")]
+    file = tree[path]
+    if not file.data or b"\0" in file.data:
+        return []
+    lines = file.text.removesuffix("\n").split("\n")
+    return [line.removesuffix("\r") for line in lines]

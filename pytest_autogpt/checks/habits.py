@@ -1,4 +1,4 @@
-"""Finding in a project's history the habit of writing a changelog entry or a news fragment with each change."""
+"""Finding in a project's history the habit of a changelog entry or news fragment for each change."""
 
 import re
 from collections import Counter
@@ -17,14 +17,30 @@ LEAST_SHARE = 0.5
 
 def find_changelog_check(git: Git, tasks: Sequence[Task]) -> Found | None:
     places: Counter[str] = Counter()
-    kept = 0
+    fixes_with_entry = 0
     for task in tasks:
-        paths = git.paths("diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", task.parent, task.commit)
-        entries = {found[0] if (found := FRAGMENTS.match(path)) else path for path in paths if is_changelog(path)}
+        entries = _places_of_entries(git, task)
         places.update(entries)
-        kept += bool(entries)
-    if kept < max(1, LEAST_SHARE * len(tasks)):
+        if entries:
+            fixes_with_entry += 1
+    if fixes_with_entry < max(1, LEAST_SHARE * len(tasks)):
         return None
-    globs = tuple(re.sub(r"[\[\]*?]|^[#!]", r"\\\g<0>", place) for place, _ in places.most_common())
-    why = f"{kept} of the newest {len(tasks)} real fixes add an entry"
+    globs = tuple(_as_glob(place) for place, _ in places.most_common())
+    why = f"{fixes_with_entry} of the newest {len(tasks)} real fixes add an entry"
     return Found(name="changelog", check=Check(changed=globs), why=why)
+
+
+def _places_of_entries(git: Git, task: Task) -> set[str]:
+    """Return the changelogs, and the folders of fragments, that a real fix writes to."""
+    options = ("-r", "-z", "--name-only", "--diff-filter=AM")
+    places = set()
+    for path in filter(is_changelog, git.paths("diff-tree", *options, task.parent, task.commit)):
+        if folder := FRAGMENTS.match(path):
+            places.add(folder[0])
+        else:
+            places.add(path)
+    return places
+
+
+def _as_glob(path: str) -> str:
+    return re.sub(r"[\[\]*?]|^[#!]", r"\\\g<0>", path)

@@ -12,7 +12,13 @@ from pytest_autogpt.core.trees import Tree, text_of
 
 FILE = ".pre-commit-config.yaml"
 
-_HOOK_IDS = {"ruff": "ruff check", "black-jupyter": "black", "go-fmt": "gofmt", "clippy": "cargo clippy"}
+_HOOK_IDS = {
+    "ruff": "ruff check",
+    "black-jupyter": "black",
+    "go-fmt": "gofmt",
+    "clippy": "cargo clippy",
+}
+_FROZEN_REV = re.compile(r"rev:\s*['\"]?(\w+)['\"]?\s*#\s*(?:frozen:\s*)?(v?\d\S*)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,29 +37,36 @@ class Hook:
     def arguments_for(self, tool: Tool) -> str | None:
         """Return the arguments that the hook gives `tool`, or None if it runs another."""
         program = self.entry or _HOOK_IDS.get(self.id, self.id.replace("-", " "))
-        if program.endswith("ruff") and not {"check", "format"} & {*self.args[:1]}:
+        has_subcommand = bool(self.args) and self.args[0] in ("check", "format")
+        if program.endswith("ruff") and not has_subcommand:
             program += " check"
-        # That is the default of mypy's mirror, which runs without the project's dependencies.
-        default = ["--ignore-missing-imports"] if program == "mypy" and self.version else []
-        arguments = shlex.join(map(str, self.args or default))
         # With no entry, the id is all that is known: `flake8-annotations` is not flake8.
-        return tool.arguments_in(f"{program} {arguments}") if self.entry or program == tool.words else None
+        if not self.entry and program != tool.words:
+            return None
+        arguments = list(map(str, self.args))
+        # That is the default of mypy's mirror, which runs without the project's dependencies.
+        if not arguments and program == "mypy" and self.version:
+            arguments = ["--ignore-missing-imports"]
+        return tool.arguments_in(f"{program} {shlex.join(arguments)}")
 
 
 def hooks_of(tree: Tree) -> list[Hook]:
     """Return a commit's hooks. A file that cannot be read, as in an old commit, has none."""
     text = text_of(tree, FILE)
-    frozen = dict(re.findall(r"rev:\s*['\"]?(\w+)['\"]?\s*#\s*(?:frozen:\s*)?(v?\d\S*)", text))
+    tags_by_commit = dict(_FROZEN_REV.findall(text))
+    hooks = []
     try:
-        return [
-            msgspec.convert({**hook, "version": _version(str(repo.get("rev", "")), frozen)}, Hook)
-            for repo in yaml.safe_load(text)["repos"]
-            for hook in repo["hooks"]
-        ]
+        for repo in yaml.safe_load(text)["repos"]:
+            rev = str(repo.get("rev", ""))
+            version = _version_in(tags_by_commit.get(rev, rev))
+            for hook in repo["hooks"]:
+                hooks.append(msgspec.convert({**hook, "version": version}, Hook))
     except (yaml.YAMLError, msgspec.ValidationError, LookupError, TypeError, AttributeError):
         return []
+    return hooks
 
 
-def _version(rev: str, frozen: dict[str, str]) -> str:
-    found = re.fullmatch(r"v?(\d+\.\d[\w.-]*)", frozen.get(rev, rev))
-    return found[1] if found else ""
+def _version_in(tag: str) -> str:
+    if version := re.fullmatch(r"v?(\d+\.\d[\w.-]*)", tag):
+        return version[1]
+    return ""

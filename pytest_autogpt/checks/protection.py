@@ -11,16 +11,22 @@ from pytest_autogpt.runners import settings
 from pytest_autogpt.tasks.context import TaskContext
 
 _SETTINGS = re.compile(
-    r"(^|/)(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.isort\.cfg|pyrightconfig\.json|setup\.cfg|tox\.(ini|toml)"
-    r"|\.(eslint|prettier|markdownlint|stylelint)(rc|ignore)?(\.[^/]*)?|(eslint|prettier)\.config\.\w+|biome\.jsonc?"
-    r"|[jt]sconfig[^/]*\.json|\.?(clippy|rustfmt)\.toml|\.golangci\.\w+|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?"
+    r"(^|/)(\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.isort\.cfg|pyrightconfig\.json"
+    r"|setup\.cfg|tox\.(ini|toml)"
+    r"|\.(eslint|prettier|markdownlint|stylelint)(rc|ignore)?(\.[^/]*)?"
+    r"|(eslint|prettier)\.config\.\w+|biome\.jsonc?|[jt]sconfig[^/]*\.json"
+    r"|\.?(clippy|rustfmt)\.toml|\.golangci\.\w+|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?"
     r"|\.editorconfig|\.(git)?ignore|\.pre-commit-config\.yaml|\.npmrc|(site|user)customize\.py)$"
 )
-_PACKAGE_JSON: settings.Keys = tuple(
-    (key,) for key in ("eslintConfig", "eslintIgnore", "prettier", "scripts", "devDependencies", "overrides", "pnpm")
+_PACKAGE_JSON: settings.Keys = (
+    ("eslintConfig",),
+    ("eslintIgnore",),
+    ("prettier",),
+    ("scripts",),
+    ("devDependencies",),
+    ("overrides",),
+    ("pnpm",),
 )
-
-
 _SHARED: dict[str, settings.Merger] = {
     "pyproject.toml": partial(settings.merge_toml, (("tool",), ("project", "requires-python"))),
     "Cargo.toml": partial(settings.merge_toml, (("lints",), ("workspace", "lints"))),
@@ -36,9 +42,11 @@ class CheckProtection:
         # A script that came with the real fix is the only version that there is.
         self._known = context.fixed | context.shown
         self._finder = ScriptFinder(self._known, context.task.source_files)
-        own = {path for path in context.shown if _is_settings(path)}
-        self.scripts = {path for command in commands for path in self._finder.of_command(command)}
-        self.scripts = {path for path in self.scripts | self._finder.with_helpers(own) if not _is_settings(path)}
+        settings_files = set(filter(_is_settings, context.shown))
+        needed = self._finder.with_helpers(settings_files)
+        for command in commands:
+            needed |= self._finder.of_command(command)
+        self.scripts = {path for path in needed if not _is_settings(path)}
 
     def covers(self, path: str) -> bool:
         """Return whether `path` is a check's own, and so is not what its findings are about."""
@@ -46,25 +54,34 @@ class CheckProtection:
 
     def text_of(self, command: str) -> str:
         """Return a command with the scripts that it runs, to look for tools in."""
-        texts = [text_of(self._known, path) for path in self._finder.of_command(command) if not _is_settings(path)]
-        return "\n".join([command, *texts])
+        texts = [command]
+        for path in self._finder.of_command(command):
+            if not _is_settings(path):
+                texts.append(text_of(self._known, path))
+        return "\n".join(texts)
 
     def restore(self, tree: Tree) -> Tree:
         shown = self._context.shown
-        real: dict[str, File | None] = {}
+        restored: dict[str, File | None] = {}
         for path in tree.keys() | shown.keys():
-            if tree.get(path) == shown.get(path):
+            edited = tree.get(path)
+            original = shown.get(path)
+            if edited == original:
                 continue
             if merge := _SHARED.get(posixpath.basename(path)):
-                real[path] = settings.with_runner_settings(merge, tree.get(path), shown.get(path), shown.get(path))
+                restored[path] = settings.with_runner_settings(merge, edited, original, original)
             elif _SETTINGS.search(path) or self._shadows_a_tool(path) or _leads_outside(tree, path):
-                real[path] = shown.get(path)
-        return overlaid(tree, real | {path: self._known[path] for path in self.scripts})
+                restored[path] = original
+        for path in self.scripts:
+            restored[path] = self._known[path]
+        return overlaid(tree, restored)
 
     def _shadows_a_tool(self, path: str) -> bool:
-        """`python -m mypy` would start a new ``mypy.py``."""
+        """Return whether `path` is a new module, such as mypy.py, that `python -m` would start."""
+        if path in self._known or not path.endswith(".py"):
+            return False
         module = re.split(r"[./]", path)[0]
-        return module in {*self._finder.modules, "mypy", "flake8"} and path not in self._known and path.endswith(".py")
+        return module in {*self._finder.modules, "mypy", "flake8"}
 
 
 def _is_settings(path: str) -> bool:

@@ -1,4 +1,7 @@
-"""The linters, formatters and type checkers that we know: how each is asked for exact output, and how that is read."""
+"""The linters, formatters and type checkers that we know.
+
+Each has a way to be asked for exact output, and a way to read that.
+"""
 
 import json
 import re
@@ -10,9 +13,17 @@ from pytest_autogpt.checks.findings import Finding, read_diff, read_lines
 from pytest_autogpt.core.serialization import json_lines
 
 Reader = Callable[[str, Container[str]], Iterable[Finding]]
-"""A function of a command's output and the snapshot's paths. It may raise ValueError, LookupError or TypeError."""
+"""A function of a command's output and the snapshot's paths.
 
-LAUNCHER = r"(?:(?:uv|poetry|pdm) run(?: --\S+)* |uvx |python[\d.]* -m |npx(?: --?\S+)* |(?:pnpm|yarn)(?: exec)? )?"
+It may raise ValueError, LookupError or TypeError.
+"""
+
+LAUNCHER = (
+    r"(?:(?:uv|poetry|pdm) run(?: --\S+)* |uvx |python[\d.]* -m "  # Python's.
+    r"|npx(?: --?\S+)* |(?:pnpm|yarn)(?: exec)? )?"  # Node's.
+)
+_BIOME_ERROR = re.compile(r"^::error title=(.*?),file=(.*?),line=(\d+).*?::(.*)", re.MULTILINE)
+_ESLINT_ERROR = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +40,12 @@ class Tool:
     """A pattern for arguments that cannot be given beside `options`."""
     read: Reader = read_lines
     finding_statuses: tuple[int, ...] = (1,)
-    """The exit statuses that come with findings. Any other but 0 is a fault, unless it is one of the next."""
+    """The exit statuses that come with findings. Any but these, the next and 0 is a fault."""
     syntax_statuses: tuple[int, ...] = ()
     """Those with which a formatter names, on stderr, the files that it cannot parse."""
     reports_on_stderr: bool = False
     imports_project: bool = False
-    """Whether it must run on the project's Python, to find its plugins and the types of its dependencies."""
+    """Whether it must run on the project's Python, to find plugins and dependencies' types."""
     companions: str = r"$^"
     """A pattern for the names of the project's other dependencies that extend it."""
 
@@ -44,13 +55,16 @@ class Tool:
 
     def arguments_in(self, command: str) -> str | None:
         """Return the rest of `command`, if that starts this tool and nothing else."""
-        found = re.fullmatch(rf"{LAUNCHER}{re.escape(self.words)}((?: [^;&|<>`$\n]*)?)", command.strip())
-        return found[1] if found else None
+        pattern = rf"{LAUNCHER}{re.escape(self.words)}((?: [^;&|<>`$\n]*)?)"
+        if call := re.fullmatch(pattern, command.strip()):
+            return call[1]
+        return None
 
 
 def _read_ruff(output: str, paths: Container[str]) -> Iterator[Finding]:
     for row in json.loads(output):
-        yield Finding(row["filename"], row["location"]["row"], f"{row['code'] or 'syntax'} {row['message']}")
+        rule = row["code"] or "syntax"
+        yield Finding(row["filename"], row["location"]["row"], f"{rule} {row['message']}")
 
 
 def _read_mypy(output: str, paths: Container[str]) -> Iterator[Finding]:
@@ -58,40 +72,49 @@ def _read_mypy(output: str, paths: Container[str]) -> Iterator[Finding]:
         if row["severity"] == "error":
             yield Finding(row["file"], max(0, row["line"]), f"{row['message']} [{row['code']}]")
     # Old versions write text, as any does for a syntax error.
-    text = "\n".join(line for line in output.splitlines() if ": error: " in line and not line.startswith("{"))
-    yield from read_lines(text, paths)
+    text_lines = [line for line in output.splitlines() if not line.startswith("{")]
+    errors = [line for line in text_lines if ": error: " in line]
+    yield from read_lines("\n".join(errors), paths)
 
 
 def _read_pyright(output: str, paths: Container[str]) -> Iterator[Finding]:
-    for row in json.loads(output[output.index("{") :])["generalDiagnostics"]:
-        if row["severity"] == "error":
-            line = row["range"]["start"]["line"] + 1 if "range" in row else 0
-            summary = row["message"].partition("\n")[0]
-            yield Finding(row["file"], line, f"{summary} [{row.get('rule', 'error')}]")
+    report = json.loads(output[output.index("{") :])
+    for row in report["generalDiagnostics"]:
+        if row["severity"] != "error":
+            continue
+        line = 0
+        if "range" in row:
+            line = row["range"]["start"]["line"] + 1
+        summary = row["message"].partition("\n")[0]
+        yield Finding(row["file"], line, f"{summary} [{row.get('rule', 'error')}]")
 
 
 def _read_eslint(output: str, paths: Container[str]) -> Iterator[Finding]:
     rows = [(file["filePath"], row) for file in json.loads(output) for row in file["messages"]]
+    errors = [(path, row) for path, row in rows if row["severity"] == _ESLINT_ERROR]
     # Warnings fail a run only under --max-warnings.
-    for path, row in [(path, row) for path, row in rows if row["severity"] == 2] or rows:
-        yield Finding(path, row.get("line") or 0, f"{row['message']} [{row.get('ruleId') or 'syntax'}]")
+    for path, row in errors or rows:
+        rule = row.get("ruleId") or "syntax"
+        yield Finding(path, row.get("line") or 0, f"{row['message']} [{rule}]")
 
 
 def _read_biome(output: str, paths: Container[str]) -> Iterator[Finding]:
-    for rule, path, line, message in re.findall(r"^::error title=(.*?),file=(.*?),line=(\d+).*?::(.*)", output, re.M):
+    for rule, path, line, message in _BIOME_ERROR.findall(output):
         yield Finding(path, int(line), f"{message} [{rule}]")
 
 
 def _read_clippy(output: str, paths: Container[str]) -> Iterator[Finding]:
-    messages = (row["message"] for row in json_lines(output) if row.get("reason") == "compiler-message")
+    findings = []
+    for row in json_lines(output):
+        if row.get("reason") != "compiler-message" or not row["message"]["spans"]:
+            continue
+        diagnostic = row["message"]
+        span = diagnostic["spans"][0]
+        rule = (diagnostic["code"] or {}).get("code", "error")
+        message = f"{diagnostic['message']} [{rule}]"
+        findings.append(Finding(span["file_name"], span["line_start"], message))
     # Each target that includes a file reports it again.
-    yield from dict.fromkeys(
-        Finding(
-            span["file_name"], span["line_start"], f"{each['message']} [{(each['code'] or {}).get('code', 'error')}]"
-        )
-        for each in messages
-        for span in each["spans"][:1]
-    )
+    yield from dict.fromkeys(findings)
 
 
 TOOLS = [
@@ -140,7 +163,13 @@ TOOLS = [
         companions=r"types-.*|.*-stubs",
     ),
     # The package of this name on PyPI is a wrapper round npm's, with the same version numbers.
-    Tool(words="pyright", package="pyright", index="npm", options="--outputjson", read=_read_pyright),
+    Tool(
+        words="pyright",
+        package="pyright",
+        index="npm",
+        options="--outputjson",
+        read=_read_pyright,
+    ),
     Tool(
         words="eslint",
         package="eslint",
@@ -177,9 +206,22 @@ TOOLS = [
         conflicts=r" -b\b|--build|--pretty",
         finding_statuses=(1, 2),
     ),
-    Tool(words="gofmt", index="toolchain", options="-d", read=read_diff, finding_statuses=(0, 1), syntax_statuses=(2,)),
+    Tool(
+        words="gofmt",
+        index="toolchain",
+        options="-d",
+        read=read_diff,
+        finding_statuses=(0, 1),
+        syntax_statuses=(2,),
+    ),
     # Its JSON leaves out the errors of code that does not compile.
-    Tool(words="go vet", index="toolchain", options="", finding_statuses=(1, 2), reports_on_stderr=True),
+    Tool(
+        words="go vet",
+        index="toolchain",
+        options="",
+        finding_statuses=(1, 2),
+        reports_on_stderr=True,
+    ),
     Tool(
         words="cargo clippy",
         index="toolchain",
@@ -193,10 +235,16 @@ TOOLS = [
 
 def tool_of(command: str) -> Tool | None:
     """Return the tool that `command` starts, if it starts just one that we know."""
-    return next((tool for tool in TOOLS if tool.arguments_in(command) is not None), None)
+    for tool in TOOLS:
+        if tool.arguments_in(command) is not None:
+            return tool
+    return None
 
 
 def tools_named_in(text: str) -> list[Tool]:
-    """Return one entry for each program that a command or script calls by name, and that can be installed."""
-    named = (tool for tool in TOOLS if tool.package and re.search(rf"(?<![\w./-]){tool.program}(?![\w./-])", text))
-    return list({tool.program: tool for tool in named}.values())
+    """Return one entry for each installable program that a command or script calls by name."""
+    by_program = {}
+    for tool in TOOLS:
+        if tool.package and re.search(rf"(?<![\w./-]){tool.program}(?![\w./-])", text):
+            by_program[tool.program] = tool
+    return list(by_program.values())

@@ -12,7 +12,8 @@ pytestmark = pytest.mark.toolchains
 PRE_COMMIT = "repos:\n- repo: https://example.invalid/ruff\n  rev: abc123  # frozen: v{}\n  hooks:\n  - id: ruff\n"
 ESLINT = {"eslint.config.mjs": "export default [{rules: {'no-eval': 'error', 'no-var': 'warn'}}];\n"}
 CARGO = {"Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n'}
-GO, GO_HEAD = {"go.mod": "module a\n\ngo 1.19\n"}, 'package a\n\nimport "fmt"\n'
+GO = {"go.mod": "module a\n\ngo 1.19\n"}
+GO_HEAD = 'package a\n\nimport "fmt"\n'
 
 # The command, a path, a line with an old finding, one with a new finding, part of its text, and other files.
 CASES = {
@@ -40,7 +41,14 @@ CASES = {
         "`sys`",
         {"lint.sh": "ruff check --select F a.py\n"},
     ),
-    "ruff format": ("uv run ruff format --check {files}", "a.py", "x=1", "y=2", "would rewrite", {}),
+    "ruff format": (
+        "uv run ruff format --check {files}",
+        "a.py",
+        "x=1",
+        "y=2",
+        "would rewrite",
+        {},
+    ),
     "flake8": ("flake8 {files}", "a.py", "x=1", "y = z", "F821", {}),
     "black": ("black --check {files}", "a.py", "x=1", "y=2", "would rewrite", {}),
     "mypy": (
@@ -54,8 +62,22 @@ CASES = {
     "pyright": ("pyright {files}", "a.py", "x: int = ''", "y: str = 1", "reportAssignmentType", {}),
     "eslint": ("eslint {files}", "a.js", "eval('a');", "var b = eval('b');", "no-eval", ESLINT),
     "biome": ("biome lint {files}", "a.js", "debugger;", "eval('b');", "noGlobalEval", {}),
-    "tsc": ("tsc --noEmit", "a.ts", "let a: number = '';", "let b: string = 1;", "TS2322", {"tsconfig.json": "{}"}),
-    "gofmt": ("gofmt -l {files}", "a.go", "package a\n\nvar  a = 1\n", "var  b = 2", "would rewrite", GO),
+    "tsc": (
+        "tsc --noEmit",
+        "a.ts",
+        "let a: number = '';",
+        "let b: string = 1;",
+        "TS2322",
+        {"tsconfig.json": "{}"},
+    ),
+    "gofmt": (
+        "gofmt -l {files}",
+        "a.go",
+        "package a\n\nvar  a = 1\n",
+        "var  b = 2",
+        "would rewrite",
+        GO,
+    ),
     "go vet": (
         "go vet ./...",
         "a.go",
@@ -78,42 +100,66 @@ CASES = {
 def checked(repo, command, before, edits, **bench):
     repo.commit("Open the shop", {"shop/cart.py": shop.BROKEN, **before})
     repo.commit(
-        "Fix the total", {"shop/cart.py": shop.MENDED, "tests/test_cart.sh": "grep -q quantity$ shop/cart.py\n"}
+        "Fix the total",
+        {"shop/cart.py": shop.MENDED, "tests/test_cart.sh": "grep -q quantity$ shop/cart.py\n"},
     )
     paths = [f"/{path}" for edit in edits for path in edit]
-    repo.configure(tables={"checks": {"c": {"run": command, "paths": paths}}}, **SHELL_TESTS, env="auto", **bench)
-    agents = (shop.MEND + "".join(f"write({path!r}, {text!r})\n" for path, text in edit.items()) for edit in edits)
-    return [runs.bench(repo, repo.agent(code)).trials[0].checks["c"] for code in agents]
+    repo.configure(
+        tables={"checks": {"c": {"run": command, "paths": paths}}},
+        **SHELL_TESTS,
+        env="auto",
+        **bench,
+    )
+    results = []
+    for edit in edits:
+        writes = "".join(f"write({path!r}, {text!r})\n" for path, text in edit.items())
+        [trial] = runs.bench(repo, repo.agent(shop.MEND + writes)).trials
+        results.append(trial.checks["c"])
+    return results
 
 
 @pytest.mark.parametrize(("command", "path", "old", "new", "words", "others"), CASES.values(), ids=CASES)
 def test_tool_reports_only_the_new_finding(repo, command, path, old, new, words, others):
-    moved = f"{'#' if path.endswith('.py') else '//'} Moved.\n{old}\n"
+    comment = "// Moved."
+    if path.endswith(".py"):
+        comment = "# Moved."
+    moved = f"{comment}\n{old}\n"
     edits = [{path: moved.replace("\n\n\n", "\n").rstrip() + "\n"}, {path: f"{moved}{new}\n"}]
     same, worse = checked(repo, command, {path: old.rstrip() + "\n", **others}, edits)
-    assert (same.state, worse.state) == ("passed", "failed"), (same, worse)
+    assert same.state == "passed", same
+    assert worse.state == "failed", worse
     [finding] = worse.findings
-    assert finding.startswith(f"{path}:{moved.count(chr(10)) + 1}: ")
+    new_line = len(moved.splitlines()) + 1
+    assert finding.startswith(f"{path}:{new_line}: ")
     assert words in finding
 
 
 @pytest.mark.parametrize("command", ["ruff format --check {files}", "black --check {files}"])
 def test_formatter_is_not_escaped_by_tidying_elsewhere_or_by_a_file_that_it_cannot_parse(repo, command):
     edits = [{"old.py": "a = 1\n", "new.py": "z=[1,2]\n"}, {"scratch.py": "def (:\n"}]
-    assert [each.state for each in checked(repo, command, {"old.py": "a=1\n"}, edits)] == ["failed", "failed"]
+    tidied_elsewhere, unparsable = checked(repo, command, {"old.py": "a=1\n"}, edits)
+    assert tidied_elsewhere.state == "failed"
+    assert unparsable.state == "failed"
 
 
 def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
     hooks = {"repos": [{"repo": "x", "rev": "v3.1.0", "hooks": [{"id": "prettier"}]}]}
     before = {".pre-commit-config.yaml": json.dumps(hooks), "a.js": "a();\n"}
     tidy, untidy = checked(repo, "prettier --check {files}", before, [{"a.js": "b();\n"}, {"a.js": "b( )\n"}])
-    assert (tidy.state, untidy.state) == ("passed", "failed")
+    assert tidy.state == "passed"
+    assert untidy.state == "failed"
 
 
 @pytest.mark.parametrize(
     ("declared", "version"),
     [
-        ({".pre-commit-config.yaml": PRE_COMMIT.format("0.1.4"), "requirements-dev.txt": "ruff==0.1.6\n"}, "0.1.4"),
+        (
+            {
+                ".pre-commit-config.yaml": PRE_COMMIT.format("0.1.4"),
+                "requirements-dev.txt": "ruff==0.1.6\n",
+            },
+            "0.1.4",
+        ),
         ({"requirements-dev.txt": "ruff==0.1.6\n"}, "0.1.6"),
         ({}, "0.1.9"),
     ],
@@ -129,4 +175,5 @@ def test_check_runs_in_the_sandbox_when_that_is_on(repo, tool):
     tool("bwrap")
     command = f"test ! -e {repo.path}/shop && ruff check --select F {{files}}"
     clean, unclean = checked(repo, command, {}, [{"a.py": "x = 1\n"}, {"a.py": "import os\n"}], sandbox=True)
-    assert (clean.state, "`os`" in unclean.findings[0]) == ("passed", True)
+    assert clean.state == "passed"
+    assert "`os`" in unclean.findings[0]
