@@ -16,6 +16,18 @@ from packaging.utils import canonicalize_name
 
 from pytest_autogpt.core.trees import Tree, dig, text_of, toml_of
 
+_DEEPEST_INCLUDE = 10
+_COMMENT_OR_HASH = re.compile(r"(^|\s)#.*|\s--hash[= ]\S+")
+_INCLUDE = re.compile(r"(?:-r|--requirement)[= ]?\s*(\S+)")
+_CONSTRAINTS = re.compile(r"(?:-c|--constraint)[= ]?\s*(\S+)")
+_CHECKOUT = re.compile(r"(?:-e\s*)?(git\+\S+)#egg=([\w.-]+)")
+_HATCH_GROUPS = {"hatch-test": "test", "default": "dev"}
+
+_TOX_REFERENCE = re.compile(r"\{\[([^\]]+)\](\w+)\}")
+_TOX_ROOT = re.compile(r"\{tox_?(inidir|root)\}/?")
+_TOX_FACTOR = re.compile(r"[\w!,.-]+:\s")
+_TOX_FACTOR_OF_TESTS = re.compile(r"^((tests?|py)(,[\w,-]+)?|py3?\{[\w,]+\}|![a-z]+):\s+")
+
 
 @dataclass
 class Tox:
@@ -27,16 +39,19 @@ class Tox:
 
 
 def requirement_lines(tree: Tree, lines: list[str], folder: str = "", depth: int = 0) -> Iterator[str]:
-    """Yield `lines` as requirement lines in pip's format, with the files that they include read in."""
-    for raw in lines:
-        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", raw).strip()
-        if included := re.fullmatch(r"(?:-r|--requirement)[= ]?\s*(\S+)", line):
-            if depth < 10:
-                yield from requirements_file(tree, posixpath.normpath(posixpath.join(folder, included[1])), depth + 1)
-        elif constraints := re.fullmatch(r"(?:-c|--constraint)[= ]?\s*(\S+)", line):
-            yield f"-c {posixpath.normpath(posixpath.join(folder, constraints[1]))}"
-        elif checkout := re.fullmatch(r"(?:-e\s*)?(git\+\S+)#egg=([\w.-]+)", line):
-            yield f"{checkout[2]} @ {checkout[1]}"
+    """Yield `lines` in pip's format, with the files that they include read in."""
+    for written in lines:
+        line = _COMMENT_OR_HASH.sub("", written).strip()
+        if included := _INCLUDE.fullmatch(line):
+            if depth < _DEEPEST_INCLUDE:
+                path = posixpath.normpath(posixpath.join(folder, included[1]))
+                yield from requirements_file(tree, path, depth + 1)
+        elif constraints := _CONSTRAINTS.fullmatch(line):
+            path = posixpath.normpath(posixpath.join(folder, constraints[1]))
+            yield f"-c {path}"
+        elif checkout := _CHECKOUT.fullmatch(line):
+            url, name = checkout.groups()
+            yield f"{name} @ {url}"
         elif line:
             yield line
 
@@ -47,47 +62,67 @@ def requirements_file(tree: Tree, path: str, depth: int = 0) -> list[str]:
 
 
 def groups(tree: Tree) -> dict[str, list[str]]:
-    """Return the named groups of development dependencies, from the standard table and from each tool's own."""
+    """Return the named groups of development dependencies, from the standard table and tools' own."""
     project = toml_of(tree, "pyproject.toml")
+    by_name: dict[str, list[str]] = defaultdict(list)
+
     standard = project.get("dependency-groups", {})
-    found: dict[str, list[str]] = defaultdict(list)
     for name in standard:
-        found[name] += _expand_group(standard, name, ())
-    found["dev"] += dig(project, "tool", "uv", "dev-dependencies") or []
-    for name, entries in (dig(project, "tool", "pdm", "dev-dependencies") or {}).items():
-        found[name] += entries
-    found["dev"] += _poetry_lines(dig(project, "tool", "poetry", "dev-dependencies"))
-    for name, group in (dig(project, "tool", "poetry", "group") or {}).items():
-        found[name] += _poetry_lines(dig(group, "dependencies"))
+        by_name[name] += _expand_group(standard, name, ())
+
+    by_name["dev"] += dig(project, "tool", "uv", "dev-dependencies") or []
+
+    pdm_groups = dig(project, "tool", "pdm", "dev-dependencies") or {}
+    for name, entries in pdm_groups.items():
+        by_name[name] += entries
+
+    by_name["dev"] += _poetry_lines(dig(project, "tool", "poetry", "dev-dependencies"))
+    poetry_groups = dig(project, "tool", "poetry", "group") or {}
+    for name, group in poetry_groups.items():
+        by_name[name] += _poetry_lines(dig(group, "dependencies"))
+
     hatch = dig(project, "tool", "hatch", "envs") or toml_of(tree, "hatch.toml").get("envs", {})
     for name, env in hatch.items():
-        lines = [*env.get("dependencies", []), *env.get("extra-dependencies", [])]
+        lines = by_name[_HATCH_GROUPS.get(name, name)]
+        lines += env.get("dependencies", [])
+        lines += env.get("extra-dependencies", [])
         lines += [f".[{feature}]" for feature in env.get("features", [])]
-        found[{"hatch-test": "test", "default": "dev"}.get(name, name)] += lines
-    found["dev"] += _poetry_lines(toml_of(tree, "Pipfile").get("dev-packages"))
-    found["test"] += _setup_keyword(tree, "tests_require")
-    return {name: lines for name, lines in found.items() if lines}
+
+    by_name["dev"] += _poetry_lines(toml_of(tree, "Pipfile").get("dev-packages"))
+    by_name["test"] += _setup_keyword(tree, "tests_require")
+    return {name: lines for name, lines in by_name.items() if lines}
 
 
 def static_metadata(tree: Tree) -> tuple[str, list[str]]:
     """Return the name and ``Requires-Dist`` lines of a project that cannot be built."""
     project = toml_of(tree, "pyproject.toml")
-    lines = [*(dig(project, "project", "dependencies") or []), *_setup_keyword(tree, "install_requires")]
+    lines = list(dig(project, "project", "dependencies") or [])
+    lines += _setup_keyword(tree, "install_requires")
     lines += _poetry_lines(dig(project, "tool", "poetry", "dependencies"))
     lines += _poetry_lines(toml_of(tree, "Pipfile").get("packages"))
-    for extra, entries in (dig(project, "project", "optional-dependencies") or {}).items():
-        for requirement, _, marker in (entry.partition(";") for entry in entries):
-            lines.append(f"{requirement} ; {f'({marker}) and ' if marker else ''}extra == '{extra}'")
-    names = [dig(project, "project", "name"), dig(project, "tool", "poetry", "name"), *_setup_keyword(tree, "name")]
+    extras = dig(project, "project", "optional-dependencies") or {}
+    for extra, entries in extras.items():
+        lines += [_only_for_extra(entry, extra) for entry in entries]
+    names = [
+        dig(project, "project", "name"),
+        dig(project, "tool", "poetry", "name"),
+        *_setup_keyword(tree, "name"),
+    ]
     return next(filter(None, names), ""), lines
 
 
 def members(tree: Tree) -> dict[str, list[str]]:
-    """Return the packages that uv takes from the repository itself, each with its ``Requires-Dist`` lines."""
+    """Return the packages that uv takes from the repository, each with its ``Requires-Dist`` lines."""
     wanted = _uv_sources(tree, ("workspace", "path"))
-    files = (path for path in tree if wanted and path.endswith("/pyproject.toml"))
-    found = (static_metadata({"pyproject.toml": tree[path]}) for path in files)
-    return {canonicalize_name(name): lines for name, lines in found if canonicalize_name(name) in wanted}
+    if not wanted:
+        return {}
+    lines_by_name: dict[str, list[str]] = {}
+    for path, file in tree.items():
+        if path.endswith("/pyproject.toml"):
+            name, lines = static_metadata({"pyproject.toml": file})
+            if canonicalize_name(name) in wanted:
+                lines_by_name[canonicalize_name(name)] = lines
+    return lines_by_name
 
 
 def from_elsewhere(tree: Tree) -> set[str]:
@@ -95,70 +130,107 @@ def from_elsewhere(tree: Tree) -> set[str]:
     return _uv_sources(tree, ("git", "url"))
 
 
-def _uv_sources(tree: Tree, kinds: tuple[str, ...]) -> set[str]:
-    sources = dig(toml_of(tree, "pyproject.toml"), "tool", "uv", "sources") or {}
-    return {canonicalize_name(name) for name, source in sources.items() if any(dig(source, kind) for kind in kinds)}
-
-
 def tox_ini(tree: Tree) -> configparser.RawConfigParser:
     embedded = dig(toml_of(tree, "pyproject.toml"), "tool", "tox", "legacy_tox_ini")
     return _ini(text_of(tree, "tox.ini") or embedded or text_of(tree, "setup.cfg"))
 
 
+def tox_table(tree: Tree) -> dict[str, Any]:
+    """Return the settings that tox has in TOML form."""
+    return dig(toml_of(tree, "pyproject.toml"), "tool", "tox") or toml_of(tree, "tox.toml")
+
+
 def tox(tree: Tree) -> Tox:
-    table = dig(toml_of(tree, "pyproject.toml"), "tool", "tox") or toml_of(tree, "tox.toml")
-    base = {key: value for key, value in table.get("env_run_base", {}).items() if isinstance(value, list)}
+    table = tox_table(tree).get("env_run_base", {})
     ini = tox_ini(tree)
 
-    def other(reference: re.Match[str]) -> str:
-        return ini.get(reference[1], reference[2], fallback="")
+    def referred_to(reference: re.Match[str]) -> str:
+        section, key = reference.groups()
+        return ini.get(section, key, fallback="")
 
     def values(key: str) -> list[str]:
-        lines = [
-            *base.get(key, []),
-            *re.sub(r"\{\[([^\]]+)\](\w+)\}", other, ini.get("testenv", key, fallback="")).splitlines(),
-        ]
-        plain = (re.sub(r"\{tox_?(inidir|root)\}/?", "", line).strip() for line in lines if isinstance(line, str))
-        # `docs: sphinx` is for one environment only; `tests: pytest` is for the one that we want.
-        ours = (re.sub(r"^((tests?|py)(,[\w,-]+)?|py3?\{[\w,]+\}|![a-z]+):\s+", "", line) for line in plain)
-        return [line for line in ours if line and "{" not in line and not re.match(r"[\w!,.-]+:\s", line)]
+        lines = []
+        if isinstance(table.get(key), list):
+            lines += [line for line in table[key] if isinstance(line, str)]
+        text = ini.get("testenv", key, fallback="")
+        lines += _TOX_REFERENCE.sub(referred_to, text).splitlines()
+        return list(_tox_lines_for_tests(lines))
+
+    def names(key: str) -> list[str]:
+        return [name.strip() for line in values(key) for name in line.split(",")]
 
     return Tox(
         deps=list(requirement_lines(tree, values("deps"))),
-        extras=[name.strip() for line in values("extras") for name in line.split(",")],
-        groups=[name.strip() for line in values("dependency_groups") for name in line.split(",")],
+        extras=names("extras"),
+        groups=names("dependency_groups"),
     )
 
 
 def locked_versions(tree: Tree) -> list[str]:
-    versions = defaultdict(set)
-    for name in ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"):
-        lock = toml_of(tree, name)
+    pins_by_name = defaultdict(set)
+    for path in ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"):
+        lock = toml_of(tree, path)
         for package in [*lock.get("package", []), *lock.get("packages", [])]:
-            if "version" in package and not {"editable", "virtual", "git"} & set(package.get("source", {})):
-                versions[package["name"]].add(f"=={package['version']}")
+            if "version" not in package:
+                continue
+            if {"editable", "virtual", "git"}.isdisjoint(package.get("source", {})):
+                pins_by_name[package["name"]].add(f"=={package['version']}")
     with contextlib.suppress(ValueError):
         pipfile = json.loads(text_of(tree, "Pipfile.lock"))
-        for name, package in (pipfile.get("default", {}) | pipfile.get("develop", {})).items():
-            versions[name].update(filter(None, [package.get("version")]))
+        packages = pipfile.get("default", {}) | pipfile.get("develop", {})
+        for name, package in packages.items():
+            if pin := package.get("version"):
+                pins_by_name[name].add(pin)
     # Several versions of one package are for several Pythons. The date picks the right one.
-    return [name + min(found) for name, found in versions.items() if len(found) == 1]
+    return [name + min(pins) for name, pins in pins_by_name.items() if len(pins) == 1]
 
 
 def indexes(tree: Tree) -> list[str]:
     """Return the project's own package indexes, as lines of a requirements file."""
     project = toml_of(tree, "pyproject.toml")
-    rows = [*(dig(project, "tool", "uv", "index") or []), *toml_of(tree, "uv.toml").get("index", [])]
+    rows = list(dig(project, "tool", "uv", "index") or [])
+    rows += toml_of(tree, "uv.toml").get("index", [])
     rows += dig(project, "tool", "poetry", "source") or []
-    return [
-        f"{'--index-url' if row.get('default') else '--extra-index-url'} {row['url']}"
-        for row in rows
-        if "url" in row and not row.get("explicit") and row.get("priority") != "explicit"
-    ]
+    lines = []
+    for row in rows:
+        if "url" not in row or row.get("explicit") or row.get("priority") == "explicit":
+            continue
+        if row.get("default"):
+            lines.append(f"--index-url {row['url']}")
+        else:
+            lines.append(f"--extra-index-url {row['url']}")
+    return lines
+
+
+def _only_for_extra(line: str, extra: str) -> str:
+    requirement, _, marker = line.partition(";")
+    if marker:
+        return f"{requirement} ; ({marker}) and extra == '{extra}'"
+    return f"{requirement} ; extra == '{extra}'"
+
+
+def _uv_sources(tree: Tree, kinds: tuple[str, ...]) -> set[str]:
+    sources = dig(toml_of(tree, "pyproject.toml"), "tool", "uv", "sources") or {}
+    names: set[str] = set()
+    for name, source in sources.items():
+        if any(dig(source, kind) for kind in kinds):
+            names.add(canonicalize_name(name))
+    return names
+
+
+def _tox_lines_for_tests(lines: list[str]) -> Iterator[str]:
+    for written in lines:
+        line = _TOX_ROOT.sub("", written).strip()
+        # `docs: sphinx` is for one environment only; `tests: pytest` is for the one that we want.
+        line = _TOX_FACTOR_OF_TESTS.sub("", line)
+        if line and "{" not in line and not _TOX_FACTOR.match(line):
+            yield line
 
 
 def _expand_group(table: dict[str, Any], name: str, above: tuple[str, ...]) -> Iterator[str]:
-    for entry in table.get(name, []) if name not in above else []:
+    if name in above:
+        return
+    for entry in table.get(name, []):
         if isinstance(entry, str):
             yield entry
         else:
@@ -170,11 +242,15 @@ def _poetry_lines(table: dict[str, Any] | None) -> list[str]:
 
     Their ranges are not in pip's syntax, so the lock file or the date picks the version.
     """
-    return [
-        f"{name}[{','.join(dig(spec, 'extras') or [])}]"
-        for name, spec in (table or {}).items()
-        if name != "python" and not any(dig(spec, key) for key in ("optional", "path", "git", "url"))
-    ]
+    if not table:
+        return []
+    lines = []
+    for name, spec in table.items():
+        if name == "python" or any(dig(spec, key) for key in ("optional", "path", "git", "url")):
+            continue
+        extras = ",".join(dig(spec, "extras") or [])
+        lines.append(f"{name}[{extras}]")
+    return lines
 
 
 def _ini(text: str) -> configparser.RawConfigParser:
@@ -186,17 +262,31 @@ def _ini(text: str) -> configparser.RawConfigParser:
 
 def _setup_keyword(tree: Tree, key: str) -> list[str]:
     """Return the values of one argument of ``setup()``, from setup.cfg or a literal in setup.py."""
-    cfg = _ini(text_of(tree, "setup.cfg"))
-    found = [line for section in ("options", "metadata") for line in cfg.get(section, key, fallback="").splitlines()]
+    setup_cfg = _ini(text_of(tree, "setup.cfg"))
+    values: list[str] = []
+    for section in ("options", "metadata"):
+        values += setup_cfg.get(section, key, fallback="").splitlines()
+    values += _literal_arguments(text_of(tree, "setup.py"), key)
+    return list(filter(None, values))
+
+
+def _literal_arguments(code: str, key: str) -> list[str]:
+    """Return what the calls in `code` give as `key`, be it a literal or a constant."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(text_of(tree, "setup.py"))))
+            nodes = list(ast.walk(ast.parse(code)))
     except (SyntaxError, ValueError):
-        nodes = []
-    constants = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
+        return []
+    assignments = [node for node in nodes if isinstance(node, ast.Assign)]
+    constants = {ast.unparse(node.targets[0]): node.value for node in assignments}
+    values = []
     for node in nodes:
-        if isinstance(node, ast.keyword) and node.arg == key:
-            with contextlib.suppress(ValueError, TypeError):
-                value = ast.literal_eval(constants.get(ast.unparse(node.value), node.value))
-                found += [value] if isinstance(value, str) else map(str, value)
-    return list(filter(None, found))
+        if not isinstance(node, ast.keyword) or node.arg != key:
+            continue
+        with contextlib.suppress(ValueError, TypeError):
+            value = ast.literal_eval(constants.get(ast.unparse(node.value), node.value))
+            if isinstance(value, str):
+                values.append(value)
+            else:
+                values += map(str, value)
+    return values

@@ -3,88 +3,119 @@
 import contextlib
 import fnmatch
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import yaml
 
-from pytest_autogpt.core.trees import Tree, dig, text_of, toml_of
+from pytest_autogpt.core.trees import Tree, dig, text_of
 from pytest_autogpt.runtime.python import declarations
 
 SETTINGS = "DJANGO_SETTINGS_MODULE"
-DECLARING = (
-    *("manage.py", "runtests.py", "tests/runtests.py", "Makefile", ".gitlab-ci.yml", ".github/workflows/*.y*ml"),
-    *("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg"),
-)
+_SCRIPTS = ("manage.py", "runtests.py", "tests/runtests.py")
+_CI_FILES = (".gitlab-ci.yml", ".github/workflows/*.y*ml")
+_TOX_FILES = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg")
+DECLARING = (*_SCRIPTS, "Makefile", *_CI_FILES, *_TOX_FILES)
 
 _RUNS_TESTS = re.compile(r"pytest|unittest|runtests|\b(tox|nox)\b|(manage\.py|django|django-admin|make) test")
 _NOT_THE_TESTS = re.compile(r"PATH|HOME|CI|TMPDIR|(PYTHON|PYTEST|COV|PIP|UV|TOX|GITHUB|LD)\w*")
 _ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]*)=("[^"]*"|'[^']*'|\S+)""")
+_SETTINGS_IN_A_SCRIPT = re.compile(rf"""{SETTINGS}["']\s*(?:,|\]\s*=)\s*["']([\w.]+)["']""")
+_SETTINGS_OPTION = re.compile(r"--(?:settings|ds)[= ]([\w.]+)")
+_MAKE_EXPORT = re.compile(r"^export\s+(\w+)\s*[:?]?=[ \t]*(\S+)", re.MULTILINE)
+_MAKE_TEST_RECIPE = re.compile(r"^(?:tests?|check):.*\n((?:\t.*\n?)+)", re.MULTILINE)
+_TOX_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
+_TOX_DEFAULT = re.compile(r"\{env:\w+:([^{}]*)\}")
+
+_Variable = tuple[str, str]
 
 
 def declared_variables(tree: Tree) -> dict[str, str]:
-    """Return those with a plain value. tox has the last word, then the Makefile, CI and the scripts."""
-    found = dict(
-        [*_of_scripts(tree), *_of_ci(tree), *_of_make(text_of(tree, "Makefile").replace("\r\n", "\n")), *_of_tox(tree)]
-    )
-    plain = {name: value.strip("\"'") for name, value in found.items() if not re.search(r"[${`]", value)}
-    return {
-        name: value
-        for name, value in plain.items()
-        if re.fullmatch(r"\w+", name) and not _NOT_THE_TESTS.fullmatch(name)
-    }
+    """Return those with a plain value. tox has the last word, then the Makefile, CI and scripts."""
+    declared = dict(_of_scripts(tree))
+    declared.update(_of_ci(tree))
+    declared.update(_of_make(tree))
+    declared.update(_of_tox(tree))
+    variables = {}
+    for name, value in declared.items():
+        is_plain = re.fullmatch(r"\w+", name) and not re.search(r"[${`]", value)
+        if is_plain and not _NOT_THE_TESTS.fullmatch(name):
+            variables[name] = value.strip("\"'")
+    return variables
 
 
 def variables_in_use(tree: Tree) -> dict[str, str]:
     """Return the declared variables that the project's code names, or that Django reads."""
-    code = [file.data for path, file in tree.items() if path.endswith(".py")]
+    modules = [file.data for path, file in tree.items() if path.endswith(".py")]
     return {
         name: value
         for name, value in declared_variables(tree).items()
-        if name == SETTINGS or any(name.encode() in each for each in code)
+        if name == SETTINGS or any(name.encode() in module for module in modules)
     }
 
 
-def _of_scripts(tree: Tree) -> Iterator[tuple[str, str]]:
-    for path in DECLARING[:3]:
-        for module in re.findall(rf"""{SETTINGS}["']\s*(?:,|\]\s*=)\s*["']([\w.]+)["']""", text_of(tree, path))[:1]:
+def _of_scripts(tree: Tree) -> Iterator[_Variable]:
+    for path in _SCRIPTS:
+        if setting := _SETTINGS_IN_A_SCRIPT.search(text_of(tree, path)):
+            yield SETTINGS, setting[1]
+
+
+def _of_commands(text: str) -> Iterator[_Variable]:
+    lines = text.replace("\\\n", " ").splitlines()
+    for line in filter(_RUNS_TESTS.search, lines):
+        yield from _ASSIGNMENT.findall(line)
+        for module in _SETTINGS_OPTION.findall(line):
             yield SETTINGS, module
 
 
-def _of_commands(text: str) -> Iterator[tuple[str, str]]:
-    for line in filter(_RUNS_TESTS.search, text.replace("\\\n", " ").splitlines()):
-        yield from _ASSIGNMENT.findall(line)
-        yield from ((SETTINGS, module) for module in re.findall(r"--(?:settings|ds)[= ]([\w.]+)", line))
-
-
-def _of_make(text: str) -> Iterator[tuple[str, str]]:
-    yield from re.findall(r"^export\s+(\w+)\s*[:?]?=[ \t]*(\S+)", text, re.MULTILINE)
-    for recipe in re.findall(r"^(?:tests?|check):.*\n((?:\t.*\n?)+)", text, re.MULTILINE):
+def _of_make(tree: Tree) -> Iterator[_Variable]:
+    text = text_of(tree, "Makefile").replace("\r\n", "\n")
+    yield from _MAKE_EXPORT.findall(text)
+    for recipe in _MAKE_TEST_RECIPE.findall(text):
         yield from _of_commands(recipe)
 
 
-def _of_ci(tree: Tree) -> Iterator[tuple[str, str]]:
-    for path in sorted(path for path in tree if any(fnmatch.fnmatch(path, each) for each in DECLARING[4:6])):
+def _of_ci(tree: Tree) -> Iterator[_Variable]:
+    for path in sorted(filter(_is_ci_file, tree)):
         with contextlib.suppress(yaml.YAMLError, RecursionError):
             yield from _of_job(yaml.load(tree[path].text, yaml.BaseLoader), ())
 
 
-def _of_job(node: object, inherited: tuple[tuple[str, str], ...]) -> Iterator[tuple[str, str]]:
-    """Yield the variables of each step under `node` that runs tests, with those of the job and the workflow."""
-    if isinstance(node, dict):
-        own = node.get("env") or node.get("variables")
-        inherited += tuple((k, v) for k, v in own.items() if isinstance(v, str)) if isinstance(own, dict) else ()
-        script = node.get("run") or node.get("script") or ""
-        if _RUNS_TESTS.search(text := "\n".join(map(str, script)) if isinstance(script, list) else str(script)):
-            yield from (*inherited, *_of_commands(text))
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+def _is_ci_file(path: str) -> bool:
+    return any(fnmatch.fnmatch(path, pattern) for pattern in _CI_FILES)
+
+
+def _of_job(node: object, inherited: tuple[_Variable, ...]) -> Iterator[_Variable]:
+    """Yield the variables of each step under `node` that runs tests, with those from above it."""
+    if isinstance(node, list):
+        for child in node:
+            yield from _of_job(child, inherited)
+    if not isinstance(node, dict):
+        return
+    own = node.get("env") or node.get("variables")
+    if isinstance(own, dict):
+        inherited += tuple(_with_text_values(own))
+    script = node.get("run") or node.get("script") or ""
+    if isinstance(script, list):
+        script = "\n".join(map(str, script))
+    if _RUNS_TESTS.search(str(script)):
+        yield from inherited
+        yield from _of_commands(str(script))
+    for child in node.values():
         yield from _of_job(child, inherited)
 
 
-def _of_tox(tree: Tree) -> Iterator[tuple[str, str]]:
-    table = dig(toml_of(tree, "pyproject.toml"), "tool", "tox") or toml_of(tree, "tox.toml")
+def _of_tox(tree: Tree) -> Iterator[_Variable]:
     ini = declarations.tox_ini(tree)
-    lines = [line for key in ("setenv", "set_env") for line in ini.get("testenv", key, fallback="").splitlines()]
-    pairs = [found.groups() for line in lines if (found := re.fullmatch(r"\s*(\w+)\s*=\s*(.*?)\s*", line))]
-    pairs += [item for item in (dig(table, "env_run_base", "set_env") or {}).items() if isinstance(item[1], str)]
     yield from _of_commands(ini.get("testenv", "commands", fallback=""))
-    yield from ((name, re.sub(r"\{env:\w+:([^{}]*)\}", r"\1", value)) for name, value in pairs)
+    variables: list[_Variable] = []
+    for key in ("setenv", "set_env"):
+        for line in ini.get("testenv", key, fallback="").splitlines():
+            if assignment := _TOX_ASSIGNMENT.fullmatch(line):
+                variables.append((assignment[1], assignment[2]))
+    variables += _with_text_values(dig(declarations.tox_table(tree), "env_run_base", "set_env") or {})
+    for name, value in variables:
+        yield name, _TOX_DEFAULT.sub(r"\1", value)
+
+
+def _with_text_values(table: Mapping[str, object]) -> list[_Variable]:
+    return [(name, value) for name, value in table.items() if isinstance(value, str)]

@@ -1,7 +1,7 @@
 """A throwaway environment for one snapshot, on top of a shared one.
 
-It sees the shared environment's packages, less every copy of the project: an installed or editable one
-holds the answer. Whatever is installed in it stays in it.
+It sees the shared environment's packages, less every copy of the project: an installed or editable
+one holds the answer. Whatever is installed in it stays in it.
 """
 
 import os
@@ -24,10 +24,11 @@ import sys
 from {module} import {name}
 sys.exit({call}())
 """
+_ENTRY_POINT = re.compile(r"(?P<module>[\w.]+)\s*:\s*(?P<call>(?P<name>\w+)[\w.]*)")
 
 
 class ThinEnvironment:
-    """A virtual environment that imports the project from one snapshot, and all else from a shared environment."""
+    """A virtual environment with the project from one snapshot, and all else from a shared one."""
 
     def __init__(self, folder: Path, base: Interpreter) -> None:
         self.base = base
@@ -41,23 +42,20 @@ class ThinEnvironment:
         self._views = folder / "shared"
 
     def create(
-        self, *, code: Path, repository: Path, paths: Collection[str], roots: Sequence[str], changed: Collection[str]
+        self,
+        *,
+        code: Path,
+        repository: Path,
+        paths: Collection[str],
+        roots: Sequence[str],
+        changed: Collection[str],
     ) -> None:
         """Create the environment on disk.
 
-        `paths` are the project's files, before and after the real fix. `changed` are those that the fix changed.
+        `paths` are the project's files, before and after the real fix. `changed` are those that
+        the fix changed.
         """
-        self.site.mkdir(parents=True)
-        (self.prefix / "bin").mkdir()
-        (self.prefix / "pyvenv.cfg").write_text(
-            f"home = {os.path.dirname(self.base.binary)}\ninclude-system-site-packages = false\n"
-            f"version = {self.base.version}\n"
-        )
-        for name in {"python", "python3", self.base.lib_name}:
-            (self.prefix / "bin" / name).symlink_to(self.base.binary)
-        # Where there is no pip, the next one on PATH would install into some other Python.
-        for name in ("pip", "pip3"):
-            self._write_script(name, f'#!/bin/sh\nexec {shlex.quote(uv_binary())} pip "$@"\n')
+        self._create_empty()
         self._add_scripts(self.base.scripts)
 
         folders = {"", *(folder for path in paths for folder in folders_of(path))}
@@ -68,48 +66,72 @@ class ThinEnvironment:
                 roots.append(tracked[entry])
             else:
                 self.shared.append(entry)
-        owned, edited = module_names(paths, roots), module_names(changed, roots)
-        lines = [str(code / root) for root in roots]
-        lines += [str(self._view(entry, self._views / str(n), owned, edited)) for n, entry in enumerate(self.shared)]
-        lines += [line for entry in self.shared for line in _start_up_lines(entry, repository, edited)]
-        self._write_paths(lines)
+
+        owned = module_names(paths, roots)
+        edited = module_names(changed, roots)
+        import_paths = [code / root for root in roots]
+        start_up_lines: list[str] = []
+        for number, entry in enumerate(self.shared):
+            import_paths.append(self._view(entry, self._views / str(number), owned, edited))
+            start_up_lines += _start_up_lines(entry, repository, edited)
+        self._write_pth_file(import_paths, start_up_lines)
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         path = [str(self.prefix / "bin")]
         if Path(self.base.prefix, "pyvenv.cfg").exists():
             path.append(f"{self.base.prefix}/bin")
-        return {**env, "VIRTUAL_ENV": str(self.prefix), "PATH": os.pathsep.join([*path, env.get("PATH", os.defpath)])}
+        path.append(env.get("PATH", os.defpath))
+        return {**env, "VIRTUAL_ENV": str(self.prefix), "PATH": os.pathsep.join(path)}
 
     def add_project_scripts(self) -> None:
         self._add_scripts(console_scripts([str(self.site)]))
 
-    def _write_paths(self, lines: list[str]) -> None:
+    def _create_empty(self) -> None:
+        self.site.mkdir(parents=True)
+        (self.prefix / "bin").mkdir()
+        (self.prefix / "pyvenv.cfg").write_text(
+            f"home = {os.path.dirname(self.base.binary)}\n"
+            "include-system-site-packages = false\n"
+            f"version = {self.base.version}\n"
+        )
+        for name in {"python", "python3", self.base.lib_name}:
+            (self.prefix / "bin" / name).symlink_to(self.base.binary)
+        # Where there is no pip, the next one on PATH would install into some other Python.
+        for name in ("pip", "pip3"):
+            self._write_script(name, f'#!/bin/sh\nexec {shlex.quote(uv_binary())} pip "$@"\n')
+
+    def _write_pth_file(self, import_paths: list[Path], start_up_lines: list[str]) -> None:
+        paths = list(dict.fromkeys(map(str, import_paths)))
         # Python reads this file in the locale's encoding, so the paths go in as ASCII literals.
-        paths = [line for line in dict.fromkeys(lines) if not line.startswith("import")]
-        hooks = [line for line in dict.fromkeys(lines) if line.startswith("import")]
-        text = "\n".join([f"import sys; sys.path.extend({paths!a})", *hooks, ""])
-        (self.site / "zz_snapshot.pth").write_text(text)
+        lines = [f"import sys; sys.path.extend({paths!a})", *dict.fromkeys(start_up_lines)]
+        (self.site / "zz_snapshot.pth").write_text("\n".join(lines) + "\n")
 
     def _view(self, real: Path, view: Path, owned: set[str], edited: set[str], prefix: str = "") -> Path:
-        """Return `real` if it holds nothing of the project's, or else a folder of links to its other contents."""
-        links, pruned = {}, False
-        tops = {name.removeprefix(prefix).partition("/")[0] for name in owned if name.startswith(prefix)}
+        """Return `real` if it holds nothing of the project's, or else a folder of links to the rest."""
+        owned_here = [module.removeprefix(prefix) for module in owned if module.startswith(prefix)]
+        owned_stems = {module.partition("/")[0] for module in owned_here}
+        links = {}
+        is_pruned = False
         for name in os.listdir(real):
-            child, module = real / name, prefix + name.partition(".")[0]
-            if name.partition(".")[0] not in tops or name.endswith(("-info", ".libs", ".pth")):
+            child = real / name
+            stem = name.partition(".")[0]
+            if stem not in owned_stems or name.endswith(("-info", ".libs", ".pth")):
                 links[name] = child
-            elif module in owned or ((child / "__init__.py").exists() and _is_above(module, edited)):
+                continue
+            module = prefix + stem
+            if module in owned or (_is_package(child) and _is_above(module, edited)):
                 # A sandbox hides these. A namesake, such as a stray `tests` package, need not be.
                 if module in edited or _is_above(module, edited):
                     self.project_copies.append(child)
-                pruned = True
-            elif child.is_dir() and not (child / "__init__.py").exists():
+                is_pruned = True
+            elif child.is_dir() and not _is_package(child):
                 # A namespace that the project shares with its dependencies.
                 links[name] = self._view(child, view / name, owned, edited, module + "/")
-                pruned |= links[name] != child
+                if links[name] != child:
+                    is_pruned = True
             else:
                 links[name] = child
-        if not pruned:
+        if not is_pruned:
             return real
         view.mkdir(parents=True, exist_ok=True)
         for name, target in links.items():
@@ -118,12 +140,12 @@ class ThinEnvironment:
         return view
 
     def _add_scripts(self, scripts: Mapping[str, str]) -> None:
-        """Write console scripts that start this Python. The shared environment's Python can import the answer."""
+        """Write console scripts that start this Python, as the shared one can import the answer."""
         python = shlex.quote(str(self.prefix / "bin/python"))
-        for script, target in scripts.items():
-            found = re.match(r"([\w.]+)\s*:\s*((\w+)[\w.]*)", target)
-            if found and "/" not in script and not (self.prefix / "bin" / script).is_symlink():
-                self._write_script(script, _SCRIPT.format(python=python, module=found[1], call=found[2], name=found[3]))
+        for name, target in scripts.items():
+            entry_point = _ENTRY_POINT.match(target)
+            if entry_point and "/" not in name and not (self.prefix / "bin" / name).is_symlink():
+                self._write_script(name, _SCRIPT.format(python=python, **entry_point.groupdict()))
 
     def _write_script(self, name: str, text: str) -> None:
         script = self.prefix / "bin" / name
@@ -131,21 +153,41 @@ class ThinEnvironment:
         script.chmod(0o755)
 
 
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").exists()
+
+
 def _is_above(module: str, others: set[str]) -> bool:
     return any(other.startswith(module + "/") for other in others)
 
 
 def _start_up_lines(site: Path, repository: Path, edited: set[str]) -> Iterator[str]:
-    """Yield the lines of code in a folder's .pth files, except the finders of the project's editable installs."""
+    """Yield the code in a folder's .pth files, less the finders of the project's editable installs."""
     if not site.name.endswith("-packages"):
         return
-    signs = [f"{quote}{name.partition('/')[0]}{end}" for name in edited for quote in "'\"" for end in (quote, ".")]
     for file in sorted(site.glob("*.pth")):
         for line in file.read_text(errors="replace").splitlines():
             if not line.startswith(("import ", "import\t")) or "addsitedir" in line:
                 continue
-            finder = site / (re.split(r"[\s;,]+", line)[1] + ".py")
-            code = line + (finder.read_text(errors="replace") if finder.exists() else "")
-            ours = "editable" in f"{file.name} {code}" and any(sign in code for sign in signs)
-            if not ours and str(repository) not in code:
+            code = line + _code_imported_by(line, site)
+            is_editable = "editable" in file.name or "editable" in code
+            finds_the_project = is_editable and _names_a_package_of(code, edited)
+            if not finds_the_project and str(repository) not in code:
                 yield line
+
+
+def _code_imported_by(line: str, site: Path) -> str:
+    module = re.split(r"[\s;,]+", line)[1]
+    file = site / f"{module}.py"
+    if not file.exists():
+        return ""
+    return file.read_text(errors="replace")
+
+
+def _names_a_package_of(code: str, modules: set[str]) -> bool:
+    """Return whether `code` has a string that names the top package of one of `modules`."""
+    for package in {module.partition("/")[0] for module in modules}:
+        for quote in ("'", '"'):
+            if f"{quote}{package}{quote}" in code or f"{quote}{package}." in code:
+                return True
+    return False
