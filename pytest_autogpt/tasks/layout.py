@@ -40,6 +40,7 @@ _MAYBE_TEST_FOLDER = re.compile(
     r"^(testing|specs?|e2e|t)$|(^|/)(test|tests[_-][^/]*|[^/]*[_-]tests)$",
     re.IGNORECASE,
 )
+_USUAL_TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests)\.py$")
 _NOT_RUNNABLE = re.compile(r"(^|/)(conftest\.py|__init__\.py|testdata/.*|node_modules/.*)$")
 _ASIDE = re.compile(
     r"(docs?|examples?|benchmarks?|changelog\.d|\.[^/]*)/"  # Whatever is in these folders.
@@ -108,7 +109,8 @@ class Layout:
             is_test = self._test_name.search(path) or path in self._declared.modules_with_tests
             if is_test and _TEST_FOLDERS.isdisjoint(path.split("/")[:-1]):
                 self._folders_with_tests.update(folders_of(path))
-        self._packages = {path.removesuffix("/__init__.py") for path in paths if path.endswith("/__init__.py")}
+        markers = [path for path in paths if path.endswith("/__init__.py")]
+        self._packages = set(map(posixpath.dirname, markers))
         self.role = cache(self._role)
         self.is_runnable = cache(self._is_runnable)
         self._is_test_folder = cache(self._folder_holds_tests)
@@ -123,7 +125,8 @@ class Layout:
         if not suspects:
             return set()
         top_folders = set(map(_top_folder, suspects))
-        sources = [path for path in paths if _top_folder(path) in top_folders and self._is_source_module(path)]
+        near = [path for path in paths if _top_folder(path) in top_folders]
+        sources = list(filter(self._is_source_module, near))
         if not sources:
             return set()
 
@@ -220,8 +223,10 @@ class _DeclaredTests:
             self._look_into_modules(paths, read)
 
     def names(self, path: str) -> bool:
-        """Return whether pytest would collect this file, be it test or source."""
-        return bool(self._settings) and self._settings_for(path).names(path)
+        """Return whether pytest would collect tests from this file, be it test or source."""
+        if not self._settings or path in self._modules_without_tests:
+            return False
+        return self._settings_for(path).names(path)
 
     def singles_out(self, path: str) -> bool:
         """Return whether this file's name makes it a test, wherever it lies."""
@@ -237,8 +242,7 @@ class _DeclaredTests:
         return PytestSettings()
 
     def _look_into_modules(self, paths: Collection[str], read: Reader) -> None:
-        # The role of the others is plain without reading them.
-        in_doubt = [path for path in paths if _may_be_source_module(path) and self.names(path)]
+        in_doubt = [path for path in paths if not _is_plainly_a_test(path) and self.names(path)]
         if not in_doubt:
             return
         modules_by_folder: dict[str, Tree] = defaultdict(dict)
@@ -249,7 +253,7 @@ class _DeclaredTests:
             else:
                 self._modules_without_tests.add(path)
             folder = settings.folder_taken_whole(path)
-            if folder and not _NOT_RUNNABLE.search(path):
+            if folder and _speaks_for(folder, path) and not settings.singles_out(path):
                 modules_by_folder[folder][path] = file
 
         for folder, modules in modules_by_folder.items():
@@ -267,6 +271,23 @@ def _is_projects_own_settings_file(path: str) -> bool:
         if posixpath.basename(above) in _TEST_FOLDERS or _MAYBE_TEST_FOLDER.search(above):
             return False
     return True
+
+
+def _is_plainly_a_test(path: str) -> bool:
+    return bool(_USUAL_TEST_MODULE.search(path)) and not _may_be_source_module(path)
+
+
+def _speaks_for(folder: str, path: str) -> bool:
+    """Return whether a module shows what `folder` holds.
+
+    One that is marked as a test by its own name or subfolder does not: packages have those too.
+    """
+    if not _may_be_source_module(path) or _NOT_RUNNABLE.search(path):
+        return False
+    rest = path.removeprefix(f"{folder}/")
+    if _USUAL_TEST_MODULE.search(rest):
+        return False
+    return not any(map(_MAYBE_TEST_FOLDER.search, folders_of(rest)))
 
 
 def _may_be_source_module(path: str) -> bool:

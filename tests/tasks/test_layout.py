@@ -185,6 +185,20 @@ def test_a_pattern_for_every_module_leaves_the_source_as_it_is(pattern, testpath
     assert layout.is_runnable("tests/cart.py")
 
 
+@pytest.mark.parametrize("test", ["shop/test_cart.py", "shop/test/cart.py", "shop/tests/cart.py"])
+def test_tests_inside_a_package_do_not_make_it_a_folder_of_tests(test):
+    settings = pytest_ini("python_files = *.py", "testpaths = shop")
+    layout = layout_of({**settings, "money.py": "", test: f"import money\n{TEST}"})
+    assert layout.role("shop/cart.py") == "source"
+    assert layout.is_runnable(test)
+
+
+def test_a_helper_that_a_wide_pattern_matches_is_not_run():
+    layout = layout_of({**pytest_ini("python_files = tests/*.py"), "tests/helpers.py": SOURCE})
+    assert layout.role("tests/helpers.py") == "test"
+    assert not layout.is_runnable("tests/helpers.py")
+
+
 @pytest.mark.parametrize(
     "lines",
     [
