@@ -7,11 +7,12 @@ from pytest_autogpt.agents.files import unread
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import discover
 from pytest_autogpt.agents.files.loading import seen_by
+from pytest_autogpt.agents.files.names import agent_paths
 from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.git import Git, StoredFiles
 from pytest_autogpt.core.trees import SYMLINK, File
 
 from support.repo import Repo
@@ -29,14 +30,29 @@ def texts(repo, mode, without=(), overlay=None):
 def checkout(repo):
     repo.commit("Start", {"CLAUDE.md": "old", "sub/AGENTS.md": "old", ".gitignore": "CLAUDE.local.md\n"})
     repo.git("worktree", "add", "--quiet", ".claude/worktrees/other")
-    repo.write({"CLAUDE.md": "new", "CLAUDE.local.md": "mine", "sub/AGENTS.md": None, ".claude/skills/s/SKILL.md": "s"})
+    repo.write(
+        {
+            "CLAUDE.md": "new",
+            "CLAUDE.local.md": "mine",
+            "sub/AGENTS.md": None,
+            ".claude/skills/s/SKILL.md": "s",
+        }
+    )
     return repo
 
 
 def test_history_none_and_current(checkout):
-    assert texts(checkout, "history") == {"a.py": "code", "CLAUDE.md": "old", "sub/AGENTS.md": "old"}
+    assert texts(checkout, "history") == {
+        "a.py": "code",
+        "CLAUDE.md": "old",
+        "sub/AGENTS.md": "old",
+    }
     assert texts(checkout, "none") == {"a.py": "code"}
-    assert texts(checkout, "current") == {"a.py": "code", "CLAUDE.md": "new", ".claude/skills/s/SKILL.md": "s"}
+    assert texts(checkout, "current") == {
+        "a.py": "code",
+        "CLAUDE.md": "new",
+        ".claude/skills/s/SKILL.md": "s",
+    }
 
 
 @pytest.mark.parametrize("name", ["s", ".claude", "./.claude/skills/s/", ".claude/skills/s/SKILL.md"])
@@ -50,9 +66,16 @@ def test_overlay_comes_last_and_its_links_become_files(checkout):
 
 
 def test_overlay_adds_to_a_linked_skills_folder():
-    tree = {".agents/skills/a/SKILL.md": File(b"a"), ".claude/skills": File(b"../.agents/skills", SYMLINK)}
+    tree = {
+        ".agents/skills/a/SKILL.md": File(b"a"),
+        ".claude/skills": File(b"../.agents/skills", SYMLINK),
+    }
     result = AgentFiles(overlay={".claude/skills/b/SKILL.md": File(b"b")}).applied_to(tree)
-    assert set(result) == {".agents/skills/a/SKILL.md", ".claude/skills/a/SKILL.md", ".claude/skills/b/SKILL.md"}
+    assert set(result) == {
+        ".agents/skills/a/SKILL.md",
+        ".claude/skills/a/SKILL.md",
+        ".claude/skills/b/SKILL.md",
+    }
 
 
 @pytest.mark.parametrize(
@@ -139,8 +162,14 @@ SKILL = ".agents/skills/s/SKILL.md"
         ("tests/test_a.py", f"(Path(__file__).parent.parent / '{SKILL}').read_bytes()"),
         ("tests/test_a.py", f"open(os.path.join(os.path.dirname(__file__), '..', '{SKILL}'))"),
         ("tests/a/helpers.py", f"TOP = Path(__file__).resolve().parents[2]\nload(TOP / '{SKILL}')"),
-        ("conftest.py", "A = (\n  Path(__file__).parent\n  / '.agents'\n)\nB = A / 'skills/s'\nopen(B / 'SKILL.md')"),
-        ("src/a.test.ts", f"it('a', () => {{ fs.readFileSync(join(__dirname, '../{SKILL}'), 'utf8') }})"),
+        (
+            "conftest.py",
+            "A = (\n  Path(__file__).parent\n  / '.agents'\n)\nB = A / 'skills/s'\nopen(B / 'SKILL.md')",
+        ),
+        (
+            "src/a.test.ts",
+            f"it('a', () => {{ fs.readFileSync(join(__dirname, '../{SKILL}'), 'utf8') }})",
+        ),
         ("web/a_test.go", f'data, err := os.ReadFile("../{SKILL}")'),
         ("tests/a.rs", f'const A: &str = include_str!("../{SKILL}");'),
         ("tests/test_a.sh", f"grep -q name {SKILL}"),
@@ -160,6 +189,7 @@ def test_a_file_that_a_test_opens_is_the_projects_data(test, code):
         f'"""Do not open(\'{SKILL}\')."""',
         f"assert '{SKILL}' in open('log').read()",
         f"SKIPPED = [ROOT / '{SKILL}']",
+        f"half = (size // 2)\nskip(ROOT / '{SKILL}')\nopen(log)",
         f"(tmp_path / '{SKILL}').read_text()",
         f"ROOT = make_project()\n(ROOT / '{SKILL}').read_text()",
         f"monkeypatch.chdir(tmp_path)\nopen('{SKILL}')",
@@ -212,6 +242,14 @@ def test_todays_data_is_told_from_todays_agent_files(repo, ref):
     assert set(today.samples) == {SKILL}
 
 
+def test_each_commits_data_goes_by_its_own_tests(repo):
+    git = Git(repo.path)
+    earlier = repo.commit("Start", {"tests/test_a.py": "pass", SKILL: "s"})
+    later = repo.commit("Test the skill", {"tests/test_a.py": f"open('{SKILL}')"})
+    for commit, expected in [(earlier, [SKILL]), (later, []), (earlier, [SKILL]), (later, [])]:
+        assert agent_paths(StoredFiles(git, git.entries(commit))) == expected
+
+
 def test_imports_are_todays_at_any_depth_unless_they_could_hold_the_answer():
     imported = [
         "docs/a.md",
@@ -228,18 +266,29 @@ def test_imports_are_todays_at_any_depth_unless_they_could_hold_the_answer():
         "docs/a.md": "new @deep/b.md#top",
     }
     given = snapshot(then, "current", today, own={"docs/api.md"})
-    assert [path for path in then if given[path] != "old"] == ["docs/a.md", "docs/deep/b.md", "README.md"]
+    assert [path for path in then if given[path] != "old"] == [
+        "docs/a.md",
+        "docs/deep/b.md",
+        "README.md",
+    ]
 
 
 def test_none_takes_out_the_documents_that_only_agents_read():
     kept = {"README.md": "See docs/guide.md", "docs/guide.md": "g", "pyproject.toml": "p"}
-    then = kept | {"CLAUDE.md": "@README.md @docs/guide.md @docs/ai.md @pyproject.toml", "docs/ai.md": "ai"}
+    then = kept | {
+        "CLAUDE.md": "@README.md @docs/guide.md @docs/ai.md @pyproject.toml",
+        "docs/ai.md": "ai",
+    }
     assert snapshot(then, "none") == kept
     assert snapshot(then, "none", overlay={"AGENTS.md": "@docs/ai.md"})["docs/ai.md"] == "ai"
 
 
 def test_an_import_that_is_left_out_is_not_loaded():
-    then = {"CLAUDE.md": "@docs/ai.md\nRead @README.md first.\n", "docs/ai.md": "ai", "README.md": "r"}
+    then = {
+        "CLAUDE.md": "@docs/ai.md\nRead @README.md first.\n",
+        "docs/ai.md": "ai",
+        "README.md": "r",
+    }
     assert snapshot(then, without=("README.md", "docs/ai.md")) == {
         "CLAUDE.md": "Read README.md first.\n",
         "README.md": "r",
@@ -247,7 +296,11 @@ def test_an_import_that_is_left_out_is_not_loaded():
 
 
 def test_documents_that_opencode_lists_are_imports():
-    today = {"opencode.jsonc": '// ours\n{"instructions": ["docs/rules/*.md"],}', "docs/rules/a.md": "new", "b.md": ""}
+    today = {
+        "opencode.jsonc": '// ours\n{"instructions": ["docs/rules/*.md"],}',
+        "docs/rules/a.md": "new",
+        "b.md": "",
+    }
     assert set(snapshot({}, "current", today)) == {"opencode.jsonc", "docs/rules/a.md"}
 
 
@@ -266,7 +319,10 @@ def test_links_stay_links_in_effect(mode):
         return snapshot(LINKED, mode, LINKED, **options)
 
     assert given(without=("AGENTS.md", ".agents/skills/s")) == {}
-    assert set(given(without=("CLAUDE.md", ".claude/skills/s"))) == {"AGENTS.md", ".agents/skills/s/SKILL.md"}
+    assert set(given(without=("CLAUDE.md", ".claude/skills/s"))) == {
+        "AGENTS.md",
+        ".agents/skills/s/SKILL.md",
+    }
     assert given(without=("CLAUDE.md#A",))["GEMINI.md"] == "## B\n\nb\n"
     assert given(without=("AGENTS.md#A",))["CLAUDE.md"] == "## B\n\nb\n"
     overlaid = given(overlay={"AGENTS.md": "new", ".agents/skills/t/SKILL.md": "t"})
@@ -278,7 +334,11 @@ def test_links_stay_links_in_effect(mode):
 
 
 def test_a_link_imports_from_the_folder_of_its_target():
-    today = {"CLAUDE.md": Path("docs/ai.md"), "docs/ai.md": "Use @style.md, not @staticmethod.", "docs/style.md": "s"}
+    today = {
+        "CLAUDE.md": Path("docs/ai.md"),
+        "docs/ai.md": "Use @style.md, not @staticmethod.",
+        "docs/style.md": "s",
+    }
     given = snapshot({}, "current", today)
     assert given["CLAUDE.md"] == "Use @docs/style.md, not @staticmethod."
     assert given["docs/style.md"] == "s"
@@ -296,7 +356,13 @@ def test_the_checkout_and_a_commit_give_the_same(repo):
 def test_what_cannot_be_given_is_named(repo):
     (repo.folder / "mine.md").write_text("mine")
     repo.commit(
-        "Start", {".gitignore": "private.md\n", "a.md": "@b.md", "b.md": "@a.md", "GEMINI.md": Path("GEMINI.md")}
+        "Start",
+        {
+            ".gitignore": "private.md\n",
+            "a.md": "@b.md",
+            "b.md": "@a.md",
+            "GEMINI.md": Path("GEMINI.md"),
+        },
     )
     repo.write({"CLAUDE.md": "@a.md @../mine.md @~/.claude/x.md @private.md @someone", "private.md": "p"})
     repo.write({"AGENTS.md": repo.folder / "mine.md"})
@@ -316,7 +382,10 @@ def test_what_cannot_be_given_is_named(repo):
     [
         ("claude", {"CLAUDE.md", "a.md", "pyproject.toml", "notes.txt"}),
         ("codex", {"AGENTS.md", "notes.txt"}),
-        ("any {prompt}", {"CLAUDE.md", "a.md", "pyproject.toml", "AGENTS.md", "b.md", "GEMINI.md", "notes.txt"}),
+        (
+            "any {prompt}",
+            {"CLAUDE.md", "a.md", "pyproject.toml", "AGENTS.md", "b.md", "GEMINI.md", "notes.txt"},
+        ),
     ],
 )
 def test_each_agent_sees_only_what_it_loads(agent, loaded):
@@ -327,14 +396,24 @@ def test_each_agent_sees_only_what_it_loads(agent, loaded):
 
 
 @pytest.mark.parametrize(
-    "path", ["tests/GUIDE.md", "specs/rules.md", "docs/changelog-style.md", "docs/templates/pr.md", ".ai/rules"]
+    "path",
+    [
+        "tests/GUIDE.md",
+        "specs/rules.md",
+        "docs/changelog-style.md",
+        "docs/templates/pr.md",
+        ".ai/rules",
+    ],
 )
 def test_imported_prose_is_todays_wherever_it_is(path):
     assert snapshot({path: "old"}, "current", {"CLAUDE.md": f"@{path}", path: "new"})[path] == "new"
 
 
 def test_a_link_into_the_code_brings_no_answer():
-    links = {".claude/skills/s/lib": Path("../../../shop"), ".claude/skills/s/run.sh": Path("../../../tools/run.sh")}
+    links = {
+        ".claude/skills/s/lib": Path("../../../shop"),
+        ".claude/skills/s/run.sh": Path("../../../tools/run.sh"),
+    }
     then = dict.fromkeys(["shop/cart.py", "shop/tax.py", "tools/run.sh", "README.md"], "old")
     today = dict.fromkeys([*then, "shop/later.py"], "new") | links | {"CLAUDE.md": Path("README.md")}
     given = snapshot(then, "current", today, own={"shop/cart.py", "README.md"})

@@ -59,7 +59,8 @@ def part_names(texts):
 
 
 @pytest.mark.parametrize(
-    "saved", [GUIDE, "\ufeff" + GUIDE, GUIDE.replace("\n", "\r\n"), GUIDE.replace("\n", "  \n").rstrip()]
+    "saved",
+    [GUIDE, "\ufeff" + GUIDE, GUIDE.replace("\n", "\r\n"), GUIDE.replace("\n", "  \n").rstrip()],
 )
 def test_sections_are_those_of_markdown_however_the_file_was_saved(saved):
     assert part_names({"CLAUDE.md": saved}) == [
@@ -141,7 +142,12 @@ def test_the_trimmed_overlay_gives_just_the_kept_parts():
     [
         {"CLAUDE.md": "## A\nmark1 @Makefile\n## B\nmark2", "Makefile": "mark3"},
         {"c#/CLAUDE.md": "## C#\nmark1\n## a/b.md\nmark2", "c#/.claude/rules/a.md": "mark3"},
-        {"CLAUDE.md": "mark1 @a\\_b.md and _@c.md_", "a_b.md": "mark2", "c.md": "mark3", "README.md": "a_b.md c.md"},
+        {
+            "CLAUDE.md": "mark1 @a\\_b.md and _@c.md_",
+            "a_b.md": "mark2",
+            "c.md": "mark3",
+            "README.md": "a_b.md c.md",
+        },
         {"CLAUDE.md": "## E\nmark1\n## E\nmark2\n## E (2)\nmark3"},
         {"CLAUDE.md": "---\n## A\nmark1\n\n---\n## mark2\n## B\nmark3"},
     ],

@@ -56,7 +56,8 @@ class AgentFiles:
         if self.mode == "history":
             chosen = discover(project)
         project_data = set(filter(names.is_agent_file, project)) - set(names.agent_paths(project))
-        files = {path: file for path, file in chosen.files.items() if path not in own and path not in project_data}
+        not_to_choose = project_data.union(own)
+        files = {path: file for path, file in chosen.files.items() if path not in not_to_choose}
         files = overlaid(files, _linked_answers(files, chosen.links, project, own))
         overlay = chosen.links.copies_of(self.overlay) | self.overlay
         links = self.links(chosen)

@@ -103,7 +103,11 @@ def own_words(data: bytes, sections: Iterable[Section]) -> Iterator[bytes]:
             yield b""
 
 
-def without_sections(data: bytes, sections: Collection[Section], keep: Callable[[Import], bool]) -> bytes:
+def without_sections(
+    data: bytes,
+    sections: Collection[Section],
+    keep: Callable[[Import], bool],
+) -> bytes:
     """Cut sections out. The imports in them for which `keep` holds stay, each on its own line."""
     kept_by_line: dict[int, list[str]] = defaultdict(list)
     for mention in filter(keep, imports(data)):
@@ -184,7 +188,9 @@ def _heading_lines(data: bytes) -> Iterator[tuple[str, int, range]]:
 
 
 def _ended_at(section: Section, stop: int) -> Section:
-    return replace(section, lines=range(section.lines.start, stop), body=range(section.body.start, stop))
+    lines = range(section.lines.start, stop)
+    body = range(section.body.start, stop)
+    return replace(section, lines=lines, body=body)
 
 
 def _names_after_at_signs(line: bytes) -> list[bytes]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from pytest_autogpt.agents.files.opened import opened_paths
-from pytest_autogpt.agents.files.unread import skim
+from pytest_autogpt.agents.files.unread import files_with
 from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.core.trees import File, folders_of, follow
 
@@ -67,7 +67,7 @@ _PATH = re.compile(r"[\w./-]+")
 
 
 def is_agent_file(path: str) -> bool:
-    """Return whether `path` has a name under which some agent loads instructions, a skill or settings."""
+    """Return whether some agent loads instructions, a skill or settings under this name."""
     return bool(_AGENT_FILE.search(path))
 
 
@@ -148,7 +148,8 @@ class _Places:
             return True
         opens_it = re.compile(f"{_OWN_FOLDER}.*{re.escape(name)}".encode())
         beside = [path for path in code if posixpath.dirname(path) == home]
-        return any(opens_it.search(data) for _, data in skim(self._project, beside))
+        mentions = files_with(self._project, beside, frozenset([name.encode()]))
+        return any(opens_it.search(data) for _, data in mentions)
 
     def _own_files_below(self, folder: str) -> list[str]:
         # "0" is the character after "/".
@@ -205,13 +206,12 @@ def _longest_start(path: str, known: Collection[str]) -> str:
 
 def _tests_that_mention(project: Mapping[str, File], paths: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield the path and the code of each test that could be about one of these agent files."""
-    words = {_split(path)[1].partition("/")[0].encode() for path in paths}
+    words = frozenset(_split(path)[1].partition("/")[0].encode() for path in paths)
     if not words:
         return
     tests = list(filter(_is_code_of_tests, filter(_MAY_BE_A_TEST.search, project)))
-    for path, data in skim(project, tests):
-        if any(word in data for word in words):
-            yield path, File(data).text
+    for path, data in files_with(project, tests, words):
+        yield path, File(data).text
 
 
 def _is_code_of_tests(path: str) -> bool:

@@ -10,15 +10,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_TOKEN = re.compile(
-    r"""
-    (?P<comment> \#[^\n]* | (?<!\S)//[^\n]* | /\*.*?(?:\*/|\Z) )
-    | [rbf]{0,2} (?: \"\"\".*?(?:\"\"\"|\Z) | '''.*?(?:'''|\Z) )
-    | [rbf]{0,2} (?P<quote>["'`]) (?P<string> (?:\\.|[^\\\n])*? ) (?P=quote)
-    | (?P<word> import\.meta\.\w+ | \w+ | [=!<>]=+ | => | [^\s] | \n )
-    """,
-    re.DOTALL | re.VERBOSE,
+_STRING_OR_WORD = (
+    r"""[rbf]{0,2}(?P<quote>["'`])(?P<string>(?:\\.|[^\\\n])*?)(?P=quote)"""
+    r"|(?P<word>import\.meta\.\w+|\w+|[=!<>]=+|=>|\S|\n)"
 )
+_PYTHON_PROSE = r"""#[^\n]*|[rbf]{0,2}(?P<triple>"{3}|'{3}).*?(?:(?P=triple)|\Z)"""
+_OTHER_PROSE = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_PYTHON_TOKEN = re.compile(f"{_PYTHON_PROSE}|{_STRING_OR_WORD}", re.DOTALL)
+_OTHER_TOKEN = re.compile(f"{_OTHER_PROSE}|{_STRING_OR_WORD}", re.DOTALL)
 _ROOT = re.compile(
     r"_?((REPO|REPOSITORY|PROJECT|BASE)_(ROOT|DIR|PATH)|ROOT(_DIR|_PATH)?|REPO)"  # Constants.
     r"|rootpath|rootdir"  # pytest's own.
@@ -73,7 +72,10 @@ class _PathReader:
         self._strings: dict[str, _Token] = {}
 
     def opened_in(self, code: str) -> Iterator[str]:
-        for statement in _statements(code):
+        token_pattern = _OTHER_TOKEN
+        if self._path.endswith(".py"):
+            token_pattern = _PYTHON_TOKEN
+        for statement in _statements(code, token_pattern):
             variable, tokens = _split_assignment(statement)
             tokens = [self._with_string_put_in(token) for token in tokens]
             paths = list(self._paths_in(tokens))
@@ -127,11 +129,11 @@ class _PathReader:
         return None
 
 
-def _statements(code: str) -> Iterator[list[_Token]]:
+def _statements(code: str, token_pattern: re.Pattern[str]) -> Iterator[list[_Token]]:
     """Yield the tokens of each statement. One goes on past a line's end only inside brackets."""
     statement: list[_Token] = []
     brackets: list[str] = []
-    for match in _TOKEN.finditer(code):
+    for match in token_pattern.finditer(code):
         word = match["word"]
         if match["string"] is not None:
             statement.append(_Token(match["string"], is_string=True))

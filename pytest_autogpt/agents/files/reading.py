@@ -12,7 +12,14 @@ from pytest_autogpt.agents.files import markdown, names
 from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching, split_name
 from pytest_autogpt.agents.files.discovery import Found, discover, layered
 from pytest_autogpt.agents.files.imports import follow_imports
-from pytest_autogpt.agents.files.unread import LARGEST_TOTAL, Blob, Place, PlacedFiles, UnreadFiles, read_from_disk
+from pytest_autogpt.agents.files.unread import (
+    LARGEST_TOTAL,
+    Blob,
+    Place,
+    PlacedFiles,
+    UnreadFiles,
+    read_from_disk,
+)
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -123,7 +130,10 @@ def read_agent_files(
     _require_parts(without, today)
     # The overlay's imports get what they would if it were copied into the checkout.
     imported = follow_imports(added, layered(added, project), today.links.real).files
-    documents = {path: file for path, file in imported.items() if names.is_document(path) and path not in added}
+    documents = {}
+    for path, file in imported.items():
+        if names.is_document(path) and path not in added:
+            documents[path] = file
     today = replace(today, files=documents | today.files, warnings=_warnings(today, ref))
     return AgentFiles(mode=mode, current=today, without=without, overlay=added)
 

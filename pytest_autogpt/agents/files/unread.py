@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.git import Git, StoredFiles
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, File, Tree
 
 LARGEST_TOTAL = 100_000_000
@@ -18,6 +18,9 @@ LARGEST_SEARCHED = 1_000_000
 
 _READ_AT_ONCE = 50_000_000
 _LARGEST_READ_AHEAD = 50_000
+
+_SEARCHED_IN_VAIN: dict[frozenset[bytes], set[str]] = defaultdict(set)
+"""The git objects that have none of some words. The commits of tasks share most of their files."""
 
 
 @dataclass(frozen=True)
@@ -78,13 +81,24 @@ class UnreadFiles(Mapping[str, File]):
             self._count(path)
         self._at_hand |= self._read(paths)
 
-    def skim(self, paths: Collection[str]) -> Iterator[tuple[str, File]]:
-        """Yield those of `paths` that are small enough to search. They are not kept or counted."""
-        existing = [path for path in paths if path in self]
-        self._measure(existing)
-        small = [path for path in existing if self._sizes[path] <= LARGEST_SEARCHED]
+    def search(self, paths: Collection[str], words: frozenset[bytes]) -> Iterator[tuple[str, bytes]]:
+        """Yield what `files_with` does. These files are not kept, and do not count."""
+        in_vain = _SEARCHED_IN_VAIN[words]
+        unknown = [path for path in paths if path in self and self._object_id(path) not in in_vain]
+        self._measure(unknown)
+        small = [path for path in unknown if self._sizes[path] <= LARGEST_SEARCHED]
         for batch in self._in_batches(small):
-            yield from self._read(batch).items()
+            for path, file in self._read(batch).items():
+                if any(word in file.data for word in words):
+                    yield path, file.data
+                elif object_id := self._object_id(path):
+                    in_vain.add(object_id)
+
+    def _object_id(self, path: str) -> str | None:
+        place = self._place_of(path)
+        if isinstance(place, Blob):
+            return place.object_id
+        return None
 
     def _count(self, path: str) -> None:
         if path not in self._counted:
@@ -164,16 +178,29 @@ class PlacedFiles(UnreadFiles):
         return self._by_folder[posixpath.dirname(path)]
 
 
-def skim(project: Mapping[str, File], paths: Collection[str]) -> Iterator[tuple[str, bytes]]:
-    """Yield the content of those of `paths` that are small enough to search."""
+def files_with(
+    project: Mapping[str, File],
+    paths: Collection[str],
+    words: frozenset[bytes],
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the path and content of each of `paths` that has one of `words`, and is small enough."""
+    if isinstance(project, StoredFiles):
+        project = _placed(project, paths)
     if isinstance(project, UnreadFiles):
-        for path, file in project.skim(paths):
-            yield path, file.data
+        yield from project.search(paths, words)
         return
     for path in paths:
         data = project[path].data
-        if len(data) <= LARGEST_SEARCHED:
+        if len(data) <= LARGEST_SEARCHED and any(word in data for word in words):
             yield path, data
+
+
+def _placed(stored: StoredFiles, paths: Collection[str]) -> PlacedFiles:
+    """Return files that can be read in bulk. `stored` would start git for each folder."""
+    places: dict[str, Place] = {}
+    for path in paths:
+        places[path] = stored._read.get(path) or Blob(stored._git, *stored._entries[path])
+    return PlacedFiles("of the task", places)
 
 
 def read_from_disk(path: Path) -> File:
