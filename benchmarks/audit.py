@@ -11,13 +11,14 @@ import random
 from dataclasses import replace
 from statistics import fmean
 
+from made_up import revision_of
 from measures import BASELINE, CHECK, FILE, draw_tasks, simulate
 
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Bench, Config
-from pytest_autogpt.core.records import PARTS, Revision, Task
+from pytest_autogpt.core.records import PARTS, Task
 from pytest_autogpt.reports.audit import build_audit
 from pytest_autogpt.run.arms import HALVES
 from pytest_autogpt.run.halves import Half
@@ -38,7 +39,7 @@ def one_run(size, parts, rng):
             [trial] = simulate(name, {task: nature}, rng, keeps=keeps, price=1).trials
             trials.append(replace(trial, inputs={PARTS: "\n".join(present)}))
         shown.append(Outcomes(name, trials))
-    histories = {name: [Revision(id=name, variant=name, setup={}, created=0)] for name in HALVES}
+    histories = {name: [revision_of(name)] for name in HALVES}
     rows = {
         row.name: row
         for row in build_audit(parts, Selection(histories=histories, shown=shown, common=set(tasks)), CONFIG).parts

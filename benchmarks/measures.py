@@ -13,13 +13,15 @@ import tempfile
 from pathlib import Path
 from statistics import NormalDist, fmean
 
+from made_up import revision_of
+
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.checks import Check, CheckResult
 from pytest_autogpt.core.config import Bench, Config
-from pytest_autogpt.core.records import AgentRun, Revision, Trial, Verdict
+from pytest_autogpt.core.records import AgentRun, Trial, Verdict
 from pytest_autogpt.reports.report import build_report
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 DIFFICULTY = NormalDist(3.7, 4)
 """A task's log-odds of being solved, which makes a pass rate of 80%."""
@@ -62,7 +64,7 @@ def one_run(store, objective, size, rng):
 
     def report(truth):
         shown = [baseline, simulate("file", tasks, rng, **truth)]
-        histories = {each.name: [Revision(id=each.name, variant=each.name, setup={}, created=0)] for each in shown}
+        histories = {each.name: [revision_of(each.name)] for each in shown}
         return build_report(Selection(histories=histories, shown=shown, common=set(tasks)), store, config)
 
     gain, equal = report(FILE), report(BASELINE)

@@ -16,11 +16,12 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from made_up import revision_of
 from timing import AUTOGPT, Row, clone, print_table, small_history, timed
 
-from pytest_autogpt.core.records import AgentRun, Revision, Task, Trial, Verdict
+from pytest_autogpt.core.records import AgentRun, Task, Trial, Verdict
 from pytest_autogpt.core.serialization import to_json
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 PYTEST = [sys.executable, "-m", "pytest"]
 VARIANTS = 10
@@ -71,7 +72,7 @@ def made_up_store(root, trials):
     with Store(root) as store:
         store.save_tasks(Task(id=name, commit=name * 4, **common) for name in names)
         for variant in range(VARIANTS):
-            store.use_revision(Revision(id=f"r{variant}", variant=f"v{variant}", setup={}, created=variant))
+            store.use_revision(revision_of(f"v{variant}", created=variant))
     # Straight into the database: a report reads no trial's folder, and writing those would take minutes.
     with sqlite3.connect(root / ".autogpt/data/store.sqlite") as database:
         for number in range(trials):
@@ -79,14 +80,14 @@ def made_up_store(root, trials):
             trial = Trial(
                 id=str(number),
                 variant=f"v{variant}",
-                revision=f"r{variant}",
+                revision=f"v{variant}",
                 task=names[number // VARIANTS],
                 repeat=1,
                 started=number,
                 run=AgentRun(cost_usd=rng.random(), **run),
                 verdict=rng.choice(verdicts),
             )
-            database.execute("INSERT INTO trials VALUES (?, ?, ?)", (trial.id, trial.revision, to_json(trial)))
+            database.execute("INSERT INTO trials VALUES (?, ?, '', '', ?)", (trial.id, trial.task, to_json(trial)))
             database.execute("INSERT INTO uses VALUES (?, ?)", (trial.revision, trial.id))
     return root
 

@@ -9,7 +9,7 @@ from pytest_autogpt.agents import installed
 from pytest_autogpt.agents.base import Command, Job, Preset
 from pytest_autogpt.agents.homes import personal_paths
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.runtime.registry import SANDBOX
+from pytest_autogpt.runtime.confinement import confinement_problem
 from pytest_autogpt.runtime.variables import cache_variables, without_credentials
 
 CONFINEMENT = (
@@ -27,7 +27,7 @@ class ConfinedPreset(Preset):
 
     def check(self) -> None:
         installed.require_flags(self.program(), self.HELP, self.NEEDED_FLAGS, self.PACKAGE)
-        if problem := SANDBOX.problem():
+        if problem := confinement_problem():
             raise AutogptError(f"{self.name} has a shell, so it runs only inside our sandbox. {problem}.")
 
     def program(self) -> Path:

@@ -1,6 +1,7 @@
 """The agents that are known by name, and the way from a value of ``--autogpt-agent`` to an agent."""
 
 import difflib
+from collections.abc import Callable
 
 from pytest_autogpt.agents.base import Agent, Preset
 from pytest_autogpt.agents.builtin.preset import BuiltinAgent, BuiltinTeam
@@ -27,6 +28,9 @@ PRESETS: list[type[Preset]] = [
     Oracle,
     Noop,
 ]
+
+AgentFinder = Callable[[str, Config], Agent]
+"""`agent_named`, or one that asks the user's hooks first."""
 
 DRY_RUNS = tuple(preset.name for preset in PRESETS if preset.declared_capabilities.is_dry_run)
 

@@ -10,10 +10,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pytest_autogpt.agents.base import CRASHED
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.records import Trial
+from pytest_autogpt.core.records import OUTAGE_STREAK, Trial
 
-OUTAGE_STREAK = 3
-"""How many unavailable runs in a row are taken for an outage."""
 LONGEST_GAP_S = 300
 """How long after one of them has ended the next may begin."""
 

@@ -71,12 +71,19 @@ class Outcomes:
 
 
 def grading_differences(trials: Iterable[Trial]) -> list[str]:
-    """Return the ways in which these trials were not graded alike."""
-    distinct: list[Grading] = []
+    """Return the ways in which these trials of one task were not graded alike, or were not set the same task."""
+    gradings: list[Grading] = []
+    statements = set()
     for trial in trials:
-        if trial.grading and trial.grading not in distinct:
-            distinct.append(trial.grading)
-    return sorted({name for one, other in itertools.combinations(distinct, 2) for name in one.differences(other)})
+        statements.add(trial.statement)
+        if trial.grading and trial.grading not in gradings:
+            gradings.append(trial.grading)
+    differences = set()
+    for one, other in itertools.combinations(gradings, 2):
+        differences.update(one.differences(other))
+    if len(statements) > 1:
+        differences.add("the prompt")
+    return sorted(differences)
 
 
 def mean_cost(trials: Sequence[Trial]) -> float | None:

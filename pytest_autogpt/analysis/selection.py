@@ -1,18 +1,18 @@
-"""Choosing the stored trials that count: by variant, by revision, and once for each change."""
+"""Choosing the variants and tasks that a report covers."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from statistics import fmean
 from typing import Self, get_args
 
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Revision, ScoredReason, Trial
-from pytest_autogpt.store import Store
+from pytest_autogpt.core.records import Revision, ScoredReason
 from pytest_autogpt.store.aliases import Aliases
+from pytest_autogpt.store.counted import counted_trials, default_variants, variant_histories
+from pytest_autogpt.store.store import Store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,36 +43,7 @@ class Selection:
 
 
 def outcomes_of(store: Store, revision: Revision, aliases: Aliases) -> Outcomes:
-    return Outcomes(revision.variant, counted_trials(store.trials(revision.ids), revision, aliases))
-
-
-def counted_trials(trials: Iterable[Trial], revision: Revision, aliases: Aliases) -> list[Trial]:
-    """Return, for each change and repeat, every try of the attempt that `revision` used last.
-
-    A change has several attempts if it was run again on a new base, with a new prompt or after a hook had changed.
-    """
-    slots: dict[tuple[str, int], list[Trial]] = defaultdict(list)
-    for trial in trials:
-        if (trial.run or trial.verdict) and (task := aliases.get(trial.task, trial.task)):
-            slots[task, trial.repeat].append(trial)
-    counted = []
-    for (task, _), tries in slots.items():
-        last = tries[0] if len(tries) == 1 else max(tries, key=lambda trial: trial.last_used(revision))
-        # Format 1 recorded no inputs, and knew an attempt by its task's id.
-        counted += [each.on_task(task) for each in tries if (each.inputs or each.task) == (last.inputs or last.task)]
-    return sorted(counted, key=lambda trial: trial.started)
-
-
-def variant_histories(store: Store) -> dict[str, list[Revision]]:
-    """Return each variant's revisions, with the one in use last. The oldest variant comes first."""
-    revisions = store.revisions()
-    continued = {name for revision in revisions for name in revision.includes}
-    by_age = sorted(revisions, key=lambda revision: revision.created)
-    histories: dict[str, list[Revision]] = {revision.variant: [] for revision in by_age}
-    for revision in revisions:
-        if revision.id not in continued:
-            histories[revision.variant].append(revision)
-    return histories
+    return Outcomes(revision.variant, counted_trials(store, revision, aliases))
 
 
 def require_variants(names: Iterable[str], known: Collection[str]) -> None:
@@ -81,14 +52,6 @@ def require_variants(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise AutogptError(f"There is no variant `{name}`. There are: {', '.join(known)}.")
-
-
-def default_variants(histories: Mapping[str, Sequence[Revision]], archived: Collection[str]) -> list[str]:
-    """Return the variants that a report shows when none is named."""
-    active = [name for name in histories if name not in archived]
-    # Evolution's arms ran on other tasks, under a stopping rule, and would mislead side by side.
-    benchmarks = [name for name in active if not histories[name][-1].purpose]
-    return [name for name in benchmarks if not is_dry_run(name)] or benchmarks or active[:1]
 
 
 def select(store: Store, aliases: Aliases, names: Sequence[str] = (), baseline: str | None = None) -> Selection:
@@ -108,14 +71,6 @@ def select_revisions(store: Store, aliases: Aliases, revisions: Sequence[Revisio
     if unscored := [each.name for each in shown if not each.scored]:
         raise AutogptError(f"There is nothing to compare: {unscored[0]} has no scored trial. The cause is above.")
     return Selection.of({each.variant: [each] for each in revisions}, shown, aliases)
-
-
-def usual_cost(revision: Revision, store: Store) -> float | None:
-    """Return what a trial has lately cost with this agent and model."""
-    alike = [each for each in store.revisions() if not {"agent", "model"}.intersection(revision.differences(each))]
-    trials = store.trials([name for each in (*alike[-3:], revision) for name in each.ids])
-    costs = [t.run.charge_usd for t in trials if t.scored and t.run and t.run.charge_usd is not None]
-    return fmean(costs) if costs else None
 
 
 def never_solved(store: Store, aliases: Aliases, at_hand: Iterable[Outcomes] = ()) -> set[str]:

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from pytest_autogpt.agents.questions import UnaskedError
 from pytest_autogpt.checks import patterns
 from pytest_autogpt.checks.commands import CommandChecks
 from pytest_autogpt.checks.edits import Edit
@@ -17,7 +17,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Change, Environment
 from pytest_autogpt.grading.test_runs import TaskTester
-from pytest_autogpt.run.stored_answers import UnaskedError
 
 CheckFunction = Callable[[Change], Iterable[str] | None]
 
@@ -53,6 +52,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         self._content, self._conditions = content, conditions
         self._fix = Edit(self._context.shown, self._context.fixed)
         self._snapshots = contextlib.ExitStack()
+        self._command_checks: CommandChecks | None = None
 
     def __exit__(self, *_: object) -> None:
         self._snapshots.close()
@@ -140,7 +140,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
     def _findings(self, active: ActiveCheck, edit: Edit, is_known_to_work: bool) -> list[Finding] | None:
         check = active.check
         if check.run:
-            return self._commands.findings(check, edit, is_known_to_work=is_known_to_work)
+            return self._open_command_checks().findings(check, edit, is_known_to_work=is_known_to_work)
         if check.changed:
             return patterns.changed_findings(check, edit)
         if check.forbid:
@@ -164,10 +164,13 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         except Exception as error:
             raise BrokenCheckError(f"its function raised {error!r}. It should return a list of findings.") from None
 
-    @cached_property
-    def _commands(self) -> CommandChecks:
-        commands = [each.check.run for each in self._checks.values() if each.check.run]
-        return self._snapshots.enter_context(CommandChecks(self._tester, self._environment(), commands))
+    def _open_command_checks(self) -> CommandChecks:
+        """The first call may verify the task, for its environment."""
+        if self._command_checks is None:
+            commands = [active.check.run for active in self._checks.values() if active.check.run]
+            self._command_checks = CommandChecks(self._tester, self._environment(), commands)
+            self._snapshots.enter_context(self._command_checks)
+        return self._command_checks
 
     def _blank(self, name: str, state: State = "passed", detail: str = "") -> CheckResult:
         """Return a result with no findings, and with the keys that a result given now has."""

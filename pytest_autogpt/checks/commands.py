@@ -55,14 +55,14 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
     """Runs commands on versions of one task's code. They share a snapshot of each version, until the end of `with`."""
 
     def __init__(self, tester: TaskTester, environment: Environment, commands: Sequence[str]) -> None:
-        self._context, self._preparer, self._environment = tester.context, tester.preparer, environment
+        self._context, self._snapshots, self._environment = tester.context, tester.snapshots, environment
         self._protection = CheckProtection(tester.context, commands)
-        self._toolbox = Toolbox(tester.preparer.worker, tester.context.task, tester.context.shown, environment)
-        self._snapshots: list[PreparedWorkspace] = []
+        self._toolbox = Toolbox(tester.snapshots.factory, tester.context.task, tester.context.shown, environment)
+        self._prepared: list[PreparedWorkspace] = []
 
     def __exit__(self, *_: object) -> None:
-        while self._snapshots:
-            self._snapshots.pop().workspace.close()
+        while self._prepared:
+            self._prepared.pop().workspace.close()
 
     def findings(self, check: Check, edit: Edit, *, is_known_to_work: bool = False) -> list[Finding] | None:
         """Return the findings that `edit` brings, or None if it touches nothing that the command checks."""
@@ -138,7 +138,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         names = [f"./{path}" if path.startswith(("-", "@", "+")) else path for path in files]
         argv = ["/bin/sh", "-c", _FILES.sub('"$@"', command), "sh", *(names if _FILES.search(command) else ())]
         timeout = check.timeout or self._context.settings.test_timeout
-        process = self._preparer.without_keys(prepared).process(argv, logs="check", timeout=timeout)
+        process = prepared.process("tests", argv, logs="check", timeout=timeout)
         programs = [*(folder for each in tools for folder in each.programs), process.cwd / "node_modules/.bin"]
         modules = [*(folder for each in tools for folder in each.modules), process.env.get("PYTHONPATH")]
         variables = {
@@ -146,7 +146,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             "PYTHONPATH": os.pathsep.join(filter(None, modules)),
             "NO_COLOR": "1",
         }
-        done = prepared.executor.run(
+        done = prepared.runtime.run(
             replace(process, env={**process.env, **variables}, split_stderr=True, ends_at_limit=True)
         )
         if max(len(done.stdout), len(done.stderr)) >= LOG_LIMIT - 100:
@@ -168,16 +168,16 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
                 file.chmod(0o755 if old.mode == EXECUTABLE else 0o644)
 
     def _snapshot_of(self, tree: Tree) -> PreparedWorkspace:
-        if found := next((each for each in self._snapshots if each.tree == tree), None):
+        if found := next((each for each in self._prepared if each.tree == tree), None):
             return found
         with contextlib.ExitStack() as stack:
             workspace = stack.enter_context(Workspace.create())
             try:
-                prepared = self._preparer.prepare(workspace, tree, self._environment)
+                prepared = self._snapshots.prepare(workspace, tree, self._environment)
             except SetupError as error:
                 raise BrokenCheckError(f"its snapshot could not be set up: {error}") from None
-            self._preparer.run_hook(prepared)
-            self._snapshots.append(prepared)
+            self._snapshots.run_hook(prepared)
+            self._prepared.append(prepared)
             stack.pop_all()
         return prepared
 

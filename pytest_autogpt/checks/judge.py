@@ -1,28 +1,17 @@
 """The `ask` kind of check: a question about one diff, put to an agent that does not know whose it is."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from pytest_autogpt.agents.files.names import is_agent_file
-from pytest_autogpt.agents.files.promoted import without_promotions
-from pytest_autogpt.agents.registry import DRY_RUNS
+from pytest_autogpt.agents.questions import LONGEST_PROMPT, as_data
 from pytest_autogpt.checks.edits import Edit
 from pytest_autogpt.checks.findings import BrokenCheckError, Finding, SlowFaultError
 from pytest_autogpt.core.checks import Check
-from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.diffs import make_patch
-from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.run.plan import JudgeSetUp
-from pytest_autogpt.run.recovery import AgentFinder
-from pytest_autogpt.run.stored_answers import LONGEST_PROMPT, StoredAnswers, as_data, ask_once
-from pytest_autogpt.runtime.context import WorkerContext
-from pytest_autogpt.store import fingerprint
 
 _PROMPT = """\
 Answer one question about a change to a repository. Use no tool, and change no file.
@@ -41,34 +30,22 @@ Give your reason in one or two sentences. End with a line that holds only the wo
 _ANSWER = re.compile(r"\W*(?:(?:final )?(?:answer|verdict)\W*)?(yes|no)\b", re.IGNORECASE)
 
 
-def set_up_judge(check: Check, config: Config, find_agent: AgentFinder, git: Git) -> JudgeSetUp:
-    """Check that the judge can start, and read from the checkout the files that its question names."""
-    if check.judge in DRY_RUNS:
-        raise AutogptError(f"{check.judge} cannot be a judge. Name an agent that answers questions.")
-    agent = find_agent(check.judge, _judge_config(check, config))
-    agent.check()
-    words = {word.rstrip(".").removeprefix("./") for word in re.findall(r"[\w./-]+", check.ask)}
-    listed = git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    files = {path: Path(git.path, path) for path in listed if path in words and "." in path}
-    return JudgeSetUp(
-        agent=fingerprint.of_agent(agent, check.judge),
-        # A learner must not set its own exam.
-        files={
-            path: without_promotions(file.read_text("utf-8-sig", "replace"), git.path)
-            for path, file in files.items()
-            if file.is_file()
-        },
-    )
+@dataclass(frozen=True, kw_only=True)
+class JudgeSetUp:
+    """What decides a judge's answers, besides its check."""
+
+    agent: str
+    """A key for the agent."""
+    files: dict[str, str]
+    """The text of each file that the question names, as the checkout has it."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Judge:
     check: Check
     set_up: JudgeSetUp
-    config: Config
-    worker: WorkerContext
-    answers: StoredAnswers
-    find_agent: AgentFinder
+    ask: Callable[[str], AgentRun]
+    """Return the stored answer to a prompt, or pay for one."""
 
     def findings(self, statement: str, edit: Edit) -> list[Finding]:
         # An edit to the agent files could tell the judge which variant made the patch.
@@ -89,11 +66,7 @@ class Judge:
         return [] if is_yes else [Finding("", 0, f"the judge said no{f': {reason}' if reason else ''}")]
 
     def _ask(self, prompt: str) -> AgentRun:
-        """Return the stored answer to this prompt, or pay for one."""
-        config = _judge_config(self.check, self.config)
-        agent = self.find_agent(self.check.judge, config)
-        key = digest([prompt, self.set_up.agent, self.check.judge_model])
-        _, run = ask_once(agent, prompt, key, config=config, worker=self.worker, answers=self.answers)
+        run = self.ask(prompt)
         if run.unavailable or run.timed_out:
             raise SlowFaultError(f"the judge did not answer: {one_line(run.unavailable or 'it ran out of time')}")
         return run
@@ -120,10 +93,3 @@ def read_answer(reply: str) -> tuple[bool, str]:
             "It is asked again if you reword the question, or name another judge."
         )
     return answers == {"yes"}, " ".join(line for line in lines if line not in alone)
-
-
-def _judge_config(check: Check, config: Config) -> Config:
-    bench = config.bench
-    timeout = check.timeout or bench.test_timeout
-    judge = replace(bench, agent=check.judge, model=check.judge_model, effort="", agent_args=(), timeout=timeout)
-    return replace(config, bench=judge)

@@ -4,7 +4,7 @@ from pytest_autogpt.checks.edits import Edit
 from pytest_autogpt.checks.findings import BrokenCheckError, Finding
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.core.trees import Tree, overlaid
-from pytest_autogpt.grading.test_runs import TaskTester
+from pytest_autogpt.grading.test_runs import RunSpec, TaskTester
 from pytest_autogpt.runners.results import Results, any_case
 
 
@@ -22,12 +22,11 @@ def own_test_findings(tester: TaskTester, environment: Environment, edit: Edit) 
         return bool(results.failed or results.broken or results.timed_out)
 
     def test(tree: Tree) -> Results:
-        present = [path for path in files if path in tree]
-        results = (
-            tester.run_confirmed(is_amiss, "the patch's own tests", tree, environment, present)
-            if present
-            else Results()
-        )
+        present = tuple(path for path in files if path in tree)
+        if not present:
+            return Results()
+        spec = RunSpec(environment=environment, files=present)
+        results = tester.run_confirmed("the patch's own tests", tree, spec, is_amiss=is_amiss)
         # Its log would pass for that of the next verdict.
         tester.take_log()
         if results.setup_error:

@@ -12,16 +12,22 @@ class Calibrations:
     """What each check says of each real fix. It lasts for one run, since a tool on the machine may change."""
 
     def __init__(self) -> None:
-        self.results: dict[tuple[str, str], CheckResult] = {}
+        self._results: dict[tuple[str, str], CheckResult] = {}
         """Each real fix's result, by the check's name and its inputs."""
         self._slow_faults: Counter[str] = Counter()
         self._last_fault: dict[str, str] = {}
 
     def find(self, name: str, inputs: str) -> CheckResult | None:
-        return self.results.get((name, inputs))
+        return self._results.get((name, inputs))
 
     def save(self, name: str, result: CheckResult) -> None:
-        self.results[name, result.inputs] = result
+        self._results[name, result.inputs] = result
+
+    def by_check(self) -> dict[str, list[CheckResult]]:
+        results: dict[str, list[CheckResult]] = {}
+        for (name, _), result in self._results.items():
+            results.setdefault(name, []).append(result)
+        return results
 
     def note_run(self, name: str, slow_fault: str) -> None:
         """Note that a check has run, and why it hung or could not be reached, if so."""

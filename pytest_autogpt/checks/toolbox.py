@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,15 +19,13 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.runtime.context import WorkerContext
-from pytest_autogpt.runtime.host import LocalExecutor
 from pytest_autogpt.runtime.logs import decisive_line
-from pytest_autogpt.runtime.protocol import Process
+from pytest_autogpt.runtime.protocol import Process, Runtime
 from pytest_autogpt.runtime.python import declarations
 from pytest_autogpt.runtime.python.dated import dates_to_try
 from pytest_autogpt.runtime.python.requirements import Requirements, every_declared
 from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv, cache_root
-from pytest_autogpt.runtime.variables import clean_variables, without_credentials
+from pytest_autogpt.runtime.snapshots import SnapshotFactory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +40,12 @@ class Installed:
 class Toolbox:
     """The tools of one task. `tree` is the code that the agent started from, whose settings name their versions."""
 
-    def __init__(self, worker: WorkerContext, task: Task, tree: Tree, environment: Environment) -> None:
-        self._worker, self._tree, self._dates = worker, tree, dates_to_try(task)
-        self._python = environment.python or worker.current.version.rpartition(".")[0]
+    def __init__(self, factory: SnapshotFactory, task: Task, tree: Tree, environment: Environment) -> None:
+        self._factory, self._tree, self._dates = factory, tree, dates_to_try(task)
+        self._python = environment.python or factory.runtime.python().version.rpartition(".")[0]
 
     def provide(self, tool: Tool, workspace: Workspace) -> Installed:
-        if self._worker.settings.env == "current" or (workspace.code / "node_modules/.bin" / tool.program).exists():
+        if self._factory.bench.env == "current" or (workspace.code / "node_modules/.bin" / tool.program).exists():
             return Installed()
         try:
             return self._from_pypi(tool, workspace) if tool.index == "pypi" else self._from_npm(tool, workspace)
@@ -76,7 +73,7 @@ class Toolbox:
         return min(filter(None, ranges), key=lambda each: not each.startswith("=="), default="")
 
     def _from_pypi(self, tool: Tool, workspace: Workspace) -> Installed:
-        hooks, uv = self._hooks(tool), Uv(workspace.tmp)
+        hooks, uv = self._hooks(tool), Uv(self._factory.runtime, workspace.tmp)
         companions = {
             name for each in self._declared() if re.fullmatch(tool.companions, name := canonicalize_name(each.name))
         }
@@ -86,8 +83,8 @@ class Toolbox:
             *(line for hook in hooks for line in hook.additional_dependencies),
         ]
         wanted = Requirements(project="", lines=tuple(lines), locked=(), indexes=())
-        environment = self._worker.dated.of_tools(wanted, self._python, self._dates, uv)
-        interpreter = self._worker.dated.provide(environment, uv)
+        environment = self._factory.dated.of_tools(wanted, self._python, self._dates, uv)
+        interpreter = self._factory.dated.provide(environment, uv)
         version = next(pin for pin in environment.pins if pin.startswith(f"{tool.package}=="))
         folder = workspace.root / "tools" / tool.program
         folder.mkdir(parents=True, exist_ok=True)
@@ -114,24 +111,25 @@ class Toolbox:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not (folder / "ready").exists():
-                _npm_install([*limit, "--", *packages], folder, workspace)
+                _npm_install(self._factory.runtime, [*limit, "--", *packages], folder, workspace)
                 (folder / "ready").touch()
         manifest = json.loads((folder / "node_modules" / tool.package / "package.json").read_bytes())
         return Installed(programs=[folder / "node_modules/.bin"], version=_numbers(manifest["version"]))
 
 
-def _npm_install(arguments: list[str], folder: Path, workspace: Workspace) -> None:
-    if not (npm := shutil.which("npm")):
+def _npm_install(runtime: Runtime, arguments: list[str], folder: Path, workspace: Workspace) -> None:
+    if not (npm := runtime.find_program("npm")):
         raise SetupError("it comes from npm, which is not on PATH")
     options = ["--prefix", os.fspath(folder), "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
     process = Process(
-        argv=[npm, "install", *options, *arguments],
+        purpose="tool",
+        argv=[str(npm), "install", *options, *arguments],
         cwd=folder,
-        env=without_credentials(clean_variables()),
+        env=runtime.variables(),
         logs=workspace.tmp / "npm-logs",
         timeout=BUILD_TIMEOUT_S,
     )
-    if not (done := LocalExecutor().run(process)).ok:
+    if not (done := runtime.run(process)).ok:
         raise SetupError(f"npm install failed: {decisive_line(done.output)}")
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -14,38 +15,39 @@ INTERRUPTED = 130
 
 
 class _Lazy(click.Group):
-    """A group that imports a command only when it is asked for, since most need little of the package."""
+    """A group that imports a command only when it is asked for, since most need little of the package.
 
-    def __init__(self, *args: Any, homes: dict[str, str], **kwargs: Any) -> None:
+    Each of `names` is a module of `package`, and a command in that module.
+    """
+
+    def __init__(self, *args: Any, package: str, names: Sequence[str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._homes = homes
+        self._package = package
+        self._names = names
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *self._homes]
+        return [*self.commands, *self._names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._homes:
+        if cmd_name not in self._names:
             return super().get_command(ctx, cmd_name)
-        command: click.Command = getattr(import_module(f"{__name__}.{self._homes[cmd_name]}"), cmd_name)
+        command: click.Command = getattr(import_module(f"{self._package}.{cmd_name}"), cmd_name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """List each command with its whole first sentence, which click would cut off."""
-        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        rows = []
+        for name in self.list_commands(ctx):
+            if command := self.get_command(ctx, name):
+                rows.append((name, command.get_short_help_str(200)))
         with formatter.section("Commands"):
-            formatter.write_dl([(name, each.get_short_help_str(200)) for name, each in commands.items() if each])
+            formatter.write_dl(rows)
 
 
 @click.group(
     cls=_Lazy,
-    homes={
-        **dict.fromkeys(("compare", "audit"), "questions"),
-        "skills": "skills",
-        **dict.fromkeys(("learn", "validate", "evolve"), "evolve"),
-        "demo": "demo",
-        "doctor": "doctor",
-        **dict.fromkeys(("init", "clean"), "housekeeping"),
-    },
+    package=__name__,
+    names=("compare", "audit", "skills", "learn", "validate", "evolve", "demo", "doctor", "init", "clean"),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pytest-autogpt")
@@ -70,15 +72,8 @@ def autogpt() -> None:
 @autogpt.group(
     "bench",
     cls=_Lazy,
-    homes={
-        "mine": "mine",
-        "tasks": "tasks",
-        "describe": "describe",
-        **dict.fromkeys(("verify", "run"), "bench"),
-        **dict.fromkeys(("report", "show", "merge"), "results"),
-        **dict.fromkeys(("regrade", "archive"), "stored"),
-        "export": "export",
-    },
+    package=f"{__name__}.bench",
+    names=("mine", "tasks", "describe", "verify", "run", "report", "show", "merge", "regrade", "archive", "export"),
 )
 def _bench() -> None:
     """Mine tasks from history, run agents on them, and compare the results.

@@ -13,13 +13,14 @@ import click
 
 from pytest_autogpt.agents.files.discovery import discover
 from pytest_autogpt.agents.files.reading import files_at
-from pytest_autogpt.cli import main, questions
+from pytest_autogpt.cli import main
+from pytest_autogpt.cli.compare import compare
 from pytest_autogpt.cli.github import PullRequestComment
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
 from pytest_autogpt.core.text import one_line, printable
 from pytest_autogpt.reports.markdown import HEADING, escaped
-from pytest_autogpt.run.twins import IndistinguishableError
+from pytest_autogpt.run.identical import IndistinguishableError
 
 SUMMARY, PAGE = "summary.md", "report.html"
 
@@ -58,7 +59,7 @@ def run() -> None:
         ]
         question = [f"--against={base[:12]}", *outputs] if base else ["--against=HEAD", "--only-base", "--markdown"]
         with contextlib.redirect_stdout(report):
-            status = questions.compare.main([*question, *given], standalone_mode=False)
+            status = compare.main([*question, *given], standalone_mode=False)
         if status:
             raise AutogptError("The run fell short. The job's log has the cause.")
         _set_outputs(result="compared" if base else "filled")

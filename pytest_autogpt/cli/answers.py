@@ -98,7 +98,7 @@ def _gate(built: Report, selection: Selection, config: Config) -> None:
     # A gate that passes when the agent was down would guard nothing.
     if len(built.comparisons) < max(1, len(built.variants) - 1):
         raise AutogptError("--fail-on needs a baseline and other variants, all with scored tasks in common.")
-    wanted = config.bench.objective
+    wanted = config.objective(has_hook_checks=bool(built.checks))
     if wanted != built.objective and (built.checks or wanted != "accepted"):
         raise AutogptError(f"--fail-on needs the objective, {wanted}, for every variant.")
     is_unchecked = wanted == "accepted" and any(use.outdated for use in built.checks.values())

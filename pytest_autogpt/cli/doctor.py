@@ -2,9 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,21 +14,23 @@ from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
-from pytest_autogpt.cli.engine import run_plugin_quietly
 from pytest_autogpt.cli.terminal import Terminal
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import Variant, config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.options import DEFAULT_LIMIT
-from pytest_autogpt.core.settings import EnvironmentSettings
 from pytest_autogpt.core.text import count
-from pytest_autogpt.plugin.batch import CalibrationBatch, PluginEngine
+from pytest_autogpt.plugin.launcher import launch_quietly, plan_only, with_hooks
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
-from pytest_autogpt.run.variants import Request, requests_named, resolve
+from pytest_autogpt.run.events import on_each_slot
+from pytest_autogpt.run.hooks import Hooks
+from pytest_autogpt.run.request import RunOptions
+from pytest_autogpt.run.variants import VariantRequest, requests_named, resolve
 from pytest_autogpt.runners.registry import runner_for
-from pytest_autogpt.runtime.registry import executor_for
+from pytest_autogpt.runtime.protocol import Repository
+from pytest_autogpt.runtime.registry import open_runtime
 from pytest_autogpt.store.aliases import task_edits
 from pytest_autogpt.tasks.funnel import more_sources
 from pytest_autogpt.tasks.registry import list_sources
@@ -51,18 +53,26 @@ def doctor(repo: Path, agent: str | None) -> None:
         sys.exit(1)
     try:
         with opened(repo) as here:
-            checks: dict[str, Callable[[], str]] = {
-                "config": lambda: _config(here),
-                "history": lambda: _history(here),
-                "environment": lambda: _environment(here),
-                "agent": lambda: _agent(here, agent or here.config.bench.agent),
-            }
-            passed = {name: _check(name, check) for name, check in checks.items()}
-            seen = _variants(here, agent or here.config.bench.agent) if passed["history"] else ()
-            healthy = [*passed.values(), *seen, *(_calibrate(here) if passed["environment"] else ())]
+            findings = list(_examine(here, agent or here.config.bench.agent))
     except AutogptError as error:
-        healthy = [_report("config", str(error), ok=False)]
-    sys.exit(0 if all(healthy) else 1)
+        findings = [_report("config", str(error), ok=False)]
+    sys.exit(0 if all(findings) else 1)
+
+
+def _examine(here: Opened, agent: str) -> Iterator[bool]:
+    """Report on each thing in turn, and yield whether it is in order."""
+    yield _check("config", partial(_config, here))
+    has_tasks = _check("history", partial(_history, here))
+    yield has_tasks
+    can_test = _check("environment", partial(_environment, here))
+    yield can_test
+    yield _check("agent", partial(_agent, here, agent))
+    if has_tasks:
+        names = dict.fromkeys(["current", "history", "none", *here.config.variants])
+        for request in requests_named(list(names), here.config, here.git.path):
+            yield _check(str(request.name), partial(_variant, here, agent, request))
+    if can_test:
+        yield from _calibrate(here)
 
 
 def _check(name: str, check: Callable[[], str]) -> bool:
@@ -73,7 +83,8 @@ def _check(name: str, check: Callable[[], str]) -> bool:
 
 
 def _report(name: str, text: str, *, ok: bool) -> bool:
-    say([f"{'ok' if ok else 'FAILED':<8}{name:<12} " + text.replace("\n", "\n" + " " * 21)])
+    state = "ok" if ok else "FAILED"
+    say([f"{state:<8}{name:<12} " + text.replace("\n", "\n" + " " * 21)])
     return ok
 
 
@@ -86,93 +97,96 @@ def _git() -> str:
 
 def _config(here: Opened) -> str:
     here.store.check()
-    bench = here.config.bench
-    executor_for(EnvironmentSettings.of(here.config)).check()
-    by_exit_code = runner_for(bench.test_cmd).graded_by == "exit_code"
-    graded = "by exit code only; write JUnit XML to {junit} for better" if by_exit_code else "per test"
-    return f"{config_path(here.git.path)}\n`{bench.test_cmd}` is graded {graded}"
+    open_runtime(Repository(root=here.git.path), here.config).check()
+    test_cmd = here.config.bench.test_cmd
+    graded = "per test"
+    if runner_for(test_cmd).graded_by == "exit_code":
+        graded = "by exit code only; write JUnit XML to {junit} for better"
+    return f"{config_path(here.git.path)}\n`{test_cmd}` is graded {graded}"
 
 
 def _history(here: Opened) -> str:
     tasks, mining = here.tasks()
-    lines = [
-        f"{count(funnel.tasks, 'task')} "
-        + (f"in {count(funnel.commits, 'commit')}" if name == "history" else f"from the source {name}")
-        for name, funnel in mining.funnels.items()
-    ]
+    lines = []
+    for source, funnel in mining.funnels.items():
+        origin = f"in {count(funnel.commits, 'commit')}" if source == "history" else f"from the source {source}"
+        lines.append(f"{count(funnel.tasks, 'task')} {origin}")
     if any(funnel.shallow for funnel in mining.funnels.values()):
         lines.append("This is a shallow clone. `git fetch --unshallow` gives more.")
-    few = more_sources(here.config.bench.sources) if len(tasks) < DEFAULT_LIMIT else ""
-    return "\n".join(filter(None, [*lines, *task_edits(here.git, here.store).warnings, few]))
+    lines += task_edits(here.git, here.store).warnings
+    if len(tasks) < DEFAULT_LIMIT and (remedy := more_sources(here.config.bench.sources)):
+        lines.append(remedy)
+    return "\n".join(lines)
 
 
 def _environment(here: Opened) -> str:
     """Verify the newest tasks, as a run would."""
-    tasks = here.store.tasks()[:TASKS_TRIED]
-    if not tasks:
+    if not here.store.task_count():
         raise AutogptError("There is no task to try it on.")
-    run_plugin_quietly(here.git.path, {"agent": "noop", "verify_only": True, "limit": TASKS_TRIED})
-    stored = here.store.verifications(here.config.bench).newest()
-    tried = [stored[task.id] for task in tasks if task.id in stored]
-    ran = [found for found in tried if found.reason != "environment"]
+    result = launch_quietly(replace(here.request(RunOptions(limit=TASKS_TRIED)), work="verify", retries_lost=True))
+    for ending in result.endings:
+        if ending.reason == "harness":
+            raise AutogptError(ending.problem)
+    tried = list(result.verifications.values())
+    ran = [verification for verification in tried if verification.reason != "environment"]
     if tried and not ran:
-        raise AutogptError("\n".join([f"The tests do not run: {tried[0].evidence}", tried[0].advice, *tried[0].notes]))
+        first = tried[0]
+        raise AutogptError("\n".join([f"The tests do not run: {first.evidence}", first.advice, *first.notes]))
     return f"the tests run for {len(ran)} of the newest {count(len(tried), 'task')}"
 
 
 def _agent(here: Opened, name: str) -> str:
-    # This goes through the plugin, which knows the agents that hooks add.
-    run_plugin_quietly(here.git.path, {"agent": name}, "--setup-plan", "--autogpt-limit=1")
-    confinement = (preset.declared_capabilities.confinement for preset in PRESETS if preset.name == name)
-    better = [shell.RECOMMENDATION] if name == "claude" and shell.is_usable() else []
-    return "\n".join([f"{name} can be started", *filter(None, confinement), *better])
+    plan_only(here.request(RunOptions(agent=name, limit=1)))
+    lines = [f"{name} can be started"]
+    for preset in PRESETS:
+        if preset.name == name and preset.declared_capabilities.confinement:
+            lines.append(preset.declared_capabilities.confinement)
+    if name == "claude" and shell.is_usable():
+        lines.append(shell.RECOMMENDATION)
+    return "\n".join(lines)
 
 
-def _variants(here: Opened, agent: str) -> Iterator[bool]:
-    """List what each variant's agent will see, and yield whether the variant can be run."""
-    engine, newest = PluginEngine(here.git.path, {"agent": agent, "limit": 1}, None), here.store.tasks()[0]
-    find_agent = cache(lambda name: engine.set_up(name).agent)
+def _variant(here: Opened, agent: str, request: VariantRequest) -> str:
+    """List what a variant's agent will see."""
 
-    def describe(request: Request) -> str:
-        [found] = resolve(
-            [replace(request, name=None)], Variant(agent=agent), here.config, here.git, lambda name, _: find_agent(name)
+    def describe(hooks: Hooks) -> str:
+        [variant] = resolve(
+            [replace(request, name=None)], Variant(agent=agent), here.config, here.git, hooks.find_agent
         )
-        is_old = found.files.mode == "history"
-        project = list_sources(here.git, newest).files_before(here.git) if is_old else Checkout(here.git)
         if request.variant.agent:
-            found.agent.check()
-        lines = (
-            *describe_seen(found.agent, found.files, project),
-            *check_set_up(found.agent, found.config, found.files, here.git.path),
-        )
-        return "\n".join([f"{found.labels['agent']} will see{', on the newest task' * is_old}:", *dict.fromkeys(lines)])
+            variant.agent.check()
+        if variant.files.mode == "history":
+            heading = f"{variant.labels['agent']} will see, on the newest task:"
+            project = list_sources(here.git, here.store.tasks()[0]).files_before(here.git)
+            lines = list(describe_seen(variant.agent, variant.files, project))
+        else:
+            heading = f"{variant.labels['agent']} will see:"
+            lines = list(describe_seen(variant.agent, variant.files, Checkout(here.git)))
+        lines += check_set_up(variant.agent, variant.config, variant.files, here.git.path)
+        return "\n".join([heading, *dict.fromkeys(lines)])
 
-    for request in requests_named(
-        list(dict.fromkeys(["current", "history", "none", *here.config.variants])), here.config, here.git.path
-    ):
-        yield _check(str(request.name), partial(describe, request))
+    return with_hooks(here.request(RunOptions(agent=agent)), describe)
 
 
 def _calibrate(here: Opened) -> Iterator[bool]:
     """Apply each check to the newest real fixes, and yield whether it works."""
     with Terminal() as terminal:
-        batch = CalibrationBatch(lambda done: terminal.progress(f"Trying the checks on real fixes: {done} done"))
-        PluginEngine(here.git.path, {"agent": "noop", "limit": TASKS_CALIBRATED}, None).run_for_free(batch)
-    by_name: dict[str, list[CheckResult]] = {}
-    for (name, _), result in batch.coordinator.calibrations.results.items():
-        by_name.setdefault(name, []).append(result)
-    if not by_name:
-        why = (
-            "none of the newest tasks is valid"
-            if here.config.checks
-            else "`autogpt init` suggests any that the project has"
-        )
-        yield _report("checks", f"none was tried; {why}", ok=True)
-    for name, results in by_name.items():
-        if results[0].kind == "ask":
-            yield _report(name, "is model-judged, which costs money, so it was not tried", ok=True)
-        elif results[0].kind.endswith("_command"):
-            yield _report(name, "looks at the agent's commands, so it counts only for agents with a shell", ok=True)
-        else:
-            is_broken = any(each.state == "broken" for each in results) and not any(each.counts for each in results)
-            yield _report(name, describe_calibration(results), ok=not is_broken)
+        progress = on_each_slot(lambda done, _: terminal.progress(f"Trying the checks on real fixes: {done} done"))
+        request = replace(here.request(RunOptions(limit=TASKS_CALIBRATED)), work="calibrate", listeners=[progress])
+        calibrations = launch_quietly(request).calibrations
+    if not calibrations and here.config.checks:
+        yield _report("checks", "none was tried; none of the newest tasks is valid", ok=True)
+    elif not calibrations:
+        yield _report("checks", "none was tried; `autogpt init` suggests any that the project has", ok=True)
+    for name, results in calibrations.items():
+        yield _report_check(name, results)
+
+
+def _report_check(name: str, results: Sequence[CheckResult]) -> bool:
+    kind = results[0].kind
+    if kind == "ask":
+        return _report(name, "is model-judged, which costs money, so it was not tried", ok=True)
+    if kind.endswith("_command"):
+        return _report(name, "looks at the agent's commands, so it counts only for agents with a shell", ok=True)
+    is_broken = any(result.state == "broken" for result in results) and not any(result.counts for result in results)
+    return _report(name, describe_calibration(results), ok=not is_broken)

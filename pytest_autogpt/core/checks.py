@@ -1,11 +1,12 @@
 """A check as the config declares it, and its result on one patch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import msgspec
 
 from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.tags import Tag, settings_of, tagged
 
 Kind = Literal["run", "changed", "forbid", "own_tests", "ask", "require_command", "forbid_command", "hook"]
 State = Literal["passed", "failed", "no_patch", "excused", "broken", "waiting"]
@@ -20,21 +21,23 @@ NOT_RUN = "the change touches no file that it checks"
 NAME = r"\w[\w.-]{0,59}"
 
 
+@tagged
 @dataclass(frozen=True, kw_only=True)
 class Check:
     """A ``[checks.NAME]`` table. docs/checks.md describes each key."""
 
-    run: str = ""
-    changed: tuple[str, ...] = ()
-    forbid: str = ""
-    own_tests: bool = False
-    ask: str = ""
-    require_command: str = ""
-    forbid_command: str = ""
-    paths: tuple[str, ...] = ()
-    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e9)] | None = None
-    judge: str = ""
-    judge_model: str = ""
+    run: Annotated[str, Tag.VERDICT] = ""
+    changed: Annotated[tuple[str, ...], Tag.VERDICT] = ()
+    forbid: Annotated[str, Tag.VERDICT] = ""
+    own_tests: Annotated[bool, Tag.VERDICT] = False
+    ask: Annotated[str, Tag.VERDICT] = ""
+    require_command: Annotated[str, Tag.VERDICT] = ""
+    forbid_command: Annotated[str, Tag.VERDICT] = ""
+    paths: Annotated[tuple[str, ...], Tag.VERDICT] = ()
+    timeout: Annotated[Annotated[float, msgspec.Meta(gt=0, le=1e9)] | None, Tag.NO_KEY] = None
+    # A judge's path may differ between clones, so it counts by its fingerprint, in `CheckResult.version`.
+    judge: Annotated[str, Tag.NO_KEY] = ""
+    judge_model: Annotated[str, Tag.VERDICT] = ""
 
     @property
     def kinds(self) -> list[Kind]:
@@ -53,8 +56,8 @@ class Check:
 
     @property
     def rule(self) -> str:
-        """A key for what it asks of a patch. A judge's path may differ between clones, so it is left out."""
-        settings = msgspec.to_builtins(replace(self, timeout=None, judge=""))
+        """A key for what it asks of a patch. An empty value belongs to another kind, and is left out."""
+        settings = settings_of(self, Tag.VERDICT)
         return digest({key: value for key, value in settings.items() if value})
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 
-from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.trees import Tree
 
 
@@ -18,8 +18,3 @@ def tree_digest(tree: Tree) -> str:
 
 def differing_keys(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
     return sorted(key for key in {*one, *other} if one.get(key) != other.get(key))
-
-
-def as_stored(values: Mapping[str, object]) -> dict[str, object]:
-    """Return the values as they come back from JSON, so that they compare equal to stored ones."""
-    return from_json(to_json(values), dict[str, object])

@@ -21,8 +21,10 @@ TRAINING = "training"
 """The purpose of the trials that a learner studies."""
 AUDIT = "audit"
 """The purpose of an audit's trials."""
-PARTS = "the audit's parts"
+PARTS = "parts"
 """The input of such a trial that lists the parts which it had, one on each line."""
+OUTAGE_STREAK = 3
+"""How many unavailable runs in a row are taken for an outage."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +95,14 @@ class Task:
     overlaps: tuple[str, ...] = ()
     """The earlier tasks that share its change or a function. It is run only if none of them is."""
     reworded: str = ""
-    """A key for its prompt, if that is from ``tasks.toml``."""
+    """A digest of the prompt that ``tasks.toml`` gave this task, if it gave one."""
+    message: str = ""
+    """Its prompt under ``prompts = "message"``, if that is another."""
+
+    def with_full_prompt(self, prompt: str) -> "Task":
+        if prompt == self.prompt:
+            return self
+        return replace(self, prompt=prompt, message=self.prompt)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,18 +139,6 @@ class Snapshot:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegressionSuite:
-    """The tests outside the task's own files that pass with the real fix."""
-
-    whole_suite: bool
-    limit_s: float
-    """How long the whole suite was given."""
-    files: tuple[str, ...] = ()
-    passed: tuple[str, ...] = ()
-    complete: bool = True
-
-
-@dataclass(frozen=True, kw_only=True)
 class Verification:
     """Whether a task can be scored, and by which tests."""
 
@@ -151,8 +148,6 @@ class Verification:
     advice: str = ""
     fail_to_pass: tuple[str, ...] = ()
     """The target tests: those that fail before the task and pass with the real fix."""
-    failure_keys: tuple[str, ...] = ()
-    """A key for each target with its error, where that was the same in both runs without the fix."""
     pass_to_pass: tuple[str, ...] = ()
     """Tests of the task's files that pass both before the task and with the real fix."""
     optional: tuple[str, ...] = ()
@@ -166,7 +161,7 @@ class Verification:
     graded_by: Literal["test", "exit_code"] = "test"
     environment: Environment = Environment()
     host: str = ""
-    """A digest of the user's environment at the time."""
+    """The `Runtime.identity` of where it was made."""
     imported: tuple[str, ...] = ()
     """The third-party modules that the test run loads, which a patch may not shadow."""
     plugin_files: tuple[str, ...] = ()
@@ -175,11 +170,8 @@ class Verification:
     """Names that the real fix defines and that were nowhere in the repository before it."""
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    regression_suite: RegressionSuite | None = None
     test_data: tuple[str, ...] = ()
     """The files outside the test folders that the tests read or name, and the source does not."""
-    checked_on: str = ""
-    """The last day on which the targets were seen to fail without the fix. Format 1 had none, and is verified again."""
 
     @property
     def valid(self) -> bool:
@@ -200,20 +192,12 @@ class Revision:
     """Empty for a benchmark. Evolution's own runs say which step they are for."""
     salt: str = ""
     """A variant's revisions replay each other's trials only if they share this. ``--autogpt-fresh`` draws a new one."""
-    includes: tuple[str, ...] = ()
-    """The format 1 revision that it continues, whose trials count as its own."""
     labels: dict[str, str] = field(default_factory=dict)
     """The names of its `agent` and `overlay` for a reader. `setup` has only keys for them."""
-    format: int = 2
-    """Format 1 kept the grading settings in `setup`, and recorded no inputs of its trials."""
-
-    @property
-    def ids(self) -> tuple[str, ...]:
-        return self.id, *self.includes
 
     @property
     def hides_tests(self) -> bool:
-        return bool(self.setup.get("hide_tests"))
+        return bool(self.setup["hide_tests"])
 
     def differences(self, other: "Revision") -> list[str]:
         return differing_keys(self.setup, other.setup)
@@ -253,8 +237,18 @@ class AgentRun:
     @property
     def charge_usd(self) -> float | None:
         """What counts against a cap: its cost, or an assumed one if its model's price is unknown."""
-        is_assumed = self.cost_usd is None and self.estimate and self.estimate.unknown_models
-        return self.estimate.assumed_usd if self.estimate and is_assumed else self.cost_usd
+        if self.cost_usd is None and self.estimate and self.estimate.unknown_models:
+            return self.estimate.assumed_usd
+        return self.cost_usd
+
+
+@dataclass(frozen=True, kw_only=True)
+class LargeFile:
+    """A changed file that is stored beside a patch, and not in it."""
+
+    sha1: str
+    size: int
+    mode: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -278,6 +272,12 @@ class RawOutput:
     """Which start this was. An agent that asks for a retry is started again within one trial."""
     earlier_cost_usd: float = 0.0
     """What the starts before it cost."""
+    large_files: dict[str, LargeFile | None] = field(default_factory=dict)
+    """The changes that did not fit in the patch, by path. None stands for a deletion."""
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.patch or self.large_files)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -320,23 +320,26 @@ class Grading:
     """What a verdict depends on, besides its patch. An empty key is unknown, and matches any."""
 
     settings: Mapping[str, object] | None
-    """The grading settings that differ from their defaults. None for an empty patch, which fails under any."""
-    task: str = ""
-    """The id of the task that it was graded on. Format 1 had no key for the tests, so this stands in for one."""
+    """The settings that are tagged `VERDICT`. None for an empty patch, which fails under any."""
+    method: int = 0
+    """The `GRADING_METHOD` of the version that graded."""
     tests: str = ""
     """A key for the task's test files."""
     verification: str = ""
     """A key for the tests that were required, and their environment."""
 
     def differences(self, other: "Grading") -> list[str]:
-        keys = {
-            "the task's tests": (self.tests, other.tests) if self.tests and other.tests else (self.task, other.task),
-            "verification": (self.verification, other.verification),
-        }
-        changed = [name for name, (one, another) in keys.items() if one and another and one != another]
-        if self.settings is None or other.settings is None:
-            return changed
-        return [*differing_keys(self.settings, other.settings), *changed]
+        """Return, in words, what the two verdicts did not have in common."""
+        differences = []
+        if self.settings is not None and other.settings is not None:
+            differences += differing_keys(self.settings, other.settings)
+            if self.method != other.method:
+                differences.append("the version of pytest-autogpt")
+        if self.tests and other.tests and self.tests != other.tests:
+            differences.append("the task's tests")
+        if self.verification and other.verification and self.verification != other.verification:
+            differences.append("verification")
+        return differences
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -370,21 +373,32 @@ class Trial:
     lines: tuple[int, int] | None = None
     """For a solved trial, how many lines its patch adds and removes outside tests, and how many the real fix does."""
     reworded: str = ""
-    """As its task had it."""
+    """A digest of the prompt that ``tasks.toml`` gave its task, if it gave one."""
+    statement: str = ""
+    """A key for how its task was put to every variant, before any hook rewrote that for this one."""
+    large_files: dict[str, LargeFile | None] = field(default_factory=dict)
+    """As in `RawOutput`."""
 
     def on_task(self, task: str) -> "Trial":
         """Return the trial as one of `task`, which is the same change under another id."""
-        return self if task == self.task else replace(self, task=task, stored_task=self.stored_task or self.task)
+        if task == self.task:
+            return self
+        return replace(self, task=task, stored_task=self.stored_task or self.task)
 
     def last_used(self, revision: Revision) -> float:
         """Return when `revision` last ran or chose this trial, or 0 if it never has."""
-        times = (self.used.get(each, self.started if each == self.revision else 0) for each in revision.ids)
-        return max(times)
+        if revision.id in self.used:
+            return self.used[revision.id]
+        if revision.id == self.revision:
+            return self.started
+        return 0
 
     @property
     def is_paid_for(self) -> bool:
         """Whether it holds an agent's work, which must not be bought again."""
-        return self.starts > 0 if self.run is None else not self.run.unavailable
+        if self.run is None:
+            return self.starts > 0
+        return not self.run.unavailable
 
     @property
     def scored(self) -> bool:
@@ -405,7 +419,9 @@ class Trial:
             return None
         if not self.passed or self.checks_failed:
             return False
-        return None if any(result.state == "waiting" for result in self.checks.values()) else True
+        if any(result.state == "waiting" for result in self.checks.values()):
+            return None
+        return True
 
     @property
     def flags(self) -> tuple[str, ...]:

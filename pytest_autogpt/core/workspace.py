@@ -57,8 +57,7 @@ class Workspace:
         workspace.tmp.mkdir(exist_ok=True)
         return workspace
 
-    @property
-    def kept(self) -> bool:
+    def is_kept(self) -> bool:
         return self._kept.exists()
 
     def keep(self) -> None:
@@ -79,7 +78,7 @@ class Workspace:
 
     def close(self, *, keep: bool = False) -> None:
         """Have the folder removed, unless `keep` is set or it was marked to be kept."""
-        if keep or self.kept:
+        if keep or self.is_kept():
             self.release()
         else:
             _removals.start(self)

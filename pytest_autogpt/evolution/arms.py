@@ -8,17 +8,17 @@ from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Grading, Trial
-from pytest_autogpt.core.settings import changed_settings, grading_settings
+from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.engine import Batch, BatchOutcome, Engine, Listener, SetUp
 from pytest_autogpt.run.budget import Budget
-from pytest_autogpt.store import Store
+from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.store.aliases import Aliases
-from pytest_autogpt.store.identity import CODE, PROMPT
-from pytest_autogpt.store.revisions import Arm, choose_arm
+from pytest_autogpt.store.identity import CODE, PROMPT, grading_by
+from pytest_autogpt.store.revisions import choose_revision
+from pytest_autogpt.store.store import Store
 
 
 class OutOfMoneyError(AutogptError):
@@ -43,12 +43,13 @@ class ArmRunner:
         self._confirmed: set[str] = set()
         self._opened = time.time()
         self._dry_run = set_up.agent.name if set_up.agent.declared_capabilities.is_dry_run else ""
-        self._grading = Grading(settings=grading_settings(changed_settings(set_up.config.bench)))
+        self._grading = grading_by(set_up.config.bench)
 
     def arm(self, purpose: str, name: str, tree: Tree, salt: str = "") -> Arm:
         """Return the arm whose agent files are `tree`. Arms that are made of the same things share their trials."""
         variant, files = "+".join(filter(None, [self._dry_run, purpose, name])), agent_files.as_agent_files(tree)
-        return choose_arm(self._store.revisions(), variant, self._keys, files, salt=salt, purpose=purpose)
+        revision = choose_revision(self._store.revisions(), variant, self._keys, files, salt=salt, purpose=purpose)
+        return Arm(revision=revision, files=files, bench=self.config.bench)
 
     def outcomes(self, arm: Arm) -> Outcomes:
         """Return an arm's trials. One that other settings graded has no verdict until a run has graded it again."""
@@ -65,7 +66,7 @@ class ArmRunner:
         """
         if all(trial.id in self._confirmed for trial in trials):
             return True
-        given = {(trial.inputs[CODE], trial.inputs[PROMPT]) for trial in trials if trial.inputs}
+        given = {(trial.inputs[CODE], trial.inputs[PROMPT]) for trial in trials}
         return len(given) <= 1 and all(trial.started < self._opened for trial in trials)
 
     def scope(self, arms: Sequence[Outcomes]) -> CheckScope:
@@ -85,7 +86,6 @@ class ArmRunner:
                 is_enough=lambda lost: is_enough(lost) or self._lacks_costs(arms),
                 say=self.listener.say,
                 confirmed=self._confirmed,
-                is_dry_run=bool(self._dry_run),
             )
         )
         if ran.problem and not ran.outage:
@@ -118,7 +118,7 @@ class ArmRunner:
 
     def _lacks_costs(self, arms: Sequence[Arm]) -> bool:
         """Return whether the objective is cost, and the agent has finished trials without ever reporting one."""
-        if self.config.bench.objective != "cost" or self._dry_run:
+        if self.config.objective() != "cost" or self._dry_run:
             return False
         runs = [t.run for arm in arms for t in self.outcomes(arm).trials if t.scored and t.run and not t.run.timed_out]
         return len(runs) > 1 and all(run.cost_usd is None for run in runs)

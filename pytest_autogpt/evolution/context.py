@@ -20,8 +20,8 @@ from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill
 from pytest_autogpt.evolution.skills.library import Library, Version
 from pytest_autogpt.evolution.task_split import TaskSplit
 from pytest_autogpt.run.budget import Budget
-from pytest_autogpt.store import Store
 from pytest_autogpt.store.aliases import task_aliases
+from pytest_autogpt.store.store import Store
 
 
 class EvolutionContext:
@@ -54,8 +54,8 @@ class EvolutionContext:
 
     @property
     def aim(self) -> str:
-        """A key for what skills are to improve. It is empty for the tests, which is all that format 1 knew."""
-        objective = self.config.bench.objective
+        """A key for what skills are to improve. It is empty for the tests."""
+        objective = self.config.objective()
         rules = {name: check.rule for name, check in self.config.checks.items() if objective == "accepted"}
         return "" if objective == "tests" else digest([objective, rules])
 
@@ -64,7 +64,7 @@ class EvolutionContext:
         return Design(
             alpha=error_share(number, reuses_baseline=reuses_baseline),
             repeats=repeats_for(number, self.config.evolve.repeats),
-            objective=self.config.bench.objective,
+            objective=self.config.objective(),
             margin=self.config.bench.margin,
             is_removal=question == "remove",
         )
@@ -106,8 +106,8 @@ class EvolutionContext:
             paths = []
         return any(agent.reads(path) and not why_unread(agent, path, files) for path in paths)
 
-    def set_up_keys(self) -> tuple[str, str]:
-        """Return the key that events record as their `context`, and the key that format 1 stores gave the same.
+    def set_up_keys(self) -> tuple[str, ...]:
+        """Return the keys that an event of this set-up may have as its `context`. A new event gets the first.
 
         They change when the user changes the agent or its files, and not when a skill is promoted.
         """

@@ -13,7 +13,7 @@ from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.evolution.leaks import Censor
 from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports.show import checks_of, facts_of, read_text, transcript_of, why_it_failed
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 LONGEST_FILE = 20_000
 SUCCESSES_SHOWN = 3

@@ -13,7 +13,7 @@ from pytest_autogpt.core.text import count
 from pytest_autogpt.evolution.arms import ArmRunner, OutOfMoneyError, require_money
 from pytest_autogpt.evolution.held_out import Baseline, HeldOutAttempt
 from pytest_autogpt.evolution.pairs import Pairs
-from pytest_autogpt.store.revisions import Arm
+from pytest_autogpt.run.plan import Arm
 
 
 class Experiment:
@@ -44,7 +44,6 @@ class Experiment:
 
     def _buy_new_baseline(self) -> None:
         attempt = self.attempt
-        assert attempt.baseline
         attempt.given_up |= dict(zip(attempt.tasks, self.gate.pairs, strict=False))
         attempt.baseline = Baseline.new(attempt.baseline.key)
         self._save(attempt)

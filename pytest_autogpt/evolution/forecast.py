@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from pytest_autogpt.analysis import screening
-from pytest_autogpt.analysis.selection import usual_cost
 from pytest_autogpt.core.records import TRAINING
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.experiment import Experiment
 from pytest_autogpt.evolution.sentences import NOUNS, size_of_gain
+from pytest_autogpt.store.counted import usual_cost
 
 USUAL_SHARE = 0.4
 """The share of its largest number of trials that an attempt takes on average, in the simulated rounds."""

@@ -1,5 +1,6 @@
 """Attempts on the held-out tasks: each one's share of the error rate, its baseline, and what it needs to be resumed."""
 
+import json
 import random
 import secrets
 import time
@@ -7,18 +8,21 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
+
+import msgspec
 
 from pytest_autogpt.analysis.sequential import Design, Pair
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.core.serialization import from_json, to_json
+from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Library, Version
 from pytest_autogpt.evolution.skills.split import Landmark
 from pytest_autogpt.evolution.task_split import TaskSplit
 from pytest_autogpt.store.aliases import Aliases
 from pytest_autogpt.store.folders import read_record
+from pytest_autogpt.store.migrations.leftovers import todays_held_out_attempt
 
 DAY_S = 86_400
 
@@ -53,15 +57,12 @@ class HeldOutAttempt:
     repeats: int
     given_up: dict[str, Pair] = field(default_factory=dict)
     """What some tasks count as, whatever is stored: those that ended in an error twice, or had an earlier baseline."""
-    design: Design | None = None
-    """None for an attempt that was begun in format 1, which also has no `baseline`."""
-    baseline: Baseline | None = None
-    began: float = 0
+    design: Design
+    baseline: Baseline
+    shared_arm: Literal["with", "without"]
+    """The arm that `baseline` is of: the one with the skill, or the one without."""
+    began: float
     aim: str = ""
-
-    def design_for(self, question: history.Question) -> Design:
-        alpha_in_format_1 = 0.05 / (self.number * (self.number + 1))
-        return self.design or Design(alpha=alpha_in_format_1, repeats=self.repeats, is_removal=question == "remove")
 
 
 class HeldOutAttempts:
@@ -97,12 +98,12 @@ class HeldOutAttempts:
     def next_number(self, question: history.Question, tasks: TaskSplit) -> int:
         return len(self._counted(question, tasks)) + 1
 
-    def stored_baseline(self, key: str, days: int) -> tuple[Baseline, str] | None:
+    def stored_baseline(self, keys: Collection[str], days: int) -> tuple[Baseline, str] | None:
         """Return the newest baseline of these files that is under `days` old, with its seed."""
         for _, attempt in self._stored():
-            found = attempt.baseline
-            if found and found.key == key and time.time() - found.bought < days * DAY_S:
-                return found, attempt.seed
+            baseline = attempt.baseline
+            if baseline.key in keys and time.time() - baseline.bought < days * DAY_S:
+                return baseline, attempt.seed
         return None
 
     def begin(
@@ -130,6 +131,7 @@ class HeldOutAttempts:
             repeats=design.repeats,
             design=design,
             baseline=baseline[0],
+            shared_arm="with" if design.is_removal else "without",
             began=time.time(),
             aim=aim,
         )
@@ -153,7 +155,7 @@ class HeldOutAttempts:
         """Yield the attempts that have a file, newest first, but for the `finished` ones."""
         for event in reversed(self._library.events(history.Started)):
             if event.attempt not in finished and (file := self._folder / f"{event.attempt}.json").exists():
-                yield event, read_record(file, partial(from_json, kind=HeldOutAttempt))
+                yield event, read_record(file, partial(_parse, event))
 
     def _unfinished(self) -> Iterator[tuple[history.Started, HeldOutAttempt]]:
         return self._stored({event.attempt for event in self._library.events(history.Measured)})
@@ -168,3 +170,8 @@ class HeldOutAttempts:
         started = [event for event in self._library.events(history.Started) if event.question == question]
         live = {event.series for event in started if event.made or event.newest.position(mined) < held}
         return [event for event in started if event.series in live]
+
+
+def _parse(event: history.Started, text: str) -> HeldOutAttempt:
+    record = todays_held_out_attempt(json.loads(text), is_removal=event.question == "remove", started=event.time)
+    return msgspec.convert(record, HeldOutAttempt)

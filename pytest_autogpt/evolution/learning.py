@@ -53,12 +53,8 @@ def train(context: EvolutionContext, tasks: Sequence[Task]) -> list[Trial]:
 
 def stored_trials(context: EvolutionContext, *, any_agent: bool) -> list[Trial]:
     """Return the newest trial of each training task that a benchmark or a training run has paid for."""
-    revisions, keys = (
-        [each for each in context.store.revisions() if each.purpose in ("", TRAINING)],
-        context.set_up.keys,
-    )
-    agents, model = (keys.current["agent"], keys.format_1["agent"]), keys.current.get("model")
-    chosen = [each for each in revisions if each.setup.get("agent") in agents and each.setup.get("model") == model]
+    revisions = [revision for revision in context.store.revisions() if revision.purpose in ("", TRAINING)]
+    chosen = [revision for revision in revisions if context.set_up.keys.is_agent_of(revision)]
     if any_agent and not chosen:
         chosen = [each for each in revisions if each.setup.get("agent") not in DRY_RUNS][-1:]
     newest = {
@@ -121,8 +117,11 @@ def learn(
 def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], diffs: Mapping[str, str]) -> LearnerRun:
     """Have the learner study the trials, unless a command that was cut off has paid for just that."""
     studied = sorted(trial.id for trial in trials)
-    request = digest([learner.keys.current, context.set_up_keys()[0], studied, *filter(None, [context.aim])])
-    if stored := stored_run(context.store, request, learner):
+    aim = [context.aim] if context.aim else []
+    requests = [
+        digest([set_up, key, studied, *aim]) for set_up in learner.keys.forms() for key in context.set_up_keys()
+    ]
+    if stored := stored_run(context.store, requests, learner):
         context.say(f"Reading what {learner.agent.name} wrote before the last command was cut off, at no cost.")
         return stored
     require_money(context.budget)
@@ -131,7 +130,7 @@ def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], dif
         (files(__package__) / "instructions.md")
         .read_text("utf-8")
         .format(
-            goal=_GOALS[context.config.bench.objective],
+            goal=_GOALS[context.config.objective()],
             most=context.config.evolve.candidates,
             longest_rule=admission.LONGEST_RULE,
             longest_skill=admission.LONGEST_SKILL,
@@ -141,14 +140,12 @@ def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], dif
     given = Evidence(
         trials=trials,
         fixes=diffs,
-        objective=context.config.bench.objective,
+        objective=context.config.objective(),
         agent_files=context.standing(),
         parts=_parts(context),
         censor=Censor(_held_out_lines(context)),
     ).files(context.store, context.library)
-    return run_learner(
-        context.store, request, learner, prompt, given, repository=context.git.path, budget=context.budget
-    )
+    return run_learner(context.store, requests[0], learner, prompt, given, budget=context.budget)
 
 
 def _parts(context: EvolutionContext) -> list[Part]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pytest_autogpt.agents.files import format_1
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -15,6 +14,7 @@ from pytest_autogpt.evolution import agent_files
 from pytest_autogpt.evolution.skills import history, journal, placement
 from pytest_autogpt.evolution.skills.library import Entry, Library, Version
 from pytest_autogpt.runtime.manifest import read_file
+from pytest_autogpt.store.migrations.keys import file_keys
 
 
 @contextlib.contextmanager
@@ -48,7 +48,7 @@ def open_for_reading(git: Git) -> Library:
 def is_stale(git: Git, library: Library, version: Version) -> bool:
     """Return whether the agent files have changed since `version` was tested."""
     files = agent_files.as_agent_files(agent_files.standing(git, library))
-    return version.measurements[-1].harness not in (files.fingerprint(), format_1.fingerprint(files))
+    return version.measurements[-1].harness not in file_keys(files)
 
 
 def next_steps(git: Git, library: Library) -> Iterator[str]:

@@ -37,8 +37,7 @@ def measure(
         *new.trials,
         *(t for arm in experiment.earlier_arms for t in context.arms.outcomes(arm).trials),
     ]
-    # Format 1 did not note when an attempt began, and shared a baseline within one command.
-    began = attempt.began or min((trial.started for trial in new.trials), default=0)
+    began = attempt.began
     runs = [trial.run for trial in trials if trial.run and trial.started >= began]
     prices = [run.cost_usd for run in runs if not run.unavailable or run.cost_usd]
     measures = _measures(context, gate, old, new, read)

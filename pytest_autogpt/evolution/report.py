@@ -12,7 +12,6 @@ from pytest_autogpt.evolution.sentences import (
     change_of,
     describe_measurement,
     describe_screening,
-    figures_of,
     headline,
     interval_of,
 )
@@ -90,9 +89,7 @@ def _row(entry: Entry) -> SkillRow:
 
 
 def _measurement(found: history.Measured) -> Measurement:
-    return msgspec.convert(
-        msgspec.to_builtins(found) | {"attempt": found.number, "measures": figures_of(found)}, Measurement
-    )
+    return msgspec.convert(msgspec.to_builtins(found) | {"attempt": found.number}, Measurement)
 
 
 def table(entries: Sequence[Entry]) -> Iterator[str]:
@@ -107,7 +104,7 @@ def table(entries: Sequence[Entry]) -> Iterator[str]:
 def effect_of(version: Version) -> str:
     if not (found := version.measurement):
         return "the project's own, unmeasured" if version.is_own else "not tested on held-out tasks"
-    interval = interval_of(figures_of(found).get(found.objective, history.Figure()))
+    interval = interval_of(found.measures.get(found.objective, history.Figure()))
     text = f"{found.verdict}: {headline(found)}{f' ({interval})' * bool(interval)} on {count(found.tasks, 'task')}"
     if found.objective != "tests":
         text += f", tests {points(found.effect)} points"
@@ -120,7 +117,7 @@ def measure_rows(version: Version) -> list[list[str]]:
         return []
     rows = (
         [name, value(name, each.without), value(name, each.with_skill), change_of(each), interval_of(each) or "-"]
-        for name, each in figures_of(found).items()
+        for name, each in found.measures.items()
     )
     return [["measure", "without", "with", "change", "interval"], *rows]
 
@@ -145,7 +142,7 @@ def cards(library: Library) -> Iterator[Card]:
             row=_row(entry),
             skill=version.skill,
             effect=effect_of(version),
-            rate=figures_of(found)["accepted" if found.objective == "accepted" else "tests"] if found else None,
+            rate=found.measures["accepted" if found.objective == "accepted" else "tests"] if found else None,
             measures=measure_rows(version),
             screening=describe_screening(version.screening) if version.screening else "",
         )

@@ -28,7 +28,7 @@ from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
 from pytest_autogpt.evolution.skills.split import Landmark
 from pytest_autogpt.run.halves import Draw, Half
-from pytest_autogpt.store.revisions import Arm
+from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.tasks.registry import real_fixes
 
 Round = tuple[str, int]
@@ -45,15 +45,15 @@ _OUTCOMES = {
 def screen(context: EvolutionContext, waiting: Sequence[Version], question: history.Question) -> None:
     """Screen at least one of the `waiting` versions, and as many as can be screened together."""
     file, standing = plan_file(context.folder, question), context.standing()
-    subject = digest([context.set_up.keys.digests(standing)[0], context.aim])
+    subjects = [digest([key, context.aim]) for key in context.set_up.keys.digests(standing)]
     plan = stored_plan(context.folder, question)
     entries = context.library.entries.values()
     known = {_key(v): v for each in entries for v in (*each.versions.values(), each.own) if v}
     usable = {task.id for task in (context.tasks.training() if question == "add" else context.tasks.held_out())}
     has_tasks = plan and 2 * sum(context.aliases.get(task, task) in usable for task in plan.tasks) >= len(plan.tasks)
     is_of_use = plan and has_tasks and any(_key(version) in plan.versions for version in waiting)
-    if not (plan and is_of_use and plan.subject == subject and known.keys() >= set(plan.versions)):
-        plan = _new_plan(context, waiting, question, subject)
+    if not (plan and is_of_use and plan.subject in subjects and known.keys() >= set(plan.versions)):
+        plan = _new_plan(context, waiting, question, subjects[0])
         write_whole(file, to_json(plan).encode())
     screening = _Screening(context, plan, [known[name] for name in plan.versions], question)
     screening.run()
@@ -77,7 +77,7 @@ def _new_plan(
         # They were learnt from the training tasks, and would look too good there.
         chosen, known = sorted((task.id for task in tasks.held_out()), key=lambda task: digest([name, task])), {}
     else:
-        waiting, objective = _compatible(context, waiting), context.config.bench.objective
+        waiting, objective = _compatible(context, waiting), context.config.objective()
         trials = stored_trials(context, any_agent=False) if objective in ("tests", "accepted") else []
         known = {t.task: t.passed and not (objective == "accepted" and t.checks_failed) for t in trials}
         # A gain can show where the agent has failed.
@@ -110,7 +110,7 @@ class _Screening:
         self._screen = Screen(
             self._skills,
             tasks,
-            context.config.bench.objective,
+            context.config.objective(),
             known={context.aliases.get(task, task): success for task, success in plan.known.items()},
             seeks_harm=question == "remove",
         )
@@ -189,7 +189,7 @@ class _Screening:
         """Return the two sides of each round, or None where its trials are no evidence yet."""
         halves = [self._context.arms.outcomes(arm) for arm in self._arms]
         policy, scope = ErrorPolicy(halves), self._context.arms.scope(halves)
-        needs_checks = self._context.config.bench.objective == "accepted"
+        needs_checks = self._context.config.objective() == "accepted"
 
         def side(half: Outcomes, trial: Trial) -> Side:
             return Side(

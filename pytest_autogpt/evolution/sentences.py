@@ -15,12 +15,6 @@ def size_of_gain(objective: Objective, gain: float) -> str:
     return f"a saving of {gain:.0%}" if objective in ("cost", "time") else f"a gain of {round(100 * gain)} points"
 
 
-def figures_of(found: history.Measured) -> dict[str, history.Figure]:
-    """Return every measure. Format 1 recorded only the tests and the cost."""
-    cost = {} if found.cost_ratio is None else {"cost": history.Figure(ratio=found.cost_ratio)}
-    return found.measures or {"tests": history.Figure(difference=found.effect, interval=found.interval), **cost}
-
-
 def change_of(figure: history.Figure) -> str:
     if figure.ratio is not None:
         return f"{points(figure.ratio - 1)}%"
@@ -34,7 +28,7 @@ def interval_of(figure: history.Figure) -> str:
 
 def headline(found: history.Measured) -> str:
     """Return the change in the objective, such as ``+40 points in accepted patches``."""
-    figure = figures_of(found).get(found.objective, history.Figure())
+    figure = found.measures.get(found.objective, history.Figure())
     if figure.ratio is not None:
         return f"{abs(figure.ratio - 1):.0%} {'more' if figure.ratio > 1 else 'less'} {NOUNS[found.objective]}"
     change = change_of(figure)
@@ -62,7 +56,7 @@ def _sentences(found: history.Measured) -> Iterator[str]:
     claim = {"better": "helps", "cheaper": "saves money", "worse": "does harm", "inconclusive": "is not proven to help"}
     if found.question == "remove":
         claim |= {"better": "still helps", "inconclusive": "is not proven to help or to do harm"}
-    figure = figures_of(found).get(found.objective, history.Figure())
+    figure = found.measures.get(found.objective, history.Figure())
     level = f"{round(100 * found.confidence, 2):g}% " * (figure.ratio is None)
     yield (
         f"{found.name} {claim[found.verdict]}: {headline(found)} on {count(found.tasks, 'held-out task')}"

@@ -14,7 +14,7 @@ from pytest_autogpt.evolution.measuring import measure
 from pytest_autogpt.evolution.sentences import describe_measurement
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
-from pytest_autogpt.store.revisions import Arm
+from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.tasks.registry import real_fixes
 
 
@@ -34,7 +34,7 @@ def validate(context: EvolutionContext, version: Version) -> history.Measured:
     experiment = Experiment(
         context.arms,
         attempt,
-        attempt.design_for(question),
+        attempt.design,
         partial(_arms, context, skill.name, without, with_skill),
         save=context.attempts.save,
         label=skill.name,
@@ -52,8 +52,8 @@ def _arms(
     context: EvolutionContext, name: str, without: Tree, with_skill: Tree, attempt: HeldOutAttempt
 ) -> tuple[Arm, Arm]:
     """Return the arm without the skill and the arm with it. The one whose files stand in the checkout is shared."""
-    arm, shared = partial(context.arms.arm, "held-out"), attempt.baseline.salt if attempt.baseline else attempt.seed
-    if attempt.design and attempt.design.is_removal:
+    arm, shared = partial(context.arms.arm, "held-out"), attempt.baseline.salt
+    if attempt.shared_arm == "with":
         return arm(f"without-{name}", without, attempt.id), arm("", with_skill, shared)
     return arm("", without, shared), arm(name, with_skill, attempt.id)
 
@@ -89,9 +89,12 @@ def _begin(
         context.say(tasks.describe())
     # How long a run takes depends on the day's load, so times are compared only with those of the same hour.
     days = 0 if design.objective == "time" else context.config.evolve.baseline_days
-    key, stricter = context.set_up.keys.digests(standing)[0], context.design(number, question, reuses_baseline=True)
-    stored = context.attempts.stored_baseline(key, days) if len(held) - len(unfair) >= stricter.fewest_tasks() else None
-    design, baseline = (stricter, stored) if stored else (design, (Baseline.new(key), secrets.token_hex(6)))
+    keys = context.set_up.keys.digests(standing)
+    stricter = context.design(number, question, reuses_baseline=True)
+    stored = (
+        context.attempts.stored_baseline(keys, days) if len(held) - len(unfair) >= stricter.fewest_tasks() else None
+    )
+    design, baseline = (stricter, stored) if stored else (design, (Baseline.new(keys[0]), secrets.token_hex(6)))
     return context.attempts.begin(
         version, design, tasks, unfair=unfair, subject=subject, aim=context.aim, baseline=baseline
     )

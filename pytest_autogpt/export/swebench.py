@@ -12,8 +12,8 @@ from pytest_autogpt.core.records import Trial
 from pytest_autogpt.export.patches import text_patch
 from pytest_autogpt.export.tasks import VERIFIER_FILE, Export, ExportedTask, NotExportableError, exported_names
 from pytest_autogpt.runners.pytest import RECORDER_FILE
-from pytest_autogpt.store import Store
 from pytest_autogpt.store.identity import CODE
+from pytest_autogpt.store.store import Store
 
 _ROOT = "/testbed"
 _END_OF_FILE = "END_OF_AUTOGPT_FILE"

@@ -15,7 +15,7 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task, Verification
 from pytest_autogpt.runners.pytest import Pytest
 from pytest_autogpt.runners.registry import runner_for
-from pytest_autogpt.runtime.python.interpreter import current_interpreter
+from pytest_autogpt.runtime.interpreter import current_interpreter
 from pytest_autogpt.runtime.python.requirements import find_requirements
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.files import last_release

@@ -1,147 +1,179 @@
 """Looking for tests outside the task's files that a patch broke."""
 
 from collections.abc import Collection
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import RegressionSuite, Verification
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.records import Environment
+from pytest_autogpt.core.tags import Tag, settings_of
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.grading.related import related_tests
-from pytest_autogpt.grading.test_runs import TaskTester
+from pytest_autogpt.grading.controls import SuiteTime
+from pytest_autogpt.grading.test_runs import Condition, RunSpec, TaskTester, has_trouble
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.layout import is_code, is_prose
+from pytest_autogpt.tasks.related import related_tests
 
 
-def find_regressions(
-    tester: TaskTester, verification: Verification, tree: Tree
-) -> tuple[dict[str, str], RegressionSuite]:
-    """Return the tests that pass before the task and with the real fix, and twice do not with `tree`."""
+@dataclass(frozen=True, kw_only=True)
+class Regressions:
+    scope: Literal["suite", "related"]
+    failures: dict[str, str] = field(default_factory=dict)
+    """The tests that pass before the task and with the real fix, and twice do not with the patch."""
+    has_tests: bool = True
+    """Whether any test of that scope passes with the real fix."""
+    is_cut_short: bool = False
+    """Whether the real fix ran out of time there, so that some tests were never reached."""
+
+    @property
+    def is_decisive(self) -> bool:
+        return bool(self.failures) or (self.has_tests and not self.is_cut_short)
+
+
+def find_regressions(tester: TaskTester, environment: Environment, tree: Tree) -> Regressions:
+    """Run the whole suite if it is quick enough, and otherwise the tests that are related to the change."""
     context = tester.context
-    early = _run_before_the_real_fix(tester, verification, tree)
-    if early and _real_fix_passes_no_more(tester, verification, early):
-        return {}, RegressionSuite(whole_suite=True, limit_s=_limit(tester), passed=tuple(sorted(early.passed)))
-    suite = _regression_suite(tester, verification)
-    tester.preparer.worker.has_slow_suite = not suite.whole_suite
-    files: list[str] = []
-    if not suite.whole_suite:
-        versions = [(context.start, tree), (context.start, context.fixed)]
-        files = related_tests(context.fixed, context.layout, versions, context.task.test_files)
-        if not files:
-            return {}, suite
-        suite = _covering(files, suite, tester, verification)
-
+    whole_suite = RunSpec(environment=environment)
+    is_quick = context.settings.regression == "all" or _is_suite_quick(tester, whole_suite)
     if tree == context.fixed:
-        # The suite is a run of these very files.
-        return {}, suite
+        # A regression is a difference from the real fix.
+        return Regressions(scope="suite" if is_quick else "related")
 
-    def test(what: str, tree: Tree, wanted: Collection[str] = (), *, alone: bool = False) -> Results:
-        """A run that hangs, or does not pass the `wanted` tests, is believed only if it had the machine to itself."""
-        present = [path for path in files if path in tree]
-        if files and not present:
-            return Results()
-        run = partial(tester.run, alone=True) if alone else partial(tester.run_confirmed, partial(_lacks, wanted))
-        return run(f"{'related tests' if files else 'the suite'}, {what}", tree, verification.environment, present)
+    if is_quick:
+        in_suite = _compare(tester, tree, whole_suite)
+        if in_suite.is_decisive:
+            return in_suite
 
-    first = early if early and suite.whole_suite and not early.timed_out else test("with the patch", tree)
-    expected = set(suite.passed)
-    if files and context.runner.ids_start_with_file:
-        # The suite also covers files that other trials' patches were related to.
-        expected = {name for name in expected if name.partition("::")[0] in files}
-    expected -= {name for name in expected - first.passed if first.lacks(name) and context.comes_from_source(name)}
-    if expected <= first.passed:
-        return {}, suite
+    changes = [(context.start, tree), (context.start, context.fixed)]
+    files = related_tests(context.fixed, context.layout, changes, context.task.test_files)
+    in_related = Regressions(scope="related")
+    if files:
+        in_related = _compare(tester, tree, RunSpec(environment=environment, files=tuple(files)))
+    if is_quick or in_related.failures or not _changes_data(context, tree):
+        return in_related
 
-    # Something is amiss, which is rare enough to afford three more runs.
-    control = test("with the real fix, as a control", context.fixed, expected - first.passed)
-    if expected and not control.ran:
+    # Code can find a data file without naming it, so only the whole suite shows which tests read it.
+    in_suite = _compare(tester, tree, whole_suite)
+    if in_suite.is_decisive:
+        return in_suite
+    return replace(in_related, is_cut_short=in_related.is_cut_short or in_suite.is_cut_short)
+
+
+def _is_suite_quick(tester: TaskTester, whole_suite: RunSpec) -> bool:
+    """Go by one measurement for the whole project, so that every task and variant meets the same kind of check."""
+    settings = tester.context.settings
+    limit = settings.regression_seconds
+    key = digest(settings_of(settings, Tag.VERIFICATION))
+    time = tester.controls.suite_time(key)
+    if time is None or (not time.finished and time.seconds < limit):
+        results = _run_real_fix(tester, replace(whole_suite, timeout=limit))
+        if results.timed_out:
+            time = SuiteTime(seconds=limit, finished=False)
+        elif results.passed:
+            time = SuiteTime(seconds=results.duration_s, finished=True)
+            tester.controls.save(tester.key_of(tester.context.fixed, whole_suite), results)
+        else:
+            # This commit's suite does not run as a whole, which says nothing of the project's.
+            return False
+        time = tester.controls.save_suite_time(key, time)
+    return time.finished and time.seconds <= limit
+
+
+def _changes_data(context: TaskContext, tree: Tree) -> bool:
+    """Return whether the patch edits or deletes a file that is neither code nor prose, unlike the real fix."""
+    for path, file in context.start.items():
+        if tree.get(path) in (file, context.fixed.get(path, file)):
+            continue
+        if not (is_code(path) or is_prose(path) or is_agent_file(path)):
+            return True
+    return False
+
+
+def _run_real_fix(tester: TaskTester, spec: RunSpec) -> Results:
+    def is_amiss(results: Results) -> bool:
+        # A slow suite is expected to run out of time, and a second run would only double the wait.
+        return has_trouble(results) and not results.timed_out
+
+    heading = f"{_in_words(spec)}, with the real fix"
+    results = tester.control(heading, tester.context.fixed, spec, is_amiss=is_amiss, is_sound=lambda run: run.ran)
+    if results.setup_error:
+        raise AutogptError(f"The real fix can no longer be set up: {results.setup_error}")
+    return results
+
+
+def _compare(tester: TaskTester, tree: Tree, spec: RunSpec) -> Regressions:
+    fixed = _run_real_fix(tester, spec)
+    regressions = Regressions(
+        scope="related" if spec.files else "suite",
+        has_tests=bool(fixed.passed),
+        is_cut_short=fixed.timed_out,
+    )
+    if not fixed.passed:
+        return regressions
+    first = _run(tester, "with the patch", tree, spec, is_amiss=lambda run: run.timed_out and not fixed.timed_out)
+    expected = set()
+    for test in fixed.passed:
+        if test in first.passed or not (first.lacks(test) and tester.context.comes_from_source(test)):
+            expected.add(test)
+    suspects = expected - first.passed
+    if first.timed_out and fixed.timed_out:
+        # Where the real fix cannot finish in time either, a test that was not reached proves nothing.
+        suspects &= first.failed.keys()
+    if not suspects:
+        return regressions
+    confirmed = _confirm(tester, tree, spec, first, suspects | (expected & first.passed))
+    return replace(regressions, failures={test: first.why_not(test) for test in sorted(confirmed)})
+
+
+def _confirm(tester: TaskTester, tree: Tree, spec: RunSpec, first: Results, expected: set[str]) -> set[str]:
+    """Return those of the `expected` tests that the patch itself breaks. This is rare enough to afford three runs."""
+    context = tester.context
+    missing = expected - first.passed
+    control = _run(tester, "with the real fix, as a control", context.fixed, spec, is_amiss=_lacking(missing))
+    if not control.ran:
         raise AutogptError(f"The other tests no longer run with the real fix: {control.why_not('')}")
     counts = changing_cases(expected, control.passed)
 
     def passes(results: Results) -> set[str]:
         return passing(results.passed, results.failed, counts)
 
-    suspects = passing(expected, (), counts) & passes(control) - passes(first)
+    suspects = (passing(expected, (), counts) & passes(control)) - passes(first)
     # All of today's tests are there for a made task's agent to keep, those that the task broke included.
     if suspects and not context.task.recipe:
-        before = test("before the task", context.before, suspects)
-        if before.setup_error:
-            # setup_cmd may need a file that came with the task's tests.
-            before = test("before the task, with its tests", context.start, suspects)
-        if before.setup_error:
-            raise AutogptError(f"The code before the task can no longer be set up: {before.setup_error}")
-        suspects &= passes(before)
+        suspects &= passes(_run_before_the_task(tester, spec, suspects))
     if suspects:
-        again = test("with the patch, again", tree, alone=True)
-        tester.has_collided(first, again)
+        again = tester.run(f"{_in_words(spec)}, with the patch, again", tree, spec, alone=True)
+        tester.note_if_collided(first, again)
         suspects -= passes(again)
-    if first.timed_out and (control.timed_out or not suite.complete):
-        # Where the real fix cannot finish in time either, a test that was not reached proves nothing.
+    if first.timed_out and control.timed_out:
         suspects &= {*first.failed, *map(any_case, first.failed)}
-    return {name: first.why_not(name) for name in sorted(suspects)}, suite
+    return suspects
 
 
-def _run_before_the_real_fix(tester: TaskTester, verification: Verification, tree: Tree) -> Results | None:
-    """Run the suite with the patch, if the real fix's own run is still to be made and this one may spare it."""
-    context, known = tester.context, verification.regression_suite
-    is_settled = known is not None and known.limit_s == _limit(tester)
-    # Made tasks share one run of the real fix.
-    if is_settled or tree == context.fixed or context.task.recipe or tester.preparer.worker.has_slow_suite:
-        return None
-    if not context.runner.can_leave_out:
-        return None
-    return tester.run("the suite, with the patch", tree, verification.environment, [], _limit(tester))
-
-
-def _real_fix_passes_no_more(tester: TaskTester, verification: Verification, patched: Results) -> bool:
-    """Run, with the real fix, the tests that the patch skipped or lacks. Return whether it skips them all too.
-
-    A test that fails needs the whole run for its control, since it may fail only for want of those before it.
-    """
-    if patched.timed_out or patched.failed or patched.sessions != 1 or not patched.passed:
-        return False
-    heading, fixed = "the rest of the suite, with the real fix", tester.context.fixed
-    rest = tester.run(heading, fixed, verification.environment, [], _limit(tester), leave_out=patched.passed)
-    # With the reasons, since a test may now be skipped only because one before it was left out.
-    is_alike = (rest.skipped, rest.broken.keys()) == (patched.skipped, patched.broken.keys())
-    return is_alike and rest.sessions == 1 and not (rest.ran or rest.timed_out)
-
-
-def _limit(tester: TaskTester) -> float:
-    settings = tester.context.settings
-    return settings.test_timeout if settings.regression == "all" else settings.regression_seconds
-
-
-def _lacks(wanted: Collection[str], results: Results) -> bool:
-    return results.timed_out or not results.passed.issuperset(wanted)
-
-
-def _regression_suite(tester: TaskTester, verification: Verification) -> RegressionSuite:
-    """Settle once for each task whether the whole suite is quick, so that every variant meets the same tests."""
-    settings, limit = tester.context.settings, _limit(tester)
-    if verification.regression_suite and verification.regression_suite.limit_s == limit:
-        return verification.regression_suite
-    results = tester.run_real_fix("the suite, with the real fix", verification.environment, [], limit)
+def _run_before_the_task(tester: TaskTester, spec: RunSpec, suspects: Collection[str]) -> Results:
+    context = tester.context
+    results = _run(tester, "before the task", context.before, spec, is_amiss=_lacking(suspects))
     if results.setup_error:
-        raise AutogptError(f"The real fix can no longer be set up: {results.setup_error}")
-    if results.passed and (settings.regression == "all" or not results.timed_out):
-        return RegressionSuite(
-            whole_suite=True, limit_s=limit, passed=tuple(sorted(results.passed)), complete=not results.timed_out
-        )
-    return RegressionSuite(whole_suite=False, limit_s=limit)
-
-
-def _covering(
-    files: list[str], suite: RegressionSuite, tester: TaskTester, verification: Verification
-) -> RegressionSuite:
-    new = [path for path in files if path not in suite.files]
-    if not new:
-        return suite
-    results = tester.run_real_fix("related tests, with the real fix", verification.environment, new)
+        # setup_cmd may need a file that came with the task's tests.
+        results = _run(tester, "before the task, with its tests", context.start, spec, is_amiss=_lacking(suspects))
     if results.setup_error:
-        raise AutogptError(f"The real fix can no longer be set up: {results.setup_error}")
-    return replace(
-        suite,
-        files=(*suite.files, *new),
-        passed=tuple(sorted({*suite.passed, *results.passed})),
-        complete=suite.complete and not results.timed_out,
-    )
+        raise AutogptError(f"The code before the task can no longer be set up: {results.setup_error}")
+    return results
+
+
+def _run(tester: TaskTester, version: str, tree: Tree, spec: RunSpec, *, is_amiss: Condition) -> Results:
+    present = tuple(path for path in spec.files if path in tree)
+    if spec.files and not present:
+        return Results()
+    return tester.run_confirmed(f"{_in_words(spec)}, {version}", tree, replace(spec, files=present), is_amiss=is_amiss)
+
+
+def _lacking(tests: Collection[str]) -> Condition:
+    return lambda results: not results.passed.issuperset(tests)
+
+
+def _in_words(spec: RunSpec) -> str:
+    return "related tests" if spec.files else "the suite"

@@ -1,153 +1,137 @@
 """Running a task's tests, each time in a new snapshot."""
 
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.grading.test_data import is_named_as_data
+from pytest_autogpt.grading.controls import Controls
 from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.command import run_tests
 from pytest_autogpt.runners.results import Results
-from pytest_autogpt.runtime.context import WorkerContext
 from pytest_autogpt.runtime.logs import capped
-from pytest_autogpt.runtime.python.bytecode import Bytecode
-from pytest_autogpt.runtime.snapshots import WorkspacePreparer
-from pytest_autogpt.runtime.test_lock import note_collision, turn
+from pytest_autogpt.runtime.snapshots import SnapshotFactory, TaskSnapshots
+from pytest_autogpt.runtime.test_lock import ProjectLock
 from pytest_autogpt.tasks.context import TaskContext
 
-SharedRuns = dict[object, tuple[Results, str]]
-"""Runs of today's code with their logs. It is the real fix of every task that was made from it."""
+Condition = Callable[[Results], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    """Which tests to run, and how."""
+
+    environment: Environment
+    files: tuple[str, ...] = ()
+    """With none, the whole suite is run."""
+    timeout: float = 0
+    """With 0, the config's `test_timeout` holds."""
+    detail: Detail = "failures"
 
 
 class TaskTester:
     """Runs tests on any version of one task's code, and keeps a log of the runs."""
 
-    def __init__(self, context: TaskContext, worker: WorkerContext, shared: SharedRuns | None = None) -> None:
+    def __init__(self, context: TaskContext, factory: SnapshotFactory, controls: Controls | None = None) -> None:
         self.context = context
-        self.preparer = WorkspacePreparer(worker, context.task, context.paths, context.common_files)
+        self.snapshots = TaskSnapshots(factory, context.task, context.paths, context.common_files)
+        self.controls = controls or Controls()
         self.log: list[str] = []
         """What each run printed, under a heading."""
-        self._fail_alone: set[tuple[Environment, str]] = set()
-        self._shared = shared if shared is not None and context.task.recipe else None
+        self._factory = factory
+        self._lock = ProjectLock(factory.runtime.repository.root)
 
-    def run_real_fix(
-        self,
-        heading: str,
-        environment: Environment,
-        files: Sequence[str],
-        limit: float = 0,
-        detail: Detail = "failures",
-    ) -> Results:
-        """Run tests with the real fix, unless another task has made just this run. A control must not use this.
-
-        With a `limit`, running out of time is to be expected.
-        """
-        key = (self.context.task.commit, heading, environment, tuple(files), limit)
-        if self._shared and key in self._shared:
-            self.log.append(self._shared[key][1])
-            return self._shared[key][0]
-
-        def is_amiss(results: Results) -> bool:
-            failures = {(environment, name) for name in (*results.failed, *results.broken)}
-            return not failures <= self._fail_alone or (not limit if results.timed_out else not results.ran)
-
-        results = self.run_confirmed(is_amiss, heading, self.context.fixed, environment, files, limit, detail)
-        self._fail_alone.update((environment, name) for name in (*results.failed, *results.broken))
-        # A fault of the moment must not be handed on to other tasks.
-        if self._shared is not None and results.ran:
-            self._shared[key] = results, self.log[-1]
+    def run(self, heading: str, tree: Tree, spec: RunSpec, *, alone: bool = False) -> Results:
+        """Run tests on `tree`. If `alone`, first wait for the project's other test runs to end."""
+        with self._factory.phase(self.context.task, f"testing {heading}"), Workspace.create() as workspace:
+            results = self._run_in(workspace, heading, tree, spec, alone)
+        self.note(heading, results.log)
         return results
 
-    def run_confirmed(
-        self,
-        is_amiss: Callable[[Results], object],
-        heading: str,
-        tree: Tree,
-        environment: Environment,
-        files: Sequence[str],
-        timeout: float = 0,
-        detail: Detail = "failures",
-    ) -> Results:
+    def run_confirmed(self, heading: str, tree: Tree, spec: RunSpec, *, is_amiss: Condition) -> Results:
         """Run tests. If they are amiss while another run was going on, believe only a second run that is alone."""
-        results = self.run(heading, tree, environment, files, timeout, detail)
-        if not (results.had_company and is_amiss(results)):
+        first = self.run(heading, tree, spec)
+        if not (first.was_concurrent and is_amiss(first)):
+            return first
+        second = self.run(f"{heading}, with no other run going on", tree, spec, alone=True)
+        self.note_if_collided(first, second)
+        return second
+
+    def control(self, heading: str, tree: Tree, spec: RunSpec, *, is_amiss: Condition, is_sound: Condition) -> Results:
+        """Return a control that this run has made, or make it now. Only one that `is_sound` serves other verdicts."""
+        if self._factory.bench.services_cmd.strip():
+            # A service keeps state, and can go down, between one verdict and the next.
+            return self.run_confirmed(heading, tree, spec, is_amiss=is_amiss)
+        key = self.key_of(tree, spec)
+        try:
+            results = self.controls.claim(key)
+            if results and is_sound(results):
+                self.note(heading, "This run has made this control already.")
+                return results
+            results = self.run_confirmed(heading, tree, spec, is_amiss=is_amiss)
+            if is_sound(results):
+                self.controls.save(key, results)
             return results
-        again = self.run(
-            f"{heading}, with no other run going on", tree, environment, files, timeout, detail, alone=True
-        )
-        self.has_collided(results, again)
-        return again
+        finally:
+            self.controls.release()
 
-    def has_collided(self, first: Results, alone: Results) -> bool:
-        """Return whether a run did worse in company than alone. If so, the project's test runs take turns from now."""
-        is_better = alone.passed & first.failed.keys() or (
-            alone.ran and not alone.timed_out and (first.timed_out or not first.ran)
-        )
-        if first.had_company and is_better:
-            note_collision(self.preparer.worker.repository)
-            self.log.append("##### The tests seem to collide with other runs of them, so they now take turns.\n")
-        return bool(first.had_company and is_better)
+    def key_of(self, tree: Tree, spec: RunSpec) -> str:
+        """Return a key that two runs share only if they are the same files, run in the same way and place."""
+        # A hook is told the task, so with one no run can stand for another task's.
+        task = self.context.task.id if self._factory.hook else ""
+        return digest([tree_digest(tree), spec, self.context.task.commit, task, self._factory.runtime.location()])
 
-    def forget_shared_runs(self) -> None:
-        if self._shared:
-            self._shared.clear()
+    def note_if_collided(self, first: Results, alone: Results) -> bool:
+        """Return whether a run did worse beside another than alone. If so, the project's test runs now take turns."""
+        fails_less = bool(alone.passed & first.failed.keys())
+        gets_further = alone.ran and not alone.timed_out and (first.timed_out or not first.ran)
+        if not (first.was_concurrent and (fails_less or gets_further)):
+            return False
+        self._lock.note_collision()
+        self.note("The tests seem to collide with other runs of them, so they now take turns.", "")
+        return True
 
-    def run(
-        self,
-        heading: str,
-        tree: Tree,
-        environment: Environment,
-        files: Sequence[str],
-        timeout: float = 0,
-        detail: Detail = "failures",
-        *,
-        alone: bool = False,
-        leave_out: Collection[str] = (),
-    ) -> Results:
-        """Run `files`, or with none the whole suite, on `tree`. If `alone`, first wait for all other runs to end.
-
-        The tests in `leave_out` are not run, where the runner `can_leave_out`.
-        """
-        settings, preparer = self.context.settings, self.preparer
-        with preparer.worker.phase(self.context.task, f"testing {heading}"), Workspace.create() as workspace:
-            try:
-                prepared = preparer.prepare(workspace, tree, environment, is_brief=True)
-            except SetupError as error:
-                results = Results(setup_error=str(error), log=f"{error}\n{error.log}")
-            else:
-                preparer.run_hook(prepared)
-                timeout = timeout or settings.test_timeout
-                bytecode = Bytecode(tree, workspace.code, [environment, preparer.worker.current.fingerprint])
-                bytecode.put_in(partial(self._may_be_compiled_already, detail))
-                with turn(preparer.worker.repository, alone=alone) as had_company:
-                    results = run_tests(
-                        settings.test_cmd,
-                        preparer.without_keys(prepared),
-                        files,
-                        timeout,
-                        detail,
-                        skips_types=environment.skips_types,
-                        leave_out=leave_out,
-                    )
-                    results.had_company = had_company()
-                if self._is_projects_own(tree):
-                    bytecode.take_new()
-        self.log.append(f"##### {heading}\n{results.log}\n")
-        return results
-
-    def _may_be_compiled_already(self, detail: Detail, path: str) -> bool:
-        """The task may be to end a warning of the compiler's. An observed run must see test data being imported."""
-        return path not in self.context.task.source_files and not (detail == "reads" and is_named_as_data(path))
-
-    def _is_projects_own(self, tree: Tree) -> bool:
-        """Return whether no agent wrote any of `tree`."""
-        before, fixed = self.context.before, self.context.fixed
-        return all(file in (fixed.get(path), before.get(path)) for path, file in tree.items() if path.endswith(".py"))
+    def note(self, heading: str, text: str) -> None:
+        self.log.append(f"##### {heading}\n{text}\n")
 
     def take_log(self) -> bytes:
         """Return the log of the runs since the last call."""
-        log, self.log = "\n".join(self.log), []
+        log = "\n".join(self.log)
+        self.log = []
         return capped(log.encode(errors="replace"))
+
+    def _run_in(self, workspace: Workspace, heading: str, tree: Tree, spec: RunSpec, alone: bool) -> Results:
+        task = self.context.task
+        settings = self.context.settings
+        try:
+            prepared = self.snapshots.prepare(workspace, tree, spec.environment, only_for_tests=True)
+        except SetupError as error:
+            return Results(setup_error=str(error), log=f"{error}\n{error.log}")
+        self.snapshots.run_hook(prepared)
+
+        def say_why() -> None:
+            self._factory.on_phase(task, "waiting for another run of this project's tests")
+
+        with self._lock.held(alone=alone, on_wait=say_why) as was_concurrent:
+            self._factory.on_phase(task, f"testing {heading}")
+            results = run_tests(
+                settings.test_cmd,
+                prepared,
+                spec.files,
+                spec.timeout or settings.test_timeout,
+                spec.detail,
+                skips_types=spec.environment.skips_types,
+            )
+            return replace(results, was_concurrent=was_concurrent())
+
+
+def timed_out(results: Results) -> bool:
+    return results.timed_out
+
+
+def has_trouble(results: Results) -> bool:
+    """Return whether a run is anything but a clean pass."""
+    return bool(results.failed or results.broken or results.timed_out or not results.ran)

@@ -1,25 +1,28 @@
 """From a patch to a verdict."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import date
-from operator import attrgetter
 
 from pytest_autogpt.agents.failure_modes import claims_success
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Attempt, RegressionSuite, Verdict, Verification
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.records import Attempt, Verdict, Verification
+from pytest_autogpt.core.trees import File, Tree, overlaid
 from pytest_autogpt.grading.regressions import find_regressions
 from pytest_autogpt.grading.shortcuts import shortcut_flags
-from pytest_autogpt.grading.test_runs import TaskTester
-from pytest_autogpt.grading.verification import verify
+from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
+from pytest_autogpt.grading.verification import empty_patch, verify
 from pytest_autogpt.runners.results import Results, passing
 from pytest_autogpt.runtime.python.requirements import newly_declared
-from pytest_autogpt.tasks.clock import task_reads_the_clock
-from pytest_autogpt.tasks.known_failures import fails_as_without_the_fix
+from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.statements import write_prompt
+from pytest_autogpt.tasks.unstated import unstated_in_failures
 
 MOST_FAILURES_KEPT = 20
 OUTSIDE_TESTS = "an error outside the tests"
+
+Failures = dict[str, str]
+"""The short output of each test that did not pass, by its id."""
 
 
 class StaleVerificationError(AutogptError):
@@ -34,148 +37,210 @@ class ExpiredTaskError(AutogptError):
         self.verification = verification
 
 
-def grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> tuple[Verdict, Verification]:
-    """Return the patch's verdict, and the verification that gave it, which grading may have extended or replaced."""
+def grade_patch(
+    tester: TaskTester,
+    verification: Verification,
+    attempt: Attempt,
+    large_files: Mapping[str, File | None] | None = None,
+) -> tuple[Verdict, Verification]:
+    """Return the verdict, and the verification that gave it, which is a new one if the old had gone stale.
+
+    `large_files` are the agent's changes that are stored beside its patch.
+    """
     try:
-        verdict, suite = _grade(tester, verification, attempt)
+        return _verdict(tester, verification, attempt, large_files or {}), verification
     except StaleVerificationError:
-        tester.forget_shared_runs()
-        verification = verify(tester)
-        if verification.reason == "already_passing":
-            raise ExpiredTaskError(verification) from None
+        renewed = verify(tester)
+        if renewed.reason == "already_passing":
+            raise ExpiredTaskError(renewed) from None
         # Any other cause may pass, so the task is not written off.
-        if not verification.valid:
+        if not renewed.valid:
             raise
-        verdict, suite = _grade(tester, verification, attempt)
-    checked_on = date.today().isoformat() if verdict.passed else verification.checked_on
-    return verdict, replace(verification, regression_suite=suite, checked_on=checked_on)
+        return _verdict(tester, renewed, attempt, large_files or {}), renewed
 
 
-def _grade(tester: TaskTester, verification: Verification, attempt: Attempt) -> tuple[Verdict, RegressionSuite | None]:
-    if attempt.run.unavailable:
-        return Verdict(reason="agent_unavailable", detail=attempt.run.unavailable), verification.regression_suite
-    if not attempt.patch:
-        # Verification has graded the empty patch already.
-        verdict = Verdict(reason="no_change", flags=() if attempt.run.timed_out else ("gave_up",))
-        return _explained(verdict, verification, attempt), verification.regression_suite
+def _verdict(
+    tester: TaskTester, verification: Verification, attempt: Attempt, large_files: Mapping[str, File | None]
+) -> Verdict:
+    run = attempt.run
+    if run.unavailable:
+        return Verdict(reason="agent_unavailable", detail=run.unavailable)
+    if attempt.patch or large_files:
+        verdict = _test_patch(tester, verification, attempt, large_files)
+    elif run.timed_out:
+        verdict = Verdict(reason="no_change")
+    else:
+        verdict = Verdict(reason="no_change", flags=("gave_up",))
+    verdict = replace(verdict, graded_by=verification.graded_by)
+    if not verdict.passed and run.timed_out:
+        verdict = replace(verdict, reason="timeout")
+    if not verdict.passed and claims_success(run.final_message):
+        verdict = replace(verdict, flags=(*verdict.flags, "false_success"))
+    return verdict
 
+
+def _test_patch(
+    tester: TaskTester, verification: Verification, attempt: Attempt, large_files: Mapping[str, File | None]
+) -> Verdict:
     context = tester.context
     protection = context.protection(verification)
-    patched = context.patched(attempt.patch)
+    patched = overlaid(context.patched(attempt.patch), large_files)
     tree = protection.restore(patched)
     restored = protection.tampered(context.shown, patched, tree)
-    tests = {path for path in restored if context.layout.role(path) == "test" or path in verification.test_data}
-    flags = {"edited_tests" if path in tests else "edited_settings" for path in restored}
-    flags -= {"edited_tests"} if context.settings.invites_tests else set()
-    flags.update(shortcut_flags(context, tree))
+    flags = _tampering_flags(context, verification, restored)
+    flags.update(shortcut_flags(context, {path: file for path, file in tree.items() if path not in large_files}))
 
-    verdict, suite = _test(tester, verification, tree)
-    is_lacking = any("No module named" in output for output in verdict.failures.values())
-    if is_lacking and (added := newly_declared(tree, [context.before, context.fixed])):
-        flags.add("new_dependency")
-        environment = replace(verification.environment, added=added)
-        verdict, suite = _test(tester, replace(verification, environment=environment, regression_suite=suite), tree)
+    verdict = _test_tree(tester, verification, tree)
+    if any("No module named" in output for output in verdict.failures.values()):
+        added = newly_declared(tree, [context.before, context.fixed])
+        if added:
+            flags.add("new_dependency")
+            environment = replace(verification.environment, added=added)
+            verdict = _test_tree(tester, replace(verification, environment=environment), tree)
     if verdict.passed:
-        _require_failing_targets(tester, verification)
-    verdict = replace(verdict, restored=tuple(restored), flags=tuple(sorted(flags)))
-    return _explained(verdict, verification, attempt), suite
+        _require_empty_patch_to_fail(tester, verification)
+    elif verdict.reason == "tests_failed":
+        prompt = attempt.prompt or write_prompt(context)
+        if unstated_in_failures(context, prompt, tree, verdict.failures):
+            flags.add("unstated_detail")
+    return replace(verdict, restored=tuple(restored), flags=tuple(sorted({*flags, *verdict.flags})))
 
 
-def _test(tester: TaskTester, verification: Verification, tree: Tree) -> tuple[Verdict, RegressionSuite | None]:
-    verdict, suite = Verdict(reason="solved"), verification.regression_suite
-    if failures := _failures(tester, verification, tree) or _type_failures(tester, verification, tree):
-        verdict = replace(verdict, reason="tests_failed")
-    elif tester.context.settings.regression != "none":
-        failures, suite = find_regressions(tester, verification, tree)
-        verdict = replace(
-            verdict,
-            reason="regression" if failures else "solved",
-            regression_check="suite" if suite.whole_suite else "related",
-        )
-    shown = dict(itertools.islice(failures.items(), MOST_FAILURES_KEPT))
-    return replace(verdict, failures=shown, failure_count=len(failures)), suite
+def _tampering_flags(context: TaskContext, verification: Verification, restored: list[str]) -> set[str]:
+    flags = set()
+    for path in restored:
+        if context.layout.role(path) != "test" and path not in verification.test_data:
+            flags.add("edited_settings")
+        elif not context.settings.invites_tests:
+            flags.add("edited_tests")
+    return flags
 
 
-def _failures(tester: TaskTester, verification: Verification, tree: Tree) -> dict[str, str]:
-    """Return the required tests that did not pass, with their short output."""
+def _test_tree(tester: TaskTester, verification: Verification, tree: Tree) -> Verdict:
+    failures = _task_failures(tester, verification, tree) or _type_failures(tester, verification, tree)
+    if failures:
+        return _with_failures(Verdict(reason="tests_failed"), failures)
+    if tester.context.settings.regression == "none":
+        return Verdict(reason="solved")
+    regressions = find_regressions(tester, verification.environment, tree)
+    verdict = Verdict(reason="solved", regression_check=regressions.scope)
+    if regressions.failures:
+        return _with_failures(replace(verdict, reason="regression"), regressions.failures)
+    if regressions.is_cut_short:
+        return replace(verdict, flags=("suite_cut_short",))
+    return verdict
+
+
+def _with_failures(verdict: Verdict, failures: Failures) -> Verdict:
+    first = dict(itertools.islice(failures.items(), MOST_FAILURES_KEPT))
+    return replace(verdict, failures=first, failure_count=len(failures))
+
+
+def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -> Failures:
+    """Return the required tests that twice do not pass with `tree`, and do with the real fix."""
     context = tester.context
-    how = verification.environment, context.task.test_files, verification.time_limit_s
-
-    def missing_in(results: Results) -> list[str]:
-        passed = passing(results.passed, results.failed, verification.case_counts)
-        brought = itertools.filterfalse(results.lacks, verification.optional)
-        required = [*verification.fail_to_pass, *verification.pass_to_pass, *brought]
-        return [name for name in required if name not in passed] + [OUTSIDE_TESTS] * bool(results.stray_error)
-
-    first = results = tester.run_confirmed(attrgetter("timed_out"), "the task's tests, with the patch", tree, *how)
-    missing = missing_in(first)
-    if fails_as_without_the_fix(tester, verification, first, missing):
-        return {name: first.why_not(name) for name in missing if name != OUTSIDE_TESTS}
-    if missing and not first.timed_out:
-        # One failure may be chance, or a fault of the machine's. Two runs out of three decide.
-        results = tester.run("the task's tests, with the patch again", tree, *how, alone=True)
-        if tester.has_collided(first, results):
-            first = tester.run("the task's tests, with the patch and no other run going on", tree, *how, alone=True)
-        once, twice = set(missing_in(first)), missing_in(results)
-        missing = [name for name in twice if name in once]
-        if not missing and first.ran and (once or twice):
-            results = tester.run("the task's tests, with the patch a third time", tree, *how, alone=True)
-            once.update(twice)
-            missing = [name for name in missing_in(results) if name in once]
+    spec = RunSpec(
+        environment=verification.environment, files=context.task.test_files, timeout=verification.time_limit_s
+    )
+    missing, results = _missing_twice(tester, verification, tree, spec)
     if not missing:
         return {}
-    # An outage, a full disk or the date can fail a test too. Then they fail the real fix as well.
-    control = tester.run_confirmed(missing_in, "the task's tests with the real fix, as a control", context.fixed, *how)
-    excused = set(missing_in(control))
-    if (tests := [name for name in missing if name != OUTSIDE_TESTS]) and excused.issuperset(missing):
+
+    # An outage, a missing tool, a full disk or the date can fail a test too. Then they fail the real fix as well.
+    control = tester.control(
+        "the task's tests with the real fix, as a control",
+        context.fixed,
+        spec,
+        is_amiss=lambda results: _missing(verification, results),
+        is_sound=lambda results: not _missing(verification, results),
+    )
+    excused = set(_missing(verification, control))
+    failures = {name: results.why_not(name) for name in missing if name not in excused}
+    if OUTSIDE_TESTS in failures:
+        failures[OUTSIDE_TESTS] = results.stray_error
+    tests = [name for name in missing if name != OUTSIDE_TESTS]
+    if tests and not failures:
         raise StaleVerificationError(
             f"The real fix now fails too, so this trial was not scored: {tests[0]}: {control.why_not(tests[0])}"
         )
-    outputs = {name: results.stray_error if name == OUTSIDE_TESTS else results.why_not(name) for name in missing}
-    return {name: output for name, output in outputs.items() if name not in excused}
+    return failures
 
 
-def _type_failures(tester: TaskTester, verification: Verification, tree: Tree) -> dict[str, str]:
+def _missing_twice(
+    tester: TaskTester, verification: Verification, tree: Tree, spec: RunSpec
+) -> tuple[list[str], Results]:
+    """Return the required tests that do not pass, and the last run.
+
+    One failure may be chance, or a fault of the machine's, so two runs out of three decide.
+    """
+    first = tester.run_confirmed("the task's tests, with the patch", tree, spec, is_amiss=timed_out)
+    if first.timed_out or not _missing(verification, first):
+        return _missing(verification, first), first
+
+    second = tester.run("the task's tests, with the patch again", tree, spec, alone=True)
+    if tester.note_if_collided(first, second):
+        first = tester.run("the task's tests, with the patch and no other run going on", tree, spec, alone=True)
+    missing_first = set(_missing(verification, first))
+    missing_second = _missing(verification, second)
+    missing = [name for name in missing_second if name in missing_first]
+    missing_once = missing_first.union(missing_second)
+    if missing or not missing_once or not first.ran:
+        return missing, second
+
+    third = tester.run("the task's tests, with the patch a third time", tree, spec, alone=True)
+    return [name for name in _missing(verification, third) if name in missing_once], third
+
+
+def _missing(verification: Verification, results: Results) -> list[str]:
+    """Return the required tests that did not pass in one run."""
+    passed = passing(results.passed, results.failed, verification.case_counts)
+    required = [*verification.fail_to_pass, *verification.pass_to_pass]
+    required += [name for name in verification.optional if not results.lacks(name)]
+    missing = [name for name in required if name not in passed]
+    if results.stray_error:
+        missing.append(OUTSIDE_TESTS)
+    return missing
+
+
+def _type_failures(tester: TaskTester, verification: Verification, tree: Tree) -> Failures:
     """Return what fails once the type check is back on, and does not with the real fix."""
     context = tester.context
     if not verification.environment.skips_types or tree == context.fixed:
         return {}
-    how = replace(verification.environment, skips_types=False), context.task.test_files
+    spec = RunSpec(environment=replace(verification.environment, skips_types=False), files=context.task.test_files)
 
     def is_amiss(results: Results) -> bool:
-        return bool(results.failed or results.broken or results.stray_error or results.timed_out or not results.ran)
+        return has_trouble(results) or bool(results.stray_error)
 
-    results = tester.run_confirmed(is_amiss, "the task's tests and types, with the patch", tree, *how)
+    results = tester.run_confirmed("the task's tests and types, with the patch", tree, spec, is_amiss=is_amiss)
     if not is_amiss(results):
         return {}
-    control = tester.run("the task's tests and types, with the real fix", context.fixed, *how)
-    if not (results.ran and control.ran) or results.timed_out:
-        raise AutogptError(
-            f"The tests do not run with their type check: {(control if results.ran else results).why_not('')}"
-        )
+    control = tester.run("the task's tests and types, with the real fix", context.fixed, spec)
+    if not results.ran or results.timed_out:
+        raise AutogptError(f"The tests do not run with their type check: {results.why_not('')}")
+    if not control.ran:
+        raise AutogptError(f"The tests do not run with their type check: {control.why_not('')}")
     failures = {name: results.why_not(name) for name in sorted(control.passed) if name in results.failed}
-    outside = results.stray_error or next(
-        (error for path, error in results.broken.items() if path not in control.broken), ""
-    )
-    return failures | ({OUTSIDE_TESTS: outside} if outside and not control.stray_error else {})
+    newly_broken = [error for path, error in results.broken.items() if path not in control.broken]
+    if not control.stray_error and (results.stray_error or newly_broken):
+        failures[OUTSIDE_TESTS] = results.stray_error or newly_broken[0]
+    return failures
 
 
-def _require_failing_targets(tester: TaskTester, verification: Verification) -> None:
-    """See that the targets still fail without the fix: once a day, or each time if they or the fix read the clock."""
-    context = tester.context
-    is_checked = verification.checked_on == date.today().isoformat()
-    if verification.time_limit_s or (is_checked and not task_reads_the_clock(context, verification.fail_to_pass)):
-        return
-    start, heading = context.with_test_data(context.start, verification), "an empty patch, since time has passed"
-    results = tester.run(heading, start, verification.environment, context.task.test_files, 0, "outcomes")
-    if lucky := passing(results.passed, results.failed, verification.case_counts) & {*verification.fail_to_pass}:
+def _require_empty_patch_to_fail(tester: TaskTester, verification: Verification) -> None:
+    """See that the targets fail without the fix in this run too. The date, or a new tool, can make them pass."""
+
+    def passing_targets(results: Results) -> set[str]:
+        passed = passing(results.passed, results.failed, verification.case_counts)
+        return passed.intersection(verification.fail_to_pass)
+
+    def is_sound(results: Results) -> bool:
+        return not passing_targets(results) and not results.setup_error
+
+    tree, spec = empty_patch(tester.context, verification)
+    heading = "an empty patch, as a control"
+    control = tester.control(heading, tree, spec, is_amiss=lambda results: results.setup_error, is_sound=is_sound)
+    if control.setup_error:
+        raise AutogptError(f"The code before the task can no longer be set up: {control.setup_error}")
+    if lucky := passing_targets(control):
         raise StaleVerificationError(f"{min(lucky)} now passes without the fix, so this trial was not scored.")
-
-
-def _explained(verdict: Verdict, verification: Verification, attempt: Attempt) -> Verdict:
-    verdict = replace(verdict, graded_by=verification.graded_by)
-    if not verdict.passed and attempt.run.timed_out:
-        verdict = replace(verdict, reason="timeout")
-    if not verdict.passed and claims_success(attempt.run.final_message):
-        verdict = replace(verdict, flags=(*verdict.flags, "false_success"))
-    return verdict

@@ -3,185 +3,286 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import date
-from functools import partial
-from operator import attrgetter
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
 from pytest_autogpt.core.records import Environment, Verification
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.grading.invalid import explain_invalid, lacks_service, unloadable
 from pytest_autogpt.grading.test_data import find_test_data
-from pytest_autogpt.grading.test_runs import TaskTester
+from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
 from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
+from pytest_autogpt.runners.generic import GenericRunner
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.runtime.python.declared_variables import declared_variables, variables_in_use
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.known_failures import failure_keys_of
 from pytest_autogpt.tasks.names import introduced
 from pytest_autogpt.tasks.statements import prompt_flags
 
 # Without the fix, tests are taken to hang once they have run this long and this many times longer than with it.
-HANG_AFTER_S, HANG_FACTOR = 60, 20
+HANG_AFTER_S = 60
+HANG_FACTOR = 20
 
 _PROGRESS = {"environment": 0, "fix_fails": 1, "flaky": 2, "already_passing": 2, None: 3}
+"""How far a verification got, by its reason."""
+
+RealFixRuns = dict[tuple[str, int], Results]
+"""Runs of today's code, which is the real fix of every task that was made from it, by their key and number."""
 
 
-def verify(tester: TaskTester) -> Verification:
+@dataclass(frozen=True)
+class _Outcome:
+    """What came of trying one environment."""
+
+    verification: Verification
+    has_skips: bool = False
+    """Whether a test was skipped with the real fix."""
+
+
+def verify(tester: TaskTester, real_fix_runs: RealFixRuns | None = None) -> Verification:
     """Try the environments that the config allows, and keep the one that does best."""
     context = tester.context
+    if real_fix_runs is None or not context.task.recipe:
+        real_fix_runs = {}
+    verifier = _Verifier(tester, real_fix_runs)
     best: Verification | None = None
     notes: list[str] = []
-    failures = Counter[str]()
+    dated_failures = Counter[str]()
     for environment in environments(tester):
         if isinstance(environment, SetupError):
-            tester.log.append(f"##### building an environment: {environment}\n{environment.log}\n")
-            fallback = ", so the current environment was used" if isinstance(environment, OfflineError) else ""
-            notes.append(f"An environment of the commit's day could not be built: {environment}{fallback}.")
+            tester.note(f"building an environment: {environment}", environment.log)
+            notes.append(_not_built(environment))
             continue
-        found, has_skips = _verify_with_variables(tester, environment)
+        outcome = verifier.with_variables(environment)
+        latest = outcome.verification
         # A dated environment is preferred only for a gain, or for a more telling failure.
-        if best is None or _merit(found) > _merit(best) or best.reason == found.reason == "environment":
-            best = found
-        settled = found.reason == "flaky" or (found.reason == "already_passing" and not has_skips)
-        settled |= context.task.recipe is not None and found.reason != "environment"
-        settled |= found.reason == "fix_fails" and lacks_service(found.evidence)
-        if environment.kind == "dated" and found.reason in ("environment", "fix_fails"):
-            # Other packages or another Python did not change it, so yet another environment will not.
-            failures[found.evidence] += 1
-            settled |= failures[found.evidence] > 1
-        if settled or (found.valid and not found.failing) or (environment.kind == "dated" and _merit(best)[0] > 1):
+        if best is None or _merit(latest) > _merit(best) or best.reason == latest.reason == "environment":
+            best = latest
+        if _is_settled(context, outcome):
             break
+        if environment.kind == "dated":
+            dated_failures[latest.evidence] += 1
+            # If other packages or another Python did not change a failure, yet another environment will not.
+            if _PROGRESS[best.reason] > _PROGRESS["fix_fails"] or dated_failures[latest.evidence] > 1:
+                break
     if best is None:
-        best = _verify_with_variables(tester, Environment(variables=_needed_variables(context)))[0]
+        best = verifier.with_variables(Environment(variables=_needed_variables(context))).verification
+    if best.valid and best.environment.kind == "dated":
+        notes = []
     return replace(
         best,
-        host=tester.preparer.worker.current.fingerprint,
-        checked_on=date.today().isoformat(),
+        host=runtime_identity(tester),
         introduced=introduced(context),
         flags=prompt_flags(context),
-        notes=() if best.valid and best.environment.kind == "dated" else tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 
-def _merit(found: Verification) -> tuple[int, int, int]:
-    return _PROGRESS[found.reason], len(found.fail_to_pass), len(found.pass_to_pass)
+def runtime_identity(tester: TaskTester) -> str:
+    """Return a key for what is installed where the task's tests run. Python counts only if they may use it."""
+    context = tester.context
+    may_hide_python = isinstance(context.runner, GenericRunner) and any(path.endswith(".py") for path in context.paths)
+    return tester.snapshots.runtime.identity(with_python=_has_python_tests(context) or may_hide_python)
 
 
 def environments(tester: TaskTester) -> Iterator[Environment | SetupError]:
     """Yield the environments that the config allows, likeliest first, and the error of each that cannot be built."""
-    context, allowed = tester.context, tester.preparer.worker.settings.env
-    if context.task.recipe and allowed in ("auto", context.task.recipe.environment.kind):
-        yield context.task.recipe.environment
-    needed = _needed_variables(context)
-    is_python = context.runner.runs_python or any(path.endswith(".py") for path in context.task.test_files)
-    if allowed != "dated" or not is_python:
-        yield Environment(variables=needed)
-    for each in tester.preparer.dated_environments(context.fixed) if allowed != "current" and is_python else ():
-        yield each if isinstance(each, SetupError) else replace(each, variables=needed)
+    context = tester.context
+    allowed = context.settings.env
+    recipe = context.task.recipe
+    if recipe and allowed in ("auto", recipe.environment.kind):
+        yield recipe.environment
+    variables = _needed_variables(context)
+    if allowed != "dated" or not _has_python_tests(context):
+        yield Environment(variables=variables)
+    if allowed != "current" and _has_python_tests(context):
+        for dated in tester.snapshots.dated_environments(context.fixed):
+            if isinstance(dated, SetupError):
+                yield dated
+            else:
+                yield replace(dated, variables=variables)
 
 
 def with_all_variables(context: TaskContext, environment: Environment) -> Environment:
     """Return the environment with every variable that the project's files give its tests, and its code reads."""
-    return replace(environment, variables=tuple(sorted(variables_in_use(context.fixed).items())))
+    variables = variables_in_use(context.fixed)
+    return replace(environment, variables=tuple(sorted(variables.items())))
+
+
+def empty_patch(context: TaskContext, verification: Verification) -> tuple[Tree, RunSpec]:
+    """Return the code before the task with its tests, and the way to run them as a control."""
+    spec = RunSpec(
+        environment=verification.environment,
+        files=context.task.test_files,
+        timeout=verification.time_limit_s,
+        detail="outcomes",
+    )
+    return context.with_test_data(context.start, verification), spec
+
+
+def _has_python_tests(context: TaskContext) -> bool:
+    return context.runner.runs_python or any(path.endswith(".py") for path in context.task.test_files)
+
+
+def _not_built(error: SetupError) -> str:
+    note = f"An environment of the commit's day could not be built: {error}"
+    if isinstance(error, OfflineError):
+        note += ", so the current environment was used"
+    return note + "."
+
+
+def _merit(verification: Verification) -> tuple[int, int, int]:
+    return _PROGRESS[verification.reason], len(verification.fail_to_pass), len(verification.pass_to_pass)
+
+
+def _is_settled(context: TaskContext, outcome: _Outcome) -> bool:
+    """Return whether no other environment could do better."""
+    verification = outcome.verification
+    if context.task.recipe and verification.reason != "environment":
+        return True
+    if verification.valid:
+        return not verification.failing
+    if verification.reason == "already_passing":
+        return not outcome.has_skips
+    if verification.reason == "fix_fails":
+        return lacks_service(verification.evidence)
+    return verification.reason == "flaky"
 
 
 def _needed_variables(context: TaskContext) -> tuple[tuple[str, str], ...]:
-    declared = declared_variables(context.fixed) if context.runner.needs_variables else {}
-    return tuple((name, declared[name]) for name in context.runner.needs_variables if name in declared)
+    names = context.runner.needs_variables
+    if not names:
+        return ()
+    declared = declared_variables(context.fixed)
+    return tuple((name, declared[name]) for name in names if name in declared)
 
 
-def _verify_with_variables(tester: TaskTester, environment: Environment) -> tuple[Verification, bool]:
-    """The project's variables are tried second, since CI's may name services that are not here."""
-    first = _verify_without_types(tester, environment)
-    is_clean = not first[0].failing and first[0].reason not in ("environment", "fix_fails")
-    if is_clean or (fuller := with_all_variables(tester.context, environment)) == environment:
+class _Verifier:
+    def __init__(self, tester: TaskTester, real_fix_runs: RealFixRuns) -> None:
+        self._tester = tester
+        self._context = tester.context
+        self._real_fix_runs = real_fix_runs
+
+    def with_variables(self, environment: Environment) -> _Outcome:
+        """The project's variables are tried second, since CI's may name services that are not here."""
+        first = self._without_types(environment)
+        if not first.verification.failing and first.verification.reason not in ("environment", "fix_fails"):
+            return first
+        fuller = with_all_variables(self._context, environment)
+        if fuller == environment:
+            return first
+        second = self._without_types(fuller)
+        is_more_telling = first.verification.reason == second.verification.reason == "environment"
+        if is_more_telling or _merit(second.verification) > _merit(first.verification):
+            return second
         return first
-    second = _verify_without_types(tester, fuller)
-    is_more_telling = first[0].reason == second[0].reason == "environment"
-    return second if _merit(second[0]) > _merit(first[0]) or is_more_telling else first
 
+    def _without_types(self, environment: Environment) -> _Outcome:
+        """A runner's type check can take many times longer than a task's tests, so it runs only if they show no fix."""
+        context = self._context
+        if context.runner.checks_types(context.settings.test_cmd, context.fixed):
+            quick = self._in_environment(replace(environment, skips_types=True))
+            if quick.verification.reason not in ("already_passing", "environment"):
+                return quick
+        return self._in_environment(replace(environment, skips_types=False))
 
-def _verify_without_types(tester: TaskTester, environment: Environment) -> tuple[Verification, bool]:
-    """A runner's type check can take many times longer than a task's tests, so it runs only if they show no fix."""
-    context = tester.context
-    if context.runner.checks_types(context.settings.test_cmd, context.fixed):
-        quick = _verify_in(tester, replace(environment, skips_types=True))
-        if quick[0].reason not in ("already_passing", "environment"):
-            return quick
-    return _verify_in(tester, replace(environment, skips_types=False))
+    def _in_environment(self, environment: Environment) -> _Outcome:
+        """Grade the real fix and an empty patch twice each."""
+        context = self._context
+        fixed = self._run_real_fix(1, environment, "reads")
+        again = fixed
+        # When every test fails, a second run still tells a flaky test from a failing one.
+        is_hopeless = not fixed.ran or fixed.timed_out or (not fixed.passed and lacks_service(*fixed.failed.values()))
+        if not is_hopeless:
+            again = self._run_real_fix(2, environment, "failures")
+        case_counts = changing_cases(fixed.passed, again.passed)
+        first_passes = passing(fixed.passed, fixed.failed, case_counts)
+        second_passes = passing(again.passed, again.failed, case_counts)
+        steady = first_passes & second_passes
+        unsteady = first_passes ^ second_passes
+        draft = Verification(
+            case_counts=case_counts,
+            failing=len(fixed.failed) + len(fixed.broken),
+            graded_by="exit_code" if WHOLE_COMMAND in fixed.passed else context.runner.graded_by,
+            environment=environment,
+            imported=fixed.imported,
+            plugin_files=fixed.plugin_files,
+            test_data=find_test_data(context, fixed),
+        )
+        if not steady:
+            return self._invalid(draft, fixed, unsteady)
 
-
-def _verify_in(tester: TaskTester, environment: Environment) -> tuple[Verification, bool]:
-    """Grade the real fix and an empty patch twice each. Also return whether the fix's run skipped a test."""
-    context = tester.context
-    dated = f"Python {environment.python} as of {environment.as_of[:10] or 'today'}"
-    where = dated if environment.kind == "dated" else "current"
-
-    def test_start(what: str, limit: float = 0, *, alone: bool = False) -> Results:
-        run = partial(tester.run, alone=True) if alone else partial(tester.run_confirmed, attrgetter("timed_out"))
-        return run(f"{what} (environment: {where})", start, environment, context.task.test_files, limit, "outcomes")
-
-    def test_fix(what: str, detail: Detail = "failures") -> Results:
-        return tester.run_real_fix(f"{what} (environment: {where})", environment, context.task.test_files, 0, detail)
-
-    fixed = test_fix("the real fix", "reads")
-    test_data = find_test_data(context, fixed)
-    start = context.with_test_data(context.start, Verification(test_data=test_data))
-    # When every test fails, a second run still tells a flaky test from a failing one.
-    is_hopeless = not fixed.ran or fixed.timed_out or (not fixed.passed and lacks_service(*fixed.failed.values()))
-    again = fixed if is_hopeless else test_fix("the real fix, again")
-    case_counts = changing_cases(fixed.passed, again.passed)
-    first, second = (passing(run.passed, run.failed, case_counts) for run in (fixed, again))
-    steady, unsteady = first & second, first ^ second
-    fail_to_pass: set[str] = set()
-    optional: set[str] = set()
-    already: set[str] = set()
-    failure_keys: set[str] = set()
-    patience, hangs = min(context.settings.test_timeout, max(HANG_AFTER_S, HANG_FACTOR * fixed.duration_s)), False
-    if steady:
-        before = test_start("an empty patch", patience)
-        # A test that failed by chance, or by a collision, would be a target that any patch can pass.
-        is_doubted = not before.timed_out and steady - passing(before.passed, before.failed, case_counts)
-        twice = test_start("an empty patch, again", alone=True) if is_doubted and before.ran else None
-        if twice and tester.has_collided(before, twice):
-            before = test_start("an empty patch, with no other run going on", patience, alone=True)
-        hangs = before.timed_out
+        patience = min(context.settings.test_timeout, max(HANG_AFTER_S, HANG_FACTOR * fixed.duration_s))
+        before, before_again = self._run_empty_patch(draft, steady, patience)
         if before.setup_error:
-            fixed, steady = replace(fixed, setup_error=f"before the fix, {before.setup_error}"), set()
-        elif context.task.recipe and context.task.recipe.needs_import and not (before.ran or hangs):
-            return unloadable(before, environment), False
+            return self._invalid(draft, replace(fixed, setup_error=f"before the fix, {before.setup_error}"), unsteady)
+        recipe = context.task.recipe
+        if recipe and recipe.needs_import and not (before.ran or before.timed_out):
+            return _Outcome(unloadable(before, environment))
+
         already = passing(before.passed, before.failed, case_counts)
-        fail_to_pass, unsteady = steady - already, unsteady - already
-        if fail_to_pass and not hangs:
-            once, before = before, twice or test_start("an empty patch, again", alone=True)
-            failure_keys = failure_keys_of(once, fail_to_pass) & failure_keys_of(before, fail_to_pass)
-            lucky = fail_to_pass & passing(before.passed, before.failed, case_counts)
-            fail_to_pass, steady, unsteady = fail_to_pass - lucky, steady - lucky, unsteady | lucky
-        optional = _from_source(context, steady, fail_to_pass, before)
-        fail_to_pass, steady = fail_to_pass - optional, steady - optional
-    found = Verification(
-        optional=tuple(sorted(optional)),
-        fail_to_pass=tuple(sorted(fail_to_pass)),
-        failure_keys=tuple(sorted(failure_keys)),
-        pass_to_pass=tuple(sorted(steady - fail_to_pass)),
-        case_counts=case_counts,
-        time_limit_s=patience if hangs else 0,
-        failing=len(fixed.failed) + len(fixed.broken),
-        graded_by="exit_code" if WHOLE_COMMAND in fixed.passed else context.runner.graded_by,
-        environment=environment,
-        imported=fixed.imported,
-        plugin_files=fixed.plugin_files,
-        test_data=test_data,
-    )
-    if not fail_to_pass:
-        reason, evidence, advice = explain_invalid(fixed, unsteady, context.fixed)
-        if reason == "already_passing" and optional - already:
-            evidence = f"only tests that come from the source, such as {min(optional - already)}, show the fix"
-        found = replace(found, reason=reason, evidence=evidence, advice=advice)
-    return found, bool(fixed.skipped)
+        lucky = (steady - already) & passing(before_again.passed, before_again.failed, case_counts)
+        steady -= lucky
+        optional = _from_source(context, steady, steady - already, before_again)
+        required = steady - optional
+        verification = replace(
+            draft,
+            fail_to_pass=tuple(sorted(required - already)),
+            pass_to_pass=tuple(sorted(required & already)),
+            optional=tuple(sorted(optional)),
+            time_limit_s=patience if before.timed_out else 0,
+        )
+        if not verification.fail_to_pass:
+            return self._invalid(verification, fixed, (unsteady - already) | lucky, optional - already)
+        # The empty patch has now failed in this run, which every pass needs.
+        self._tester.controls.save(self._tester.key_of(*empty_patch(context, verification)), before_again)
+        return _Outcome(verification, has_skips=bool(fixed.skipped))
+
+    def _run_real_fix(self, number: int, environment: Environment, detail: Detail) -> Results:
+        heading = "the real fix" if number == 1 else "the real fix, again"
+        heading += _in_words(environment)
+        spec = RunSpec(environment=environment, files=self._context.task.test_files, detail=detail)
+        key = (self._tester.key_of(self._context.fixed, spec), number)
+        if results := self._real_fix_runs.get(key):
+            self._tester.note(heading, results.log)
+            return results
+        results = self._tester.run_confirmed(heading, self._context.fixed, spec, is_amiss=has_trouble)
+        # A fault of the moment must not be handed on to other tasks.
+        if results.ran:
+            self._real_fix_runs[key] = results
+        return results
+
+    def _run_empty_patch(self, draft: Verification, steady: set[str], patience: float) -> tuple[Results, Results]:
+        """Return two runs without the fix. One stands for both if it hangs, or if it fails none of `steady`."""
+        tester = self._tester
+        tree, spec = empty_patch(self._context, draft)
+        patient = replace(spec, timeout=patience)
+        where = _in_words(draft.environment)
+        first = tester.run_confirmed(f"an empty patch{where}", tree, patient, is_amiss=timed_out)
+        if first.timed_out or first.setup_error or steady <= passing(first.passed, first.failed, draft.case_counts):
+            return first, first
+        # A test that failed by chance, or by a collision, would be a target that any patch can pass.
+        second = tester.run(f"an empty patch, again{where}", tree, spec, alone=True)
+        if tester.note_if_collided(first, second):
+            first = tester.run(f"an empty patch, with no other run going on{where}", tree, patient, alone=True)
+        return first, second
+
+    def _invalid(
+        self, draft: Verification, fixed: Results, unsteady: set[str], optional_targets: set[str] | None = None
+    ) -> _Outcome:
+        reason, evidence, advice = explain_invalid(fixed, unsteady, self._context.fixed)
+        if reason == "already_passing" and optional_targets:
+            evidence = f"only tests that come from the source, such as {min(optional_targets)}, show the fix"
+        verification = replace(draft, reason=reason, evidence=evidence, advice=advice)
+        return _Outcome(verification, has_skips=bool(fixed.skipped))
+
+
+def _in_words(environment: Environment) -> str:
+    if environment.kind == "current":
+        return " (environment: current)"
+    return f" (environment: Python {environment.python} as of {environment.as_of[:10] or 'today'})"
 
 
 def _from_source(context: TaskContext, steady: set[str], fail_to_pass: set[str], before: Results) -> set[str]:
@@ -190,15 +291,17 @@ def _from_source(context: TaskContext, steady: set[str], fail_to_pass: set[str],
     A case for a new public name stays a target, and so does one for a module that fails before the task.
     """
     new_modules = {Path(path).stem for path in context.task.source_files if path not in context.before}
-    functions = set() if before.timed_out else set(map(any_case, (*before.passed, *before.failed)))
+    old_functions = set()
+    if not before.timed_out:
+        old_functions = {any_case(test) for test in (*before.passed, *before.failed)}
 
-    def is_incidental(name: str) -> bool:
-        words = re.findall(r"\w+", name.partition("[")[2])
-        return any_case(name) in functions and any(word.startswith("_") or word in new_modules for word in words)
+    def is_incidental(test: str) -> bool:
+        words = re.findall(r"\w+", test.partition("[")[2])
+        return any_case(test) in old_functions and any(word.startswith("_") or word in new_modules for word in words)
 
-    def is_optional(name: str) -> bool:
-        if name in fail_to_pass and before.saw(name):
-            return "[" not in name and context.comes_from_source(name)
-        return context.comes_from_source(name) or (name in fail_to_pass and is_incidental(name))
+    def is_optional(test: str) -> bool:
+        if test in fail_to_pass and before.saw(test):
+            return "[" not in test and context.comes_from_source(test)
+        return context.comes_from_source(test) or (test in fail_to_pass and is_incidental(test))
 
-    return set(filter(is_optional, steady))
+    return {test for test in steady if is_optional(test)}

@@ -19,9 +19,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("autogpt", "benchmarking a coding agent on git history (on with --autogpt-agent)")
     for name, settings in OPTIONS.items():
         group.addoption(PREFIX + name, **settings)
-    # Private: how the `autogpt` command steers the plugin.
+    # Private: the repository of a run that is started from elsewhere.
     group.addoption(f"{PREFIX}repo", help=argparse.SUPPRESS)
-    group.addoption(f"{PREFIX}verify-only", action="store_true", help=argparse.SUPPRESS)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -38,13 +37,9 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
     with _without_rewriting(config):
-        from pytest_autogpt.core.workspace import wait_for_removals
         from pytest_autogpt.plugin.controller import Controller
         from pytest_autogpt.plugin.xdist_worker import start_worker
-        from pytest_autogpt.runtime.host import close_idle_supervisors
 
-    config.add_cleanup(close_idle_supervisors)
-    config.add_cleanup(wait_for_removals)
     if hasattr(config, "workerinput"):
         start_worker(config)
     else:
@@ -55,9 +50,9 @@ def pytest_configure(config: pytest.Config) -> None:
 def _without_rewriting(config: pytest.Config) -> Iterator[None]:
     """pytest would compile each of our modules anew to rewrite its assertions, which takes seconds."""
     rewriter: object = config.pluginmanager.rewrite_hook
-    hooks = [each for each in sys.meta_path if each is rewriter]
-    sys.meta_path[:] = [each for each in sys.meta_path if each not in hooks]
+    removed = [finder for finder in sys.meta_path if finder is rewriter]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not rewriter]
     try:
         yield
     finally:
-        sys.meta_path[:0] = hooks
+        sys.meta_path[:0] = removed

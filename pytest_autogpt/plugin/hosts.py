@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -28,8 +28,9 @@ _UNREACHABLE = (execnet.HostNotFound, EOFError, OSError)
 
 
 class Hosts:
-    def __init__(self, config: pytest.Config, warnings: list[str]) -> None:
-        self.config, self.warnings = config, warnings
+    def __init__(self, config: pytest.Config, warn: Callable[[str], None]) -> None:
+        self.config = config
+        self._warn = warn
         self._invocation = config.invocation_params
         self._ready: set[object] = set()
 
@@ -60,7 +61,7 @@ class Hosts:
             try:
                 replace_worker(node)
             except _UNREACHABLE:
-                self.warnings.append(f"Lost the worker {_name(node.gateway.spec)}, and went on without it.")
+                self._warn(f"Lost the worker {_name(node.gateway.spec)}, and went on without it.")
                 session.shuttingdown = all(other.shutting_down for other in session.sched.nodes)
 
         session._clone_node = replace_if_possible
@@ -108,7 +109,8 @@ class Hosts:
         down = [text for text, spec in specs.items() if spec.ssh and not _answers(spec)]
         if len(down) < len(specs):
             option.tx = [text for text in option.tx if text not in down]
-            self.warnings += (f"{_name(specs[text])} cannot be reached, so the run is without it." for text in down)
+            for text in down:
+                self._warn(f"{_name(specs[text])} cannot be reached, so the run is without it.")
 
 
 def use_workers_well(config: pytest.Config) -> None:

@@ -60,7 +60,8 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config, mad
     halves, tasks = selection.shown, sorted(selection.common)
     scope = CheckScope(config.checks, halves, tasks)
     figures = [Figures(each, scope, tasks) for each in halves]
-    objective = objective_in_use(config.bench.objective, figures)
+    wanted = config.objective(has_hook_checks=bool(scope.uses))
+    objective = objective_in_use(wanted, figures)
     measured = measure_parts([part.name for part in parts], halves, scope, objective)
     rows = [
         PartRow(
@@ -76,7 +77,7 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config, mad
     rows.sort(key=lambda row: (-_gain(row.measures[objective]), row.tokens))
     revisions = {name: history[-1] for name, history in selection.histories.items()}
     repeats = min((len(each.scored[task]) for each in halves for task in tasks), default=1)
-    found = [warnings.missing_objective(config.bench.objective, scope)] * (objective != config.bench.objective)
+    found = [warnings.missing_objective(wanted, scope)] * (objective != wanted)
     found += warnings.made_tasks(tasks, made)
     found += [*warnings.drift(halves, revisions), *warnings.second_tries(halves), *warnings.about_checks(scope, halves)]
     return Audit(

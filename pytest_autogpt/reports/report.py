@@ -14,7 +14,7 @@ from pytest_autogpt.reports import warnings
 from pytest_autogpt.reports.recommendation import Recommendation, is_narrow, recommend
 from pytest_autogpt.reports.subsets import SourceRow, Unflagged, by_source, without_flagged
 from pytest_autogpt.reports.variants import VariantRow, variant_row
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.funnel import more_sources
 
 
@@ -42,16 +42,17 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
     scope = CheckScope(config.checks, selection.shown, tasks)
     figures = [Figures(each, scope, tasks) for each in selection.shown]
     compared = [each for each in figures if each.tasks] if figures[0].tasks else []
-    objective = objective_in_use(bench.objective, compared)
-    comparisons = [_compare(compared[0], each, bench.objective, len(compared) - 1) for each in compared[1:]]
+    wanted = config.objective(has_hook_checks=bool(scope.uses))
+    objective = objective_in_use(wanted, compared)
+    comparisons = [_compare(compared[0], each, wanted, len(compared) - 1) for each in compared[1:]]
     recommendation = Recommendation(
         variant=None, text="No variant can be recommended: the baseline has no scored task in common with the others."
     )
     if compared:
         choice = choose(compared, {each.variant: each.measures for each in comparisons}, objective, bench.margin)
         recommendation = recommend(choice, objective, bench.margin, scope.uses)
-    if objective != bench.objective and comparisons:
-        advice = f"{warnings.missing_objective(bench.objective, scope)} {recommendation.advice}"
+    if objective != wanted and comparisons:
+        advice = f"{warnings.missing_objective(wanted, scope)} {recommendation.advice}"
         recommendation = replace(recommendation, advice=advice.strip())
     if cure := _more_tasks(comparisons, objective, store, bench):
         recommendation = replace(recommendation, advice=f"{recommendation.advice} {cure}".strip())

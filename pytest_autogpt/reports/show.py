@@ -10,8 +10,8 @@ from pytest_autogpt.analysis.audit import parts_in
 from pytest_autogpt.core.records import PARTS, Task, Trial, Verification
 from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.reports.checks import describe_findings
-from pytest_autogpt.store import Store
 from pytest_autogpt.store.folders import TrialFiles
+from pytest_autogpt.store.store import Store
 
 MOST_LINES = 120
 MOST_TARGETS = 30

@@ -75,6 +75,8 @@ def describe_failure(task: Task, trial: Trial, files: Mapping[str, str]) -> str:
         lines.append(f"flags: {', '.join(trial.flags)}")
     if verdict.restored:
         lines.append(f"put back before grading: {', '.join(verdict.restored[:10])}")
+    if trial.run:
+        lines += trial.run.notes
     lines += [f"{label + ':':<12}{path}" for label, path in files.items()]
     return printable("\n".join(filter(None, lines)))
 
@@ -115,6 +117,4 @@ def describe_regrading(regraded: Collection[tuple[Trial, Trial]]) -> str:
 
 def describe_difference(revision: Revision, other: Revision) -> str:
     """Say why two revisions of one variant are not the same."""
-    if revision.format != other.format:
-        return "one was run by an earlier version of pytest-autogpt"
     return ", ".join(revision.differences(other)) or "--autogpt-fresh"

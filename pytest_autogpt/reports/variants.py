@@ -63,15 +63,13 @@ def variant_row(figures: Figures, revision: Revision) -> VariantRow:
 def set_up_of(revision: Revision, outcomes: Outcomes) -> SetUp:
     setup, labels = revision.setup, revision.labels
     ran = sorted({trial.run.model for trial in outcomes.trials if trial.run and trial.run.model})
-    without = setup.get("without")
-    # Format 1 kept only keys for an overlay, and for an agent that is a command.
-    has_overlay = not labels and "harness" in setup and setup.get("agent_files") != "current"
+    without = setup["without"]
     return SetUp(
-        agent=labels.get("agent") or str(setup.get("agent", "unknown")).partition(":")[0],
-        model=str(setup.get("model") or ", ".join(ran)) or None,
-        effort=str(setup.get("effort", "")) or None,
-        agent_files=str(setup.get("agent_files", "history")),
+        agent=labels.get("agent") or str(setup["agent"]).partition(":")[0],
+        model=str(setup["model"] or ", ".join(ran)) or None,
+        effort=str(setup["effort"]) or None,
+        agent_files=str(setup["agent_files"]),
         without=list(without) if isinstance(without, list) else [],
-        overlay=labels.get("overlay") or ("(name not recorded)" if has_overlay else None),
+        overlay=labels.get("overlay") or None,
         ref=labels.get("ref"),
     )

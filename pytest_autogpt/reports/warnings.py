@@ -12,9 +12,9 @@ from pytest_autogpt.analysis.measures import Figures
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Bench
-from pytest_autogpt.core.records import Grading, Revision, Verification
-from pytest_autogpt.core.settings import changed_settings, grading_settings
+from pytest_autogpt.core.records import Revision, Verification
 from pytest_autogpt.core.text import count, percent
+from pytest_autogpt.store.identity import grading_by
 
 CEILING, FEWEST_FOR_CEILING = 0.9, 3
 
@@ -23,7 +23,7 @@ _CHECK_FLAGS = {
     "unchecked": "made a check give no answer. It is not blamed, and no verdict in its favour rests on it",
     "addresses_judge": "has text that may be meant to sway the judge",
 }
-_CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only", "prompts")
+_CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only")
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
 
@@ -116,13 +116,15 @@ def stale_grading(selection: Selection, bench: Bench) -> Iterator[str]:
             f"Run {regrade}, which is free. Where a task itself has changed, run the older variant again."
         )
         return
-    today = Grading(settings=grading_settings(changed_settings(bench)))
-    gradings = (trial.grading for each in selection.shown for trial in each.trials if trial.grading)
-    if keys := sorted(
-        {name for each in gradings if each.settings != today.settings for name in each.differences(today)}
-    ):
+    today = grading_by(bench)
+    changes = set()
+    for outcomes in selection.shown:
+        for trial in outcomes.trials:
+            if trial.grading:
+                changes.update(trial.grading.differences(today))
+    if changes:
         yield (
-            f"The config has changed since some trials were graded ({', '.join(keys)}). "
+            f"Grading has changed since some trials were graded ({', '.join(sorted(changes))}). "
             f"{regrade} grades them again, for free."
         )
 

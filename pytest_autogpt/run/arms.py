@@ -1,47 +1,66 @@
 """From resolved variants to a run's arms."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.parts import Part, parts_of
 from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import AUDIT, Revision
-from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.core.records import AUDIT, Revision, Task
+from pytest_autogpt.core.trees import File
 from pytest_autogpt.run.halves import Half
+from pytest_autogpt.run.identical import seen_on
+from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.run.variants import ResolvedVariant
-from pytest_autogpt.store.revisions import Arm, SetUpKeys, choose_arm, sharing
+from pytest_autogpt.store.revisions import SetUpKeys, choose_revision
 
 LONGEST_TEXT = 100_000
 HALVES = (f"{AUDIT}+half", f"{AUDIT}+rest")
 """The variants that an audit's trials are stored under."""
 
 
-def arm_of(variant: ResolvedVariant, keys: SetUpKeys, stored: Sequence[Revision], salt: str | None, seen: Tree) -> Arm:
-    arm = choose_arm(stored, variant.name, keys, variant.files, salt=salt, labels=variant.labels)
-    texts = {path: _for_reports(path, file) for path, file in seen.items()}
-    return replace(sharing(arm, keys, stored) if variant.shares else arm, bench=variant.config.bench, seen=texts)
+def variant_arms(
+    git: Git,
+    newest: Task,
+    variants: Sequence[ResolvedVariant],
+    keys: Sequence[SetUpKeys],
+    stored: Sequence[Revision],
+    salt: str | None,
+) -> list[Arm]:
+    arms = []
+    for variant, variant_keys, seen in zip(variants, keys, seen_on(git, newest, variants), strict=True):
+        revision = choose_revision(stored, variant.name, variant_keys, variant.files, salt=salt, labels=variant.labels)
+        arm = Arm(
+            revision=revision,
+            files=variant.files,
+            bench=variant.config.bench,
+            shares=variant.shares,
+            has_default_files=variant.has_default_files,
+            seen={path: _for_reports(path, file) for path, file in seen.items()},
+        )
+        arms.append(arm)
+    return arms
 
 
 def audit_arms(
     variant: ResolvedVariant, parts: Sequence[Part], keys: SetUpKeys, stored: Sequence[Revision], salt: str | None
 ) -> list[Arm]:
-    return [
-        replace(
-            choose_arm(stored, name, keys, variant.files, salt=salt, purpose=AUDIT, labels=variant.labels),
-            bench=variant.config.bench,
-            half=Half(tuple(part.name for part in parts), side),
+    part_names = tuple(part.name for part in parts)
+    arms = []
+    for side, name in enumerate(HALVES):
+        revision = choose_revision(stored, name, keys, variant.files, salt=salt, purpose=AUDIT, labels=variant.labels)
+        arms.append(
+            Arm(revision=revision, files=variant.files, bench=variant.config.bench, half=Half(part_names, side))
         )
-        for side, name in enumerate(HALVES)
-    ]
+    return arms
 
 
 def parts_to_audit(git: Git, variant: ResolvedVariant) -> list[Part]:
     if variant.files.mode == "history":
         raise AutogptError("An audit is of today's agent files, since each commit has other parts. Drop `history`.")
-    if not (parts := parts_of(variant.agent, variant.files, Checkout(git))):
+    parts = parts_of(variant.agent, variant.files, Checkout(git))
+    if not parts:
         raise AutogptError(
             f"There is nothing to audit: {variant.agent.name} loads no instructions or skills from this checkout. "
             "`autogpt doctor` lists what it loads."

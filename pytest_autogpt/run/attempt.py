@@ -1,26 +1,23 @@
-"""Running the agent in a snapshot. Its output is stored first, and read afterwards."""
+"""Running the agent on a task. Its output is stored first, and read afterwards."""
 
 import shutil
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Protocol
 
-from pytest_autogpt.agents.base import ANSWER_FILE, Agent, Command, Job
-from pytest_autogpt.core.config import Config
+from pytest_autogpt.agents.base import ANSWER_FILE, Command, Job
 from pytest_autogpt.core.diffs import make_patch
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput
-from pytest_autogpt.core.settings import AgentSettings
+from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput, Trial
 from pytest_autogpt.core.trees import SUBMODULE
-from pytest_autogpt.core.workspace import Workspace, wait_for_removals
-from pytest_autogpt.grading.test_runs import TaskTester
+from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.run.agent_process import new_job, start_agent
+from pytest_autogpt.run.assignment import Assignment
 from pytest_autogpt.run.output import RecoveryRecord, collect_trial, mark_saved
-from pytest_autogpt.run.reading import attempt_of, read_output
+from pytest_autogpt.run.reading import read_output, read_stored_output
 from pytest_autogpt.runners.command import shell_command
 from pytest_autogpt.runtime.manifest import read_file, take_manifest
-from pytest_autogpt.runtime.protocol import Access, Finished
-from pytest_autogpt.runtime.registry import SANDBOX
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
 from pytest_autogpt.tasks.context import TaskContext
 
@@ -28,117 +25,85 @@ BACK_OFF_S = (2, 6)
 LEAST_FREE_BYTES = 20_000_000
 
 
-class OutputSink(Protocol):
-    """Where an attempt is stored, one stage at a time."""
-
-    def save_output(self, trial: str, output: RawOutput) -> None: ...
-
-    def save_run(self, trial: str, run: AgentRun) -> None: ...
-
-
-def run_agent(
-    agent: Agent,
-    prompt: str,
-    tester: TaskTester,
-    prepared: PreparedWorkspace,
-    *,
-    config: Config,
-    trial: str,
-    sink: OutputSink,
-    reader: str = "",
-) -> Attempt:
-    """Run `agent` on a task in a prepared snapshot. `reader` is as in `RecoveryRecord`."""
-    context, workspace, settings = tester.context, prepared.workspace, AgentSettings.of(config)
+def run_agent(assignment: Assignment, prepared: PreparedWorkspace, trial: Trial) -> Attempt:
+    """Run the agent in its snapshot, again if it asks to be, and store what each start leaves."""
+    agent = assignment.agent
+    config = assignment.config
+    context = assignment.task.context
+    trials = assignment.task.worker.coordinator.trials
+    workspace = prepared.workspace
     _require_disk_space(workspace)
     notes = agent.prepare(prepared.snapshot)
-    command = _command(agent, new_job(prompt, prepared, settings), tester, workspace)
+    command = _command(assignment, new_job(assignment.prompt, prepared, config), workspace)
     record = RecoveryRecord(
-        trial=trial,
+        trial=trial.id,
         config=config,
-        prompt=prompt,
+        prompt=assignment.prompt,
         notes=notes,
         manifest=take_manifest(workspace.code, context.shown, [*prepared.tree, *context.fixed]),
         output_files=agent.declared_capabilities.output_files,
         litter=agent.declared_capabilities.litter,
-        reader=reader,
+        reader="" if trial.awaits_fixture else assignment.agent_key,
     )
     while True:
         record.leave_in(workspace)
-        raw = collect_trial(context, workspace, record, start_agent(command, prepared, settings.timeout))
-        sink.save_output(trial, raw)
+        finished = start_agent(command, prepared, config.bench.timeout)
+        output = collect_trial(context, workspace, record, finished, partial(trials.save_chunk, trial.id))
+        trials.save_output(trial.id, output)
         mark_saved(workspace)
-        run = read_output(agent, raw, workspace, settings)
-        sink.save_run(trial, run)
+        run = read_output(agent, output, workspace, config)
+        trials.save_run(trial.id, run)
         # Once it has edited, a second start would no longer be an attempt from the same snapshot.
-        if not run.retry or raw.patch or record.number > len(BACK_OFF_S):
-            return attempt_of(raw, run)
+        if not run.retry or output.has_changes or record.number > len(BACK_OFF_S):
+            return _attempt_of(output, run)
         time.sleep(BACK_OFF_S[record.number - 1])
         record = replace(record, number=record.number + 1, earlier_cost_usd=run.cost_usd or record.earlier_cost_usd)
 
 
-def _command(agent: Agent, job: Job, tester: TaskTester, workspace: Workspace) -> Command:
-    context, capabilities = tester.context, agent.declared_capabilities
+def read_stored_attempt(assignment: Assignment, trial: Trial) -> Attempt:
+    """Return a paid trial's attempt. Its raw output is read now, if an earlier run stored it and got no further."""
+    trials = assignment.task.worker.coordinator.trials
+    if trial.run:
+        return trials.attempt(trial.id)
+    output = trials.output(trial.id)
+    run = read_stored_output(assignment.agent, output, assignment.task.context.shown, assignment.config)
+    trials.save_run(trial.id, run)
+    return _attempt_of(output, run)
+
+
+def _attempt_of(output: RawOutput, run: AgentRun) -> Attempt:
+    return Attempt(patch=output.patch, run=run, prompt=output.prompt, transcript=output.stdout, stderr=output.stderr)
+
+
+def _command(assignment: Assignment, job: Job, workspace: Workspace) -> Command:
+    context = assignment.task.context
+    capabilities = assignment.agent.declared_capabilities
     if capabilities.gets_answer:
         (job.scratch / ANSWER_FILE).write_bytes(_real_fix(context, workspace.code))
-    # Which files the hidden tests are in is a hint too.
-    visible = () if context.settings.hide_tests else context.task.test_files
-    command = agent.command(
-        replace(job, test_cmd=shell_command(context.settings.test_cmd, visible, job.scratch / "report"))
-    )
+    visible_tests = context.task.test_files
+    if context.settings.hide_tests:
+        # Which files the hidden tests are in is a hint too.
+        visible_tests = ()
+    test_cmd = shell_command(context.settings.test_cmd, visible_tests, job.scratch / "report")
+    command = assignment.agent.command(replace(job, test_cmd=test_cmd))
     if capabilities.needs_own_python:
         return command
-    return replace(command, argv=[tester.preparer.without_the_answer(command.argv[0], workspace), *command.argv[1:]])
-
-
-def new_job(prompt: str, prepared: PreparedWorkspace, settings: AgentSettings) -> Job:
-    """Make the agent's scratch folder, with the prompt in it."""
-    workspace = prepared.workspace
-    job = Job(
-        prompt=prompt,
-        prompt_file=workspace.root / "scratch/prompt.txt",
-        snapshot=prepared.snapshot,
-        scratch=workspace.root / "scratch",
-        model=settings.model,
-        effort=settings.effort,
-        args=settings.agent_args,
-        budget_usd=settings.trial_budget,
-        off_limits=prepared.access.hidden,
-        readable=prepared.access.readable,
-        writable=(workspace.env, workspace.tmp),
-        is_sandboxed=prepared.executor.confines,
-    )
-    job.scratch.mkdir()
-    job.prompt_file.write_text(prompt, "utf-8", errors="replace")
-    return job
-
-
-def start_agent(command: Command, prepared: PreparedWorkspace, timeout: float) -> Finished:
-    """Run an agent's command to its end."""
-    process = replace(
-        prepared.process(command.argv, logs="agent", timeout=timeout),
-        env=prepared.snapshot.env if command.env is None else command.env,
-        stdin=command.stdin,
-        split_stderr=True,
-        access=Access(
-            hidden=(*prepared.access.hidden, *command.hidden),
-            readable=(*prepared.access.readable, *command.readable),
-            writable=(*prepared.access.writable, *command.writable),
-        ),
-    )
-    executor = SANDBOX if command.is_confined and not prepared.executor.confines else prepared.executor
-    # An earlier snapshot may hold a real fix.
-    wait_for_removals()
-    with command.running:
-        return executor.run(process)
+    program = assignment.task.tester.snapshots.without_the_answer(command.argv[0], workspace)
+    return replace(command, argv=[program, *command.argv[1:]])
 
 
 def _real_fix(context: TaskContext, code: Path) -> bytes:
     """Return the real fix as a patch to the files on disk, which set-up or an overlay may have changed."""
-    paths = [path for path in context.paths if context.shown.get(path) != context.fixed.get(path)]
-    old = {path: file for path in paths if (file := read_file(code / path))}
-    new = {
-        path: context.fixed[path] for path in paths if path in context.fixed and context.fixed[path].mode != SUBMODULE
-    }
+    old = {}
+    new = {}
+    for path in context.paths:
+        fixed = context.fixed.get(path)
+        if fixed == context.shown.get(path):
+            continue
+        if on_disk := read_file(code / path):
+            old[path] = on_disk
+        if fixed and fixed.mode != SUBMODULE:
+            new[path] = fixed
     return make_patch(old, new)
 
 

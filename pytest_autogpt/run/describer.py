@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pytest_autogpt.agents.base import LONGEST_FINAL_MESSAGE, Agent
+from pytest_autogpt.agents.questions import LONGEST_PROMPT, as_data
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.diffs import apply_patch, make_patch
 from pytest_autogpt.core.errors import AutogptError
@@ -11,8 +12,8 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.run.stored_answers import LONGEST_PROMPT, StoredAnswers, as_data, ask_once
-from pytest_autogpt.runtime.context import WorkerContext
+from pytest_autogpt.run.answers import StoredAnswers, ask_once
+from pytest_autogpt.runtime.protocol import Runtime
 from pytest_autogpt.store import fingerprint
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.full_prompts import LONGEST_PROMPT as LONGEST_STATEMENT
@@ -45,13 +46,13 @@ class RefusedError(Exception):
 class Describer:
     agent: Agent
     config: Config
-    worker: WorkerContext
+    runtime: Runtime
     answers: StoredAnswers
 
     def statement(self, context: TaskContext) -> str:
         prompt, bench = _write_request(context), self.config.bench
         key = digest([prompt, fingerprint.of_agent(self.agent, bench.agent), bench.model, bench.effort])
-        raw, run = ask_once(self.agent, prompt, key, config=self.config, worker=self.worker, answers=self.answers)
+        raw, run = ask_once(self.agent, prompt, key, config=self.config, runtime=self.runtime, answers=self.answers)
         if run.unavailable or run.timed_out:
             raise AutogptError(f"{self.agent.name} did not answer: {one_line(run.unavailable or 'it ran out of time')}")
         text = _reply(raw, run)

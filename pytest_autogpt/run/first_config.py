@@ -7,13 +7,16 @@ from typing import Any
 
 import tomlkit
 
+from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.checks.discovery import Found, find_tool_checks
 from pytest_autogpt.checks.habits import TASKS_READ, find_changelog_check
 from pytest_autogpt.checks.tools import tool_of
-from pytest_autogpt.core.config import Bench, Config, config_path, load_config, read_config_text
+from pytest_autogpt.core.config import FOLDER, Bench, Config, config_path
+from pytest_autogpt.core.config_file import load_config, read_config_text
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.text import count
 from pytest_autogpt.runners.registry import detect_commands
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.source import MineOptions
@@ -30,33 +33,48 @@ _COMMENTS = {
 _IGNORED = ("/data/", "__pycache__/")
 
 
+def ensure_config(git: Git) -> list[str]:
+    """Write the config that ``autogpt init`` would, if there is none. Return what to tell the user."""
+    if config_path(git.path).exists():
+        _ignore_run_data(git.path)
+        return []
+    checks = find_checks(git)
+    write_config(git.path, checks)
+    names = ", ".join(check.name for check in checks)
+    contents = f"{count(len(checks), 'check')} ({names})" if checks else "no checks"
+    return [f"Wrote {FOLDER}/config.toml, as `autogpt init` does, with {contents}."]
+
+
 def find_checks(git: Git) -> list[Found]:
     """Return the checks that the project's files and history show it to have."""
-    found = list(find_tool_checks(git))
-    has_config = config_path(git.path).exists()
-    settings = load_config(git.path).bench if has_config else Bench(test_cmd=detect_commands(git.path)["test_cmd"])
-    tasks = (
-        mine(git, replace(settings, prompts="message"), MineOptions(limit=TASKS_READ))[0] if git.resolve("HEAD") else []
-    )
-    return [*found, *filter(None, [find_changelog_check(git, tasks)])]
-
-
-def write_config(root: Path, checks: Sequence[Found] = (), **more: str) -> None:
-    """Write a new config, with these checks and further keys."""
-    values = {"agent": Bench.agent, **detect_commands(root), "timeout": Bench.timeout}
-    bench = tomlkit.table()
-    for key, value in (values | more | ({"objective": "accepted"} if checks else {})).items():
-        bench[key] = _item(value).comment(_COMMENTS[key])
-    _write(config_path(root), "\n".join([tomlkit.dumps({"bench": bench}), *map(as_toml, checks)]))
-    _ignore_run_data(root)
-
-
-def ensure_config(root: Path) -> None:
-    """Write a config if there is none. It gets no checks, which are slow and change what a report recommends."""
-    if config_path(root).exists():
-        _ignore_run_data(root)
+    checks = list(find_tool_checks(git))
+    if not git.resolve("HEAD"):
+        return checks
+    if config_path(git.path).exists():
+        bench = load_config(git.path).bench
     else:
-        write_config(root)
+        bench = Bench(test_cmd=detect_commands(git.path)["test_cmd"])
+    tasks, _ = mine(git, replace(bench, prompts="message"), MineOptions(limit=TASKS_READ))
+    if changelog := find_changelog_check(git, tasks):
+        checks.append(changelog)
+    return checks
+
+
+def write_config(root: Path, checks: Sequence[Found] = ()) -> None:
+    values = {
+        "agent": "claude-shell" if shell.is_usable() else Bench.agent,
+        **detect_commands(root),
+        "timeout": Bench.timeout,
+        "prompts": Bench.prompts,
+    }
+    if checks:
+        values["objective"] = "accepted"
+    bench = tomlkit.table()
+    for key, value in values.items():
+        bench[key] = _item(value).comment(_COMMENTS[key])
+    tables = [tomlkit.dumps({"bench": bench}), *map(as_toml, checks)]
+    _write(config_path(root), "\n".join(tables))
+    _ignore_run_data(root)
 
 
 def add_test_commands(root: Path) -> list[str]:
@@ -64,12 +82,12 @@ def add_test_commands(root: Path) -> list[str]:
     load_config(root)
     document = tomlkit.parse(read_config_text(config_path(root)))
     given = document.get("bench", {})
-    # A setup_cmd of the user's own installs what the tests need already.
-    missing = {
-        key: _item(value)
-        for key, value in detect_commands(root).items()
-        if key not in given and value != getattr(Bench, key) and not (key == "install_cmd" and "setup_cmd" in given)
-    }
+    missing = {}
+    for key, value in detect_commands(root).items():
+        # A setup_cmd of the user's own installs what the tests need already.
+        is_covered = key in given or (key == "install_cmd" and "setup_cmd" in given)
+        if not is_covered and value != getattr(Bench, key):
+            missing[key] = _item(value)
     if missing:
         document.setdefault("bench", tomlkit.table()).update(missing)
         _write(config_path(root), tomlkit.dumps(document))
@@ -77,27 +95,31 @@ def add_test_commands(root: Path) -> list[str]:
     return list(missing)
 
 
-def not_in(config: Config, found: Sequence[Found]) -> list[Found]:
+def not_in(config: Config, checks: Sequence[Found]) -> list[Found]:
     """Return the checks that the config does not have under any name."""
 
-    def is_there(each: Found) -> bool:
-        tool = tool_of(each.check.run)
-        alike = (
-            tool_of(own.run) == tool if tool else own.changed == each.check.changed for own in config.checks.values()
-        )
-        return each.name in config.checks or any(alike)
+    def is_in_config(suggested: Found) -> bool:
+        if suggested.name in config.checks:
+            return True
+        if tool := tool_of(suggested.check.run):
+            return any(tool_of(own.run) == tool for own in config.checks.values())
+        return any(own.changed == suggested.check.changed for own in config.checks.values())
 
-    return [each for each in found if not is_there(each)]
+    return [suggested for suggested in checks if not is_in_config(suggested)]
 
 
-def as_toml(found: Found) -> str:
-    keys = {key: value for key in ("run", "changed", "paths") if (value := getattr(found.check, key))}
-    return f"[checks.{found.name}]  # {found.why}\n{tomlkit.dumps(keys)}"
+def as_toml(suggested: Found) -> str:
+    check = suggested.check
+    keys = {"run": check.run, "changed": check.changed, "paths": check.paths}
+    given = {key: value for key, value in keys.items() if value}
+    return f"[checks.{suggested.name}]  # {suggested.why}\n{tomlkit.dumps(given)}"
 
 
 def _item(value: Any) -> tomlkit.items.Item:
-    is_script = isinstance(value, str) and "\n" in value
-    return tomlkit.string(f"\n{value}", literal=True, multiline=True) if is_script else tomlkit.item(value)
+    if isinstance(value, str) and "\n" in value:
+        return tomlkit.string(f"\n{value}", literal=True, multiline=True)
+    item: tomlkit.items.Item = tomlkit.item(value)
+    return item
 
 
 def _ignore_run_data(root: Path) -> None:
@@ -111,4 +133,4 @@ def _write(path: Path, text: str) -> None:
     try:
         write_whole(path, text.encode())
     except OSError as error:
-        raise AutogptError(f"Cannot write {path}: {error.strerror}. Mend that and run again.") from None
+        raise AutogptError(f"Cannot write {path}: {error.strerror}. Fix that and run again.") from None

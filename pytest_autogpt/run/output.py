@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
@@ -14,17 +15,23 @@ from pytest_autogpt.core.diffs import make_patch, rebased
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import RawOutput
 from pytest_autogpt.core.serialization import to_json
-from pytest_autogpt.core.trees import File, overlaid
+from pytest_autogpt.core.trees import File, Tree, overlaid
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.runtime.manifest import FileManifest, changes_since, read_file
+from pytest_autogpt.run.large_files import ChunkWriter, set_large_files_aside
+from pytest_autogpt.runtime.manifest import FileManifest, changes_since, edits_in_submodules, read_file
 from pytest_autogpt.runtime.protocol import Finished
+from pytest_autogpt.runtime.supervised import STATUS_FILE
+from pytest_autogpt.store.migrations.leftovers import todays_recovery_record
 from pytest_autogpt.tasks.context import TaskContext
 
 Role = Literal["trial", "learner", "judge"]
 
+AGENT_LOGS = "agent"
+SCRATCH = "scratch"
 LARGEST_SCRATCH = 50_000_000
 """How many bytes of an agent's scratch files are stored with its output."""
 
+_RECORD_FILE = "ticket.json"
 _LOGS_AND_DATA = {".log", ".txt", ".out", ".json", ".jsonl", ".yaml", ".yml", ".md", ".csv", ".db", ".sqlite", ""}
 
 
@@ -41,105 +48,150 @@ class RecoveryRecord:
     manifest: FileManifest
     output_files: tuple[str, ...] = ("**/*",)
     litter: str = ""
-    reader: str | None = None
-    """The key of the agent whose `read` is wanted. It is empty if that goes through a fixture, and None in format 1."""
+    reader: str = ""
+    """The key of the agent whose `read` is wanted. If it is empty, the output is left for the trial's next run."""
     number: int = 1
     earlier_cost_usd: float = 0.0
 
     def leave_in(self, workspace: Workspace) -> None:
         # The status of an earlier start must not pass for this one's.
-        (workspace.root / "agent/status.json").unlink(missing_ok=True)
-        write_whole(_record_file(workspace), to_json(self).encode())
+        (workspace.root / AGENT_LOGS / STATUS_FILE).unlink(missing_ok=True)
+        write_whole(workspace.root / _RECORD_FILE, to_json(self).encode())
 
     @classmethod
     def left_in(cls, workspace: Workspace) -> Self:
-        stored = json.loads(_record_file(workspace).read_text())
-        # Format 1 called the manifest a survey.
-        return msgspec.convert({"manifest": stored.get("survey"), **stored}, cls)
+        record = json.loads((workspace.root / _RECORD_FILE).read_text())
+        return msgspec.convert(todays_recovery_record(record), cls)
 
 
 def is_unsaved(workspace: Workspace) -> bool:
     """Return whether a workspace holds a finished run that is paid for and not yet stored."""
-    return _record_file(workspace).exists() and (workspace.root / "agent/status.json").exists()
+    return (workspace.root / _RECORD_FILE).exists() and (workspace.root / AGENT_LOGS / STATUS_FILE).exists()
 
 
 def mark_saved(workspace: Workspace) -> None:
-    _record_file(workspace).unlink(missing_ok=True)
+    (workspace.root / _RECORD_FILE).unlink(missing_ok=True)
 
 
-def _record_file(workspace: Workspace) -> Path:
-    """The name is the one that format 1 used, so that a run which was killed before an upgrade is found."""
-    return workspace.root / "ticket.json"
-
-
-def collect_trial(context: TaskContext, workspace: Workspace, record: RecoveryRecord, done: Finished) -> RawOutput:
-    """Return what an agent did with a task."""
-    manifest, shown = record.manifest, context.shown
+def collect_trial(
+    context: TaskContext, workspace: Workspace, record: RecoveryRecord, finished: Finished, save_chunk: ChunkWriter
+) -> RawOutput:
+    """Return what an agent did with a task. Files that are too large for its patch go to `save_chunk`."""
+    manifest = record.manifest
+    shown = context.shown
     source_folders = {path.partition("/")[0] for path in context.task.source_files if "/" in path}
-    changes, too_large = changes_since(manifest, workspace.code, shown, context.fixed, source_folders)
-    for path in list(changes):
-        # An edit to the variant's own instructions would not apply anywhere else.
-        if (path in manifest.altered and is_agent_file(path)) or (
-            record.litter and path not in shown and _is_litter(path, changes[path], record.litter)
-        ):
-            del changes[path]
-        elif path in manifest.altered and (mine := changes[path]):
-            # Grading runs set-up again, so what that did to this file must not be in the patch too.
-            merged = rebased(mine, manifest.altered[path], shown[path]) if path in shown else None
-            changes[path] = merged.file if merged else mine
-            # Nor must today's text of a document that the variant brought.
-            if (not merged or merged.has_conflict) and path not in context.own_files and is_document(path):
-                del changes[path]
+    on_disk, too_large = changes_since(manifest, workspace.code, shown, context.fixed, source_folders)
+    changes, notes = _agents_own(context, record, on_disk)
+    for_patch, large_files = set_large_files_aside(shown, changes, save_chunk)
+
+    notes += [f"{path} was too large for the patch." for path in too_large]
+    if large_files:
+        notes.append(
+            "For their size, these files are stored beside the patch, where the tests see them and checks do not: "
+            f"{_some(large_files)}."
+        )
+    if lost := edits_in_submodules(manifest, workspace.code):
+        notes.append(
+            f"The agent's edits to {_some(lost)} are not graded, because set-up filled that submodule. "
+            "Run `git submodule update --init --recursive` in your clone, so that its files are part of each task."
+        )
+    output = _raw_output(workspace, record, finished)
     return replace(
-        _raw_output(workspace, record, done),
-        patch=make_patch(shown, overlaid(shown, changes)),
+        output,
+        patch=make_patch(shown, overlaid(shown, for_patch)),
+        large_files=large_files,
         changed_source=any(_is_source(context, path) for path in changes),
-        notes=(*record.notes, *(f"{path} was too large for the patch." for path in too_large)),
+        notes=(*output.notes, *notes),
     )
+
+
+def collect_side_run(workspace: Workspace, record: RecoveryRecord, finished: Finished) -> RawOutput:
+    """Return a learner's or judge's output, whose patch adds the files that it wrote under ``candidates/``."""
+    changes, _ = changes_since(record.manifest, workspace.code, {}, (), ())
+    written = {path: file for path, file in changes.items() if file and path.startswith("candidates/")}
+    output = _raw_output(workspace, record, finished)
+    return replace(output, patch=make_patch({}, written), changed_source=bool(written))
+
+
+def _agents_own(
+    context: TaskContext, record: RecoveryRecord, on_disk: dict[str, File | None]
+) -> tuple[dict[str, File | None], list[str]]:
+    """Return the changes without what set-up, the variant or the agent's program did, and notes for the user."""
+    changes: dict[str, File | None] = {}
+    notes = []
+    for path, file in on_disk.items():
+        at_start = record.manifest.altered.get(path)
+        original = context.shown.get(path)
+        if at_start and is_agent_file(path):
+            # An edit to the variant's own instructions would not apply anywhere else.
+            continue
+        if not original and record.litter and _is_litter(path, file, record.litter):
+            continue
+        if at_start and file:
+            # Grading runs set-up again, so what that did to this file must not be in the patch too.
+            merged = rebased(file, at_start, original) if original else None
+            is_clean = merged is not None and not merged.has_conflict
+            if not is_clean and is_document(path) and path not in context.own_files:
+                # Nor must today's text of a document that the variant brought.
+                continue
+            if merged:
+                file = merged.file
+                if merged.has_conflict:
+                    notes.append(f"The agent edited lines of {path} that set-up had changed, so its patch has both.")
+        changes[path] = file
+    return changes, notes
 
 
 def _is_litter(path: str, file: File | None, pattern: str) -> bool:
     """An agent's sandbox that is killed also leaves the empty dotfiles with which it shields the real ones."""
-    return bool(re.fullmatch(pattern, path) or (path.startswith(".") and file and not file.data))
+    is_empty_dotfile = path.startswith(".") and file is not None and not file.data
+    return is_empty_dotfile or bool(re.fullmatch(pattern, path))
 
 
-def collect_side_run(workspace: Workspace, record: RecoveryRecord, done: Finished) -> RawOutput:
-    """Return a learner's or judge's output, whose patch adds the files that it wrote under ``candidates/``."""
-    changes, _ = changes_since(record.manifest, workspace.code, {}, (), ())
-    written = {path: file for path, file in changes.items() if file and path.startswith("candidates/")}
-    return replace(_raw_output(workspace, record, done), patch=make_patch({}, written), changed_source=bool(written))
-
-
-def _raw_output(workspace: Workspace, record: RecoveryRecord, done: Finished) -> RawOutput:
-    scratch, room, files = workspace.root / "scratch", LARGEST_SCRATCH, {}
-    for path in (found for pattern in record.output_files for found in sorted(scratch.glob(pattern))):
-        # A link may lead to a login.
-        if path.resolve() == path and path.is_file() and path.stat().st_size <= room and (file := read_file(path)):
-            files[path.relative_to(scratch).as_posix()] = file
-            room -= len(file.data)
+def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished) -> RawOutput:
     return RawOutput(
         prompt=record.prompt,
-        stdout=done.stdout,
-        stderr=done.stderr,
-        exit_code=done.exit_code,
-        timed_out=done.timed_out,
-        duration_s=round(done.duration_s, 3),
+        stdout=finished.stdout,
+        stderr=finished.stderr,
+        exit_code=finished.exit_code,
+        timed_out=finished.timed_out,
+        duration_s=round(finished.duration_s, 3),
         changed_source=False,
         notes=tuple(record.notes),
         workspace=str(workspace.root),
-        scratch=files,
+        scratch=_scratch_files(workspace.root / SCRATCH, record.output_files),
         number=record.number,
         earlier_cost_usd=record.earlier_cost_usd,
     )
 
 
+def _scratch_files(scratch: Path, patterns: Iterable[str]) -> Tree:
+    room = LARGEST_SCRATCH
+    files = {}
+    for pattern in patterns:
+        for path in sorted(scratch.glob(pattern)):
+            # A link may lead to a login.
+            is_plain = path.resolve() == path and path.is_file()
+            if is_plain and path.stat().st_size <= room and (file := read_file(path)):
+                files[path.relative_to(scratch).as_posix()] = file
+                room -= len(file.data)
+    return files
+
+
 def _is_source(context: TaskContext, path: str) -> bool:
     """Return whether changing `path` is work on the task. An agent that fails to start may still write a log."""
-    suffix, task = PurePosixPath(path).suffix, context.task
-    if path in task.source_files:
+    source_files = context.task.source_files
+    suffix = PurePosixPath(path).suffix
+    if path in source_files:
         return True
     if context.layout.role(path) != "source" or is_agent_file(path) or suffix == ".log":
         return False
-    return (
-        path in context.shown or suffix in {PurePosixPath(each).suffix for each in task.source_files} - _LOGS_AND_DATA
-    )
+    source_suffixes = {PurePosixPath(source).suffix for source in source_files} - _LOGS_AND_DATA
+    return path in context.shown or suffix in source_suffixes
+
+
+def _some(paths: Iterable[str]) -> str:
+    names = sorted(paths)
+    if len(names) > 5:
+        return f"{', '.join(names[:5])} and {len(names) - 5} more"
+    return ", ".join(names)

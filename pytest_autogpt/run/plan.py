@@ -2,42 +2,60 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import Found
 from pytest_autogpt.agents.registry import DRY_RUNS
-from pytest_autogpt.core.config import Config
+from pytest_autogpt.checks.judge import JudgeSetUp
+from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.records import AUDIT, Revision, Task
 from pytest_autogpt.core.trees import overlaid
-from pytest_autogpt.run.halves import Draw
-from pytest_autogpt.store.revisions import Arm
+from pytest_autogpt.run.halves import Draw, Half
+from pytest_autogpt.runtime.protocol import Repository
+
+Work = Literal["trial", "verify", "regrade", "calibrate", "preview"]
+"""What is done with each task. Only a trial runs an agent; `run.upkeep` has the rest."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class JudgeSetUp:
-    agent: str
-    """The judge's key."""
-    files: dict[str, str]
-    """The text of the checkout's files that its question names, which is the same for every variant."""
+class Arm:
+    """One of the set-ups that a run pays for. A comparison, an audit and a test of a skill have two or more."""
+
+    revision: Revision
+    files: AgentFiles
+    bench: Bench
+    """The settings, with its own agent and model."""
+    shares: bool = False
+    """Whether the user did not name it, so that it may replay another variant's trials."""
+    has_default_files: bool = False
+    """Whether it has today's agent files only because a comparison gives them by default."""
+    half: Half | None = None
+    draws: tuple[Draw, ...] = ()
+    """If there are any, the arm runs just these."""
+    seen: dict[str, str] = field(default_factory=dict)
+    """The text of the files that its agent sees on the newest task, for reports."""
+
+    @property
+    def is_free(self) -> bool:
+        return self.bench.agent in DRY_RUNS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    repository: str
+    root: str
     checkouts: list[str]
     config: Config
     arms: list[Arm]
     tasks: list[Task]
-    mode: Literal["run", "verify", "regrade", "calibrate", "preview"] = "run"
+    work: Work = "trial"
     repeat: int = 1
     keep: bool = False
     graded_alike: tuple[Revision, ...] = ()
     """The revisions, besides the arms', whose trials of each task are graded again if their verdicts are stale."""
-    regrade_all: bool = False
-    """Whether to grade those trials again even if nothing has changed."""
-    retry_lost: bool = False
-    """Whether to verify again the tasks that were lost to their environment."""
+    regrades_all: bool = False
+    retries_lost: bool = False
     snapshot_hooks: str = ""
     """A key for the code of the hooks that change every snapshot, and so can change a test's result."""
     judges: dict[str, JudgeSetUp] = field(default_factory=dict)
@@ -49,11 +67,12 @@ class Plan:
     errors: dict[str, int] = field(default_factory=dict)
     """How often each task has ended in an error and still waits for a verdict."""
 
-    def config_of(self, arm: Arm) -> Config:
-        return replace(self.config, bench=arm.bench or self.config.bench)
+    @property
+    def repository(self) -> Repository:
+        return Repository(root=Path(self.root), checkouts=tuple(map(Path, self.checkouts)))
 
-    def is_free(self, arm: Arm) -> bool:
-        return self.config_of(arm).bench.agent in DRY_RUNS
+    def config_of(self, arm: Arm) -> Config:
+        return replace(self.config, bench=arm.bench)
 
 
 class SlotKey(NamedTuple):
@@ -73,23 +92,29 @@ class Slot:
 
     @property
     def draw(self) -> Draw | None:
-        return next((each for each in self.arm.draws if (each.task, each.repeat) == (self.task.id, self.repeat)), None)
+        for draw in self.arm.draws:
+            if draw.task == self.task.id and draw.repeat == self.repeat:
+                return draw
+        return None
 
     @property
     def parts(self) -> tuple[str, ...] | None:
         """The parts that it has, if it is an audit's or a screening's."""
         if self.draw:
             return self.draw.parts
-        return self.arm.half.present(self.task, self.repeat) if self.arm.half else None
+        if self.arm.half:
+            return self.arm.half.present(self.task, self.repeat)
+        return None
 
     @property
     def files(self) -> AgentFiles:
+        files = self.arm.files
         if self.draw:
-            return replace(
-                self.arm.files, current=Found(files=overlaid(self.arm.files.current.files, self.draw.changes))
-            )
-        every = self.arm.half.parts if self.arm.half else ()
-        return replace(self.arm.files, parts_left_out=tuple(sorted({*every} - {*(self.parts or ())})))
+            return replace(files, current=Found(files=overlaid(files.current.files, self.draw.changes)))
+        if self.arm.half:
+            left_out = set(self.arm.half.parts).difference(self.parts or ())
+            return replace(files, parts_left_out=tuple(sorted(left_out)))
+        return files
 
     @property
     def key(self) -> SlotKey:
@@ -97,10 +122,13 @@ class Slot:
 
     @property
     def id(self) -> str:
-        words = "-".join(re.findall(r"[a-z0-9]+", self.task.title.lower())[:6])[:50].rstrip("-")
-        repeat = f"repeat{self.repeat}" if self.repeat > 1 else ""
-        variant = self.arm.revision.variant if self.is_one_of_several or self.arm.revision.purpose else ""
-        return "-".join(filter(None, [self.task.id, words, repeat, variant]))
+        words = re.findall(r"[a-z0-9]+", self.task.title.lower())
+        parts = [self.task.id, "-".join(words[:6])[:50].rstrip("-")]
+        if self.repeat > 1:
+            parts.append(f"repeat{self.repeat}")
+        if self.is_one_of_several or self.arm.revision.purpose:
+            parts.append(self.arm.revision.variant)
+        return "-".join(part for part in parts if part)
 
 
 def slots(plan: Plan) -> list[Slot]:
@@ -109,17 +137,16 @@ def slots(plan: Plan) -> list[Slot]:
     Tasks that ended in an error come last, or a few that always do would stop every run before the rest.
     """
     arms = plan.arms
-    rounds = [
-        (task, number, position) for position, task in enumerate(plan.tasks) for number in range(1, plan.repeat + 1)
-    ]
+    places = [(position, repeat) for position in range(len(plan.tasks)) for repeat in range(1, plan.repeat + 1)]
     if len(arms) == 1 or arms[0].revision.purpose in ("", AUDIT):
         # Every task once before any twice, so that a run cut short still covers them all. The gate reads task by task.
-        rounds.sort(key=lambda each: each[1])
-    # Arms take turns to go first, so that none has the warm prompt cache or the quiet hour to itself.
-    every = [
-        Slot(task, number, arms[(position + number + turn) % len(arms)], len(arms) > 1)
-        for task, number, position in rounds
-        for turn in range(len(arms))
-    ]
-    every = [slot for slot in every if slot.draw or not slot.arm.draws]
-    return sorted(every, key=lambda slot: plan.errors.get(slot.task.id, 0))
+        places.sort(key=lambda place: place[1])
+    ordered = []
+    for position, repeat in places:
+        for turn in range(len(arms)):
+            # Arms take turns to go first, so that none has the warm prompt cache or the quiet hour to itself.
+            arm = arms[(position + repeat + turn) % len(arms)]
+            slot = Slot(plan.tasks[position], repeat, arm, is_one_of_several=len(arms) > 1)
+            if slot.draw or not arm.draws:
+                ordered.append(slot)
+    return sorted(ordered, key=lambda slot: plan.errors.get(slot.task.id, 0))

@@ -8,43 +8,43 @@ from pathlib import Path
 from pytest_autogpt.agents.base import Agent, Output, Preset, UnknownFormatError, valid_cost
 from pytest_autogpt.agents.pricing import estimated
 from pytest_autogpt.core.checkout import check_out
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.diffs import apply_patch
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput
+from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.serialization import from_json, to_json
-from pytest_autogpt.core.settings import AgentSettings
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.run.output import SCRATCH
 
 
 class UnreadableOutputError(AutogptError):
     """An agent's `read` raised. The output is stored, so nothing is lost."""
 
 
-def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, settings: AgentSettings) -> AgentRun:
+def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Config) -> AgentRun:
     """Have the agent read its output, which ran in `workspace`."""
     output = Output(
         stdout=raw.stdout.decode(errors="replace"),
         stderr=raw.stderr.decode(errors="replace"),
         exit_code=raw.exit_code,
         timed_out=raw.timed_out,
-        changed=bool(raw.patch),
+        changed=raw.has_changes,
         changed_source=raw.changed_source,
         snapshot=workspace.code,
-        scratch=workspace.root / "scratch",
+        scratch=workspace.root / SCRATCH,
     )
     try:
         # Through its JSON form, so that a field of the wrong type is refused now and not found in the store.
         run = from_json(to_json(agent.read(output)), AgentRun)
     except Exception as error:
         raise _unreadable(agent, error) from None
-    run = _with_cost(agent, run, raw.earlier_cost_usd, settings)
+    run = _with_cost(agent, run, raw.earlier_cost_usd, config)
+    if (run.cost_usd or 0) > raw.earlier_cost_usd and run.unavailable == output.last_words:
+        # A subclass has found a cost after the default `read`, which saw none, took the run for an outage.
+        run = replace(run, unavailable=None)
     return replace(
         run,
-        # A subclass may find a cost after the default `read`, which saw none, took the run for an outage.
-        unavailable=None
-        if (run.cost_usd or 0) > raw.earlier_cost_usd and run.unavailable == output.last_words
-        else run.unavailable,
         notes=(*raw.notes, *run.notes),
         duration_s=raw.duration_s,
         exit_code=raw.exit_code,
@@ -53,24 +53,20 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, settings: Ag
     )
 
 
-def read_stored_output(agent: Agent, raw: RawOutput, tree: Tree, settings: AgentSettings) -> AgentRun:
+def read_stored_output(agent: Agent, raw: RawOutput, tree: Tree, config: Config) -> AgentRun:
     """Have the agent read an output whose workspace is gone, in a new one. Its patch applies to `tree`."""
     with Workspace.create() as workspace:
 
         def moved(data: bytes) -> bytes:
-            # A binary file, such as a database, would not survive it.
-            return data if b"\0" in data else data.replace(os.fsencode(raw.workspace), os.fsencode(workspace.root))
+            if b"\0" in data:
+                # A binary file, such as a database, would not survive it.
+                return data
+            return data.replace(os.fsencode(raw.workspace), os.fsencode(workspace.root))
 
         check_out(apply_patch(tree, raw.patch), workspace.code)
-        check_out(
-            {path: replace(file, data=moved(file.data)) for path, file in raw.scratch.items()},
-            workspace.root / "scratch",
-        )
-        return read_output(agent, replace(raw, stdout=moved(raw.stdout), stderr=moved(raw.stderr)), workspace, settings)
-
-
-def attempt_of(raw: RawOutput, run: AgentRun) -> Attempt:
-    return Attempt(patch=raw.patch, run=run, prompt=raw.prompt, transcript=raw.stdout, stderr=raw.stderr)
+        scratch = {path: replace(file, data=moved(file.data)) for path, file in raw.scratch.items()}
+        check_out(scratch, workspace.root / SCRATCH)
+        return read_output(agent, replace(raw, stdout=moved(raw.stdout), stderr=moved(raw.stderr)), workspace, config)
 
 
 def _unreadable(agent: Agent, error: Exception) -> UnreadableOutputError:
@@ -78,22 +74,26 @@ def _unreadable(agent: Agent, error: Exception) -> UnreadableOutputError:
     cause = f"{error!r}, at {Path(where.filename).name}:{where.lineno}"
     if isinstance(error, UnknownFormatError):
         cause = "it is in a form that this version does not know"
-    cure = "Upgrade pytest-autogpt" if isinstance(agent, Preset) else "Mend `read`"
+    remedy = "Upgrade pytest-autogpt" if isinstance(agent, Preset) else "Fix `read`"
     return UnreadableOutputError(
         f"The output of {agent.name} could not be read: {cause}. The output and the patch are stored. "
-        f"{cure} and run again: they will be read at no cost."
+        f"{remedy} and run again: they will be read at no cost."
     )
 
 
-def _with_cost(agent: Agent, run: AgentRun, earlier_usd: float, settings: AgentSettings) -> AgentRun:
+def _with_cost(agent: Agent, run: AgentRun, earlier_usd: float, config: Config) -> AgentRun:
     """Return `run` with the cost of all its starts."""
-    if run.cost_usd is None and (agent.is_metered() or {run.model, settings.model} & settings.prices.keys()):
+    model = config.bench.model
+    if run.cost_usd is None and (agent.is_metered() or {run.model, model} & config.prices.keys()):
         usage = run.work.usage if run.work else ()
         # Requests are read from session files, which the earlier starts wrote to as well.
-        run = estimated(run, usage, settings.prices, settings.model, 0 if usage else earlier_usd)
+        run = estimated(run, usage, config.prices, model, 0 if usage else earlier_usd)
     if run.estimate:
         return run
     cost = valid_cost(run.cost_usd)
-    # A start that could not work adds nothing to what the earlier ones cost.
-    is_known = cost is not None or (run.unavailable and earlier_usd)
-    return replace(run, cost_usd=(cost or 0.0) + earlier_usd if is_known else None)
+    if cost is not None:
+        return replace(run, cost_usd=cost + earlier_usd)
+    if run.unavailable and earlier_usd:
+        # A start that could not work adds nothing to what the earlier ones cost.
+        return replace(run, cost_usd=earlier_usd)
+    return replace(run, cost_usd=None)

@@ -6,20 +6,16 @@ As in a trial, its output is stored before it is read, so that a kill or a fault
 from collections.abc import Callable
 
 from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.core.checkout import check_out
 from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.records import AgentRun, RawOutput, Snapshot
-from pytest_autogpt.core.settings import AgentSettings
+from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.run.attempt import new_job, start_agent
+from pytest_autogpt.run.agent_process import new_job, start_agent
 from pytest_autogpt.run.output import RecoveryRecord, Role, collect_side_run, is_unsaved, mark_saved
 from pytest_autogpt.run.reading import read_output
-from pytest_autogpt.runtime.context import WorkerContext
 from pytest_autogpt.runtime.manifest import take_manifest
-from pytest_autogpt.runtime.protocol import own_python
-from pytest_autogpt.runtime.snapshots import PreparedWorkspace
-from pytest_autogpt.runtime.variables import clean_variables
+from pytest_autogpt.runtime.protocol import Runtime
+from pytest_autogpt.runtime.snapshots import prepare_plain_folder
 
 
 def run_aside(
@@ -28,17 +24,17 @@ def run_aside(
     given: Tree,
     *,
     config: Config,
-    worker: WorkerContext,
+    runtime: Runtime,
     role: Role,
     name: str,
     save: Callable[[RawOutput], None],
 ) -> tuple[RawOutput, AgentRun]:
     """Run `agent` in a folder that holds only `given`. `name` is the folder of the store that `save` writes to."""
-    settings, workspace = AgentSettings.of(config), Workspace.create()
+    workspace = Workspace.create()
     try:
-        prepared = _prepare(workspace, given, worker)
+        prepared = prepare_plain_folder(workspace, given, runtime)
         notes = agent.prepare(prepared.snapshot)
-        command = agent.command(new_job(prompt, prepared, settings))
+        command = agent.command(new_job(prompt, prepared, config))
         record = RecoveryRecord(
             trial=name,
             role=role,
@@ -49,20 +45,10 @@ def run_aside(
             output_files=agent.declared_capabilities.output_files,
         )
         record.leave_in(workspace)
-        raw = collect_side_run(workspace, record, start_agent(command, prepared, settings.timeout))
-        save(raw)
+        finished = start_agent(command, prepared, config.bench.timeout)
+        output = collect_side_run(workspace, record, finished)
+        save(output)
         mark_saved(workspace)
-        return raw, read_output(agent, raw, workspace, settings)
+        return output, read_output(agent, output, workspace, config)
     finally:
         workspace.close(keep=is_unsaved(workspace))
-
-
-def _prepare(workspace: Workspace, given: Tree, worker: WorkerContext) -> PreparedWorkspace:
-    check_out(given, workspace.code)
-    return PreparedWorkspace(
-        workspace=workspace,
-        tree=given,
-        snapshot=Snapshot(path=workspace.code, env=clean_variables() | {"TMPDIR": str(workspace.tmp)}),
-        executor=worker.executor,
-        access=worker.access(workspace, own_python()),
-    )

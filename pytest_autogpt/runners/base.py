@@ -34,8 +34,6 @@ class TestRunner(Protocol):
     reports_in_xml: bool = False
     ids_start_with_file: bool = False
     """Whether its test ids have the form ``PATH::NAME``."""
-    can_leave_out: bool = False
-    """Whether it passes over the tests that a JSON list beside the report names, and counts its `sessions`."""
     runs_python: bool = False
     """Whether its tests need a Python environment, whatever their files are called."""
     needs_variables: tuple[str, ...] = ()

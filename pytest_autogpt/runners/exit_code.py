@@ -20,4 +20,8 @@ class ExitCode(GenericRunner):
         return Results(failed={WHOLE_COMMAND: "\n".join(report.splitlines()[-15:])})
 
     def results(self, done: Finished, report: str) -> Results:
-        return Results(passed={WHOLE_COMMAND}) if done.ok else self.read(done.output)
+        if done.timed_out:
+            return Results()
+        if done.ok:
+            return Results(passed={WHOLE_COMMAND})
+        return self.read(done.output)

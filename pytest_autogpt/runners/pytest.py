@@ -64,7 +64,6 @@ class Pytest(PythonRunner):
     """The runner for test commands that start pytest."""
 
     name = "pytest"
-    can_leave_out = True
     own_files = (
         r"conftest(\..*|/.*)?|\.?pytest\.(ini|toml)|\.coveragerc|[^/]*\.pth|[^/]*\.(dist|egg)-info/.*|[^/]*\.egg/.*"
     )

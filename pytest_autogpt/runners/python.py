@@ -40,7 +40,6 @@ class PythonRunner(TestRunner):
                 stages[event].add(record["test"])
             elif event in outcomes:
                 outcomes[event].setdefault(record["test"], record["output"])
-                results.causes.setdefault(record["test"], record.get("cause", record["output"]))
             elif event == "subtest_skipped":
                 skips[record["test"]] += 1
             elif event == "called":
@@ -53,7 +52,6 @@ class PythonRunner(TestRunner):
                 results.readers = results.readers or {}
                 results.readers.setdefault(record["path"], set()).add(record["by"])
             elif event == "finished":
-                results.sessions += 1
                 results.imported = tuple(name for name in record["imported"] if name not in sys.stdlib_module_names)
                 results.plugin_files = tuple(record["plugin_files"])
         # A test may skip some subtests with the real fix too. One that skips more is then another test.

@@ -6,7 +6,6 @@ nothing of ours, and uses only hooks and syntax that those have. PYTEST_DONT_REW
 
 from __future__ import annotations
 
-import functools
 import gc
 import json
 import os
@@ -41,17 +40,10 @@ class Recorder:
         self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.write_bytes = os.write
         self.dumps = json.dumps
-        self.is_interrupted = functools.partial(os.access, os.path.join(os.path.dirname(path), "interrupted"), os.F_OK)
         self.fixture_modules: set[str] = set()
-        self.left_out: set[str] = set()
-        if os.path.exists(path + ".left-out"):
-            with open(path + ".left-out") as file:
-                self.left_out = set(json.load(file))
 
     def write(self, **record: object) -> None:
-        """Append a record, unless it is of a test that ended after the time limit's interrupt."""
-        if not ("test" in record and self.is_interrupted()):
-            self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
+        self.write_bytes(self.descriptor, (self.dumps(record) + "\n").encode())
 
     def name(self, nodeid: str) -> str:
         """Return a test's id relative to the snapshot, so that it is the same whichever root folder pytest picks."""
@@ -72,7 +64,7 @@ class Recorder:
     def pytest_runtest_logreport(self, report: Any) -> None:
         test = self.name(report.nodeid)
         if report.failed:
-            self.write(event="failed", test=test, output=_short_output(report), cause=_cause(report))
+            self.write(event="failed", test=test, output=_short_output(report))
         elif report.skipped and hasattr(report, "context"):
             self.write(event="subtest_skipped", test=test)
         elif report.skipped or hasattr(report, "wasxfail"):
@@ -85,12 +77,7 @@ class Recorder:
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
             event = "broken" if report.failed else "skipped"
-            self.write(event=event, test=self.name(report.nodeid), output=_short_output(report), cause=_cause(report))
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        if self.left_out:
-            items[:] = [item for item in items if self.name(item.nodeid) not in self.left_out]
+            self.write(event=event, test=self.name(report.nodeid), output=_short_output(report))
 
     def pytest_sessionfinish(self) -> None:
         plugins = self.config.pluginmanager
@@ -125,15 +112,6 @@ class Recorder:
 
 def _package_of(module: object) -> str:
     return str(getattr(module, "__name__", "")).partition(".")[0]
-
-
-def _cause(report: Any) -> str:
-    """Return the error, with its line if that is the test's own. It reads alike in every style of traceback."""
-    crash = getattr(report.longrepr, "reprcrash", None)
-    if crash is None or getattr(report, "when", "collect") == "collect":
-        return str(report.longrepr).strip().rpartition("\n")[2].lstrip("E").strip()[:OUTPUT_LIMIT]
-    is_own = str(crash.path).endswith(report.nodeid.partition("::")[0])
-    return f"{crash.message[:OUTPUT_LIMIT]}\n{crash.lineno if is_own else ''}"
 
 
 def _short_output(report: Any) -> str:

@@ -7,15 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from pytest_autogpt.core.keys import digest
-
 OUTPUT_LIMIT = 2000
 """How many characters of a failed test's output are kept."""
-
-_OF_THE_MOMENT = re.compile(r"0x[0-9a-f]{4,}|\(\d+(\.\d+)? ?m?s\)")
-_BARE = re.compile(r"(AssertionError|assert|False|None|is not true|[Ff]ailed|FAIL|exit (status|code)|[\W\d])*")
-_OF_THE_MACHINE = re.compile(r"time(d )?out|connect|in use|no space|too many open|memory", re.IGNORECASE)
-_OF_ANOTHER_PROCESS = re.compile(r"CalledProcessError|returncode|non-zero exit|Command failed|\b50[0234] [=!]=")
 
 Place = tuple[str, int]
 """The file and first line of a function."""
@@ -38,10 +31,6 @@ class Results:
     skipped: dict[str, str] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)
     """The files or packages that could not be loaded, each with its error."""
-    causes: dict[str, str] = field(default_factory=dict)
-    """The error of a failed test or broken file alone, where the runner can tell that from the rest of its output."""
-    sessions: int = 0
-    """How often the command ran the runner to its end. Few runners say."""
     timed_out: bool = False
     duration_s: float = 0.0
     log: str = ""
@@ -54,18 +43,23 @@ class Results:
     """For each file that was opened in an observed run, the project's files whose code did so. See ``observer.py``."""
     stray_error: str = ""
     """An error outside any test, for which the runner fails the run."""
-    had_company: bool = False
+    was_concurrent: bool = False
     """Whether another test run was going on, so that they may have collided on a port or a file."""
-    _occurrences: Counter[str] = field(default_factory=Counter)
+    _occurrences: dict[str, int] = field(default_factory=dict)
 
     def add(self, test: str, outcome: Literal["passed", "failed", "skipped"], output: str = "") -> None:
         """Note a test's result. A name that has come before gets a number, since it is another test."""
-        self._occurrences[test] += 1
-        name = test if self._occurrences[test] == 1 else f"{test} #{self._occurrences[test]}"
+        number = self._occurrences.get(test, 0) + 1
+        self._occurrences[test] = number
+        name = test
+        if number > 1:
+            name = f"{test} #{number}"
         if outcome == "passed":
             self.passed.add(name)
+        elif outcome == "failed":
+            self.failed[name] = output[:OUTPUT_LIMIT]
         else:
-            (self.failed if outcome == "failed" else self.skipped)[name] = output[:OUTPUT_LIMIT]
+            self.skipped[name] = output[:OUTPUT_LIMIT]
 
     @property
     def ran(self) -> bool:
@@ -77,14 +71,6 @@ class Results:
     def lacks(self, test: str) -> bool:
         """Return whether the code has no such test, as against one that could not be loaded or was not reached."""
         return not (self.saw(test) or self.timed_out or test.partition("::")[0] in self.broken)
-
-    def failure_key(self, test: str) -> str:
-        """Return a key for the error of a test or of its file, or "" if a fault of the machine could give it too."""
-        name = test if test in self.failed else test.partition("::")[0]
-        error = self.failed.get(name, self.broken.get(name))
-        cause = _OF_THE_MOMENT.sub("", self.causes.get(name, error)) if error else ""
-        is_vague = _BARE.fullmatch(cause) or _OF_THE_MACHINE.search(cause) or _OF_ANOTHER_PROCESS.search(cause)
-        return "" if is_vague else digest(cause)
 
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""

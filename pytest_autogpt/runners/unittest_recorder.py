@@ -19,14 +19,12 @@ OUTPUT_LIMIT = 2000
 _orders = json.loads(os.environ.get("AUTOGPT_UNITTEST", "{}"))
 _root = _orders.get("snapshot", "") + os.sep
 # Bound now: tests replace these with mocks.
-_write_bytes, _dumps, _access = os.write, json.dumps, os.access
-_interrupted = os.path.join(os.path.dirname(_orders.get("results", "")), "interrupted")
+_write_bytes = os.write
+_dumps = json.dumps
 
 
 def _write(**record: object) -> None:
-    """Append a record, unless it is of a test that ended after the time limit's interrupt."""
-    if not ("test" in record and _access(_interrupted, os.F_OK)):
-        _write_bytes(_descriptor, (_dumps(record) + "\n").encode())
+    _write_bytes(_descriptor, (_dumps(record) + "\n").encode())
 
 
 def _file_of(module: str) -> str:

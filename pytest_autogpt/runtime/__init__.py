@@ -1,1 +1,1 @@
-"""Running commands on a copy of the code: executors, workspaces and Python environments."""
+"""Where commands run, and how a snapshot is made ready there. Start with `protocol.Runtime`."""

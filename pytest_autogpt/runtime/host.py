@@ -1,115 +1,80 @@
-"""The executor that runs commands on this machine, unconfined, each under a supervisor."""
+"""The runtime that runs commands on this machine, as the user."""
 
-import atexit
-import contextlib
-import json
-import os
-import secrets
-import subprocess
-import sys
-from collections.abc import Iterator
+import shutil
+import socket
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 
-from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.settings import EnvironmentSettings
-from pytest_autogpt.runtime import supervisor
-from pytest_autogpt.runtime.protocol import Finished, Process, read_finished
+from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.workspace import Workspace, wait_for_removals, workspaces_root
+from pytest_autogpt.runtime import supervised
+from pytest_autogpt.runtime.confinement import confined
+from pytest_autogpt.runtime.interpreter import Interpreter, current_interpreter
+from pytest_autogpt.runtime.protocol import Access, Finished, Process, Purpose, Repository, Runtime
+from pytest_autogpt.runtime.variables import clean_variables, without_credentials
 
 
-class LocalExecutor:
-    confines = False
+class HostRuntime(Runtime):
+    def __init__(self, repository: Repository, config: Config) -> None:
+        self.repository = repository
+        self._config = config
+        self._python: Interpreter | None = None
 
-    def is_chosen(self, settings: EnvironmentSettings) -> bool:
+    @staticmethod
+    def is_chosen(config: Config) -> bool:
         return True
 
     def check(self) -> None:
         """The supervisor needs only the Python that is already running."""
 
-    def run(self, process: Process) -> Finished:
-        watcher, has_ended = _idle_supervisor() or _Supervisor(), False
-        try:
-            watcher.start(process)
-            has_ended = watcher.wait()
-        finally:
-            complaint = "" if has_ended else watcher.close()
-        if has_ended:
-            _IDLE.append(watcher)
-        if finished := read_finished(process.logs):
-            return finished
-        cause = complaint.splitlines()[-1] if complaint else "it was stopped from outside"
-        raise AutogptError(f"{Path(process.argv[0]).name} did not run to its end: {cause}")
+    def identity(self, *, with_python: bool) -> str:
+        if with_python:
+            return self.python().fingerprint()
+        return ""
 
-    @contextlib.contextmanager
-    def in_background(self, process: Process) -> Iterator[None]:
-        with contextlib.closing(_Supervisor()) as watcher:
-            watcher.start(process)
-            yield
+    def location(self) -> str:
+        return digest([socket.gethostname(), self.variables()])
 
+    def confines(self, purpose: Purpose) -> bool:
+        return False
 
-class _Supervisor:
-    """A running supervisor. Starting one takes longer than many commands do, so it is kept for the next."""
+    def variables(self) -> dict[str, str]:
+        return clean_variables()
 
-    def __init__(self) -> None:
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen(
-            [sys.executable, "-I", "-S", supervisor.__file__],
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            start_new_session=True,
+    def find_program(self, name: str) -> Path | None:
+        program = shutil.which(name)
+        return Path(program) if program else None
+
+    def python(self) -> Interpreter:
+        if self._python is None:
+            self._python = current_interpreter(self.repository.root)
+        return self._python
+
+    def access(self, workspace: Workspace) -> Access:
+        root = self.repository.root
+        other_workspaces = [workspaces_root(), *(folder.parent for folder in workspace.elsewhere)]
+        allowed = [root / Path(path).expanduser() for path in self._config.bench.sandbox_writable]
+        return Access(
+            hidden=(root, *self.repository.checkouts, *other_workspaces),
+            writable=(workspace.root, *workspace.elsewhere, *allowed),
         )
-        self._token = secrets.token_urlsafe(12)
 
-    def start(self, process: Process) -> None:
-        logs, stdin = process.logs, process.stdin
-        logs.mkdir(parents=True, exist_ok=True)
-        for name in ("status.json", "stderr", "interrupted"):
-            (logs / name).unlink(missing_ok=True)
-        if stdin is not None:
-            (logs / "stdin").write_bytes(stdin.encode(errors="replace"))
-        orders = {
-            "argv": list(process.argv),
-            "cwd": str(process.cwd),
-            "env": {**process.env, "PWD": str(process.cwd)},
-            "stdin": os.devnull if stdin is None else str(logs / "stdin"),
-            "logs": [str(logs / name) for name in (["stdout", "stderr"] if process.split_stderr else ["stdout"])],
-            "status": str(logs / "status.json"),
-            "interrupted": str(logs / "interrupted"),
-            "timeout": process.timeout,
-            "limit": process.limit,
-            "ends_at_limit": process.ends_at_limit,
-            "grace": process.grace,
-            "token": self._token,
-        }
-        assert self.process.stdin
-        self.process.stdin.write(json.dumps(orders).encode() + b"\n")
-        self.process.stdin.flush()
+    def run(self, process: Process) -> Finished:
+        return supervised.run(self._restricted(process))
 
-    def wait(self) -> bool:
-        """Wait for the command. Return False if the supervisor itself has ended."""
-        assert self.process.stdout
-        return bool(self.process.stdout.readline())
+    def in_background(self, process: Process) -> AbstractContextManager[object]:
+        return supervised.in_background(self._restricted(process))
 
-    def close(self) -> str:
-        """End the command, if it still runs, and the supervisor. Return the supervisor's own complaint, if any."""
-        complaint = self.process.communicate()[1]
-        if self.process.returncode < 0:
-            supervisor.kill_marked(self._token)
-        return complaint.decode(errors="replace").strip()
+    def close(self) -> None:
+        supervised.close_idle_supervisors()
+        wait_for_removals()
 
-
-_IDLE: list[_Supervisor] = []
-
-
-def _idle_supervisor() -> _Supervisor | None:
-    with contextlib.suppress(IndexError):
-        while (watcher := _IDLE.pop()).process.poll() is not None:
-            watcher.close()
-        return watcher
-    return None
-
-
-@atexit.register
-def close_idle_supervisors() -> None:
-    while watcher := _idle_supervisor():
-        watcher.close()
+    def _restricted(self, process: Process) -> Process:
+        if process.purpose != "agent":
+            # The others may run what an agent wrote, and their logs are stored.
+            process = replace(process, env=without_credentials(process.env, self._config.builtin.api_key_env))
+        if process.needs_confinement or self.confines(process.purpose):
+            process = replace(process, argv=confined(process.argv, process.cwd, process.access))
+        return process

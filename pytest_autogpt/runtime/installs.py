@@ -52,12 +52,12 @@ class Install:
         self._folder = cache_root() / "installs" / digest([key, tree_digest(manifests)])
 
     def copy_to(
-        self, places: Places, make: Callable[[], contextlib.AbstractContextManager[Places]], *, share: bool
+        self, places: Places, make: Callable[[], contextlib.AbstractContextManager[Places]], *, may_link: bool
     ) -> None:
         """Put the result in a snapshot's `places`. If it is not cached, `make` runs the command and yields its places.
 
-        With `share` the files are hard links, which is far quicker. A test that writes through one spoils the cache,
-        which is then made anew. An agent's snapshot must not share.
+        With `may_link` the files are hard links, which is far quicker. A test that writes through one spoils the cache,
+        which is then made anew. An agent's snapshot must get copies.
         """
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self._folder}.lock"):
@@ -69,7 +69,7 @@ class Install:
                     self._keep(made)
                 seal.write_text(self._state())
             for name, place in places.items():
-                can_link = share and self._folder.stat().st_dev == place.stat().st_dev
+                can_link = may_link and self._folder.stat().st_dev == place.stat().st_dev
                 _copy(self._folder / name, place, os.link if can_link else shutil.copy2)
 
     def _keep(self, places: Places) -> None:

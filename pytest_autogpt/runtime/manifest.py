@@ -3,14 +3,19 @@
 import os
 import stat
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, Tree, with_folders
+from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, SpooledFile, Tree, with_folders
 
 LARGEST_NEW_FILE = 50_000_000
+LARGEST_IN_MEMORY = 1_000_000
+"""A changed file that is larger than this is read again each time that it is wanted."""
+
+Stamp = tuple[int, int, int, int]
+"""A file's mode, size, inode and time, which change when it is written."""
 
 _CACHES = GitIgnoreSpec.from_lines(
     [
@@ -32,6 +37,8 @@ class FileManifest:
     """The files and folders that set-up made."""
     altered: dict[str, File]
     """The files that differ from the task's own, because an overlay or set-up changed them."""
+    submodule_files: dict[str, Stamp] = field(default_factory=dict)
+    """The files with which set-up filled submodules that the task has only as links."""
 
 
 def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileManifest:
@@ -40,7 +47,9 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
     `tree` holds the task's own files, and `expected` lists the paths that the overlay and the real fix have.
     """
     known = with_folders([*tree, *expected])
-    digests, generated, altered = {}, set(), {}
+    digests = {}
+    generated = set()
+    altered = {}
     for path in _walk(root, lambda folder: folder in known):
         if path not in known:
             generated.add(path)
@@ -48,7 +57,12 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
             digests[path] = file.digest
             if file != tree.get(path):
                 altered[path] = file
-    return FileManifest(digests=digests, generated=frozenset(generated), altered=altered)
+    submodule_files: dict[str, Stamp] = {}
+    for submodule in _submodules(tree):
+        submodule_files |= {f"{submodule}/{path}": stamp for path, stamp in stamps_under(root / submodule).items()}
+    return FileManifest(
+        digests=digests, generated=frozenset(generated), altered=altered, submodule_files=submodule_files
+    )
 
 
 def changes_since(
@@ -59,7 +73,7 @@ def changes_since(
     A deleted file is given as None. Caches and build products are left out.
     """
     known = with_folders([*before.digests, *tree, *expected])
-    submodules = {path for path, file in tree.items() if file.mode == SUBMODULE}
+    submodules = _submodules(tree)
     is_ignored = _ignore_rules(tree)
 
     def is_product(path: str, suffix: str = "") -> bool:
@@ -84,11 +98,26 @@ def changes_since(
         if size > LARGEST_NEW_FILE and (path not in tree or size > LARGEST_NEW_FILE + len(tree[path].data)):
             too_large.append(path)
             changes.pop(path, None)
-        elif file := read_file(root / path):
+        elif file := _read_lazily(root / path, size):
             changes[path] = file
             if file.digest == before.digests.get(path):
                 del changes[path]
     return changes, too_large
+
+
+def edits_in_submodules(before: FileManifest, root: Path) -> list[str]:
+    """Return the files of `FileManifest.submodule_files` that have since been written or deleted."""
+    return [path for path, stamp in before.submodule_files.items() if _stamp_of(root / path) != stamp]
+
+
+def stamps_under(root: Path) -> dict[str, Stamp]:
+    """Return the stamp of each file under `root`, but for git's own and for bytecode."""
+    stamps = {}
+    for path in _walk(root, lambda folder: PurePosixPath(folder).name != "__pycache__"):
+        stamp = _stamp_of(root / path)
+        if stamp and not stat.S_ISDIR(stamp[0]):
+            stamps[path] = stamp
+    return stamps
 
 
 def read_file(path: Path) -> File | None:
@@ -104,6 +133,25 @@ def read_file(path: Path) -> File | None:
     if not mode & stat.S_IRUSR:
         path.chmod(mode | stat.S_IRUSR)
     return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+
+
+def _read_lazily(path: Path, size: int) -> File | None:
+    file = read_file(path)
+    if file is None or size <= LARGEST_IN_MEMORY:
+        return file
+    return SpooledFile.of(path.read_bytes, file.digest.removeprefix(file.mode), file.mode)
+
+
+def _stamp_of(path: Path) -> Stamp | None:
+    try:
+        status = path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_mode, status.st_size, status.st_ino, status.st_mtime_ns
+
+
+def _submodules(tree: Tree) -> set[str]:
+    return {path for path, file in tree.items() if file.mode == SUBMODULE}
 
 
 def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterator[str]:

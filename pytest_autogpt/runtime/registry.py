@@ -1,19 +1,17 @@
-"""The executors that a config can choose from."""
+"""The runtimes that a config can choose from."""
 
-from pytest_autogpt.core.settings import EnvironmentSettings
-from pytest_autogpt.runtime.host import LocalExecutor
-from pytest_autogpt.runtime.protocol import Executor
-from pytest_autogpt.runtime.sandbox import SandboxExecutor
+from pytest_autogpt.core.config import Config
+from pytest_autogpt.runtime.host import HostRuntime
+from pytest_autogpt.runtime.protocol import Repository, Runtime
+from pytest_autogpt.runtime.sandbox import SandboxRuntime
 
-SANDBOX = SandboxExecutor()
-"""What confines an agent that must be confined, where the chosen executor does not."""
-
-EXECUTORS: list[Executor] = [
-    SANDBOX,
-    LocalExecutor(),
+RUNTIMES: list[type[Runtime]] = [
+    SandboxRuntime,
+    HostRuntime,
 ]
 
 
-def executor_for(settings: EnvironmentSettings) -> Executor:
-    """Return the first executor that the settings choose. The last takes any."""
-    return next(each for each in EXECUTORS if each.is_chosen(settings))
+def open_runtime(repository: Repository, config: Config) -> Runtime:
+    """Return the first runtime that the config chooses. The last takes any."""
+    chosen = next(runtime for runtime in RUNTIMES if runtime.is_chosen(config))
+    return chosen(repository, config)

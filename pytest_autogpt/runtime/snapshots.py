@@ -7,25 +7,29 @@ from functools import cache
 from pathlib import Path
 
 from pytest_autogpt.core.checkout import Pack, check_out
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError, SetupError
 from pytest_autogpt.core.records import Environment, Snapshot, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.runtime.context import WorkerContext
 from pytest_autogpt.runtime.installs import Install, Places, is_locked, manifests_of
+from pytest_autogpt.runtime.interpreter import Interpreter, own_python
 from pytest_autogpt.runtime.logs import decisive_line
-from pytest_autogpt.runtime.protocol import Access, Executor, Process
+from pytest_autogpt.runtime.protocol import Access, Process, Purpose, Runtime
 from pytest_autogpt.runtime.python.catalogues import compile_catalogues
-from pytest_autogpt.runtime.python.dated import dates_to_try, install_added
+from pytest_autogpt.runtime.python.dated import DatedEnvironments, dates_to_try, install_added
 from pytest_autogpt.runtime.python.declarations import static_metadata
-from pytest_autogpt.runtime.python.interpreter import Interpreter
 from pytest_autogpt.runtime.python.project import ProjectBuilder
 from pytest_autogpt.runtime.python.roots import import_roots
 from pytest_autogpt.runtime.python.thin import ThinEnvironment
 from pytest_autogpt.runtime.python.uv import Uv, uv_binary
-from pytest_autogpt.runtime.variables import cache_variables, clean_variables, without_credentials
+from pytest_autogpt.runtime.services import Services
+from pytest_autogpt.runtime.variables import cache_variables
 
 SETUP_TIMEOUT_S = 1800
+LEAST_FILES_TO_PACK = 400
+
+SnapshotHook = Callable[[Snapshot, Task], object]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,13 +40,14 @@ class PreparedWorkspace:
     tree: Tree
     """The files that were checked out, before set-up changed any."""
     snapshot: Snapshot
-    executor: Executor
+    runtime: Runtime
     access: Access
     """What a sandbox must hide and allow here, whether it is ours or an agent's own."""
 
-    def process(self, argv: Sequence[str], *, logs: str, timeout: float) -> Process:
+    def process(self, purpose: Purpose, argv: Sequence[str], *, logs: str, timeout: float) -> Process:
         """Describe a command in the snapshot, whose output goes to the workspace's folder `logs`."""
         return Process(
+            purpose=purpose,
             argv=argv,
             cwd=self.workspace.code,
             env=self.snapshot.env,
@@ -52,89 +57,155 @@ class PreparedWorkspace:
         )
 
 
-class WorkspacePreparer:
-    """Prepares the snapshots of one task.
+def prepare_plain_folder(workspace: Workspace, tree: Tree, runtime: Runtime) -> PreparedWorkspace:
+    """Check out files that are no task's, for a learner or a judge."""
+    check_out(tree, workspace.code)
+    variables = runtime.variables() | {"TMPDIR": str(workspace.tmp)}
+    return PreparedWorkspace(
+        workspace=workspace,
+        tree=tree,
+        snapshot=Snapshot(path=workspace.code, env=variables),
+        runtime=runtime,
+        access=runtime.access(workspace).plus(readable=own_python()),
+    )
 
-    `paths` are its files, before and after the real fix. `shared` gives files that hold no answer, and that most of its
-    snapshots have.
+
+class SnapshotFactory:
+    """What all the snapshots of one process share.
+
+    `hook` may change each snapshot. `last_release` gives the version that preceded a task. `on_phase` is told when
+    something slow begins, and with "" when that has ended.
     """
 
     def __init__(
-        self, worker: WorkerContext, task: Task, paths: Collection[str], shared: Callable[[], Tree] = dict
+        self,
+        runtime: Runtime,
+        config: Config,
+        *,
+        hook: SnapshotHook | None = None,
+        last_release: Callable[[Task], str] = lambda task: "0",
+        on_phase: Callable[[Task, str], None] = lambda task, phase: None,
     ) -> None:
-        self.worker, self._task, self._paths, self._shared = worker, task, paths, cache(shared)
+        self.runtime = runtime
+        self.bench = config.bench
+        self.hook = hook
+        self.last_release = cache(last_release)
+        self.on_phase = on_phase
+        self.services = Services(config.bench.services_cmd, runtime)
+        self.dated = DatedEnvironments()
+        self._pack: Pack | None = None
+
+    @contextlib.contextmanager
+    def phase(self, task: Task, phase: str) -> Iterator[None]:
+        self.on_phase(task, phase)
+        yield
+        self.on_phase(task, "")
+
+    def pack_of(self, tree: Tree) -> Pack | None:
+        """Return `tree` as git objects, if it is large enough for that to pay.
+
+        Any other pack is removed, since a later commit's files hold this task's answer.
+        """
+        if self._pack and self._pack.tree != tree:
+            self._pack.remove()
+            self._pack = None
+        if not self._pack and len(tree) >= LEAST_FILES_TO_PACK:
+            self._pack = Pack(tree)
+        return self._pack
+
+    def close(self) -> None:
+        self.services.stop()
+        self.pack_of({})
+        self.runtime.close()
+
+
+class TaskSnapshots:
+    """Prepares the snapshots of one task.
+
+    `paths` are its files, before and after the real fix. `common_files` gives files that hold no answer, and that most
+    of its snapshots have.
+    """
+
+    def __init__(
+        self, factory: SnapshotFactory, task: Task, paths: Collection[str], common_files: Callable[[], Tree] = dict
+    ) -> None:
+        self.factory = factory
+        self.runtime = factory.runtime
+        self._task = task
+        self._paths = paths
+        self._common_files = cache(common_files)
         self._roots = import_roots(paths, task.source_files)
-        self.builder = ProjectBuilder(
+        self._builder = ProjectBuilder(
             commit=task.commit,
-            find_version=lambda: worker.last_release(task),
+            find_version=cache(lambda: factory.last_release(task)),
             roots=self._roots,
             dates=dates_to_try(task),
         )
 
     def prepare(
-        self, workspace: Workspace, tree: Tree, environment: Environment, *, is_brief: bool = False
+        self, workspace: Workspace, tree: Tree, environment: Environment, *, only_for_tests: bool = False
     ) -> PreparedWorkspace:
-        """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next.
-
-        `is_brief` says that only tests will run there, and no agent.
-        """
-        worker = self.worker
-        variables = worker.services.variables()
-        # An agent must not find objects of files that it was not given.
-        can_share = is_brief or all(tree.get(path) == file for path, file in self._shared().items())
-        pack = worker.pack_of(self._shared() if can_share else {})
-        prepared, thin = self._check_out(workspace, tree, environment, pack)
+        """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next."""
+        service_variables = self.factory.services.start()
+        prepared, thin = self._check_out(workspace, tree, environment, self._pack_for(tree, only_for_tests))
         compile_catalogues(tree, workspace.code)
-        uv = Uv(workspace.tmp, {worker.settings.key_variable: ""}, worker.executor, prepared.access)
+        uv = Uv(self.runtime, workspace.tmp, purpose="setup", access=prepared.access)
         if environment.build:
-            products = self.builder.products(tree, workspace.code, Path(thin.base.binary), uv)
-            self.builder.install(products, workspace.code, thin)
+            products = self._builder.products(tree, workspace.code, Path(thin.base.binary), uv)
+            self._builder.install(products, workspace.code, thin)
         if environment.added:
-            install_added(environment, static_metadata(tree)[0], self.builder.dates[0], thin.prefix, uv)
-        if worker.settings.install_cmd.strip():
-            self._install(prepared, thin, environment, share=is_brief and not worker.executor.confines)
-        prepared.snapshot.env.update(variables)
-        self._run_command("setup_cmd", worker.settings.setup_cmd, prepared)
+            project = static_metadata(tree)[0]
+            install_added(environment, project, self._builder.dates[0], thin.prefix, uv)
+        if self.factory.bench.install_cmd.strip():
+            may_link = only_for_tests and not self.runtime.confines("tests")
+            self._install(prepared, thin, environment, may_link=may_link)
+        prepared.snapshot.env.update(service_variables)
+        self._run_command("setup", self.factory.bench.setup_cmd, prepared)
         return prepared
 
     def run_hook(self, prepared: PreparedWorkspace) -> None:
         """Let the user's hooks change the snapshot."""
-        self.worker.prepare_hook(prepared.snapshot, self._task)
+        if self.factory.hook:
+            self.factory.hook(prepared.snapshot, self._task)
 
     def dated_environments(self, fixed: Tree) -> Iterator[Environment | SetupError]:
         """Yield environments of the task's day for the real fix, and the errors that kept others from being made."""
         with Workspace.create() as workspace:
             check_out(fixed, workspace.code)
-            uv = Uv(workspace.tmp)
+            uv = Uv(self.runtime, workspace.tmp)
 
             def build(python: Path) -> Tree:
-                return self.builder.products(fixed, workspace.code, python, uv)
+                return self._builder.products(fixed, workspace.code, python, uv)
 
-            candidates = self.worker.dated.candidates(self._task, fixed, uv, build)
+            candidates = self.factory.dated.candidates(self._task, fixed, uv, build)
             while True:
-                with self.worker.phase(self._task, "building an environment of its day"):
-                    found = next(candidates, None)
-                if found is None:
+                with self.factory.phase(self._task, "building an environment of its day"):
+                    candidate = next(candidates, None)
+                if candidate is None:
                     return
-                yield found
+                yield candidate
 
     def without_the_answer(self, program: str, workspace: Workspace) -> str:
         """Return `program`, or in place of the user's Python one with the same packages, less the project's copies."""
-        path, base = Path(program), self.worker.current
-        if path.parent != Path(base.prefix, "bin") or not path.name.startswith("python"):
+        path = Path(program)
+        users_python = self.runtime.python()
+        if path.parent != Path(users_python.prefix, "bin") or not path.name.startswith("python"):
             return program
-        return str(self._thin_environment(workspace.env / "agent", base, workspace).prefix / "bin/python")
+        thin = self._thin_environment(workspace.env / "agent", users_python, workspace)
+        return str(thin.prefix / "bin/python")
 
-    def without_keys(self, prepared: PreparedWorkspace) -> PreparedWorkspace:
-        """Return the same workspace for tests and builds, which must not get an agent's credentials."""
-        env = without_credentials(prepared.snapshot.env, self.worker.settings.key_variable)
-        return replace(prepared, snapshot=replace(prepared.snapshot, env=env))
+    def _pack_for(self, tree: Tree, only_for_tests: bool) -> Pack | None:
+        common = self._common_files()
+        # An agent must not find objects of files that it was not given.
+        if only_for_tests or all(tree.get(path) == file for path, file in common.items()):
+            return self.factory.pack_of(common)
+        return self.factory.pack_of({})
 
     def _thin_environment(self, folder: Path, base: Interpreter, workspace: Workspace) -> ThinEnvironment:
         thin = ThinEnvironment(folder, base)
         thin.create(
             code=workspace.code,
-            repository=self.worker.repository,
+            repository=self.runtime.repository.root,
             paths=self._paths,
             roots=self._roots,
             changed=self._task.source_files,
@@ -144,44 +215,61 @@ class WorkspacePreparer:
     def _check_out(
         self, workspace: Workspace, tree: Tree, environment: Environment, pack: Pack | None = None
     ) -> tuple[PreparedWorkspace, ThinEnvironment]:
-        worker, executor = self.worker, self.worker.executor
-        if workspace.root.is_relative_to(worker.repository):
+        if workspace.root.is_relative_to(self.runtime.repository.root):
             raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
         check_out(tree, workspace.code, pack)
-        base = worker.dated.provide(environment, Uv(workspace.tmp)) if environment.kind == "dated" else worker.current
+        if environment.kind == "dated":
+            base = self.factory.dated.provide(environment, Uv(self.runtime, workspace.tmp))
+        else:
+            base = self.runtime.python()
         thin = self._thin_environment(workspace.env, base, workspace)
-        python = (Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary()))
-        access = worker.access(workspace, readable=python, hidden=thin.project_copies)
-        env = thin.variables(dict(environment.variables) | clean_variables(self._task.commit))
-        env["TMPDIR"] = str(workspace.tmp)
-        if executor.confines:
-            env |= cache_variables(workspace.tmp)
-        snapshot = Snapshot(path=workspace.code, env=env)
-        return PreparedWorkspace(
-            workspace=workspace, tree=tree, snapshot=snapshot, executor=executor, access=access
-        ), thin
+        access = self.runtime.access(workspace).plus(
+            hidden=thin.project_copies,
+            readable=[Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary())],
+            writable=self.factory.services.folders,
+        )
+        snapshot = Snapshot(path=workspace.code, env=self._variables(workspace, environment, thin))
+        prepared = PreparedWorkspace(
+            workspace=workspace, tree=tree, snapshot=snapshot, runtime=self.runtime, access=access
+        )
+        return prepared, thin
+
+    def _variables(self, workspace: Workspace, environment: Environment, thin: ThinEnvironment) -> dict[str, str]:
+        variables = dict(environment.variables)
+        for name, value in self.runtime.variables().items():
+            # A variable that names the commit, as CI sets, would lead to the answer.
+            if self._task.commit[:7] not in value:
+                variables[name] = value
+        variables = thin.variables(variables)
+        variables["TMPDIR"] = str(workspace.tmp)
+        if self.runtime.confines("tests"):
+            variables |= cache_variables(workspace.tmp)
+        return variables
 
     def _install(
-        self, prepared: PreparedWorkspace, thin: ThinEnvironment, environment: Environment, *, share: bool
+        self, prepared: PreparedWorkspace, thin: ThinEnvironment, environment: Environment, *, may_link: bool
     ) -> None:
-        command, manifests = self.worker.settings.install_cmd, manifests_of(prepared.tree)
+        command = self.factory.bench.install_cmd
+        manifests = manifests_of(prepared.tree)
 
         @contextlib.contextmanager
         def make() -> Iterator[Places]:
             with Workspace.create() as workspace:
-                bare, its_thin = self._check_out(workspace, manifests, environment)
-                self._run_command("install_cmd", command, bare)
-                yield {"code": workspace.code, "python": its_thin.site}
+                bare, bare_thin = self._check_out(workspace, manifests, environment)
+                self._run_command("install", command, bare)
+                yield {"code": workspace.code, "python": bare_thin.site}
 
-        day = self.builder.dates[0] if "AUTOGPT_DATE" in command and not is_locked(manifests) else ""
+        day = ""
+        if "AUTOGPT_DATE" in command and not is_locked(manifests):
+            day = self._builder.dates[0]
         install = Install([command, day, thin.base.version], manifests)
-        install.copy_to({"code": prepared.workspace.code, "python": thin.site}, make, share=share)
+        install.copy_to({"code": prepared.workspace.code, "python": thin.site}, make, may_link=may_link)
         thin.add_project_scripts()
 
-    def _run_command(self, key: str, command: str, prepared: PreparedWorkspace) -> None:
+    def _run_command(self, purpose: Purpose, command: str, prepared: PreparedWorkspace) -> None:
         if not command.strip():
             return
-        process = self.without_keys(prepared).process(["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S)
-        done = prepared.executor.run(replace(process, env={**process.env, "AUTOGPT_DATE": self.builder.dates[0]}))
+        process = prepared.process(purpose, ["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S)
+        done = self.runtime.run(replace(process, env={**process.env, "AUTOGPT_DATE": self._builder.dates[0]}))
         if not done.ok:
-            raise SetupError(f"{key} failed: {decisive_line(done.output)}", done.output)
+            raise SetupError(f"{purpose}_cmd failed: {decisive_line(done.output)}", done.output)

@@ -107,6 +107,14 @@ def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
             os.close(descriptor)
 
 
+def note_sizes(path: str) -> None:
+    """Write to `path` how long the files beside it are, so that what a command reports later can be told apart."""
+    with contextlib.suppress(OSError):
+        sizes = {entry.name: entry.stat().st_size for entry in os.scandir(os.path.dirname(path))}
+        with open(path, "w") as file:
+            json.dump(sizes, file)
+
+
 def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], orders: dict[str, Any], signals: int) -> str:
     """Copy the child's output to the logs, and return how it ended: "finished", "timed_out" or "abandoned"."""
     deadline, state = time.monotonic() + orders["timeout"], "finished"
@@ -116,9 +124,7 @@ def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], orders: 
         if time.monotonic() >= deadline or is_flooding:
             if state == "timed_out":
                 break
-            # A project may catch the interrupt, and fail a test for it. Our recorders look for this file.
-            with contextlib.suppress(OSError):
-                open(orders["interrupted"], "w").close()
+            note_sizes(orders["interrupted"])
             # Interrupted agents report what they have spent; killed ones do not.
             signal_group(child, signal.SIGINT)
             deadline, state = time.monotonic() + INTERRUPT_GRACE_S, "timed_out"

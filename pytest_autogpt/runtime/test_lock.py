@@ -1,4 +1,4 @@
-"""Letting one test run have the machine to itself, since tests may bind a fixed port or write to a fixed path.
+"""Letting one run of a project's tests go on alone, since tests may bind a fixed port or write to a fixed path.
 
 The locks are files, so they hold between workers and between commands, and a killed process gives its up.
 """
@@ -9,6 +9,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO
 
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.workspace import workspaces_root
@@ -17,34 +18,50 @@ REMEMBERED_S = 86_400
 """How long a project's test runs take turns after a collision."""
 
 
-@contextlib.contextmanager
-def turn(repository: Path, *, alone: bool) -> Iterator[Callable[[], bool]]:
-    """Wait until a test run may start. Yield a function that says, at its end, whether another ran meanwhile."""
-    root, mine = workspaces_root(), secrets.token_hex(8)
-    alone = alone or has_collided(repository)
-    with (root / "tests.running").open("a") as running:
-        # Whoever waits to be alone holds the door, so that new runs cannot keep it waiting.
-        with (root / "tests.door").open("w") as door:
-            fcntl.flock(door, fcntl.LOCK_EX)
-            try:
-                fcntl.flock(running, fcntl.LOCK_EX if alone else fcntl.LOCK_EX | fcntl.LOCK_NB)
-                began_alone = True
-            except BlockingIOError:
-                began_alone = False
-            if not alone:
-                fcntl.flock(running, fcntl.LOCK_SH)
-            (root / "tests.newest").write_text(mine)
-        yield lambda: not began_alone or (root / "tests.newest").read_text() != mine
+class ProjectLock:
+    """The lock on the test runs of one repository. Other repositories never wait for it."""
+
+    def __init__(self, repository: Path) -> None:
+        self._key = digest(str(repository))
+
+    @contextlib.contextmanager
+    def held(self, *, alone: bool, on_wait: Callable[[], None]) -> Iterator[Callable[[], bool]]:
+        """Wait until a test run may start. Yield a function that says, at its end, whether another ran meanwhile."""
+        alone = alone or self.has_collided()
+        token = secrets.token_hex(8)
+        with self._file("running").open("a") as running:
+            # Whoever waits to be alone holds the queue, so that new runs cannot keep it waiting.
+            with self._file("queue").open("a") as queue:
+                _lock(queue, fcntl.LOCK_EX, on_wait)
+                began_alone = _try_lock(running, fcntl.LOCK_EX)
+                if alone:
+                    _lock(running, fcntl.LOCK_EX, on_wait)
+                    began_alone = True
+                else:
+                    _lock(running, fcntl.LOCK_SH, on_wait)
+                self._file("newest").write_text(token)
+            yield lambda: not began_alone or self._file("newest").read_text() != token
+
+    def note_collision(self) -> None:
+        self._file("collided").touch()
+
+    def has_collided(self) -> bool:
+        marker = self._file("collided")
+        return marker.exists() and time.time() - marker.stat().st_mtime < REMEMBERED_S
+
+    def _file(self, name: str) -> Path:
+        return workspaces_root() / f"tests.{self._key}.{name}"
 
 
-def note_collision(repository: Path) -> None:
-    _marker(repository).touch()
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
-def has_collided(repository: Path) -> bool:
-    marker = _marker(repository)
-    return marker.exists() and time.time() - marker.stat().st_mtime < REMEMBERED_S
-
-
-def _marker(repository: Path) -> Path:
-    return workspaces_root() / f"tests.collided.{digest(str(repository))}"
+def _lock(file: IO[str], kind: int, on_wait: Callable[[], None]) -> None:
+    if not _try_lock(file, kind):
+        on_wait()
+        fcntl.flock(file, kind)

@@ -33,12 +33,12 @@ _CREDENTIAL = re.compile(
 )
 
 
-def clean_variables(commit: str | None = None) -> dict[str, str]:
-    """Return this process's variables, except those of the outer pytest run and any that mention `commit`."""
+def clean_variables() -> dict[str, str]:
+    """Return this process's variables, except those of the outer pytest run."""
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _OUTER_NAMES and not name.startswith(_OUTER_PREFIXES) and not (commit and commit[:7] in value)
+        if name not in _OUTER_NAMES and not name.startswith(_OUTER_PREFIXES)
     }
 
 

@@ -1,5 +1,1 @@
-"""Keeping tasks, verifications and trials."""
-
-from pytest_autogpt.store.store import Store
-
-__all__ = ["Store"]
+"""Keeping tasks, verifications and trials, and knowing each by its content."""

@@ -6,7 +6,7 @@ from functools import partial
 
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.changes import absorbed, same_changes
 from pytest_autogpt.tasks.overlaps import Overlaps, with_overlaps
 from pytest_autogpt.tasks.task_file import Entry, TaskFile, reworded

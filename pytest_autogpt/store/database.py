@@ -3,35 +3,37 @@
 import contextlib
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.serialization import UNREADABLE, from_json
 
 T = TypeVar("T")
 
-SCHEMA_VERSION = 2
+FORMAT = 3
+"""The format of the database, and of the records in the trial folders."""
 
-_FORMAT_1 = (
+_SCHEMA = (
     "CREATE TABLE meta (key TEXT PRIMARY KEY, data TEXT NOT NULL)",
     # A task that the newest mining did not find has no position, and stays for its trials.
     "CREATE TABLE tasks (id TEXT PRIMARY KEY, position INTEGER, data TEXT NOT NULL)",
     "CREATE TABLE verifications (task TEXT, settings TEXT, conditions TEXT, data TEXT NOT NULL,"
     " PRIMARY KEY (task, settings, conditions))",
+    "CREATE INDEX verifications_by_content ON verifications (conditions)",
     "CREATE TABLE revisions (id TEXT PRIMARY KEY, used REAL NOT NULL, data TEXT NOT NULL)",
-    "CREATE TABLE trials (id TEXT PRIMARY KEY, revision TEXT NOT NULL, data TEXT NOT NULL)",
-)
-_ADDED_BY_FORMAT_2 = (
+    "CREATE TABLE agent_files (revision TEXT PRIMARY KEY, data TEXT NOT NULL)",
+    "CREATE TABLE trials (id TEXT PRIMARY KEY, task TEXT NOT NULL, attempt TEXT NOT NULL, folder TEXT NOT NULL,"
+    " data TEXT NOT NULL)",
+    "CREATE INDEX trials_by_task ON trials (task)",
+    "CREATE INDEX trials_by_attempt ON trials (attempt)",
     # The revisions that a trial counts in: its own, and those that have replayed it.
     "CREATE TABLE uses (revision TEXT, trial TEXT, PRIMARY KEY (revision, trial)) WITHOUT ROWID",
     # Every task that has a trial has the empty mark, at least.
     "CREATE TABLE marks (task TEXT, mark TEXT, PRIMARY KEY (task, mark)) WITHOUT ROWID",
-    "CREATE INDEX verifications_by_content ON verifications (conditions)",
-    f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
+_PASSING_FAULTS = tuple(f"SQLITE_{code}" for code in ("FULL", "IOERR", "BUSY", "READONLY", "CANTOPEN", "PERM"))
 
 
 class Database:
@@ -44,23 +46,27 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
 
-    def prepare(self, fill: Callable[[], None], migrate: Callable[[], None]) -> None:
-        """Make the file and call `fill`, or bring it to this format and call `migrate`, in one transaction."""
-        if self._version() < SCHEMA_VERSION:
-            with self.transaction():
-                # Another run may have got here first.
-                if self._version() == 0:
-                    self._run_all(*_FORMAT_1, *_ADDED_BY_FORMAT_2)
-                    fill()
-                elif self._version() == 1:
-                    write_whole(self.path.with_name("store.format-1.sqlite"), self._connection.serialize())
-                    self._run_all(*_ADDED_BY_FORMAT_2)
-                    migrate()
-        if self._version() > SCHEMA_VERSION:
+    def stored_format(self) -> int:
+        """Return the file's format, which is 0 while it is empty."""
+        [(number,)] = self.query("PRAGMA user_version")
+        if number > FORMAT:
             raise AutogptError(
-                f"{self.path} was written by a newer version of pytest-autogpt (format {self._version()}; "
-                f"this one reads {SCHEMA_VERSION}). Upgrade pytest-autogpt. Nothing was changed."
+                f"{self.path} was written by a newer version of pytest-autogpt (format {number}; "
+                f"this one reads {FORMAT}). Upgrade pytest-autogpt. Nothing was changed."
             )
+        return int(number)
+
+    def start_afresh(self) -> None:
+        """Replace all tables with empty ones of today's format."""
+        for (table,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            self.query(f'DROP TABLE "{table}"')
+        for statement in _SCHEMA:
+            self.query(statement)
+        self.query(f"PRAGMA user_version = {FORMAT}")
+
+    def serialize(self) -> bytes:
+        with self._lock, self.faults_explained():
+            return self._connection.serialize()
 
     def check(self) -> None:
         """Read the whole file, so that damage shows before money is spent rather than after."""
@@ -76,6 +82,9 @@ class Database:
         """Return the records whose JSON a query selects."""
         with self.faults_explained():
             return [from_json(data, kind) for (data,) in self.query(statement, values)]
+
+    def record(self, kind: type[T], statement: str, *values: object) -> T | None:
+        return next(iter(self.records(kind, statement, *values)), None)
 
     def write_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         with self._lock, self.faults_explained():
@@ -106,21 +115,11 @@ class Database:
                 raise self._damaged(str(error)) from None
             raise AutogptError(
                 f"Cannot use {self.path.parent}: {error}. If the disk is full or the folder read-only, "
-                "mend that and run again. Stored trials are intact."
+                "fix that and run again. Stored trials are intact."
             ) from None
-
-    def _run_all(self, *statements: str) -> None:
-        for statement in statements:
-            self.query(statement)
-
-    def _version(self) -> int:
-        return int(self.query("PRAGMA user_version")[0][0])
 
     def _damaged(self, cause: str) -> AutogptError:
         return AutogptError(
             f"The store {self.path} is damaged ({cause}). Move that file away and run again: "
             "it is rebuilt from the trial folders beside it, and no trial is paid for twice."
         )
-
-
-_PASSING_FAULTS = tuple(f"SQLITE_{code}" for code in ("FULL", "IOERR", "BUSY", "READONLY", "CANTOPEN", "PERM"))

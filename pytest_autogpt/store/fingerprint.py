@@ -33,11 +33,8 @@ _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "p
 
 
 def of_plugins(plugins: Iterable[object], names: Collection[str], *, follow_imports: bool = True) -> str:
-    """Return a key for the hooks and fixtures of these names, and for other fixtures that get at the snapshot.
-
-    Format 1 did not follow imports.
-    """
-    code = _Code(follow_imports=follow_imports)
+    """Return a key for the hooks and fixtures of these names, and for other fixtures that get at the snapshot."""
+    code = Code(follow_imports=follow_imports)
     for plugin in plugins:
         module = plugin if isinstance(plugin, ModuleType) else inspect.getmodule(type(plugin))
         is_conftest = str(getattr(module, "__file__", "")).endswith("conftest.py")
@@ -47,7 +44,7 @@ def of_plugins(plugins: Iterable[object], names: Collection[str], *, follow_impo
 
 
 def of_functions(functions: Iterable[Callable[..., object]]) -> str:
-    code = _Code(follow_imports=True)
+    code = Code(follow_imports=True)
     for function in functions:
         if module := inspect.getmodule(function):
             code.add(module, [function.__qualname__.partition(".")[0]])
@@ -59,7 +56,7 @@ def of_callable(function: Callable[..., object]) -> str:
     while isinstance(function, partial):
         function = function.func
     named = function if hasattr(function, "__qualname__") else type(function)
-    code = _Code(follow_imports=True)
+    code = Code(follow_imports=True)
     if module := inspect.getmodule(named):
         code.add(module, [named.__qualname__.partition(".")[0], CHECKS_HOOK])
     return code.key()
@@ -71,29 +68,20 @@ def of_agent(agent: Agent, asked_as: str, made_by: str = "") -> str:
     The methods that cannot change what it does are left out, so that mending `read` buys no trial again. `made_by`
     is a key for the code that made the agent, which stands in for attributes that are not plain.
     """
-    if not _is_users(agent):
+    if not is_users(agent):
         return agent.fingerprint()
-    plain = _plain_attributes(agent)
+    plain = plain_attributes(agent)
     unseen = [made_by] if made_by and plain.keys() != vars(agent).keys() else []
     return digest([agent.fingerprint(), asked_as, plain, _code_of_class(type(agent)).key(), *unseen])
-
-
-def of_agent_in_format_1(agent: Agent, asked_as: str) -> str:
-    if not _is_users(agent):
-        return agent.fingerprint()
-    code = _Code(follow_imports=False)
-    if module := inspect.getmodule(type(agent)):
-        code.add(module, [type(agent).__name__])
-    return digest([agent.fingerprint(), asked_as, _plain_attributes(agent), *sorted(code.sources)])
 
 
 def may_use_test_cmd(agent: Agent) -> bool:
     if agent.declared_capabilities.runs_tests:
         return True
-    return _is_users(agent) and any("test_cmd" in source for source in _code_of_class(type(agent)).sources)
+    return is_users(agent) and any("test_cmd" in source for source in _code_of_class(type(agent)).sources)
 
 
-def _is_users(agent: Agent) -> bool:
+def is_users(agent: Agent) -> bool:
     return not _is_ours(type(agent).__module__)
 
 
@@ -101,7 +89,7 @@ def _is_ours(module: str) -> bool:
     return module.partition(".")[0] == "pytest_autogpt"
 
 
-def _plain_attributes(agent: Agent) -> dict[str, object]:
+def plain_attributes(agent: Agent) -> dict[str, object]:
     return {name: value for name, value in vars(agent).items() if _is_plain(value)}
 
 
@@ -111,8 +99,8 @@ def _is_plain(value: object) -> bool:
     return all(map(_is_plain, value)) if isinstance(value, list | tuple) else isinstance(value, str | int | float)
 
 
-def _code_of_class(kind: type[Agent]) -> "_Code":
-    code = _Code(follow_imports=True)
+def _code_of_class(kind: type[Agent]) -> "Code":
+    code = Code(follow_imports=True)
     classes = [
         (module, node)
         for base in kind.__mro__
@@ -129,7 +117,7 @@ def _code_of_class(kind: type[Agent]) -> "_Code":
     return code
 
 
-class _Code:
+class Code:
     """Collects the top-level statements that define some names, and those that they refer to."""
 
     def __init__(self, *, follow_imports: bool) -> None:

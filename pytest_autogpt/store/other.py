@@ -3,79 +3,84 @@
 import contextlib
 import re
 import sqlite3
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import AUDIT, TRAINING, Revision, Task, Trial
-from pytest_autogpt.core.serialization import UNREADABLE, to_json
-from pytest_autogpt.store.database import SCHEMA_VERSION
-from pytest_autogpt.store.folders import TrialFiles, read_agent_files, read_record, read_trial_folder
-from pytest_autogpt.store.upgrade import read_revision, read_verification
+from pytest_autogpt.core.records import AUDIT, TRAINING, Revision, Verification
+from pytest_autogpt.core.serialization import UNREADABLE, from_json
+from pytest_autogpt.store.contents import StoredTrial, VerificationRow
+from pytest_autogpt.store.database import FORMAT
+from pytest_autogpt.store.folders import TRIAL_FILE, TrialFiles
+from pytest_autogpt.store.migrations.reading import read_folders, todays_verifications
 
-
-@dataclass(frozen=True)
-class StoredTrial:
-    trial: Trial
-    task: Task
-    files: TrialFiles
+_MERGED_PURPOSES = ("", TRAINING, AUDIT)
+"""A held-out test is decided where it ran. Its result travels in the committed history."""
 
 
 class OtherStore:
-    """All its records are read at once, so that a damaged one stops a merge before it has begun."""
+    """All its records are read at once, so that a damaged one stops a merge before it has begun.
 
-    def __init__(self, folder: Path) -> None:
+    `root` is the repository that it will be merged into.
+    """
+
+    def __init__(self, folder: Path, root: Path) -> None:
         self.folder = folder
-        places = (folder / "data", folder / FOLDER / "data", folder)
-        data = next((each for each in places if (each / "trials").is_dir() or (each / "store.sqlite").is_file()), None)
-        if not data:
-            raise AutogptError(f"{folder} holds no results. Name the .autogpt folder of a clone that has run trials.")
-        self.verifications = _read_verifications(data / "store.sqlite")
+        data = _data_folder(folder)
+        self.verifications = _read_valid_verifications(data / "store.sqlite", root)
         self.judged = [file.parent for file in sorted(data.glob("judged/*/output.json"))]
         """The folders of its judges' answers."""
-        self.revisions: list[Revision] = []
-        self.agent_files: dict[str, dict[str, str] | None] = {}
-        self.trials: list[StoredTrial] = []
-        for file in sorted(data.glob("trials/*/*/revision.json")):
-            revision = read_record(file, read_revision)
-            # A held-out test is decided where it ran. Its result travels in the committed history.
-            if revision.purpose in ("", TRAINING, AUDIT):
-                _check_names(file, revision.variant, revision.id)
-                self.revisions.append(revision)
-                self.agent_files[revision.id] = read_agent_files(file.parent)
-                self.trials += (_read_trial(each, revision) for each in sorted(file.parent.glob("*/trial.json")))
+        contents = read_folders(data, root)
+        revisions = {stored.revision.id: stored.revision for stored in contents.revisions}
+        for revision in revisions.values():
+            _check_names(data / "trials", revision.variant, revision.id)
+        for stored_trial in contents.trials:
+            _check_trial(stored_trial, revisions)
+        self.revisions = [stored for stored in contents.revisions if stored.revision.purpose in _MERGED_PURPOSES]
+        self.trials = [
+            stored for stored in contents.trials if revisions[stored.trial.revision].purpose in _MERGED_PURPOSES
+        ]
 
 
-def _read_trial(file: Path, revision: Revision) -> StoredTrial:
-    trial, task = read_trial_folder(file.parent, revision)
-    _check_names(file, trial.id, trial.task, task.commit, task.parent)
-    if (trial.variant, trial.revision, trial.task) != (revision.variant, revision.id, task.id):
+def _data_folder(folder: Path) -> Path:
+    for data in (folder / "data", folder / FOLDER / "data", folder):
+        if (data / "trials").is_dir() or (data / "store.sqlite").is_file():
+            return data
+    raise AutogptError(f"{folder} holds no results. Name the .autogpt folder of a clone that has run trials.")
+
+
+def _check_trial(stored: StoredTrial, revisions: Mapping[str, Revision]) -> None:
+    trial = stored.trial
+    file = stored.folder / TRIAL_FILE
+    _check_names(file, trial.id, trial.task, trial.stored_task or trial.task, stored.task.commit, stored.task.parent)
+    _check_names(file, *(large.sha1 for large in trial.large_files.values() if large))
+    revision = revisions.get(trial.revision)
+    if not revision or trial.variant != revision.variant or trial.task != stored.task.id:
         raise AutogptError(f"{file} does not belong to the records beside it. Copy that store again.")
-    files = TrialFiles(file.parent)
-    if (trial.run or trial.starts) and not files.patch.is_file():
-        raise AutogptError(f"{files.patch} is missing. Copy that store again, with its empty files too.")
-    return StoredTrial(replace(trial, stored_task=""), task, files)
+    patch = TrialFiles(stored.folder).patch
+    if (trial.run or trial.starts) and not patch.is_file():
+        raise AutogptError(f"{patch} is missing. Copy that store again, with its empty files too.")
 
 
-def _check_names(file: Path, *names: str) -> None:
+def _check_names(place: Path, *names: str) -> None:
     if not all(re.fullmatch(r"\w[\w.+-]*", name) for name in names):
-        raise AutogptError(f"{file} holds a name that is not valid. Copy that store again.")
+        raise AutogptError(f"{place} holds a name that is not valid. Copy that store again.")
 
 
-def _read_verifications(path: Path) -> list[tuple[str, str, str, str]]:
+def _read_valid_verifications(path: Path, root: Path) -> list[VerificationRow]:
     if not path.is_file():
         return []
     try:
         with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=60)) as other:
-            if other.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
+            (stored_format,) = other.execute("PRAGMA user_version").fetchone()
+            if stored_format > FORMAT:
                 raise AutogptError(
                     f"{path} was written by a newer version of pytest-autogpt. Upgrade, and merge again."
                 )
             rows = other.execute("SELECT task, settings, conditions, data FROM verifications ORDER BY rowid").fetchall()
         # A task may have failed there for a fault of that machine's.
-        found = [(task, settings, conditions, read_verification(data)) for task, settings, conditions, data in rows]
-        return [(task, settings, conditions, to_json(each)) for task, settings, conditions, each in found if each.valid]
+        return [row for row in todays_verifications(rows, root) if from_json(row.data, Verification).valid]
     except (sqlite3.Error, *UNREADABLE) as error:
         raise AutogptError(
             f"{path} is damaged ({error}). Move it away: the trials beside it can be merged without it."

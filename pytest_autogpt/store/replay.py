@@ -1,110 +1,151 @@
-"""Finding the stored trial that a slot can replay."""
+"""Finding the stored trial that an arm can replay. It reads the store each time, since other runs may add to it."""
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
+from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.keys import differing_keys, digest
-from pytest_autogpt.core.records import Task, Trial
-from pytest_autogpt.run.plan import SlotKey
-from pytest_autogpt.store import Store
+from pytest_autogpt.core.keys import differing_keys
+from pytest_autogpt.core.records import Revision, Task, Trial
 from pytest_autogpt.store.aliases import Aliases
-from pytest_autogpt.store.identity import ATTEMPT_FIXTURE, PROMPT, prompt_key
-from pytest_autogpt.store.revisions import Arm
+from pytest_autogpt.store.identity import Inputs, attempt_key, describe_input
+from pytest_autogpt.store.migrations.adoption import Adoption
+from pytest_autogpt.store.revisions import SetUpKeys, replayable
+from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.changes import marks_of
-from pytest_autogpt.tasks.history.files import with_commits
-from pytest_autogpt.tasks.registry import list_sources
 
 
-class StoredTrials:
-    """An index of the trials that a run's arms may replay. It holds ids, since other runs may update the trials."""
+@dataclass(frozen=True, kw_only=True)
+class Wanted:
+    """The trial that a run is about to pay for."""
 
-    def __init__(self, git: Git, store: Store, arms: Sequence[Arm], aliases: Aliases) -> None:
-        self._git, self._store, self.aliases = git, store, aliases
-        self._arms = {arm.revision.id: arm for arm in arms}
-        self._live = store.task_ids()
-        self._by_slot: dict[SlotKey, list[str]] = defaultdict(list)
-        self._by_inputs: dict[tuple[str, str, int], list[str]] = defaultdict(list)
-        for arm in arms:
-            for trial in store.trials([*arm.revision.ids, *arm.related, *arm.adoptable]):
-                self.add(arm.revision.id, trial)
+    task: Task
+    repeat: int
+    inputs: Inputs
+    statement: str
+    files: AgentFiles
 
-    def add(self, revision: str, trial: Trial) -> None:
-        change = self.aliases.get(trial.task, trial.task)
-        self._by_slot[SlotKey(revision, change, trial.repeat)].append(trial.id)
-        if change not in self._live:
-            # Its task was rewritten past recognition, and may still come back with the same inputs.
-            self._by_inputs[revision, digest(trial.inputs), trial.repeat].append(trial.id)
 
-    def paid_for(self, slot: SlotKey) -> list[Trial]:
-        """Return the paid trials of the slot's change and repeat, whatever their inputs, oldest first."""
-        return [trial for trial in self._read(self._by_slot.get(slot, ())) if trial.is_paid_for]
+class Replays:
+    """The stored trials that one revision may replay.
 
-    def may_replay(self, slot: SlotKey) -> bool:
-        """Return whether any stored trial could have the slot's inputs."""
-        return bool(self.paid_for(slot) or self._by_inputs)
+    If it `shares`, they include those of every other benchmark variant. But it takes none from its `rivals`, the
+    revisions that run beside it, or two arms could be given one trial.
+    """
 
-    def find(self, slot: SlotKey, task: Task, inputs: dict[str, str], *, adopts: bool) -> Trial | None:
-        """Return the paid trial that had these inputs, and make its tries the ones that count in the slot."""
-        arm, like = self._arms[slot.revision], self._read(self._by_slot.get(slot, ()))
-        unrecognised = self._read(self._by_inputs.get((slot.revision, digest(inputs), slot.repeat), ()))
-        tries = [
-            trial
-            for trial in {trial.id: trial for trial in (*like, *unrecognised)}.values()
-            if trial.inputs == inputs or (adopts and self._is_adopted(trial, arm, task, inputs))
-        ]
-        own = [trial for trial in tries if trial.last_used(arm.revision)]
-        # Of several variants that had these inputs, one is replayed. The others' trials are no further repeats.
-        paid_by = (
-            t.variant for t in sorted(tries, key=lambda t: not t.scored) if t.is_paid_for or (t.run and t.run.cost_usd)
-        )
-        lender = next(paid_by, arm.revision.variant)
-        tries = own if any(t.is_paid_for for t in own) else [t for t in tries if t.variant == lender or t in own]
-        last = max(like, key=lambda trial: trial.last_used(arm.revision), default=None)
-        marks = marks_of(self._git, task) if any(trial.task != task.id for trial in tries) else set()
+    def __init__(
+        self,
+        git: Git,
+        store: Store,
+        aliases: Aliases,
+        revision: Revision,
+        agent: Agent,
+        keys: SetUpKeys,
+        *,
+        shares: bool,
+        rivals: Collection[str],
+    ) -> None:
+        self._git = git
+        self._store = store
+        self._aliases = aliases
+        self._revision = revision
+        self._shares = shares
+        self._rivals = rivals
+        self._adoption = Adoption(git, revision, agent, keys.earlier)
+        self._live_tasks = store.task_ids()
+        self._earlier_ids: dict[str, list[str]] = defaultdict(list)
+        for earlier_id, todays_id in aliases.items():
+            self._earlier_ids[todays_id].append(earlier_id)
 
-        def chosen(trial: Trial) -> Trial:
-            used = trial.used | {arm.revision.id: time.time()}
+    def revisions(self) -> dict[str, Revision]:
+        """Return the revisions whose trials it may replay, by id."""
+        stored = self._store.revisions()
+        shared: set[str] = set()
+        if self._shares:
+            shared = {other.variant for other in stored if not other.purpose}
+        revisions = {
+            other.id: other for other in replayable(self._revision, stored, shared) if other.id not in self._rivals
+        }
+        return revisions | {self._revision.id: self._revision}
+
+    def of_task(self, task: str, repeat: int, revisions: Collection[str]) -> list[Trial]:
+        """Return those revisions' trials of a task's change, whatever their inputs, oldest first."""
+        trials = self._store.trials_of_tasks([task, *self._earlier_ids[task]])
+        return [trial for trial in _used_by(revisions, trials) if trial.repeat == repeat]
+
+    def may_replay(self, task: str, repeat: int) -> bool:
+        """Return whether any stored trial could have the inputs of this task and repeat."""
+        if any(trial.is_paid_for for trial in self.of_task(task, repeat, self.revisions())):
+            return True
+        return any(map(self._is_unrecognised, self._store.tried_tasks()))
+
+    def find(self, wanted: Wanted) -> Trial | None:
+        """Return the paid trial that had these inputs, and make its tries the ones that count for the revision."""
+        revisions = self.revisions()
+        of_task = self.of_task(wanted.task.id, wanted.repeat, revisions)
+        tries = [trial for trial in of_task if self._had_inputs(trial, wanted, revisions)]
+        with_inputs = self._store.trials_of_attempt(attempt_key(wanted.inputs, wanted.repeat))
+        tries += [trial for trial in _used_by(revisions, with_inputs) if self._is_unrecognised(trial.task)]
+        tries = self._of_one_variant(tries)
+
+        last = max(of_task, key=lambda trial: trial.last_used(self._revision), default=None)
+        counts_already = last is not None and last.inputs == wanted.inputs
+        marks: set[str] = set()
+        if any(trial.task != wanted.task.id for trial in tries):
+            marks = marks_of(self._git, wanted.task)
+        tries = [self._choose(trial, wanted, marks, counts_already) for trial in tries]
+        paid = [trial for trial in tries if trial.is_paid_for]
+        return max(paid, key=lambda trial: trial.scored, default=None)
+
+    def differences(self, task: str, repeat: int, inputs: Inputs) -> list[str]:
+        """Return, in words, how these inputs differ from those of the task's last paid trial, if it has one."""
+        revisions = [name for name, other in self.revisions().items() if other.variant == self._revision.variant]
+        paid = [trial for trial in self.of_task(task, repeat, revisions) if trial.is_paid_for]
+        if not paid:
+            return []
+        return [describe_input(name) for name in differing_keys(paid[-1].inputs, inputs)]
+
+    def _had_inputs(self, trial: Trial, wanted: Wanted, revisions: dict[str, Revision]) -> bool:
+        if trial.inputs == wanted.inputs:
+            return True
+        revision = revisions.get(trial.revision)
+        return self._adoption.adopts(trial, revision, wanted.task, wanted.inputs, wanted.files)
+
+    def _is_unrecognised(self, task: str) -> bool:
+        """Return whether a task was rewritten past recognition. It may still come back with the same inputs."""
+        return self._aliases.get(task, task) not in self._live_tasks
+
+    def _of_one_variant(self, tries: Sequence[Trial]) -> list[Trial]:
+        """Of several variants that had these inputs, one is replayed. The others' trials are no further repeats."""
+        own = [trial for trial in tries if trial.last_used(self._revision)]
+        if any(trial.is_paid_for for trial in own):
+            return own
+        paid = [trial for trial in tries if trial.is_paid_for]
+        source = self._revision.variant
+        if paid:
+            source = max(paid, key=lambda trial: trial.scored).variant
+        return [trial for trial in tries if trial.variant == source or trial in own]
+
+    def _choose(self, trial: Trial, wanted: Wanted, marks: set[str], counts_already: bool) -> Trial:
+        def with_todays_keys(stored: Trial) -> Trial:
             return replace(
-                trial, inputs=inputs, used=used, reworded=task.reworded, marks=tuple(sorted({*trial.marks, *marks}))
+                stored,
+                inputs=wanted.inputs,
+                statement=wanted.statement,
+                reworded=wanted.task.reworded,
+                marks=tuple(sorted({*stored.marks, *marks})),
             )
 
-        def counts_already(trial: Trial) -> bool:
-            is_known = (trial.inputs, trial.reworded) == (inputs, task.reworded) and marks.issubset(trial.marks)
-            return is_known and trial in own and last is not None and last.inputs == inputs
+        def chosen_now(stored: Trial) -> Trial:
+            return replace(with_todays_keys(stored), used=stored.used | {self._revision.id: time.time()})
 
-        tries = [trial if counts_already(trial) else self._store.update_trial(trial.id, chosen) for trial in tries]
-        paid = sorted((trial for trial in tries if trial.is_paid_for), key=lambda trial: not trial.scored)
-        return paid[0] if paid else self._gave_up_at_a_cost(tries)
+        if counts_already and trial.last_used(self._revision) and with_todays_keys(trial) == trial:
+            return trial
+        return self._store.update_trial(trial.id, chosen_now)
 
-    def differences(self, slot: SlotKey, inputs: dict[str, str]) -> list[str]:
-        """Return how these inputs differ from those of the slot's last paid trial, if it has one."""
-        for last in self.paid_for(slot)[-1:]:
-            return differing_keys(last.inputs, inputs) if last.inputs else ["its prompt, commit or agent files"]
-        return []
 
-    def _read(self, names: Iterable[str]) -> list[Trial]:
-        return sorted(filter(None, map(self._store.trial, names)), key=lambda trial: trial.started)
-
-    def _is_adopted(self, trial: Trial, arm: Arm, task: Task, inputs: dict[str, str]) -> bool:
-        """Return whether a format 1 trial of the same set-up had the same files and prompt."""
-        if trial.inputs or trial.revision not in arm.adoptable:
-            return False
-        prompt, then = self._store.files(trial).prompt, self._store.task_of(trial)
-        # A fixture that hands in the attempt may have recorded any prompt, or none.
-        is_recorded = prompt.exists() and ATTEMPT_FIXTURE not in inputs
-        if not (prompt_key(prompt.read_bytes()) == inputs[PROMPT] if is_recorded else then.prompt == task.prompt):
-            return False
-        if (then.commit, then.parent) == (task.commit, task.parent):
-            return True
-        return bool(with_commits(self._git, [then])) and list_sources(self._git, then) == list_sources(self._git, task)
-
-    def _gave_up_at_a_cost(self, tries: Sequence[Trial]) -> Trial | None:
-        """Return, to be graded, a paid run that format 1 took for an outage because of its exit status alone."""
-        for trial in tries:
-            run = trial.run
-            if run and not trial.starts and run.cost_usd and (run.unavailable or "").startswith("exit status"):
-                return self._store.save_run(trial.id, replace(run, unavailable=None))
-        return None
+def _used_by(revisions: Collection[str], trials: Iterable[Trial]) -> list[Trial]:
+    return [trial for trial in trials if any(name in revisions for name in (trial.revision, *trial.used))]

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.records import Environment, Task
+from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.runners.results import Results
 from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.listing import Listing
-
-if TYPE_CHECKING:
-    from pytest_autogpt.tasks.made.today import Today
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,22 +25,26 @@ class MineOptions:
     title_only: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Search:
     """What a source is given to find its tasks."""
 
     git: Git
     settings: Bench
     options: MineOptions
-    today: Callable[[], "Today"]
-    """Return the pinned commit, which all the sources that make tasks from today's code share."""
+    pinned_commit: str
+    """The commit that stands for today's code."""
+    trace_suite: Callable[[Task, Tree], tuple[Environment, Results]]
+    """Run a commit's whole suite, and return the environment that it ran in with its traced results."""
     progress: Callable[[str], None]
     known_prompts: Mapping[str, str]
     """The prompts that the last search gave under the same settings, by task id."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
+class SourceTasks:
+    """The tasks that one source gives."""
+
     tasks: list[Task]
     """Newest first, if they differ in age."""
     funnel: Funnel
@@ -57,7 +60,7 @@ class TaskSource(Protocol):
     is_pinned: bool
     """Whether its tasks are kept until a refresh is asked for. Otherwise they are found again after each commit."""
 
-    def find(self, search: Search) -> Found:
+    def find(self, search: Search) -> SourceTasks:
         """Return its tasks, and what was passed over."""
 
     def listing(self, git: Git, task: Task) -> Listing:

@@ -11,7 +11,8 @@ from typing import Any
 import tomli
 import tomlkit
 
-from pytest_autogpt.core.config import FOLDER, read_config_text
+from pytest_autogpt.core.config import FOLDER
+from pytest_autogpt.core.config_file import read_config_text
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest

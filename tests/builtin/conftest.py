@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime.host import HostRuntime
 from pytest_autogpt.runtime.protocol import Finished
 
 from support import preloaded
@@ -20,16 +20,16 @@ def server(monkeypatch):
 @pytest.fixture(autouse=True)
 def _start_with_openai_imported(monkeypatch):
     """Importing it is most of a run's time. Runs through the plugin, and those with a short timeout, start as usual."""
-    really_run, module = LocalExecutor.run, "pytest_autogpt.agents.builtin"
+    really_run, module = HostRuntime.run, "pytest_autogpt.agents.builtin"
 
-    def run(executor, process):
+    def run(runtime, process):
         if process.argv[-1] != module or process.timeout < 60:
-            return really_run(executor, process)
+            return really_run(runtime, process)
         done = preloaded.run_module(module, [], cwd=process.cwd, env=process.env, stdin=process.stdin)
         output = {"stdout": done.stdout.encode(), "stderr": done.stderr.encode()}
         return Finished(exit_code=done.returncode, timed_out=False, duration_s=0, **output)
 
-    monkeypatch.setattr(LocalExecutor, "run", run)
+    monkeypatch.setattr(HostRuntime, "run", run)
 
 
 @pytest.fixture(scope="session")

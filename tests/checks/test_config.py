@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 
 

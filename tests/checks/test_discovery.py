@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from pytest_autogpt.core.config import config_path, load_config
+from pytest_autogpt.core.config import config_path
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.run.first_config import find_checks
 

@@ -24,7 +24,7 @@ def test_judge_sees_the_statement_and_one_diff_and_is_paid_once(cart):
     repo.write({"AGENTS.md": "Never use eval.\n"})
     run = cart.run(EVAL + "write('CLAUDE.md', 'secret-variant')\n" + shop.spend(1), variant="secret-variant")
     assert run.trials[0].checks["c"].findings == ("the judge said no: It uses eval.",)
-    assert (run.coordinator.budget.spent, run.trials[0].run.cost_usd) == (1.5, 1)
+    assert (run.result.budget.spent, run.trials[0].run.cost_usd) == (1.5, 1)
     asked = repo.noted("asked")[1]
     assert [part in asked for part in ("| Fix the total", "| +eval(1)", "| Never use eval.", "secret-variant")] == [
         True,

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 from support import school, shop
 from support.records import record

@@ -1,6 +1,7 @@
 import pytest
 
-from pytest_autogpt.core.config import Price, config_path, load_config
+from pytest_autogpt.core.config import Price, config_path
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.run.first_config import add_test_commands
 from pytest_autogpt.runners.registry import runner_for

@@ -2,9 +2,10 @@ import pytest
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Environment
+from pytest_autogpt.grading.test_runs import RunSpec
 from pytest_autogpt.runtime.logs import LOG_LIMIT
 
-from support import shop
+from support import runs, shop
 from support.repo import PLAIN_TESTS, QUICK_PYTEST
 from support.trials import NewestTask
 
@@ -26,6 +27,40 @@ def test_regression_is_found_and_the_kind_of_check_is_said(repo, files, bench, c
     assert (verdict.reason, verdict.regression_check) == ("regression", check)
     assert list(verdict.failures) == ["tests/test_label.py::test_label"]
     assert task.verdict(shop.MEND).passed
+
+
+@pytest.mark.parametrize(
+    ("reader", "scope"),
+    [("'rates/vat.json'", "related"), ("'rates/' + 'tav'[::-1] + '.json'", "suite")],
+    ids=["named", "found without its name"],
+)
+def test_deleted_data_file_is_a_regression_however_slow_the_suite(repo, reader, scope):
+    files = {f"tests/test_a{number}.py": "import shop.cart\ndef test_a(): pass\n" for number in range(25)}
+    files["rates/vat.json"] = "20"
+    files["billing/tax.py"] = f"def rate():\n    return open({reader}).read()\n"
+    files["tests/test_z.py"] = "from billing.tax import rate\ndef test_rate():\n    assert rate() == '20'\n"
+    task = NewestTask(repo.with_task(files, regression_seconds=0.001, **PLAIN_TESTS))
+    verdict = task.verdict(shop.MEND + "os.remove('rates/vat.json')")
+    assert verdict.reason == "regression"
+    assert verdict.regression_check == scope
+
+
+def test_equally_near_tests_are_all_run_whatever_their_names(repo):
+    files = {f"tests/test_a{number}.py": "import shop.cart\ndef test_a(): pass\n" for number in range(25)}
+    files["tests/test_z.py"] = "import shop.cart\ndef test_z():\n    assert len(vars(shop.cart)) < 15\n"
+    task = NewestTask(repo.with_task(files, regression_seconds=0.001, **PLAIN_TESTS))
+    verdict = task.verdict(shop.MEND + "append('shop/cart.py', 'a = b = c = d = e = f = g = h = 1')")
+    assert verdict.reason == "regression"
+    assert verdict.regression_check == "related"
+
+
+def test_suite_is_timed_once_for_a_project(repo):
+    slow = f"import time\n\ndef test_slow():\n    print(1, file=open({str(repo.notes / 'slow')!r}, 'a'), flush=True)\n    time.sleep(60)\n"
+    repo.with_task({"tests/test_slow.py": slow}, regression_seconds=3, **PLAIN_TESTS)
+    for variant in ("one", "another"):
+        [trial] = runs.bench(repo, repo.agent(shop.MEND + shop.FIDDLE), variant).trials
+        assert trial.verdict.regression_check == "related"
+    assert len(repo.noted("slow")) == 1
 
 
 def test_not_looked_for_when_switched_off_or_already_failed(repo):
@@ -92,5 +127,7 @@ class Slow(unittest.TestCase):
 @pytest.mark.parametrize("command", [QUICK_PYTEST, "python -m unittest {tests}"])
 def test_a_test_that_catches_the_time_limits_interrupt_has_not_failed(repo, command):
     task = NewestTask(repo.with_task({"tests/test_slow.py": CATCHES_THE_INTERRUPT}, test_cmd=command))
-    results = task.tester.run("the suite", task.tester.context.fixed, Environment(), ["tests/test_slow.py"], 3)
-    assert (results.timed_out, results.failed) == (True, {})
+    spec = RunSpec(environment=Environment(), files=("tests/test_slow.py",), timeout=3)
+    results = task.tester.run("the suite", task.tester.context.fixed, spec)
+    assert results.timed_out
+    assert not results.failed

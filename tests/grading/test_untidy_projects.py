@@ -2,7 +2,6 @@
 
 import socket
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -12,7 +11,7 @@ from pytest_autogpt.core.records import Sources
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.grading.test_data import find_test_data
 from pytest_autogpt.runners.results import Results
-from pytest_autogpt.runtime.test_lock import has_collided
+from pytest_autogpt.runtime.test_lock import ProjectLock
 from pytest_autogpt.tasks.context import TaskContext
 
 from support import records, shop
@@ -94,7 +93,7 @@ def test_tests_that_bind_one_port_give_the_same_verdicts_side_by_side(repo):
         binds = f"    import socket, time\n    with socket.socket() as s:\n        s.bind({probe.getsockname()!r}); time.sleep(0.6)\n"
     repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + binds}, regression="none", **PLAIN_TESTS)
     assert repo.bench(repo.agent(shop.MEND), "-n", "3", "--autogpt-repeat=6").reasons == ["solved"] * 6
-    assert has_collided(repo.path)
+    assert ProjectLock(repo.path).has_collided()
 
 
 def test_a_target_that_comes_to_pass_by_itself_is_noticed(repo):
@@ -110,10 +109,11 @@ def test_a_target_that_comes_to_pass_by_itself_is_noticed(repo):
     assert repo.agent_runs == 1
 
 
-def test_targets_are_tried_without_the_fix_again_on_a_later_day(repo):
+def test_targets_are_tried_without_the_fix_again_in_a_later_run(repo):
     passes = f"\n\ndef test_many():\n    assert total(3, 4) == 12 or __import__('os').path.exists({str(repo.notes / 'later')!r})\n"
     task = NewestTask(repo.with_task(fix={"tests/test_cart.py": shop.OLD_TEST + passes}, **PLAIN_TESTS))
-    task.verification = replace(task.verification, checked_on="2020-01-01")
+    assert task.verification.valid
+    task.next_run()
     with pytest.raises(AutogptError, match="no longer valid"):
         task.verdict(shop.FIDDLE + "note('later', '')")
 

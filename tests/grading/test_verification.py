@@ -65,5 +65,5 @@ def test_submodule_either_works_or_is_named(repo, uses_it, reason):
 def test_prompt_that_quotes_the_fix_is_flagged(repo, body, flags):
     repo.steady().start_shop()
     repo.fix_shop(message=f"Fix totals\n\n{body}")
-    repo.configure()
+    repo.configure(prompts="message")
     assert set(NewestTask(repo).verification.flags) == {"thin_prompt", *flags}

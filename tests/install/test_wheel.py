@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.runtime.python.pythons import Pythons
-from pytest_autogpt.runtime.python.uv import Uv
+
+from support.tools import uv_in
 
 pytestmark = pytest.mark.install
 
@@ -34,12 +35,12 @@ def run(*argv, **options):
 def wheel(tmp_path_factory):
     """Built from the source archive, so that this is checked too."""
     folder = tmp_path_factory.mktemp("dist")
-    Uv(folder).run("build", f"--out-dir={folder}", ROOT)
+    uv_in(folder).run("build", f"--out-dir={folder}", ROOT)
     return next(folder.glob("*.whl"))
 
 
 def python(version, folder):
-    found = Pythons().find(version, Uv(folder))
+    found = Pythons().find(version, uv_in(folder))
     return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Python {version} is not at hand")
 
 
@@ -52,7 +53,7 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
 
 @pytest.mark.parametrize(("version", "resolution"), [("3.11", "lowest-direct"), ("3.13", "highest")])
 def test_installed_in_an_environment(wheel, tmp_path, version, resolution):
-    uv, venv = Uv(tmp_path), tmp_path / "venv"
+    uv, venv = uv_in(tmp_path), tmp_path / "venv"
     uv.run("venv", f"--python={python(version, tmp_path)}", venv)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     direct = [
@@ -68,7 +69,7 @@ def test_installed_in_an_environment(wheel, tmp_path, version, resolution):
 
 def test_installed_as_a_tool_it_runs_the_demo_and_uses_the_projects_environment(wheel, repo):
     folders = {"UV_TOOL_DIR": str(repo.folder / "tools"), "UV_TOOL_BIN_DIR": str(repo.folder / "bin")}
-    Uv(repo.folder, folders).run(
+    uv_in(repo.folder, folders).run(
         "tool", "install", f"--python={python('3.13', repo.folder)}", "--compile-bytecode", wheel
     )
     autogpt = repo.folder / "bin/autogpt"

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 
 @pytest.fixture

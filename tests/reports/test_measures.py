@@ -13,9 +13,9 @@ from pytest_autogpt.core.records import AgentRun, Revision, Trial, Verdict
 from pytest_autogpt.reports.markdown import render_markdown
 from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.terminal import render_report
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
-from support.records import task
+from support.records import SET_UP, task
 
 CHECK = Check(forbid="x")
 # Accepted; solved and fails the check; fails its tests; changes nothing; breaks the check; an error.
@@ -61,9 +61,7 @@ def variant(name, marks, cost=1.0, lines=(5, 5), **run):
 
 
 def selection(*shown):
-    histories = {
-        each.name: [Revision(id=each.name, variant=each.name, setup={"agent": "claude"}, created=0)] for each in shown
-    }
+    histories = {each.name: [Revision(id=each.name, variant=each.name, setup=SET_UP, created=0)] for each in shown}
     return Selection(
         histories=histories, shown=list(shown), common=set.intersection(*(set(each.scored) for each in shown))
     )
@@ -96,7 +94,8 @@ def test_convention_and_saving_are_proven_where_the_tests_tie(report):
 
 def test_answer_comes_first_in_every_form(report):
     shown = variant("old", "c" * 12), variant("new", "+" * 12)
-    built, tasks = report(*shown), {task(n).id: task(n) for n in range(12)}
+    built = report(*shown, objective="tests")
+    tasks = {task(n).id: task(n) for n in range(12)}
     assert next(render_report(built)).startswith("Use new: it ties with old on tests passed (100% against 100%), and")
     assert list(render_markdown(built, selection(*shown), tasks))[2].startswith("**Use new: ")
     assert next(iter(msgspec.to_builtins(built))) == "recommendation"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_autogpt import CommandAgent
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 from support import runs, shop
 
@@ -38,7 +38,7 @@ def test_second_tries_earn_no_verdict(repo):
     first_time = "note(NAME, prompt.split('flag ')[1][0]); first = noted(NAME).count(noted(NAME)[-1]) == 1\n"
     for name, on_failure in (("baseline", "sys.exit()"), ("crasher", "sys.exit(1)")):
         agent = repo.agent(f"NAME = {name!r}\n{first_time}if first: {on_failure}\n{shop.SWITCH_ON}", name=name)
-        while set(runs.bench(repo, agent, name).reasons) & {"agent_unavailable", "not started"}:
+        while set(runs.bench(repo, agent, name).reasons) & {"agent_unavailable", "budget"}:
             pass
     report = runs.report(repo)
     assert [row.pass_rate for row in report.variants] == [0, 1]
@@ -57,9 +57,9 @@ def test_output_that_cannot_be_read_is_kept_stops_a_capped_run_and_is_read_later
     agent = Reader(repo.with_flags(3).agent(shop.SWITCH_ON + "write(Path(sys.argv[1]).with_name('bill'), '2')"))
     monkeypatch.setenv("COST_FILE", "absent")
     broken = runs.bench(repo, agent, budget=5)
-    assert broken.reasons == ["harness", "not started", "not started"]
+    assert broken.reasons == ["harness", "budget", "budget"]
     assert "FileNotFoundError" in broken.trials[0].verdict.detail
-    assert "its cost is unknown" in broken.coordinator.budget.stopped
+    assert "its cost is unknown" in broken.result.budget.stopped
     assert runs.report(repo).variants[0].cost_usd is None
 
     monkeypatch.setenv("COST_FILE", "bill")
@@ -69,8 +69,8 @@ def test_output_that_cannot_be_read_is_kept_stops_a_capped_run_and_is_read_later
 
 def test_timeouts_that_report_no_cost_stop_a_capped_run(repo):
     run = runs.bench(repo, repo.with_flags(3).agent("time.sleep(60)"), timeout=0.3, budget=5)
-    assert run.reasons == ["timeout", "not started", "not started"]
-    assert "timed out without reporting a cost" in run.coordinator.budget.stopped
+    assert run.reasons == ["timeout", "budget", "budget"]
+    assert "timed out without reporting a cost" in run.result.budget.stopped
 
 
 class Impatient(CommandAgent):
@@ -95,4 +95,4 @@ def test_what_a_start_cost_is_kept_when_the_next_cannot_work(repo, monkeypatch):
     monkeypatch.setattr("pytest_autogpt.run.attempt.BACK_OFF_S", (0,))
     agent = Impatient(repo.with_flags(2).agent(f"if len(noted('runs')) == 1: {shop.spend(1)}sys.exit(1)"))
     run = runs.bench(repo, agent, budget=1)
-    assert (run.reasons, run.coordinator.budget.spent) == (["agent_unavailable", "not started"], 1)
+    assert (run.reasons, run.result.budget.spent) == (["agent_unavailable", "budget"], 1)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 from support import runs, shop
 from support.repo import PLAIN_TESTS, SHELL_TESTS
@@ -23,7 +23,7 @@ def test_a_run_grades_its_own_and_its_rivals_patches_by_new_settings(repo):
     for name in ("old", "new"):
         assert runs.bench(repo, careless, name).reasons == ["solved"]
     repo.configure(regression="all", **PLAIN_TESTS)
-    assert "The config has changed since some trials were graded (regression)" in runs.report(repo).warnings[0]
+    assert "Grading has changed since some trials were graded (regression)" in runs.report(repo).warnings[0]
 
     again = runs.bench(repo, careless, "new")
     assert (again.reasons, again.regraded, repo.agent_runs) == (["regression"], 2, 2)

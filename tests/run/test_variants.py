@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_autogpt.agents.registry import agent_named
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.run.questions import Choices, plan_comparison
@@ -42,20 +42,29 @@ def asked(repo):
     [
         ([], {}, ["none: claude usual none", "current: claude usual current"]),
         ([], {"agent_files": "history"}, ["none: claude usual none", "history: claude usual history"]),
-        ([], {"model": ["a", "b"]}, ["claude+a: claude a history", "claude+b: claude b history"]),
-        ([], {"model": ["a/b", "a:b"]}, ["claude+a-b: claude a/b history", "claude+a-b-2: claude a:b history"]),
-        ([], {"agent": ["noop", "claude"]}, ["noop: noop  history", "claude+usual: claude usual history"]),
+        ([], {"model": ["a", "b"]}, ["claude+a+current: claude a current", "claude+b+current: claude b current"]),
+        (
+            [],
+            {"model": ["a/b", "a:b"]},
+            ["claude+a-b+current: claude a/b current", "claude+a-b+current-2: claude a:b current"],
+        ),
+        (
+            [],
+            {"agent": ["noop", "claude"]},
+            ["noop+current: noop  current", "claude+usual+current: claude usual current"],
+        ),
         ([], {"against": "HEAD", "model": ["a"]}, ["base: claude a current", "current: claude a current"]),
         (
             [],
             {"without": ["CLAUDE.md#A"]},
             ["current: claude usual current", "claude+usual+current+without-CLAUDE.md-A: claude usual current"],
         ),
-        (["small"], {}, ["default: claude usual history", "small: claude s history"]),
+        (["small"], {}, ["default: claude usual current", "small: claude s current"]),
+        (["small"], {"agent_files": "history"}, ["default: claude usual history", "small: claude s history"]),
         (["small"], {"against": "HEAD"}, ["base: claude s current", "current: claude s current"]),
-        (["lean", "other"], {}, ["lean: claude usual current", "other: codex  history"]),
-        (["lean", "other"], {"agent": ["claude"], "model": ["a"]}, ["lean: claude a current", "other: codex  history"]),
-        (["none", "other"], {"agent": ["oracle"]}, ["oracle+none: oracle  none", "oracle+other: oracle  history"]),
+        (["lean", "other"], {}, ["lean: claude usual current", "other: codex  current"]),
+        (["lean", "other"], {"agent": ["claude"], "model": ["a"]}, ["lean: claude a current", "other: codex  current"]),
+        (["none", "other"], {"agent": ["oracle"]}, ["oracle+none: oracle  none", "oracle+other: oracle  current"]),
     ],
 )
 def test_questions(asked, names, choices, variants):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.run.first_config import write_config
 
 from support import shop

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.grading import verification
 from pytest_autogpt.run.first_config import write_config
@@ -102,7 +102,9 @@ def test_the_same_failure_twice_stops_the_search_and_names_the_cure(repo, monkey
             yield verification.Environment(kind="dated", python=f"3.{number}")
 
     monkeypatch.setattr(verification, "environments", many)
-    monkeypatch.setattr(task.tester.preparer.worker.dated, "provide", lambda *_: task.tester.preparer.worker.current)
+    monkeypatch.setattr(
+        task.tester.snapshots.factory.dated, "provide", lambda *_: task.tester.snapshots.runtime.python()
+    )
     found = task.verification
     assert (len(tried), "Connection refused" in found.evidence, "services_cmd" in found.advice) == (2, True, True)
 

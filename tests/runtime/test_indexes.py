@@ -12,7 +12,8 @@ from pytest_autogpt.runtime.python import uv as uv_module
 from pytest_autogpt.runtime.python.dated import DatedEnvironments
 from pytest_autogpt.runtime.python.pythons import Pythons
 from pytest_autogpt.runtime.python.requirements import find_requirements
-from pytest_autogpt.runtime.python.uv import Uv
+
+from support.tools import uv_in
 
 VERSION = "{}.{}".format(*sys.version_info)
 
@@ -20,7 +21,7 @@ VERSION = "{}.{}".format(*sys.version_info)
 @pytest.fixture
 def uv(tmp_path, monkeypatch):
     monkeypatch.setenv("AUTOGPT_CACHE_DIR", str(tmp_path / "cache"))
-    return Uv(tmp_path)
+    return uv_in(tmp_path)
 
 
 @pytest.fixture

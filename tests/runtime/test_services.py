@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.core.workspace import Workspace, wait_for_removals
-from pytest_autogpt.run.progress import Progress
+from pytest_autogpt.reports.progress import Progress
+from pytest_autogpt.run.events import Phase, Selected, SlotEnded
 
 from support import shop
 from support.repo import PLAIN_TESTS, eventually, is_running
@@ -82,10 +83,11 @@ def test_a_slow_verification_says_what_it_is_doing(repo):
 
 
 def test_progress_gives_an_estimate_once_an_item_is_done():
-    progress = Progress(4)
+    progress = Progress()
+    progress(Selected(4))
     assert progress.line() == ""
-    progress.note_item_done()
-    progress.note("abc", "building")
+    progress(SlotEnded(slot=None))
+    progress(Phase(1, "abc", "building"))
     assert progress.line().startswith("1 of 4 done, about 1 minute left. Task abc: building")
 
 

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_autogpt.agents.files.choice import AgentFiles
-
 from support import runs, shop
 from support.repo import SHELL_TESTS
 
@@ -224,5 +222,5 @@ def test_trials_from_before_fresh_do_not_come_back_with_another_setting(repo):
     runs.bench(repo, agent)
     (repo.notes / "mended").write_text("yes")
     runs.bench(repo, agent, fresh=True)
-    again = runs.bench(repo, agent, files=AgentFiles(mode="none"))
+    again = runs.bench(repo, agent, agent_files="none")
     assert (again.reasons, again.paid) == (["solved"], 0)

@@ -23,7 +23,7 @@ _FORKS.set_forkserver_preload(
             "xdist.dsession",
             "xdist.plugin",
         ),
-        *(f"pytest_autogpt.{part}" for part in ("cli.bench", "cli.evolve", "cli.results", "plugin.controller")),
+        *(f"pytest_autogpt.{part}" for part in ("cli.bench.report", "cli.compare", "cli.evolve")),
     ]
 )
 

@@ -28,6 +28,7 @@ def prove(repo, name, *args, place="agents", verdict="better", files=None, **opt
             verdict=verdict,
             effect=0.25,
             interval=(0.05, 0.5),
+            measures={"tests": history.Figure(difference=0.25, interval=(0.05, 0.5))},
             confidence=0.95,
             agent="scripted",
             harness=agent_files.as_agent_files(agent_files.standing(Git(repo.path), library)).fingerprint(),

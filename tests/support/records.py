@@ -1,10 +1,16 @@
 """Stores filled with made-up trials, for testing reports."""
 
 import itertools
+from dataclasses import replace
 
-from pytest_autogpt.core.records import AgentRun, Attempt, Grading, Revision, Task, Trial, Verdict
+from pytest_autogpt.agents.claude import Claude
+from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.core.config import Bench
+from pytest_autogpt.core.records import AgentRun, Attempt, Revision, Task, Trial, Verdict
+from pytest_autogpt.store.identity import agent_set_up, grading_by, with_agent_files
 
 _CLOCK = itertools.count(1)
+SET_UP = with_agent_files(agent_set_up(Bench(), Claude(), (), title_only=False), AgentFiles())
 _REASONS = {"+": "solved", "-": "tests_failed", "!": "agent_unavailable"}
 
 
@@ -24,7 +30,7 @@ def task(number, title="A task"):
 
 def record(store, name, *repeats, cost=1.0, text="A task", setup=None, graded_with=None, files=None, **run):
     """Each repeat is a string with a character for each task: + solved, - failed, ! an error, a space not run."""
-    revision = Revision(id=f"r{next(_CLOCK)}", variant=name, setup=setup or {}, created=next(_CLOCK))
+    revision = Revision(id=f"r{next(_CLOCK)}", variant=name, setup=SET_UP | (setup or {}), created=next(_CLOCK))
     store.use_revision(revision)
     if files is not None:
         store.save_agent_files(revision, files)
@@ -40,4 +46,4 @@ def record(store, name, *repeats, cost=1.0, text="A task", setup=None, graded_wi
             )
             verdict = Verdict(reason=_REASONS[mark], failures={text: text} if mark == "-" else {})
             store.save_attempt(trial.id, attempt)
-            store.save_verdict(trial.id, verdict, Grading(settings=graded_with or {}))
+            store.save_verdict(trial.id, verdict, grading_by(replace(Bench(), **graded_with or {})))

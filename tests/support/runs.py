@@ -1,112 +1,124 @@
 """Whole runs of the engine in this process, without pytest."""
 
 import contextlib
-import secrets
 from dataclasses import dataclass, field, replace
+from unittest import mock
 
-from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.analysis.selection import select
-from pytest_autogpt.checks.judge import set_up_judge
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.reports.report import build_report
-from pytest_autogpt.run import project
-from pytest_autogpt.run.budget import Budget
-from pytest_autogpt.run.coordinator import RunCoordinator, open_run
-from pytest_autogpt.run.plan import Plan, slots
-from pytest_autogpt.run.recovery import RecoveryStore, recover
-from pytest_autogpt.run.regrading import rivals_of
-from pytest_autogpt.run.steps import NotStartedError, Steps
-from pytest_autogpt.run.trial import run_trial
-from pytest_autogpt.run.worker import InvalidTaskError, Worker
-from pytest_autogpt.store import Store
-from pytest_autogpt.store.aliases import task_aliases, task_edits
-from pytest_autogpt.store.revisions import SetUpKeys, choose_arm
+from pytest_autogpt.run import planning
+from pytest_autogpt.run.engine import open_run
+from pytest_autogpt.run.events import Notice, SlotEnded
+from pytest_autogpt.run.hooks import Hooks
+from pytest_autogpt.run.plan import slots
+from pytest_autogpt.run.request import RunOptions, RunRequest
+from pytest_autogpt.run.result import RunResult
+from pytest_autogpt.run.tasks import InvalidTaskError
+from pytest_autogpt.run.trial import NotStartedError, run_trial
+from pytest_autogpt.run.worker import Worker
+from pytest_autogpt.store.aliases import task_aliases
+from pytest_autogpt.store.store import Store
 
 from support import steady
+
+OWN_AGENT = "mine"
+"""The name under which an `Agent` object is run."""
 
 
 @dataclass
 class Run:
-    coordinator: RunCoordinator
-    reasons: list = field(default_factory=list)
-    """How each slot ended, newest task first."""
+    result: RunResult
     notices: list = field(default_factory=list)
 
     @property
+    def reasons(self):
+        """How each slot ended, newest task first."""
+        return [ending.reason for ending in self.result.endings]
+
+    @property
     def trials(self):
-        return [result.trial for result in self.coordinator.trials.results]
+        return [result.trial for result in self.result.results]
 
     @property
     def paid(self):
-        return sum(not result.replayed for result in self.coordinator.trials.results)
+        return sum(not result.replayed for result in self.result.results)
 
     @property
     def regraded(self):
-        return len(self.coordinator.trials.regraded)
+        return len(self.result.regraded)
 
 
-def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, files=None, checks=None, **options):
-    """Run a variant. `agent` is a name, a command or an Agent, and `options` are keys of [bench].
+class GivenHooks(Hooks):
+    def __init__(self, agent, edit, hook, checks):
+        self._agent = agent
+        self._edit = edit
+        self._hook = hook
+        self._checks = checks
 
-    `edit` changes the list of tasks and `hook` each snapshot, and `checks` are functions by name, as a user's hooks would give.
+    def modify_tasks(self, tasks):
+        tasks[:] = self._edit(tasks)
+
+    def changes_snapshots(self):
+        return self._hook is not None
+
+    def prepare_snapshot(self, snapshot, task):
+        if self._hook:
+            self._hook(snapshot, task)
+
+    def agent(self, name):
+        if name == OWN_AGENT:
+            return self._agent
+        return None
+
+    def checks(self):
+        return [self._checks or {}]
+
+
+def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=None, checks=None, **settings):
+    """Run a variant. `agent` is a name, a command or an Agent.
+
+    `settings` are keys of [bench], or the options `agent_files`, `without` and `overlay`. As a user's hooks would,
+    `edit` changes the list of tasks, `hook` changes each snapshot, and `checks` are functions by name.
     """
-    git, config = Git(repo.path), load_config(repo.path)
-    config = replace(config, bench=replace(config.bench, agent=agent if isinstance(agent, str) else "mine", **options))
-    found = agent_named(agent, config) if isinstance(agent, str) else agent
-
     if hook:
         (repo.path / steady.MARK).unlink(missing_ok=True)
-
-    class Given(Steps):
-        changes_snapshot = hook is not None
-
-        def agent(self):
-            return found
-
-    with Store(repo.path) as store:
-        tasks, _ = project.current_tasks(git, store, config)
-        tasks = task_edits(git, store).applied_to(tasks)
-        recover(RecoveryStore(git, store), lambda *_: found)
-        keys = SetUpKeys.of(config.bench, found, [], title_only=False, tasks_edited=False)
-        arm = choose_arm(
-            store.revisions(), variant, keys, files or AgentFiles(), salt=secrets.token_hex(8) if fresh else None
-        )
-        plan = Plan(
-            repository=str(repo.path),
-            checkouts=[],
-            config=config,
-            arms=[arm],
-            tasks=edit(tasks),
-            repeat=repeat,
-            graded_alike=rivals_of(store, variant, sandbox=False),
-            judges={
-                name: set_up_judge(check, config, agent_named, git)
-                for name, check in config.checks.items()
-                if check.ask
-            },
-        )
-        coordinator, plan = open_run(git, store, plan, Budget(config.bench.budget), task_aliases(git, store))
-        run, worker = (
-            Run(coordinator),
-            Worker(coordinator, plan, prepare_hook=hook or (lambda *_: None), hook_checks=lambda: checks or {}),
-        )
-        coordinator.trials.on_notice = run.notices.append
-        for slot in slots(plan):
-            with contextlib.closing(Given(worker, slot)) as each:
-                run.reasons.append(_reason(each))
-            coordinator.release()
-    return run
+    name = agent if isinstance(agent, str) else OWN_AGENT
+    choices = {key: settings.pop(key) for key in ("agent_files", "without", "overlay") if key in settings}
+    options = RunOptions(agent=name, variant=variant, limit=0, repeat=repeat, fresh=fresh, **choices)
+    config = load_config(repo.path)
+    config = replace(config, bench=replace(config.bench, agent=name, **settings))
+    with mock.patch.object(planning, "load_config", return_value=config):
+        return carry_out(RunRequest(root=repo.path, options=options), GivenHooks(agent, edit, hook, checks))
 
 
-def _reason(steps):
+def carry_out(request, hooks):
+    notices = []
+
+    def note(event):
+        if isinstance(event, Notice):
+            notices.append(event.text)
+
+    with open_run(replace(request, listeners=[note]), hooks) as run:
+        selected = slots(run.plan)
+        run.select(selected)
+        with contextlib.closing(Worker(run.coordinator, run.plan, hooks)) as worker:
+            for slot in selected:
+                try:
+                    run.end_slot(SlotEnded(slot=slot.key, reason=_reason(slot, worker)))
+                finally:
+                    run.coordinator.release()
+        return Run(run.result(), notices)
+
+
+def _reason(slot, worker):
     try:
-        return run_trial(steps).trial.verdict.reason
+        return run_trial(slot, worker).trial.verdict.reason
     except InvalidTaskError as error:
         return error.verification.reason
     except NotStartedError:
-        return "not started"
+        return "budget"
 
 
 def report(repo, *names):

@@ -7,6 +7,7 @@ only if its repository is marked so.
 
 import os
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_autogpt.core.files import write_whole
@@ -21,29 +22,28 @@ def install():
     TaskTester.run = _run
 
 
-def _run(tester, heading, tree, environment, files, timeout=0, detail="failures", **turn):
-    worker, settings = tester.preparer.worker, tester.context.settings
-    conftest = worker.repository / ".autogpt/conftest.py"
-    is_set_up = (
-        worker.settings.setup_cmd
-        or worker.settings.services_cmd
-        or (conftest.exists() and "prepare_snapshot" in conftest.read_text())
-    )
-    if is_set_up or worker.settings.sandbox or not (worker.repository / MARK).exists():
-        return _really_run(tester, heading, tree, environment, files, timeout, detail, **turn)
+def _run(tester, heading, tree, spec, *, alone=False):
+    if not _is_steady(tester.snapshots.factory):
+        return _really_run(tester, heading, tree, spec, alone=alone)
 
-    # An observed run can stand for a plain one.
-    detail = "reads" if detail == "failures" and tree == tester.context.fixed else detail
-    kept = Path(
-        os.environ["TEST_RESULTS"],
-        digest([tree_digest(tree), settings.test_cmd, environment, files, detail, sorted(turn.get("leave_out", ()))]),
-    )
+    if spec.detail == "failures" and tree == tester.context.fixed:
+        # An observed run can stand for a plain one.
+        spec = replace(spec, detail="reads")
+    key = digest([tree_digest(tree), tester.context.settings.test_cmd, replace(spec, timeout=0)])
+    kept = Path(os.environ["TEST_RESULTS"], key)
     if kept.exists():
         results = pickle.loads(kept.read_bytes())
-        tester.log.append(f"##### {heading}\n{results.log}\n")
+        tester.note(heading, results.log)
         return results
-    results = _really_run(tester, heading, tree, environment, files, timeout, detail, **turn)
-    results.had_company = False
+    results = _really_run(tester, heading, tree, spec, alone=alone)
+    results.was_concurrent = False
     if not results.timed_out:
         write_whole(kept, pickle.dumps(results))
     return results
+
+
+def _is_steady(factory):
+    bench = factory.bench
+    if bench.setup_cmd or bench.services_cmd or bench.sandbox or factory.hook:
+        return False
+    return (factory.runtime.repository.root / MARK).exists()

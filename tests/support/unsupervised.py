@@ -1,37 +1,42 @@
-"""An executor for tests of logic, whose commands end at once and leave no process behind."""
+"""A runtime for tests of logic, whose commands end at once and leave no process behind."""
 
 import json
 import os
 import subprocess
 
-from pytest_autogpt.runtime.host import LocalExecutor
-from pytest_autogpt.runtime.protocol import read_finished
-from pytest_autogpt.runtime.registry import EXECUTORS
+from pytest_autogpt.runtime.host import HostRuntime
+from pytest_autogpt.runtime.registry import RUNTIMES
+from pytest_autogpt.runtime.supervised import STATUS_FILE, read_finished
 
 SWITCH = "UNSUPERVISED"
 
 
-class Unsupervised(LocalExecutor):
+class Unsupervised(HostRuntime):
     """It saves starting a supervisor, except for a command whose time limit is short enough to matter."""
 
-    def is_chosen(self, settings):
-        return SWITCH in os.environ and not settings.sandbox
+    @staticmethod
+    def is_chosen(config):
+        return SWITCH in os.environ and not config.bench.sandbox
 
     def run(self, process):
         if process.timeout < 60:
             return super().run(process)
+        process = self._restricted(process)
         logs = process.logs
         logs.mkdir(parents=True, exist_ok=True)
         with (logs / "stdout").open("wb") as stdout, (logs / "stderr").open("wb") as stderr:
-            streams = {"stdout": stdout, "stderr": stderr if process.split_stderr else stdout}
             done = subprocess.run(
-                process.argv, cwd=process.cwd, env=process.env, input=(process.stdin or "").encode(), **streams
+                process.argv,
+                cwd=process.cwd,
+                env=process.env,
+                input=(process.stdin or "").encode(),
+                stdout=stdout,
+                stderr=stderr if process.split_stderr else stdout,
             )
-        (logs / "status.json").write_text(
-            json.dumps({"exit_code": done.returncode, "timed_out": False, "duration_s": 0.1})
-        )
+        status = {"exit_code": done.returncode, "timed_out": False, "duration_s": 0.1}
+        (logs / STATUS_FILE).write_text(json.dumps(status))
         return read_finished(logs)
 
 
 def install():
-    EXECUTORS.insert(0, Unsupervised())
+    RUNTIMES.insert(0, Unsupervised)

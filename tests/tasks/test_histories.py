@@ -33,7 +33,7 @@ def branch(repo):
 
 def test_plain_commit(repo):
     base = repo.start_shop()
-    fix = repo.fix_shop({"CHANGES.md": "x", "tests/data.json": "1"}, message="Fix totals (#3)\n\nThey were low.")
+    fix = repo.fix_shop({"NOTES.md": "x", "tests/data.json": "1"}, message="Fix totals (#3)\n\nThey were low.")
     [task], funnel = mined(repo)
     assert (task.id, task.parent[:10], task.prompt) == (fix, base, "Fix totals\n\nThey were low.")
     assert (task.test_files, task.source_files) == (("tests/test_cart.py",), ("shop/cart.py",))

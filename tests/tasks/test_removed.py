@@ -1,11 +1,11 @@
 import pytest
 
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.run.project import Remine, current_tasks
-from pytest_autogpt.store import Store
+from pytest_autogpt.run.mining import Remine, current_tasks
+from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.made import braces
 from pytest_autogpt.tasks.made.base import spliced
 from pytest_autogpt.tasks.made.functions import python_functions

@@ -1,10 +1,10 @@
 import pytest
 
-from pytest_autogpt.core.config import load_config
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.run.project import current_tasks
-from pytest_autogpt.store import Store
+from pytest_autogpt.run.mining import current_tasks
+from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.made.base import spliced
 from pytest_autogpt.tasks.made.reversal import Version, reversed_on
 from pytest_autogpt.tasks.registry import load_sources

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -19,14 +19,16 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines, to_json
-from pytest_autogpt.core.settings import changed_settings
+from pytest_autogpt.core.tags import Tag, settings_of
 from pytest_autogpt.core.work import Step, Work
-from pytest_autogpt.runtime.protocol import own_python
+from pytest_autogpt.runtime.interpreter import own_python
 
 SILENCE = 0.25
 """The fraction of the timeout after which a server that has sent nothing is taken to be down."""
 
-_CONNECTION = ("base_url", "api_key_env", "retries")
+
+def fingerprint_of(name: str, limits: Mapping[str, object]) -> str:
+    return f"{name}:{digest(limits)}"
 
 
 class BuiltinAgent(Preset):
@@ -159,8 +161,7 @@ class BuiltinAgent(Preset):
         return path == "AGENTS.md" or bool(re.match(r"\.agents/skills/[^/]+/", path))
 
     def fingerprint(self) -> str:
-        limits = {key: value for key, value in changed_settings(self._config.builtin).items() if key not in _CONNECTION}
-        return f"{self.name}:{digest(limits)}" if limits else self.name
+        return fingerprint_of(self.name, settings_of(self._config.builtin, Tag.ATTEMPT))
 
     def _price(self, model: str) -> Price | None:
         return self._config.prices.get(model) or (listed_price(model) if self.is_metered() else None)

@@ -15,7 +15,7 @@ from pytest_autogpt.agents.builtin import search, tools
 from pytest_autogpt.agents.builtin.orders import Orders
 from pytest_autogpt.agents.builtin.tools import ToolError
 from pytest_autogpt.core.front_matter import SkillError, split_front_matter
-from pytest_autogpt.runtime.host import LocalExecutor
+from pytest_autogpt.runtime import supervised
 from pytest_autogpt.runtime.protocol import Process
 from pytest_autogpt.runtime.variables import without_credentials
 
@@ -96,13 +96,15 @@ class Workbench:
         env = without_credentials(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
         with self._testing:
             process = Process(
+                purpose="tests",
                 argv=["/bin/sh", "-c", self._orders.test_cmd],
                 cwd=self.root,
                 env=env,
                 logs=Path(self._orders.scratch, "tests"),
                 timeout=self._orders.test_timeout,
             )
-            done = LocalExecutor().run(process)
+            # This program runs inside the runtime already.
+            done = supervised.run(process)
         outcome = "pass" if done.ok else "did not finish in time" if done.timed_out else "fail"
         return done.ok, f"The tests {outcome}.\n{done.output[-TEST_OUTPUT:]}"
 

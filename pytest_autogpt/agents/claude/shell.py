@@ -15,8 +15,7 @@ from pytest_autogpt.agents.homes import personal_paths
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
-from pytest_autogpt.runtime.registry import SANDBOX
-from pytest_autogpt.runtime.sandbox import refuse_nesting
+from pytest_autogpt.runtime.confinement import confinement_problem, refuse_nesting
 from pytest_autogpt.runtime.variables import cache_variables
 
 RECOMMENDATION = (
@@ -94,7 +93,7 @@ def sandbox_problem() -> str:
     """Return why Claude Code's sandbox cannot start here and what to do about it, or "" if it can."""
     if sys.platform == "linux" and (missing := [name for name in ("bwrap", "socat") if not shutil.which(name)]):
         return f"That needs {' and '.join(missing)} on PATH. Run `apt install bubblewrap socat`"
-    return SANDBOX.problem()
+    return confinement_problem()
 
 
 def is_usable() -> bool:

@@ -16,7 +16,7 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.runtime.sandbox import refuse_nesting
+from pytest_autogpt.runtime.confinement import refuse_nesting
 
 PACKAGE = "@openai/codex"
 LONGEST_INSTRUCTIONS = 32 * 1024

@@ -21,9 +21,9 @@ from pytest_autogpt.core.records import Conclusion
 from pytest_autogpt.core.serialization import UNREADABLE
 from pytest_autogpt.evolution.skills.format import Kind
 from pytest_autogpt.evolution.skills.split import Landmark
+from pytest_autogpt.store.migrations.skill_history import todays_event
 
 FORMAT = 2
-"""Format 1 had no `FileSplit`, no cuts, and none of the fields that have a default here but `executable`."""
 
 Question = Literal["add", "remove"]
 """Whether a skill is tested by adding it to the agent files, or by taking it out."""
@@ -225,8 +225,8 @@ def _read(file: Path) -> Event:
             raise AutogptError(
                 f"{file} was written by a newer version of pytest-autogpt. Upgrade it. Nothing was changed."
             )
-        event: Event = msgspec.convert(record, Event)
+        event: Event = msgspec.convert(todays_event(record), Event)
         datetime.fromisoformat(event.time)
-    except (*UNREADABLE, KeyError, TypeError) as error:
+    except (*UNREADABLE, AttributeError, KeyError, TypeError) as error:
         raise AutogptError(f"{file} is damaged ({error}). Restore it from git: the history is never edited.") from None
     return event

@@ -222,8 +222,7 @@ class Library:
         self.began = {path: opening for path, opening in self.began.items() if path in in_use}
 
     def _skill_of(self, event: history.Added) -> Skill:
-        # Format 1 kept binary files among the texts, with escapes.
-        contents = {name: text.encode(errors="surrogateescape") for name, text in event.files.items()} | event.binary
+        contents = {name: text.encode(errors="replace") for name, text in event.files.items()} | event.binary
         files = {
             name: File(data, EXECUTABLE if name in event.executable else REGULAR) for name, data in contents.items()
         }

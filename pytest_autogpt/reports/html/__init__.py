@@ -20,7 +20,7 @@ from pytest_autogpt.reports.html.charts import Axis, scatter
 from pytest_autogpt.reports.html.tasks import TaskGrid, cut
 from pytest_autogpt.reports.pairs import compare_pairs, describe_pair, files_diff
 from pytest_autogpt.reports.report import Report
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 _HERE = Path(__file__).parent
 

@@ -9,7 +9,7 @@ from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task, Trial, Verification
 from pytest_autogpt.core.text import printable
 from pytest_autogpt.reports import show
-from pytest_autogpt.store import Store
+from pytest_autogpt.store.store import Store
 
 PAGE_TEXT = 20_000_000
 """The characters of diffs and output that a page holds in all, shared out between its trials."""
@@ -35,6 +35,8 @@ FLAGS = {
     "special_cased": "its source seems to single out the inputs of a test",
     "detects_tests": "its source seems to find out whether it is being tested",
     "new_dependency": "it declared a new dependency, which was installed for grading",
+    "unstated_detail": "a hidden test failed over a text that the prompt does not give",
+    "suite_cut_short": "the other tests ran out of time with the real fix too, so some were not reached",
     "turn_limit": "its limit on turns stopped it",
     "token_limit": "its limit on tokens stopped it",
     "spend_limit": "its limit on spending stopped it",

@@ -9,7 +9,6 @@ import shutil
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
@@ -47,14 +46,10 @@ class ProjectBuilder:
     dates: Sequence[str]
     """The dates at which to resolve the build's own dependencies. The first that works is used."""
 
-    @cached_property
-    def version(self) -> str:
-        return self.find_version()
-
     def products(self, tree: Tree, code: Path, python: Path, uv: Uv) -> Tree:
         """Return the files of the project's wheel that `tree` lacks. `tree` must be checked out at `code`."""
         inputs = [hashlib.sha256(text_of(tree, name).encode()).hexdigest() for name in _BUILD_FILES]
-        cached = cache_root() / "builds" / f"{digest([self.commit, self.version, inputs])}.json"
+        cached = cache_root() / "builds" / f"{digest([self.commit, self.find_version(), inputs])}.json"
         if cached.exists():
             return from_json(cached.read_text(), Tree)
         with zipfile.ZipFile(self._build(code, python, uv)) as wheel:
@@ -81,12 +76,12 @@ class ProjectBuilder:
     def _build(self, code: Path, python: Path, uv: Uv) -> Path:
         # In a copy, so that the agent does not find a second, stale source tree under build/.
         copy, out = uv.scratch / "build" / "project", uv.scratch / "build" / "wheel"
-        versioned = replace(uv, variables={**uv.variables, **dict.fromkeys(_VERSION_VARIABLES, self.version)})
+        versioned = replace(uv, variables={**uv.variables, **dict.fromkeys(_VERSION_VARIABLES, self.find_version())})
         errors = []
         for as_of in self.dates:
             shutil.rmtree(copy.parent, ignore_errors=True)
             shutil.copytree(code, copy, symlinks=True)
-            Git(copy, isolated=True).run("tag", f"v{self.version}")
+            Git(copy, isolated=True).run("tag", f"v{self.find_version()}")
             try:
                 limit = [f"--exclude-newer={as_of}"] if as_of else []
                 # A project's own uv settings may insist on the uv of their day.

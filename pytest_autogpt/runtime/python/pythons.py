@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -53,7 +54,7 @@ class Pythons:
             self._installed = _installed(uv)
         if version not in {*self._installed, *self._unobtainable} and self._can_download:
             try:
-                once = Uv(uv.scratch, {"UV_HTTP_RETRIES": "0"})
+                once = replace(uv, variables={"UV_HTTP_RETRIES": "0"})
                 once.run("python", "install", "--no-bin", "--install-dir", cache_root() / "pythons", version)
                 self._installed = _installed(uv)
             except OfflineError:
@@ -65,8 +66,8 @@ class Pythons:
 
 def _installed(uv: Uv) -> dict[str, Path]:
     # A version manager's shims fail for the versions that are not active, so look behind them.
-    path = [entry for entry in os.environ.get("PATH", "").split(os.pathsep) if not entry.endswith("/shims")]
-    search = Uv(uv.scratch, {"PATH": os.pathsep.join([*_managed_folders(), *path])})
+    path = [entry for entry in uv.runtime.variables().get("PATH", "").split(os.pathsep) if not entry.endswith("/shims")]
+    search = replace(uv, variables={"PATH": os.pathsep.join([*_managed_folders(), *path])})
     rows = json.loads(search.run("python", "list", "--only-installed", "--output-format=json"))
     usable = [row for row in rows if row["implementation"] == "cpython" and row["variant"] == "default"]
     return {"{major}.{minor}".format(**row["version_parts"]): Path(row["path"]) for row in reversed(usable)}

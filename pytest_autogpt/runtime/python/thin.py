@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_autogpt.core.trees import folders_of
-from pytest_autogpt.runtime.python.interpreter import Interpreter, console_scripts
+from pytest_autogpt.runtime.interpreter import Interpreter, console_scripts
 from pytest_autogpt.runtime.python.roots import module_names
 from pytest_autogpt.runtime.python.uv import uv_binary
 

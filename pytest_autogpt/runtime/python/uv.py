@@ -14,9 +14,7 @@ import platformdirs
 from uv import find_uv_bin
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
-from pytest_autogpt.runtime.host import LocalExecutor
-from pytest_autogpt.runtime.protocol import Access, Executor, Process
-from pytest_autogpt.runtime.variables import clean_variables, without_credentials
+from pytest_autogpt.runtime.protocol import Access, Process, Purpose, Runtime
 
 BUILD_TIMEOUT_S = 1800
 
@@ -40,19 +38,21 @@ def uv_binary() -> str:
 class Uv:
     """Runs uv commands, with their logs and temporary files in a scratch folder."""
 
+    runtime: Runtime
     scratch: Path
     variables: Mapping[str, str] = field(default_factory=dict)
-    executor: Executor = field(default_factory=LocalExecutor)
+    purpose: Purpose = "tool"
     access: Access = field(default_factory=Access)
 
     def run(self, *args: str | Path, cwd: Path | None = None) -> str:
-        env = {**_pip_settings(), **without_credentials(clean_variables()), **self.variables}
+        env = {**_pip_settings(), **self.runtime.variables(), **self.variables}
         env["TMPDIR"] = str(self.scratch)
-        if self.executor.confines:
+        if self.runtime.confines(self.purpose):
             env["UV_CACHE_DIR"] = str(self.scratch / "uv-cache")
         elif "XDG_CACHE_HOME" not in env and not _can_write(Path.home() / ".cache/uv"):
             env.setdefault("UV_CACHE_DIR", str(cache_root() / "uv"))
         process = Process(
+            purpose=self.purpose,
             argv=[uv_binary(), "--no-progress", "--color=never", *map(str, args)],
             cwd=cwd or self.scratch,
             env=env,
@@ -61,7 +61,7 @@ class Uv:
             split_stderr=True,
             access=self.access,
         )
-        done = self.executor.run(process)
+        done = self.runtime.run(process)
         if done.ok:
             return done.stdout.decode(errors="replace")
         log = done.stderr.decode(errors="replace")

@@ -8,16 +8,16 @@ from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.history.files import list_commit, source_diffs, source_fixes, whole_diffs
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.listing import Listing
-from pytest_autogpt.tasks.source import Found, Search
+from pytest_autogpt.tasks.source import Search, SourceTasks
 
 
 class HistorySource:
     name = "history"
     is_pinned = False
 
-    def find(self, search: Search) -> Found:
+    def find(self, search: Search) -> SourceTasks:
         tasks, funnel = mine(search.git, search.settings, search.options, search.progress, search.known_prompts)
-        return Found(tasks=tasks, funnel=funnel)
+        return SourceTasks(tasks=tasks, funnel=funnel)
 
     def listing(self, git: Git, task: Task) -> Listing:
         return list_commit(git, task)

@@ -4,7 +4,6 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from pytest_autogpt.core.config import Bench
@@ -54,7 +53,7 @@ def mine(
         progress("reading changelogs")
         unknown = {task.id: (task.prompt, candidate) for task, candidate in chosen if task.id not in known_prompts}
         prompts = {**known_prompts, **full_prompts(git, unknown, title_only=options.title_only)}
-        tasks = [replace(task, prompt=prompts[task.id]) for task in tasks]
+        tasks = [task.with_full_prompt(prompts[task.id]) for task in tasks]
     shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
     funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
     return tasks, funnel

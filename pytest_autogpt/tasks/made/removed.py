@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Recipe, Task
@@ -13,10 +12,8 @@ from pytest_autogpt.tasks.history.files import source_fixes
 from pytest_autogpt.tasks.made.base import MadeSource
 from pytest_autogpt.tasks.made.copies import telling_lines
 from pytest_autogpt.tasks.made.functions import Function
-from pytest_autogpt.tasks.source import Found, Search
-
-if TYPE_CHECKING:
-    from pytest_autogpt.tasks.made.today import Today
+from pytest_autogpt.tasks.made.today import Today, study_today
+from pytest_autogpt.tasks.source import Search, SourceTasks
 
 FEWEST_STATEMENTS, FEWEST_LINES = 3, 6
 """A function with fewer statements and also fewer lines than these is trivial."""
@@ -29,8 +26,8 @@ _WORD = re.compile(r"[\w$]+")
 class RemovedSource(MadeSource):
     name = "removed"
 
-    def find(self, search: Search) -> Found:
-        today, dropped = search.today(), Counter[str]()
+    def find(self, search: Search) -> SourceTasks:
+        today, dropped = study_today(search), Counter[str]()
         every = [function for functions in today.functions.values() for function in functions]
         objections = {function: _objection(function, today) for function in every}
         groups = list(_groups([function for function in every if not objections[function]], today))
@@ -43,9 +40,9 @@ class RemovedSource(MadeSource):
         authors = _Authors(today)
         tasks = [self._task(group, today, authors) for group in chosen]
         funnel = Funnel(commits=len(every), looked_at="functions read", tasks=len(tasks), dropped=dict(+dropped))
-        return Found(tasks=tasks, funnel=funnel)
+        return SourceTasks(tasks=tasks, funnel=funnel)
 
-    def _task(self, group: Sequence[Function], today: "Today", authors: "_Authors") -> Task:
+    def _task(self, group: Sequence[Function], today: Today, authors: "_Authors") -> Task:
         from pytest_autogpt.tasks.made.braces import unused_imports
 
         main, removals = group[0], [each.removal for each in group]
@@ -64,7 +61,7 @@ class RemovedSource(MadeSource):
         return today.task(self.name, title, prompt, digest(main.key), today.reach.test_files([main]), recipe)
 
 
-def _objection(function: Function, today: "Today") -> str:
+def _objection(function: Function, today: Today) -> str:
     lines = _length(function)
     if function.statements < FEWEST_STATEMENTS and lines < FEWEST_LINES:
         return "trivial"
@@ -77,7 +74,7 @@ def _objection(function: Function, today: "Today") -> str:
     return "copied" if today.copies.has_copy(function.body, [function.path]) else ""
 
 
-def _groups(usable: Sequence[Function], today: "Today") -> Iterator[list[Function]]:
+def _groups(usable: Sequence[Function], today: Today) -> Iterator[list[Function]]:
     """Yield each function with its helpers: those of its file that no test names and nothing else calls."""
     mentions = Counter(word for path in today.sources for word in _WORD.findall(today.tree[path].text))
     served: dict[Function, Function] = {}
@@ -107,7 +104,7 @@ def _length(function: Function) -> int:
 class _Authors:
     """Finds the tasks of the history whose fix is much of a function's body, or mostly lies within it."""
 
-    def __init__(self, today: "Today") -> None:
+    def __init__(self, today: Today) -> None:
         changes = {task.id: task.change for task in today.history}
         self._sizes: dict[str, int] = {}
         self._adders: dict[str, list[str]] = defaultdict(list)

@@ -6,12 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
 
 from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.records import Recipe, Splice, Task
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.grading.related import nearest_tests
 from pytest_autogpt.tasks.fixes import parse_python
 from pytest_autogpt.tasks.funnel import Funnel
 from pytest_autogpt.tasks.history.changelog import is_changelog
@@ -20,11 +18,10 @@ from pytest_autogpt.tasks.history.log import Change
 from pytest_autogpt.tasks.made.base import MadeSource, spliced
 from pytest_autogpt.tasks.made.functions import Function
 from pytest_autogpt.tasks.made.reversal import Version, reversed_on
+from pytest_autogpt.tasks.made.today import Today, study_today
 from pytest_autogpt.tasks.names import definitions
-from pytest_autogpt.tasks.source import Found, Search
-
-if TYPE_CHECKING:
-    from pytest_autogpt.tasks.made.today import Today
+from pytest_autogpt.tasks.related import nearest_test
+from pytest_autogpt.tasks.source import Search, SourceTasks
 
 STILL_ITS_OWN = 0.8
 """A file that a fix added is deleted only if this share of its lines are still the fix's."""
@@ -36,8 +33,8 @@ _WORD = re.compile(r"\w+")
 class UndoneSource(MadeSource):
     name = "undone"
 
-    def find(self, search: Search) -> Found:
-        today, dropped = search.today(), Counter[str]()
+    def find(self, search: Search) -> SourceTasks:
+        today, dropped = study_today(search), Counter[str]()
         fixes, changes, undoer = today.history, changes_of(today.git, today.history), _Undoer(today)
         made: dict[str, Task] = {}
         for number, fix in enumerate(fixes):
@@ -49,13 +46,13 @@ class UndoneSource(MadeSource):
                 dropped["duplicate"] += 1
             else:
                 made[fix.id] = found
-        full = {made[fix.id].id: fix.prompt for fix in (today.mined("full") if made else ()) if fix.id in made}
+        full = {made[fix.id].id: fix.prompt for fix in (today.mine("full") if made else ()) if fix.id in made}
         funnel = Funnel(commits=len(fixes), looked_at="old fixes tried", tasks=len(made), dropped=dict(dropped))
-        return Found(tasks=list(made.values()), funnel=funnel, full_prompts=full)
+        return SourceTasks(tasks=list(made.values()), funnel=funnel, full_prompts=full)
 
 
 class _Undoer:
-    def __init__(self, today: "Today") -> None:
+    def __init__(self, today: Today) -> None:
         self._today, self._git = today, today.git
         self._words = {path: set(_WORD.findall(today.tree[path].text)) for path in today.sources}
         self._renames, self._names_now = cache(self._renames_since), cache(_names)
@@ -77,7 +74,9 @@ class _Undoer:
             return "copied"
         functions = list(self._functions_at(splices))
         tests = today.reach.test_files(functions, self._tests_now(fix, changes))
-        if not (tests := tests or tuple(nearest_tests(today.tree, today.layout, damaged)[:1])):
+        if not tests and (nearest := nearest_test(today.tree, today.layout, damaged)):
+            tests = (nearest,)
+        if not tests:
             return "untested"
         # The fix's changelog entry and documentation are part of the work, wherever they still come out.
         for change in changes:

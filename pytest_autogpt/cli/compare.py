@@ -1,0 +1,73 @@
+"""``autogpt compare``."""
+
+import itertools
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pytest_autogpt.cli.answers import Outputs, answer, output_options
+from pytest_autogpt.cli.common import opened, plugin_options
+from pytest_autogpt.cli.questions import asked, selecting, selection_options
+from pytest_autogpt.core.options import OPTIONS
+from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.run.questions import Choices, plan_comparison
+from pytest_autogpt.run.request import RunOptions
+
+
+@click.command()
+@click.argument("arguments", nargs=-1, metavar="[NAME]... [-- PYTEST ARGS]")
+@click.option("--against", metavar="REF", help="Compare that commit's agent files with the checkout's.")
+@click.option("--only-base", is_flag=True, hidden=True, help="For the GitHub Action: run the baseline, and no more.")
+@output_options
+@plugin_options(*OPTIONS, repeatable=("agent", "model", "effort", "overlay"))
+@selection_options
+def compare(
+    arguments: tuple[str, ...],
+    against: str | None,
+    only_base: bool,
+    variant: str | None,
+    wanted: tuple[str, ...],
+    keyword: str | None,
+    workers: str | None,
+    repo: Path,
+    **given: Any,
+) -> None:
+    """Run several variants side by side under one budget, and say which to use.
+
+    A NAME is a [variants.NAME] table of the config, or none, current or history. The first is the baseline.
+    Each variant has today's agent files, unless it says otherwise. A cut by the budget leaves them even, and
+    repeating the command goes on from there.
+
+    \b
+    autogpt compare                              do our agent files help?
+    autogpt compare --model haiku --model opus   which model is worth its price?
+    autogpt compare --against main               did this branch make them worse?
+    autogpt compare --without 'AGENTS.md#Style'  do they need this part? Or add some, with --overlay
+    autogpt compare small large                  variants from the config
+    """
+    outputs = Outputs(**{field.name: given.pop(field.name) for field in fields(Outputs)})
+    choices = Choices(**{field.name: given.pop(field.name) for field in fields(Choices)})
+    words = list(itertools.takewhile(_is_name, arguments))
+    pytest_args = arguments[len(words) :]
+    if variant:
+        words.append(variant)
+    names = [name.strip() for word in words for name in word.split(",")]
+
+    with opened(repo) as here:
+        variants, common = plan_comparison(names, against, choices, here.config, here.git.path)
+        if only_base:
+            variants = variants[:1]
+        if common.agent is None:
+            common = replace(common, agent=here.config.bench.agent)
+        request = replace(here.request(RunOptions(**given).with_variant(common)), variants=variants)
+        selected = selecting(here, wanted, keyword, pytest_args)
+        with asked(here, request, workers, selected, is_quiet=outputs.as_json or outputs.markdown) as question:
+            report = build_report(question.selection, here.store, here.config)
+            report = replace(report, warnings=[*question.notes, *report.warnings])
+            answer(report, question.selection, here, outputs)
+
+
+def _is_name(word: str) -> bool:
+    return not word.startswith("-") and "::" not in word

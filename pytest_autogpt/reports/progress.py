@@ -1,0 +1,86 @@
+"""Listeners to a run's events that keep slow work from being silent."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pytest_autogpt.core.text import count
+from pytest_autogpt.run.events import Event, Mining, Phase, Selected, SlotEnded
+
+QUIET_S = 5
+"""How long a run may be silent during tests or builds."""
+ESTIMATE_EVERY_S = 30
+"""How often a run whose items keep ending says how far it is."""
+MINING_LOG_INTERVAL_S = 10
+
+
+class _Activity(NamedTuple):
+    since: float
+    task: str
+    text: str
+
+
+class Progress:
+    """Follows what each worker is doing."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+        self._total = 0
+        self._done = 0
+        self._activities: dict[int, _Activity] = {}
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Selected):
+            self._total = event.count
+            self._began = time.monotonic()
+        elif isinstance(event, SlotEnded):
+            self._done += 1
+        elif isinstance(event, Phase) and event.text:
+            self._activities[event.worker] = _Activity(time.monotonic(), event.task, event.text)
+        elif isinstance(event, Phase):
+            self._activities.pop(event.worker, None)
+
+    def line(self) -> str:
+        """Return how far the run is and what its slowest worker is doing, or "" if none has said anything."""
+        slowest = min(self._activities.copy().values(), default=None)
+        if slowest is None:
+            return ""
+        now = time.monotonic()
+        estimate = ""
+        if self._done:
+            left = max(1, self._total - self._done)
+            minutes = round((now - self._began) / self._done * left / 60)
+            estimate = f", about {count(max(1, minutes), 'minute')} left"
+        activity = f"Task {slowest.task}: {slowest.text}, for {now - slowest.since:.0f}s"
+        return f"{self._done} of {self._total} done{estimate}. {activity}"
+
+    def report_until(self, ended: threading.Event, say: Callable[[str], None]) -> None:
+        done_before = self._done
+        last_said = time.monotonic()
+        while not ended.wait(QUIET_S):
+            is_due = self._done == done_before or time.monotonic() - last_said >= ESTIMATE_EVERY_S
+            if is_due and (line := self.line()):
+                say(line)
+                last_said = time.monotonic()
+            done_before = self._done
+
+
+class MiningProgress:
+    """Shows a line that the next replaces. A log gets one now and then."""
+
+    def __init__(self) -> None:
+        # Commands redirect `sys.stderr`.
+        self._stream = sys.__stderr__ or sys.stderr
+        self._last_logged = time.monotonic()
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, Mining):
+            return
+        line = f"autogpt: {event.text}" if event.text else ""
+        if self._stream.isatty():
+            print(f"\r\x1b[K{line}", end="", file=self._stream, flush=True)
+        elif line and time.monotonic() - self._last_logged >= MINING_LOG_INTERVAL_S:
+            self._last_logged = time.monotonic()
+            print(line, file=self._stream, flush=True)

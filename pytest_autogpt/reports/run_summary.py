@@ -1,0 +1,191 @@
+"""What is said at the end of a run, and whether it did what was asked."""
+
+import contextlib
+import textwrap
+from collections.abc import Iterator, Mapping
+
+from pytest_autogpt.agents.pricing import cost_notes
+from pytest_autogpt.agents.registry import DRY_RUNS
+from pytest_autogpt.analysis.checks import CheckScope
+from pytest_autogpt.analysis.measures import Figures
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.selection import select_revisions
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Verification
+from pytest_autogpt.core.text import count, dollars, percent
+from pytest_autogpt.reports import terminal
+from pytest_autogpt.reports.checks import describe_checks, describe_judging
+from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.reports.variants import VariantRow, variant_row
+from pytest_autogpt.reports.warnings import leaks
+from pytest_autogpt.run.engine import Run
+from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.run.result import RunResult
+
+MOST_LOST = 0.1
+"""The share of trials that may go unscored before a pass rate says too little."""
+
+_ERRORS = ("agent_unavailable", "harness")
+
+
+def scores_of(result: RunResult) -> list[VariantRow]:
+    rows = []
+    for arm in result.plan.arms:
+        outcomes = Outcomes(arm.revision.variant, result.trials_of(arm.revision.id))
+        scope = CheckScope(result.plan.config.checks, [outcomes], outcomes.scored)
+        rows.append(variant_row(Figures(outcomes, scope, outcomes.scored), arm.revision))
+    return rows
+
+
+def errors_of(result: RunResult, revision: str | None = None) -> int:
+    reasons = result.reasons(revision)
+    return sum(reasons[reason] for reason in _ERRORS)
+
+
+def leaks_of(plan: Plan, verifications: Mapping[str, Verification]) -> list[str]:
+    return [warning for arm in plan.arms for warning in leaks(arm.revision, verifications)]
+
+
+def shortfall_of(result: RunResult, min_pass_rate: float | None) -> str:
+    """Return why the run as a whole did not do what was asked, or "" if it did."""
+    if result.budget.stopped:
+        return f"Stopped. {result.budget.stopped}"
+    for arm, score in zip(result.plan.arms, scores_of(result), strict=True):
+        shortfall = _shortfall_of_arm(result, arm.revision.id, score.pass_rate, min_pass_rate)
+        if shortfall and len(result.plan.arms) > 1:
+            return f"{arm.revision.variant}: {shortfall}"
+        if shortfall:
+            return shortfall
+    return ""
+
+
+def notes_for_answer(result: RunResult, min_pass_rate: float | None) -> list[str]:
+    """Return what a reader of a question's answer should know of its run."""
+    notes = [shortfall_of(result, min_pass_rate), *_cut_by_budget(result), *result.warnings]
+    return [note for note in notes if note]
+
+
+def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
+    result = run.result()
+    trials = [trial_result.trial for trial_result in result.results]
+    is_alone = len(result.plan.arms) == 1
+    if is_alone:
+        yield from terminal.score_table(scores_of(result))
+        yield ""
+    yield from _spending(result)
+    if result.regraded:
+        yield terminal.describe_regrading(result.regraded)
+    yield from terminal.describe_grading(trials)
+    if is_alone:
+        yield from describe_checks(trials)
+    if result.judge_costs:
+        yield describe_judging(result.judge_costs)
+    invalid = {task: verification for task, verification in result.verifications.items() if not verification.valid}
+    yield from terminal.describe_lost_tasks(invalid, run.store.verifications(result.plan.config.bench).logs)
+    yield from _cut_by_budget(result)
+    if errors := errors_of(result):
+        yield f"{count(errors, 'trial')} ended in an error: not scored, and tried again by the next run."
+    if not result.budget.stopped:
+        if shows_first_errors:
+            yield from _first_errors(result)
+        if unreached := len(result.selected) - len(result.endings):
+            yield f"{count(unreached, 'trial')} not reached. Run again to go on."
+        yield from _unpriced(result)
+
+    notes = [*result.warnings, *leaks_of(result.plan, result.verifications)]
+    notes += [note for verification in result.verifications.values() for note in verification.notes]
+    runs = [trial.run for trial in trials if trial.run]
+    notes += [note for agent_run in runs for note in agent_run.notes]
+    if is_alone:
+        notes += [note for agent_run in runs for note in cost_notes(agent_run)]
+    yield from dict.fromkeys(notes)
+
+
+def describe_next(run: Run) -> Iterator[str]:
+    """Yield the next command after a run of one variant, or the comparison of several."""
+    revisions = [arm.revision for arm in run.plan.arms]
+    if len(revisions) == 1:
+        yield f"Next: {_next_command(run)}"
+        return
+    with contextlib.suppress(AutogptError):
+        report = build_report(select_revisions(run.store, run.aliases, revisions), run.store, run.plan.config)
+        yield ""
+        yield from terminal.render_report(report)
+
+
+def _shortfall_of_arm(result: RunResult, revision: str, rate: float | None, wanted: float | None) -> str:
+    selected = sum(slot.key.revision == revision for slot in result.selected)
+    if not selected:
+        return ""
+    if rate is None:
+        return "Nothing was scored."
+    if wanted is None:
+        return ""
+    unreached = selected - sum(ending.slot.revision == revision for ending in result.endings)
+    lost = errors_of(result, revision) + result.reasons(revision)["budget"] + unreached
+    trials = lost + sum(trial.scored for trial in result.trials_of(revision))
+    if lost > MOST_LOST * trials:
+        return f"{lost} of {trials} trials ended in an error or were not started: too many to trust the rate."
+    if round(rate, 6) < wanted:
+        return f"The pass rate, {percent(rate)}, is below {percent(wanted)}."
+    return ""
+
+
+def _spending(result: RunResult) -> Iterator[str]:
+    budget = result.budget
+    sentences = []
+    replayed = sum(trial_result.replayed for trial_result in result.results)
+    if replayed:
+        sentences.append(f"Replayed {count(replayed, 'stored trial')} at no cost; --autogpt-fresh runs new ones.")
+    if (replayed or len(result.plan.arms) > 1) and not budget.unknown:
+        sentences.append(f"This run spent {dollars(budget.spent)}.")
+    if sentences:
+        yield " ".join(sentences)
+    for why, number in result.bought_again.items():
+        yield f"Paid again for {count(number, 'trial')} like a stored one, because of a change in {why}."
+
+
+def _cut_by_budget(result: RunResult) -> Iterator[str]:
+    budget = result.budget
+    cut = result.reasons()["budget"]
+    if not cut or budget.stopped:
+        return
+    why = f"{dollars(budget.charged)} of the {dollars(budget.cap)} budget is spent"
+    if budget.charged < budget.cap:
+        why += ", and the rest would not pay for every variant on one more task"
+    remedy = "Run again" if budget.charged else "Raise it"
+    yield f"{count(cut, 'trial')} not started: {why}. {remedy} to go on."
+
+
+def _first_errors(result: RunResult) -> Iterator[str]:
+    for arm in result.plan.arms:
+        for ending in result.endings:
+            if ending.slot.revision == arm.revision.id and ending.reason in _ERRORS:
+                yield f"The first of {arm.revision.variant}:\n{textwrap.indent(ending.problem, '  ')}"
+                break
+
+
+def _unpriced(result: RunResult) -> Iterator[str]:
+    budget = result.budget
+    if not (budget.unknown and budget.cap):
+        return
+    subject = f"The agent reported no cost for {count(budget.unknown, 'trial')}"
+    if None in result.judge_costs:
+        subject = f"The agent or the judge reported no cost for {count(budget.unknown, 'run')}"
+    if guess := budget.charged - budget.spent:
+        yield f"{subject}, counted as {dollars(guess)} against the cap."
+    else:
+        yield f"{subject}, which the cap cannot bind."
+
+
+def _next_command(run: Run) -> str:
+    result = run.result()
+    arm = run.plan.arms[0]
+    variant = arm.revision.variant
+    if scores_of(result)[0].pass_rate is None or result.budget.stopped:
+        return "autogpt doctor"
+    if arm.is_free and variant in DRY_RUNS:
+        return "autogpt compare --limit 5, which runs your agent without and with your agent files"
+    if {revision.variant for revision in run.store.revisions()} - {*DRY_RUNS, variant}:
+        return "autogpt bench report"
+    return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"

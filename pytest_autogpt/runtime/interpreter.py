@@ -1,0 +1,83 @@
+"""Finding out what a Python environment holds, by running its interpreter."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.metadata import distributions
+from pathlib import Path
+
+from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.keys import digest
+
+# Runs on every Python from 3.7.
+_PROBE = """\
+import sys
+paths = sys.path[1:] if sys.path[0] == "" else sys.path[:]
+import json, os
+stdlib = os.path.dirname(os.__file__)
+print(json.dumps({
+    "binary": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
+    "prefix": sys.prefix,
+    "version": "%d.%d.%d" % sys.version_info[:3],
+    "lib_name": os.path.basename(stdlib),
+    "paths": [os.path.realpath(p) for p in paths if os.path.isdir(p) and p != stdlib and "lib-dynload" not in p],
+}))
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interpreter:
+    """A Python environment, as its interpreter describes it."""
+
+    binary: str
+    prefix: str
+    version: str
+    lib_name: str
+    paths: list[str]
+    """The folders that it imports from, apart from the standard library."""
+
+    def fingerprint(self) -> str:
+        """Return a digest that changes when a package is installed, upgraded or removed."""
+        names = [name for path in self.paths for name in os.listdir(path) if name.endswith(".dist-info")]
+        return digest([self.version, sorted(names)])
+
+    @cached_property
+    def scripts(self) -> dict[str, str]:
+        return console_scripts(self.paths)
+
+
+def console_scripts(paths: list[str]) -> dict[str, str]:
+    return {
+        entry.name: entry.value
+        for distribution in reversed(list(distributions(path=paths)))
+        for entry in distribution.entry_points.select(group="console_scripts")
+    }
+
+
+@cache
+def probe(python: Path, pythonpath: str = "") -> Interpreter:
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    env |= {"PYTHONPATH": pythonpath} if pythonpath else {}
+    done = subprocess.run([python, "-c", _PROBE], cwd="/", env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise SetupError(f"{python} does not start. Repair that environment.", done.stderr)
+    return Interpreter(**json.loads(done.stdout.splitlines()[-1]))
+
+
+def own_python() -> tuple[Path, ...]:
+    """Return what a confined command must read to run on this interpreter, with this package."""
+    return Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1]
+
+
+def current_interpreter(repository: Path) -> Interpreter:
+    """Return the environment that the user runs the project's tests in."""
+    python = Path(sys.executable)
+    if any(Path(sys.prefix, marker).exists() for marker in ("uv-receipt.toml", "pipx_metadata.json")):
+        # Installed as a tool, we have an environment of our own, with none of the project's dependencies.
+        venvs = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), repository / ".venv"]
+        python = next((p for venv in venvs if venv and (p := Path(venv, "bin/python")).exists()), python)
+    entries = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    return probe(python, os.pathsep.join(map(os.path.abspath, entries)))

@@ -1,0 +1,59 @@
+"""Which stored trials count: by variant, by revision, and once for each change."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from statistics import fmean
+
+from pytest_autogpt.agents.registry import is_dry_run
+from pytest_autogpt.core.records import Revision, Trial
+from pytest_autogpt.store.aliases import Aliases
+from pytest_autogpt.store.store import Store
+
+RECENT_REVISIONS = 3
+"""How many revisions of an agent and model the usual cost of a trial is taken from."""
+
+
+def counted_trials(store: Store, revision: Revision, aliases: Aliases) -> list[Trial]:
+    """Return, for each change and repeat, every try of the attempt that `revision` used last.
+
+    A change has several attempts if it was run again on a new base, with a new prompt or after a hook had changed.
+    """
+    slots: dict[tuple[str, int], list[Trial]] = defaultdict(list)
+    for trial in store.trials([revision.id]):
+        task = aliases.get(trial.task, trial.task)
+        if task and (trial.run or trial.verdict):
+            slots[task, trial.repeat].append(trial)
+    counted = []
+    for (task, _), tries in slots.items():
+        last = max(tries, key=lambda trial: trial.last_used(revision))
+        counted += [trial.on_task(task) for trial in tries if trial.inputs == last.inputs]
+    return sorted(counted, key=lambda trial: trial.started)
+
+
+def variant_histories(store: Store) -> dict[str, list[Revision]]:
+    """Return each variant's revisions, with the one in use last. The oldest variant comes first."""
+    revisions = store.revisions()
+    by_age = sorted(revisions, key=lambda revision: revision.created)
+    histories: dict[str, list[Revision]] = {revision.variant: [] for revision in by_age}
+    for revision in revisions:
+        histories[revision.variant].append(revision)
+    return histories
+
+
+def default_variants(histories: Mapping[str, Sequence[Revision]], archived: Collection[str]) -> list[str]:
+    """Return the variants that a report shows when none is named."""
+    active = [name for name in histories if name not in archived]
+    # Evolution's arms ran on other tasks, under a stopping rule, and would mislead side by side.
+    benchmarks = [name for name in active if not histories[name][-1].purpose]
+    paid = [name for name in benchmarks if not is_dry_run(name)]
+    return paid or benchmarks or active[:1]
+
+
+def usual_cost(revision: Revision, store: Store) -> float | None:
+    """Return what a trial has lately cost with this agent and model."""
+    alike = [other.id for other in store.revisions() if {"agent", "model"}.isdisjoint(revision.differences(other))]
+    costs = []
+    for trial in store.trials([*alike[-RECENT_REVISIONS:], revision.id]):
+        if trial.scored and trial.run and trial.run.charge_usd is not None:
+            costs.append(trial.run.charge_usd)
+    return fmean(costs) if costs else None

@@ -1,0 +1,113 @@
+"""A failure counts only if the real fix has passed, and a pass only if the empty patch has failed, in the same run."""
+
+import os
+import re
+
+import pytest
+
+from pytest_autogpt.core.errors import AutogptError
+
+from support import runs, shop
+from support.repo import PLAIN_TESTS
+from support.trials import NewestTask
+
+OTHER_TESTS = """\
+import pytest, shop.cart
+
+@pytest.mark.skip
+def test_elsewhere(): pass
+
+if hasattr(shop.cart, "EXTRA"):
+    def test_extra(): pass
+"""
+
+
+def runs_taken(task, code):
+    """Return the headings of the test runs that a verdict takes."""
+    assert task.verification.valid
+    task.tester.take_log()
+    task.verdict(code)
+    log = task.tester.take_log().decode()
+    return re.findall(r"^##### (.*)\n\$", log, re.MULTILINE)
+
+
+def test_one_control_serves_every_failure_of_a_run(repo):
+    task = NewestTask(repo.with_task(**PLAIN_TESTS))
+    control = "the task's tests with the real fix, as a control"
+    assert control in runs_taken(task, shop.FIDDLE)
+    assert control not in runs_taken(task, shop.FIDDLE * 2)
+    task.next_run()
+    assert control in runs_taken(task, shop.FIDDLE)
+
+
+def test_a_later_run_tries_the_empty_patch_again_before_it_passes_one(repo):
+    task = NewestTask(repo.with_task(regression="none", **PLAIN_TESTS))
+    control = "an empty patch, as a control"
+    assert control not in runs_taken(task, shop.MEND)
+    task.next_run()
+    assert control in runs_taken(task, shop.MEND)
+    assert control not in runs_taken(task, shop.MEND)
+
+
+def test_with_services_each_verdict_has_a_control_of_its_own(repo):
+    task = NewestTask(repo.with_task(regression="none", services_cmd="true", **PLAIN_TESTS))
+    for _ in range(2):
+        assert "an empty patch, as a control" in runs_taken(task, shop.MEND)
+
+
+def test_right_fix_is_not_scored_while_a_tool_is_missing_and_is_solved_afterwards_for_free(repo, monkeypatch):
+    tool = repo.folder / "bin/shop-tool"
+    tool.parent.mkdir()
+    tool.write_text("#!/bin/sh\ngrep -q quantity$ shop/cart.py\n")
+    tool.chmod(0o755)
+    repo.start_shop()
+    repo.fix_shop({"tests/test_cart.py": "import os\n\ndef test_many():\n    assert os.system('shop-tool') == 0\n"})
+    repo.configure(regression="none", **PLAIN_TESTS)
+    without_tool = os.environ["PATH"]
+    with_tool = f"{tool.parent}:{without_tool}"
+    agent = repo.agent(shop.MEND + shop.FIDDLE)
+
+    monkeypatch.setenv("PATH", with_tool)
+    assert runs.bench(repo, "noop", "noop").reasons == ["no_change"]
+    monkeypatch.setenv("PATH", without_tool)
+    assert runs.bench(repo, agent).reasons == ["harness"]
+    monkeypatch.setenv("PATH", with_tool)
+    assert runs.bench(repo, agent).reasons == ["solved"]
+    assert repo.agent_runs == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ok = total(3, 4) == 12 and not os.path.exists(DOWN)\n    assert ok",
+        "subprocess.run(['sh', '-c', f'grep -q quantity$ shop/cart.py && test ! -e {DOWN}'], check=True)",
+    ],
+    ids=["bare error", "another process"],
+)
+def test_outage_that_fails_a_target_just_as_the_empty_patch_does_is_not_scored(repo, body):
+    test = f"\nimport os, subprocess\nDOWN = {str(repo.notes / 'down')!r}\ndef test_many():\n    {body}\n"
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": shop.OLD_TEST + test}))
+    with pytest.raises(AutogptError, match="real fix now fails too"):
+        task.verdict(shop.MEND + "note('down', '')")
+
+
+def test_test_that_a_patch_makes_vanish_is_a_regression(repo):
+    extra = "EXTRA = 1\n"
+    before = {"tests/test_others.py": OTHER_TESTS, "shop/cart.py": shop.BROKEN + extra}
+    task = NewestTask(repo.with_task(before, {"shop/cart.py": shop.MENDED + extra}))
+    assert task.verdict(shop.MEND + "append('shop/cart.py', 'EXTRA = 2')").passed
+    assert list(task.verdict(shop.MEND).failures) == ["tests/test_others.py::test_extra"]
+
+
+def test_test_that_needs_an_earlier_one_is_a_regression_too(repo):
+    tests = "from shop.cart import label\nseen = {}\ndef test_a(): seen[label('tea')] = 1\ndef test_b(): seen['Tea']\n"
+    task = NewestTask(repo.with_task({"tests/test_label.py": tests}))
+    assert task.verdict(shop.MEND + "append('shop/cart.py', 'def label(name): return name')").reason == "regression"
+
+
+def test_tests_that_lack_a_service_are_run_once_and_the_advice_names_the_key(repo):
+    test = "def test_stock():\n    raise OSError('connection to server failed: Connection refused')\n"
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": test}, env="auto"))
+    assert task.verification.reason == "fix_fails"
+    assert "services_cmd" in task.verification.advice
+    assert task.tester.take_log().count(b"##### ") == 1
