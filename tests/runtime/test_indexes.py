@@ -12,6 +12,7 @@ from pytest_autogpt.runtime.python import uv as uv_module
 from pytest_autogpt.runtime.python.dated import DatedEnvironments
 from pytest_autogpt.runtime.python.pythons import Pythons
 from pytest_autogpt.runtime.python.requirements import find_requirements
+from pytest_autogpt.runtime.python.uv import Uv
 
 from support.tools import uv_in
 
