@@ -82,6 +82,8 @@ class TaskTester:
         """Return a key that two runs share only if they are the same files, run in the same way and place."""
         # A hook is told the task, so with one no run can stand for another task's.
         task = self.context.task.id if self._factory.hook else ""
+        # A verification's time limit of 60 comes back from the store as 60.0.
+        spec = replace(spec, timeout=float(spec.timeout))
         return digest([tree_digest(tree), spec, self.context.task.commit, task, self._factory.runtime.location()])
 
     def note_if_collided(self, first: Results, alone: Results) -> bool:

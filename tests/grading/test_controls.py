@@ -49,6 +49,15 @@ def test_a_later_run_tries_the_empty_patch_again_before_it_passes_one(repo):
     assert control not in runs_taken(task, shop.MEND)
 
 
+def test_verification_serves_as_the_control_of_the_run_that_made_it(repo, workers):
+    repo.with_task(regression="none", **PLAIN_TESTS)
+    repo.bench(repo.agent(shop.MEND), "--autogpt-repeat=2", *workers)
+    logs = [log.read_text() for log in repo.path.rglob("tests.txt")]
+    assert len(logs) == 2
+    for log in logs:
+        assert "This run has made this control already." in log
+
+
 def test_with_services_each_verdict_has_a_control_of_its_own(repo):
     task = NewestTask(repo.with_task(regression="none", services_cmd="true", **PLAIN_TESTS))
     for _ in range(2):

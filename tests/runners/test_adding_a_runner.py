@@ -15,7 +15,7 @@ CHECK = 'check() { if grep -q "$2" sums.c; then echo "ok 1 - $1"; else echo "not
 
 def test_a_runner_is_one_module_and_one_entry(repo, monkeypatch):
     package = shutil.copytree(Path(pytest_autogpt.__file__).parent, repo.folder / "copy/pytest_autogpt")
-    [code] = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)
+    [code] = re.findall(r"```python\n(.*?)```", PAGE.read_text().partition("### A runner")[2], re.DOTALL)
     (package / "runners/tap.py").write_text(textwrap.dedent(code))
     registry = package / "runners/registry.py"
     listed = registry.read_text().replace("    JUnit(),\n", "    Tap(),\n    JUnit(),\n")
