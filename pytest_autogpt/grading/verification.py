@@ -14,7 +14,6 @@ from pytest_autogpt.grading.test_data import find_test_data
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
 from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.exit_code import WHOLE_COMMAND
-from pytest_autogpt.runners.generic import GenericRunner
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.runtime.python.declared_variables import declared_variables, variables_in_use
 from pytest_autogpt.tasks.context import TaskContext
@@ -83,8 +82,8 @@ def verify(tester: TaskTester, real_fix_runs: RealFixRuns | None = None) -> Veri
 def runtime_identity(tester: TaskTester) -> str:
     """Return a key for what is installed where the task's tests run. Python counts only if they may use it."""
     context = tester.context
-    may_hide_python = isinstance(context.runner, GenericRunner) and any(path.endswith(".py") for path in context.paths)
-    return tester.snapshots.runtime.identity(with_python=_has_python_tests(context) or may_hide_python)
+    changes_python = any(path.endswith(".py") for path in context.task.source_files)
+    return tester.snapshots.runtime.identity(with_python=_has_python_tests(context) or changes_python)
 
 
 def environments(tester: TaskTester) -> Iterator[Environment | SetupError]:
