@@ -50,8 +50,10 @@ def load_large_files(large_files: Mapping[str, LargeFile | None], read_chunk: Ch
 def _size_in_patch(old: File | None, new: File | None) -> int:
     old_data = old.data if old else b""
     new_data = new.data if new else b""
-    if b"\0" in old_data or b"\0" in new_data:
-        return len(old_data) + len(new_data)
+    whole = len(old_data) + len(new_data)
+    # A patch holds both sides of a binary file, and of a text that is rewritten.
+    if b"\0" in old_data or b"\0" in new_data or whole > 2 * LARGEST_PATCH:
+        return whole
     return abs(len(new_data) - len(old_data))
 
 
