@@ -56,4 +56,5 @@ class ConfinedPreset(Preset):
 
 def without_others_keys(env: Mapping[str, str], own_prefixes: tuple[str, ...]) -> dict[str, str]:
     """Return `env` without other agents' keys, which this one's commands have no need of."""
-    return without_credentials(env) | {name: value for name, value in env.items() if name.startswith(own_prefixes)}
+    own = {name: value for name, value in env.items() if name.startswith(own_prefixes)}
+    return without_credentials(env) | own

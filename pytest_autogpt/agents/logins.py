@@ -30,14 +30,17 @@ class SharedLogin(contextlib.AbstractContextManager[None]):
     """
 
     def __init__(self, file: Path, copy: Path, is_due: Callable[[Login], bool]) -> None:
-        self._file, self._copy, self._is_due = file, copy, is_due
+        self._file = file
+        self._copy = copy
+        self._is_due = is_due
         self._lock = FileLock(workspaces_root() / f"{digest(str(file))}.login", thread_local=False)
         self._known: Login = {}
 
     def __enter__(self) -> None:
         if self._is_due(_read(self._file)):
             self._lock.acquire()
-        self._known, self._ended = _read(self._file), threading.Event()
+        self._known = _read(self._file)
+        self._ended = threading.Event()
         if self._known:
             write_private(self._copy, json.dumps(self._known))
         self._thread = threading.Thread(target=self._keep_in_step, daemon=True)
@@ -49,7 +52,8 @@ class SharedLogin(contextlib.AbstractContextManager[None]):
         self._copy.unlink(missing_ok=True)
 
     def _keep_in_step(self) -> None:
-        deadline, has_ended = time.monotonic() + LONGEST_RENEWAL_S, False
+        deadline = time.monotonic() + LONGEST_RENEWAL_S
+        has_ended = False
         try:
             while self._known and not has_ended:
                 if not self._is_due(self._known) or time.monotonic() > deadline:
@@ -61,25 +65,39 @@ class SharedLogin(contextlib.AbstractContextManager[None]):
             self._lock.release()
 
     def _exchange(self) -> None:
-        users, agents = _read(self._file), _read(self._copy)
-        # The agent's commands may be able to change the copy, or to put a link in its place.
-        if not (users and agents) or self._copy.resolve() != self._copy:
+        users_login = _read(self._file)
+        agents_login = _read(self._copy)
+        if not users_login or not agents_login:
             return
-        merged = users | {key: value for key, value in agents.items() if _is_renewal(key, self._known.get(key), value)}
-        for path, held in ((self._file, users), (self._copy, agents)):
-            if merged != held:
-                # In place and with no truncation first, so that its mode and links stay and a full disk does no harm.
-                with path.open("r+b") as file:
-                    file.truncate(file.write(json.dumps(merged, indent=2).encode()))
+        # The agent's commands may be able to change the copy, or to put a link in its place.
+        if self._copy.resolve() != self._copy:
+            return
+        merged = dict(users_login)
+        for key, value in agents_login.items():
+            if _is_renewal(key, self._known.get(key), value):
+                merged[key] = value
+        if merged != users_login:
+            _overwrite(self._file, merged)
+        if merged != agents_login:
+            _overwrite(self._copy, merged)
         self._known = merged
+
+
+def _overwrite(path: Path, login: Login) -> None:
+    # In place and with no truncation first, so that its mode and links stay and a full disk does no harm.
+    with path.open("r+b") as file:
+        size = file.write(json.dumps(login, indent=2).encode())
+        file.truncate(size)
 
 
 def _is_renewal(key: str, old: object, new: object) -> bool:
     """Return whether an entry has got new tokens, or the time of its renewal. Nothing else reaches the user's file."""
+    if new == old:
+        return False
     if isinstance(old, dict) and isinstance(new, dict):
         tokens = [name for name in old if "refresh" in name]
-        return new != old and bool(tokens) and all(map(new.get, tokens))
-    return "refresh" in key and bool(new) and new != old
+        return bool(tokens) and all(new.get(name) for name in tokens)
+    return "refresh" in key and bool(new)
 
 
 def _read(path: Path) -> Login:

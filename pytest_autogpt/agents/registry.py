@@ -41,7 +41,9 @@ def agent_named(value: str, config: Config) -> Agent:
         return presets[value].from_config(config)
     if "{prompt" in value:
         return CommandAgent(value)
-    hint = "".join(f" Did you mean `{name}`?" for name in difflib.get_close_matches(value, presets, n=1))
+    hint = ""
+    if similar := difflib.get_close_matches(value, presets, n=1):
+        hint = f" Did you mean `{similar[0]}`?"
     raise AutogptError(
         f"There is no agent `{value}`.{hint} Choose {', '.join(presets)}, "
         "or give a command with {prompt} or {prompt_file} in an argument."

@@ -58,23 +58,33 @@ class Pack:
     """Files that are already git objects. Making those is the slowest part of a checkout, and copying them is quick."""
 
     def __init__(self, tree: Tree) -> None:
-        self.tree, workspace = tree, Workspace.create()
+        self.tree = tree
+        workspace = Workspace.create()
         self.remove = weakref.finalize(self, workspace.remove)
-        self.folder, marks = workspace.code / ".git/objects/pack", workspace.root / "marks"
+        self.folder = workspace.code / ".git/objects/pack"
+
         paths = [path for path, file in tree.items() if file.mode != SUBMODULE]
-
-        def blobs() -> Iterator[bytes]:
-            for number, path in enumerate(paths, 1):
-                data = tree[path].data
-                yield from (b"blob\nmark :%d\ndata %d\n" % (number, len(data)), data, b"\n")
-
-        create_repository(workspace.code, {}).feed(
-            blobs(), "fast-import", "--quiet", "--depth=0", f"--export-marks={marks}"
-        )
-        self._ids = {paths[int(mark[1:]) - 1]: name for mark, name in map(bytes.split, marks.read_bytes().splitlines())}
+        marks = workspace.root / "marks"
+        git = create_repository(workspace.code, {})
+        git.feed(_blobs(tree, paths), "fast-import", "--quiet", "--depth=0", f"--export-marks={marks}")
+        self._ids: dict[str, bytes] = {}
+        for line in marks.read_bytes().splitlines():
+            mark, object_id = line.split()
+            number = int(mark.removeprefix(b":"))
+            self._ids[paths[number - 1]] = object_id
 
     def id_of(self, path: str, file: File) -> bytes | None:
-        return self._ids.get(path) if self.tree.get(path) == file else None
+        if self.tree.get(path) != file:
+            return None
+        return self._ids.get(path)
+
+
+def _blobs(tree: Tree, paths: list[str]) -> Iterator[bytes]:
+    for number, path in enumerate(paths, 1):
+        data = tree[path].data
+        yield b"blob\nmark :%d\ndata %d\n" % (number, len(data))
+        yield data
+        yield b"\n"
 
 
 def _commits(branches: dict[str, Tree], pack: Pack | None) -> Iterator[bytes]:
@@ -84,11 +94,13 @@ def _commits(branches: dict[str, Tree], pack: Pack | None) -> Iterator[bytes]:
         for name, file in tree.items():
             if file.mode == SUBMODULE:
                 yield b"M 160000 %s %s\n" % (b"1" * 40, _quoted(name))
-            elif pack and (known := pack.id_of(name, file)):
-                yield b"M %s %s %s\n" % (file.mode.encode(), known, _quoted(name))
+            elif pack and (object_id := pack.id_of(name, file)):
+                yield b"M %s %s %s\n" % (file.mode.encode(), object_id, _quoted(name))
             else:
                 data = file.data
-                yield from (b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(data)), data, b"\n")
+                yield b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(data))
+                yield data
+                yield b"\n"
 
 
 def check_out(tree: Tree, path: Path, pack: Pack | None = None) -> None:
@@ -99,4 +111,7 @@ def check_out(tree: Tree, path: Path, pack: Pack | None = None) -> None:
 
 
 def _quoted(path: str) -> bytes:
-    return b'"%s"' % os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+    escaped = os.fsencode(path).replace(b"\\", b"\\\\")
+    escaped = escaped.replace(b'"', b'\\"')
+    escaped = escaped.replace(b"\n", b"\\n")
+    return b'"%s"' % escaped

@@ -205,14 +205,23 @@ class StoredFiles(Mapping[str, File]):
     """Files in git's store, as `Git.entries` lists them. Those of a folder are read when the first is asked for."""
 
     def __init__(self, git: Git, entries: Mapping[str, tuple[str, str]], at_hand: Tree | None = None) -> None:
-        self._git, self._entries = git, entries
+        self.git = git
+        self._entries = entries
         self._read: Tree = dict(at_hand or {})
+
+    def entry(self, path: str) -> tuple[str, str]:
+        """Return a file's mode and object id, without reading it."""
+        return self._entries[path]
+
+    def already_read(self, path: str) -> File | None:
+        """Return a file if it is in memory, without reading it."""
+        return self._read.get(path)
 
     def __getitem__(self, path: str) -> File:
         if path in self._entries and path not in self._read:
             folder = os.path.dirname(path)
             beside = (each for each in self._entries if os.path.dirname(each) == folder and each not in self._read)
-            self._read |= self._git.files({each: self._entries[each] for each in beside})
+            self._read |= self.git.files({each: self._entries[each] for each in beside})
         return self._read[path]
 
     def __contains__(self, path: object) -> bool:

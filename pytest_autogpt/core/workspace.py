@@ -39,8 +39,10 @@ class Workspace:
         self.tmp = root / "tmp"
         if len(os.fsencode(self.tmp)) > LONGEST_TMP and os.access("/tmp", os.W_OK):
             self.tmp = _own_folder(Path("/tmp").resolve() / f"autogpt-{os.getuid()}-tmp") / root.name
-        self.elsewhere = () if self.tmp.is_relative_to(root) else (self.tmp,)
+        self.elsewhere: tuple[Path, ...] = ()
         """Its temporary folder, if that had to be outside `root` for a short path."""
+        if not self.tmp.is_relative_to(root):
+            self.elsewhere = (self.tmp,)
         self._kept = root / "kept"
         self._lock = FileLock(f"{root}.lock", thread_local=False)
         self._lock.acquire(blocking=False)
@@ -120,7 +122,8 @@ wait_for_removals = _removals.wait
 def abandoned_workspaces() -> Iterator[Workspace]:
     """Yield the workspaces that no running process has locked. The caller must remove or release each one."""
     wait_for_removals()
-    for folder in [path for path in workspaces_root().iterdir() if path.is_dir()]:
+    folders = [path for path in workspaces_root().iterdir() if path.is_dir()]
+    for folder in folders:
         try:
             workspace = Workspace(folder)
         except Timeout:
@@ -141,7 +144,8 @@ def workspaces_in_use() -> bool:
 
 def _make_removable(root: Path) -> None:
     for parent, folders, _ in os.walk(root):
-        for folder in (Path(parent, name) for name in folders):
+        for name in folders:
+            folder = Path(parent, name)
             if not folder.is_symlink():
                 with contextlib.suppress(OSError):
                     folder.chmod(0o700)

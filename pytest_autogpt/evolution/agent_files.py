@@ -6,7 +6,7 @@ import posixpath
 from pytest_autogpt.agents.base import Place
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.files.discovery import Found, Links
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles, Links
 from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.git import Git, GitError
@@ -97,7 +97,7 @@ def take_own_skills(git: Git, library: Library) -> None:
 
 
 def as_agent_files(tree: Tree) -> AgentFiles:
-    return AgentFiles(mode="current", current=Found(files=tree))
+    return AgentFiles(mode="current", current=DiscoveredFiles(files=tree))
 
 
 def _is_ignored(git: Git, path: str) -> bool:

@@ -1,6 +1,6 @@
 """xdist workers that start outside the repository: what they are told, and going on when their host dies."""
 
-import itertools
+import argparse
 import os
 import re
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -72,29 +72,18 @@ class Hosts:
         self.config.invocation_params = self._invocation
         if gateway.spec.popen and not gateway.spec.chdir:
             return
-        theirs, ours = gateway.remote_exec(_ASK_VERSION).receive(), version("pytest-autogpt")
-        if theirs != ours:
-            raise pytest.UsageError(
-                f"The worker {_name(gateway.spec)} has {f'version {theirs} of' if theirs else 'no'} "
-                f"pytest-autogpt. Install {ours} there, or name the Python that has it with //python=PATH."
-            )
+        _require_same_version(gateway)
         option = self.config.option
-        # These may have come from addopts, which the worker does not have. No repository is at the root.
-        given = [
-            f"{PREFIX}agent={option.autogpt_agent}",
-            f"{PREFIX}repo=/",
-            *(f"{flag}={words}" for flag, words in (("-k", option.keyword), ("-m", option.markexpr)) if words),
-            *(f"--deselect={name}" for name in option.deselect or ()),
-            *(flag for flag, name in (("--lf", "lf"), ("--ff", "failedfirst")) if getattr(option, name, False)),
-        ]
-        self.config.invocation_params = replace(
-            self._invocation, args=(*_portable(self._invocation.args, option.file_or_dir), *given), plugins=None
-        )
+        args = (*_portable(self._invocation.args, option.file_or_dir), *_options_to_repeat(option))
+        self.config.invocation_params = replace(self._invocation, args=args, plugins=None)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         cache = getattr(self.config, "cache", None)
-        node.workerinput[LAST_FAILED] = list(cache.get("cache/lastfailed", {})) if cache else []
+        last_failed = []
+        if cache:
+            last_failed = list(cache.get("cache/lastfailed", {}))
+        node.workerinput[LAST_FAILED] = last_failed
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodeready(self, node: Any) -> None:
@@ -103,7 +92,10 @@ class Hosts:
     def _drop_unreachable(self) -> None:
         """Leave out the hosts that do not answer, so that a run which has lost one can be repeated as it is."""
         option = self.config.option
-        specs = {text: execnet.XSpec(re.sub(r"^\d+\*", "", text)) for text in getattr(option, "tx", ())}
+        specs = {}
+        for text in getattr(option, "tx", ()):
+            without_count = re.sub(r"^\d+\*", "", text)
+            specs[text] = execnet.XSpec(without_count)
         if len(specs) < 2 or option.collectonly:
             return
         down = [text for text, spec in specs.items() if spec.ssh and not _answers(spec)]
@@ -127,6 +119,38 @@ def use_workers_well(config: pytest.Config) -> None:
         option.maxschedchunk = 1
 
 
+def _require_same_version(gateway: execnet.Gateway) -> None:
+    theirs = gateway.remote_exec(_ASK_VERSION).receive()
+    ours = version("pytest-autogpt")
+    if theirs == ours:
+        return
+    if theirs:
+        installed = f"version {theirs} of pytest-autogpt"
+    else:
+        installed = "no pytest-autogpt"
+    raise pytest.UsageError(
+        f"The worker {_name(gateway.spec)} has {installed}. "
+        f"Install {ours} there, or name the Python that has it with //python=PATH."
+    )
+
+
+def _options_to_repeat(option: argparse.Namespace) -> Iterator[str]:
+    """Yield the options that may have come from addopts, which the worker does not have."""
+    yield f"{PREFIX}agent={option.autogpt_agent}"
+    # No repository is at the root.
+    yield f"{PREFIX}repo=/"
+    if option.keyword:
+        yield f"-k={option.keyword}"
+    if option.markexpr:
+        yield f"-m={option.markexpr}"
+    for name in option.deselect or ():
+        yield f"--deselect={name}"
+    if getattr(option, "lf", False):
+        yield "--lf"
+    if getattr(option, "failedfirst", False):
+        yield "--ff"
+
+
 def _name(spec: execnet.XSpec) -> str:
     return str(spec.ssh or spec.id)
 
@@ -142,15 +166,24 @@ def _answers(spec: execnet.XSpec) -> bool:
     return True
 
 
-def _portable(args: Sequence[str], positional: Sequence[str]) -> Iterator[str]:
+def _portable(args: Sequence[str], positional: Sequence[str]) -> list[str]:
     """Return the arguments without this machine's paths, which xdist would refuse and a worker would not find."""
     joined: list[str] = []
-    from_files = (Path(arg[1:]).read_text().splitlines() if arg.startswith("@") else [arg] for arg in args)
-    for arg in itertools.chain.from_iterable(from_files):
+    for arg in _with_argument_files_read(args):
+        path, separator, item = arg.partition("::")
         if arg in positional:
-            joined += [f"elsewhere/config.toml::{arg.partition('::')[2]}"] * ("::" in arg)
-        elif joined and (joined[-1] in _LOCAL_OPTIONS or os.path.exists(arg.partition("::")[0])):
+            if separator:
+                joined.append(f"elsewhere/config.toml::{item}")
+        elif joined and (joined[-1] in _LOCAL_OPTIONS or os.path.exists(path)):
             joined[-1] += f"={arg}"
         else:
             joined.append(arg)
-    return (arg for arg in joined if arg.partition("=")[0] not in _LOCAL_OPTIONS)
+    return [arg for arg in joined if arg.partition("=")[0] not in _LOCAL_OPTIONS]
+
+
+def _with_argument_files_read(args: Sequence[str]) -> Iterator[str]:
+    for arg in args:
+        if arg.startswith("@"):
+            yield from Path(arg.removeprefix("@")).read_text().splitlines()
+        else:
+            yield arg

@@ -42,10 +42,14 @@ def serve(coordinator: RunCoordinator, plan: Plan, channel: execnet.Channel) -> 
     """Send one worker the plan, and answer it until it is gone."""
 
     def answer(request: bytes) -> tuple[bool, object]:
-        service, method, args = marshal.loads(request)
+        if request == _ASK_FOR_PLAN:
+            return True, plan
+        service, method, packed_args = marshal.loads(request)
         try:
             function = getattr(getattr(coordinator, service), method)
-            return True, function(*map(_unpack, args, _signature(service, method).values()))
+            kinds = _signature(service, method).values()
+            args = [_unpack(arg, kind) for arg, kind in zip(packed_args, kinds, strict=False)]
+            return True, function(*args)
         except (AutogptError, OSError) as error:
             return False, str(error)
         except Exception:
@@ -55,7 +59,7 @@ def serve(coordinator: RunCoordinator, plan: Plan, channel: execnet.Channel) -> 
         with contextlib.suppress(EOFError, OSError, execnet.RemoteError):
             while True:
                 request = channel.receive()
-                channel.send(_pack((True, plan) if request == _ASK_FOR_PLAN else answer(request)))
+                channel.send(_pack(answer(request)))
         coordinator.release()
 
     threading.Thread(target=loop, daemon=True).start()
@@ -112,10 +116,16 @@ class Connection:
 
 class _RemoteService:
     def __init__(self, connection: Connection, name: str) -> None:
-        self._connection, self._name = connection, name
+        self._connection = connection
+        self._name = name
 
     def __getattr__(self, method: str) -> Callable[..., object]:
         if method.startswith("_") or not hasattr(_SERVICES[self._name], method):
             raise AttributeError(method)
         returns = _signature(self._name, method)["return"]
-        return lambda *args: self._connection.call(_pack((self._name, method, args)), returns)
+
+        def call_remotely(*args: object) -> object:
+            request = _pack((self._name, method, args))
+            return self._connection.call(request, returns)
+
+        return call_remotely

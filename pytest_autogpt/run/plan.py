@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.files.discovery import Found
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.checks.judge import JudgeSetUp
 from pytest_autogpt.core.config import Bench, Config
@@ -110,7 +110,7 @@ class Slot:
     def files(self) -> AgentFiles:
         files = self.arm.files
         if self.draw:
-            return replace(files, current=Found(files=overlaid(files.current.files, self.draw.changes)))
+            return replace(files, current=DiscoveredFiles(files=overlaid(files.current.files, self.draw.changes)))
         if self.arm.half:
             left_out = set(self.arm.half.parts).difference(self.parts or ())
             return replace(files, parts_left_out=tuple(sorted(left_out)))

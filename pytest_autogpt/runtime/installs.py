@@ -32,12 +32,24 @@ _NOT_INSTALLED = {"scripts", "description", "keywords", "exports", "files", "mai
 
 
 def manifests_of(tree: Tree) -> Tree:
-    found = {path: file for path, file in tree.items() if _MANIFEST.search(path) and "node_modules/" not in path}
-    for path in (path for path in found if path.endswith("package.json")):
-        with contextlib.suppress(ValueError, AttributeError):
-            kept = {key: value for key, value in json.loads(found[path].text).items() if key not in _NOT_INSTALLED}
-            found[path] = File(json.dumps(kept).encode())
-    return found
+    manifests = {}
+    for path, file in tree.items():
+        if not _MANIFEST.search(path) or "node_modules/" in path:
+            continue
+        if path.endswith("package.json"):
+            manifests[path] = _with_only_install_keys(file)
+        else:
+            manifests[path] = file
+    return manifests
+
+
+def _with_only_install_keys(package_json: File) -> File:
+    try:
+        entries = json.loads(package_json.text).items()
+    except (ValueError, AttributeError):
+        return package_json
+    kept = {key: value for key, value in entries if key not in _NOT_INSTALLED}
+    return File(json.dumps(kept).encode())
 
 
 def is_locked(manifests: Tree) -> bool:
@@ -61,16 +73,22 @@ class Install:
         """
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self._folder}.lock"):
-            seal = self._folder.with_suffix(".seal")
-            if not (seal.exists() and seal.read_text() == self._state()):
-                seal.unlink(missing_ok=True)
-                shutil.rmtree(self._folder, ignore_errors=True)
-                with make() as made:
-                    self._keep(made)
-                seal.write_text(self._state())
+            self._make_unless_intact(make)
             for name, place in places.items():
-                can_link = may_link and self._folder.stat().st_dev == place.stat().st_dev
-                _copy(self._folder / name, place, os.link if can_link else shutil.copy2)
+                if may_link and self._folder.stat().st_dev == place.stat().st_dev:
+                    _copy(self._folder / name, place, os.link)
+                else:
+                    _copy(self._folder / name, place, shutil.copy2)
+
+    def _make_unless_intact(self, make: Callable[[], contextlib.AbstractContextManager[Places]]) -> None:
+        seal = self._folder.with_suffix(".seal")
+        if seal.exists() and seal.read_text() == self._state():
+            return
+        seal.unlink(missing_ok=True)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        with make() as made:
+            self._keep(made)
+        seal.write_text(self._state())
 
     def _keep(self, places: Places) -> None:
         for name, place in places.items():
@@ -79,13 +97,21 @@ class Install:
             _copy(place, self._folder / name, shutil.copy2, skip={*self._manifests, ".git"})
 
     def _state(self) -> str:
-        return digest([(path, found.st_size, found.st_mtime_ns, found.st_mode) for path, found in _files(self._folder)])
+        stamps = []
+        for path, status in _files(self._folder):
+            stamps.append((path, status.st_size, status.st_mtime_ns, status.st_mode))
+        return digest(stamps)
 
 
 def _files(folder: Path | str) -> Iterator[tuple[str, os.stat_result]]:
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name) if os.path.isdir(folder) else ():
-        found = entry.stat(follow_symlinks=False)
-        yield from _files(entry.path) if stat.S_ISDIR(found.st_mode) else [(entry.path, found)]
+    if not os.path.isdir(folder):
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        status = entry.stat(follow_symlinks=False)
+        if stat.S_ISDIR(status.st_mode):
+            yield from _files(entry.path)
+        else:
+            yield entry.path, status
 
 
 def _copy(
@@ -96,15 +122,20 @@ def _copy(
     prefix: str = "",
 ) -> None:
     """Copy a folder into another. What the target has stays, and no link there is followed."""
-    present = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(target)}
+    existing = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(target)}
     for entry in os.scandir(source):
-        new, is_folder = os.path.join(target, entry.name), entry.is_dir(follow_symlinks=False)
-        if prefix + entry.name in skip or (entry.name in present and not (is_folder and present[entry.name])):
+        if prefix + entry.name in skip:
             continue
+        is_folder = entry.is_dir(follow_symlinks=False)
+        if entry.name in existing:
+            both_are_folders = is_folder and existing[entry.name]
+            if not both_are_folders:
+                continue
+        destination = os.path.join(target, entry.name)
         if is_folder:
-            os.makedirs(new, exist_ok=True)
-            _copy(entry.path, new, copy, skip, f"{prefix}{entry.name}/")
+            os.makedirs(destination, exist_ok=True)
+            _copy(entry.path, destination, copy, skip, f"{prefix}{entry.name}/")
         elif entry.is_symlink():
-            os.symlink(os.readlink(entry.path), new)
+            os.symlink(os.readlink(entry.path), destination)
         else:
-            copy(entry.path, new)
+            copy(entry.path, destination)

@@ -41,7 +41,9 @@ class Interpreter:
 
     def fingerprint(self) -> str:
         """Return a digest that changes when a package is installed, upgraded or removed."""
-        names = [name for path in self.paths for name in os.listdir(path) if name.endswith(".dist-info")]
+        names = []
+        for path in self.paths:
+            names += [name for name in os.listdir(path) if name.endswith(".dist-info")]
         return digest([self.version, sorted(names)])
 
     @cached_property
@@ -50,17 +52,18 @@ class Interpreter:
 
 
 def console_scripts(paths: list[str]) -> dict[str, str]:
-    return {
-        entry.name: entry.value
-        for distribution in reversed(list(distributions(path=paths)))
-        for entry in distribution.entry_points.select(group="console_scripts")
-    }
+    scripts = {}
+    for distribution in reversed(list(distributions(path=paths))):
+        for entry in distribution.entry_points.select(group="console_scripts"):
+            scripts[entry.name] = entry.value
+    return scripts
 
 
 @cache
 def probe(python: Path, pythonpath: str = "") -> Interpreter:
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    env |= {"PYTHONPATH": pythonpath} if pythonpath else {}
+    if pythonpath:
+        env["PYTHONPATH"] = pythonpath
     done = subprocess.run([python, "-c", _PROBE], cwd="/", env=env, capture_output=True, text=True)
     if done.returncode:
         raise SetupError(f"{python} does not start. Repair that environment.", done.stderr)
@@ -74,10 +77,21 @@ def own_python() -> tuple[Path, ...]:
 
 def current_interpreter(repository: Path) -> Interpreter:
     """Return the environment that the user runs the project's tests in."""
-    python = Path(sys.executable)
-    if any(Path(sys.prefix, marker).exists() for marker in ("uv-receipt.toml", "pipx_metadata.json")):
-        # Installed as a tool, we have an environment of our own, with none of the project's dependencies.
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    pythonpath = os.pathsep.join(os.path.abspath(entry) for entry in entries if entry)
+    return probe(_users_python(repository), pythonpath)
+
+
+def _users_python(repository: Path) -> Path:
+    if _is_installed_as_tool():
+        # We have an environment of our own, with none of the project's dependencies.
         venvs = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), repository / ".venv"]
-        python = next((p for venv in venvs if venv and (p := Path(venv, "bin/python")).exists()), python)
-    entries = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    return probe(python, os.pathsep.join(map(os.path.abspath, entries)))
+        for venv in venvs:
+            if venv and Path(venv, "bin/python").exists():
+                return Path(venv, "bin/python")
+    return Path(sys.executable)
+
+
+def _is_installed_as_tool() -> bool:
+    markers = ("uv-receipt.toml", "pipx_metadata.json")
+    return any(Path(sys.prefix, marker).exists() for marker in markers)

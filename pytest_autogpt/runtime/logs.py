@@ -18,7 +18,8 @@ def capped(data: bytes) -> bytes:
     if len(data) <= LOG_LIMIT:
         return data
     half = LOG_LIMIT // 2 - 100
-    return data[:half] + b"\n[... %d bytes left out ...]\n" % (len(data) - 2 * half) + data[-half:]
+    notice = b"\n[... %d bytes left out ...]\n" % (len(data) - 2 * half)
+    return data[:half] + notice + data[-half:]
 
 
 def without_colour(log: str) -> str:
@@ -27,9 +28,14 @@ def without_colour(log: str) -> str:
 
 def decisive_line(log: str) -> str:
     """Return the line of `log` that best explains a failure."""
-    lines = [line.strip().removeprefix("E ").strip() for line in log.splitlines() if line.strip()]
-    lines = [line for line in lines if "A complete log of this run" not in line]
+    lines = []
+    for line in log.splitlines():
+        if line.strip() and "A complete log of this run" not in line:
+            lines.append(line.strip().removeprefix("E ").strip())
+    if not lines:
+        return "no output"
     for pattern in (MISSING_DEPENDENCY, _ERROR_LINE):
-        if found := list(filter(pattern.search, lines)):
-            return found[-1]
-    return lines[-1] if lines else "no output"
+        for line in reversed(lines):
+            if pattern.search(line):
+                return line
+    return lines[-1]

@@ -19,8 +19,18 @@ Stamp = tuple[int, int, int, int]
 
 _CACHES = GitIgnoreSpec.from_lines(
     [
-        *("__pycache__", "*.py[co]", "*.egg-info", ".eggs", ".*_cache", ".hypothesis", ".tox", ".nox"),
-        *(".coverage", ".coverage.*", "node_modules", ".DS_Store"),
+        "__pycache__",
+        "*.py[co]",
+        "*.egg-info",
+        ".eggs",
+        ".*_cache",
+        ".hypothesis",
+        ".tox",
+        ".nox",
+        ".coverage",
+        ".coverage.*",
+        "node_modules",
+        ".DS_Store",
     ]
 )
 _BUILD_FOLDERS = {"build", "dist", "htmlcov", "target"}
@@ -59,9 +69,13 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
                 altered[path] = file
     submodule_files: dict[str, Stamp] = {}
     for submodule in _submodules(tree):
-        submodule_files |= {f"{submodule}/{path}": stamp for path, stamp in stamps_under(root / submodule).items()}
+        for path, stamp in stamps_under(root / submodule).items():
+            submodule_files[f"{submodule}/{path}"] = stamp
     return FileManifest(
-        digests=digests, generated=frozenset(generated), altered=altered, submodule_files=submodule_files
+        digests=digests,
+        generated=frozenset(generated),
+        altered=altered,
+        submodule_files=submodule_files,
     )
 
 
@@ -80,14 +94,17 @@ def changes_since(
         name = path.rpartition("/")[2]
         if path in before.generated or path in _BUILD_FOLDERS or _CACHES.match_file(name):
             return True
-        # Loose ignore rules (`lib/`, `*.bin`) must not cost a fix its new files.
-        beside_source = path.partition("/")[0] in source_folders
-        return is_ignored(path + suffix) and (not beside_source or PurePosixPath(path).suffix in _PRODUCT_SUFFIXES)
+        if not is_ignored(path + suffix):
+            return False
+        if path.partition("/")[0] in source_folders:
+            # Loose ignore rules (`lib/`, `*.bin`) must not cost a fix its new files.
+            return PurePosixPath(path).suffix in _PRODUCT_SUFFIXES
+        return True
 
     def enter(folder: str) -> bool:
         if folder in known:
             return folder not in submodules
-        return not is_product(folder, "/") and not any(os.path.exists(root / folder / name) for name in _CACHE_MARKERS)
+        return not is_product(folder, "/") and not _is_marked_as_cache(root / folder)
 
     changes: dict[str, File | None] = dict.fromkeys(before.digests)
     too_large = []
@@ -95,7 +112,7 @@ def changes_since(
         if path not in known and is_product(path):
             continue
         size = (root / path).lstat().st_size
-        if size > LARGEST_NEW_FILE and (path not in tree or size > LARGEST_NEW_FILE + len(tree[path].data)):
+        if _is_too_large(size, path, tree):
             too_large.append(path)
             changes.pop(path, None)
         elif file := _read_lazily(root / path, size):
@@ -132,7 +149,22 @@ def read_file(path: Path) -> File | None:
         return None
     if not mode & stat.S_IRUSR:
         path.chmod(mode | stat.S_IRUSR)
-    return File(path.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else REGULAR)
+    if mode & stat.S_IXUSR:
+        return File(path.read_bytes(), EXECUTABLE)
+    return File(path.read_bytes(), REGULAR)
+
+
+def _is_marked_as_cache(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in _CACHE_MARKERS)
+
+
+def _is_too_large(size: int, path: str, tree: Tree) -> bool:
+    if size <= LARGEST_NEW_FILE:
+        return False
+    if path not in tree:
+        return True
+    growth = size - len(tree[path].data)
+    return growth > LARGEST_NEW_FILE
 
 
 def _read_lazily(path: Path, size: int) -> File | None:
@@ -163,7 +195,9 @@ def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterato
         folder.chmod(0o700)
     for entry in list(os.scandir(folder)):
         path = prefix + entry.name
-        if entry.name.lower() == ".git" or (entry.is_symlink() and entry.name.lower() == ".gitmodules"):
+        if entry.name.lower() == ".git":
+            continue
+        if entry.is_symlink() and entry.name.lower() == ".gitmodules":
             continue
         if not os.path.lexists(entry.path):
             continue  # Its path is too long to be used.
@@ -178,14 +212,19 @@ def _ignore_rules(tree: Tree) -> Callable[[str], bool]:
 
     The agent's edits to them, and the user's global rules, do not count.
     """
-    specs = {
-        path.removesuffix(".gitignore"): GitIgnoreSpec.from_lines(filter(_is_pattern, file.text.splitlines()))
-        for path, file in tree.items()
-        if path.rpartition("/")[2] == ".gitignore"
-    }
-    return lambda path: any(
-        path.startswith(prefix) and spec.match_file(path[len(prefix) :]) for prefix, spec in specs.items()
-    )
+    specs = {}
+    for path, file in tree.items():
+        if path.rpartition("/")[2] == ".gitignore":
+            patterns = [line for line in file.text.splitlines() if _is_pattern(line)]
+            specs[path.removesuffix(".gitignore")] = GitIgnoreSpec.from_lines(patterns)
+
+    def is_ignored(path: str) -> bool:
+        for folder, spec in specs.items():
+            if path.startswith(folder) and spec.match_file(path.removeprefix(folder)):
+                return True
+        return False
+
+    return is_ignored
 
 
 def _is_pattern(line: str) -> bool:

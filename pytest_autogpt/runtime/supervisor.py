@@ -17,6 +17,7 @@ import time
 from typing import Any
 
 MARKER = "AUTOGPT_PROCESS_TREE"
+STDIN = 0
 PR_SET_CHILD_SUBREAPER = 36
 INTERRUPT_GRACE_S = 5.0
 SIGNALS = (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -33,7 +34,8 @@ class CappedLog:
         self.dropped = 0
 
     def write(self, data: bytes) -> None:
-        head, rest = data[: self.room], data[self.room :]
+        head = data[: self.room]
+        rest = data[self.room :]
         self.room -= len(head)
         self._write_all(head)
         self.tail += rest
@@ -49,26 +51,41 @@ class CappedLog:
 
     def _write_all(self, data: bytes) -> None:
         while data:
-            data = data[self.file.write(data) :]
+            written = self.file.write(data)
+            data = data[written:]
 
 
 def read_proc(name: str) -> dict[int, bytes]:
-    found = {}
+    contents = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError), open(f"/proc/{pid}/{name}", "rb") as file:
-            found[int(pid)] = file.read()
-    return found
+            contents[int(pid)] = file.read()
+    return contents
+
+
+def read_environments() -> dict[int, bytes]:
+    """Return a text that holds each process's variables, by its id."""
+    if sys.platform == "linux":
+        environs = read_proc("environ")
+    else:
+        environs = {}
+        listing = subprocess.run(["ps", "-axEww", "-o", "pid=,command="], capture_output=True).stdout
+        for line in listing.splitlines():
+            columns = line.split(None, 1)
+            if len(columns) == 2 and columns[0].isdigit():
+                environs[int(columns[0])] = columns[1]
+    return environs
+
+
+def parent_in(stat: bytes) -> int:
+    """Return the id of a process's parent, from the contents of its ``stat`` file."""
+    fields_after_name = stat.rpartition(b")")[2].split()
+    return int(fields_after_name[1])
 
 
 def kill_marked(token: str) -> None:
     """Kill the processes that inherited the marker variable. This is needed when no subreaper has adopted them."""
-    if sys.platform == "linux":
-        environs = read_proc("environ")
-    else:
-        listing = subprocess.run(["ps", "-axEww", "-o", "pid=,command="], capture_output=True).stdout
-        rows = [line.split(None, 1) for line in listing.splitlines()]
-        environs = {int(row[0]): row[1] for row in rows if len(row) == 2 and row[0].isdigit()}
-    for pid, environ in environs.items():
+    for pid, environ in read_environments().items():
         if f"{MARKER}={token}".encode() in environ:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
@@ -84,7 +101,7 @@ def kill_adopted() -> None:
             return
         signalled = False
         for pid, stat in read_proc("stat").items():
-            if stat and int(stat.rpartition(b")")[2].split()[1]) == os.getpid():
+            if stat and parent_in(stat) == os.getpid():
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
                     signalled = True
@@ -96,6 +113,12 @@ def kill_adopted() -> None:
 def signal_group(child: "subprocess.Popen[bytes]", number: int) -> None:
     with contextlib.suppress(OSError):
         os.killpg(child.pid, number)
+
+
+def wait_for_input(descriptors: list[int], seconds: float) -> list[int]:
+    """Return the descriptors that can be read, waiting at most `seconds` for one."""
+    ready, _, _ = select.select(descriptors, [], [], seconds)
+    return ready
 
 
 def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
@@ -117,22 +140,28 @@ def note_sizes(path: str) -> None:
 
 def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], orders: dict[str, Any], signals: int) -> str:
     """Copy the child's output to the logs, and return how it ended: "finished", "timed_out" or "abandoned"."""
-    deadline, state = time.monotonic() + orders["timeout"], "finished"
+    deadline = time.monotonic() + orders["timeout"]
+    state = "finished"
     # A sandbox or a launcher dies of an interrupt at once, before the program inside has had its say.
     while child.poll() is None or (state == "timed_out" and logs):
-        is_flooding = orders["ends_at_limit"] and state == "finished" and any(log.dropped for log in logs.values())
+        has_overflowed = any(log.dropped for log in logs.values())
+        is_flooding = orders["ends_at_limit"] and state == "finished" and has_overflowed
         if time.monotonic() >= deadline or is_flooding:
             if state == "timed_out":
                 break
             note_sizes(orders["interrupted"])
             # Interrupted agents report what they have spent; killed ones do not.
             signal_group(child, signal.SIGINT)
-            deadline, state = time.monotonic() + INTERRUPT_GRACE_S, "timed_out"
-        ready = select.select([0, signals, *logs], [], [], min(60, max(0, deadline - time.monotonic())))[0]
+            deadline = time.monotonic() + INTERRUPT_GRACE_S
+            state = "timed_out"
+        time_left = max(0, deadline - time.monotonic())
+        ready = wait_for_input([STDIN, signals, *logs], min(60, time_left))
         copy_output(logs, ready)
         told_to_stop = signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}
-        if (0 in ready or told_to_stop) and child.poll() is None:
-            return "abandoned" if state == "finished" else state
+        if (STDIN in ready or told_to_stop) and child.poll() is None:
+            if state == "finished":
+                return "abandoned"
+            return state
     return state
 
 
@@ -141,12 +170,27 @@ def let_end(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], second
     child.terminate()
     deadline = time.monotonic() + seconds
     while child.poll() is None and time.monotonic() < deadline:
-        copy_output(logs, select.select(list(logs), [], [], 0.05)[0])
+        copy_output(logs, wait_for_input(list(logs), 0.05))
+
+
+def drain_and_close(logs: dict[int, CappedLog]) -> None:
+    while logs and (ready := wait_for_input(list(logs), 0.2)):
+        copy_output(logs, ready)
+    for descriptor, log in logs.items():
+        log.close()
+        os.close(descriptor)
+
+
+def write_status(path: str, status: dict[str, Any]) -> None:
+    with open(path + ".part", "w") as file:
+        json.dump(status, file)
+    os.replace(file.name, path)
 
 
 def supervise(orders: dict[str, Any], signals: int) -> bool:
     """Run one command. Return False if it was abandoned."""
-    logs, sinks = {}, []
+    logs = {}
+    sinks = []
     for path in orders["logs"]:
         source, sink = os.pipe()
         logs[source] = CappedLog(path, orders["limit"])
@@ -180,18 +224,13 @@ def supervise(orders: dict[str, Any], signals: int) -> bool:
             kill_adopted()
         else:
             kill_marked(orders["token"])
-    while logs and (ready := select.select(list(logs), [], [], 0.2)[0]):
-        copy_output(logs, ready)
-    for descriptor, log in logs.items():
-        log.close()
-        os.close(descriptor)
+    drain_and_close(logs)
 
-    if state != "abandoned":
-        status = {"exit_code": child.returncode, "timed_out": state == "timed_out", "duration_s": duration}
-        with open(orders["status"] + ".part", "w") as file:
-            json.dump(status, file)
-        os.replace(file.name, orders["status"])
-    return state != "abandoned"
+    if state == "abandoned":
+        return False
+    status = {"exit_code": child.returncode, "timed_out": state == "timed_out", "duration_s": duration}
+    write_status(orders["status"], status)
+    return True
 
 
 def main() -> None:

@@ -47,9 +47,14 @@ def without_credentials(env: Mapping[str, str], *others: str) -> dict[str, str]:
 
     Tests and builds get this, because they run what the agent wrote and their logs are stored.
     """
-    return {name: value for name, value in env.items() if not _CREDENTIAL.fullmatch(name) and name not in others}
+    kept = {}
+    for name, value in env.items():
+        if not _CREDENTIAL.fullmatch(name) and name not in others:
+            kept[name] = value
+    return kept
 
 
 def cache_variables(folder: Path) -> dict[str, str]:
     """Return the variables that move tools' caches into `folder`, for a command that cannot write to the user's."""
-    return {name: str(folder / name) for name in ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR", "GOCACHE")}
+    names = ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR", "GOCACHE")
+    return {name: str(folder / name) for name in names}

@@ -38,55 +38,89 @@ def task_edits(git: Git, store: Store) -> TaskEdits:
     file = TaskFile(git.path)
     if not file.entries:
         return TaskEdits()
-    known, live = store.all_tasks(), store.tasks()
+    known = store.all_tasks()
+    live = store.tasks()
     followed = file.followed(live, partial(_changes_now, git, store, known, live))
-    # Tasks that are gone still count in reports, unless they are excluded.
-    gone = {
-        name: [task for task in known if task.startswith(name[:10].lower())] for name in followed if not followed[name]
-    }
-    warnings = [
-        f"{file.where(name)}: there is no task {name} here, so this entry has no effect."
-        for name, tasks in gone.items()
-        if not tasks
-    ]
+    gone = {}
+    warnings = []
+    for name in followed:
+        if followed[name]:
+            continue
+        # Tasks that are gone still count in reports, unless they are excluded.
+        gone[name] = [task_id for task_id in known if task_id.startswith(name[:10].lower())]
+        if not gone[name]:
+            warnings.append(f"{file.where(name)}: there is no task {name} here, so this entry has no effect.")
     return TaskEdits(file.by_task(followed | gone), warnings)
 
 
 def task_aliases(git: Git, store: Store, also: Collection[str] = ()) -> Aliases:
     """Find today's id for each rewritten task that has trials, and for those of `also`."""
-    marks, excluded = store.marks_of_gone_tasks(), task_edits(git, store).excluded
+    marks = store.marks_of_gone_tasks()
+    excluded = task_edits(git, store).excluded
     if not (marks or also or store.made_tasks()):
         return dict.fromkeys(excluded, "")
-    live, known = store.tasks(), store.all_tasks()
-    gone = [known[name] for name in sorted(({*marks, *also} & known.keys()) - {task.id for task in live})]
+
+    live = store.tasks()
+    known = store.all_tasks()
+    gone_ids = {*marks, *also} - {task.id for task in live}
+    gone = [known[task_id] for task_id in sorted(gone_ids) if task_id in known]
     aliases = _same_changes(git, live, gone, marks)
-    tried = {aliases.get(name, name) for name in store.tried_tasks()} - excluded
-    left, counted = ([task for task in tasks if task.id in tried] for tasks in (gone, live))
-    dropped = {*excluded, *(absorbed(git, _mined(left), _mined(counted)) if _mined(left) else ())}
+
+    tried = {aliases.get(task_id, task_id) for task_id in store.tried_tasks()} - excluded
+    tried_live = [task for task in live if task.id in tried]
+    tried_gone = [task for task in gone if task.id in tried]
+    dropped = excluded | _held_by_others(git, tried_live, tried_gone)
+    for task_id, same in aliases.items():
+        if same in dropped:
+            aliases[task_id] = ""
+    return aliases | dict.fromkeys(dropped, "")
+
+
+def _held_by_others(git: Git, live: Sequence[Task], gone: Sequence[Task]) -> set[str]:
+    """Return the ids of the tasks whose work another of these tasks holds."""
+    held: set[str] = set()
+    if _mined(gone):
+        held.update(absorbed(git, _mined(gone), _mined(live)))
     # Such tasks are not run together, but they may have been run under other settings, or in another clone.
-    rest = with_overlaps([task for task in (*counted, *left) if task.id not in dropped])
+    rest = with_overlaps([task for task in (*live, *gone) if task.id not in held])
     overlaps = Overlaps(rest, lambda task: True)
-    dropped.update(task.id for task in rest if overlaps.run_instead_of(task))
-    return {name: "" if same in dropped else same for name, same in aliases.items()} | dict.fromkeys(dropped, "")
+    held.update(task.id for task in rest if overlaps.run_instead_of(task))
+    return held
 
 
 def _same_changes(
     git: Git, live: Sequence[Task], gone: Sequence[Task], marks: Mapping[str, set[str]]
 ) -> dict[str, str]:
     """Return the id of the same source under which each `gone` task counts, if that is another."""
-    made = [task for task in (*sorted(gone, key=lambda task: task.date), *reversed(live)) if task.recipe]
-    newest = {(task.source, task.change): task.id for task in made}
-    aliases = {task.id: same for task in gone if task.recipe and (same := newest[task.source, task.change]) != task.id}
-    return aliases | (same_changes(git, _mined(live), _mined(gone), marks) if _mined(gone) else {})
+    oldest_first = [*sorted(gone, key=lambda task: task.date), *reversed(live)]
+    newest = {(task.source, task.change): task.id for task in oldest_first if task.recipe}
+    aliases = {}
+    for task in gone:
+        if not task.recipe:
+            continue
+        same = newest[task.source, task.change]
+        if same != task.id:
+            aliases[task.id] = same
+    if _mined(gone):
+        aliases |= same_changes(git, _mined(live), _mined(gone), marks)
+    return aliases
 
 
 def _changes_now(
     git: Git, store: Store, known: Mapping[str, Task], live: Sequence[Task], ids: list[str]
 ) -> dict[str, str]:
     """Return the `change` that each of these ids has today, where this clone once had it as a task."""
-    gone = {name: task for name in ids for task in known.values() if task.id.startswith(name[:10])}
+    gone = {}
+    for name in ids:
+        for task in known.values():
+            if task.id.startswith(name[:10]):
+                gone[name] = task
     aliases = _same_changes(git, live, list(gone.values()), store.marks_of_gone_tasks())
-    return {name: known[aliases.get(task.id, task.id)].change for name, task in gone.items()}
+    changes = {}
+    for name, task in gone.items():
+        todays_id = aliases.get(task.id, task.id)
+        changes[name] = known[todays_id].change
+    return changes
 
 
 def _mined(tasks: Sequence[Task]) -> list[Task]:

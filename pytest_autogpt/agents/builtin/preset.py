@@ -26,6 +26,9 @@ from pytest_autogpt.runtime.interpreter import own_python
 SILENCE = 0.25
 """The fraction of the timeout after which a server that has sent nothing is taken to be down."""
 
+Event = dict[str, Any]
+"""One line that the agent's program printed."""
+
 
 def fingerprint_of(name: str, limits: Mapping[str, object]) -> str:
     return f"{name}:{digest(limits)}"
@@ -51,19 +54,22 @@ class BuiltinAgent(Preset):
     @staticmethod
     def steps_in(stdout: str) -> Iterator[Step]:
         for event in json_lines(stdout):
-            if {"event", "who", "says"} <= event.keys() and event["says"]:
+            is_complete = {"event", "who", "says"} <= event.keys()
+            if not is_complete or not event["says"]:
+                continue
+            if event["event"] == "call":
                 tool, _, arguments = event["says"].removeprefix("> ").partition(" ")
-                if event["event"] == "call":
-                    yield Step(kind="tool", tool=tool, text=arguments, by=event["who"])
-                else:
-                    yield Step(kind="message", text=event["says"], by=event["who"])
+                yield Step(kind="tool", tool=tool, text=arguments, by=event["who"])
+            else:
+                yield Step(kind="message", text=event["says"], by=event["who"])
 
     def is_metered(self) -> bool:
         return urlsplit(self._endpoint()).hostname not in ("localhost", "127.0.0.1", "::1")
 
     def review_config(self, config: Config) -> list[str]:
         bench = config.bench
-        if (bench.trial_budget or (bench.budget and not self.is_metered())) and not self._price(bench.model):
+        needs_price = bench.trial_budget or (bench.budget and not self.is_metered())
+        if needs_price and not self._price(bench.model):
             raise AutogptError(
                 f'A budget cannot bind {self.name} without prices. Add [prices."{bench.model}"] with input and output '
                 "to .autogpt/config.toml, or limit it with max_tokens under [builtin]."
@@ -76,13 +82,16 @@ class BuiltinAgent(Preset):
                 f"{self.name} needs the openai package. Install pytest-autogpt with its [builtin] extra."
             )
         key_name = self._config.builtin.api_key_env
-        if not self._key() and (not self._endpoint() or key_name != Builtin.api_key_env):
+        endpoint = self._endpoint()
+        needs_key = not endpoint or key_name != Builtin.api_key_env
+        if needs_key and not self._key():
+            missing = "key" if endpoint else "endpoint or key"
             raise AutogptError(
-                f"{self.name} has no {'key' if self._endpoint() else 'endpoint or key'}. For a hosted model, set "
+                f"{self.name} has no {missing}. For a hosted model, set "
                 f"{key_name}. For a server of your own, set OPENAI_BASE_URL, or base_url under [builtin] in the config."
             )
-        if self._endpoint() and not re.match(r"https?://[^/\s]+", self._endpoint()):
-            raise AutogptError(f"{self._endpoint()!r} is not an endpoint. Write it like http://localhost:11434/v1.")
+        if endpoint and not re.match(r"https?://[^/\s]+", endpoint):
+            raise AutogptError(f"{endpoint!r} is not an endpoint. Write it like http://localhost:11434/v1.")
         if not self._config.bench.model:
             raise AutogptError(f"{self.name} has no default model. Name one with --autogpt-model, or --model.")
         if self._config.bench.agent_args:
@@ -91,19 +100,23 @@ class BuiltinAgent(Preset):
     def command(self, job: Job) -> Command:
         self.check()
         config = self._config
+        price = None
+        if job.budget_usd:
+            price = self._price(job.model)
         orders = Orders(
             goal=job.prompt,
             team=self._team,
             model=job.model,
             effort=job.effort,
             settings=replace(config.builtin, base_url=self._endpoint()),
-            price=self._price(job.model) if job.budget_usd else None,
+            price=price,
             budget_usd=job.budget_usd,
             test_cmd=job.test_cmd,
             test_timeout=config.bench.test_timeout,
             scratch=str(job.scratch),
         )
-        env = {name: value for name, value in job.snapshot.env.items() if name != config.builtin.api_key_env}
+        env = dict(job.snapshot.env)
+        env.pop(config.builtin.api_key_env, None)
         return Command(
             argv=[sys.executable, "-E", "-P", "-m", "pytest_autogpt.agents.builtin"],
             stdin=to_json(orders),
@@ -112,22 +125,23 @@ class BuiltinAgent(Preset):
         )
 
     def read(self, output: Output) -> AgentRun:
-        events, steps = list(json_lines(output.stdout)), tuple(self.steps_in(output.stdout))
+        events = list(json_lines(output.stdout))
+        steps = tuple(self.steps_in(output.stdout))
+        usage = next(reversed(_events_of_kind(events, "usage")), {})
+        end = next(iter(_events_of_kind(events, "end")), None)
 
-        def each(kind: str, fact: str) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(event[fact] for event in events if event.get("event") == kind and event[fact]))
-
-        usage: dict[str, Any] = next((event for event in reversed(events) if event.get("event") == "usage"), {})
-        end = next((event for event in events if event.get("event") == "end"), None)
+        final_message = ""
+        flags = [*_distinct_values(events, "denied", "flag"), *_distinct_values(events, "end", "flag")]
         if end:
-            unavailable = end["says"] if end["unavailable"] else None
-        elif output.timed_out:
-            waiting = self._was_waiting(events)
-            unavailable = NO_ANSWER if waiting else None
-        else:
-            unavailable = f"{self.name} ended without a result, with {output.last_words}"
+            final_message = end["says"][-LONGEST_FINAL_MESSAGE:]
+        elif not output.timed_out:
+            flags.append(CRASHED)
+        notes = list(_distinct_values(events, "cut_off", "says"))
+        if usage.get("estimated"):
+            notes.append("Where the server reported no usage, tokens are estimated.")
+
         return AgentRun(
-            unavailable=unavailable,
+            unavailable=self._why_unavailable(output, events, end),
             model=usage.get("model"),
             version=version("pytest-autogpt"),
             input_tokens=usage.get("input_tokens", 0),
@@ -136,26 +150,39 @@ class BuiltinAgent(Preset):
             model_calls=usage.get("calls", 0),
             tool_calls=sum(step.kind == "tool" for step in steps),
             work=Work(steps=steps),
-            denied=each("denied", "says"),
-            skills=each("skill", "name"),
-            final_message=end["says"][-LONGEST_FINAL_MESSAGE:] if end else "",
-            flags=(*each("denied", "flag"), *each("end", "flag"), *[CRASHED] * (not end and not output.timed_out)),
-            notes=(
-                *each("cut_off", "says"),
-                *["Where the server reported no usage, tokens are estimated."] * usage.get("estimated", 0),
-            ),
+            denied=_distinct_values(events, "denied", "says"),
+            skills=_distinct_values(events, "skill", "name"),
+            final_message=final_message,
+            flags=tuple(flags),
+            notes=tuple(notes),
         )
 
-    def _was_waiting(self, events: list[dict[str, Any]]) -> bool:
+    def _why_unavailable(self, output: Output, events: list[Event], end: Event | None) -> str | None:
+        if end:
+            if end["unavailable"]:
+                return str(end["says"])
+            return None
+        if not output.timed_out:
+            return f"{self.name} ended without a result, with {output.last_words}"
+        if self._was_waiting(events):
+            return NO_ANSWER
+        return None
+
+    def _was_waiting(self, events: list[Event]) -> bool:
         """Return whether time ran out while the service was failing or silent, which is not the agent's failure."""
-        states = {
-            event["who"]: event for event in events if event.get("event") in ("asking", "retry", "receiving", "usage")
-        }
+        last_states = {}
+        for event in events:
+            if event.get("event") in ("asking", "retry", "receiving", "usage"):
+                last_states[event["who"]] = event
+        if not last_states:
+            return True
         long_ago = self._config.bench.timeout * (1 - SILENCE)
-        return not states or any(
-            last["event"] == "retry" or (last["event"] == "asking" and last["at"] < long_ago)
-            for last in states.values()
-        )
+        for state in last_states.values():
+            if state["event"] == "retry":
+                return True
+            if state["event"] == "asking" and state["at"] < long_ago:
+                return True
+        return False
 
     def reads(self, path: str) -> bool:
         return path == "AGENTS.md" or bool(re.match(r"\.agents/skills/[^/]+/", path))
@@ -164,7 +191,11 @@ class BuiltinAgent(Preset):
         return fingerprint_of(self.name, settings_of(self._config.builtin, Tag.ATTEMPT))
 
     def _price(self, model: str) -> Price | None:
-        return self._config.prices.get(model) or (listed_price(model) if self.is_metered() else None)
+        if price := self._config.prices.get(model):
+            return price
+        if self.is_metered():
+            return listed_price(model)
+        return None
 
     def _endpoint(self) -> str:
         return self._config.builtin.base_url or os.environ.get("OPENAI_BASE_URL", "")
@@ -178,3 +209,13 @@ class BuiltinTeam(BuiltinAgent):
 
     name = "builtin-team"
     _team = True
+
+
+def _events_of_kind(events: list[Event], kind: str) -> list[Event]:
+    return [event for event in events if event.get("event") == kind]
+
+
+def _distinct_values(events: list[Event], kind: str, key: str) -> tuple[str, ...]:
+    """Return what the events of one kind have under `key`, without repeats or empty values."""
+    values = [event[key] for event in _events_of_kind(events, kind) if event[key]]
+    return tuple(dict.fromkeys(values))

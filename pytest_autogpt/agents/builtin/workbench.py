@@ -34,7 +34,9 @@ class Edits:
 
     def __init__(self, parent: "Edits | None" = None, only: Sequence[Path] = ()) -> None:
         self.before: dict[Path, bytes | None] = {}
-        self.only: Sequence[Path] = only or (parent.only if parent else ())
+        if parent and not only:
+            only = parent.only
+        self.only: Sequence[Path] = only
         """The files that may be changed while other workers edit the rest. If it is empty, all may be."""
         self._parent = parent
 
@@ -53,14 +55,20 @@ class Edits:
                     os.removedirs(path.parent)
 
     def changes(self) -> dict[Path, bytes | None]:
-        return {path: now for path, old in list(self.before.items()) if (now := _content(path)) != old}
+        changed = {}
+        for path, old in list(self.before.items()):
+            now = _content(path)
+            if now != old:
+                changed[path] = now
+        return changed
 
 
 class Workbench:
     """Carries out the model's tool calls in one snapshot."""
 
     def __init__(self, root: Path, orders: Orders) -> None:
-        self.root, self._orders = root.resolve(), orders
+        self.root = root.resolve()
+        self._orders = orders
         self._testing = threading.Lock()
         self.skills = dict(self._find_skills())
         """The description of each skill in the snapshot, by name."""
@@ -77,19 +85,17 @@ class Workbench:
             case tools.Search(pattern, path):
                 return self._search(pattern, path) or "Nothing matches."
             case tools.ReadFile(path, first, number):
-                lines, start = self._text(path).removesuffix("\n").split("\n"), max(0, first - 1)
-                shown = lines[start : start + max(1, number)]
-                return "\n".join([f"{path}, from line {start + 1} of {len(lines)}:", *shown])
-            case tools.LoadSkill(name) if name in self.skills:
-                return f"Its files are in .agents/skills/{name}/.\n\n{self._text(f'.agents/skills/{name}/SKILL.md')}"
+                return self._excerpt(path, first, number)
             case tools.LoadSkill(name):
-                raise ToolError(f"There is no skill `{name}`. There are: {', '.join(self.skills)}.")
+                return self._load_skill(name)
             case tools.WriteFile(path, content):
                 return self._write(path, content.encode(), edits)
             case tools.EditFile(path, old, new):
-                return self._write(path, _replaced(self._read(path), old.encode(), new.encode()), edits)
+                edited = _replaced(self._read(path), old.encode(), new.encode())
+                return self._write(path, edited, edits)
             case _:
-                return self.run_tests()[1]
+                _, report = self.run_tests()
+                return report
 
     def run_tests(self) -> tuple[bool, str]:
         # A stale .pyc would hide an edit that was made within a second of the last.
@@ -105,13 +111,19 @@ class Workbench:
             )
             # This program runs inside the runtime already.
             done = supervised.run(process)
-        outcome = "pass" if done.ok else "did not finish in time" if done.timed_out else "fail"
+        if done.ok:
+            outcome = "pass"
+        elif done.timed_out:
+            outcome = "did not finish in time"
+        else:
+            outcome = "fail"
         return done.ok, f"The tests {outcome}.\n{done.output[-TEST_OUTPUT:]}"
 
     def diff(self, edits: Edits) -> str:
         parts: list[str] = []
         for path, now in edits.changes().items():
-            old, new = ((data or b"").decode(errors="replace").splitlines() for data in (edits.before[path], now))
+            old = _lines_of(edits.before[path])
+            new = _lines_of(now)
             name = str(path.relative_to(self.root))
             parts += difflib.unified_diff(old, new, name, name, lineterm="")
         return "\n".join(parts)
@@ -124,19 +136,33 @@ class Workbench:
             raise ToolError(f"{name} belongs to git.")
         return path
 
+    def _excerpt(self, name: str, first: int, number: int) -> str:
+        lines = self._text(name).removesuffix("\n").split("\n")
+        start = max(0, first - 1)
+        shown = lines[start : start + max(1, number)]
+        return "\n".join([f"{name}, from line {start + 1} of {len(lines)}:", *shown])
+
+    def _load_skill(self, name: str) -> str:
+        if name not in self.skills:
+            raise ToolError(f"There is no skill `{name}`. There are: {', '.join(self.skills)}.")
+        text = self._text(f".agents/skills/{name}/SKILL.md")
+        return f"Its files are in .agents/skills/{name}/.\n\n{text}"
+
     def _read(self, name: str) -> bytes:
-        if (data := _content(self.locate(name))) is None:
+        data = _content(self.locate(name))
+        if data is None:
             raise ToolError(f"{name} is not a file.")
         return data
 
     def _text(self, name: str) -> str:
-        if b"\0" in (data := self._read(name)):
+        data = self._read(name)
+        if b"\0" in data:
             raise ToolError(f"{name} is not text.")
         return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
     def _write(self, name: str, data: bytes, edits: Edits) -> str:
         path = self.locate(name)
-        if edits.only and not any(map(path.is_relative_to, edits.only)):
+        if edits.only and not any(path.is_relative_to(allowed) for allowed in edits.only):
             raise ToolError(
                 f"{name} is not among your sub-task's files. If it must change, finish as failed and say so."
             )
@@ -147,22 +173,23 @@ class Workbench:
         path.write_bytes(data)
         return f"Wrote {name}."
 
-    def _files(self, name: str) -> Iterator[str]:
+    def _files(self, name: str) -> list[str]:
         start = self.locate(name)
         if not start.exists():
             raise ToolError(f"There is no {name}.")
-        found = [start] if start.is_file() else []
+        paths = []
+        if start.is_file():
+            paths.append(start)
         for folder, folders, files in os.walk(start):
             folders[:] = set(folders) - _SKIPPED
-            found += (Path(folder, file) for file in files)
+            paths += [Path(folder, file) for file in files]
         # Shallow ones first, since a long list is cut.
-        return (str(path.relative_to(self.root)) for path in sorted(found, key=lambda path: (len(path.parts), path)))
+        paths.sort(key=lambda path: (len(path.parts), path))
+        return [str(path.relative_to(self.root)) for path in paths]
 
     def _search(self, pattern: str, name: str) -> str:
         re.compile(pattern)
-        files = [
-            path for path in self._files(name) if (self.root / path).is_file() and not (self.root / path).is_symlink()
-        ]
+        files = [path for path in self._files(name) if _is_regular_file(self.root / path)]
         try:
             done = subprocess.run(
                 [sys.executable, "-I", "-S", search.__file__],
@@ -179,20 +206,40 @@ class Workbench:
     def _find_skills(self) -> Iterator[tuple[str, str]]:
         for file in sorted(self.root.glob(".agents/skills/*/SKILL.md")):
             with contextlib.suppress(ToolError, OSError, RuntimeError):
-                text, description = self._text(str(file)), ""
-                with contextlib.suppress(SkillError):
-                    description = str(split_front_matter(text)[0].get("description", ""))
-                yield file.parent.name, " ".join(description.split())
+                yield file.parent.name, _skill_description(self._text(str(file)))
+
+
+def _skill_description(text: str) -> str:
+    try:
+        front_matter = split_front_matter(text)[0]
+    except SkillError:
+        return ""
+    description = str(front_matter.get("description", ""))
+    return " ".join(description.split())
+
+
+def _is_regular_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _lines_of(data: bytes | None) -> list[str]:
+    if data is None:
+        return []
+    return data.decode(errors="replace").splitlines()
 
 
 def _content(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+    if not path.is_file():
+        return None
+    return path.read_bytes()
 
 
 def _replaced(data: bytes, old: bytes, new: bytes) -> bytes:
     if b"\r\n" in data and b"\r" not in old:
         # The model was shown plain line ends.
-        old, new = (text.replace(b"\n", b"\r\n") for text in (old, new))
-    if not old or data.count(old) != 1:
-        raise ToolError(f"`old` occurs {data.count(old) if old else 0} times. Give text that occurs exactly once.")
+        old = old.replace(b"\n", b"\r\n")
+        new = new.replace(b"\n", b"\r\n")
+    occurrences = data.count(old) if old else 0
+    if occurrences != 1:
+        raise ToolError(f"`old` occurs {occurrences} times. Give text that occurs exactly once.")
     return data.replace(old, new)

@@ -43,28 +43,38 @@ def has_stored_login() -> bool:
 def cloud_logins(env: Mapping[str, str]) -> list[Path]:
     """Return where the key is kept if the model is reached through a cloud provider."""
     named = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "CLAUDE_CODE_CLIENT_KEY")
-    folders = (Path.home() / name for name in (".aws", ".azure", ".config/gcloud"))
-    return [*folders, *(Path(env[name]) for name in named if env.get(name))]
+    folders = [Path.home() / name for name in (".aws", ".azure", ".config/gcloud")]
+    files = [Path(env[name]) for name in named if env.get(name)]
+    return folders + files
 
 
 def secrets_in(env: Mapping[str, str]) -> list[str]:
     """Return the names of the variables that hold, or may hold, the key to a model."""
-    own = (name for name in env if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "ANTHROPIC_", "CLAUDE")))
-    kept = without_credentials(env)
-    return sorted({*filter(_SECRET.fullmatch, [*own, *user_login()["env"]]), *(env.keys() - kept.keys())})
+    prefixes = ("AWS_", "AZURE_", "GOOGLE_", "ANTHROPIC_", "CLAUDE")
+    candidates = [name for name in env if name.startswith(prefixes)]
+    candidates.extend(user_login()["env"])
+    possible_secrets = {name for name in candidates if _SECRET.fullmatch(name)}
+    credentials = env.keys() - without_credentials(env).keys()
+    return sorted(possible_secrets | credentials)
 
 
 def require_projects_provider(root: Path) -> None:
     """Refuse to run if the project's settings choose a provider, since they are stripped from snapshots."""
     in_effect = {**os.environ, **user_login()["env"]}
     for name in (".claude/settings.json", ".claude/settings.local.json"):
-        env = project_settings(read_file((root / name).resolve())).get("env")
-        chosen = [key for key, value in env.items() if value not in ("", "0")] if isinstance(env, dict) else []
-        if missing := [key for key in chosen if _CHOOSES_PROVIDER.fullmatch(key) and key not in in_effect]:
-            raise AutogptError(
-                f"{name} sets {missing[0]}, but a snapshot's settings may not choose where requests go. Your code "
-                f"would be sent to another provider. Export {missing[0]}, and that provider's other variables."
-            )
+        for variable in _variables_set_by(root / name):
+            if _CHOOSES_PROVIDER.fullmatch(variable) and variable not in in_effect:
+                raise AutogptError(
+                    f"{name} sets {variable}, but a snapshot's settings may not choose where requests go. Your code "
+                    f"would be sent to another provider. Export {variable}, and that provider's other variables."
+                )
+
+
+def _variables_set_by(settings_file: Path) -> list[str]:
+    env = project_settings(read_file(settings_file.resolve())).get("env")
+    if not isinstance(env, dict):
+        return []
+    return [name for name, value in env.items() if value not in ("", "0")]
 
 
 def user_login() -> dict[str, Any]:
@@ -72,26 +82,35 @@ def user_login() -> dict[str, Any]:
     path = user_folder() / "settings.json"
     try:
         own = dict(json.loads(path.read_bytes()))
-        env = {name: str(value) for name, value in own.get("env", {}).items() if _LOGIN_VARIABLE.fullmatch(name)}
+        env = {}
+        for name, value in own.get("env", {}).items():
+            if _LOGIN_VARIABLE.fullmatch(name):
+                env[name] = str(value)
     except FileNotFoundError:
         return {"env": {}}
     except (ValueError, TypeError, AttributeError) as error:
         raise AutogptError(f"{path} may hold your gateway or login, but cannot be read: {error}. Correct it.") from None
-    return {key: own[key] for key in own if _LOGIN_SETTING.fullmatch(key)} | {"env": env}
+    login = {key: value for key, value in own.items() if _LOGIN_SETTING.fullmatch(key)}
+    return login | {"env": env}
 
 
 def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings that confine Claude Code to `snapshot`, together with the user's `login`."""
     project = snapshot / ".claude/settings.json"
     # These settings outrank the project's, where the user's own would not.
-    left_out = {"env", *(json.loads(project.read_bytes()) if project.is_file() else ())}
+    left_out = {"env"}
+    if project.is_file():
+        left_out.update(json.loads(project.read_bytes()))
+    instructions_above = []
+    for folder in snapshot.parents:
+        instructions_above += [str(folder / name) for name in _INSTRUCTIONS]
     return {
         "apiKeyHelper": "",
         **{key: value for key, value in login.items() if key not in left_out},
         "disableAllHooks": True,
         "disableSkillShellExecution": True,
         "autoMemoryEnabled": False,
-        "claudeMdExcludes": [str(folder / name) for folder in snapshot.parents for name in _INSTRUCTIONS],
+        "claudeMdExcludes": instructions_above,
         "permissions": {
             "blockReadsOutsideWorkingDirectories": True,
             # Otherwise the agent could write itself a skill that grants more.

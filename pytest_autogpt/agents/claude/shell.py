@@ -47,24 +47,30 @@ class ClaudeShell(Claude):
         return []
 
     def command(self, job: Job) -> Command:
-        command, temporary = super().command(job), Path(job.snapshot.env["TMPDIR"])
+        command = super().command(job)
+        temporary = Path(job.snapshot.env["TMPDIR"])
         # Only the commands get the task's PATH, and they get it after any start-up file of the user's.
         own = {"PATH": job.snapshot.env["PATH"], **cache_variables(temporary)}
         script = job.scratch / "variables.sh"
-        script.write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in own.items()))
+        exports = [f"export {name}={shlex.quote(value)}\n" for name, value in own.items()]
+        script.write_text("".join(exports))
         added = {"CLAUDE_ENV_FILE": str(script), "CLAUDE_CODE_TMPDIR": str(temporary)}
         return replace(command, env={**(command.env or {}), **added})
 
     def read(self, output: Output) -> AgentRun:
         run = super().read(output)
-        errors = [step.error for step in (run.work.steps if run.work else ()) if step.kind == "command"]
+        if not run.work:
+            return run
+        errors = [step.error for step in run.work.steps if step.kind == "command"]
         # Otherwise this would be scored as an agent that had a shell.
         if errors and all(re.match(r"Exit code \d+ (bwrap|sandbox-exec): ", error) for error in errors):
             return replace(run, unavailable=f"its sandbox could not start, so no command ran\n{errors[0]}")
         return run
 
     def _settings(self, job: Job, login: Mapping[str, Any]) -> dict[str, Any]:
-        base, env = super()._settings(job, login), {**job.snapshot.env, **login["env"]}
+        base = super()._settings(job, login)
+        env = {**job.snapshot.env, **login["env"]}
+        denied_variables = [{"name": name, "mode": "deny"} for name in settings.secrets_in(env)]
         hidden = [*job.off_limits, *personal_paths(), *settings.cloud_logins(env)]
         readable = [job.snapshot.path, *job.readable, *job.writable]
         return base | {
@@ -84,15 +90,17 @@ class ClaudeShell(Claude):
                     "allowRead": list(map(str, readable)),
                     "allowWrite": list(map(str, job.writable)),
                 },
-                "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in settings.secrets_in(env)]},
+                "credentials": {"envVars": denied_variables},
             },
         }
 
 
 def sandbox_problem() -> str:
     """Return why Claude Code's sandbox cannot start here and what to do about it, or "" if it can."""
-    if sys.platform == "linux" and (missing := [name for name in ("bwrap", "socat") if not shutil.which(name)]):
-        return f"That needs {' and '.join(missing)} on PATH. Run `apt install bubblewrap socat`"
+    if sys.platform == "linux":
+        missing = [name for name in ("bwrap", "socat") if not shutil.which(name)]
+        if missing:
+            return f"That needs {' and '.join(missing)} on PATH. Run `apt install bubblewrap socat`"
     return confinement_problem()
 
 

@@ -57,7 +57,8 @@ class Codex(Preset):
 
     def command(self, job: Job) -> Command:
         # A folder of its own: no flag keeps out all of the user's instructions and settings.
-        home, programs = job.scratch / "home/.codex", installed.program_files(self._program())
+        home = job.scratch / "home/.codex"
+        programs = installed.program_files(self._program())
         if settings.login_file().exists():
             # Only a file that is there can be denied to its commands.
             write_private(home / "auth.json", "{}")
@@ -77,7 +78,9 @@ class Codex(Preset):
         return bool(_LOADED.match(path))
 
     def place(self, files: Tree) -> Place:
-        return "override" if "AGENTS.override.md" in files and files["AGENTS.override.md"].text.strip() else "agents"
+        if "AGENTS.override.md" in files and files["AGENTS.override.md"].text.strip():
+            return "override"
+        return "agents"
 
     def _program(self) -> Path:
         return installed.find_program("codex", PACKAGE)

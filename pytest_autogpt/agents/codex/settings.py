@@ -20,8 +20,13 @@ from pytest_autogpt.core.trees import dig
 from pytest_autogpt.runtime.variables import cache_variables
 
 _PROVIDER_SETTINGS = (
-    *("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url"),
-    *("forced_login_method", "forced_chatgpt_workspace_id"),
+    "model",
+    "model_provider",
+    "model_providers",
+    "openai_base_url",
+    "chatgpt_base_url",
+    "forced_login_method",
+    "forced_chatgpt_workspace_id",
 )
 _LOGIN_VARIABLE = re.compile(r"CODEX_(\w+_)?(KEY|TOKEN|AUTH|CERTIFICATE|URL|PROXY)(_\w+)?")
 _RENEWED_AFTER_S = 8 * 24 * 3600
@@ -38,13 +43,24 @@ def login_file() -> Path:
 
 def is_due_for_renewal(stored: Login) -> bool:
     """Return whether Codex will spend the refresh token of a ChatGPT login as it starts."""
-    token, renewed = dig(stored, "tokens", "access_token"), dig(stored, "last_refresh")
+    token = dig(stored, "tokens", "access_token")
     if not token:
         return False
-    claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "==")) if token.count(".") == 2 else {}
+    claims = _claims_of(token)
     if "exp" in claims:
         return bool(claims["exp"] < time.time() + EXPIRES_SOON_S)
-    return not renewed or datetime.fromisoformat(renewed).timestamp() + _RENEWED_AFTER_S < time.time()
+    renewed = dig(stored, "last_refresh")
+    if not renewed:
+        return True
+    return datetime.fromisoformat(renewed).timestamp() + _RENEWED_AFTER_S < time.time()
+
+
+def _claims_of(token: str) -> Any:
+    """Return what a JSON Web Token says. A token of another kind says nothing."""
+    parts = token.split(".")
+    if len(parts) != 3:
+        return {}
+    return json.loads(base64.urlsafe_b64decode(parts[1] + "=="))
 
 
 def _user_provider() -> dict[str, Any]:
@@ -61,26 +77,31 @@ def _user_provider() -> dict[str, Any]:
 
 def _provider_keys() -> list[str]:
     """Return the names of the variables that hold the model providers' secrets."""
-    tables = _user_provider().get("model_providers", {}).values()
-    return [
-        name for table in tables for name in (table.get("env_key"), *table.get("env_http_headers", {}).values()) if name
-    ]
+    names = []
+    for table in _user_provider().get("model_providers", {}).values():
+        names.append(table.get("env_key"))
+        names.extend(table.get("env_http_headers", {}).values())
+    return [name for name in names if name]
 
 
 def is_logged_in(env: Mapping[str, str]) -> bool:
     other_provider = _user_provider().get("model_provider", "openai") != "openai"
     keys = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY")
-    return other_provider or login_file().exists() or any(map(env.get, keys))
+    return other_provider or login_file().exists() or any(env.get(key) for key in keys)
 
 
 def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
     """Return the contents of a config.toml that confines Codex, and keeps the user's model provider."""
     provider = _user_provider()
     for name, table in provider.get("model_providers", {}).items():
-        provider["model_providers"][name] = _RETRIES | table if "base_url" in table else table
+        if "base_url" in table:
+            provider["model_providers"][name] = _RETRIES | table
     secrets = [*job.off_limits, *personal_paths(), _user_home(), home / "config.toml", home / "auth.json"]
-    filesystem = dict.fromkeys(map(str, _denied(secrets, [*programs, *job.readable])), "deny")
-    filesystem |= dict.fromkeys(map(str, job.writable), "write")
+    filesystem = {}
+    for path in _denied(secrets, [*programs, *job.readable]):
+        filesystem[str(path)] = "deny"
+    for path in job.writable:
+        filesystem[str(path)] = "write"
     chosen = {"model": job.model, "model_reasoning_effort": job.effort}
     return {
         **provider,
@@ -106,9 +127,13 @@ def _personal_skills() -> Iterator[Path]:
     """Yield the skills that Codex finds by HOME, which stays the user's so that their tools and helpers work."""
     for folder, below, files in os.walk(Path.home() / ".agents/skills", followlinks=True):
         # A link may lead back up.
-        below[:] = [name for name in below if not Path(folder).resolve().is_relative_to(Path(folder, name).resolve())]
+        real_folder = Path(folder).resolve()
+        below[:] = [name for name in below if not real_folder.is_relative_to(Path(folder, name).resolve())]
         if "SKILL.md" in files:
-            yield from dict.fromkeys([Path(folder, "SKILL.md"), Path(folder, "SKILL.md").resolve()])
+            skill = Path(folder, "SKILL.md")
+            yield skill
+            if skill.resolve() != skill:
+                yield skill.resolve()
 
 
 def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
@@ -117,15 +142,18 @@ def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
     Inside a denied folder, Codex can allow writing but not reading, and it cannot deny a path a second time.
     """
     paths = {path.resolve() for path in secrets if path.exists()}
+    real_needed = [path.resolve() for path in needed]
     for path in sorted(paths):
         if not paths.isdisjoint(path.parents):
             continue
-        inside = [each for each in map(Path.resolve, needed) if each.is_relative_to(path)]
-        if not inside:
+        needed_inside = [other for other in real_needed if other.is_relative_to(path)]
+        if not needed_inside:
             yield path
             continue
-        rest = [] if path in inside else [child for child in path.iterdir() if not child.is_symlink()]
-        yield from _denied([*rest, *(each for each in paths if path in each.parents)], inside)
+        secrets_inside = [other for other in paths if path in other.parents]
+        if path not in needed_inside:
+            secrets_inside += [child for child in path.iterdir() if not child.is_symlink()]
+        yield from _denied(secrets_inside, needed_inside)
 
 
 def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_autogpt.agents.files import markdown, names
-from pytest_autogpt.agents.files.discovery import Found, Links, discover, layered
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles, Links, discover, layered
 from pytest_autogpt.agents.files.imports import follow_imports, may_import, target_of
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentFilesMode
@@ -30,7 +30,7 @@ class AgentFiles:
     """The files that a variant gives its agent."""
 
     mode: AgentFilesMode = "history"
-    current: Found = field(default_factory=Found)
+    current: DiscoveredFiles = field(default_factory=DiscoveredFiles)
     without: tuple[str, ...] = ()
     overlay: Tree = field(default_factory=dict)
     parts_left_out: tuple[str, ...] = ()
@@ -73,7 +73,7 @@ class AgentFiles:
         files = leave_out(files, self.parts_left_out, links, keeps_import_of=is_file)
         return {path: links.as_copy(path, file, is_file) for path, file in files.items()}
 
-    def links(self, chosen: Found) -> Links:
+    def links(self, chosen: DiscoveredFiles) -> Links:
         """Return the links that the overlay has not replaced."""
         targets = chosen.links.targets
         return Links({link: targets[link] for link in targets if link not in self.overlay})
@@ -280,7 +280,7 @@ def _hides_another(path: str, files: Tree) -> bool:
     return names.is_instruction_file(path) and path != fallback and fallback in files
 
 
-def _is_for_people_too(path: str, tree: Tree, in_tree: Found) -> bool:
+def _is_for_people_too(path: str, tree: Tree, in_tree: DiscoveredFiles) -> bool:
     """Return whether the project would have an imported document even without agents.
 
     It would if the document is a README or the like, or if another of its files names it.

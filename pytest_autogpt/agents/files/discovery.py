@@ -61,7 +61,7 @@ class Links:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
+class DiscoveredFiles:
     files: Tree = field(default_factory=dict)
     """The agent files, with a copy for each link."""
     links: Links = Links()
@@ -72,7 +72,7 @@ class Found:
     warnings: tuple[str, ...] = ()
 
 
-def discover(project: Mapping[str, File]) -> Found:
+def discover(project: Mapping[str, File]) -> DiscoveredFiles:
     files: Tree = {}
     samples: Tree = {}
     targets: dict[str, str] = {}
@@ -90,7 +90,7 @@ def discover(project: Mapping[str, File]) -> Found:
             files |= {path + rest: file for rest, file in _contents(project, path, targets)}
     for link in targets.keys() & files.keys():
         files |= {links.real(link): files[link]} if names.is_document(links.real(link)) else {}
-    return Found(
+    return DiscoveredFiles(
         files={path: file for path, file in files.items() if path not in samples},
         links=links,
         imported=tuple(imported.files),

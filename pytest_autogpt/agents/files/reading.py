@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_autogpt.agents.files import markdown, names
 from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching, split_name
-from pytest_autogpt.agents.files.discovery import Found, discover, layered
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles, discover, layered
 from pytest_autogpt.agents.files.imports import follow_imports
 from pytest_autogpt.agents.files.unread import (
     LARGEST_TOTAL,
@@ -122,7 +122,7 @@ def read_agent_files(
         if without and mode == "history":
             _require_parts(without, discover(files_at(git, ref)), _agent_files_in_history(git))
         else:
-            _require_parts(without, Found())
+            _require_parts(without, DiscoveredFiles())
         return AgentFiles(mode=mode, without=without, overlay=added)
 
     project = files_at(git, ref)
@@ -138,7 +138,7 @@ def read_agent_files(
     return AgentFiles(mode=mode, current=today, without=without, overlay=added)
 
 
-def _warnings(today: Found, ref: str | None) -> tuple[str, ...]:
+def _warnings(today: DiscoveredFiles, ref: str | None) -> tuple[str, ...]:
     if ref:
         return tuple(f"At {ref}: {line}" for line in today.warnings)
     if today.files:
@@ -162,7 +162,7 @@ def _agent_files_in_history(git: Git) -> list[str]:
     return list(filter(names.is_agent_file, paths))
 
 
-def _require_parts(without: Sequence[str], today: Found, earlier: Sequence[str] = ()) -> None:
+def _require_parts(without: Sequence[str], today: DiscoveredFiles, earlier: Sequence[str] = ()) -> None:
     """Refuse a name that leaves nothing out. It would pay for a second copy of the baseline."""
     paths = sorted({*today.files, *today.imported, *earlier})
     file_names = names_reaching(paths, today.links)

@@ -199,7 +199,7 @@ def _placed(stored: StoredFiles, paths: Collection[str]) -> PlacedFiles:
     """Return files that can be read in bulk. `stored` would start git for each folder."""
     places: dict[str, Place] = {}
     for path in paths:
-        places[path] = stored._read.get(path) or Blob(stored._git, *stored._entries[path])
+        places[path] = stored.already_read(path) or Blob(stored.git, *stored.entry(path))
     return PlacedFiles("of the task", places)
 
 

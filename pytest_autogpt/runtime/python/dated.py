@@ -34,9 +34,14 @@ def dates_to_try(task: Task) -> list[str]:
 
     A release from the commit's time may be broken or gone, and some indexes record no dates at all.
     """
-    day = date.fromisoformat(task.date[:10])
-    later = (day + timedelta(days=days) for days in (1, 180, 730))
-    return [f"{each}T00:00:00Z" for n, each in enumerate(later) if n == 0 or each < date.today()] + [""]
+    committed = date.fromisoformat(task.date[:10])
+    days = [committed + timedelta(days=1)]
+    for delay in (180, 730):
+        later = committed + timedelta(days=delay)
+        if later < date.today():
+            days.append(later)
+    dates = [f"{day}T00:00:00Z" for day in days]
+    return [*dates, ""]
 
 
 class DatedEnvironments:
@@ -99,36 +104,48 @@ class DatedEnvironments:
     def _candidates(
         self, task: Task, tree: Tree, uv: Uv, build: Callable[[Path], Tree]
     ) -> Iterator[Environment | SetupError]:
-        declaring = tree if is_buildable(tree) else project_of(tree, task.source_files)
+        if is_buildable(tree):
+            declaring = tree
+        else:
+            declaring = project_of(tree, task.source_files)
         minors = preferred_minors(declaring, date.fromisoformat(task.date[:10]), task.prompt)
-        at_hand = ((f"3.{n}", python) for n in minors if (python := self._pythons.find(f"3.{n}", uv)))
+        pythons = itertools.islice(self._pythons_at_hand(minors, uv), MOST_PYTHONS)
         seen = set()
-        for rank, (version, python) in enumerate(itertools.islice(at_hand, MOST_PYTHONS)):
+        for rank, (version, python) in enumerate(pythons):
             products: Tree = {}
             with _unless_offline() as failure:
-                products = build(python) if is_buildable(tree) else {}
+                if is_buildable(tree):
+                    products = build(python)
             yield from failure
-            metadata = next((file.text for name, file in products.items() if name.endswith("-info/METADATA")), "")
-            for wide in (False, True) if rank == 0 else (False,):
+            metadata = _metadata_in(products)
+            widths = [False]
+            if rank == 0:
+                widths.append(True)
+            for wide in widths:
                 try:
                     wanted = find_requirements(declaring, metadata, wide=wide)
                 except (AttributeError, TypeError, KeyError) as error:
                     yield SetupError(f"this commit declares its dependencies in a shape that is not valid ({error})")
                     wanted = find_requirements({}, metadata, wide=wide)
-                if (version, wanted) not in seen:
-                    seen.add((version, wanted))
-                    blank = Environment(kind="dated", python=version, indexes=wanted.indexes, build=bool(products))
-                    yield self._make(blank, wanted, dates_to_try(task), python, uv)
+                if (version, wanted) in seen:
+                    continue
+                seen.add((version, wanted))
+                blank = Environment(kind="dated", python=version, indexes=wanted.indexes, build=bool(products))
+                yield self._make(blank, wanted, dates_to_try(task), python, uv)
         if not seen:
             yield SetupError("no Python that this commit supports is at hand")
+
+    def _pythons_at_hand(self, minors: list[int], uv: Uv) -> Iterator[tuple[str, Path]]:
+        for minor in minors:
+            version = f"3.{minor}"
+            if python := self._pythons.find(version, uv):
+                yield version, python
 
     def _make(
         self, blank: Environment, wanted: Requirements, dates: list[str], python: Path, uv: Uv
     ) -> Environment | SetupError:
         errors: list[SetupError] = []
-        forms = (wanted, wanted.indexed())
-        attempts = [(each, dates[0]) for each in forms] + [(each.unpinned(), day) for day in dates for each in forms]
-        for requirements, as_of in dict.fromkeys(attempts):
+        for requirements, as_of in _resolutions_to_try(wanted, dates):
             with _unless_offline() as failure:
                 pins, undated = _resolve_as_dated_as_can_be(requirements, as_of, python, uv)
                 environment = replace(blank, as_of=as_of, pins=pins, undated=undated)
@@ -140,7 +157,7 @@ class DatedEnvironments:
     def _install(self, environment: Environment, python: Path, folder: Path, uv: Uv) -> None:
         uv.run("venv", "--no-project", f"--python={python}", folder)
         pins = uv.scratch / "pins.txt"
-        pins.write_text("\n".join([*environment.indexes, *environment.pins, ""]))
+        _write_lines(pins, [*environment.indexes, *environment.pins])
         # Compiled now, or old packages warn on import, which `filterwarnings = error` makes fatal.
         options = ["--no-deps", "--compile-bytecode", f"--python={folder}/bin/python"]
         uv.run("pip", "install", *options, *_limit(environment.as_of, environment.undated), "-r", pins)
@@ -149,13 +166,9 @@ class DatedEnvironments:
 
 def install_added(environment: Environment, project: str, as_of: str, prefix: Path, uv: Uv) -> None:
     """Install the requirements that a patch declared. Only wheels are taken, and never a release of the project."""
-    files = {
-        "added.txt": [*environment.indexes, *environment.added],
-        "locked.txt": environment.pins,
-        "excluded.txt": [project],
-    }
-    for name, lines in files.items():
-        (uv.scratch / name).write_text("\n".join([*lines, ""]))
+    _write_lines(uv.scratch / "added.txt", [*environment.indexes, *environment.added])
+    _write_lines(uv.scratch / "locked.txt", environment.pins)
+    _write_lines(uv.scratch / "excluded.txt", [project])
     options = [
         "--only-binary=:all:",
         "--constraints=locked.txt",
@@ -170,6 +183,26 @@ def install_added(environment: Environment, project: str, as_of: str, prefix: Pa
     except OfflineError as error:
         # This is no failure of the patch's.
         raise AutogptError(f"The patch needs {', '.join(environment.added)}, but {error}.") from None
+
+
+def _metadata_in(products: Tree) -> str:
+    for name, file in products.items():
+        if name.endswith("-info/METADATA"):
+            return file.text
+    return ""
+
+
+def _resolutions_to_try(wanted: Requirements, dates: list[str]) -> list[tuple[Requirements, str]]:
+    """Return pairs of requirements and a date: as declared at the first date, then unpinned at each."""
+    forms = (wanted, wanted.indexed())
+    attempts = [(form, dates[0]) for form in forms]
+    for as_of in dates:
+        attempts += [(form.unpinned(), as_of) for form in forms]
+    return list(dict.fromkeys(attempts))
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines))
 
 
 @contextlib.contextmanager
@@ -191,27 +224,28 @@ def _resolve_as_dated_as_can_be(
     undated: set[str] = set()
     while True:
         try:
-            return _resolve(requirements, _limit(as_of, sorted(undated)), python, uv), tuple(sorted(undated))
+            waived = tuple(sorted(undated))
+            pins = _resolve(requirements, _limit(as_of, waived), python, uv)
+            return pins, waived
         except SetupError as error:
-            found = {canonicalize_name(name) for name in _UNDATED.findall(error.log)}
-            if found <= undated:
+            reported = {canonicalize_name(name) for name in _UNDATED.findall(error.log)}
+            if reported <= undated:
                 raise
-            undated |= found
+            undated |= reported
 
 
 def _resolve(requirements: Requirements, limit: list[str], python: Path, uv: Uv) -> tuple[str, ...]:
-    files = {
-        "wanted.txt": [*requirements.indexes, *requirements.lines],
-        "locked.txt": requirements.locked,
-        # A test dependency may itself depend on the project, whose releases hold the answer.
-        "excluded.txt": [requirements.project],
-    }
-    for name, lines in files.items():
-        (uv.scratch / name).write_text("\n".join([*lines, ""]))
+    _write_lines(uv.scratch / "wanted.txt", [*requirements.indexes, *requirements.lines])
+    _write_lines(uv.scratch / "locked.txt", requirements.locked)
+    # A test dependency may itself depend on the project, whose releases hold the answer.
+    _write_lines(uv.scratch / "excluded.txt", [requirements.project])
     options = ["--no-header", "--no-annotate", "--constraints=locked.txt", "--excludes=excluded.txt"]
     pins = uv.run("pip", "compile", "wanted.txt", *options, f"--python={python}", *limit)
     return tuple(line for line in pins.splitlines() if line and not line.startswith(("#", "-")))
 
 
 def _limit(as_of: str, undated: Iterable[str] = ()) -> list[str]:
-    return [f"--exclude-newer={as_of}", *(f"--exclude-newer-package={name}=false" for name in undated)] if as_of else []
+    if not as_of:
+        return []
+    waivers = [f"--exclude-newer-package={name}=false" for name in undated]
+    return [f"--exclude-newer={as_of}", *waivers]

@@ -31,8 +31,10 @@ _VERSION_VARIABLES = (
 
 
 def is_buildable(tree: Tree) -> bool:
+    if "setup.py" in tree:
+        return True
     pyproject = text_of(tree, "pyproject.toml")
-    return "setup.py" in tree or bool(re.search(r"^\[(project|build-system|tool\.poetry)\]", pyproject, re.M))
+    return bool(re.search(r"^\[(project|build-system|tool\.poetry)\]", pyproject, re.MULTILINE))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +54,11 @@ class ProjectBuilder:
         cached = cache_root() / "builds" / f"{digest([self.commit, self.find_version(), inputs])}.json"
         if cached.exists():
             return from_json(cached.read_text(), Tree)
+        products = {}
         with zipfile.ZipFile(self._build(code, python, uv)) as wheel:
-            products = {
-                name: File(_without_description(name, wheel.read(name)))
-                for name in wheel.namelist()
-                if _is_wanted(name) and not any(str(Path(root, name)) in tree for root in self.roots)
-            }
+            for name in wheel.namelist():
+                if _is_wanted(name) and not self._is_in_tree(name, tree):
+                    products[name] = File(_without_description(name, wheel.read(name)))
         # Anything but metadata may be made from the source: it would be stale, or hold the answer.
         if all(re.search(r"\.dist-info/|version[^/]*$", name) for name in products):
             write_whole(cached, to_json(products).encode())
@@ -66,26 +67,38 @@ class ProjectBuilder:
     def install(self, products: Tree, code: Path, thin: ThinEnvironment) -> None:
         for name, file in products.items():
             package = name.partition("/")[0]
-            home = next((code / root for root in self.roots if (code / root / package).is_dir()), thin.site)
+            home = self._root_holding(package, code) or thin.site
             target = home / name
             if not target.exists() and target.resolve().is_relative_to(home):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(file.data)
         thin.add_project_scripts()
 
+    def _is_in_tree(self, name: str, tree: Tree) -> bool:
+        return any(str(Path(root, name)) in tree for root in self.roots)
+
+    def _root_holding(self, package: str, code: Path) -> Path | None:
+        for root in self.roots:
+            if (code / root / package).is_dir():
+                return code / root
+        return None
+
     def _build(self, code: Path, python: Path, uv: Uv) -> Path:
         # In a copy, so that the agent does not find a second, stale source tree under build/.
-        copy, out = uv.scratch / "build" / "project", uv.scratch / "build" / "wheel"
-        versioned = replace(uv, variables={**uv.variables, **dict.fromkeys(_VERSION_VARIABLES, self.find_version())})
+        copy = uv.scratch / "build" / "project"
+        out = uv.scratch / "build" / "wheel"
+        version_variables = dict.fromkeys(_VERSION_VARIABLES, self.find_version())
+        versioned = replace(uv, variables={**uv.variables, **version_variables})
         errors = []
         for as_of in self.dates:
             shutil.rmtree(copy.parent, ignore_errors=True)
             shutil.copytree(code, copy, symlinks=True)
             Git(copy, isolated=True).run("tag", f"v{self.find_version()}")
             try:
-                limit = [f"--exclude-newer={as_of}"] if as_of else []
+                options = ["--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}"]
+                if as_of:
+                    options.append(f"--exclude-newer={as_of}")
                 # A project's own uv settings may insist on the uv of their day.
-                options = ["--wheel", "--no-sources", f"--python={python}", f"--out-dir={out}", *limit]
                 (copy / "uv.toml").write_text("")
                 versioned.run("build", *options, copy)
                 return next(out.glob("*.whl"))
@@ -103,4 +116,7 @@ def _is_wanted(name: str) -> bool:
 
 def _without_description(name: str, data: bytes) -> bytes:
     """Remove the long description from METADATA. It often ends with the changelog, which describes the fix."""
-    return data.partition(b"\n\n")[0] + b"\n" if name.endswith(".dist-info/METADATA") else data
+    if not name.endswith(".dist-info/METADATA"):
+        return data
+    headers = data.partition(b"\n\n")[0]
+    return headers + b"\n"

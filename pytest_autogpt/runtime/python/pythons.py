@@ -21,24 +21,50 @@ WAIT_FOR_WHEELS = timedelta(days=60)
 
 def _newest_on(day: date) -> int:
     """Return the newest minor version of Python 3 on `day`. Python 3.N comes out in October of 2011 + N."""
-    return max(OLDEST, day.year - 2011 - (day.month < 10))
+    minor = day.year - 2011
+    if day.month < 10:
+        minor -= 1
+    return max(OLDEST, minor)
 
 
 def preferred_minors(tree: Tree, day: date, message: str) -> list[int]:
     """Return the minor versions of Python 3 that this commit allows, the likeliest to run it first."""
     packaging = "\n".join(text_of(tree, name) for name in ("pyproject.toml", "setup.cfg", "setup.py"))
-    required = re.search(r"""(?:requires-python|python_requires)\s*=\s*["']?([<>=!~][^"'\n]*)""", packaging)
-    try:
-        allowed = SpecifierSet(required[1] if required else "")
-    except InvalidSpecifier:
-        allowed = SpecifierSet()
-    minors = [n for n in range(OLDEST, _newest_on(date.today()) + 1) if {*allowed.filter([f"3.{n}.0", f"3.{n}.99"])}]
-    declared = [int(n) for n in re.findall(r"Programming Language :: Python :: 3\.(\d+)", packaging)]
-    of_its_day = min(_newest_on(day - WAIT_FOR_WHEELS), max(declared, default=99))
+    declared = re.findall(r"Programming Language :: Python :: 3\.(\d+)", packaging)
+    newest_declared = max(map(int, declared), default=99)
+    of_its_day = min(_newest_on(day - WAIT_FOR_WHEELS), newest_declared)
     # A fix for one version of Python fails only there.
-    named = {int(n) for n in re.findall(r"\b(?:python ?3\.|py3\.?|3\.(?=1\d\b))(\d\d?)\b", message, re.IGNORECASE)}
-    newer = {n for n in named if of_its_day < n <= _newest_on(day) + 1}
-    return sorted(minors, key=lambda n: (n not in newer, abs(n - of_its_day), n))
+    upcoming = _newest_on(day) + 1
+    named_newer = {minor for minor in _minors_named_in(message) if of_its_day < minor <= upcoming}
+
+    def rank(minor: int) -> tuple[bool, int, int]:
+        return minor not in named_newer, abs(minor - of_its_day), minor
+
+    return sorted(_allowed_minors(packaging), key=rank)
+
+
+def _allowed_minors(packaging: str) -> list[int]:
+    allowed = _required_python(packaging)
+    minors = []
+    for minor in range(OLDEST, _newest_on(date.today()) + 1):
+        if any(allowed.filter([f"3.{minor}.0", f"3.{minor}.99"])):
+            minors.append(minor)
+    return minors
+
+
+def _required_python(packaging: str) -> SpecifierSet:
+    required = re.search(r"""(?:requires-python|python_requires)\s*=\s*["']?([<>=!~][^"'\n]*)""", packaging)
+    if not required:
+        return SpecifierSet()
+    try:
+        return SpecifierSet(required[1])
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+def _minors_named_in(message: str) -> set[int]:
+    minors = re.findall(r"\b(?:python ?3\.|py3\.?|3\.(?=1\d\b))(\d\d?)\b", message, re.IGNORECASE)
+    return {int(minor) for minor in minors}
 
 
 class Pythons:
@@ -52,7 +78,8 @@ class Pythons:
     def find(self, version: str, uv: Uv) -> Path | None:
         if self._installed is None:
             self._installed = _installed(uv)
-        if version not in {*self._installed, *self._unobtainable} and self._can_download:
+        is_settled = version in self._installed or version in self._unobtainable
+        if not is_settled and self._can_download:
             try:
                 once = replace(uv, variables={"UV_HTTP_RETRIES": "0"})
                 once.run("python", "install", "--no-bin", "--install-dir", cache_root() / "pythons", version)
@@ -66,11 +93,16 @@ class Pythons:
 
 def _installed(uv: Uv) -> dict[str, Path]:
     # A version manager's shims fail for the versions that are not active, so look behind them.
-    path = [entry for entry in uv.runtime.variables().get("PATH", "").split(os.pathsep) if not entry.endswith("/shims")]
+    entries = uv.runtime.variables().get("PATH", "").split(os.pathsep)
+    path = [entry for entry in entries if not entry.endswith("/shims")]
     search = replace(uv, variables={"PATH": os.pathsep.join([*_managed_folders(), *path])})
     rows = json.loads(search.run("python", "list", "--only-installed", "--output-format=json"))
-    usable = [row for row in rows if row["implementation"] == "cpython" and row["variant"] == "default"]
-    return {"{major}.{minor}".format(**row["version_parts"]): Path(row["path"]) for row in reversed(usable)}
+    pythons = {}
+    for row in reversed(rows):
+        if row["implementation"] == "cpython" and row["variant"] == "default":
+            version = "{major}.{minor}".format(**row["version_parts"])
+            pythons[version] = Path(row["path"])
+    return pythons
 
 
 def _managed_folders() -> Iterator[str]:

@@ -26,7 +26,8 @@ _OFFLINE = re.compile(
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("AUTOGPT_CACHE_DIR") or platformdirs.user_cache_dir("pytest-autogpt")).resolve()
+    folder = os.environ.get("AUTOGPT_CACHE_DIR") or platformdirs.user_cache_dir("pytest-autogpt")
+    return Path(folder).resolve()
 
 
 @cache
@@ -71,37 +72,30 @@ class Uv:
 
 
 def _can_write(folder: Path) -> bool:
-    return os.access(next(each for each in (folder, *folder.parents) if os.path.exists(each)), os.W_OK)
+    nearest_existing = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    return os.access(nearest_existing, os.W_OK)
 
 
 def _error_summary(log: str) -> str:
     raised = re.findall(r"^\s*(\w*Error: .*)", log, re.MULTILINE)
     start = re.search(r"^(error:|  \u00d7)", log, re.MULTILINE)
-    text = raised[-1] if raised else log[start.end() if start else 0 :]
-    return " ".join(re.sub("[\u2500-\u25ff]", " ", text).split())[:300]
+    if raised:
+        text = raised[-1]
+    elif start:
+        text = log[start.end() :]
+    else:
+        text = log
+    without_box_drawing = re.sub("[\u2500-\u25ff]", " ", text)
+    return " ".join(without_box_drawing.split())[:300]
 
 
 @cache
 def _pip_settings() -> dict[str, str]:
     """Return pip's index settings as uv's variables. uv reads its own settings, but many users have only pip's."""
-    parser = configparser.RawConfigParser(strict=False)
-    folders = ["/etc/xdg/pip", "/etc", "~/.pip", platformdirs.user_config_dir("pip"), "~/.config/pip", sys.prefix]
-    files = [Path(folder, "pip.conf").expanduser() for folder in folders]
-    try:
-        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
-    except configparser.Error as error:
-        raise SetupError(f"pip's settings cannot be read: {error}") from None
-    sections = (parser[name] for name in ("global", "install") if parser.has_section(name))
-    pip = {key.replace("_", "-"): value for section in sections for key, value in section.items()}
-    pip |= {name[4:].lower().replace("_", "-"): value for name, value in os.environ.items() if name[:4] == "PIP_"}
-
-    def places(key: str) -> list[str]:
-        # pip passes over a local index that is not there; uv would stop.
-        return [url for url in pip.get(key, "").split() if url.startswith("http") or Path(urlparse(url).path).exists()]
-
+    pip = _read_pip_options()
     settings = {
-        "UV_EXTRA_INDEX_URL": " ".join(places("extra-index-url")),
-        "UV_FIND_LINKS": ",".join(places("find-links")),
+        "UV_EXTRA_INDEX_URL": " ".join(_usable_places(pip.get("extra-index-url", ""))),
+        "UV_FIND_LINKS": ",".join(_usable_places(pip.get("find-links", ""))),
         "UV_INSECURE_HOST": " ".join(pip.get("trusted-host", "").split()),
         "SSL_CERT_FILE": pip.get("cert", ""),
     }
@@ -109,14 +103,43 @@ def _pip_settings() -> dict[str, str]:
         settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # How pip treats several indexes.
     if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
         settings["UV_OFFLINE"] = "1"
-    uv_has_index = {"UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_CONFIG_FILE"} & set(os.environ) or any(
-        "index" in file.read_text(errors="replace")
-        for file in (
-            Path("/etc/uv/uv.toml"),
-            Path(os.environ.get("XDG_CONFIG_HOME", "~/.config"), "uv/uv.toml").expanduser(),
-        )
-        if file.exists()
-    )
-    if not uv_has_index:
+    if not _uv_has_index():
         settings["UV_DEFAULT_INDEX"] = pip.get("index-url", "")
     return {name: value for name, value in settings.items() if value}
+
+
+def _read_pip_options() -> dict[str, str]:
+    """Return pip's options, from its files and then from its variables."""
+    parser = configparser.RawConfigParser(strict=False)
+    folders = ["/etc/xdg/pip", "/etc", "~/.pip", platformdirs.user_config_dir("pip"), "~/.config/pip", sys.prefix]
+    files = [Path(folder, "pip.conf").expanduser() for folder in folders]
+    try:
+        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
+    except configparser.Error as error:
+        raise SetupError(f"pip's settings cannot be read: {error}") from None
+
+    options = {}
+    for section in ("global", "install"):
+        if parser.has_section(section):
+            for key, value in parser[section].items():
+                options[key.replace("_", "-")] = value
+    for name, value in os.environ.items():
+        if name.startswith("PIP_"):
+            key = name.removeprefix("PIP_").lower().replace("_", "-")
+            options[key] = value
+    return options
+
+
+def _usable_places(urls: str) -> list[str]:
+    # pip passes over a local index that is not there; uv would stop.
+    return [url for url in urls.split() if url.startswith("http") or Path(urlparse(url).path).exists()]
+
+
+def _uv_has_index() -> bool:
+    if any(name in os.environ for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_CONFIG_FILE")):
+        return True
+    user_file = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config"), "uv/uv.toml").expanduser()
+    for file in (Path("/etc/uv/uv.toml"), user_file):
+        if file.exists() and "index" in file.read_text(errors="replace"):
+            return True
+    return False

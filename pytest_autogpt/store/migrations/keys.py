@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.builtin.preset import BuiltinAgent
 from pytest_autogpt.agents.files.choice import AgentFiles, content_key, is_named
-from pytest_autogpt.agents.files.discovery import Found
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.tags import Tag, settings_of
@@ -78,7 +78,7 @@ def file_keys(files: AgentFiles) -> tuple[str, ...]:
     return files.fingerprint(), content_key(chosen_in_format_1(files, files.current) | files.overlay)
 
 
-def chosen_in_format_1(files: AgentFiles, discovered: Found) -> Tree:
+def chosen_in_format_1(files: AgentFiles, discovered: DiscoveredFiles) -> Tree:
     known = _known_files(discovered.files | discovered.samples)
     return {path: file for path, file in known.items() if not any(is_named(name, path) for name in files.without)}
 
