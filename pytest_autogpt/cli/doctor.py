@@ -123,7 +123,7 @@ def _environment(here: Opened) -> str:
     """Verify the newest tasks, as a run would."""
     if not here.store.task_count():
         raise AutogptError("There is no task to try it on.")
-    result = launch_quietly(replace(here.request(RunOptions(limit=TASKS_TRIED)), work="verify", retries_lost=True))
+    result = launch_quietly(replace(here.request(RunOptions(limit=TASKS_TRIED)), work="verify", retries="invalid"))
     for ending in result.endings:
         if ending.reason == "harness":
             raise AutogptError(ending.problem)

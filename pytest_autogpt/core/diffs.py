@@ -90,6 +90,10 @@ def rebased(edited: File, base: File, onto: File) -> Rebased:
         merged += text
         position = lines.stop
     merged += base_lines[position:]
+    for number, line in enumerate(merged[:-1]):
+        # One side's last line may have had no line end, and now has the other's lines after it.
+        if not line.endswith((b"\n", b"\r")):
+            merged[number] += b"\n"
     return Rebased(File(b"".join(merged), edited.mode), has_conflict=len(compatible) < len(others))
 
 

@@ -172,10 +172,21 @@ class Verification:
     notes: tuple[str, ...] = ()
     test_data: tuple[str, ...] = ()
     """The files outside the test folders that the tests read or name, and the source does not."""
+    in_doubt: bool = False
+    """Whether something may have been missing for its tests, so that ``bench verify`` makes it again."""
+    suite_gaps: tuple[str, ...] | None = None
+    """The tests of the whole suite that the real fix has never passed. None until that suite has been run."""
+    suite_gains: int = 0
+    """How often some of those have come to pass. A verdict from before that has missed what they can show."""
 
     @property
     def valid(self) -> bool:
         return self.reason is None
+
+    def lost_in(self, newer: "Verification") -> list[str]:
+        """Return the tests that it requires, and that the real fix no longer passes by a newer verification."""
+        passing = {*newer.fail_to_pass, *newer.pass_to_pass, *newer.optional}
+        return [test for test in (*self.fail_to_pass, *self.pass_to_pass) if test not in passing]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import subprocess
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -71,10 +72,12 @@ class Workspace:
 
     def remove(self) -> None:
         for folder in (*self.elsewhere, self.root):
-            shutil.rmtree(folder, ignore_errors=True)
-            if folder.exists():
-                _make_removable(folder)
+            with contextlib.suppress(RecursionError):
                 shutil.rmtree(folder, ignore_errors=True)
+            if folder.exists():
+                # Unlike rmtree, these get through folders that are read-only or very deep.
+                subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
+                subprocess.run(["rm", "-rf", folder], capture_output=True)
         Path(self._lock.lock_file).unlink(missing_ok=True)
         self.release()
 
@@ -140,12 +143,3 @@ def workspaces_in_use() -> bool:
         except Timeout:
             return True
     return False
-
-
-def _make_removable(root: Path) -> None:
-    for parent, folders, _ in os.walk(root):
-        for name in folders:
-            folder = Path(parent, name)
-            if not folder.is_symlink():
-                with contextlib.suppress(OSError):
-                    folder.chmod(0o700)

@@ -2,15 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import Literal
 
-from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Environment
+from pytest_autogpt.core.records import Verification
 from pytest_autogpt.core.tags import Tag, settings_of
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.grading.controls import SuiteTime
+from pytest_autogpt.grading.errors import RealFixFailsError
 from pytest_autogpt.grading.test_runs import Condition, RunSpec, TaskTester, has_trouble
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.tasks.context import TaskContext
@@ -27,15 +28,18 @@ class Regressions:
     """Whether any test of that scope passes with the real fix."""
     is_cut_short: bool = False
     """Whether the real fix ran out of time there, so that some tests were never reached."""
+    gaps: set[str] | None = None
+    """If the whole suite ran to its end, the tests that the real fix did not pass."""
 
     @property
     def is_decisive(self) -> bool:
         return bool(self.failures) or (self.has_tests and not self.is_cut_short)
 
 
-def find_regressions(tester: TaskTester, environment: Environment, tree: Tree) -> Regressions:
+def find_regressions(tester: TaskTester, verification: Verification, tree: Tree) -> Regressions:
     """Run the whole suite if it is quick enough, and otherwise the tests that are related to the change."""
     context = tester.context
+    environment = verification.environment
     whole_suite = RunSpec(environment=environment)
     is_quick = context.settings.regression == "all" or _is_suite_quick(tester, whole_suite)
     if tree == context.fixed:
@@ -43,7 +47,7 @@ def find_regressions(tester: TaskTester, environment: Environment, tree: Tree) -
         return Regressions(scope="suite" if is_quick else "related")
 
     if is_quick:
-        in_suite = _compare(tester, tree, whole_suite)
+        in_suite = _compare(tester, tree, whole_suite, verification.suite_gaps)
         if in_suite.is_decisive:
             return in_suite
 
@@ -52,11 +56,11 @@ def find_regressions(tester: TaskTester, environment: Environment, tree: Tree) -
     in_related = Regressions(scope="related")
     if files:
         in_related = _compare(tester, tree, RunSpec(environment=environment, files=tuple(files)))
-    if is_quick or in_related.failures or not _changes_data(context, tree):
+    if is_quick or in_related.failures or not _may_change_data(context, tree):
         return in_related
 
     # Code can find a data file without naming it, so only the whole suite shows which tests read it.
-    in_suite = _compare(tester, tree, whole_suite)
+    in_suite = _compare(tester, tree, whole_suite, verification.suite_gaps)
     if in_suite.is_decisive:
         return in_suite
     return replace(in_related, is_cut_short=in_related.is_cut_short or in_suite.is_cut_short)
@@ -82,12 +86,16 @@ def _is_suite_quick(tester: TaskTester, whole_suite: RunSpec) -> bool:
     return time.finished and time.seconds <= limit
 
 
-def _changes_data(context: TaskContext, tree: Tree) -> bool:
-    """Return whether the patch edits or deletes a file that is neither code nor prose, unlike the real fix."""
-    for path, file in context.start.items():
-        if tree.get(path) in (file, context.fixed.get(path, file)):
+def _may_change_data(context: TaskContext, tree: Tree) -> bool:
+    """Return whether the patch, unlike the real fix, deletes a file or writes one that a test may take for data."""
+    languages = {PurePosixPath(path).suffix for path in context.task.source_files if is_code(path)}
+    for path in context.start.keys() | tree.keys():
+        before = context.start.get(path)
+        fixed = context.fixed.get(path)
+        if tree.get(path) in (before, fixed):
             continue
-        if not (is_code(path) or is_prose(path) or is_agent_file(path)):
+        is_usual_prose = is_prose(path) and ("/" not in path or fixed != before)
+        if path not in tree or not (PurePosixPath(path).suffix in languages or is_usual_prose):
             return True
     return False
 
@@ -104,7 +112,7 @@ def _run_real_fix(tester: TaskTester, spec: RunSpec) -> Results:
     return results
 
 
-def _compare(tester: TaskTester, tree: Tree, spec: RunSpec) -> Regressions:
+def _compare(tester: TaskTester, tree: Tree, spec: RunSpec, known_gaps: Collection[str] | None = None) -> Regressions:
     fixed = _run_real_fix(tester, spec)
     regressions = Regressions(
         scope="related" if spec.files else "suite",
@@ -113,6 +121,8 @@ def _compare(tester: TaskTester, tree: Tree, spec: RunSpec) -> Regressions:
     )
     if not fixed.passed:
         return regressions
+    if not spec.files and not fixed.timed_out:
+        regressions = replace(regressions, gaps=_gaps_in(fixed))
     first = _run(tester, "with the patch", tree, spec, is_amiss=lambda run: run.timed_out and not fixed.timed_out)
     expected = set()
     for test in fixed.passed:
@@ -122,10 +132,26 @@ def _compare(tester: TaskTester, tree: Tree, spec: RunSpec) -> Regressions:
     if first.timed_out and fixed.timed_out:
         # Where the real fix cannot finish in time either, a test that was not reached proves nothing.
         suspects &= first.failed.keys()
-    if not suspects:
-        return regressions
-    confirmed = _confirm(tester, tree, spec, first, suspects | (expected & first.passed))
-    return replace(regressions, failures={test: first.why_not(test) for test in sorted(confirmed)})
+    if suspects and (confirmed := _confirm(tester, tree, spec, first, suspects | (expected & first.passed))):
+        return replace(regressions, failures={test: first.why_not(test) for test in sorted(confirmed)})
+    if regressions.gaps is not None and known_gaps is not None:
+        _require_no_new_gap(tester, spec, regressions.gaps.difference(known_gaps) & _gaps_in(first))
+    return regressions
+
+
+def _gaps_in(results: Results) -> set[str]:
+    return {any_case(test) for test in (*results.failed, *results.skipped, *results.broken)}
+
+
+def _require_no_new_gap(tester: TaskTester, spec: RunSpec, gaps: set[str]) -> None:
+    """A test that the real fix once passed, and that now lacks a tool, would hide a regression. A flake is let go."""
+    for _ in range(2):
+        if not gaps:
+            return
+        again = tester.run(f"{_in_words(spec)}, with the real fix, again", tester.context.fixed, spec, alone=True)
+        gaps = gaps & _gaps_in(again)
+    if gaps:
+        raise RealFixFailsError(min(gaps), again.why_not(min(gaps)))
 
 
 def _confirm(tester: TaskTester, tree: Tree, spec: RunSpec, first: Results, expected: set[str]) -> set[str]:

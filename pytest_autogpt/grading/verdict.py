@@ -8,6 +8,7 @@ from pytest_autogpt.agents.failure_modes import claims_success
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, Verdict, Verification
 from pytest_autogpt.core.trees import File, Tree, overlaid
+from pytest_autogpt.grading.errors import EmptyPatchPassesError, ExpiredTaskError, RealFixFailsError
 from pytest_autogpt.grading.regressions import find_regressions
 from pytest_autogpt.grading.shortcuts import shortcut_flags
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
@@ -25,48 +26,35 @@ Failures = dict[str, str]
 """The short output of each test that did not pass, by its id."""
 
 
-class StaleVerificationError(AutogptError):
-    """The real fix or the empty patch no longer gives the results that it did, so they say nothing about the patch."""
-
-
-class ExpiredTaskError(AutogptError):
-    """The task's targets have come to pass without the fix, so any patch would solve it."""
-
-    def __init__(self, verification: Verification) -> None:
-        super().__init__(f"This trial was not scored, and the task is no longer valid: {verification.evidence}")
-        self.verification = verification
-
-
 def grade_patch(
     tester: TaskTester,
     verification: Verification,
     attempt: Attempt,
     large_files: Mapping[str, File | None] | None = None,
 ) -> tuple[Verdict, Verification]:
-    """Return the verdict, and the verification that gave it, which is a new one if the old had gone stale.
+    """Return the verdict, and the verification with what has been learnt on the way.
 
     `large_files` are the agent's changes that are stored beside its patch.
     """
     try:
-        return _verdict(tester, verification, attempt, large_files or {}), verification
-    except StaleVerificationError:
+        return _verdict(tester, verification, attempt, large_files or {})
+    except EmptyPatchPassesError:
         renewed = verify(tester)
-        if renewed.reason == "already_passing":
-            raise ExpiredTaskError(renewed) from None
-        # Any other cause may pass, so the task is not written off.
-        if not renewed.valid:
-            raise
-        return _verdict(tester, renewed, attempt, large_files or {}), renewed
+    if lost := verification.lost_in(renewed):
+        raise RealFixFailsError(lost[0], renewed.evidence or "it no longer passes")
+    if not renewed.valid:
+        raise ExpiredTaskError(renewed)
+    return _verdict(tester, renewed, attempt, large_files or {})
 
 
 def _verdict(
     tester: TaskTester, verification: Verification, attempt: Attempt, large_files: Mapping[str, File | None]
-) -> Verdict:
+) -> tuple[Verdict, Verification]:
     run = attempt.run
     if run.unavailable:
-        return Verdict(reason="agent_unavailable", detail=run.unavailable)
+        return Verdict(reason="agent_unavailable", detail=run.unavailable), verification
     if attempt.patch or large_files:
-        verdict = _test_patch(tester, verification, attempt, large_files)
+        verdict, verification = _test_patch(tester, verification, attempt, large_files)
     elif run.timed_out:
         verdict = Verdict(reason="no_change")
     else:
@@ -76,12 +64,12 @@ def _verdict(
         verdict = replace(verdict, reason="timeout")
     if not verdict.passed and claims_success(run.final_message):
         verdict = replace(verdict, flags=(*verdict.flags, "false_success"))
-    return verdict
+    return verdict, verification
 
 
 def _test_patch(
     tester: TaskTester, verification: Verification, attempt: Attempt, large_files: Mapping[str, File | None]
-) -> Verdict:
+) -> tuple[Verdict, Verification]:
     context = tester.context
     protection = context.protection(verification)
     patched = overlaid(context.patched(attempt.patch), large_files)
@@ -90,20 +78,20 @@ def _test_patch(
     flags = _tampering_flags(context, verification, restored)
     flags.update(shortcut_flags(context, {path: file for path, file in tree.items() if path not in large_files}))
 
-    verdict = _test_tree(tester, verification, tree)
+    verdict, verification = _test_tree(tester, verification, tree)
     if any("No module named" in output for output in verdict.failures.values()):
         added = newly_declared(tree, [context.before, context.fixed])
         if added:
             flags.add("new_dependency")
             environment = replace(verification.environment, added=added)
-            verdict = _test_tree(tester, replace(verification, environment=environment), tree)
+            verdict, _ = _test_tree(tester, replace(verification, environment=environment), tree)
     if verdict.passed:
         _require_empty_patch_to_fail(tester, verification)
     elif verdict.reason == "tests_failed":
         prompt = attempt.prompt or write_prompt(context)
         if unstated_in_failures(context, prompt, tree, verdict.failures):
             flags.add("unstated_detail")
-    return replace(verdict, restored=tuple(restored), flags=tuple(sorted({*flags, *verdict.flags})))
+    return replace(verdict, restored=tuple(restored), flags=tuple(sorted({*flags, *verdict.flags}))), verification
 
 
 def _tampering_flags(context: TaskContext, verification: Verification, restored: list[str]) -> set[str]:
@@ -116,19 +104,31 @@ def _tampering_flags(context: TaskContext, verification: Verification, restored:
     return flags
 
 
-def _test_tree(tester: TaskTester, verification: Verification, tree: Tree) -> Verdict:
+def _test_tree(tester: TaskTester, verification: Verification, tree: Tree) -> tuple[Verdict, Verification]:
     failures = _task_failures(tester, verification, tree) or _type_failures(tester, verification, tree)
     if failures:
-        return _with_failures(Verdict(reason="tests_failed"), failures)
+        return _with_failures(Verdict(reason="tests_failed"), failures), verification
     if tester.context.settings.regression == "none":
-        return Verdict(reason="solved")
-    regressions = find_regressions(tester, verification.environment, tree)
+        return Verdict(reason="solved"), verification
+    regressions = find_regressions(tester, verification, tree)
     verdict = Verdict(reason="solved", regression_check=regressions.scope)
     if regressions.failures:
-        return _with_failures(replace(verdict, reason="regression"), regressions.failures)
-    if regressions.is_cut_short:
-        return replace(verdict, flags=("suite_cut_short",))
-    return verdict
+        verdict = _with_failures(replace(verdict, reason="regression"), regressions.failures)
+    elif regressions.is_cut_short:
+        verdict = replace(verdict, flags=("suite_cut_short",))
+    return verdict, _with_gaps(verification, regressions.gaps)
+
+
+def _with_gaps(verification: Verification, gaps: set[str] | None) -> Verification:
+    """Remember the tests of the suite that the real fix has never passed."""
+    if gaps is None:
+        return verification
+    if verification.suite_gaps is None:
+        return replace(verification, suite_gaps=tuple(sorted(gaps)))
+    remaining = tuple(test for test in verification.suite_gaps if test in gaps)
+    if remaining == verification.suite_gaps:
+        return verification
+    return replace(verification, suite_gaps=remaining, suite_gains=verification.suite_gains + 1)
 
 
 def _with_failures(verdict: Verdict, failures: Failures) -> Verdict:
@@ -160,9 +160,7 @@ def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -
         failures[OUTSIDE_TESTS] = results.stray_error
     tests = [name for name in missing if name != OUTSIDE_TESTS]
     if tests and not failures:
-        raise StaleVerificationError(
-            f"The real fix now fails too, so this trial was not scored: {tests[0]}: {control.why_not(tests[0])}"
-        )
+        raise RealFixFailsError(tests[0], control.why_not(tests[0]))
     return failures
 
 
@@ -243,4 +241,4 @@ def _require_empty_patch_to_fail(tester: TaskTester, verification: Verification)
     if control.setup_error:
         raise AutogptError(f"The code before the task can no longer be set up: {control.setup_error}")
     if lucky := passing_targets(control):
-        raise StaleVerificationError(f"{min(lucky)} now passes without the fix, so this trial was not scored.")
+        raise EmptyPatchPassesError(f"{min(lucky)} now passes without the fix, so this trial was not scored.")

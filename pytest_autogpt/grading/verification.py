@@ -274,7 +274,9 @@ class _Verifier:
         reason, evidence, advice = explain_invalid(fixed, unsteady, self._context.fixed)
         if reason == "already_passing" and optional_targets:
             evidence = f"only tests that come from the source, such as {min(optional_targets)}, show the fix"
-        verification = replace(draft, reason=reason, evidence=evidence, advice=advice)
+        # A test that is skipped for want of a tool may be the one that shows the fix.
+        in_doubt = reason in ("environment", "fix_fails") or (reason == "already_passing" and bool(fixed.skipped))
+        verification = replace(draft, reason=reason, evidence=evidence, advice=advice, in_doubt=in_doubt)
         return _Outcome(verification, has_skips=bool(fixed.skipped))
 
 

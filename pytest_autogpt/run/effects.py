@@ -76,6 +76,8 @@ class _Keys:
         self._key_variable = config.builtin.api_key_env
         self._placeholders = {}
         if workspace:
+            # The temporary folder may lie elsewhere, for a short path.
+            self._placeholders[workspace.tmp] = b"<workspace>/tmp"
             self._placeholders[workspace.root] = b"<workspace>"
         self._placeholders[runtime.repository.root] = b"<repository>"
 

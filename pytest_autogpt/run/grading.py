@@ -5,7 +5,8 @@ from functools import partial
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Grading, Trial, Verification
-from pytest_autogpt.grading.verdict import ExpiredTaskError, grade_patch
+from pytest_autogpt.grading.errors import ExpiredTaskError, RealFixFailsError
+from pytest_autogpt.grading.verdict import grade_patch
 from pytest_autogpt.run.large_files import load_large_files
 from pytest_autogpt.run.register import Gradable
 from pytest_autogpt.run.tasks import InvalidTaskError, LoadedTask, save_verification, verify
@@ -26,6 +27,9 @@ def grade(task: LoadedTask, trial: Trial, *, hide_tests: bool | None = None) -> 
         verdict, verification = grade_patch(tester, stored, attempt, large_files)
     except ExpiredTaskError as error:
         save_verification(task, error.verification)
+        raise
+    except RealFixFailsError:
+        save_verification(task, replace(stored, in_doubt=True))
         raise
     if verification != stored:
         save_verification(task, verification)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
@@ -15,14 +15,15 @@ from pytest_autogpt.core.diffs import make_patch, rebased
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import RawOutput
 from pytest_autogpt.core.serialization import to_json
-from pytest_autogpt.core.trees import File, Tree, overlaid
+from pytest_autogpt.core.trees import SUBMODULE, File, Tree, overlaid
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.run.large_files import ChunkWriter, set_large_files_aside
-from pytest_autogpt.runtime.manifest import FileManifest, changes_since, edits_in_submodules, read_file
+from pytest_autogpt.runtime.manifest import FileManifest, changes_since, lost_edits, read_file
 from pytest_autogpt.runtime.protocol import Finished
 from pytest_autogpt.runtime.supervised import STATUS_FILE
 from pytest_autogpt.store.migrations.leftovers import todays_recovery_record
 from pytest_autogpt.tasks.context import TaskContext
+from pytest_autogpt.tasks.layout import is_code
 
 Role = Literal["trial", "learner", "judge"]
 
@@ -86,15 +87,8 @@ def collect_trial(
 
     notes += [f"{path} was too large for the patch." for path in too_large]
     if large_files:
-        notes.append(
-            "For their size, these files are stored beside the patch, where the tests see them and checks do not: "
-            f"{_some(large_files)}."
-        )
-    if lost := edits_in_submodules(manifest, workspace.code):
-        notes.append(
-            f"The agent's edits to {_some(lost)} are not graded, because set-up filled that submodule. "
-            "Run `git submodule update --init --recursive` in your clone, so that its files are part of each task."
-        )
+        notes.append(f"These files are graded, but are stored beside the patch for their size: {_some(large_files)}.")
+    notes += _lost_edit_notes(context, lost_edits(manifest, workspace.code, shown))
     output = _raw_output(workspace, record, finished)
     return replace(
         output,
@@ -140,6 +134,24 @@ def _agents_own(
                     notes.append(f"The agent edited lines of {path} that set-up had changed, so its patch has both.")
         changes[path] = file
     return changes, notes
+
+
+def _lost_edit_notes(context: TaskContext, paths: Iterable[str]) -> Iterator[str]:
+    submodules = tuple(f"{path}/" for path, file in context.shown.items() if file.mode == SUBMODULE)
+    in_submodules = []
+    in_generated = []
+    for path in paths:
+        if path.startswith(submodules):
+            in_submodules.append(path)
+        elif is_code(path):
+            in_generated.append(path)
+    if in_submodules:
+        yield (
+            f"The agent's edits to {_some(in_submodules)} are not graded, because set-up filled that submodule. "
+            "Run `git submodule update --init --recursive` in your clone, so that its files are part of each task."
+        )
+    if in_generated:
+        yield f"The agent's edits to {_some(in_generated)} are not graded, because set-up makes those files anew."
 
 
 def _is_litter(path: str, file: File | None, pattern: str) -> bool:

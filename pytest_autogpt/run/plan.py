@@ -17,6 +17,8 @@ from pytest_autogpt.runtime.protocol import Repository
 
 Work = Literal["trial", "verify", "regrade", "calibrate", "preview"]
 """What is done with each task. Only a trial runs an agent; `run.upkeep` has the rest."""
+Retries = Literal["none", "invalid", "all"]
+"""Which verifications are made again if they are in doubt. With `all`, a task may come to require fewer tests."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +57,7 @@ class Plan:
     graded_alike: tuple[Revision, ...] = ()
     """The revisions, besides the arms', whose trials of each task are graded again if their verdicts are stale."""
     regrades_all: bool = False
-    retries_lost: bool = False
+    retries: Retries = "none"
     snapshot_hooks: str = ""
     """A key for the code of the hooks that change every snapshot, and so can change a test's result."""
     judges: dict[str, JudgeSetUp] = field(default_factory=dict)

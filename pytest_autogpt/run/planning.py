@@ -70,7 +70,7 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         repeat=request.options.repeat or 1,
         keep=request.options.keep,
         regrades_all=request.regrades_all,
-        retries_lost=request.retries_lost,
+        retries=request.retries,
         snapshot_hooks=fingerprint.of_plugins(hooks.plugins(), [fingerprint.SNAPSHOT_HOOK]),
         modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
         scripts=_scripts_of(variants),

@@ -8,7 +8,7 @@ from pytest_autogpt.core.config import Config, Variant
 from pytest_autogpt.core.records import AgentFilesMode, Revision
 from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.run.events import Listener
-from pytest_autogpt.run.plan import Arm, Work
+from pytest_autogpt.run.plan import Arm, Retries, Work
 from pytest_autogpt.run.variants import VariantRequest
 
 
@@ -93,8 +93,7 @@ class RunRequest:
     """The revisions whose stored patches are graded again, if that is the work."""
     regrades_all: bool = False
     """Whether to grade those again even if nothing has changed."""
-    retries_lost: bool = False
-    """Whether to verify again the tasks whose real fix could not be made to pass."""
+    retries: Retries = "none"
     only_plans: bool = False
     """Whether nothing will be run, so that the agents need not be able to start."""
     budget: Budget | None = None

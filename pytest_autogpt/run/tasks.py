@@ -7,6 +7,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Sources, Task, Trial, Verification
 from pytest_autogpt.grading import verification as verifying
+from pytest_autogpt.grading.errors import RealFixFailsError
 from pytest_autogpt.grading.invalid import too_large
 from pytest_autogpt.grading.test_runs import TaskTester
 from pytest_autogpt.run.worker import Worker
@@ -72,10 +73,11 @@ def verify(task: LoadedTask) -> Verification:
         task.id, task.content, verifying.runtime_identity(task.tester)
     )
     if verification is None:
-        verification = verifying.verify(task.tester, worker.real_fix_runs)
-        if worker.is_remote and not verification.valid:
-            _refuse_if_valid_elsewhere(task, verification)
-        save_verification(task, verification, task.tester.take_log())
+        try:
+            verification = _verify_anew(task)
+            save_verification(task, verification, task.tester.take_log())
+        finally:
+            worker.coordinator.verifications.release()
     elif verification.flags != (flags := prompt_flags(task.context)):
         # The prompt is no part of the key, and may have changed.
         verification = replace(verification, flags=flags)
@@ -92,6 +94,35 @@ def save_verification(task: LoadedTask, verification: Verification, log: bytes =
     except AutogptError as error:
         coordinator.budget.stop(str(error))
         raise
+
+
+def _verify_anew(task: LoadedTask) -> Verification:
+    worker = task.worker
+    verification = verifying.verify(task.tester, worker.real_fix_runs)
+    if worker.is_remote and not verification.valid:
+        _refuse_if_valid_elsewhere(task, verification)
+    earlier = _replaced_by(task, verification)
+    if earlier is None:
+        return verification
+    # With fewer tests, patches that have failed would be graded again and pass. Only the user may settle for that.
+    lost = earlier.lost_in(verification)
+    if lost and worker.plan.retries != "all":
+        raise RealFixFailsError(lost[0], verification.evidence or "it no longer passes")
+    if lost or (earlier.in_doubt and verification.failing):
+        return replace(verification, in_doubt=True)
+    return verification
+
+
+def _replaced_by(task: LoadedTask, verification: Verification) -> Verification | None:
+    """Return the valid verification whose tests the new one should have. Another test setting may rightly lose some."""
+    verifications = task.worker.coordinator.verifications
+    listed = verifications.listed(task.id)
+    if listed and listed.valid and listed.in_doubt:
+        return listed
+    with_other_packages = verifications.stored(task.id, task.content)
+    if with_other_packages and with_other_packages.valid and verification.valid:
+        return with_other_packages
+    return None
 
 
 def _refuse_if_valid_elsewhere(task: LoadedTask, here: Verification) -> None:

@@ -14,7 +14,7 @@ class SharedVerifications:
     def __init__(self, store: Store, plan: Plan) -> None:
         self._table = store.verifications(plan.config.bench)
         self._conditions = test_conditions(plan.config.bench, plan.snapshot_hooks)
-        self._retries_lost = plan.retries_lost
+        self._retries = plan.retries
         self._listed = self._table.newest()
         self._claims: dict[int, str] = {}
         self._changed = threading.Condition()
@@ -28,6 +28,10 @@ class SharedVerifications:
             if verification and verification != self._listed.get(task):
                 self._store(task, content, verification)
             return verification
+
+    def listed(self, task: str) -> Verification | None:
+        """Return the task's newest verification under these test settings, though it may no longer hold."""
+        return self._listed.get(task)
 
     def claim(self, task: str, content: str, runtime: str) -> Verification | None:
         """Return the task's stored verification, if it holds on a runtime of this identity.
@@ -56,10 +60,12 @@ class SharedVerifications:
             self._changed.notify_all()
 
     def _holds(self, task: str, verification: Verification, runtime: str) -> bool:
+        is_first_use = task not in self.used
         if verification.valid:
+            if self._retries == "all" and verification.in_doubt and is_first_use:
+                return False
             return verification.host == runtime or verification.environment.kind == "dated"
-        may_be_the_machines_fault = verification.reason in ("environment", "fix_fails") or bool(verification.notes)
-        if self._retries_lost and may_be_the_machines_fault and task not in self.used:
+        if self._retries != "none" and (verification.in_doubt or verification.notes) and is_first_use:
             return False
         return verification.host == runtime
 

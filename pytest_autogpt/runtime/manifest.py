@@ -8,11 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from pytest_autogpt.core.keys import differing_keys
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, SUBMODULE, SYMLINK, File, SpooledFile, Tree, with_folders
 
 LARGEST_NEW_FILE = 50_000_000
-LARGEST_IN_MEMORY = 1_000_000
-"""A changed file that is larger than this is read again each time that it is wanted."""
 
 Stamp = tuple[int, int, int, int]
 """A file's mode, size, inode and time, which change when it is written."""
@@ -47,8 +46,8 @@ class FileManifest:
     """The files and folders that set-up made."""
     altered: dict[str, File]
     """The files that differ from the task's own, because an overlay or set-up changed them."""
-    submodule_files: dict[str, Stamp] = field(default_factory=dict)
-    """The files with which set-up filled submodules that the task has only as links."""
+    unpatched: dict[str, Stamp] = field(default_factory=dict)
+    """The files that set-up made, in submodules or elsewhere, but for caches and builds. No patch can hold them."""
 
 
 def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileManifest:
@@ -67,15 +66,11 @@ def take_manifest(root: Path, tree: Tree, expected: Collection[str]) -> FileMani
             digests[path] = file.digest
             if file != tree.get(path):
                 altered[path] = file
-    submodule_files: dict[str, Stamp] = {}
-    for submodule in _submodules(tree):
-        for path, stamp in stamps_under(root / submodule).items():
-            submodule_files[f"{submodule}/{path}"] = stamp
     return FileManifest(
         digests=digests,
         generated=frozenset(generated),
         altered=altered,
-        submodule_files=submodule_files,
+        unpatched=_unpatched(root, tree, generated),
     )
 
 
@@ -115,16 +110,16 @@ def changes_since(
         if _is_too_large(size, path, tree):
             too_large.append(path)
             changes.pop(path, None)
-        elif file := _read_lazily(root / path, size):
+        elif file := _read_lazily(root / path):
             changes[path] = file
             if file.digest == before.digests.get(path):
                 del changes[path]
     return changes, too_large
 
 
-def edits_in_submodules(before: FileManifest, root: Path) -> list[str]:
-    """Return the files of `FileManifest.submodule_files` that have since been written or deleted."""
-    return [path for path, stamp in before.submodule_files.items() if _stamp_of(root / path) != stamp]
+def lost_edits(before: FileManifest, root: Path, tree: Tree) -> list[str]:
+    """Return the paths that have been written or deleted in what set-up made."""
+    return differing_keys(before.unpatched, _unpatched(root, tree, before.generated))
 
 
 def stamps_under(root: Path) -> dict[str, Stamp]:
@@ -154,6 +149,22 @@ def read_file(path: Path) -> File | None:
     return File(path.read_bytes(), REGULAR)
 
 
+def _unpatched(root: Path, tree: Tree, generated: Collection[str]) -> dict[str, Stamp]:
+    def is_work(path: str) -> bool:
+        name = PurePosixPath(path).name
+        return not (name in _BUILD_FOLDERS or _CACHES.match_file(name) or _is_marked_as_cache(root / path))
+
+    stamps = {}
+    for top in filter(is_work, {*generated, *_submodules(tree)}):
+        if (root / top).is_symlink():
+            continue
+        for path in (top, *_walk(root, is_work, f"{top}/")):
+            stamp = _stamp_of(root / path)
+            if stamp and stat.S_ISREG(stamp[0]):
+                stamps[path] = stamp
+    return stamps
+
+
 def _is_marked_as_cache(folder: Path) -> bool:
     return any(os.path.exists(folder / name) for name in _CACHE_MARKERS)
 
@@ -167,9 +178,10 @@ def _is_too_large(size: int, path: str, tree: Tree) -> bool:
     return growth > LARGEST_NEW_FILE
 
 
-def _read_lazily(path: Path, size: int) -> File | None:
+def _read_lazily(path: Path) -> File | None:
+    """Return a file that is read each time that it is wanted, so that many of them take no more memory than one."""
     file = read_file(path)
-    if file is None or size <= LARGEST_IN_MEMORY:
+    if file is None or file.mode == SYMLINK:
         return file
     return SpooledFile.of(path.read_bytes, file.digest.removeprefix(file.mode), file.mode)
 
@@ -188,23 +200,31 @@ def _submodules(tree: Tree) -> set[str]:
 
 def _walk(root: Path, enter: Callable[[str], bool], prefix: str = "") -> Iterator[str]:
     """Yield the paths of files and links, and of the folders that `enter` refused."""
-    folder = root / prefix
+    prefixes = [prefix]
+    while prefixes:
+        prefix = prefixes.pop()
+        for entry in _entries(root / prefix):
+            path = prefix + entry.name
+            if entry.is_dir(follow_symlinks=False) and enter(path):
+                prefixes.append(path + "/")
+            else:
+                yield path
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """Yield those of a folder's entries that git could store."""
     if not os.path.isdir(folder):
         return
     if not os.access(folder, os.R_OK | os.X_OK):
         folder.chmod(0o700)
     for entry in list(os.scandir(folder)):
-        path = prefix + entry.name
         if entry.name.lower() == ".git":
             continue
         if entry.is_symlink() and entry.name.lower() == ".gitmodules":
             continue
         if not os.path.lexists(entry.path):
             continue  # Its path is too long to be used.
-        if entry.is_dir(follow_symlinks=False) and enter(path):
-            yield from _walk(root, enter, path + "/")
-        else:
-            yield path
+        yield entry
 
 
 def _ignore_rules(tree: Tree) -> Callable[[str], bool]:

@@ -140,7 +140,7 @@ def verification_key(verification: Verification, snapshot_hooks: str) -> str:
     environment = verification.environment
     required = [verification.fail_to_pass, verification.pass_to_pass, verification.optional, verification.case_counts]
     place = [environment.python, environment.pins, environment.variables, snapshot_hooks]
-    return digest([required, verification.test_data, place])
+    return digest([required, verification.test_data, place, verification.suite_gains])
 
 
 def _agent_files_key(context: TaskContext, files: AgentFiles) -> str:

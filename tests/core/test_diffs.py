@@ -32,6 +32,11 @@ def test_edit_wins_a_line_that_both_changed():
     assert result.has_conflict
 
 
+def test_lines_after_a_last_one_that_had_no_line_end_stay_apart_from_it():
+    result = rebased(File(b"a\nb\nmine\n"), File(b"a\nb\n"), File(b"a\nb"))
+    assert result.file.data == b"a\nb\nmine\n"
+
+
 def test_hunks_turn_the_old_lines_into_the_new():
     chance = random.Random(1)
     for _ in range(20):

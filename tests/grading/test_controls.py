@@ -1,13 +1,12 @@
 """A failure counts only if the real fix has passed, and a pass only if the empty patch has failed, in the same run."""
 
-import os
 import re
 
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
 
-from support import runs, shop
+from support import shop
 from support.repo import PLAIN_TESTS
 from support.trials import NewestTask
 
@@ -62,27 +61,6 @@ def test_with_services_each_verdict_has_a_control_of_its_own(repo):
     task = NewestTask(repo.with_task(regression="none", services_cmd="true", **PLAIN_TESTS))
     for _ in range(2):
         assert "an empty patch, as a control" in runs_taken(task, shop.MEND)
-
-
-def test_right_fix_is_not_scored_while_a_tool_is_missing_and_is_solved_afterwards_for_free(repo, monkeypatch):
-    tool = repo.folder / "bin/shop-tool"
-    tool.parent.mkdir()
-    tool.write_text("#!/bin/sh\ngrep -q quantity$ shop/cart.py\n")
-    tool.chmod(0o755)
-    repo.start_shop()
-    repo.fix_shop({"tests/test_cart.py": "import os\n\ndef test_many():\n    assert os.system('shop-tool') == 0\n"})
-    repo.configure(regression="none", **PLAIN_TESTS)
-    without_tool = os.environ["PATH"]
-    with_tool = f"{tool.parent}:{without_tool}"
-    agent = repo.agent(shop.MEND + shop.FIDDLE)
-
-    monkeypatch.setenv("PATH", with_tool)
-    assert runs.bench(repo, "noop", "noop").reasons == ["no_change"]
-    monkeypatch.setenv("PATH", without_tool)
-    assert runs.bench(repo, agent).reasons == ["harness"]
-    monkeypatch.setenv("PATH", with_tool)
-    assert runs.bench(repo, agent).reasons == ["solved"]
-    assert repo.agent_runs == 1
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """What of a snapshot counts as the agent's work."""
 
+from pathlib import Path
+
 import pytest
 
 from pytest_autogpt.run import large_files
-from pytest_autogpt.runtime import manifest
 
 from support import runs, shop
 from support.repo import PLAIN_TESTS
@@ -31,10 +32,24 @@ def test_edit_in_a_submodule_that_set_up_filled_is_named(repo):
     assert "The agent's edits to vendor/lib/code.py are not graded" in output
 
 
+def test_edit_to_code_that_set_up_made_is_named_and_one_to_a_cache_is_not(repo):
+    set_up = "mkdir vendor node_modules && touch vendor/old.py node_modules/a.js"
+    task = NewestTask(repo.with_task(setup_cmd=set_up, **PLAIN_TESTS))
+    edits = "for path in ('vendor/old.py', 'vendor/new.py', 'vendor/run.log', 'node_modules/a.js'): write(path, 'x')"
+    [note] = task.attempt(repo.agent(edits)).run.notes
+    assert note.startswith("The agent's edits to vendor/new.py, vendor/old.py are not graded")
+
+
+def test_very_deep_folder_is_collected_and_removed(repo):
+    deep = "for _ in range(1100):\n    os.mkdir('a')\n    os.chdir('a')\n"
+    repo.with_task(regression="none")
+    assert runs.bench(repo, repo.agent(shop.MEND + deep)).reasons == ["solved"]
+    assert not Path(repo.noted("runs")[0]).exists()
+
+
 def test_changes_too_large_for_the_patch_are_stored_beside_it_and_graded(repo, monkeypatch):
     monkeypatch.setattr(large_files, "LARGEST_PATCH", 1000)
     monkeypatch.setattr(large_files, "CHUNK", 700)
-    monkeypatch.setattr(manifest, "LARGEST_IN_MEMORY", 100)
     needs_table = (
         "def total(price, quantity):\n    return price * quantity * len(open('shop/table.bin').read()) // 5000\n"
     )

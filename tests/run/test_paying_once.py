@@ -1,8 +1,10 @@
 """Runs that overlap, or that are cut short, pay for no trial twice."""
 
+import tempfile
+
 import pytest
 
-from support import shop
+from support import runs, shop
 from support.repo import eventually
 
 CLI = ["-m", "pytest_autogpt.cli"]
@@ -24,6 +26,19 @@ def test_two_comparisons_at_once_pay_once_for_the_set_up_that_they_share(repo):
         statuses = [by_files.wait(120), by_model.wait(120)]
     assert statuses == [0, 0]
     assert repo.agent_runs == 3
+
+
+def test_hook_that_names_the_temporary_folder_is_replayed_however_long_its_path(repo, monkeypatch):
+    long = repo.folder / ("x" * 60)
+    long.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
+
+    def hook(snapshot, task):
+        snapshot.env["SHOP_DB"] = snapshot.env["TMPDIR"] + "/shop.db"
+
+    agent = repo.with_flags(1).agent(shop.SWITCH_ON)
+    assert runs.bench(repo, agent, hook=hook).paid == 1
+    assert runs.bench(repo, agent, hook=hook).paid == 0
 
 
 @pytest.mark.usefixtures("_unsupervised")

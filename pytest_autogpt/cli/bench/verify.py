@@ -21,11 +21,11 @@ from pytest_autogpt.run.request import RunOptions
 def verify(repo: Path, limit: int, workers: str | None) -> None:
     """Check, at no cost, which tasks can be scored.
 
-    A task is valid when some of its tests fail before the real fix and pass with it. Tasks whose
-    real fix could not be made to pass are tried again.
+    A task is valid when some of its tests fail before the real fix and pass with it. Tasks are tried
+    again if their real fix could not be made to pass, or has since failed a test.
     """
     with opened(repo) as here:
-        request = replace(here.request(RunOptions(limit=limit)), work="verify", retries_lost=True)
+        request = replace(here.request(RunOptions(limit=limit)), work="verify", retries="all")
         if not launch(request, workers).is_done:
             raise click.exceptions.Exit(1)
         say(["", *summary(here)])

@@ -76,14 +76,17 @@ def read_earlier_database(database: Database, root: Path) -> Contents:
 
 
 def todays_verifications(rows: Iterable[tuple[str, str, str, str]], root: Path) -> list[VerificationRow]:
-    """Convert rows of any format. An earlier one is listed if it had the config's settings, and is never reused."""
+    """Convert rows of any format. An earlier one is listed if it had the config's settings.
+
+    It is never reused, but is in doubt: the one that replaces it must not lose its tests.
+    """
     bench = load_config(root).bench
     todays_keys = {_earlier_listing_key(bench): listing_key(bench)}
     converted = []
     for task, settings, conditions, text in rows:
         record = from_json(text, dict[str, object])
         renamed = {_RENAMED_IN_VERIFICATIONS.get(key, key): value for key, value in record.items()}
-        verification = msgspec.convert(renamed, Verification)
+        verification = msgspec.convert({"in_doubt": True, **renamed}, Verification)
         converted.append(VerificationRow(task, todays_keys.get(settings, settings), conditions, to_json(verification)))
     return converted
 
