@@ -13,7 +13,7 @@ from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.records import OUTAGE_STREAK, Trial
 
 LONGEST_GAP_S = 300
-"""How long after one of them has ended the next may begin."""
+"""How long after one error of an outage has ended the next may begin."""
 
 
 class ErrorPolicy:
@@ -22,14 +22,16 @@ class ErrorPolicy:
     def __init__(self, arms: Sequence[Outcomes]) -> None:
         ran = [(arm.name, trial) for arm in arms for trial in arm.trials if trial.run]
         # By when they ended: a long run that began before an outage must not split it, or hide in it.
-        ran.sort(key=lambda each: _ended(each[1]))
-        windows = (ran[start : start + OUTAGE_STREAK] for start in range(len(ran) - OUTAGE_STREAK + 1))
-        in_outages = {id(trial) for window in windows if _is_outage(window) for _, trial in window}
-        self._crashed = {
-            (arm, trial.task, trial.repeat)
-            for arm, trial in ran
-            if _was_down(trial) and id(trial) not in in_outages and not _explains_itself(trial)
-        }
+        ran.sort(key=lambda named_trial: _ended(named_trial[1]))
+        in_outages: set[int] = set()
+        for start in range(len(ran) - OUTAGE_STREAK + 1):
+            window = ran[start : start + OUTAGE_STREAK]
+            if _is_outage(window):
+                in_outages.update(id(trial) for _, trial in window)
+        self._crashed: set[tuple[str, str, int]] = set()
+        for arm, trial in ran:
+            if _was_down(trial) and id(trial) not in in_outages and not _explains_itself(trial):
+                self._crashed.add((arm, trial.task, trial.repeat))
 
     def is_second_try(self, arm: Outcomes, trial: Trial) -> bool:
         """Return whether a scored trial took the place of an unexplained error."""
@@ -37,7 +39,11 @@ class ErrorPolicy:
 
     def sure_passes(self, arm: Outcomes, trials: Iterable[Trial]) -> int:
         """Return how many of an arm's trials passed without needing a second try."""
-        return sum(arm.succeeds(t) and not (arm.is_in_doubt(t) or self.is_second_try(arm, t)) for t in trials)
+        passes = 0
+        for trial in trials:
+            if arm.succeeds(trial) and not arm.is_in_doubt(trial) and not self.is_second_try(arm, trial):
+                passes += 1
+        return passes
 
     def worst_rate(self, arm: Outcomes, task: str) -> float:
         """Return an arm's pass rate on a task, with its errors counted as failures."""
@@ -51,7 +57,11 @@ class ErrorPolicy:
 
 
 def _ended(trial: Trial) -> float:
-    return trial.ended or trial.started + (trial.run.duration_s if trial.run else 0)
+    if trial.ended:
+        return trial.ended
+    if trial.run:
+        return trial.started + trial.run.duration_s
+    return trial.started
 
 
 def _was_down(trial: Trial) -> bool:
@@ -60,10 +70,12 @@ def _was_down(trial: Trial) -> bool:
 
 def _is_outage(window: Sequence[tuple[str, Trial]]) -> bool:
     """One arm that keeps crashing, one task that crashes every arm, or errors far apart in time are no outage."""
-    if not all(_was_down(trial) for _, trial in window):
+    trials = [trial for _, trial in window]
+    if not all(_was_down(trial) for trial in trials):
         return False
-    arms, tasks = {arm for arm, _ in window}, {trial.task for _, trial in window}
-    gaps = (later.started - _ended(earlier) for (_, earlier), (_, later) in itertools.pairwise(window))
+    arms = {arm for arm, _ in window}
+    tasks = {trial.task for trial in trials}
+    gaps = [later.started - _ended(earlier) for earlier, later in itertools.pairwise(trials)]
     return len(arms) > 1 and len(tasks) > 1 and max(gaps) <= LONGEST_GAP_S
 
 

@@ -25,7 +25,9 @@ class Outcomes:
         succeeds: Callable[[Trial], bool] = attrgetter("passed"),
         is_in_doubt: Callable[[Trial], bool] = lambda trial: False,
     ) -> None:
-        self.name, self.succeeds, self.is_in_doubt = name, succeeds, is_in_doubt
+        self.name = name
+        self.succeeds = succeeds
+        self.is_in_doubt = is_in_doubt
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
         self.scored: dict[str, list[Trial]] = {}
         """The scored trials of each task. Where merged clones both ran a task, their trials count as its repeats."""
@@ -35,7 +37,8 @@ class Outcomes:
             if trial.scored:
                 self.scored.setdefault(trial.task, []).append(trial)
                 continue
-            self._wasted[trial.task] += (trial.run and trial.run.cost_usd) or 0
+            if trial.run and trial.run.cost_usd:
+                self._wasted[trial.task] += trial.run.cost_usd
             if trial.verdict:
                 errors[trial.task, trial.repeat] = trial
         self.errored: dict[str, list[Trial]] = {}
@@ -64,10 +67,13 @@ class Outcomes:
 
     def tally(self, task: str) -> str:
         passes = [trial.passed for trial in self.scored[task]]
-        return f"{sum(passes)} of {len(passes)}" if len(passes) > 1 else "pass" if passes[0] else "fail"
+        if len(passes) > 1:
+            return f"{sum(passes)} of {len(passes)}"
+        return "pass" if passes[0] else "fail"
 
     def of(self, task: str) -> list[Trial]:
-        return sorted([*self.scored.get(task, []), *self.errored.get(task, [])], key=lambda trial: trial.repeat)
+        trials = [*self.scored.get(task, []), *self.errored.get(task, [])]
+        return sorted(trials, key=lambda trial: trial.repeat)
 
 
 def grading_differences(trials: Iterable[Trial]) -> list[str]:
@@ -89,7 +95,17 @@ def grading_differences(trials: Iterable[Trial]) -> list[str]:
 def mean_cost(trials: Sequence[Trial]) -> float | None:
     """Return the trials' mean cost, or None unless every cost is known."""
     costs = [trial.run.cost_usd for trial in trials if trial.run and trial.run.cost_usd is not None]
-    return sum(costs) / len(costs) if costs and len(costs) == len(trials) else None
+    if not costs or len(costs) != len(trials):
+        return None
+    return sum(costs) / len(costs)
+
+
+def tasks_passed(outcomes: Outcomes, tasks: Iterable[str]) -> float:
+    """Return the sum of the tasks' pass rates. A whole number is an int, so that JSON shows no fraction."""
+    passed = round(sum(map(outcomes.rate, tasks)), 6)
+    if passed == int(passed):
+        return int(passed)
+    return passed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,28 +130,53 @@ class Score:
 
 def score(outcomes: Outcomes, tasks: Collection[str]) -> Score:
     tasks = {task for task in tasks if task in outcomes.scored}
-    runs = [trial.run for task in tasks for trial in outcomes.scored[task] if trial.run]
-    passed = round(sum(map(outcomes.rate, tasks)), 6)
-    # What was spent on errors was spent all the same.
-    paid = [t.run.cost_usd or 0 for t in outcomes.trials if t.run and (t.task in tasks or not tasks)]
-    known_cost = round(sum(paid), 6)
-    cost = known_cost if runs and all(run.cost_usd is not None for run in runs) else None
-    tallies = [(len(outcomes.scored[task]), sum(trial.passed for trial in outcomes.scored[task])) for task in tasks]
-    k, solved = min((trials for trials, _ in tallies), default=0), sum(passes for _, passes in tallies)
+    trials = [trial for task in tasks for trial in outcomes.scored[task]]
+    runs = [trial.run for trial in trials if trial.run]
+    passed = tasks_passed(outcomes, tasks)
+    k = min((len(outcomes.scored[task]) for task in tasks), default=0)
     tokens = [run.input_tokens + (run.output_tokens or 0) for run in runs if run.input_tokens is not None]
+
+    known_cost = _known_cost(outcomes, tasks)
+    cost = None
+    average_cost = None
+    cost_per_solved = None
+    if runs and all(run.cost_usd is not None for run in runs):
+        cost = known_cost
+        average_cost = cost / len(runs)
+        solved = sum(trial.passed for trial in trials)
+        if solved:
+            cost_per_solved = cost / solved
     return Score(
         name=outcomes.name,
         valid=len(tasks),
-        passed=int(passed) if passed == int(passed) else passed,
+        passed=passed,
         pass_rate=passed / len(tasks) if tasks else None,
         interval=stats.rate_interval(passed, len(tasks)) if tasks else None,
         k=k,
-        pass_at_k=fmean(stats.pass_at_k(*tally, k) for tally in tallies) if tasks else None,
+        pass_at_k=_mean([_pass_at_k(outcomes.scored[task], k) for task in tasks]),
         errors=sum(map(len, outcomes.errored.values())),
-        avg_time_s=fmean(run.duration_s for run in runs) if runs else None,
+        avg_time_s=_mean([run.duration_s for run in runs]),
         cost_usd=cost,
         known_cost_usd=known_cost,
-        avg_cost_usd=None if cost is None else cost / len(runs),
-        cost_per_solved_usd=cost / solved if cost is not None and solved else None,
-        avg_tokens=fmean(tokens) if tokens else None,
+        avg_cost_usd=average_cost,
+        cost_per_solved_usd=cost_per_solved,
+        avg_tokens=_mean(tokens),
     )
+
+
+def _known_cost(outcomes: Outcomes, tasks: Collection[str]) -> float:
+    """Return what is known to have been spent on these tasks, or on all if none is given."""
+    # What was spent on errors was spent all the same.
+    trials = outcomes.trials
+    if tasks:
+        trials = [trial for trial in trials if trial.task in tasks]
+    return round(sum(trial.run.cost_usd or 0 for trial in trials if trial.run), 6)
+
+
+def _pass_at_k(trials: Sequence[Trial], k: int) -> float:
+    passes = sum(trial.passed for trial in trials)
+    return stats.pass_at_k(len(trials), passes, k)
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None

@@ -30,16 +30,26 @@ class Selection:
 
     @classmethod
     def of(cls, histories: dict[str, list[Revision]], shown: list[Outcomes], aliases: Aliases) -> Self:
-        scored = [each.scored for each in shown if each.scored]
-        common = set.intersection(*map(set, scored)) if scored else set()
-        reworded = {task for task in common if len({frozenset(t.reworded for t in each[task]) for each in scored}) > 1}
+        scored = [outcomes.scored for outcomes in shown if outcomes.scored]
+        common: set[str] = set()
+        if scored:
+            common = set.intersection(*map(set, scored))
+        reworded = set()
+        for task in common:
+            wordings = set()
+            for trials_by_task in scored:
+                wordings.add(frozenset(trial.reworded for trial in trials_by_task[task]))
+            if len(wordings) > 1:
+                reworded.add(task)
         return cls(histories=histories, shown=shown, common=common - reworded, aliases=aliases, reworded=reworded)
 
     def grading_differences(self) -> list[list[str]]:
         """Return, for each common task, the ways in which its trials were not graded alike."""
-        return [
-            grading_differences(t for each in self.shown for t in each.scored.get(task, ())) for task in self.common
-        ]
+        differences = []
+        for task in self.common:
+            trials = [trial for outcomes in self.shown for trial in outcomes.scored.get(task, ())]
+            differences.append(grading_differences(trials))
+        return differences
 
 
 def outcomes_of(store: Store, revision: Revision, aliases: Aliases) -> Outcomes:
@@ -55,22 +65,39 @@ def require_variants(names: Iterable[str], known: Collection[str]) -> None:
 
 
 def select(store: Store, aliases: Aliases, names: Sequence[str] = (), baseline: str | None = None) -> Selection:
-    known, asked = variant_histories(store), [*filter(None, [baseline]), *names]
+    known = variant_histories(store)
+    asked = list(names)
+    if baseline:
+        asked.insert(0, baseline)
     require_variants(asked, known)
-    chosen = {*asked, *(names or default_variants(known, store.archived()))}
+    chosen = set(asked)
+    if not names:
+        chosen.update(default_variants(known, store.archived()))
     histories = {name: history for name, history in known.items() if name in chosen}
     shown = [outcomes_of(store, history[-1], aliases) for history in histories.values()]
-    first = baseline or next((each.name for each in shown if each.name == "baseline"), None)
-    first = first or next((each.name for each in shown if each.scored), None)
-    return Selection.of(histories, sorted(shown, key=lambda each: each.name != first), aliases)
+    first = baseline or _default_baseline(shown)
+    shown.sort(key=lambda outcomes: outcomes.name != first)
+    return Selection.of(histories, shown, aliases)
+
+
+def _default_baseline(shown: Sequence[Outcomes]) -> str | None:
+    """Return the variant that is called `baseline`, or else the first that has a scored trial."""
+    if any(outcomes.name == "baseline" for outcomes in shown):
+        return "baseline"
+    for outcomes in shown:
+        if outcomes.scored:
+            return outcomes.name
+    return None
 
 
 def select_revisions(store: Store, aliases: Aliases, revisions: Sequence[Revision]) -> Selection:
     """Return just these revisions in this order, whatever else has gone by their names."""
-    shown = [outcomes_of(store, each, aliases) for each in revisions]
-    if unscored := [each.name for each in shown if not each.scored]:
-        raise AutogptError(f"There is nothing to compare: {unscored[0]} has no scored trial. The cause is above.")
-    return Selection.of({each.variant: [each] for each in revisions}, shown, aliases)
+    shown = [outcomes_of(store, revision, aliases) for revision in revisions]
+    for outcomes in shown:
+        if not outcomes.scored:
+            raise AutogptError(f"There is nothing to compare: {outcomes.name} has no scored trial. The cause is above.")
+    histories = {revision.variant: [revision] for revision in revisions}
+    return Selection.of(histories, shown, aliases)
 
 
 def never_solved(store: Store, aliases: Aliases, at_hand: Iterable[Outcomes] = ()) -> set[str]:
@@ -78,12 +105,21 @@ def never_solved(store: Store, aliases: Aliases, at_hand: Iterable[Outcomes] = (
 
     The trials in `at_hand` are not read from the store again.
     """
-    known = {trial.id: trial for each in at_hand for trial in each.trials}
-    tallies = [(t.variant, t.stored_task or t.task, t.verdict and t.verdict.reason, 1) for t in known.values()]
-    failures, solved, scored, is_dry = Counter[str](), set(), get_args(ScoredReason), cache(is_dry_run)
-    for variant, task, reason, trials in (*tallies, *store.tallies(known)):
-        if reason == "solved" and not is_dry(variant):
-            solved.add(aliases.get(task, task))
-        elif reason in scored and not is_dry(variant):
-            failures[aliases.get(task, task)] += trials
+    known = {trial.id: trial for outcomes in at_hand for trial in outcomes.trials}
+    tallies = []
+    for trial in known.values():
+        if trial.verdict:
+            tallies.append((trial.variant, trial.stored_task or trial.task, trial.verdict.reason, 1))
+    scored_reasons = get_args(ScoredReason)
+    is_dry = cache(is_dry_run)
+    failures: Counter[str] = Counter()
+    solved = set()
+    for variant, stored_task, reason, trials in (*tallies, *store.tallies(known)):
+        if reason not in scored_reasons or is_dry(variant):
+            continue
+        task = aliases.get(stored_task, stored_task)
+        if reason == "solved":
+            solved.add(task)
+        else:
+            failures[task] += trials
     return {task for task, trials in failures.items() if trials > 1} - solved

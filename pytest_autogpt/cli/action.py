@@ -22,7 +22,8 @@ from pytest_autogpt.core.text import one_line, printable
 from pytest_autogpt.reports.markdown import HEADING, escaped
 from pytest_autogpt.run.identical import IndistinguishableError
 
-SUMMARY, PAGE = "summary.md", "report.html"
+SUMMARY = "summary.md"
+PAGE = "report.html"
 
 
 @click.group()
@@ -33,33 +34,33 @@ def action() -> None:
 @action.command()
 def plan() -> None:
     """Say whether there is anything to run, and against which commit."""
-    git, folder = open_repository(Path.cwd()), Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]))
+    git = open_repository(Path.cwd())
+    folder = Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]))
     if git.text("rev-parse", "--is-shallow-repository") == "true":
         raise AutogptError("Tasks come from the whole history. Give actions/checkout `fetch-depth: 0`.")
-    base = _base_of(git, pull_request) if (pull_request := _pull_request()) else ""
-    is_touched = not base or discover(files_at(git, base)).files != discover(files_at(git, "HEAD")).files
-    # This stands if the run is cancelled or killed.
-    unfinished = "The run did not finish. The trials that it paid for are kept, so run the job again."
-    _write_summary(folder, escaped(unfinished if is_touched else "This pull request changes no agent file."))
-    _set_outputs(folder=str(folder), base=base, run=str(is_touched).lower())
+    pull_request = _pull_request()
+    base = _base_of(git, pull_request) if pull_request else ""
+    should_run = not base or _changes_agent_files(git, base)
+    if should_run:
+        # This stands if the run is cancelled or killed.
+        summary = "The run did not finish. The trials that it paid for are kept, so run the job again."
+    else:
+        summary = "This pull request changes no agent file."
+    _write_summary(folder, escaped(summary))
+    _set_outputs(folder=str(folder), base=base, run=str(should_run).lower())
 
 
 @action.command()
 def run() -> None:
     """Compare a pull request's files with its base's. On a branch, store the trials that pull requests will need."""
-    folder, base, report = Path(_input("folder")), _input("base"), io.StringIO()
+    folder = Path(_input("folder"))
+    base = _input("base")
+    report = io.StringIO()
     _set_outputs(result="failed")
     try:
-        given = [f"--{name}={_input(name)}" for name in ("agent", "model", "budget", "limit") if _input(name)]
-        given += ["-n", _input("workers") or "0", *_split(_input("args"))]
-        outputs = [
-            "--markdown",
-            f"--html={folder / PAGE}",
-            *[f"--fail-on={_input('fail_on')}"] * bool(_input("fail_on")),
-        ]
-        question = [f"--against={base[:12]}", *outputs] if base else ["--against=HEAD", "--only-base", "--markdown"]
+        arguments = _compare_arguments(base, folder)
         with contextlib.redirect_stdout(report):
-            status = compare.main([*question, *given], standalone_mode=False)
+            status = compare.main(arguments, standalone_mode=False)
         if status:
             raise AutogptError("The run fell short. The job's log has the cause.")
         _set_outputs(result="compared" if base else "filled")
@@ -67,22 +68,32 @@ def run() -> None:
         _write_summary(folder, escaped(str(error)))
         _set_outputs(result="skipped")
     except (AutogptError, click.ClickException) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        _write_summary(folder, f"**Failed.** {escaped(message)}\n\n{report.getvalue().removeprefix(HEADING)}")
+        if isinstance(error, click.ClickException):
+            message = error.format_message()
+        else:
+            message = str(error)
+        printed = report.getvalue().removeprefix(HEADING)
+        _write_summary(folder, f"**Failed.** {escaped(message)}\n\n{printed}")
         _annotate("error", message)
         raise click.exceptions.Exit(1) from None
     else:
-        stored = "The trials of this branch's agent files are stored, for pull requests to reuse."
-        _write_summary(folder, report.getvalue().removeprefix(HEADING) if base else stored)
+        if base:
+            summary = report.getvalue().removeprefix(HEADING)
+        else:
+            summary = "The trials of this branch's agent files are stored, for pull requests to reuse."
+        _write_summary(folder, summary)
     finally:
-        _set_outputs(page=str(folder / PAGE) if (folder / PAGE).exists() else "")
+        page = folder / PAGE
+        _set_outputs(page=str(page) if page.exists() else "")
 
 
 @action.command()
 def publish() -> None:
     """Write the job's summary, and the pull request's comment."""
-    text, pull_request = (Path(_input("folder")) / SUMMARY).read_text("utf-8"), _pull_request()
-    link = f"\n[The page, with every patch]({url})\n" if (url := _input("page_url")) else ""
+    text = (Path(_input("folder")) / SUMMARY).read_text("utf-8")
+    pull_request = _pull_request()
+    url = _input("page_url")
+    link = f"\n[The page, with every patch]({url})\n" if url else ""
     with open(os.environ["GITHUB_STEP_SUMMARY"], "a", encoding="utf-8") as summary:
         summary.write(text + link)
     if pull_request and _input("comment") == "true":
@@ -93,6 +104,28 @@ def publish() -> None:
             comment.write(text, footer, only_update=_input("result") in ("", "skipped"))
         except AutogptError as error:
             _annotate("warning", str(error))
+
+
+def _changes_agent_files(git: Git, base: str) -> bool:
+    before = discover(files_at(git, base)).files
+    after = discover(files_at(git, "HEAD")).files
+    return before != after
+
+
+def _compare_arguments(base: str, folder: Path) -> list[str]:
+    """Return the arguments of ``autogpt compare``. With no `base`, it only stores the branch's own trials."""
+    if base:
+        arguments = [f"--against={base[:12]}", "--markdown", f"--html={folder / PAGE}"]
+        if _input("fail_on"):
+            arguments.append(f"--fail-on={_input('fail_on')}")
+    else:
+        arguments = ["--against=HEAD", "--only-base", "--markdown"]
+    for name in ("agent", "model", "budget", "limit"):
+        if _input(name):
+            arguments.append(f"--{name}={_input(name)}")
+    arguments += ["-n", _input("workers") or "0"]
+    arguments += _split(_input("args"))
+    return arguments
 
 
 def _pull_request() -> Any:
@@ -132,7 +165,8 @@ def _set_outputs(**values: str) -> None:
 
 
 def _annotate(level: str, message: str) -> None:
-    click.echo(f"::{level}::{printable(one_line(message, 1000)).replace('%', '%25')}")
+    text = printable(one_line(message, 1000)).replace("%", "%25")
+    click.echo(f"::{level}::{text}")
 
 
 if __name__ == "__main__":

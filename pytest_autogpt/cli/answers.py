@@ -48,23 +48,25 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     return json_option(markdown(html_option(fail_on(command))))
 
 
-def answer(built: Report, selection: Selection, here: Opened, outputs: Outputs) -> None:
+def answer(report: Report, selection: Selection, here: Opened, outputs: Outputs) -> None:
     if outputs.as_json:
-        say_json(built)
+        say_json(report)
+    elif outputs.markdown:
+        say(render_markdown(report, selection, here.store.all_tasks()))
     else:
-        say(render_markdown(built, selection, here.store.all_tasks()) if outputs.markdown else render_report(built))
+        say(render_report(report))
     if outputs.html:
-        write_page(outputs.html, comparison_page(built, selection, here))
+        write_page(outputs.html, comparison_page(report, selection, here))
     if outputs.fail_on:
-        _gate(built, selection, here.config)
+        _gate(report, selection, here.config)
 
 
-def comparison_page(built: Report, selection: Selection, here: Opened) -> str:
+def comparison_page(report: Report, selection: Selection, here: Opened) -> str:
     from pytest_autogpt.reports.html import render_comparison
 
     library = open_for_reading(here.git)
     return render_comparison(
-        built,
+        report,
         selection,
         here.store,
         here.config,
@@ -78,8 +80,11 @@ def comparison_page(built: Report, selection: Selection, here: Opened) -> str:
 def task_grid(selection: Selection, here: Opened) -> "TaskGrid":
     from pytest_autogpt.reports.html.tasks import TaskGrid
 
-    tried = {task for each in selection.shown for task in (*each.scored, *each.errored)}
-    tasks = sorted((t for t in here.known_tasks().values() if t.id in tried), key=lambda t: t.date, reverse=True)
+    tried: set[str] = set()
+    for outcomes in selection.shown:
+        tried.update(outcomes.scored, outcomes.errored)
+    tasks = [task for task in here.known_tasks().values() if task.id in tried]
+    tasks.sort(key=lambda task: task.date, reverse=True)
     verifications = here.store.verifications(here.config.bench).newest()
     return TaskGrid(selection, here.store, tasks, verifications, real_fixes(here.git, tasks, whole=True))
 
@@ -90,18 +95,17 @@ def write_page(path: Path, page: str, remark: str = "") -> None:
     click.echo(f"\nWrote {path}{remark}", err=True)
 
 
-def _gate(built: Report, selection: Selection, config: Config) -> None:
-    if worse := [
-        each for each in built.comparisons if "worse" in (each.verdict, each.measures[built.objective].verdict)
-    ]:
-        raise AutogptError(f"{worse[0].variant} is proven worse than {worse[0].baseline}.")
+def _gate(report: Report, selection: Selection, config: Config) -> None:
+    for comparison in report.comparisons:
+        if "worse" in (comparison.verdict, comparison.measures[report.objective].verdict):
+            raise AutogptError(f"{comparison.variant} is proven worse than {comparison.baseline}.")
     # A gate that passes when the agent was down would guard nothing.
-    if len(built.comparisons) < max(1, len(built.variants) - 1):
+    if len(report.comparisons) < max(1, len(report.variants) - 1):
         raise AutogptError("--fail-on needs a baseline and other variants, all with scored tasks in common.")
-    wanted = config.objective(has_hook_checks=bool(built.checks))
-    if wanted != built.objective and (built.checks or wanted != "accepted"):
+    wanted = config.objective(has_hook_checks=bool(report.checks))
+    if wanted != report.objective and (report.checks or wanted != "accepted"):
         raise AutogptError(f"--fail-on needs the objective, {wanted}, for every variant.")
-    is_unchecked = wanted == "accepted" and any(use.outdated for use in built.checks.values())
+    is_unchecked = wanted == "accepted" and any(use.outdated for use in report.checks.values())
     if is_unchecked or any(selection.grading_differences()):
         raise AutogptError(
             "--fail-on needs variants that were graded alike. Run `autogpt bench regrade`, which runs no agent."

@@ -37,27 +37,36 @@ class ArmRunner:
     def __init__(
         self, store: Store, aliases: Aliases, set_up: SetUp, engine: Engine, budget: Budget, listener: Listener
     ) -> None:
-        self._store, self._aliases, self._keys = store, aliases, set_up.keys
-        self._engine, self.budget, self.listener = engine, budget, listener
+        self._store = store
+        self._aliases = aliases
+        self._keys = set_up.keys
+        self._engine = engine
+        self.budget = budget
+        self.listener = listener
         self.config = set_up.config
         self._confirmed: set[str] = set()
         self._opened = time.time()
-        self._dry_run = set_up.agent.name if set_up.agent.declared_capabilities.is_dry_run else ""
+        self._dry_run_agent = ""
+        if set_up.agent.declared_capabilities.is_dry_run:
+            self._dry_run_agent = set_up.agent.name
         self._grading = grading_by(set_up.config.bench)
 
     def arm(self, purpose: str, name: str, tree: Tree, salt: str = "") -> Arm:
         """Return the arm whose agent files are `tree`. Arms that are made of the same things share their trials."""
-        variant, files = "+".join(filter(None, [self._dry_run, purpose, name])), agent_files.as_agent_files(tree)
+        variant = "+".join(filter(None, [self._dry_run_agent, purpose, name]))
+        files = agent_files.as_agent_files(tree)
         revision = choose_revision(self._store.revisions(), variant, self._keys, files, salt=salt, purpose=purpose)
         return Arm(revision=revision, files=files, bench=self.config.bench)
 
     def outcomes(self, arm: Arm) -> Outcomes:
         """Return an arm's trials. One that other settings graded has no verdict until a run has graded it again."""
-        trials = outcomes_of(self._store, arm.revision, self._aliases).trials
-        return Outcomes(
-            arm.revision.variant,
-            (replace(t, verdict=None) if t.grading and t.grading.differences(self._grading) else t for t in trials),
-        )
+        trials = []
+        for trial in outcomes_of(self._store, arm.revision, self._aliases).trials:
+            if trial.grading and trial.grading.differences(self._grading):
+                trials.append(replace(trial, verdict=None))
+            else:
+                trials.append(trial)
+        return Outcomes(arm.revision.variant, trials)
 
     def are_comparable(self, trials: Sequence[Trial]) -> bool:
         """Return whether trials of one task had the same task. A stored one may predate a new prompt or hook.
@@ -100,28 +109,34 @@ class ArmRunner:
     def run_once_each(self, label: str, arm: Arm, tasks: Sequence[str]) -> Outcomes:
         """Run trials for the learner, which can do without a few."""
 
-        def complete() -> int:
+        def count_complete() -> int:
             outcomes = self.outcomes(arm)
-            return len((outcomes.scored.keys() & tasks) - self.scope([outcomes]).unsettled)
+            scored = outcomes.scored.keys() & tasks
+            return len(scored - self.scope([outcomes]).unsettled)
 
-        def show(lost: Collection[str]) -> bool:
-            self.listener.progress(f"{label}: {complete()} of {count(len(tasks), 'task')}")
+        def show_progress(lost: Collection[str]) -> bool:
+            self.listener.progress(f"{label}: {count_complete()} of {count(len(tasks), 'task')}")
             return False
 
-        if complete() < len(tasks):
-            ran = self.run([arm], tasks, 1, show)
+        if count_complete() < len(tasks):
+            ran = self.run([arm], tasks, 1, show_progress)
             if ran.out_of_money:
                 raise OutOfMoneyError(self.budget)
-            if 2 * len(self.outcomes(arm).scored.keys() & tasks) < len(tasks) or (ran.outage and ran.scored):
+            scored = self.outcomes(arm).scored.keys() & tasks
+            if 2 * len(scored) < len(tasks) or (ran.outage and ran.scored):
                 raise too_many_errors(ran, len(tasks))
         return self.outcomes(arm)
 
     def _lacks_costs(self, arms: Sequence[Arm]) -> bool:
         """Return whether the objective is cost, and the agent has finished trials without ever reporting one."""
-        if self.config.objective() != "cost" or self._dry_run:
+        if self.config.objective() != "cost" or self._dry_run_agent:
             return False
-        runs = [t.run for arm in arms for t in self.outcomes(arm).trials if t.scored and t.run and not t.run.timed_out]
-        return len(runs) > 1 and all(run.cost_usd is None for run in runs)
+        costs = []
+        for arm in arms:
+            for trial in self.outcomes(arm).trials:
+                if trial.scored and trial.run and not trial.run.timed_out:
+                    costs.append(trial.run.cost_usd)
+        return len(costs) > 1 and all(cost is None for cost in costs)
 
 
 def too_many_errors(ran: BatchOutcome, tasks: int) -> AutogptError:

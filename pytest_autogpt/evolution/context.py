@@ -28,21 +28,31 @@ class EvolutionContext:
     def __init__(
         self, git: Git, store: Store, library: Library, engine: Engine, listener: Listener, budget: float | None
     ) -> None:
-        self.git, self.store, self.library, self.engine = git, store, library, engine
-        self.say, self.progress = listener.say, listener.progress
+        self.git = git
+        self.store = store
+        self.library = library
+        self.engine = engine
+        self.say = listener.say
+        self.progress = listener.progress
         self.set_up = engine.set_up()
-        self.config, capabilities = self.set_up.config, self.set_up.agent.declared_capabilities
+        self.config = self.set_up.config
+        capabilities = self.set_up.agent.declared_capabilities
         self.checkout = read_agent_files(git, "current")
         self.place = self.set_up.agent.place(self.checkout.given({}))
         self.is_dry_run = capabilities.is_dry_run
-        self.record_result = library.pretend if self.is_dry_run else library.record
+        self.record_result = library.record
         """Records a screening or an attempt. Those of a dry run say nothing of a skill, and are forgotten."""
-        self.folder = store.folder / "attempts" / ("dry-run" if self.is_dry_run else "")
+        self.folder = store.folder / "attempts"
         """Where unfinished work is noted, so that a command that was cut off can go on."""
         if self.is_dry_run:
+            self.record_result = library.pretend
+            self.folder = self.folder / "dry-run"
             shutil.rmtree(self.folder, ignore_errors=True)
-        caps = (budget, self.config.evolve.budget, self.config.bench.budget)
-        self.budget = Budget(next((cap for cap in caps if cap is not None), None))
+        if budget is None:
+            budget = self.config.evolve.budget
+        if budget is None:
+            budget = self.config.bench.budget
+        self.budget = Budget(budget)
         self.attempts = HeldOutAttempts(self.folder, library, self.record_result)
         studied = {task for event in library.events(history.Learnt) for task in event.tasks}
         aliases = task_aliases(git, store, {*studied, *self.attempts.waiting_tasks(), *planned_tasks(self.folder)})
@@ -56,8 +66,12 @@ class EvolutionContext:
     def aim(self) -> str:
         """A key for what skills are to improve. It is empty for the tests."""
         objective = self.config.objective()
-        rules = {name: check.rule for name, check in self.config.checks.items() if objective == "accepted"}
-        return "" if objective == "tests" else digest([objective, rules])
+        if objective == "tests":
+            return ""
+        rules = {}
+        if objective == "accepted":
+            rules = {name: check.rule for name, check in self.config.checks.items()}
+        return digest([objective, rules])
 
     def design(self, number: int, question: history.Question = "add", *, reuses_baseline: bool = False) -> Design:
         """Return the design of the attempt with this number."""
@@ -95,16 +109,24 @@ class EvolutionContext:
 
     def is_loaded(self, version: Version) -> bool:
         """Return whether a skill in production lies where this agent would read it."""
-        skill, agent, files = version.skill, self.set_up.agent, self.checkout.current.files
+        skill = version.skill
         if version.is_own:
-            paths = [path for path in files if path.endswith(f"/skills/{skill.name}/{MAIN_FILE}")]
-        elif (place := self.library.entry(skill.name).promotions[-1].place) == self.place:
+            ending = f"/skills/{skill.name}/{MAIN_FILE}"
+            paths = [path for path in self.checkout.current.files if path.endswith(ending)]
+            return any(self._agent_reads(path) for path in paths)
+        place = self.library.entry(skill.name).promotions[-1].place
+        if place == self.place:
             return True
-        elif isinstance(agent, Preset):
-            paths = [placement.home(skill, place) + f"/{MAIN_FILE}" * (skill.kind == "skill")]
-        else:
-            paths = []
-        return any(agent.reads(path) and not why_unread(agent, path, files) for path in paths)
+        if not isinstance(self.set_up.agent, Preset):
+            return False
+        path = placement.home(skill, place)
+        if skill.kind == "skill":
+            path += f"/{MAIN_FILE}"
+        return self._agent_reads(path)
+
+    def _agent_reads(self, path: str) -> bool:
+        agent = self.set_up.agent
+        return agent.reads(path) and not why_unread(agent, path, self.checkout.current.files)
 
     def set_up_keys(self) -> tuple[str, ...]:
         """Return the keys that an event of this set-up may have as its `context`. A new event gets the first.

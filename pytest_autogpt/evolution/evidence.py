@@ -35,59 +35,82 @@ class Evidence:
 
     def files(self, store: Store, library: Library) -> Tree:
         groups = self._groups()
-        texts = {"README.md": "\n".join(self._overview(groups, store))}
+        texts = {"README.md": self.censor("\n".join(self._overview(groups, store)))}
         for group, members in groups.items():
             for trial in members:
-                described = _trial_files(trial, self.fixes[trial.task], store)
-                texts |= {f"{group}/{trial.task}/{name}": text for name, text in described.items()}
-        texts = {name: self.censor(text) for name, text in texts.items()}
-        readable_files = {path: file for path, file in self.agent_files.items() if b"\0" not in file.data}
-        texts |= {f"harness/{_inert(path)}": file.text for path, file in readable_files.items()}
-        texts["parts.md"] = "".join(f"- {part.name} ({count(part.tokens, 'token')})\n" for part in self.parts)
+                for name, text in _trial_files(trial, self.fixes[trial.task], store).items():
+                    texts[f"{group}/{trial.task}/{name}"] = self.censor(text)
+        for path, file in self.agent_files.items():
+            if b"\0" not in file.data:
+                texts[f"harness/{_inert(path)}"] = file.text
+        part_lines = [f"- {part.name} ({count(part.tokens, 'token')})\n" for part in self.parts]
+        texts["parts.md"] = "".join(part_lines)
         # Only the text of earlier skills is given. How they fared on held-out tasks is a held-out result.
-        texts |= {f"tried/{skill.name}.{skill.version}.txt": skill.text for skill in library.skills()}
-        return {f"evidence/{name}": File(_cut(text).encode(errors="replace")) for name, text in texts.items()}
+        for skill in library.skills():
+            texts[f"tried/{skill.name}.{skill.version}.txt"] = skill.text
+
+        tree = {}
+        for name, text in texts.items():
+            tree[f"evidence/{name}"] = File(_shortened(text).encode(errors="replace"))
+        return tree
 
     def _groups(self) -> dict[str, list[Trial]]:
-        is_thrifty = self.objective in ("cost", "time")
-        passes = [trial for trial in self.trials if trial.passed and (is_thrifty or not trial.checks_failed)]
+        passes = [trial for trial in self.trials if trial.passed]
+        if self.objective in ("cost", "time"):
+            shown = 2 * SUCCESSES_SHOWN
+        else:
+            shown = SUCCESSES_SHOWN
+            passes = [trial for trial in passes if not trial.checks_failed]
         passes.sort(key=self._expense)
-        shown = SUCCESSES_SHOWN * (2 if is_thrifty else 1)
-        cheap = passes[: min(shown, (len(passes) + 1) // 2)]
+        half = (len(passes) + 1) // 2
+        cheap = passes[: min(shown, half)]
+        others = passes[len(cheap) :]
         return {
             "failed": [trial for trial in self.trials if not trial.passed],
             "not-accepted": [trial for trial in self.trials if trial.passed and trial.checks_failed],
             "solved-cheaply": cheap,
-            "solved-dearly": passes[len(cheap) :][-shown:],
+            "solved-dearly": others[-shown:],
         }
 
     def _overview(self, groups: Mapping[str, Sequence[Trial]], store: Store) -> Iterator[str]:
         tasks = store.all_tasks()
         yield f"# The agent failed the tests of {len(groups['failed'])} of {len(self.trials)} tasks"
-        if failed := Counter(name for trial in self.trials for name in trial.checks_failed):
+        failed_checks = Counter(name for trial in self.trials for name in trial.checks_failed)
+        if failed_checks:
             yield from ("", "## Checks", "")
-            yield from (f"- {name} failed on {count(times, 'task')}" for name, times in failed.most_common())
+            for name, times in failed_checks.most_common():
+                yield f"- {name} failed on {count(times, 'task')}"
         for group, members in groups.items():
             yield from ("", f"## {group}/", "")
             for trial in members:
-                assert trial.run
-                assert trial.verdict
-                facts = [trial.verdict.reason, *(f"failed the check {name}" for name in trial.checks_failed)]
-                facts += [*trial.flags, seconds(trial.run.duration_s), dollars(trial.run.cost_usd)]
-                yield f"- {trial.task}: {tasks[trial.task].title} ({', '.join(facts)})"
+                yield f"- {trial.task}: {tasks[trial.task].title} ({_summary_of(trial)})"
         yield ""
 
     def _expense(self, trial: Trial) -> tuple[float, ...]:
-        assert trial.run
-        money = (trial.run.cost_usd or 0, trial.run.input_tokens or 0) if self.objective != "time" else ()
-        return *money, trial.run.duration_s
+        run = trial.run
+        assert run
+        if self.objective == "time":
+            return (run.duration_s,)
+        return run.cost_usd or 0, run.input_tokens or 0, run.duration_s
+
+
+def _summary_of(trial: Trial) -> str:
+    assert trial.run
+    assert trial.verdict
+    facts: list[str] = [trial.verdict.reason]
+    facts += [f"failed the check {name}" for name in trial.checks_failed]
+    facts += trial.flags
+    facts.append(seconds(trial.run.duration_s))
+    facts.append(dollars(trial.run.cost_usd))
+    return ", ".join(facts)
 
 
 def _trial_files(trial: Trial, fix: str, store: Store) -> dict[str, str]:
     """Return the files that describe one trial to the learner, by name."""
     assert trial.verdict
     files = store.files(trial)
-    facts = [f"outcome: {trial.verdict.reason}", *(f"{label}: {value}" for label, value in facts_of(trial).items())]
+    facts = [f"outcome: {trial.verdict.reason}"]
+    facts += [f"{label}: {value}" for label, value in facts_of(trial).items()]
     return {
         "prompt.txt": read_text(files.prompt),
         "agent.diff": read_text(files.patch),
@@ -102,6 +125,8 @@ def _inert(path: str) -> str:
     return re.sub(r"(^|/)\.", r"\1dot-", path) + ".txt"
 
 
-def _cut(text: str) -> str:
+def _shortened(text: str) -> str:
+    if len(text) <= LONGEST_FILE:
+        return text
     half = LONGEST_FILE // 2
-    return text if len(text) <= LONGEST_FILE else f"{text[:half]}\n[... left out ...]\n{text[-half:]}"
+    return f"{text[:half]}\n[... left out ...]\n{text[-half:]}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_autogpt.analysis import screening
+from pytest_autogpt.analysis.sequential import Design
 from pytest_autogpt.core.records import TRAINING
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.evolution.context import EvolutionContext
@@ -16,20 +17,32 @@ USUAL_SHARE = 0.4
 
 def of_round(context: EvolutionContext, training: int, *, retests: bool) -> Iterator[str]:
     """Describe a round that begins with this many `training` trials. With none, it only tests waiting candidates."""
-    tasks, number = context.tasks, context.attempts.next_number("add", context.tasks)
-    design, held = context.design(number), len(tasks.held_out())
+    tasks = context.tasks
+    number = context.attempts.next_number("add", context.tasks)
+    design = context.design(number)
+    held = len(tasks.held_out())
     screened = 2 * screening.most_pairs(min(len(tasks.training()), tasks.screened))
     attempt = 2 * design.repeats * held
-    steps = [f"{count(training, 'training trial')} and one run of the learner"] if training else []
-    steps += [f"up to {count(screened, 'trial')} to screen the candidates", f"up to {attempt:,} for each that passes"]
-    retested = 2 * screening.most_pairs(min(held, tasks.screened)) * retests
-    steps += [f"up to {retested:,} to screen the skills in production"] * retests
+    steps = []
+    if training:
+        steps.append(f"{count(training, 'training trial')} and one run of the learner")
+    steps.append(f"up to {count(screened, 'trial')} to screen the candidates")
+    steps.append(f"up to {attempt:,} for each that passes")
+    retested = 0
+    if retests:
+        retested = 2 * screening.most_pairs(min(held, tasks.screened))
+        steps.append(f"up to {retested:,} to screen the skills in production")
     yield f"The round will run {', then '.join(steps)}."
     usual = training + screened + retested + round(USUAL_SHARE * attempt)
     yield f"If one passes, it takes about {count(usual, 'trial')}. {price_of(context, usual)}"
+    yield from _what_can_be_proven(context, design, number, held)
 
+
+def _what_can_be_proven(context: EvolutionContext, design: Design, number: int, held: int) -> Iterator[str]:
+    """Say what the attempt with this `number` can detect on `held` held-out tasks."""
     goal = f"The objective is {NOUNS[design.objective]}."
-    if smallest := design.smallest_gain(held):
+    smallest = design.smallest_gain(held)
+    if smallest:
         gain = size_of_gain(design.objective, smallest)
         yield f"{goal} On {count(held, 'held-out task')}, attempt {number} proves {gain} eight times in ten."
     elif held < design.tasks_for_guard():
@@ -41,30 +54,44 @@ def of_round(context: EvolutionContext, training: int, *, retests: bool) -> Iter
     else:
         yield f"{goal} On {count(held, 'held-out task')}, only a skill that wins nearly every one can be proven."
     if not smallest or smallest > 0.2:
-        yield tasks.cure()
+        yield context.tasks.cure()
 
 
 def of_attempt(context: EvolutionContext, experiment: Experiment, name: str, *, is_resumed: bool) -> str:
-    attempt, design = experiment.attempt, experiment.gate.design
-    arms, tasks = map(context.arms.outcomes, experiment.arms), set(attempt.tasks)
-    stored = sum(t.scored and t.task in tasks and t.repeat <= attempt.repeats for arm in arms for t in arm.trials)
+    attempt = experiment.attempt
+    tasks = set(attempt.tasks)
+    stored = 0
+    for arm in experiment.arms:
+        for trial in context.arms.outcomes(arm).trials:
+            if trial.scored and trial.task in tasks and trial.repeat <= attempt.repeats:
+                stored += 1
     trials = 2 * attempt.repeats * len(tasks) - stored
-    return (
-        f"{'Resuming' if is_resumed else 'Testing'} {name}{' by taking it out' * design.is_removal}, "
-        f"attempt {attempt.number}: {count(len(tasks), 'held-out task')}, {count(trials, 'trial')} "
-        f"unless it stops early{f', besides {stored:,} that are stored' if stored else ''}. {price_of(context, trials)}"
-    )
+
+    verb = "Resuming" if is_resumed else "Testing"
+    text = f"{verb} {name}"
+    if experiment.gate.design.is_removal:
+        text += " by taking it out"
+    text += f", attempt {attempt.number}: {count(len(tasks), 'held-out task')}"
+    text += f", {count(trials, 'trial')} unless it stops early"
+    if stored:
+        text += f", besides {stored:,} that are stored"
+    return f"{text}. {price_of(context, trials)}"
 
 
 def price_of(context: EvolutionContext, trials: int) -> str:
     if context.is_dry_run:
         return "This is a dry run, which is free and is not recorded."
-    budget, each = (
-        context.budget,
-        usual_cost(context.arms.arm(TRAINING, "", context.standing()).revision, context.store),
-    )
-    left = f"{dollars(budget.left)} of the budget is left" if budget.cap else "there is no cap"
-    if each is None:
+    budget = context.budget
+    training_arm = context.arms.arm(TRAINING, "", context.standing())
+    trial_cost = usual_cost(training_arm.revision, context.store)
+    if budget.cap:
+        left = f"{dollars(budget.left)} of the budget is left"
+    else:
+        left = "there is no cap"
+    if trial_cost is None:
         return f"What a trial costs is not known yet, and {left}."
-    pauses = ", so it may pause before the end" * bool(budget.cap and each * trials > budget.left)
-    return f"That is about {dollars(each * trials)} at {dollars(each)} each, and {left}{pauses}."
+    total = trial_cost * trials
+    text = f"That is about {dollars(total)} at {dollars(trial_cost)} each, and {left}"
+    if budget.cap and total > budget.left:
+        text += ", so it may pause before the end"
+    return f"{text}."

@@ -69,7 +69,9 @@ class HeldOutAttempts:
     """The attempts that the skills' history records, with a file in `folder` for each that can be resumed."""
 
     def __init__(self, folder: Path, library: Library, record: Callable[[history.Event], None]) -> None:
-        self._folder, self._library, self._record = folder, library, record
+        self._folder = folder
+        self._library = library
+        self._record = record
 
     def save(self, attempt: HeldOutAttempt) -> None:
         write_whole(self._folder / f"{attempt.id}.json", to_json(attempt).encode())
@@ -82,15 +84,15 @@ class HeldOutAttempts:
         self, version: Version, subjects: Collection[str], aim: str, in_use: Sequence[Task], aliases: Aliases
     ) -> HeldOutAttempt | None:
         """Return the unfinished attempt at one of `subjects`, with its tasks under today's ids."""
+        ids_in_use = {task.id for task in in_use}
         for event, attempt in self._unfinished():
+            if event.version != version.skill.version:
+                continue
+            if attempt.aim != aim or attempt.subject not in subjects:
+                continue
             tasks = [aliases.get(task, task) for task in attempt.tasks]
             # A filter may have taken tasks away, and a squash may have made one of two.
-            is_whole = {task.id for task in in_use}.issuperset(tasks) and len(set(tasks)) == len(tasks)
-            if (
-                (event.version, attempt.aim) == (version.skill.version, aim)
-                and attempt.subject in subjects
-                and is_whole
-            ):
+            if ids_in_use.issuperset(tasks) and len(set(tasks)) == len(tasks):
                 given_up = {aliases.get(task, task): pair for task, pair in attempt.given_up.items()}
                 return replace(attempt, tasks=tasks, given_up=given_up)
         return None
@@ -119,7 +121,9 @@ class HeldOutAttempts:
     ) -> HeldOutAttempt:
         """Record a new attempt on the held-out tasks, less the `unfair` ones."""
         question: history.Question = "remove" if design.is_removal else "add"
-        earlier, held, seed = self._counted(question, tasks), tasks.held_out(), baseline[1]
+        earlier = self._counted(question, tasks)
+        held = tasks.held_out()
+        shared_baseline, seed = baseline
         fair = [task.id for task in held if task.id not in unfair]
         attempt = HeldOutAttempt(
             id=secrets.token_hex(6),
@@ -130,7 +134,7 @@ class HeldOutAttempts:
             left_out=len(held) - len(fair),
             repeats=design.repeats,
             design=design,
-            baseline=baseline[0],
+            baseline=shared_baseline,
             shared_arm="with" if design.is_removal else "without",
             began=time.time(),
             aim=aim,
@@ -154,7 +158,8 @@ class HeldOutAttempts:
     def _stored(self, finished: Collection[str] = ()) -> Iterator[tuple[history.Started, HeldOutAttempt]]:
         """Yield the attempts that have a file, newest first, but for the `finished` ones."""
         for event in reversed(self._library.events(history.Started)):
-            if event.attempt not in finished and (file := self._folder / f"{event.attempt}.json").exists():
+            file = self._folder / f"{event.attempt}.json"
+            if event.attempt not in finished and file.exists():
                 yield event, read_record(file, partial(_parse, event))
 
     def _unfinished(self) -> Iterator[tuple[history.Started, HeldOutAttempt]]:

@@ -40,13 +40,15 @@ def stored_run(store: Store, requests: Collection[str], learner: SetUp) -> Learn
         files = TrialFiles(marker.parent)
         if marker.read_text() in requests and files.has_unread_output():
             raw = files.read_output()
-            return _kept(read_stored_output(learner.agent, raw, {}, learner.config), raw, files)
+            run = read_stored_output(learner.agent, raw, {}, learner.config)
+            return _keep_candidates(run, raw, files)
     return None
 
 
 def run_learner(store: Store, request: str, learner: SetUp, prompt: str, given: Tree, *, budget: Budget) -> LearnerRun:
     """Run the learner on the files `given`. `request` is the key by which `stored_run` would find this run."""
-    config = replace(learner.config, bench=replace(learner.config.bench, trial_budget=budget.left))
+    bench = replace(learner.config.bench, trial_budget=budget.left)
+    config = replace(learner.config, bench=bench)
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     files = store.learner_files(name)
     write_whole(files.folder / _PENDING, request.encode())
@@ -62,11 +64,11 @@ def run_learner(store: Store, request: str, learner: SetUp, prompt: str, given: 
             save=files.write_output,
         )
     budget.charge_other(run)
-    return _kept(run, raw, files)
+    return _keep_candidates(run, raw, files)
 
 
-def _kept(run: AgentRun, raw: RawOutput, files: TrialFiles) -> LearnerRun:
-    """Write the candidates beside the transcript, since a refused one can be mended by hand and added."""
+def _keep_candidates(run: AgentRun, raw: RawOutput, files: TrialFiles) -> LearnerRun:
+    """Write the candidates beside the transcript, since a refused one can be fixed by hand and added."""
     written = apply_patch({}, raw.patch)
     for path, file in written.items():
         write_whole(files.folder / path, file.data[:1_000_000])

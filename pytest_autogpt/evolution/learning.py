@@ -1,7 +1,7 @@
 """From training trials to candidates."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.resources import files
 
 from pytest_autogpt.agents.files.parts import Part, parts_of
@@ -45,9 +45,12 @@ def train(context: EvolutionContext, tasks: Sequence[Task]) -> list[Trial]:
         raise AutogptError(f"No task is left for training, so there is nothing to learn from. {context.tasks.cure()}")
     outcomes = context.arms.run_once_each("Training trials", arm, [task.id for task in tasks])
     trials = [outcomes.scored[task.id][0] for task in tasks if task.id in outcomes.scored]
-    solved = f"the agent solved {sum(trial.passed for trial in trials)} of {count(len(trials), 'task')}"
-    accepted = sum(bool(trial.accepted) for trial in trials)
-    context.say(f"Training: {solved}{f', {accepted} with every check passed' * any(t.checks for t in trials)}.")
+    solved = sum(trial.passed for trial in trials)
+    text = f"Training: the agent solved {solved} of {count(len(trials), 'task')}"
+    if any(trial.checks for trial in trials):
+        accepted = sum(bool(trial.accepted) for trial in trials)
+        text += f", {accepted} with every check passed"
+    context.say(f"{text}.")
     return trials
 
 
@@ -56,49 +59,42 @@ def stored_trials(context: EvolutionContext, *, any_agent: bool) -> list[Trial]:
     revisions = [revision for revision in context.store.revisions() if revision.purpose in ("", TRAINING)]
     chosen = [revision for revision in revisions if context.set_up.keys.is_agent_of(revision)]
     if any_agent and not chosen:
-        chosen = [each for each in revisions if each.setup.get("agent") not in DRY_RUNS][-1:]
-    newest = {
-        t.task: t for each in chosen for t in outcomes_of(context.store, each, context.aliases).trials if t.scored
-    }
-    return [newest[task.id] for task in context.tasks.training() if task.id in newest][: context.config.evolve.train]
+        real = [revision for revision in revisions if revision.setup.get("agent") not in DRY_RUNS]
+        chosen = real[-1:]
+    newest = {}
+    for revision in chosen:
+        for trial in outcomes_of(context.store, revision, context.aliases).trials:
+            if trial.scored:
+                newest[trial.task] = trial
+    trials = [newest[task.id] for task in context.tasks.training() if task.id in newest]
+    return trials[: context.config.evolve.train]
 
 
 def learn(
     context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], tried: Sequence[Task] = ()
 ) -> list[Skill]:
     """Return the candidates that were admitted. The `tried` tasks count as studied, even those that gave no trial."""
-    training, standing = context.tasks.training(), context.standing()
+    training = context.tasks.training()
+    standing = context.standing()
     diffs = real_fixes(context.git, training)
     answer = _ask(context, learner, trials, diffs)
-    proposals, kept_in = _proposals(answer.written), answer.files.folder
+    proposals = _proposals(answer.written)
+    kept_in = answer.files.folder
     if "spend_limit" in answer.run.flags and not proposals:
         answer.finish()
         raise OutOfMoneyError(context.budget)
     if answer.run.unavailable or (answer.run.timed_out and not proposals):
         answer.finish()
-        raise AutogptError(f"The learner could not work: {answer.run.unavailable or 'it timed out'}\nSee {kept_in}")
+        cause = answer.run.unavailable or "it timed out"
+        raise AutogptError(f"The learner could not work: {cause}\nSee {kept_in}")
 
-    fixes, accepted, refused = Fixes(diffs), list[Skill](), {}
-    for name, proposed in proposals.items():
-        try:
-            skill = agent_files.bound(parse_skill(name, proposed), standing, context.library)
-            if skill.part and skill.part not in {part.name for part in _parts(context)}:
-                raise SkillError(f"{skill.part} is not among the parts that it may cut.")
-            admission.check_learnt(skill, context.library, standing, fixes)
-            context.with_skills(standing, [skill])
-            if len(accepted) == context.config.evolve.candidates:
-                raise SkillError(f"The learner was asked for at most {len(accepted)}.")
-        except SkillError as error:
-            refused[name] = str(error)
-            context.say(f"Refused {name}: {error}")
-        else:
-            verb = "Edited" if name in context.library.entries else "New"
-            context.library.add(skill, "learner")
-            context.say(f"{verb} {skill.kind} {name}: {skill.description}")
-            accepted.append(skill)
-    if len(accepted) < max(1, len(proposals)):
-        context.say(f"{'' if proposals else 'The learner proposed nothing. '}What it wrote and said is in {kept_in}")
-    tasks = tuple(sorted({*(trial.task for trial in trials), *(task.id for task in tried)}))
+    admitted, refused = _admit(context, proposals, standing, Fixes(diffs))
+    if not proposals:
+        context.say(f"The learner proposed nothing. What it wrote and said is in {kept_in}")
+    elif refused:
+        context.say(f"What it wrote and said is in {kept_in}")
+    studied = {trial.task for trial in trials} | {task.id for task in tried}
+    tasks = tuple(sorted(studied))
     context.library.record(
         history.Learnt(
             learner=learner.agent.name,
@@ -111,41 +107,79 @@ def learn(
         )
     )
     answer.finish()
-    return accepted
+    return admitted
+
+
+def _admit(
+    context: EvolutionContext, proposals: Mapping[str, Tree], standing: Tree, fixes: Fixes
+) -> tuple[list[Skill], dict[str, str]]:
+    """Add the proposals that may be candidates. Return them, and why each of the others was refused."""
+    admitted: list[Skill] = []
+    refused = {}
+    for name, proposed in proposals.items():
+        try:
+            skill = agent_files.bound(parse_skill(name, proposed), standing, context.library)
+            if skill.part and skill.part not in {part.name for part in _parts(context)}:
+                raise SkillError(f"{skill.part} is not among the parts that it may cut.")
+            admission.check_learnt(skill, context.library, standing, fixes)
+            context.with_skills(standing, [skill])
+            if len(admitted) == context.config.evolve.candidates:
+                raise SkillError(f"The learner was asked for at most {len(admitted)}.")
+        except SkillError as error:
+            refused[name] = str(error)
+            context.say(f"Refused {name}: {error}")
+        else:
+            verb = "Edited" if name in context.library.entries else "New"
+            context.library.add(skill, "learner")
+            context.say(f"{verb} {skill.kind} {name}: {skill.description}")
+            admitted.append(skill)
+    return admitted, refused
 
 
 def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], diffs: Mapping[str, str]) -> LearnerRun:
     """Have the learner study the trials, unless a command that was cut off has paid for just that."""
-    studied = sorted(trial.id for trial in trials)
-    aim = [context.aim] if context.aim else []
-    requests = [
-        digest([set_up, key, studied, *aim]) for set_up in learner.keys.forms() for key in context.set_up_keys()
-    ]
-    if stored := stored_run(context.store, requests, learner):
+    requests = _request_keys(context, learner, trials)
+    stored = stored_run(context.store, requests, learner)
+    if stored:
         context.say(f"Reading what {learner.agent.name} wrote before the last command was cut off, at no cost.")
         return stored
     require_money(context.budget)
     context.progress(f"Asking {learner.agent.name} to study {count(len(trials), 'trial')}")
-    prompt = (
-        (files(__package__) / "instructions.md")
-        .read_text("utf-8")
-        .format(
-            goal=_GOALS[context.config.objective()],
-            most=context.config.evolve.candidates,
-            longest_rule=admission.LONGEST_RULE,
-            longest_skill=admission.LONGEST_SKILL,
-            most_edited=admission.MOST_WORDS_EDITED,
-        )
-    )
-    given = Evidence(
+    prompt = _learner_prompt(context)
+    evidence = Evidence(
         trials=trials,
         fixes=diffs,
         objective=context.config.objective(),
         agent_files=context.standing(),
         parts=_parts(context),
         censor=Censor(_held_out_lines(context)),
-    ).files(context.store, context.library)
+    )
+    given = evidence.files(context.store, context.library)
     return run_learner(context.store, requests[0], learner, prompt, given, budget=context.budget)
+
+
+def _request_keys(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial]) -> list[str]:
+    """Return the keys that a stored run on these trials may have. A new run gets the first."""
+    studied = sorted(trial.id for trial in trials)
+    keys = []
+    for learner_set_up in learner.keys.forms():
+        for agent_key in context.set_up_keys():
+            request: list[object] = [learner_set_up, agent_key, studied]
+            if context.aim:
+                request.append(context.aim)
+            keys.append(digest(request))
+    return keys
+
+
+def _learner_prompt(context: EvolutionContext) -> str:
+    template = (files(__package__) / "instructions.md").read_text("utf-8")
+    return template.format(
+        goal=_GOALS[context.config.objective()],
+        most=context.config.evolve.candidates,
+        longest_rule=admission.LONGEST_RULE,
+        longest_skill=admission.LONGEST_SKILL,
+        most_edited=admission.MOST_WORDS_EDITED,
+    )
 
 
 def _parts(context: EvolutionContext) -> list[Part]:
@@ -160,21 +194,29 @@ def _held_out_lines(context: EvolutionContext) -> set[str]:
     A made task's answer may be older than any training task. And a made training task's snapshot has all of today's
     code, so then every line of a held-out task's files counts, unless a training file has it too.
     """
-    held, made_for_training = context.tasks.held_out(), [task for task in context.tasks.training() if task.recipe]
-    lines = Fixes(real_fixes(context.git, [task for task in held if task.recipe or made_for_training])).lines()
-    for task in made_for_training[:1]:
-        today = load_sources(context.git, task).after
-        hidden, shown = (
-            {line.strip() for path in today.keys() & paths for line in today[path].text.splitlines()}
-            for paths in ({path for each in held for path in each.source_files}, context.library.split().training_files)
-        )
-        lines = (lines | hidden) - shown
+    held = context.tasks.held_out()
+    made_for_training = [task for task in context.tasks.training() if task.recipe]
+    if not made_for_training:
+        made = [task for task in held if task.recipe]
+        return Fixes(real_fixes(context.git, made)).lines()
+    in_fixes = Fixes(real_fixes(context.git, held)).lines()
+    today = load_sources(context.git, made_for_training[0]).after
+    held_out_files = {path for task in held for path in task.source_files}
+    hidden = _lines_of(today, held_out_files)
+    shown = _lines_of(today, context.library.split().training_files)
+    return (in_fixes | hidden) - shown
+
+
+def _lines_of(tree: Tree, paths: Collection[str]) -> set[str]:
+    lines: set[str] = set()
+    for path in tree.keys() & paths:
+        lines.update(line.strip() for line in tree[path].text.splitlines())
     return lines
 
 
 def _proposals(written: Tree) -> dict[str, Tree]:
-    found: dict[str, Tree] = defaultdict(dict)
+    proposals: dict[str, Tree] = defaultdict(dict)
     for path in sorted(written):
         _, name, *rest = path.split("/")
-        found[name]["/".join(rest)] = written[path]
-    return found
+        proposals[name]["/".join(rest)] = written[path]
+    return proposals

@@ -52,15 +52,18 @@ def is_stale(git: Git, library: Library, version: Version) -> bool:
 
 
 def next_steps(git: Git, library: Library) -> Iterator[str]:
-    yield from (f"An edit was not taken: {problem}" for problem in library.unreadable.values())
+    for problem in library.unreadable.values():
+        yield f"An edit was not taken: {problem}"
     for name, entry in library.entries.items():
         if entry.installed and entry.installed.is_harmful:
             yield f"Next: autogpt skills deprecate {name}"
         elif entry.own and entry.own.is_harmful:
             yield f"Next: delete your skill {name}, which is proven to do harm"
         elif entry.pending and entry.pending.state == "validated" and not entry.pending.rolled_back:
-            again = f"autogpt validate {name}, since the agent files have changed"
-            yield f"Next: {again if is_stale(git, library, entry.pending) else f'autogpt skills promote {name}'}"
+            if is_stale(git, library, entry.pending):
+                yield f"Next: autogpt validate {name}, since the agent files have changed"
+            else:
+                yield f"Next: autogpt skills promote {name}"
 
 
 def promote(git: Git, library: Library, name: str) -> list[str]:
@@ -88,27 +91,30 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
     agent_files.check_testable(git, version.skill, proof.place)
     old = _on_disk(git.path, entry)
     new = agent_files.with_skill(old, library, version.skill, proof.place)
+    created = new.keys() - old.keys()
+    began = {}
+    for path in placement.INSTRUCTIONS.values():
+        if path in created:
+            began[path] = placement.opening(old, proof.place)
     event = history.Promoted(
         name=name,
         version=version.skill.version,
         effect=proof.effect,
         place=proof.place,
-        began={
-            path: placement.opening(old, proof.place)
-            for path in placement.INSTRUCTIONS.values()
-            if path in new.keys() - old.keys()
-        },
+        began=began,
     )
     return journal.commit(library, old, new, event)
 
 
 def deprecate(git: Git, library: Library, name: str) -> list[str]:
-    entry = _added(library, name)
-    version, old = entry.installed or entry.latest, _on_disk(git.path, entry)
+    entry = _added_entry(library, name)
+    version = entry.installed or entry.latest
+    old = _on_disk(git.path, entry)
     if version.state == "deprecated":
         raise AutogptError(f"`{name}` is already deprecated.")
     event = history.Deprecated(name=name, version=version.skill.version, effect=version.effect)
-    changed = journal.commit(library, old, agent_files.without_skill(old, library, name), event)
+    new = agent_files.without_skill(old, library, name)
+    changed = journal.commit(library, old, new, event)
     if entry.latest.state != "deprecated":
         library.record(history.Deprecated(name=name, version=entry.latest.skill.version, effect=entry.latest.effect))
     return changed
@@ -122,19 +128,22 @@ def last_promoted(library: Library) -> str:
 
 
 def rollback(git: Git, library: Library, name: str) -> list[str]:
-    entry = _added(library, name)
+    entry = _added_entry(library, name)
     if not entry.installed:
         raise AutogptError(f"`{name}` has no promotion in force, so there is nothing to roll back.")
     old = _on_disk(git.path, entry)
-    new, restored = agent_files.without_skill(old, library, name), None
-    for earlier in entry.promotions[-2:-1]:
-        new, restored = placement.install(new, entry.versions[earlier.version].skill, earlier.place), earlier.version
+    new = agent_files.without_skill(old, library, name)
+    restored = None
+    if len(entry.promotions) > 1:
+        earlier = entry.promotions[-2]
+        new = placement.install(new, entry.versions[earlier.version].skill, earlier.place)
+        restored = earlier.version
     version = entry.installed
     event = history.RolledBack(name=name, version=version.skill.version, effect=version.effect, restored=restored)
     return journal.commit(library, old, new, event)
 
 
-def _added(library: Library, name: str) -> Entry:
+def _added_entry(library: Library, name: str) -> Entry:
     entry = library.entry(name)
     if not entry.versions:
         raise AutogptError(
@@ -146,8 +155,18 @@ def _added(library: Library, name: str) -> Entry:
 def _on_disk(root: Path, entry: Entry) -> Tree:
     """Read every file that a lifecycle change of this skill could touch, whether git ignores it or not."""
     paths = set(placement.INSTRUCTIONS.values())
-    for skill in (version.skill for version in entry.versions.values() if version.skill.kind == "skill"):
-        for home in (placement.home(skill, place) for place in placement.INSTRUCTIONS):
-            paths |= {home, *(f"{home}/{name}" for name in skill.files)}
-    paths |= {placement.home(each.skill, "agents") for each in entry.versions.values() if each.skill.kind == "cut"}
-    return {path: file for path in paths if (file := read_file((root / path).resolve()))}
+    for version in entry.versions.values():
+        skill = version.skill
+        if skill.kind == "skill":
+            for place in placement.INSTRUCTIONS:
+                home = placement.home(skill, place)
+                paths.add(home)
+                paths.update(f"{home}/{name}" for name in skill.files)
+        elif skill.kind == "cut":
+            paths.add(placement.home(skill, "agents"))
+    tree = {}
+    for path in paths:
+        file = read_file((root / path).resolve())
+        if file:
+            tree[path] = file
+    return tree

@@ -74,7 +74,8 @@ def skill_rows(library: Library) -> list[SkillRow]:
 
 
 def _row(entry: Entry) -> SkillRow:
-    version, found = entry.current, entry.current.measurement
+    version = entry.current
+    measured = entry.current.measurement
     return SkillRow(
         name=version.skill.name,
         kind=version.skill.kind,
@@ -84,42 +85,57 @@ def _row(entry: Entry) -> SkillRow:
         version=version.skill.version,
         edit=entry.pending.state if entry.in_production and entry.pending else None,
         own=version.is_own,
-        measurement=_measurement(found) if found else None,
+        measurement=_measurement(measured) if measured else None,
     )
 
 
-def _measurement(found: history.Measured) -> Measurement:
-    return msgspec.convert(msgspec.to_builtins(found) | {"attempt": found.number}, Measurement)
+def _measurement(measured: history.Measured) -> Measurement:
+    return msgspec.convert(msgspec.to_builtins(measured) | {"attempt": measured.number}, Measurement)
 
 
 def table(entries: Sequence[Entry]) -> Iterator[str]:
-    listed = {row.name: (row, entry.current) for entry in entries for row in [_row(entry)]}
-    width = max(len("skill"), *map(len, listed)) + 2
+    by_name = {entry.current.skill.name: entry for entry in entries}
+    width = max(len("skill"), *map(len, by_name)) + 2
     yield f"{'skill':<{width}}{'kind':<12}{'state':<12}effect"
-    for name, (row, version) in sorted(listed.items()):
-        edit = f"; a newer version is {'a ' * (row.edit == 'candidate')}{row.edit}" if row.edit else ""
-        yield f"{name:<{width}}{row.kind:<12}{row.state:<12}{effect_of(version)}{edit}"
+    for name, entry in sorted(by_name.items()):
+        row = _row(entry)
+        line = f"{name:<{width}}{row.kind:<12}{row.state:<12}{effect_of(entry.current)}"
+        if row.edit == "candidate":
+            line += "; a newer version is a candidate"
+        elif row.edit:
+            line += f"; a newer version is {row.edit}"
+        yield line
 
 
 def effect_of(version: Version) -> str:
-    if not (found := version.measurement):
-        return "the project's own, unmeasured" if version.is_own else "not tested on held-out tasks"
-    interval = interval_of(found.measures.get(found.objective, history.Figure()))
-    text = f"{found.verdict}: {headline(found)}{f' ({interval})' * bool(interval)} on {count(found.tasks, 'task')}"
-    if found.objective != "tests":
-        text += f", tests {points(found.effect)} points"
-    return text if found.cost_ratio is None or found.objective == "cost" else f"{text}, {cost_phrase(found.cost_ratio)}"
+    measured = version.measurement
+    if not measured:
+        if version.is_own:
+            return "the project's own, unmeasured"
+        return "not tested on held-out tasks"
+    text = f"{measured.verdict}: {headline(measured)}"
+    interval = interval_of(measured.measures.get(measured.objective, history.Figure()))
+    if interval:
+        text += f" ({interval})"
+    text += f" on {count(measured.tasks, 'task')}"
+    if measured.objective != "tests":
+        text += f", tests {points(measured.effect)} points"
+    if measured.objective != "cost" and measured.cost_ratio is not None:
+        text += f", {cost_phrase(measured.cost_ratio)}"
+    return text
 
 
 def measure_rows(version: Version) -> list[list[str]]:
     """Return a table of every measure of a version's test, with its head, or nothing if it has had none."""
-    if not (found := version.measurement):
+    measured = version.measurement
+    if not measured:
         return []
-    rows = (
-        [name, value(name, each.without), value(name, each.with_skill), change_of(each), interval_of(each) or "-"]
-        for name, each in found.measures.items()
-    )
-    return [["measure", "without", "with", "change", "interval"], *rows]
+    rows = [["measure", "without", "with", "change", "interval"]]
+    for name, figure in measured.measures.items():
+        without = value(name, figure.without)
+        with_skill = value(name, figure.with_skill)
+        rows.append([name, without, with_skill, change_of(figure), interval_of(figure) or "-"])
+    return rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,15 +153,23 @@ class Card:
 
 def cards(library: Library) -> Iterator[Card]:
     for _, entry in sorted(library.entries.items()):
-        version, found = entry.current, entry.current.measurement
+        version = entry.current
         yield Card(
             row=_row(entry),
             skill=version.skill,
             effect=effect_of(version),
-            rate=found.measures["accepted" if found.objective == "accepted" else "tests"] if found else None,
+            rate=_drawn_rate(version.measurement),
             measures=measure_rows(version),
             screening=describe_screening(version.screening) if version.screening else "",
         )
+
+
+def _drawn_rate(measured: history.Measured | None) -> history.Figure | None:
+    if not measured:
+        return None
+    if measured.objective == "accepted":
+        return measured.measures["accepted"]
+    return measured.measures["tests"]
 
 
 def steps(library: Library) -> Iterator[Step]:
@@ -168,17 +192,22 @@ def steps(library: Library) -> Iterator[Step]:
 def show(library: Library, name: str) -> Iterator[str]:
     entry = library.entry(name)
     yield from table([entry])
-    if rows := measure_rows(entry.current):
-        yield from ("", *columns(rows))
+    rows = measure_rows(entry.current)
+    if rows:
+        yield ""
+        yield from columns(rows)
     for version in filter(None, [entry.in_production, entry.pending]):
-        yield from (
-            "",
-            f"----- version {version.skill.version}, {version.state} ".ljust(80, "-"),
-            version.skill.text.rstrip(),
-        )
-        yield from (f"(and {path})" for path in version.skill.files if path != "SKILL.md")
-    yield from ("", "----- history, in UTC ".ljust(80, "-"))
-    yield from (f"{step.date}  {step.text}" for step in steps(library) if step.name == name)
+        yield ""
+        yield f"----- version {version.skill.version}, {version.state} ".ljust(80, "-")
+        yield version.skill.text.rstrip()
+        for path in version.skill.files:
+            if path != "SKILL.md":
+                yield f"(and {path})"
+    yield ""
+    yield "----- history, in UTC ".ljust(80, "-")
+    for step in steps(library):
+        if step.name == name:
+            yield f"{step.date}  {step.text}"
 
 
 def _describe(event: history.SkillEvent, result: str) -> str:
@@ -187,10 +216,15 @@ def _describe(event: history.SkillEvent, result: str) -> str:
         case history.Added():
             return f"Version {event.version} added by the {event.by}."
         case history.Screened():
-            outcomes = ("It looks promising.", "It looks harmful.")
-            return " ".join([describe_screening(event), *[outcomes[event.question == "remove"]] * event.passed])
+            if not event.passed:
+                return describe_screening(event)
+            if event.question == "remove":
+                return f"{describe_screening(event)} It looks harmful."
+            return f"{describe_screening(event)} It looks promising."
         case history.Started():
-            return f"Attempt {event.number} began{', by taking it out' if event.question == 'remove' else ''}."
+            if event.question == "remove":
+                return f"Attempt {event.number} began, by taking it out."
+            return f"Attempt {event.number} began."
         case history.Measured():
             return describe_measurement(event)
         case history.Promoted():
@@ -198,4 +232,6 @@ def _describe(event: history.SkillEvent, result: str) -> str:
         case history.Deprecated():
             return f"Version {event.version} deprecated{result}."
         case history.RolledBack():
-            return f"Version {event.version} rolled back{f' to {event.restored}' if event.restored else ''}."
+            if event.restored:
+                return f"Version {event.version} rolled back to {event.restored}."
+            return f"Version {event.version} rolled back."

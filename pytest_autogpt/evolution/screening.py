@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pytest_autogpt.analysis.audit import parts_in
+from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
 from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
@@ -15,9 +16,10 @@ from pytest_autogpt.analysis.screening import SUSPECT_ODDS, Screen, Side
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Trial
+from pytest_autogpt.core.records import Task, Trial
 from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.text import count
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.evolution import agent_files, leaks
 from pytest_autogpt.evolution.arms import OutOfMoneyError, too_many_errors
 from pytest_autogpt.evolution.context import EvolutionContext
@@ -31,8 +33,8 @@ from pytest_autogpt.run.halves import Draw, Half
 from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.tasks.registry import real_fixes
 
-Round = tuple[str, int]
-"""A task, and the number of its repeat."""
+TaskRepeat = tuple[str, int]
+"""A task, and the number of its repeat. Each half of a screening has one trial of it."""
 
 _OUTCOMES = {
     ("add", True): "It looks promising.",
@@ -44,25 +46,52 @@ _OUTCOMES = {
 
 def screen(context: EvolutionContext, waiting: Sequence[Version], question: history.Question) -> None:
     """Screen at least one of the `waiting` versions, and as many as can be screened together."""
-    file, standing = plan_file(context.folder, question), context.standing()
-    subjects = [digest([key, context.aim]) for key in context.set_up.keys.digests(standing)]
+    file = plan_file(context.folder, question)
+    subjects = [digest([key, context.aim]) for key in context.set_up.keys.digests(context.standing())]
+    versions = _versions_by_key(context)
     plan = stored_plan(context.folder, question)
-    entries = context.library.entries.values()
-    known = {_key(v): v for each in entries for v in (*each.versions.values(), each.own) if v}
-    usable = {task.id for task in (context.tasks.training() if question == "add" else context.tasks.held_out())}
-    has_tasks = plan and 2 * sum(context.aliases.get(task, task) in usable for task in plan.tasks) >= len(plan.tasks)
-    is_of_use = plan and has_tasks and any(_key(version) in plan.versions for version in waiting)
-    if not (plan and is_of_use and plan.subject in subjects and known.keys() >= set(plan.versions)):
+    if not plan or plan.subject not in subjects or not _can_resume(context, plan, waiting, question):
         plan = _new_plan(context, waiting, question, subjects[0])
         write_whole(file, to_json(plan).encode())
-    screening = _Screening(context, plan, [known[name] for name in plan.versions], question)
+    screening = _Screening(context, plan, [versions[key] for key in plan.versions], question)
     screening.run()
     for version in waiting:
         if _key(version) in plan.versions:
             event = screening.result(version)
             context.record_result(event)
-            context.say(f"{version.skill.name}: {describe_screening(event)} {_OUTCOMES[question, event.passed]}")
+            outcome = _OUTCOMES[question, event.passed]
+            context.say(f"{version.skill.name}: {describe_screening(event)} {outcome}")
     file.unlink()
+
+
+def _can_resume(
+    context: EvolutionContext, plan: ScreeningPlan, waiting: Sequence[Version], question: history.Question
+) -> bool:
+    """Return whether a plan still has half of its tasks and all of its versions, of which one is waiting."""
+    usable = {task.id for task in _usable_tasks(context, question)}
+    remaining = [task for task in plan.tasks if context.aliases.get(task, task) in usable]
+    if 2 * len(remaining) < len(plan.tasks):
+        return False
+    if not any(_key(version) in plan.versions for version in waiting):
+        return False
+    return _versions_by_key(context).keys() >= set(plan.versions)
+
+
+def _usable_tasks(context: EvolutionContext, question: history.Question) -> Sequence[Task]:
+    if question == "add":
+        return context.tasks.training()
+    # Skills in production were learnt from the training tasks, and would look too good there.
+    return context.tasks.held_out()
+
+
+def _versions_by_key(context: EvolutionContext) -> dict[str, Version]:
+    versions = {}
+    for entry in context.library.entries.values():
+        for version in entry.versions.values():
+            versions[_key(version)] = version
+        if entry.own:
+            versions[_key(entry.own)] = entry.own
+    return versions
 
 
 def _key(version: Version) -> str:
@@ -72,23 +101,40 @@ def _key(version: Version) -> str:
 def _new_plan(
     context: EvolutionContext, waiting: Sequence[Version], question: history.Question, subject: str
 ) -> ScreeningPlan:
-    tasks, name = context.tasks, secrets.token_hex(6)
+    plan_id = secrets.token_hex(6)
+    tasks = [task.id for task in _usable_tasks(context, question)]
+    known: dict[str, bool] = {}
     if question == "remove":
-        # They were learnt from the training tasks, and would look too good there.
-        chosen, known = sorted((task.id for task in tasks.held_out()), key=lambda task: digest([name, task])), {}
+        tasks.sort(key=lambda task: digest([plan_id, task]))
     else:
-        waiting, objective = _compatible(context, waiting), context.config.objective()
-        trials = stored_trials(context, any_agent=False) if objective in ("tests", "accepted") else []
-        known = {t.task: t.passed and not (objective == "accepted" and t.checks_failed) for t in trials}
+        waiting = _compatible(context, waiting)
+        known = _known_successes(context)
         # A gain can show where the agent has failed.
-        chosen = sorted((task.id for task in tasks.training()), key=lambda task: known.get(task, True))
-    versions = list(map(_key, waiting))
-    return ScreeningPlan(id=name, subject=subject, versions=versions, tasks=chosen[: tasks.screened], known=known)
+        tasks.sort(key=lambda task: known.get(task, True))
+    return ScreeningPlan(
+        id=plan_id,
+        subject=subject,
+        versions=[_key(version) for version in waiting],
+        tasks=tasks[: context.tasks.screened],
+        known=known,
+    )
+
+
+def _known_successes(context: EvolutionContext) -> dict[str, bool]:
+    """Return whether the stored trial of each training task met the objective, if that is a rate."""
+    objective = context.config.objective()
+    if objective not in ("tests", "accepted"):
+        return {}
+    trials = stored_trials(context, any_agent=False)
+    if objective == "accepted":
+        return {trial.task: trial.passed and not trial.checks_failed for trial in trials}
+    return {trial.task: trial.passed for trial in trials}
 
 
 def _compatible(context: EvolutionContext, waiting: Sequence[Version]) -> list[Version]:
     """Return candidates that can all be installed at once. Two cuts of one part cannot."""
-    chosen, tree = [], context.standing()
+    chosen = []
+    tree = context.standing()
     for version in waiting:
         try:
             tree = context.with_skills(tree, [version.skill])
@@ -102,11 +148,13 @@ class _Screening:
     def __init__(
         self, context: EvolutionContext, plan: ScreeningPlan, versions: Sequence[Version], question: history.Question
     ) -> None:
-        self._context, self._plan, self._question = context, plan, question
+        self._context = context
+        self._plan = plan
+        self._question = question
         self._skills = {version.skill.name: version.skill for version in versions}
-        usable = context.tasks.training() if question == "add" else context.tasks.held_out()
-        self._tasks = {task.id: task for task in usable}
-        tasks = list(dict.fromkeys(t for task in plan.tasks if (t := context.aliases.get(task, task)) in self._tasks))
+        self._tasks = {task.id: task for task in _usable_tasks(context, question)}
+        planned = [context.aliases.get(task, task) for task in plan.tasks]
+        tasks = [task for task in dict.fromkeys(planned) if task in self._tasks]
         self._screen = Screen(
             self._skills,
             tasks,
@@ -122,26 +170,36 @@ class _Screening:
 
     def run(self) -> None:
         while stage := self._screen.next_stage():
-            if missing := [each for each, pair in self._pairs(stage).items() if not pair]:
+            missing = [task_repeat for task_repeat, pair in self._pairs(stage).items() if not pair]
+            if missing:
                 self._buy(missing, len(stage))
             for (task, _), pair in self._pairs(stage).items():
                 if pair:
-                    self._screen.add(task, *pair, [name for name, tasks in self._unfair.items() if task in tasks])
+                    given_away_by = [name for name, tasks in self._unfair.items() if task in tasks]
+                    self._screen.add(task, *pair, given_away_by)
                     self._tallied += 1
 
     def result(self, version: Version) -> history.Screened:
-        standing, is_removal = self._screen.standings[version.skill.name], self._question == "remove"
+        standing = self._screen.standings[version.skill.name]
         tally = standing.objective
+        if self._question == "remove":
+            passed = standing.odds >= SUSPECT_ODDS
+            wins = tally.losses
+            losses = tally.wins
+        else:
+            passed = standing.goes_on
+            wins = tally.wins
+            losses = tally.losses
         return history.Screened(
             name=version.skill.name,
             version=version.skill.version,
             own=version.is_own,
             question=self._question,
-            passed=standing.odds >= SUSPECT_ODDS if is_removal else standing.goes_on,
+            passed=passed,
             tasks=len(self._screen.tasks_used - self._unfair[version.skill.name]),
             pairs=standing.pairs,
-            wins=tally.losses if is_removal else tally.wins,
-            losses=tally.wins if is_removal else tally.losses,
+            wins=wins,
+            losses=losses,
             cost_ratio=standing.cost_ratio,
             odds=round(standing.odds, 4),
             batch=self._plan.id,
@@ -150,74 +208,96 @@ class _Screening:
             newest=Landmark.of(self._context.tasks.valid[0]),
         )
 
-    def _buy(self, rounds: Sequence[Round], stage: int) -> None:
-        runner, label = self._context.arms, f"Screening {count(len(self._skills), 'skill')}"
+    def _buy(self, missing: Sequence[TaskRepeat], stage_size: int) -> None:
+        runner = self._context.arms
+        label = f"Screening {count(len(self._skills), 'skill')}"
 
-        def complete() -> int:
-            return self._tallied + stage - len(rounds) + sum(map(bool, self._pairs(rounds).values()))
+        def count_complete() -> int:
+            stored = stage_size - len(missing)
+            bought = [pair for pair in self._pairs(missing).values() if pair]
+            return self._tallied + stored + len(bought)
 
-        def show(lost: Collection[str]) -> bool:
-            self._context.progress(f"{label}: {complete()} of at most {count(self._screen.most_pairs, 'pair')}")
+        def show_progress(lost: Collection[str]) -> bool:
+            most = count(self._screen.most_pairs, "pair")
+            self._context.progress(f"{label}: {count_complete()} of at most {most}")
             return False
 
-        arms = [self._with_draws(arm, side, rounds) for side, arm in enumerate(self._arms)]
-        tasks = list(dict.fromkeys(task for task, _ in rounds))
-        ran = runner.run(arms, tasks, max(repeat for _, repeat in rounds), show)
+        arms = [self._with_draws(arm, side, missing) for side, arm in enumerate(self._arms)]
+        tasks = list(dict.fromkeys(task for task, _ in missing))
+        repeats = max(repeat for _, repeat in missing)
+        ran = runner.run(arms, tasks, repeats, show_progress)
         # A skill that crashes the agent looks like an outage. Only a real one lets no further trial through.
         while ran.outage and ran.scored:
-            ran = runner.run(arms, tasks, max(repeat for _, repeat in rounds), show)
+            ran = runner.run(arms, tasks, repeats, show_progress)
         if ran.out_of_money:
             raise OutOfMoneyError(runner.budget)
-        tried = ({(trial.task, trial.repeat) for trial in runner.outcomes(arm).trials} for arm in self._arms)
-        is_cut_short = ran.outage and not all(each.issuperset(rounds) for each in tried)
-        if is_cut_short or 2 * complete() < self._screen.pairs_asked:
+        is_cut_short = ran.outage and not self._both_halves_tried(missing)
+        if is_cut_short or 2 * count_complete() < self._screen.pairs_asked:
             raise too_many_errors(ran, len(tasks))
 
-    def _with_draws(self, arm: Arm, side: int, rounds: Sequence[Round]) -> Arm:
-        context, draws = self._context, []
-        for task, repeat in rounds:
+    def _both_halves_tried(self, task_repeats: Sequence[TaskRepeat]) -> bool:
+        for arm in self._arms:
+            tried = {(trial.task, trial.repeat) for trial in self._context.arms.outcomes(arm).trials}
+            if not tried.issuperset(task_repeats):
+                return False
+        return True
+
+    def _with_draws(self, arm: Arm, side: int, task_repeats: Sequence[TaskRepeat]) -> Arm:
+        draws = []
+        for task, repeat in task_repeats:
             present = Half(tuple(self._skills), side).present(self._tasks[task], repeat)
-            if self._question == "add":
-                tree = context.with_skills(self._standing, [self._skills[name] for name in present])
-            else:
-                tree = context.without_skills(self._standing, [s for n, s in self._skills.items() if n not in present])
-            changes = agent_files.changes(self._standing, tree)
+            changes = agent_files.changes(self._standing, self._files_with(present))
             draws.append(Draw(task=task, repeat=repeat, parts=present, changes=changes))
         return replace(arm, draws=tuple(draws))
 
-    def _pairs(self, rounds: Sequence[Round]) -> dict[Round, tuple[Side, Side] | None]:
-        """Return the two sides of each round, or None where its trials are no evidence yet."""
+    def _files_with(self, present: Sequence[str]) -> Tree:
+        """Return the agent files that have just these of the screened skills."""
+        if self._question == "add":
+            added = [self._skills[name] for name in present]
+            return self._context.with_skills(self._standing, added)
+        absent = [skill for name, skill in self._skills.items() if name not in present]
+        return self._context.without_skills(self._standing, absent)
+
+    def _pairs(self, task_repeats: Sequence[TaskRepeat]) -> dict[TaskRepeat, tuple[Side, Side] | None]:
+        """Return the two sides of each task's repeat, or None where its trials are no evidence yet."""
         halves = [self._context.arms.outcomes(arm) for arm in self._arms]
-        policy, scope = ErrorPolicy(halves), self._context.arms.scope(halves)
+        policy = ErrorPolicy(halves)
+        scope = self._context.arms.scope(halves)
+        return {task_repeat: self._pair(task_repeat, halves, policy, scope) for task_repeat in task_repeats}
+
+    def _pair(
+        self, task_repeat: TaskRepeat, halves: Sequence[Outcomes], policy: ErrorPolicy, scope: CheckScope
+    ) -> tuple[Side, Side] | None:
+        trials = []
+        for half in halves:
+            counted = _counted_trials(half, task_repeat, policy)
+            if len(counted) != 1:
+                return None
+            trials.append(counted[0])
+        if not any(trial.scored for trial in trials) or grading_differences(trials):
+            return None
         needs_checks = self._context.config.objective() == "accepted"
+        if needs_checks and self._context.arms.scope([Outcomes("", trials)]).unsettled:
+            return None
+        one = _side(halves[0], trials[0], policy, scope)
+        other = _side(halves[1], trials[1], policy, scope)
+        if one.skills ^ other.skills != self._skills.keys():
+            return None
+        return one, other
 
-        def side(half: Outcomes, trial: Trial) -> Side:
-            return Side(
-                skills=frozenset(parts_in(trial)),
-                passed=bool(policy.sure_passes(half, [trial])),
-                accepted=bool(policy.sure_passes(scope.accepted(half), [trial])),
-                cost=AMOUNTS["cost"](trial) if trial.scored else None,
-                time=AMOUNTS["time"](trial) if trial.scored else None,
-            )
 
-        def pair(task: str, repeat: int) -> tuple[Side, Side] | None:
-            # An error that is not explained counts as a failure of the half that had it.
-            found = [
-                (half, trial)
-                for half in halves
-                for trial in half.of(task)
-                if trial.repeat == repeat and (trial.scored or policy.is_second_try(half, trial))
-            ]
-            trials = [trial for _, trial in found]
-            if (
-                [half for half, _ in found] != halves
-                or not any(t.scored for t in trials)
-                or grading_differences(trials)
-            ):
-                return None
-            if needs_checks and self._context.arms.scope([Outcomes("", trials)]).unsettled:
-                return None
-            one, other = (side(*each) for each in found)
-            return (one, other) if one.skills ^ other.skills == self._skills.keys() else None
+def _counted_trials(half: Outcomes, task_repeat: TaskRepeat, policy: ErrorPolicy) -> list[Trial]:
+    task, repeat = task_repeat
+    trials = [trial for trial in half.of(task) if trial.repeat == repeat]
+    # An error that is not explained counts as a failure of the half that had it.
+    return [trial for trial in trials if trial.scored or policy.is_second_try(half, trial)]
 
-        return {each: pair(*each) for each in rounds}
+
+def _side(half: Outcomes, trial: Trial, policy: ErrorPolicy, scope: CheckScope) -> Side:
+    return Side(
+        skills=frozenset(parts_in(trial)),
+        passed=bool(policy.sure_passes(half, [trial])),
+        accepted=bool(policy.sure_passes(scope.accepted(half), [trial])),
+        cost=AMOUNTS["cost"](trial) if trial.scored else None,
+        time=AMOUNTS["time"](trial) if trial.scored else None,
+    )

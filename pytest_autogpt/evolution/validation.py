@@ -20,12 +20,16 @@ from pytest_autogpt.tasks.registry import real_fixes
 
 def validate(context: EvolutionContext, version: Version) -> history.Measured:
     """Test a version that is in production by taking it out, and any other by adding it."""
-    skill, standing, key = version.skill, context.standing(), context.set_up_keys()[0]
+    skill = version.skill
+    standing = context.standing()
+    key = context.set_up_keys()[0]
     question: history.Question = "remove" if version.state == "production" else "add"
     if question == "add":
-        without, with_skill = standing, context.with_skills(standing, [skill])
+        without = standing
+        with_skill = context.with_skills(standing, [skill])
     else:
-        without, with_skill = context.without_skills(standing, [skill]), standing
+        without = context.without_skills(standing, [skill])
+        with_skill = standing
         _check_removal(context, version, is_there=without != with_skill)
 
     subjects = context.set_up.keys.digests(without, with_skill)
@@ -42,7 +46,8 @@ def validate(context: EvolutionContext, version: Version) -> history.Measured:
     context.say(forecast.of_attempt(context, experiment, skill.name, is_resumed=bool(resumed)))
     experiment.decide()
 
-    measured = measure(context, experiment, version, agent_files.as_agent_files(standing).fingerprint(), key)
+    fingerprint = agent_files.as_agent_files(standing).fingerprint()
+    measured = measure(context, experiment, version, fingerprint, key)
     context.record_result(measured)
     context.say(describe_measurement(measured))
     return measured
@@ -52,14 +57,16 @@ def _arms(
     context: EvolutionContext, name: str, without: Tree, with_skill: Tree, attempt: HeldOutAttempt
 ) -> tuple[Arm, Arm]:
     """Return the arm without the skill and the arm with it. The one whose files stand in the checkout is shared."""
-    arm, shared = partial(context.arms.arm, "held-out"), attempt.baseline.salt
+    arm = partial(context.arms.arm, "held-out")
+    shared_salt = attempt.baseline.salt
     if attempt.shared_arm == "with":
-        return arm(f"without-{name}", without, attempt.id), arm("", with_skill, shared)
-    return arm("", without, shared), arm(name, with_skill, attempt.id)
+        return arm(f"without-{name}", without, attempt.id), arm("", with_skill, shared_salt)
+    return arm("", without, shared_salt), arm(name, with_skill, attempt.id)
 
 
 def _check_removal(context: EvolutionContext, version: Version, *, is_there: bool) -> None:
-    name, agent = version.skill.name, context.set_up.agent.name
+    name = version.skill.name
+    agent = context.set_up.agent.name
     if not is_there:
         raise SkillError(
             f"`{name}` is in production, but not among the checkout's agent files. "
@@ -75,13 +82,15 @@ def _begin(
 ) -> HeldOutAttempt:
     tasks = context.tasks
     first_cutoff = [] if context.library.split().cutoffs else tasks.next_cutoff()
-    held, number = tasks.held_out(first_cutoff), context.attempts.next_number(question, tasks)
-    unfair = leaks.given_away_by([version.skill], real_fixes(context.git, held), tasks.verifications)[
-        version.skill.name
-    ]
+    held = tasks.held_out(first_cutoff)
+    number = context.attempts.next_number(question, tasks)
+    fixes = real_fixes(context.git, held)
+    given_away = leaks.given_away_by([version.skill], fixes, tasks.verifications)
+    unfair = given_away[version.skill.name]
+    fair_count = len(held) - len(unfair)
     design = context.design(number, question)
     # These come first: an attempt that could not run must not be counted, nor a cutoff fixed for it.
-    tasks.require(design, number, len(held) - len(unfair), len(unfair))
+    tasks.require(design, number, fair_count, len(unfair))
     context.set_up.agent.check()
     require_money(context.budget)
     for cutoff in first_cutoff:
@@ -91,10 +100,14 @@ def _begin(
     days = 0 if design.objective == "time" else context.config.evolve.baseline_days
     keys = context.set_up.keys.digests(standing)
     stricter = context.design(number, question, reuses_baseline=True)
-    stored = (
-        context.attempts.stored_baseline(keys, days) if len(held) - len(unfair) >= stricter.fewest_tasks() else None
-    )
-    design, baseline = (stricter, stored) if stored else (design, (Baseline.new(keys[0]), secrets.token_hex(6)))
+    baseline = None
+    if fair_count >= stricter.fewest_tasks():
+        baseline = context.attempts.stored_baseline(keys, days)
+    if baseline:
+        design = stricter
+    else:
+        seed = secrets.token_hex(6)
+        baseline = (Baseline.new(keys[0]), seed)
     return context.attempts.begin(
         version, design, tasks, unfair=unfair, subject=subject, aim=context.aim, baseline=baseline
     )

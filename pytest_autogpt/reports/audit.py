@@ -57,9 +57,10 @@ class Audit:
 
 def build_audit(parts: Sequence[Part], selection: Selection, config: Config, made: Collection[str] = ()) -> Audit:
     """`made` are the tasks that were made from today's code."""
-    halves, tasks = selection.shown, sorted(selection.common)
+    halves = selection.shown
+    tasks = sorted(selection.common)
     scope = CheckScope(config.checks, halves, tasks)
-    figures = [Figures(each, scope, tasks) for each in halves]
+    figures = [Figures(half, scope, tasks) for half in halves]
     wanted = config.objective(has_hook_checks=bool(scope.uses))
     objective = objective_in_use(wanted, figures)
     measured = measure_parts([part.name for part in parts], halves, scope, objective)
@@ -76,10 +77,16 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config, mad
     ]
     rows.sort(key=lambda row: (-_gain(row.measures[objective]), row.tokens))
     revisions = {name: history[-1] for name, history in selection.histories.items()}
-    repeats = min((len(each.scored[task]) for each in halves for task in tasks), default=1)
-    found = [warnings.missing_objective(wanted, scope)] * (objective != wanted)
-    found += warnings.made_tasks(tasks, made)
-    found += [*warnings.drift(halves, revisions), *warnings.second_tries(halves), *warnings.about_checks(scope, halves)]
+    repeats = min((len(half.scored[task]) for half in halves for task in tasks), default=1)
+    cautions = []
+    if objective != wanted:
+        cautions.append(warnings.missing_objective(wanted, scope))
+    cautions += warnings.made_tasks(tasks, made)
+    cautions += warnings.drift(halves, revisions)
+    cautions += warnings.second_tries(halves)
+    cautions += warnings.about_checks(scope, halves)
+    for half in halves:
+        cautions += warnings.about(half, [])
     return Audit(
         text=" ".join(_answer(rows, objective, scope, len(tasks), repeats)),
         objective=objective,
@@ -87,17 +94,20 @@ def build_audit(parts: Sequence[Part], selection: Selection, config: Config, mad
         setup=set_up_of(revisions[halves[0].name], halves[0]),
         parts=rows,
         checks=scope.uses,
-        warnings=[*found, *(line for each in halves for line in warnings.about(each, []))],
+        warnings=cautions,
     )
 
 
 def render_audit(audit: Audit) -> Iterator[str]:
-    yield from (*wrapped(audit.text), "", str(audit.setup), "")
+    yield from wrapped(audit.text)
+    yield from ("", str(audit.setup), "")
     rows = [["part", "tokens", f"change in {audit.objective}", "interval", "finding", "trimmed files"]]
     for row in audit.parts:
-        found = row.measures[audit.objective]
-        figures = words.change(found), words.interval(found), row.finding
-        rows.append([row.name, f"{row.tokens:,}", *figures, "keep it" if row.kept else "cut it"])
+        measure = row.measures[audit.objective]
+        change = words.change(measure)
+        interval = words.interval(measure)
+        advice = "keep it" if row.kept else "cut it"
+        rows.append([row.name, f"{row.tokens:,}", change, interval, row.finding, advice])
     yield from columns(rows)
     for row in audit.parts:
         if also := also_proven(row, audit):
@@ -107,7 +117,8 @@ def render_audit(audit: Audit) -> Iterator[str]:
         f"Tokens are estimated. Intervals are at {level}, so that all the parts share a 5% chance of a false verdict."
     )
     for paragraph in (f"{method} {CAVEAT}", *audit.warnings):
-        yield from ("", *wrapped(paragraph))
+        yield ""
+        yield from wrapped(paragraph)
     if audit.overlay:
         yield from ("", f"The trimmed files are in {audit.overlay}. Yours were not changed.")
     if audit.command:
@@ -120,46 +131,75 @@ def verdict_in_words(measure: Measure) -> str:
 
 def also_proven(row: PartRow, audit: Audit) -> str:
     """Say what is proven of a part besides the objective, and what stands in the way of a verdict on that."""
-    others = [
-        f"{verdict_in_words(each)} on {words.in_words(name, each, audit.checks)}"
-        for name, each in row.measures.items()
-        if name != audit.objective and each.verdict != "inconclusive"
-    ]
-    return " ".join(filter(None, [f"It {'; it '.join(others)}." * bool(others), row.measures[audit.objective].note]))
+    effects = []
+    for name, measure in row.measures.items():
+        if name != audit.objective and measure.verdict != "inconclusive":
+            effects.append(f"{verdict_in_words(measure)} on {words.in_words(name, measure, audit.checks)}")
+    sentences = []
+    if effects:
+        sentences.append(f"It {'; it '.join(effects)}.")
+    note = row.measures[audit.objective].note
+    if note:
+        sentences.append(note)
+    return " ".join(sentences)
 
 
 def _gain(measure: Measure) -> float:
     if isinstance(measure, Ratio):
         return -math.log(measure.ratio or 1)
-    return (measure.difference or 0) if isinstance(measure, Rate) else 0
+    if isinstance(measure, Rate):
+        return measure.difference or 0
+    return 0
 
 
 def _answer(rows: Sequence[PartRow], objective: str, scope: CheckScope, tasks: int, repeats: int) -> Iterator[str]:
-    def told(chosen: Sequence[PartRow], verdict: str) -> str:
-        def evidence(row: PartRow) -> str:
-            name = next(n for n in (objective, *row.measures) if row.measures[n].verdict == verdict)
-            return f"{row.name}, on {words.in_words(name, row.measures[name], scope.uses)}"
-
-        more = [f"and {len(chosen) - MOST_NAMED} more"] * (len(chosen) > MOST_NAMED)
-        return "; ".join([*map(evidence, chosen[:MOST_NAMED]), *more])
-
-    helpful, harmful, likely, rest = (
-        [row for row in rows if row.finding == finding] for finding in ("helps", "harms", "may help", "no gain seen")
-    )
+    helpful = [row for row in rows if row.finding == "helps"]
+    harmful = [row for row in rows if row.finding == "harms"]
+    likely = [row for row in rows if row.finding == "may help"]
+    without_gain = [row for row in rows if row.finding == "no gain seen"]
     opening = f"Of {count(len(rows), 'part')}, tried on {count(tasks, 'task')},"
     if helpful:
         verb = "is" if len(helpful) == 1 else "are"
-        yield f"{opening} {len(helpful)} {verb} proven to help: {told(helpful, 'better')}."
+        evidence = _evidence(helpful, "better", objective, scope)
+        yield f"{opening} {len(helpful)} {verb} proven to help: {evidence}."
     else:
         yield f"{opening} none is proven to help."
     if harmful:
-        yield f"Proven to do harm: {told(harmful, 'worse')}."
+        yield f"Proven to do harm: {_evidence(harmful, 'worse', objective, scope)}."
     if likely:
         yield f"Not proven, but likely enough to keep: {', '.join(row.name for row in likely)}."
-    if rest:
-        tokens = f"about {sum(row.tokens for row in rest):,} of the {sum(row.tokens for row in rows):,} tokens"
-        yield f"No gain was seen from {count(len(rest), 'part')}, with {tokens}."
-        is_ratio, alpha = objective in AMOUNTS, stats.ALPHA / len(rows)
-        least = tasks and (stats.smallest_saving if is_ratio else stats.smallest_effect)(tasks, repeats, alpha)
-        size = f"{least * 100:.0f}{'%' if is_ratio else ' points'}" if least else ""
-        yield f"An effect under about {size} could be missed." if size else _TOO_FEW
+    if without_gain:
+        their_tokens = sum(row.tokens for row in without_gain)
+        all_tokens = sum(row.tokens for row in rows)
+        yield (
+            f"No gain was seen from {count(len(without_gain), 'part')}, "
+            f"with about {their_tokens:,} of the {all_tokens:,} tokens."
+        )
+        yield _what_could_be_missed(objective, tasks, repeats, stats.ALPHA / len(rows))
+
+
+def _evidence(rows: Sequence[PartRow], verdict: str, objective: str, scope: CheckScope) -> str:
+    """Name the first few parts, each with a measure that has this verdict. The objective is preferred."""
+    phrases = []
+    for row in rows[:MOST_NAMED]:
+        candidates = (objective, *row.measures)
+        name = next(name for name in candidates if row.measures[name].verdict == verdict)
+        phrases.append(f"{row.name}, on {words.in_words(name, row.measures[name], scope.uses)}")
+    if len(rows) > MOST_NAMED:
+        phrases.append(f"and {len(rows) - MOST_NAMED} more")
+    return "; ".join(phrases)
+
+
+def _what_could_be_missed(objective: str, tasks: int, repeats: int, alpha: float) -> str:
+    if not tasks:
+        return _TOO_FEW
+    smallest: float | None
+    if objective in AMOUNTS:
+        smallest = stats.smallest_saving(tasks, repeats, alpha)
+        unit = "%"
+    else:
+        smallest = stats.smallest_effect(tasks, repeats, alpha)
+        unit = " points"
+    if not smallest:
+        return _TOO_FEW
+    return f"An effect under about {smallest * 100:.0f}{unit} could be missed."

@@ -35,88 +35,115 @@ class Report:
 
 def build_report(selection: Selection, store: Store, config: Config) -> Report:
     if not selection.shown:
-        raise AutogptError(
-            f"Every variant is archived ({', '.join(sorted(store.archived()))}). Name one, or run it again."
-        )
-    bench, tasks = config.bench, sorted(selection.common)
+        archived = ", ".join(sorted(store.archived()))
+        raise AutogptError(f"Every variant is archived ({archived}). Name one, or run it again.")
+    bench = config.bench
+    tasks = sorted(selection.common)
     scope = CheckScope(config.checks, selection.shown, tasks)
-    figures = [Figures(each, scope, tasks) for each in selection.shown]
-    compared = [each for each in figures if each.tasks] if figures[0].tasks else []
+    figures = [Figures(outcomes, scope, tasks) for outcomes in selection.shown]
+    baseline = figures[0]
+    compared = []
+    if baseline.tasks:
+        compared = [variant for variant in figures if variant.tasks]
     wanted = config.objective(has_hook_checks=bool(scope.uses))
     objective = objective_in_use(wanted, compared)
-    comparisons = [_compare(compared[0], each, wanted, len(compared) - 1) for each in compared[1:]]
-    recommendation = Recommendation(
-        variant=None, text="No variant can be recommended: the baseline has no scored task in common with the others."
-    )
-    if compared:
-        choice = choose(compared, {each.variant: each.measures for each in comparisons}, objective, bench.margin)
-        recommendation = recommend(choice, objective, bench.margin, scope.uses)
+    rivals = compared[1:]
+    comparisons = [_compare(baseline, rival, wanted, len(rivals)) for rival in rivals]
+
+    recommendation = _recommendation(compared, comparisons, objective, bench.margin, scope)
     if objective != wanted and comparisons:
         advice = f"{warnings.missing_objective(wanted, scope)} {recommendation.advice}"
         recommendation = replace(recommendation, advice=advice.strip())
-    if cure := _more_tasks(comparisons, objective, store, bench):
-        recommendation = replace(recommendation, advice=f"{recommendation.advice} {cure}".strip())
-        comparisons = [
-            replace(each, advice=f"{each.advice} {cure}") if each.tasks_needed else each for each in comparisons
-        ]
+    remedy = _more_tasks(comparisons, objective, store, bench)
+    if remedy:
+        recommendation = replace(recommendation, advice=f"{recommendation.advice} {remedy}".strip())
+        comparisons = [_with_remedy(comparison, remedy) for comparison in comparisons]
+
     made = store.made_tasks()
+    unflagged = None
+    if comparisons:
+        unflagged = without_flagged(compared, comparisons, _flags(selection, store, bench), objective)
     return Report(
         recommendation=recommendation,
         objective=objective,
-        variants=[variant_row(each, selection.histories[each.name][-1]) for each in figures],
+        variants=[variant_row(variant, selection.histories[variant.name][-1]) for variant in figures],
         comparisons=comparisons,
         checks=scope.uses,
         sources=by_source(compared, made, objective) if compared else [],
-        unflagged=without_flagged(compared, comparisons, _flags(selection, store, bench), objective)
-        if comparisons
-        else None,
+        unflagged=unflagged,
         warnings=[
             *warnings.made_tasks(tasks, made),
-            *_warnings(selection, store, bench, [each.name for each in compared]),
+            *_warnings(selection, store, bench, [variant.name for variant in compared]),
             *warnings.about_checks(scope, selection.shown),
-            *warnings.ceiling(figures[0], objective, selection.histories[figures[0].name][-1]),
+            *warnings.ceiling(baseline, objective, selection.histories[baseline.name][-1]),
         ],
     )
 
 
+def _recommendation(
+    compared: Sequence[Figures], comparisons: Sequence[Comparison], objective: str, margin: float, scope: CheckScope
+) -> Recommendation:
+    if not compared:
+        text = "No variant can be recommended: the baseline has no scored task in common with the others."
+        return Recommendation(variant=None, text=text)
+    measures = {comparison.variant: comparison.measures for comparison in comparisons}
+    choice = choose(compared, measures, objective, margin)
+    return recommend(choice, objective, margin, scope.uses)
+
+
+def _with_remedy(comparison: Comparison, remedy: str) -> Comparison:
+    if not comparison.tasks_needed:
+        return comparison
+    return replace(comparison, advice=f"{comparison.advice} {remedy}")
+
+
 def _compare(baseline: Figures, variant: Figures, objective: str, comparisons: int) -> Comparison:
     # With no checks, a trial is accepted when it is solved.
-    objective = "tests" if objective == "accepted" and objective not in baseline.rates else objective
+    if objective == "accepted" and objective not in baseline.rates:
+        objective = "tests"
     on_tests = compare(baseline.outcomes, variant.outcomes, baseline.tasks, comparisons)
     return replace(on_tests, measures=compare_measures(baseline, variant, objective, comparisons))
 
 
 def _more_tasks(comparisons: Sequence[Comparison], objective: str, store: Store, bench: Bench) -> str:
-    """Return the cure for an open comparison that needs more tasks than there are."""
-    measures = (each.measures[objective] for each in comparisons if objective in each.measures)
-    needed = max((each.tasks_needed or 0 for each in measures if not is_narrow(each)), default=0)
-    return more_sources(bench.sources) if needed > store.task_count() else ""
+    """Return the remedy for an open comparison that needs more tasks than there are."""
+    needed = 0
+    for comparison in comparisons:
+        measure = comparison.measures.get(objective)
+        if measure is not None and not is_narrow(measure):
+            needed = max(needed, measure.tasks_needed or 0)
+    if needed > store.task_count():
+        return more_sources(bench.sources)
+    return ""
 
 
 def _flags(selection: Selection, store: Store, bench: Bench) -> dict[str, tuple[str, ...]]:
-    flags = store.verifications(bench).flags()
-    unsolved = never_solved(store, selection.aliases, selection.shown)
-    return flags | {task: (*flags.get(task, ()), "never_solved") for task in unsolved}
+    flags = dict(store.verifications(bench).flags())
+    for task in never_solved(store, selection.aliases, selection.shown):
+        flags[task] = (*flags.get(task, ()), "never_solved")
+    return flags
 
 
 def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequence[str]) -> list[str]:
     baseline, *others = selection.shown
     revisions = {name: history[-1] for name, history in selection.histories.items()}
-    found = [
+    cautions = [
         *warnings.coverage(selection.shown, selection.common | selection.reworded),
         *warnings.drift(selection.shown, revisions),
         *warnings.mixed_prices(selection.shown),
     ]
-    found += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])
-    found += warnings.reworded(selection)
-    found += warnings.stale_grading(selection, bench)
-    found += warnings.second_tries(selection.shown)
+    cautions += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])
+    cautions += warnings.reworded(selection)
+    cautions += warnings.stale_grading(selection, bench)
+    cautions += warnings.second_tries(selection.shown)
     if others and not baseline.scored:
-        found.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
-    has_words = any(each.agent_file_words for each in revisions.values())
+        cautions.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
+    has_words = any(revision.agent_file_words for revision in revisions.values())
     verifications = store.verifications(bench).newest() if has_words else {}
-    for each in selection.shown:
-        older = [outcomes_of(store, old, selection.aliases) for old in selection.histories[each.name][:-1]]
-        found += warnings.about(each, older)
-        found += warnings.leaks(revisions[each.name], {t: v for t, v in verifications.items() if t in each.scored})
-    return found
+    for outcomes in selection.shown:
+        older_revisions = selection.histories[outcomes.name][:-1]
+        older = [outcomes_of(store, revision, selection.aliases) for revision in older_revisions]
+        cautions += warnings.about(outcomes, older)
+        of_its_tasks = {task: verification for task, verification in verifications.items() if task in outcomes.scored}
+        cautions += warnings.leaks(revisions[outcomes.name], of_its_tasks)
+    return cautions

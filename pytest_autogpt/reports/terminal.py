@@ -36,27 +36,38 @@ def score_table(scores: Sequence[Score]) -> list[str]:
 def render_report(report: Report) -> Iterator[str]:
     """Yield the answer first, and the evidence under it."""
     yield from wrapped(f"{report.recommendation.text} {report.recommendation.advice}".strip())
-    yield from wrapped(report.unflagged.text if report.unflagged else "")
+    if report.unflagged:
+        yield from wrapped(report.unflagged.text)
     yield ""
-    width = max(len(each.name) for each in report.variants)
-    yield from (f"{each.name:<{width}}  {each.setup}" for each in report.variants)
-    for each in report.comparisons:
-        yield from ("", *columns(tables.measures(each, report), [NAME_WIDTH]))
-        yield from (line for note in tables.measure_notes(each) for line in wrapped(note))
+    width = max(len(variant.name) for variant in report.variants)
+    for variant in report.variants:
+        yield f"{variant.name:<{width}}  {variant.setup}"
+    for comparison in report.comparisons:
+        yield ""
+        yield from columns(tables.measures(comparison, report), [NAME_WIDTH])
+        for note in tables.measure_notes(comparison):
+            yield from wrapped(note)
         if report.objective == "tests":
-            yield from wrapped(each.summary)
-    yield from ("", *score_table(report.variants))
-    yield from ("", *columns(tables.details(report.variants), [NAME_WIDTH]))
+            yield from wrapped(comparison.summary)
+    yield ""
+    yield from score_table(report.variants)
+    yield ""
+    yield from columns(tables.details(report.variants), [NAME_WIDTH])
     if report.checks:
-        yield from ("", *columns(tables.checks(report), [NAME_WIDTH]))
+        yield ""
+        yield from columns(tables.checks(report), [NAME_WIDTH])
     if report.sources:
-        yield from ("", *columns(tables.sources(report), [NAME_WIDTH]))
+        yield ""
+        yield from columns(tables.sources(report), [NAME_WIDTH])
     for warning in report.warnings:
-        yield from ("", *wrapped(warning))
+        yield ""
+        yield from wrapped(warning)
 
 
 def wrapped(text: str) -> list[str]:
-    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
+    width = sys.maxsize
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 100)
     return textwrap.wrap(text, width, break_on_hyphens=False)
 
 
@@ -65,7 +76,9 @@ def describe_failure(task: Task, trial: Trial, files: Mapping[str, str]) -> str:
     assert verdict
     lines = [f"{verdict.reason}: {_REASONS[verdict.reason]}", f"task {task.id}: {task.title}", verdict.detail]
     for test, output in list(verdict.failures.items())[:MOST_FAILURES_SHOWN]:
-        lines += [f"  {test}", textwrap.indent("\n".join(output.splitlines()[:6]), "      ")]
+        first_lines = "\n".join(output.splitlines()[:6])
+        lines.append(f"  {test}")
+        lines.append(textwrap.indent(first_lines, "      "))
     if verdict.failure_count > MOST_FAILURES_SHOWN:
         lines.append(f"  and {verdict.failure_count - MOST_FAILURES_SHOWN} more")
     if verdict.regression_check in _REGRESSION_SCOPES:
@@ -83,19 +96,26 @@ def describe_failure(task: Task, trial: Trial, files: Mapping[str, str]) -> str:
 
 def describe_grading(trials: Sequence[Trial]) -> Iterator[str]:
     checks: Counter[str] = Counter(trial.verdict.regression_check for trial in trials if trial.verdict)
-    if done := [f"{text} for {count(checks[key], 'trial')}" for key, text in _REGRESSION_SCOPES.items() if checks[key]]:
+    done = []
+    for scope, description in _REGRESSION_SCOPES.items():
+        if checks[scope]:
+            done.append(f"{description} for {count(checks[scope], 'trial')}")
+    if done:
         yield f"Checked for regressions: {'; '.join(done)}."
     if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in trials):
         yield "Graded by the exit code of test_cmd, not per test."
-    if flags := Counter(flag for trial in trials for flag in trial.flags):
-        yield "Flags: " + ", ".join(f"{flag} ({times})" for flag, times in flags.most_common()) + "."
+    flags = Counter(flag for trial in trials for flag in trial.flags)
+    if flags:
+        listed = ", ".join(f"{flag} ({times})" for flag, times in flags.most_common())
+        yield f"Flags: {listed}."
 
 
 def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterator[str]:
-    """Say why tasks are invalid, grouped by what would mend them."""
+    """Say why tasks are invalid, grouped by what would fix them."""
     groups: dict[tuple[str | None, str], list[str]] = {}
-    for task, found in lost.items():
-        groups.setdefault((found.reason, found.advice), []).append(f"  {task}  {found.evidence}")
+    for task, verification in lost.items():
+        group = groups.setdefault((verification.reason, verification.advice), [])
+        group.append(f"  {task}  {verification.evidence}")
     for (reason, advice), lines in groups.items():
         yield f"{count(len(lines), 'task')} not scored, {reason}. {advice}"
         yield from map(printable, lines)
@@ -105,14 +125,16 @@ def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterato
 
 def describe_regrading(regraded: Collection[tuple[Trial, Trial]]) -> str:
     """Say how many stored patches were graded again, given each trial before and after, and what came of it."""
-    changed = Counter(
-        f"{after.variant} {before.verdict.reason} -> {after.verdict.reason}"
-        for before, after in regraded
-        if before.verdict and after.verdict and before.verdict.reason != after.verdict.reason
-    )
-    outcome = "; ".join(f"{change} ({number})" for change, number in sorted(changed.items()))
-    patches = f"{len(regraded):,} stored {'patch' if len(regraded) == 1 else 'patches'}"
-    return f"Graded {patches} again, at no cost. {f'Changed: {outcome}.' if outcome else 'No verdict changed.'}"
+    changed: Counter[str] = Counter()
+    for before, after in regraded:
+        if before.verdict and after.verdict and before.verdict.reason != after.verdict.reason:
+            changed[f"{after.variant} {before.verdict.reason} -> {after.verdict.reason}"] += 1
+    noun = "patch" if len(regraded) == 1 else "patches"
+    opening = f"Graded {len(regraded):,} stored {noun} again, at no cost."
+    if not changed:
+        return f"{opening} No verdict changed."
+    changes = "; ".join(f"{change} ({number})" for change, number in sorted(changed.items()))
+    return f"{opening} Changed: {changes}."
 
 
 def describe_difference(revision: Revision, other: Revision) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.measures import CHECK, Figures
-from pytest_autogpt.analysis.outcomes import Outcomes, Score, score
+from pytest_autogpt.analysis.outcomes import Outcomes, Score, score, tasks_passed
 from pytest_autogpt.core.records import Revision
 
 _AGENT_FILES = {
@@ -25,10 +25,21 @@ class SetUp:
     """The commit whose agent files it had, in place of the checkout's."""
 
     def __str__(self) -> str:
-        files = f"the agent files of {self.ref}" if self.ref else _AGENT_FILES[self.agent_files]
-        files += f" without {', '.join(self.without)}" if self.without else ""
-        parts = [self.model and f"model {self.model}", self.effort and f"effort {self.effort}", files]
-        return ", ".join(filter(None, [f"agent {self.agent}", *parts, self.overlay and f"overlay {self.overlay}"]))
+        parts = [f"agent {self.agent}"]
+        if self.model:
+            parts.append(f"model {self.model}")
+        if self.effort:
+            parts.append(f"effort {self.effort}")
+        if self.ref:
+            files = f"the agent files of {self.ref}"
+        else:
+            files = _AGENT_FILES[self.agent_files]
+        if self.without:
+            files += f" without {', '.join(self.without)}"
+        parts.append(files)
+        if self.overlay:
+            parts.append(f"overlay {self.overlay}")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +59,8 @@ def variant_row(figures: Figures, revision: Revision) -> VariantRow:
     checks = {}
     for name, (outcomes, tasks) in figures.rates.items():
         if name.startswith(CHECK):
-            passed = round(sum(map(outcomes.rate, tasks)), 6)
-            checks[name.removeprefix(CHECK)] = Tally(
-                passed=int(passed) if passed == int(passed) else passed, tasks=len(tasks)
-            )
+            passed = tasks_passed(outcomes, tasks)
+            checks[name.removeprefix(CHECK)] = Tally(passed=passed, tasks=len(tasks))
     return VariantRow(
         **vars(score(figures.outcomes, figures.tasks)),
         accepted_rate=figures.value("accepted"),
@@ -61,12 +70,13 @@ def variant_row(figures: Figures, revision: Revision) -> VariantRow:
 
 
 def set_up_of(revision: Revision, outcomes: Outcomes) -> SetUp:
-    setup, labels = revision.setup, revision.labels
-    ran = sorted({trial.run.model for trial in outcomes.trials if trial.run and trial.run.model})
+    setup = revision.setup
+    labels = revision.labels
+    models_run = sorted({trial.run.model for trial in outcomes.trials if trial.run and trial.run.model})
     without = setup["without"]
     return SetUp(
         agent=labels.get("agent") or str(setup["agent"]).partition(":")[0],
-        model=str(setup["model"] or ", ".join(ran)) or None,
+        model=str(setup["model"] or ", ".join(models_run)) or None,
         effort=str(setup["effort"]) or None,
         agent_files=str(setup["agent_files"]),
         without=list(without) if isinstance(without, list) else [],

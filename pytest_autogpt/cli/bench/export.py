@@ -29,16 +29,17 @@ def export(repo: Path, kind: str, out: Path) -> None:
     """
     with opened(repo) as here:
         check_exportable(here.config.bench.test_cmd)
-        tasks = here.tasks()[0]
-        stored = with_duplicates(tasks, here.store.verifications(here.config.bench).newest())
-        valid = [task for task in tasks if task.id in stored and stored[task.id].valid]
+        tasks, _ = here.tasks()
+        newest = here.store.verifications(here.config.bench).newest()
+        verifications = with_duplicates(tasks, newest)
+        valid = [task for task in tasks if task.id in verifications and verifications[task.id].valid]
         if not valid:
             raise AutogptError("There is no valid task to export. Run `autogpt bench verify` first.")
 
         def exported_tasks() -> Iterator[ExportedTask]:
             with click.progressbar(valid, label="Exporting", file=sys.stderr) as progress:
                 for task in progress:
-                    yield exported(here.git, here.config, task, stored[task.id])
+                    yield exported(here.git, here.config, task, verifications[task.id])
 
         if kind == "harbor":
             result = write_harbor(out, exported_tasks(), here.config.bench.timeout)

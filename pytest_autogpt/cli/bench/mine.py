@@ -45,6 +45,8 @@ def mine(repo: Path, refresh: bool, **options: Any) -> None:
     today's code stay as they are until --refresh. Stored trials are kept.
     """
     with opened(repo) as here:
-        _, mining = here.tasks(Remine(options=MineOptions(**options), refresh=refresh))
-        lines = [*describe_funnels(mining.funnels), *describe_pin(here.git, mining.pinned_to, mining.options.rev)]
+        remine = Remine(options=MineOptions(**options), refresh=refresh)
+        _, mining = here.tasks(remine)
+        lines = list(describe_funnels(mining.funnels))
+        lines += describe_pin(here.git, mining.pinned_to, mining.options.rev)
     say([*lines, "", "Next: autogpt bench verify -n auto"])

@@ -203,15 +203,22 @@ class History:
 
     def dated(self, event: Event) -> Event:
         # Never before the last event, whatever another machine's clock said.
-        after = [datetime.fromisoformat(last.time) + timedelta(microseconds=1) for last in self.events[-1:]]
-        return msgspec.structs.replace(event, time=max([datetime.now(UTC), *after]).isoformat(timespec="microseconds"))
+        time = datetime.now(UTC)
+        if self.events:
+            # Never before the last event, whatever another machine's clock said.
+            last = datetime.fromisoformat(self.events[-1].time)
+            time = max(time, last + timedelta(microseconds=1))
+        return msgspec.structs.replace(event, time=time.isoformat(timespec="microseconds"))
 
     def draft(self, event: Event) -> tuple[Path, bytes]:
         """Return the path and content of the file that would record `event`, without writing it."""
         event = self.dated(event)
-        now, record = datetime.fromisoformat(event.time), msgspec.to_builtins(event)
+        now = datetime.fromisoformat(event.time)
+        record = msgspec.to_builtins(event)
         words = [f"{now:%Y%m%d-%H%M%S-%f}", record["event"], record.get("name"), secrets.token_hex(2)]
-        return self.folder / f"{'-'.join(filter(None, words))}.json", json.dumps(record, indent=2).encode() + b"\n"
+        stem = "-".join(filter(None, words))
+        content = json.dumps(record, indent=2).encode() + b"\n"
+        return self.folder / f"{stem}.json", content
 
     def write(self, file: Path, content: bytes) -> None:
         write_whole(file, content)

@@ -39,15 +39,23 @@ class Version:
 
     @property
     def last_look(self) -> history.Screened | history.Measured | None:
-        return max(filter(None, [self.screening, *self.measurements[-1:]]), key=lambda event: event.time, default=None)
+        looks: list[history.Screened | history.Measured] = []
+        if self.screening:
+            looks.append(self.screening)
+        if self.measurements:
+            looks.append(self.measurements[-1])
+        return max(looks, key=lambda event: event.time, default=None)
 
     @property
     def measurement(self) -> history.Measured | None:
         """The latest measurement. For a version in production, a conclusive one goes before a later that is not."""
-        conclusive = [
-            each for each in self.measurements if each.verdict != "inconclusive" and self.state == "production"
-        ]
-        return next(reversed(conclusive or self.measurements), None)
+        if not self.measurements:
+            return None
+        if self.state == "production":
+            for measured in reversed(self.measurements):
+                if measured.verdict != "inconclusive":
+                    return measured
+        return self.measurements[-1]
 
     @property
     def is_harmful(self) -> bool:
@@ -104,12 +112,11 @@ class Library:
             self._apply_recorded(event)
 
     def entry(self, name: str) -> Entry:
-        if name not in self.entries:
-            known = (
-                f"There are: {', '.join(self.entries)}." if self.entries else "Add one with `autogpt skills add DIR`."
-            )
-            raise AutogptError(f"There is no skill `{name}`. {known}")
-        return self.entries[name]
+        if name in self.entries:
+            return self.entries[name]
+        if self.entries:
+            raise AutogptError(f"There is no skill `{name}`. There are: {', '.join(self.entries)}.")
+        raise AutogptError(f"There is no skill `{name}`. Add one with `autogpt skills add DIR`.")
 
     def readable_entry(self, name: str) -> Entry:
         if name in self.unreadable:
@@ -124,24 +131,30 @@ class Library:
 
     def split(self, further: Sequence[history.Event] = ()) -> Split:
         """Return how the tasks are split, or would be after `further` events."""
-        events = [*self.history.events, *further]
-        return Split(
-            cutoffs=tuple(each.newest_training for each in events if isinstance(each, history.Cutoff)),
-            training_files=frozenset(
-                path for each in events if isinstance(each, history.FileSplit) for path in each.training_files
-            ),
-            studied=frozenset(key for each in self.events(history.Learnt) for key in (*each.tasks, *each.changes)),
-        )
+        cutoffs = []
+        training_files: set[str] = set()
+        for event in [*self.history.events, *further]:
+            if isinstance(event, history.Cutoff):
+                cutoffs.append(event.newest_training)
+            elif isinstance(event, history.FileSplit):
+                training_files.update(event.training_files)
+        studied: set[str] = set()
+        for learnt in self.events(history.Learnt):
+            studied.update(learnt.tasks, learnt.changes)
+        return Split(cutoffs=tuple(cutoffs), training_files=frozenset(training_files), studied=frozenset(studied))
 
     def held_out_ids(self, tasks: Sequence[Task]) -> set[str]:
         """Return the held-out tasks. There are none until a skill is first learnt or tested."""
-        has_begun = any(isinstance(each, history.TaskEvent | history.Started) for each in self.history.events)
-        return {task.id for task in self.split().held_out(tasks) if has_begun}
+        has_begun = any(isinstance(event, history.TaskEvent | history.Started) for event in self.history.events)
+        if not has_begun:
+            return set()
+        return {task.id for task in self.split().held_out(tasks)}
 
     def take_own(self, skill: Skill) -> None:
         """List one of the project's own skills, with what has been measured of just this text."""
         version = Version(skill, "user", state="production", is_own=True)
-        self.entries.setdefault(skill.name, Entry(version)).own = version
+        entry = self.entries.setdefault(skill.name, Entry(version))
+        entry.own = version
         for event, _ in self.timeline:
             if event.own and event.name == skill.name:
                 self._apply(event)
@@ -167,9 +180,10 @@ class Library:
         for name, file in skill.files.items():
             write_whole(folder / name, file.data)
             (folder / name).chmod(0o755 if file.mode == EXECUTABLE else 0o644)
-        for name in self.entries[skill.name].latest.skill.files if skill.name in self.entries else ():
-            if name not in skill.files:
-                (folder / name).unlink(missing_ok=True)
+        if skill.name in self.entries:
+            for name in self.entries[skill.name].latest.skill.files:
+                if name not in skill.files:
+                    (folder / name).unlink(missing_ok=True)
         self.record(_added(skill, by))
 
     def record_edits(self) -> None:
@@ -184,12 +198,14 @@ class Library:
 
     def _edited(self) -> Iterator[Skill]:
         """Yield the skills that were edited in their folders. Each is a new version, with nothing proven."""
-        for folder in (file.parent for file in sorted(self.folder("").glob("*/SKILL.md"))):
+        for file in sorted(self.folder("").glob("*/SKILL.md")):
+            folder = file.parent
             try:
-                skill, entry = read_skill(folder), self.entries.get(folder.name)
+                skill = read_skill(folder)
             except SkillError as error:
                 self.unreadable[folder.name] = str(error)
                 continue
+            entry = self.entries.get(folder.name)
             if not entry or entry.latest.skill.version != skill.version:
                 yield skill
 
@@ -203,9 +219,9 @@ class Library:
         if isinstance(event, history.TaskEvent):
             return
         if event.own:
-            own = self.entries[event.name].own if event.name in self.entries else None
-            if own and own.skill.version == event.version:
-                _apply_result(own, event)
+            entry = self.entries.get(event.name)
+            if entry and entry.own and entry.own.skill.version == event.version:
+                _apply_result(entry.own, event)
             return
         if isinstance(event, history.Added):
             added = Version(self._skill_of(event), event.by)
@@ -215,22 +231,34 @@ class Library:
         if event.name not in self.entries or event.version not in self.entries[event.name].versions:
             raise AutogptError(f"{self.history.folder} lacks the file that added `{event.name}`. Restore it from git.")
         _apply_to_entry(self.entries[event.name], event)
-        self.began |= event.began if isinstance(event, history.Promoted) else {}
-        in_use = {
-            home(each.current.skill, each.promotions[-1].place) for each in self.entries.values() if each.installed
-        }
+        if isinstance(event, history.Promoted):
+            self.began |= event.began
+        self._forget_files_without_rules()
+
+    def _forget_files_without_rules(self) -> None:
+        in_use = set()
+        for entry in self.entries.values():
+            if entry.installed:
+                in_use.add(home(entry.installed.skill, entry.promotions[-1].place))
         self.began = {path: opening for path, opening in self.began.items() if path in in_use}
 
     def _skill_of(self, event: history.Added) -> Skill:
-        contents = {name: text.encode(errors="replace") for name, text in event.files.items()} | event.binary
-        files = {
-            name: File(data, EXECUTABLE if name in event.executable else REGULAR) for name, data in contents.items()
-        }
+        contents = {name: text.encode(errors="replace") for name, text in event.files.items()}
+        contents.update(event.binary)
+        files = {}
+        for name, data in contents.items():
+            mode = EXECUTABLE if name in event.executable else REGULAR
+            files[name] = File(data, mode)
         skill = Skill(name=event.name, kind=event.kind, files=files)
-        escapes = any(part in ("", "..") for name in files for part in f"{event.name}/{name}".split("/"))
+        escapes = any(_may_escape(f"{event.name}/{name}") for name in files)
         if skill.version != event.version or escapes:
             raise AutogptError(f"The text of `{event.name}` in {self.history.folder} was edited. Restore it from git.")
         return skill
+
+
+def _may_escape(path: str) -> bool:
+    """Return whether a path could lead out of the folder that it is joined to."""
+    return any(part in ("", "..") for part in path.split("/"))
 
 
 def _added(skill: Skill, by: Literal["learner", "user"]) -> history.Added:
@@ -256,7 +284,8 @@ def _apply_result(version: Version, event: history.SkillEvent) -> None:
 
 def _apply_to_entry(entry: Entry, event: history.SkillEvent) -> None:
     """Apply the lifecycle change or test result in `event` to a skill's entry."""
-    version, before = entry.versions[event.version], entry.installed
+    version = entry.versions[event.version]
+    before = entry.installed
     _apply_result(version, event)
     match event:
         case history.Promoted() if version is not before:

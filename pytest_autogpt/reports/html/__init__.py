@@ -10,6 +10,7 @@ import jinja2
 
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.analysis.measures import AMOUNTS, Measure
+from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core import text
 from pytest_autogpt.core.config import Config
@@ -38,16 +39,11 @@ def render_comparison(
 ) -> str:
     pairs = compare_pairs(report, selection, config)
     files = {name: store.agent_files(history[-1]) for name, history in selection.histories.items()}
-    first = [each.name for each in selection.shown[:1]]
-    diffs = {
-        against: {
-            name: cut("\n".join(files_diff(old, new)))
-            for name, new in files.items()
-            if name != against and new is not None and old is not None
-        }
-        for against, old in files.items()
-        if against in (*first, *pairs)
-    }
+    baselines = set(pairs)
+    if selection.shown:
+        baselines.add(selection.shown[0].name)
+    diffs = {name: _diffs_against(name, files) for name in files if name in baselines}
+    comparisons = [measures for against in pairs.values() for measures in against.values()]
     return _render(
         "comparison.html",
         grid,
@@ -55,15 +51,31 @@ def render_comparison(
         report=report,
         pairs=pairs,
         describe_pair=describe_pair,
-        axes=_axes(each for against in pairs.values() for each in against.values()),
+        axes=_axes(comparisons),
         files=files,
         diffs=diffs,
-        spent={each.name: sum(t.run.cost_usd or 0 for t in each.trials if t.run) for each in selection.shown},
+        spent={outcomes.name: _spent(outcomes) for outcomes in selection.shown},
         tables=tables,
         scatter=scatter(report.variants),
         skills=skills,
         changes=changes,
     )
+
+
+def _diffs_against(baseline: str, files: Mapping[str, Mapping[str, str] | None]) -> dict[str, str]:
+    """Return how each other variant's agent files differ from the baseline's, where both are stored."""
+    old = files[baseline]
+    if old is None:
+        return {}
+    diffs = {}
+    for name, new in files.items():
+        if name != baseline and new is not None:
+            diffs[name] = cut("\n".join(files_diff(old, new)))
+    return diffs
+
+
+def _spent(outcomes: Outcomes) -> float:
+    return sum(trial.run.cost_usd or 0 for trial in outcomes.trials if trial.run)
 
 
 def render_audit(audit: audits.Audit, parts: Sequence[Part], grid: TaskGrid, *, project: str) -> str:
@@ -81,12 +93,13 @@ def render_audit(audit: audits.Audit, parts: Sequence[Part], grid: TaskGrid, *, 
 
 def _axes(comparisons: Iterable[Mapping[str, Measure]]) -> dict[bool, Axis]:
     """Return the scale for rates and the one for ratios, by whether it is for ratios."""
-    measures = [measure for each in comparisons for measure in each.values()]
+    measures = [measure for comparison in comparisons for measure in comparison.values()]
     return {of_ratios: Axis(measures, of_ratios=of_ratios) for of_ratios in (False, True)}
 
 
 def _render(template: str, grid: TaskGrid, **values: object) -> str:
     script = (_HERE / "report.js").read_text("utf-8")
+    script_hash = hashlib.sha256(script.encode()).digest()
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
         autoescape=True,
@@ -100,9 +113,9 @@ def _render(template: str, grid: TaskGrid, **values: object) -> str:
     return environment.get_template(template).render(
         **values,
         grid=grid,
-        number={each.name: position for position, each in enumerate(grid.shown, 1)},
+        number={outcomes.name: position for position, outcomes in enumerate(grid.shown, 1)},
         today=date.today(),
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=base64.b64encode(script_hash).decode(),
     )

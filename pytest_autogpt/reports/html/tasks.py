@@ -66,17 +66,16 @@ class TaskGrid:
         verifications: Mapping[str, Verification],
         fixes: Mapping[str, str],
     ) -> None:
-        self.tasks, self.shown, self.common = tasks, selection.shown, selection.common
-        self._store, self._verifications, self._fixes = store, verifications, fixes
-        trials = sum(len(each.trials) for each in self.shown)
+        self.tasks = tasks
+        self.shown = selection.shown
+        self.common = selection.common
+        self._store = store
+        self._verifications = verifications
+        self._fixes = fixes
+        trials = sum(len(outcomes.trials) for outcomes in self.shown)
         self._room = min(LONGEST_TEXT, PAGE_TEXT // (4 * trials + 2 * len(tasks) + 1))
-        self.disagreements = {
-            task.id for task in tasks if len({_standing(e, task.id) for e in self.shown if task.id in e.scored}) > 1
-        }
-        self.tallies = {
-            each.name: Counter(mark for task in tasks for trial in each.of(task.id) for mark in _marks(trial))
-            for each in self.shown
-        }
+        self.disagreements = {task.id for task in tasks if self._variants_disagree(task.id)}
+        self.tallies = {outcomes.name: _count_marks(outcomes, tasks) for outcomes in self.shown}
         """How many of each variant's trials have each mark: an ending, a failed check or a flag."""
         present = {mark for tally in self.tallies.values() for mark in tally}
         endings = [f"ended:{reason}" for reason in REASONS]
@@ -84,39 +83,68 @@ class TaskGrid:
 
     def labels(self, task: Task) -> list[str]:
         """Return a task's source, unless that is the history, and its flags."""
-        return [*[task.source] * bool(task.recipe), *self._verifications.get(task.id, Verification()).flags]
+        labels: list[str] = []
+        if task.recipe:
+            labels.append(task.source)
+        labels += self._verification(task).flags
+        return labels
 
     def cell(self, outcomes: Outcomes, task: str) -> Cell:
         marks = sorted({mark for trial in outcomes.of(task) for mark in _marks(trial)})
         if task not in outcomes.scored:
             return Cell(text="error" if marks else "not run", tone="muted", marks=marks)
-        rate, refused = _standing(outcomes, task)
-        notes = [
-            *["fails a check"] * bool(refused),
-            *["error"] * (task in outcomes.errored),
-            *["flagged"] * any(mark.startswith("flag:") for mark in marks),
-        ]
-        tone = "pass" if rate == 1 and not refused else "fail" if rate == 0 else "mixed"
-        return Cell(text=", ".join([outcomes.tally(task), *notes]), tone=tone, marks=marks)
+        rate, failing_checks = _standing(outcomes, task)
+        notes = [outcomes.tally(task)]
+        if failing_checks:
+            notes.append("fails a check")
+        if task in outcomes.errored:
+            notes.append("error")
+        if any(mark.startswith("flag:") for mark in marks):
+            notes.append("flagged")
+        if rate == 1 and not failing_checks:
+            tone = "pass"
+        elif rate == 0:
+            tone = "fail"
+        else:
+            tone = "mixed"
+        return Cell(text=", ".join(notes), tone=tone, marks=marks)
 
     def details(self) -> dict[str, object]:
         """Return what the page's script needs to show each task."""
+        return {task.id: self._task(task) for task in self.tasks}
+
+    def _variants_disagree(self, task: str) -> bool:
+        standings = {_standing(outcomes, task) for outcomes in self.shown if task in outcomes.scored}
+        return len(standings) > 1
+
+    def _verification(self, task: Task) -> Verification:
+        return self._verifications.get(task.id, Verification())
+
+    def _task(self, task: Task) -> dict[str, object]:
+        targets = "\n".join(self._verification(task).fail_to_pass)
+        trials = []
+        for outcomes in self.shown:
+            for trial in outcomes.of(task.id):
+                trials.append(self._trial(outcomes.name, trial))
         return {
-            task.id: {
-                "prompt": cut(task.prompt, self._room),
-                "targets": cut(
-                    "\n".join(self._verifications.get(task.id, Verification()).fail_to_pass), self._room // 8
-                ),
-                "fix": cut(self._fixes.get(task.id, ""), self._room),
-                "trials": [self._trial(each.name, trial) for each in self.shown for trial in each.of(task.id)],
-            }
-            for task in self.tasks
+            "prompt": cut(task.prompt, self._room),
+            "targets": cut(targets, self._room // 8),
+            "fix": cut(self._fixes.get(task.id, ""), self._room),
+            "trials": trials,
         }
 
     def _trial(self, variant: str, trial: Trial) -> dict[str, object]:
-        verdict, files, has_run = trial.verdict, self._store.files(trial), trial.run or trial.starts
+        verdict = trial.verdict
+        files = self._store.files(trial)
+        has_run = trial.run or trial.starts
         assert verdict
         facts = {label: value for label, value in show.facts_of(trial).items() if label != "flags"}
+        if verdict.failures:
+            why_title = "Test output"
+        elif trial.scored:
+            why_title = "What happened"
+        else:
+            why_title = "The error"
         return {
             "variant": variant,
             "name": show.label_of(variant, trial),
@@ -125,7 +153,7 @@ class TaskGrid:
             "marks": _marks(trial),
             "facts": printable(" · ".join(f"{label}: {value}" for label, value in facts.items())),
             "flags": [printable(_label(f"flag:{flag}")) for flag in trial.flags],
-            "whyTitle": "Test output" if verdict.failures else "What happened" if trial.scored else "The error",
+            "whyTitle": why_title,
             "why": cut(show.why_it_failed(trial), self._room),
             "checks": cut(show.checks_of(trial), self._room),
             "findings": {name: list(map(printable, trial.checks[name].findings)) for name in trial.checks_failed},
@@ -135,22 +163,42 @@ class TaskGrid:
 
 
 def cut(content: str, room: int = LONGEST_TEXT) -> str:
-    return printable(content[:room]) + "\n... cut here, to keep the page small" * (len(content) > room)
+    text = printable(content[:room])
+    if len(content) > room:
+        text += "\n... cut here, to keep the page small"
+    return text
 
 
 def _marks(trial: Trial) -> list[str]:
-    ending = [f"ended:{trial.verdict.reason}"] if trial.verdict else []
-    return [*ending, *(f"check:{name}" for name in trial.checks_failed), *(f"flag:{flag}" for flag in trial.flags)]
+    marks = []
+    if trial.verdict:
+        marks.append(f"ended:{trial.verdict.reason}")
+    marks += [f"check:{name}" for name in trial.checks_failed]
+    marks += [f"flag:{flag}" for flag in trial.flags]
+    return marks
+
+
+def _count_marks(outcomes: Outcomes, tasks: Sequence[Task]) -> Counter[str]:
+    marks: Counter[str] = Counter()
+    for task in tasks:
+        for trial in outcomes.of(task.id):
+            marks.update(_marks(trial))
+    return marks
 
 
 def _label(mark: str) -> str:
     kind, _, name = mark.partition(":")
-    if kind == "flag":
-        return f"flagged {name}" + (f": {FLAGS[name]}" if name in FLAGS else "")
-    return REASONS[name] if kind == "ended" else f"failed the check {name}"
+    if kind == "ended":
+        return REASONS[name]
+    if kind == "check":
+        return f"failed the check {name}"
+    if name in FLAGS:
+        return f"flagged {name}: {FLAGS[name]}"
+    return f"flagged {name}"
 
 
 def _standing(outcomes: Outcomes, task: str) -> tuple[float, float]:
     """Return the share of a task's trials that are solved, and the share that are solved and fail a check."""
     trials = outcomes.scored[task]
-    return outcomes.rate(task), sum(trial.passed and bool(trial.checks_failed) for trial in trials) / len(trials)
+    failing_checks = [trial for trial in trials if trial.passed and trial.checks_failed]
+    return outcomes.rate(task), len(failing_checks) / len(trials)
