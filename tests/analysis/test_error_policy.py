@@ -49,8 +49,9 @@ def test_errors_far_apart_are_no_outage():
 
 def test_an_outage_is_judged_by_when_runs_ended():
     """Long runs that started among the errors do not split an outage, and runs that ended among them do."""
-    errors, other_error = down(TASKS[:4]), down(TASKS[:1], start=2.1)
-    assert is_forgiven(errors, [*other_error, *(trial(f"long{n}", "solved", n + 0.2, ended=50) for n in range(1, 5))])
-    assert not is_forgiven(
-        errors, [*other_error, *(trial(f"long{n}", "solved", 0.1, ended=n + 0.7) for n in range(1, 5))]
-    )
+    errors = down(TASKS[:4])
+    other_error = down(TASKS[:1], start=2.1)
+    ended_later = [trial(f"long{n}", "solved", n + 0.2, ended=50) for n in range(1, 5)]
+    assert is_forgiven(errors, other_error + ended_later)
+    ended_among_them = [trial(f"long{n}", "solved", 0.1, ended=n + 0.7) for n in range(1, 5)]
+    assert not is_forgiven(errors, other_error + ended_among_them)

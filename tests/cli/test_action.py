@@ -35,24 +35,35 @@ def test_main_fills_the_cache_and_a_pull_request_pays_only_for_its_own_files(rep
     inputs = {"agent": repo.agent(OBEYS), "workers": "2", "fail_on": "worse"}
     github.comments += ["A review"] * 100
     job = github.push(**inputs)
-    assert (job.failed, job.result, repo.agent_runs) == (False, "filled", 7), job.log
+    assert job.failed is False, job.log
+    assert job.result == "filled", job.log
+    assert repo.agent_runs == 7, job.log
 
     propose(repo, {"docs/rules.md": "rest"})
     job = github.pull_request("change", **inputs)
-    assert (job.failed, job.result, repo.agent_runs) == (True, "failed", 14), job.log
+    assert job.failed is True, job.log
+    assert job.result == "failed", job.log
+    assert repo.agent_runs == 14, job.log
     assert "::error::current is proven worse than base." in job.log
-    assert ("Use base" in job.summary, "Use base" in job.page) == (True, True)
-    assert all(text in github.comments[100] for text in ("Use base", "https://example.invalid/page"))
+    assert "Use base" in job.summary
+    assert "Use base" in job.page
+    assert "Use base" in github.comments[100]
+    assert "https://example.invalid/page" in github.comments[100]
 
     github.comments.append(f"> {github.comments[100]}")
     job = github.pull_request("change", **inputs | {"fail_on": ""})
-    assert (job.failed, job.result, repo.agent_runs, len(github.comments)) == (False, "compared", 14, 102), job.log
+    assert job.failed is False, job.log
+    assert job.result == "compared", job.log
+    assert repo.agent_runs == 14, job.log
+    assert len(github.comments) == 102, job.log
     assert "Failed" not in github.comments[100]
 
     propose(repo, {"README.md": "No agent file"})
     assert github.pull_request("change", **inputs).result == "skipped"
-    assert (len(github.comments), "changes no agent file" in github.comments[100]) == (102, True)
-    assert (repo.agent_runs, set(repo.noted("secrets"))) == (14, {"False"})
+    assert len(github.comments) == 102
+    assert "changes no agent file" in github.comments[100]
+    assert repo.agent_runs == 14
+    assert set(repo.noted("secrets")) == {"False"}
 
 
 @pytest.mark.parametrize(
@@ -66,29 +77,44 @@ def test_main_fills_the_cache_and_a_pull_request_pays_only_for_its_own_files(rep
 def test_skips_say_why_and_cost_nothing(repo, github, options, files, reason):
     propose(repo, files)
     job = github.pull_request("change", **options, agent=repo.agent(OBEYS))
-    assert (job.failed, job.result, reason in job.summary) == (False, "skipped", True), job.log
-    assert (repo.agent_runs, github.comments) == (0, [])
+    assert job.failed is False, job.log
+    assert job.result == "skipped", job.log
+    assert reason in job.summary, job.log
+    assert repo.agent_runs == 0
+    assert github.comments == []
 
 
 def test_a_change_that_the_agent_does_not_load_is_skipped(repo, github):
-    deaf = "def pytest_autogpt_agent(name):\n    agent = CommandAgent('true {prompt}')\n    agent.reads = lambda path: 'CLAUDE' in path\n    return agent\n"
-    repo.commit("Add an agent", {".autogpt/conftest.py": f"from pytest_autogpt import CommandAgent\n{deaf}"})
+    conftest = """\
+from pytest_autogpt import CommandAgent
+def pytest_autogpt_agent(name):
+    agent = CommandAgent('true {prompt}')
+    agent.reads = lambda path: 'CLAUDE' in path
+    return agent
+"""
+    repo.commit("Add an agent", {".autogpt/conftest.py": conftest})
     propose(repo, {"GEMINI.md": "x"})
     job = github.pull_request("change", agent="mine")
-    assert (job.failed, job.result, "They differ in GEMINI.md" in job.summary) == (False, "skipped", True), job.log
+    assert job.failed is False, job.log
+    assert job.result == "skipped", job.log
+    assert "They differ in GEMINI.md" in job.summary, job.log
 
 
 def test_a_budget_cut_is_told_and_a_refused_comment_is_only_a_warning(repo, github):
     propose(repo, {"docs/rules.md": "switch, please"})
     job = github.pull_request("change", agent=repo.agent(OBEYS), budget="4", workers="0", github_token="read-only")
-    assert (job.failed, repo.agent_runs, "10 trials not started" in job.summary) == (False, 4, True), job.log
+    assert job.failed is False, job.log
+    assert repo.agent_runs == 4, job.log
+    assert "10 trials not started" in job.summary, job.log
     assert "pull-requests: write" in job.log
 
 
 def test_a_bad_input_fails_with_its_cause_in_the_comment(repo, github):
     propose(repo, {"CLAUDE.md": "x"})
     job = github.pull_request("change", agent="$(touch ran) @team")
-    assert (job.failed, "There is no agent" in github.comments[0], "@team" in github.comments[0]) == (True, True, False)
+    assert job.failed is True
+    assert "There is no agent" in github.comments[0]
+    assert "@team" not in github.comments[0]
     assert not list(repo.folder.rglob("ran"))
 
 

@@ -11,7 +11,8 @@ def test_an_archived_variant_is_hidden_until_it_is_named_or_run(repo):
     assert "There is no variant `x`. There are: old, new" in repo.cli("bench", "archive", "x", status=1)
     assert "Archived old" in repo.cli("bench", "archive", "old")
     (repo.path / ".autogpt/data/store.sqlite").unlink()
-    assert (shown(), shown("old", "new")) == (["new"], ["old", "new"])
+    assert shown() == ["new"]
+    assert shown("old", "new") == ["old", "new"]
     repo.cli("bench", "archive", "new")
     assert "Every variant is archived (new, old)" in repo.cli("bench", "report", status=1)
     assert runs.bench(repo, agent, "old").paid == 0

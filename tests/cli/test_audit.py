@@ -10,7 +10,9 @@ pytestmark = pytest.mark.usefixtures("_unsupervised")
 RULES = "# Rules\n\n## Style\n\nShort lines.\n\n## Output\n\nNever print.\n"
 OBEYS = f"""{shop.SWITCH_ON}
 rules = Path("AGENTS.md").read_text()
-note("had", [word for word in ("Short", "Never") if word in rules] + ["skill"] * Path(".agents").exists())
+had = [word for word in ("Short", "Never") if word in rules]
+if Path(".agents").exists(): had.append("skill")
+note("had", had)
 if "Never print" not in rules: append("shop/cart.py", "print(1)\\n")
 {shop.spend(1)}"""
 
@@ -26,17 +28,21 @@ def test_it_finds_the_part_that_matters_trims_the_rest_and_replays_after_a_rebas
         (".agents/skills/s", "inconclusive", False),
         ("AGENTS.md#Style", "inconclusive", False),
     ]
-    assert [repo.notes.joinpath("had").read_text().count(word) for word in ("Short", "Never", "skill")] == [9, 9, 9]
+    had = (repo.notes / "had").read_text()
+    for word in ("Short", "Never", "skill"):
+        assert had.count(word) == 9
     assert Path(audit["overlay"], "AGENTS.md").read_text() == "# Rules\n\n## Output\n\nNever print.\n"
     assert repo.git("status", "--porcelain", "--untracked-files=no") == ""
     page = (repo.path / "audit.html").read_text()
-    assert ("1 of 3 parts proven to help" in page, "agent.py" in page) == (True, False)
+    assert "1 of 3 parts proven to help" in page
+    assert "agent.py" not in page
 
     repo.renumber()
     Path(audit["overlay"], "AGENTS.md").write_text("Edited")
     output = repo.cli("audit", "--agent", agent)
     assert "1 is proven to help: AGENTS.md#Output, on accepted patches (100% against 0%)" in output
-    assert (repo.agent_runs, Path(audit["overlay"], "AGENTS.md").read_text()) == (18, "Edited")
+    assert repo.agent_runs == 18
+    assert Path(audit["overlay"], "AGENTS.md").read_text() == "Edited"
 
     confirm = shlex.split(output.partition("confirm it:")[2].strip().splitlines()[0])
     repo.cli(*confirm[1:], "--limit", "1")

@@ -9,15 +9,10 @@ def test_from_init_to_report(repo):
     assert "3  tasks" in repo.cli("bench", "mine")
     assert {task["status"] for task in repo.json("bench", "tasks")} == {"unverified"}
     funnel = repo.cli("bench", "verify", "-n", "2")
-    assert all(
-        line in funnel
-        for line in (
-            "4  commits read",
-            "1  of them have no test that needs the fix",
-            "2  valid",
-            "also pass without it",
-        )
-    )
+    assert "4  commits read" in funnel
+    assert "1  of them have no test that needs the fix" in funnel
+    assert "2  valid" in funnel
+    assert "also pass without it" in funnel
     assert [(task["status"], task["reason"]) for task in repo.json("bench", "tasks")][:2] == [
         ("invalid", "already_passing"),
         ("valid", None),
@@ -32,7 +27,8 @@ def test_from_init_to_report(repo):
     repo.cli("bench", "run", "--agent", agent, "--variant", "baseline")
     repo.cli("bench", "run", "--repo", "../repo", "--agent", agent, "--overlay", "rules", **elsewhere)
     lines = repo.cli("bench", "report").splitlines()
-    table = lines[lines.index("variant               valid  passed  pass rate  agent's avg time      cost") + 1 :][:2]
+    head = lines.index("variant               valid  passed  pass rate  agent's avg time      cost")
+    table = lines[head + 1 : head + 3]
     assert [line.split()[:4] + line.split()[5:] for line in table] == [
         ["baseline", "2", "0", "0%", "$1.00"],
         ["agent+rules", "2", "2", "100%", "$1.00"],

@@ -19,7 +19,8 @@ def test_our_files_against_none_and_then_a_branch_against_main_without_paying_tw
     repo.with_flags(7).commit("Add rules", {"CLAUDE.md": "@docs/rules.md", "docs/rules.md": "switch"})
     agent = repo.agent(OBEYS)
     report = repo.json("compare", "--agent", agent)
-    assert (report["recommendation"]["variant"], report["comparisons"][0]["verdict"]) == ("current", "better")
+    assert report["recommendation"]["variant"] == "current"
+    assert report["comparisons"][0]["verdict"] == "better"
     assert repo.noted("rules")[:4] == ["switch", "", "", "switch"]
 
     # A later variant of the same set-up, on fewer tasks, does not hide the first.
@@ -47,11 +48,14 @@ def test_pytest_runs_an_item_for_each_task_and_variant_also_on_a_remote_worker(r
     repo.with_flags(
         2, tables=MODELS | {"variants": {"small": {"model": "s"}, "idle": {"agent": repo.agent("", "idle")}}}
     )
-    agent, away = repo.agent(BY_MODEL) + " {model}", f"--tx=popen//chdir={repo.folder}/away"
+    agent = repo.agent(BY_MODEL) + " {model}"
+    away = f"--tx=popen//chdir={repo.folder}/away"
     run = repo.bench(agent, "--autogpt-variant=small,idle", away, "-k", "flag-1")
-    assert {
-        test["nodeid"].partition("[")[2]: item["reason"] for test, item in zip(run.tests, run.items, strict=True)
-    } == {
+    reasons = {}
+    for test, item in zip(run.tests, run.items, strict=True):
+        parameters = test["nodeid"].partition("[")[2]
+        reasons[parameters] = item["reason"]
+    assert reasons == {
         f"{repo.tasks[0]}-switch-on-flag-1-small]": "solved",
         f"{repo.tasks[0]}-switch-on-flag-1-idle]": "no_change",
     }
@@ -59,7 +63,8 @@ def test_pytest_runs_an_item_for_each_task_and_variant_also_on_a_remote_worker(r
     assert "The best guess is small" in run.output
     alone = repo.bench(agent, "--autogpt-variant=small", "-k", "flag-1")
     assert alone.tests[0]["nodeid"].endswith("-switch-on-flag-1]")
-    assert (alone.items[0]["replayed"], repo.noted("models")) == (True, ["s"])
+    assert alone.items[0]["replayed"] is True
+    assert repo.noted("models") == ["s"]
 
 
 def test_repeated_models_with_junit(repo):
@@ -67,7 +72,8 @@ def test_repeated_models_with_junit(repo):
     models = ["--model", "a", "--model", "b", "-k", "flag-0", "--markdown", "--", "--junitxml=out.xml"]
     done = repo.module("pytest_autogpt.cli", "compare", "--agent", repo.agent(BY_MODEL) + " {model}", *models)
     assert done.stdout.startswith("### Agent benchmark"), done.stderr
-    assert (sorted(repo.noted("models")), (repo.path / "out.xml").read_text().count("<testcase ")) == (["a", "b"], 2)
+    assert sorted(repo.noted("models")) == ["a", "b"]
+    assert (repo.path / "out.xml").read_text().count("<testcase ") == 2
 
 
 def test_nothing_is_paid_for_a_question_that_has_no_answer(repo):
@@ -80,14 +86,17 @@ def test_nothing_is_paid_for_a_question_that_has_no_answer(repo):
     repo.write({"AGENTS.md": "a\r\n"})
     assert "cannot tell base from current" in repo.cli("compare", "--agent", agent, "--against=HEAD", status=1)
     run = repo.bench(agent, "--autogpt-model", "a", "--autogpt-model=b")
-    assert (run.status, "Several models were given" in run.output, repo.agent_runs) == (4, True, 0)
+    assert run.status == 4
+    assert "Several models were given" in run.output
+    assert repo.agent_runs == 0
 
 
 def test_an_arm_that_cannot_work_gives_its_error_and_no_report_of_older_results(repo):
     repo.with_flags(2).write({"AGENTS.md": "a"})
     agent = repo.agent(f"if Path('AGENTS.md').exists(): sys.exit('no licence')\n{shop.spend(1)}")
     output = repo.cli("compare", "--agent", agent, status=1)
-    assert ("no licence" in output, "current has no scored trial" in output) == (True, True)
+    assert "no licence" in output
+    assert "current has no scored trial" in output
 
 
 def test_doctor_lists_what_each_variant_will_see(repo):
@@ -97,10 +106,12 @@ def test_doctor_lists_what_each_variant_will_see(repo):
     )
     repo.write({"CLAUDE.md": "@docs/a.md @~/mine.md", "docs/a.md": "Four", ".claude/skills/s/SKILL.md": "s"})
     output = " ".join(repo.cli("doctor", "--agent", "noop", status=1).split())
-    current, lean = output.partition("current noop")[2].partition("ok history")[0], output.partition("ok lean")[2]
+    current = output.partition("current noop")[2].partition("ok history")[0]
+    lean = output.partition("ok lean")[2]
     assert "docs/a.md (about 1 token; imported)" in current
     assert "CLAUDE.md imports ~/mine.md, which is outside the repository" in current
-    assert (".claude/skills/s (a skill)" in lean, "docs/a.md" in lean) == (True, False)
+    assert ".claude/skills/s (a skill)" in lean
+    assert "docs/a.md" not in lean
     assert "FAILED bad The overlay" in output
 
 
@@ -109,4 +120,5 @@ def test_todays_text_of_an_imported_document_stays_out_of_the_patch(repo):
     repo.with_flags(1).write({"CLAUDE.md": "@README.md @new.md", "README.md": "Today\n", "new.md": "Today\n"})
     agent = repo.agent(shop.SWITCH_ON + "append('README.md', 'Mine\\n'); append('new.md', 'Mine\\n')")
     [item] = repo.bench(agent, "--autogpt-agent-files=current", "--autogpt-limit=1").items
-    assert (item["reason"], "Today" in Path(item["patch"]).read_text()) == ("solved", False)
+    assert item["reason"] == "solved"
+    assert "Today" not in Path(item["patch"]).read_text()

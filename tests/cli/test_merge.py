@@ -15,9 +15,9 @@ pytestmark = pytest.mark.usefixtures("_unsupervised")
 @pytest.fixture
 def other(repo):
     school.build(repo, tasks=3)
-    twin = Repo(repo.folder / "twin")
-    shutil.copytree(repo.path, twin.path, dirs_exist_ok=True)
-    return twin
+    clone = Repo(repo.folder / "twin")
+    shutil.copytree(repo.path, clone.path, dirs_exist_ok=True)
+    return clone
 
 
 def run(repo, agent, words, *options):
@@ -33,7 +33,10 @@ def test_shards_join_with_each_trial_once_and_are_then_replayed(repo, other):
     assert "0 new trials, 2 here already" in repo.cli("bench", "merge", str(other.path), str(repo.path))
     shutil.rmtree(other.path)
     [row] = repo.json("bench", "report")["variants"]
-    assert (row["valid"], row["passed"], row["cost_usd"], row["avg_cost_usd"]) == (3, 3, 4, 1)
+    assert row["valid"] == 3
+    assert row["passed"] == 3
+    assert row["cost_usd"] == 4
+    assert row["avg_cost_usd"] == 1
     run(repo, agent, "lesson")
     assert repo.agent_runs == 4
     assert "+ON = True" in repo.cli("bench", "show", repo.json("bench", "tasks")[0]["id"]).partition("- patch -")[2]
@@ -62,9 +65,10 @@ def test_what_cannot_be_merged_is_refused_and_nothing_changes(repo, other):
 
 
 def test_neither_the_order_of_merges_nor_a_rebuild_changes_the_report(repo, other):
-    def report():
-        found = repo.json("bench", "report")
-        return found["comparisons"][0]["baseline"], [row["passed"] for row in found["variants"]]
+    def check_report():
+        report = repo.json("bench", "report")
+        assert report["comparisons"][0]["baseline"] == "x"
+        assert [row["passed"] for row in report["variants"]] == [0, 1]
 
     for clone, agent, variant in (
         (other, "noop", "x"),
@@ -74,6 +78,6 @@ def test_neither_the_order_of_merges_nor_a_rebuild_changes_the_report(repo, othe
     ):
         clone.cli("bench", "run", "--agent", agent, "--variant", variant, "--limit", "1")
     repo.cli("bench", "merge", str(other.path))
-    assert report() == ("x", [0, 1])
+    check_report()
     (repo.path / ".autogpt/data/store.sqlite").unlink()
-    assert report() == ("x", [0, 1])
+    check_report()

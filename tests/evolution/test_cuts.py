@@ -17,9 +17,9 @@ TEXT = "# Notes\n\n## Style\n\nUse tabs, and never ever use spaces.\n\n## Testin
 
 @pytest.fixture
 def repo(tmp_path):
-    made = Repo(tmp_path)
-    made.start_shop()
-    return made
+    repo = Repo(tmp_path)
+    repo.start_shop()
+    return repo
 
 
 def move(repo, action, name):
@@ -43,15 +43,18 @@ def test_a_cut_is_undone_to_the_byte_whatever_was_promoted_around_it(repo, saved
     move(repo, "promote", "rule")
     cut(repo, "short", part, "Be brief.")
     text = (repo.path / "CLAUDE.md").read_text("utf-8-sig")
-    assert ("tabs" in text, "three times" in text) == (part.endswith("Testing"), part.endswith("Style"))
-    assert ("Be brief." in text, "Flags must" in text) == (True, True)
+    assert ("tabs" in text) == part.endswith("Testing")
+    assert ("three times" in text) == part.endswith("Style")
+    assert "Be brief." in text
+    assert "Flags must" in text
 
     library = Library(repo.path)
     assert placement.users_own(agent_files.standing(Git(repo.path), library), list(library.skills())) == own
     assert without_promotions(text, repo.path).strip() == TEXT.strip()
     move(repo, "rollback", "rule")
     move(repo, "rollback", "short")
-    assert ((repo.path / "AGENTS.md").read_bytes(), (repo.path / "CLAUDE.md").is_symlink()) == (saved, True)
+    assert (repo.path / "AGENTS.md").read_bytes() == saved
+    assert (repo.path / "CLAUDE.md").is_symlink() is True
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,8 @@ def test_a_cut_touches_only_its_own_file_and_is_undone_when_that_is_no_longer_im
     mixed = TEXT.encode() + b"\r\n## Windows\r\n"
     repo.write({"AGENTS.md": "@docs/style.md\n", "docs/style.md": mixed, "GEMINI.md": TEXT})
     cut(repo, "short", "docs/style.md#Style")
-    assert ((repo.path / "GEMINI.md").read_text(), "tabs" in (repo.path / "docs/style.md").read_text()) == (TEXT, False)
+    assert (repo.path / "GEMINI.md").read_text() == TEXT
+    assert "tabs" not in (repo.path / "docs/style.md").read_text()
     repo.write({"AGENTS.md": "Nothing."})
     move(repo, "rollback", "short")
     assert (repo.path / "docs/style.md").read_bytes() == mixed

@@ -34,7 +34,9 @@ def test_the_learner_sees_training_trials_and_nothing_held_out(repo):
     evidence = "\n".join(repo.noted("evidence"))
     assert set(re.findall(r"lesson(\d\d)", evidence)) == {"04", "05", "06", "07"}
     held_out = [task["id"] for task in repo.json("bench", "tasks") if task["split"] == "held_out"]
-    assert not any(task in evidence for task in [*held_out, str(repo.path)])
+    for task in held_out:
+        assert task not in evidence
+    assert str(repo.path) not in evidence
     for expected in ("failed/", "solved-cheaply/", "solved-dearly/", "+ON = True", "# fiddled", "tests_failed"):
         assert expected in evidence
     assert "harness/dot-agents/skills/own/SKILL.md.txt" in evidence
@@ -59,7 +61,8 @@ def test_a_kill_after_the_learner_has_finished_does_not_buy_it_twice(repo, stage
     learn = ["learn", "--agent", command, "--learner", learner(repo, after=shop.spend(2), hint=skill("hint"))]
     repo.cli(*learn, status=-9)
     assert "before the last command was cut off, at no cost" in repo.cli(*learn)
-    assert (states(repo), repo.noted("lessons")) == ({"hint": "candidate"}, ["one"])
+    assert states(repo) == {"hint": "candidate"}
+    assert repo.noted("lessons") == ["one"]
     assert not any(Path(folder).exists() for folder in repo.noted("runs"))
 
 
@@ -111,7 +114,5 @@ def test_a_young_repository_is_split_by_file_and_no_held_out_line_reaches_the_le
     assert "1 for training (1 of them from today's code, split by source file), 3 held out" in output
     [studied] = [task for task in repo.json("bench", "tasks") if task["split"] == "train"]
     evidence = "".join(repo.noted("evidence"))
-    assert (set(re.findall(r"sum\d", evidence)), "[held out]" in evidence) == (
-        {*re.findall(r"sum\d", studied["title"])},
-        True,
-    )
+    assert set(re.findall(r"sum\d", evidence)) == set(re.findall(r"sum\d", studied["title"]))
+    assert "[held out]" in evidence

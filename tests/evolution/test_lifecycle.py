@@ -15,9 +15,9 @@ from support.school import HINT, listed, skill, states
 
 @pytest.fixture
 def repo(tmp_path):
-    made = Repo(tmp_path)
-    made.start_shop()
-    return made
+    repo = Repo(tmp_path)
+    repo.start_shop()
+    return repo
 
 
 def move(repo, action, name):
@@ -31,8 +31,16 @@ def promoted(repo, name, *args, **options):
 
 
 def users_files(repo):
-    paths = (path for path in repo.path.rglob("*") if {".git", ".autogpt"}.isdisjoint(path.parts))
-    return {path: path.is_file() and (path.read_bytes(), path.stat().st_mode, path.is_symlink()) for path in paths}
+    """Return the content, mode and kind of each file that is the user's. A folder has None."""
+    files = {}
+    for path in repo.path.rglob("*"):
+        if ".git" in path.parts or ".autogpt" in path.parts:
+            continue
+        if path.is_file():
+            files[path] = (path.read_bytes(), path.stat().st_mode, path.is_symlink())
+        else:
+            files[path] = None
+    return files
 
 
 @pytest.mark.parametrize("order", ["ab", "ba"])
@@ -78,17 +86,20 @@ def test_rollback_restores_the_version_before_and_spares_the_users_files(repo):
     folder = repo.path / ".claude/skills/hint"
     promoted(repo, "hint", place="claude", files={"notes/first.md": "One."})
     prove(repo, "hint", "Better words.", place="claude")
-    assert (listed(repo)["hint"]["state"], listed(repo)["hint"]["edit"]) == ("production", "validated")
+    assert listed(repo)["hint"]["state"] == "production"
+    assert listed(repo)["hint"]["edit"] == "validated"
     move(repo, "promote", "hint")
     assert [path.name for path in folder.iterdir()] == ["SKILL.md"]
     (folder / "mine.md").write_text("Mine.")
     assert "to version" in repo.cli("skills", "rollback", "hint")
-    assert ((folder / "SKILL.md").read_text(), (folder / "notes/first.md").read_text()) == (skill("hint"), "One.")
+    assert (folder / "SKILL.md").read_text() == skill("hint")
+    assert (folder / "notes/first.md").read_text() == "One."
     repo.cli("skills", "deprecate", "hint")
     assert [path.name for path in folder.iterdir()] == ["mine.md"]
     assert states(repo) == {"hint": "deprecated"}
     shown = repo.cli("skills", "show", "hint")
-    assert all(word in shown for word in ("added", "+25 points", "promoted", "rolled back", "deprecated"))
+    for word in ("added", "+25 points", "promoted", "rolled back", "deprecated"):
+        assert word in shown
 
 
 def test_promote_overwrites_nothing_and_stays_in_the_repository(repo):
@@ -148,7 +159,8 @@ main()
 """
     assert repo.start("-c", code, "skills", "promote", "hint").wait() in (1, 9)
     assert "nothing to roll back" in repo.cli("skills", "rollback", status=1)
-    assert (users_files(repo), list(repo.path.rglob("*.part"))) == (before, [])
+    assert users_files(repo) == before
+    assert list(repo.path.rglob("*.part")) == []
     assert "Promoted hint" in repo.cli("skills", "promote", "hint")
 
 

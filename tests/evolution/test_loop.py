@@ -20,8 +20,9 @@ def test_evolve_keeps_what_helps_then_rests_and_later_drops_what_harms(repo):
     # Another agent, which the same words mislead.
     evolve[2] = agent(repo, unaided="True", before=f"if {school.HINT!r} in told: sys.exit()")
     assert "Next: autogpt skills deprecate hint" in repo.cli(*evolve)
-    assert (states(repo)["hint"], listed(repo)["hint"]["effect"]) == ("production", -1)
-    assert "Deprecated" not in repo.cli(*evolve[:2], agent(repo), *evolve[3:], "--promote")
+    assert states(repo)["hint"] == "production"
+    assert listed(repo)["hint"]["effect"] == -1
+    assert "Deprecated" not in repo.cli("evolve", "--agent", agent(repo), "--learner", teacher, "--promote")
     evolve[2] = agent(repo, unaided="True", before=f"if {school.HINT!r} in told: sys.exit()")
     assert "Deprecated hint" in repo.cli(*evolve, "--promote")
     assert states(repo)["hint"] == "deprecated"
@@ -33,11 +34,13 @@ def test_one_budget_covers_the_learner_and_new_commits_move_the_cutoff(repo):
     evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", teacher]
     assert "Paused: $6.00 of the $6.00" in repo.cli(*evolve, "--budget", "6", "--rounds", "5")
     assert "Spent $7.00" in repo.cli(*evolve)
-    assert (trials(repo), len(repo.noted("lessons"))) == (10, 1)
+    assert trials(repo) == 10
+    assert len(repo.noted("lessons")) == 1
 
     school.add_tasks(repo, [16, 17])
     assert "9 for training, the newest 9 held out" in repo.cli(*evolve)
-    assert (trials(repo), len(repo.noted("lessons"))) == (11, 2)
+    assert trials(repo) == 11
+    assert len(repo.noted("lessons")) == 2
     assert "lesson09" not in "".join(repo.noted("evidence"))
 
 
@@ -81,7 +84,9 @@ def test_paused_rounds_go_on(repo):
     evolve = ["evolve", "--agent", agent(repo, after=shop.spend(1)), "--learner", learner(repo), "--rounds", "2"]
     assert "Paused" in repo.cli(*evolve, "--budget", "3")
     output = repo.cli(*evolve)
-    assert ("Round 1" in output, "Round 2" in output, trials(repo)) == (False, True, 4)
+    assert "Round 1" not in output
+    assert "Round 2" in output
+    assert trials(repo) == 4
 
 
 def test_all_the_skills_in_production_are_screened_at_once_and_the_projects_own_are_never_deleted(repo):
@@ -92,7 +97,8 @@ def test_all_the_skills_in_production_are_screened_at_once_and_the_projects_own_
     output = repo.cli(*evolve)
     assert "Screening 2 skills in production" in output
     assert "Next: delete your skill harm" in output
-    assert (listed(repo)["harm"]["effect"], states(repo)) == (-1, {"hint": "production", "harm": "production"})
+    assert listed(repo)["harm"]["effect"] == -1
+    assert states(repo) == {"hint": "production", "harm": "production"}
     assert (repo.path / ".agents/skills/harm/SKILL.md").exists()
     runs = repo.agent_runs
     assert "Nothing new" in repo.cli(*evolve)

@@ -13,21 +13,27 @@ def test_a_convention_is_learnt_from_failed_checks_and_explained(repo, tmp_path)
     rule = skill("tidy", f"{TIDY} ``` <b>", kind="convention")
     repo.write({".agents/skills/own/SKILL.md": skill("own", "Our own words.")})
     teacher = learner(repo, tidy=rule, idle=skill("idle", "Be kind."), broken="No front matter.")
-    command, file = agent(repo, unaided="True", after=PRINTS + shop.spend(0.5)), tmp_path / "pull.md"
+    command = agent(repo, unaided="True", after=PRINTS + shop.spend(0.5))
+    file = tmp_path / "pull.md"
     output = repo.cli("evolve", "--agent", command, "--learner", teacher, "--promote", "--summary", str(file))
     assert output.index("The objective is accepted patches") < output.index("Training: the agent solved 2 of 2")
     evidence = "".join(repo.noted("evidence"))
-    assert all(each in evidence for each in ("not-accepted/", "no-print failed on 2 tasks", "print(1)", "one note"))
+    for expected in ("not-accepted/", "no-print failed on 2 tasks", "print(1)", "one note"):
+        assert expected in evidence
     assert states(repo) == {"tidy": "production", "idle": "candidate", "own": "production"}
 
     row = listed(repo)["tidy"]
     measures = row["measurement"]["measures"]
-    assert (row["effect"], row["measurement"]["objective"]) == (0, "accepted")
-    assert [measures[name]["difference"] for name in ("tests", "accepted", "check:no-print")] == [0, 1, 1]
+    assert row["effect"] == 0
+    assert row["measurement"]["objective"] == "accepted"
+    assert measures["tests"]["difference"] == 0
+    assert measures["accepted"]["difference"] == 1
+    assert measures["check:no-print"]["difference"] == 1
     assert measures["cost"]["ratio"] == 1
     summary = file.read_text()
     for text in (output, summary.replace(" | ", ": ")):
-        assert all(each in text for each in ("tidy: promoted", "broken: refused", "idle: ", "+100 points in accepted"))
+        for expected in ("tidy: promoted", "broken: refused", "idle: ", "+100 points in accepted"):
+            assert expected in text
     assert f"````\n{TIDY}" in summary
     repo.cli("bench", "report", "--html", "page.html")
     assert "check:no-print" in (repo.path / "page.html").read_text().partition('id="skills"')[2]
@@ -41,15 +47,14 @@ def test_a_convention_that_fails_the_tests_is_not_validated(repo):
     assert states(repo) == {"tidy": "candidate"}
 
 
-def test_a_dear_part_of_the_agent_files_is_cut(repo):
+def test_a_costly_part_of_the_agent_files_is_cut(repo):
     school.configure(repo, {"objective": "cost", "margin": 0.5})
     text = f"## Flags\n\n{school.HINT}\n\n## Ritual\n\nRead every file twice.\n"
     repo.write({"AGENTS.md": text})
     command = agent(repo, after="print('{\"total_cost_usd\": %s}' % (0.2 if 'twice' in told else 0.1))")
     teacher = learner(repo, brisk=skill("brisk", "", kind='cut\n  part: "AGENTS.md#Ritual"'))
-    assert "brisk saves money: 50% less cost" in repo.cli(
-        "evolve", "--agent", command, "--learner", teacher, "--promote"
-    )
+    output = repo.cli("evolve", "--agent", command, "--learner", teacher, "--promote")
+    assert "brisk saves money: 50% less cost" in output
     assert "- AGENTS.md#Ritual (" in "".join(repo.noted("evidence"))
     promoted = (repo.path / "AGENTS.md").read_text()
     assert {eval(line)[1] for line in repo.noted("seen")} == {text.strip(), promoted.strip()}

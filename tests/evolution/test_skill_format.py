@@ -12,7 +12,8 @@ GOOD = skill("good")
 
 
 def read(repo, content, folder="good", **others):
-    repo.write({f"{folder}/{name}": each for name, each in {"SKILL.md": content, **others}.items()})
+    files = {"SKILL.md": content, **others}
+    repo.write({f"{folder}/{name}": file for name, file in files.items()})
     return read_skill(repo.path / folder)
 
 
@@ -21,12 +22,10 @@ def test_line_ends_and_a_byte_order_mark_make_no_other_skill(repo):
 
 
 def test_values_stay_text(repo):
-    found = read(repo, "---\nname: 123\ndescription: yes\nmetadata:\n  evidence: 12e4567890\n---\nBody", folder="123")
-    assert (found.kind, found.description, found.front_matter["metadata"]) == (
-        "skill",
-        "yes",
-        {"evidence": "12e4567890"},
-    )
+    parsed = read(repo, "---\nname: 123\ndescription: yes\nmetadata:\n  evidence: 12e4567890\n---\nBody", folder="123")
+    assert parsed.kind == "skill"
+    assert parsed.description == "yes"
+    assert parsed.front_matter["metadata"] == {"evidence": "12e4567890"}
 
 
 @pytest.mark.parametrize(
@@ -52,9 +51,11 @@ def test_values_stay_text(repo):
 )
 def test_what_an_agent_would_load_is_taken_with_a_warning(repo, content, warning):
     assert list(departures(read(repo, GOOD))) == []
-    found = read(repo, content)
-    assert (found.name, found.text, found.body in found.visible) == ("good", content, True)
-    assert warning in " ".join(departures(found))
+    parsed = read(repo, content)
+    assert parsed.name == "good"
+    assert parsed.text == content
+    assert parsed.body in parsed.visible
+    assert warning in " ".join(departures(parsed))
 
 
 def test_a_skill_with_binary_files_is_kept_whole(repo):

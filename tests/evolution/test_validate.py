@@ -11,13 +11,15 @@ from support.school import add, agent, listed, states, trials
 def test_a_skill_that_helps_is_validated_on_held_out_tasks_and_promoted_as_tested(repo, workers):
     add(repo, "hint", kind="convention")
     repo.write({"AGENTS.md": "Our own words."})
-    assert "hint helps: +100 points on 7 held-out tasks" in repo.cli(
-        "validate", "hint", "--agent", agent(repo, after=shop.spend(0.5)), *workers
-    )
+    output = repo.cli("validate", "hint", "--agent", agent(repo, after=shop.spend(0.5)), *workers)
+    assert "hint helps: +100 points on 7 held-out tasks" in output
     row = listed(repo)["hint"]
-    assert (row["state"], row["effect"], row["measurement"]["agent"]) == ("validated", 1, "agent")
+    assert row["state"] == "validated"
+    assert row["effect"] == 1
+    assert row["measurement"]["agent"] == "agent"
     assert row["measurement"]["cost_usd"] == 0.5 * trials(repo)
-    assert trials(repo) == 14 or workers
+    if not workers:
+        assert trials(repo) == 14
     assert (repo.path / "AGENTS.md").read_text() == "Our own words."
 
     repo.cli("skills", "promote", "hint")
@@ -54,9 +56,11 @@ def test_a_kill_and_a_spent_budget_change_nothing_and_cost_no_attempt(repo):
     os.killpg(running.pid, signal.SIGKILL)
     running.wait()
     assert "Paused: $3.00 of the $3.00" in repo.cli("validate", "hint", "--agent", command, "--budget", "3")
-    assert (trials(repo), states(repo)) == (8, {"hint": "candidate"})
+    assert trials(repo) == 8
+    assert states(repo) == {"hint": "candidate"}
     assert "Resuming hint, attempt 1" in repo.cli("validate", "hint", "--agent", command)
-    assert (trials(repo), states(repo)) == (15, {"hint": "validated"})
+    assert trials(repo) == 15
+    assert states(repo) == {"hint": "validated"}
 
 
 def test_without_its_trials_an_unfinished_attempt_cannot_be_resumed(repo):
@@ -70,9 +74,9 @@ def test_without_its_trials_an_unfinished_attempt_cannot_be_resumed(repo):
 
 def test_an_outage_is_not_evidence(repo):
     add(repo, "hint")
-    command = agent(repo, before="if len(noted('seen')) > 3 and not noted('mended'): sys.exit('Service down')")
+    command = agent(repo, before="if len(noted('seen')) > 3 and not noted('fixed'): sys.exit('Service down')")
     assert "Service down" in repo.cli("validate", "hint", "--agent", command, status=1)
-    (repo.notes / "mended").write_text("yes")
+    (repo.notes / "fixed").write_text("yes")
     assert "+100 points on 7 held-out tasks" in repo.cli("validate", "hint", "--agent", command)
 
 
@@ -81,7 +85,9 @@ def test_a_skill_does_not_win_by_errors(repo):
     crashes = f"if task % 4 == 0 and {school.HINT!r} in told: sys.exit(1)"
     repo.cli("validate", "hint", "--agent", agent(repo, unaided="task % 4 == 0", before=crashes))
     row = listed(repo)["hint"]
-    assert (row["state"], row["effect"], row["measurement"]["tasks"]) == ("candidate", 0.5, 8)
+    assert row["state"] == "candidate"
+    assert row["effect"] == 0.5
+    assert row["measurement"]["tasks"] == 8
 
 
 def test_tasks_whose_answer_a_skill_gives_away_are_left_out(repo):
@@ -107,7 +113,8 @@ def test_a_crash_is_no_second_try(repo):
     add(repo, "hint")
     crashes_once = f"if {school.HINT!r} in told and noted('seen').count(noted('seen')[-1]) == 1: sys.exit(1)"
     repo.cli("validate", "hint", "--agent", agent(repo, before=crashes_once))
-    assert (states(repo), listed(repo)["hint"]["effect"]) == ({"hint": "candidate"}, 0)
+    assert states(repo) == {"hint": "candidate"}
+    assert listed(repo)["hint"]["effect"] == 0
 
 
 def test_after_a_rebase_a_paused_attempt_goes_on(repo):
@@ -117,7 +124,8 @@ def test_after_a_rebase_a_paused_attempt_goes_on(repo):
     repo.cli(*validate)
     repo.git("rebase", "--quiet", "--force-rebase", "HEAD~3")
     assert "Resuming hint, attempt 1: 9 held-out tasks" in repo.cli(*validate)
-    assert len(set(repo.noted("seen"))) == trials(repo) == 2
+    assert len(set(repo.noted("seen"))) == 2
+    assert trials(repo) == 2
 
 
 def test_a_rule_is_not_tested_apart_from_the_ignored_file_that_it_would_join(repo):
@@ -149,10 +157,12 @@ def pytest_autogpt_agent(name):
     school.add_tasks(repo, range(16, 24))
     assert baseline_trials("1")[0] == 7
     # An attempt that reuses a baseline has a stricter level, for which it takes eleven tasks.
-    assert (baseline_trials("1")[0], listed(repo)["hint"]["measurement"]["reused"]) == (4, 7)
+    assert baseline_trials("1")[0] == 4
+    assert listed(repo)["hint"]["measurement"]["reused"] == 7
     bought, output = baseline_trials("2")
     # The first task's second repeat is run before the new version shows.
-    assert (bought, "another model or version" in output) == (24 + 1, True)
+    assert bought == 24 + 1
+    assert "another model or version" in output
     school.configure(repo, baseline_days=0)
     assert baseline_trials("2")[0] == 24
 
@@ -163,9 +173,8 @@ def test_a_stored_baseline_is_not_compared_with_trials_of_a_new_prompt(repo):
     command = agent(repo, unaided="'clearly' in prompt")
     repo.cli("validate", "idle", "--agent", command)
     tasks = repo.json("bench", "tasks")
-    repo.write(
-        {".autogpt/tasks.toml": "".join(f'[tasks."{t["id"]}"]\nprompt = "{t["title"]} clearly"\n' for t in tasks)}
-    )
+    tables = [f'[tasks."{task["id"]}"]\nprompt = "{task["title"]} clearly"\n' for task in tasks]
+    repo.write({".autogpt/tasks.toml": "".join(tables)})
     assert "that are stored" in repo.cli("validate", "idle", "--agent", command)
     assert listed(repo)["idle"]["effect"] == 0
 
@@ -186,4 +195,5 @@ def test_an_attempt_that_format_1_left_unfinished_goes_on_with_its_own_error_rat
     kept = {key: attempt[key] for key in ("id", "number", "subject", "tasks", "left_out", "repeats")}
     file.write_text(json.dumps(kept | {"seed": attempt["baseline"]["salt"], "given_up": {}}))
     assert "Resuming hint, attempt 1" in repo.cli(*validate)
-    assert (trials(repo), states(repo)) == (14, {"hint": "validated"})
+    assert trials(repo) == 14
+    assert states(repo) == {"hint": "validated"}

@@ -18,7 +18,7 @@ def report(store, *names, baseline=None):
     return build_report(select(store, {}, names, baseline), store, Config())
 
 
-def only(store, **options):
+def only_comparison(store, **options):
     [comparison] = report(store, **options).comparisons
     return comparison
 
@@ -26,18 +26,26 @@ def only(store, **options):
 def test_gain_is_told_in_one_sentence(store):
     record(store, "old", "-" * 9 + "+" * 3)
     record(store, "new", "+" * 12, cost=1.25)
-    assert only(store).summary == (
+    assert only_comparison(store).summary == (
         "new is better than old: it solves 100% against 25% of 12 tasks (+75 points; 95% interval +21 to +100), and costs 25% more."
     )
-    reverse = only(store, baseline="new")
-    assert (reverse.verdict, reverse.wins, reverse.losses, reverse.difference) == ("worse", 0, 9, -0.75)
+    reverse = only_comparison(store, baseline="new")
+    assert reverse.verdict == "worse"
+    assert reverse.wins == 0
+    assert reverse.losses == 9
+    assert reverse.difference == -0.75
 
 
 def test_repeats_are_averaged_and_do_not_count_as_tasks(store):
     record(store, "old", *["---"] * 20)
     record(store, "new", *["+++", "++-"] * 10)
-    row, comparison = report(store).variants[1], only(store)
-    assert (row.valid, row.passed, row.k, row.pass_at_k, row.cost_per_solved_usd) == (3, 2.5, 20, 1, 1.2)
+    row = report(store).variants[1]
+    comparison = only_comparison(store)
+    assert row.valid == 3
+    assert row.passed == 2.5
+    assert row.k == 20
+    assert row.pass_at_k == 1
+    assert row.cost_per_solved_usd == 1.2
     assert comparison.verdict == "inconclusive"
     assert f"about {comparison.tasks_needed} tasks, not 3" in comparison.advice
 
@@ -47,7 +55,9 @@ def test_several_variants_share_the_chance_of_error(store):
     for name in "abcd":
         record(store, name, "+" * 6 + "-" * 6)
     assert report(store, "a", baseline="baseline").comparisons[0].verdict == "better"
-    assert {(each.verdict, each.confidence) for each in report(store).comparisons} == {("inconclusive", 0.9875)}
+    comparisons = report(store).comparisons
+    assert {comparison.verdict for comparison in comparisons} == {"inconclusive"}
+    assert {comparison.confidence for comparison in comparisons} == {0.9875}
 
 
 @pytest.mark.parametrize(
@@ -65,15 +75,16 @@ def test_several_variants_share_the_chance_of_error(store):
 def test_cheaper(store, marks, cost, verdict):
     record(store, "old", "+-" * 30)
     record(store, "new", marks, cost=cost)
-    assert only(store).verdict == verdict
+    assert only_comparison(store).verdict == verdict
 
 
 @pytest.mark.parametrize("baseline", ["steady", "crashy"])
 def test_verdict_must_survive_the_winners_errors(store, baseline):
     record(store, "steady", "-" * 8 + "+" * 8)
     record(store, "crashy", "+" * 8 + "!" * 8)
-    comparison = only(store, baseline=baseline)
-    assert (abs(comparison.difference), comparison.verdict) == (1, "inconclusive")
+    comparison = only_comparison(store, baseline=baseline)
+    assert abs(comparison.difference) == 1
+    assert comparison.verdict == "inconclusive"
     assert "crashy's errors" in comparison.advice
 
 
@@ -91,17 +102,15 @@ def test_which_variants_and_tasks_are_shown(store):
     ]
     assert "narrow limits that set" in built.warnings[0]
     record(store, "baseline", "+++")
-    assert {each.baseline for each in report(store).comparisons} == {"baseline"}
+    assert {comparison.baseline for comparison in report(store).comparisons} == {"baseline"}
 
 
 def test_newest_revision_is_used_and_a_wider_older_one_mentioned(store):
     record(store, "v", "+++")
     record(store, "v", "-")
     built = report(store)
-    assert (built.variants[0].valid, built.warnings) == (
-        1,
-        ["v: its newest set-up covers 1 task; an older one covers 3."],
-    )
+    assert built.variants[0].valid == 1
+    assert built.warnings == ["v: its newest set-up covers 1 task; an older one covers 3."]
 
 
 def test_drift_is_warned_of_only_when_not_asked_for(store):
@@ -131,9 +140,11 @@ def test_users_text_stays_text_in_markdown_and_the_terminal(repo, store):
     record(store, "old", "-", text=text)
     record(store, "new_one_", "+", text=text)
     markdown = repo.cli("bench", "report", "--markdown")
-    assert [part for part in ("a|b", "<img", "[l]", "@all", "`c`", "\x1b", "new_one_") if part in markdown] == []
+    for markup in ("a|b", "<img", "[l]", "@all", "`c`", "\x1b", "new_one_"):
+        assert markup not in markdown
     shown = repo.cli("bench", "show", "0000000000")
-    assert (r"\x1b[2J" in shown, "\x1b" in shown) == (True, False)
+    assert r"\x1b[2J" in shown
+    assert "\x1b" not in shown
 
 
 def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fix(repo):
@@ -154,23 +165,26 @@ def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fi
         "+# no fix",
         "my words",
     ]
-    assert [shown.index(part) for part in parts] == sorted(shown.index(part) for part in parts)
+    positions = [shown.index(part) for part in parts]
+    assert positions == sorted(positions)
 
 
 def test_money_spent_on_errors_counts_against_cheaper(store):
     record(store, "old", "+-" * 30)
     record(store, "new", "+-" * 30, cost=0.7)
     old, new = select(store, {}).shown
-    tries = [replace(t, verdict=Verdict(reason="agent_unavailable"), started=0) for t in new.trials]
+    tries = [replace(trial, verdict=Verdict(reason="agent_unavailable"), started=0) for trial in new.trials]
     comparison = compare(old, Outcomes("new", [*tries, *new.trials]), old.scored)
-    assert (comparison.verdict, comparison.cost_ratio) == ("inconclusive", pytest.approx(1.4))
+    assert comparison.verdict == "inconclusive"
+    assert comparison.cost_ratio == pytest.approx(1.4)
 
 
 def test_no_verdict_rests_on_different_grading(repo, store):
     record(store, "old", "+" * 12, graded_with={"regression": "none"})
     record(store, "new", "-" * 12)
     assert "different settings or tests (regression)" in report(store).warnings[0]
-    assert (only(store).verdict, "bench regrade" in only(store).advice) == ("inconclusive", True)
+    assert only_comparison(store).verdict == "inconclusive"
+    assert "bench regrade" in only_comparison(store).advice
     assert "graded alike" in repo.cli("bench", "report", "--fail-on", "worse", status=1)
 
 
@@ -187,7 +201,8 @@ def test_the_report_says_whether_its_verdict_holds_without_flagged_tasks(store, 
     for number in flagged:
         store.verifications(Bench()).save(task(number).id, "", str(number), Verification(flags=("narrates_fix",)))
     built = report(store)
-    assert (built.comparisons[0].verdict, built.unflagged.holds) == ("better", holds)
+    assert built.comparisons[0].verdict == "better"
+    assert built.unflagged.holds == holds
     assert f"Without the {len(flagged)} flagged tasks (narrates_fix {len(flagged)})" in "\n".join(render_report(built))
 
 

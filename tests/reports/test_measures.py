@@ -39,6 +39,10 @@ def variant(name, marks, cost=1.0, lines=(5, 5), **run):
     trials = []
     for number, mark in enumerate(marks):
         reason, state = MARKS[mark]
+        checks = {}
+        if state:
+            flags = ("unchecked",) if mark == "?" else ()
+            checks["c"] = CheckResult(kind="forbid", state=state, rule=CHECK.rule, flags=flags)
         trials.append(
             Trial(
                 id=f"{name}{number}",
@@ -49,11 +53,7 @@ def variant(name, marks, cost=1.0, lines=(5, 5), **run):
                 started=number,
                 run=AgentRun(cost_usd=cost(number) if callable(cost) else cost, **run),
                 verdict=Verdict(reason=reason),
-                checks={
-                    "c": CheckResult(kind="forbid", state=state, rule=CHECK.rule, flags=("unchecked",) * (mark == "?"))
-                }
-                if state
-                else {},
+                checks=checks,
                 lines=lines if reason == "solved" else None,
             )
         )
@@ -61,10 +61,11 @@ def variant(name, marks, cost=1.0, lines=(5, 5), **run):
 
 
 def selection(*shown):
-    histories = {each.name: [Revision(id=each.name, variant=each.name, setup=SET_UP, created=0)] for each in shown}
-    return Selection(
-        histories=histories, shown=list(shown), common=set.intersection(*(set(each.scored) for each in shown))
-    )
+    histories = {}
+    for outcomes in shown:
+        histories[outcomes.name] = [Revision(id=outcomes.name, variant=outcomes.name, setup=SET_UP, created=0)]
+    scored = [set(outcomes.scored) for outcomes in shown]
+    return Selection(histories=histories, shown=list(shown), common=set.intersection(*scored))
 
 
 @pytest.fixture
@@ -77,9 +78,8 @@ def report(empty_store):
 
 
 def verdicts(built):
-    return {
-        name: each.verdict for name, each in built.comparisons[0].measures.items() if each.verdict != "inconclusive"
-    }
+    measures = built.comparisons[0].measures
+    return {name: measure.verdict for name, measure in measures.items() if measure.verdict != "inconclusive"}
 
 
 def test_convention_and_saving_are_proven_where_the_tests_tie(report):
@@ -104,9 +104,9 @@ def test_answer_comes_first_in_every_form(report):
 
 def test_objective_has_its_error_to_itself_and_the_rest_share_theirs(report):
     built = report(*(variant(name, "+" * 12) for name in "abc"), objective="cost")
-    levels = {
-        name: each.confidence and round(1 - each.confidence, 6) for name, each in built.comparisons[0].measures.items()
-    }
+    levels = {}
+    for name, measure in built.comparisons[0].measures.items():
+        levels[name] = None if measure.confidence is None else round(1 - measure.confidence, 6)
     shared = dict.fromkeys(("tests", "accepted", "check:c", "patch_size"), 0.00625)
     assert levels == {"cost": 0.025, **shared, "tokens": None, "time": None, "tool_calls": None}
 
@@ -114,8 +114,12 @@ def test_objective_has_its_error_to_itself_and_the_rest_share_theirs(report):
 def test_measure_that_is_not_reported_is_missing_and_never_zero(report):
     built = report(variant("old", "+" * 12, input_tokens=9), variant("new", "+" * 12, cost=None), objective="cost")
     tokens = built.comparisons[0].measures["tokens"]
-    assert (tokens.missing, tokens.ratio, tokens.note) == (True, None, "Not reported for new.")
-    assert (built.objective, built.recommendation.variant, built.recommendation.proven) == ("tests", "old", False)
+    assert tokens.missing is True
+    assert tokens.ratio is None
+    assert tokens.note == "Not reported for new."
+    assert built.objective == "tests"
+    assert built.recommendation.variant == "old"
+    assert built.recommendation.proven is False
     assert "cost, is not known" in built.recommendation.advice
 
 
@@ -145,16 +149,22 @@ def test_tokens_time_and_patch_size(report):
     built = report(old, variant("new", "+" * 12, duration_s=30, input_tokens=500, output_tokens=100, lines=(20, 5)))
     measures = built.comparisons[0].measures
     assert verdicts(built) == {"tokens": "worse", "time": "better", "patch_size": "worse"}
-    assert [measures[name].ratio for name in ("tokens", "time", "patch_size")] == [3, 0.5, 4]
+    assert measures["tokens"].ratio == 3
+    assert measures["time"].ratio == 0.5
+    assert measures["patch_size"].ratio == 4
 
 
-@pytest.mark.parametrize("order", [1, -1], ids=["as a rival", "as the baseline"])
+@pytest.mark.parametrize("idle_is_baseline", [False, True], ids=["as a rival", "as the baseline"])
 @pytest.mark.parametrize(
     ("marks", "idle"), [("+" * 12, "0" * 12), ("+" * 10, "+" * 8 + "00"), ("+" + "-" * 19, "0" * 20)]
 )
-def test_giving_up_cheaply_is_not_recommended(report, order, marks, idle):
-    built = report(*[variant("works", marks), variant("idle", idle, cost=0.01)][::order], objective="cost")
-    assert (built.recommendation.variant, built.recommendation.proven) == ("works", marks == "+" * 12)
+def test_giving_up_cheaply_is_not_recommended(report, idle_is_baseline, marks, idle):
+    shown = [variant("works", marks), variant("idle", idle, cost=0.01)]
+    if idle_is_baseline:
+        shown.reverse()
+    built = report(*shown, objective="cost")
+    assert built.recommendation.variant == "works"
+    assert built.recommendation.proven == (marks == "+" * 12)
     assert "ruled out" in built.recommendation.text
 
 
@@ -165,14 +175,20 @@ def test_margin_says_how_much_may_be_lost(report):
 
 def test_giving_up_wins_no_check(report):
     built = report(variant("old", "c" * 12), variant("idle", "0" * 12))
-    assert (built.comparisons[0].measures["check:c"].missing, built.variants[1].checks["c"].tasks) == (True, 0)
+    assert built.comparisons[0].measures["check:c"].missing is True
+    assert built.variants[1].checks["c"].tasks == 0
 
 
-@pytest.mark.parametrize("rival", ["c", "+"])
-def test_breaking_a_check_is_not_blamed_and_proves_nothing(report, rival):
+@pytest.mark.parametrize(("rival", "rivals_rate"), [("c", 0), ("+", 1)])
+def test_breaking_a_check_is_not_blamed_and_proves_nothing(report, rival, rivals_rate):
     built = report(variant("old", rival * 12), variant("new", "?" * 11 + "+", cost=0.5), objective="accepted")
-    assert (verdicts(built), built.recommendation.proven) == ({"cost": "better"}, False)
-    assert [(row.accepted_rate, row.checks["c"].tasks) for row in built.variants] == [(rival == "+", 12), (1, 1)]
+    assert verdicts(built) == {"cost": "better"}
+    assert built.recommendation.proven is False
+    old, new = built.variants
+    assert old.accepted_rate == rivals_rate
+    assert old.checks["c"].tasks == 12
+    assert new.accepted_rate == 1
+    assert new.checks["c"].tasks == 1
     assert "broken on 11 tasks" in built.warnings[0]
 
 
@@ -184,10 +200,11 @@ def test_errors_are_set_against_the_rivals_checks_on_those_tasks(report, old, ne
     assert set(verdicts(report(variant("old", old), variant("new", new)))) == proven
 
 
-def test_one_unknown_cost_of_the_dearer_variant_does_not_save_it(report):
+def test_one_unknown_cost_of_the_costlier_variant_does_not_save_it(report):
     old = variant("old", "+" * 30, cost=lambda task: 5 if task else None)
     answer = report(old, variant("new", "+" * 30), objective="cost").recommendation
-    assert (answer.variant, answer.proven) == ("new", True)
+    assert answer.variant == "new"
+    assert answer.proven is True
 
 
 def test_result_that_is_known_to_be_close_asks_for_no_more_tasks(report):
@@ -198,7 +215,8 @@ def test_result_that_is_known_to_be_close_asks_for_no_more_tasks(report):
 @pytest.mark.parametrize("objective", ["accepted", "cost"])
 def test_nothing_is_proven_by_crashing_on_the_hard_tasks(report, objective):
     built = report(variant("old", "c" * 8 + "+" * 8), variant("new", "+" * 8 + "!" * 8, cost=0.2), objective=objective)
-    assert (built.recommendation.proven, "errors" in built.recommendation.advice) == (False, True)
+    assert built.recommendation.proven is False
+    assert "errors" in built.recommendation.advice
 
 
 def test_open_result_says_what_would_settle_it(report):
@@ -206,11 +224,13 @@ def test_open_result_says_what_would_settle_it(report):
     more = built.comparisons[0].measures["tests"].tasks_needed - 12
     assert built.recommendation.text.startswith("The best guess is new, but that is not proven: it leads old on tests")
     assert f"about {more} more tasks, at about ${3 * more}.00" in built.recommendation.advice
-    assert ("accepted" in built.comparisons[0].measures, built.variants[0].accepted_rate) == (False, None)
+    assert "accepted" not in built.comparisons[0].measures
+    assert built.variants[0].accepted_rate is None
 
 
 def test_full_tie_keeps_the_baseline_and_a_ceiling_is_warned_of(report):
     built = report(variant("old", "+" * 12), variant("new", "+" * 12))
-    assert (built.recommendation.variant, built.recommendation.proven) == ("old", False)
+    assert built.recommendation.variant == "old"
+    assert built.recommendation.proven is False
     assert "hide_tests = true for harder tasks, or another objective" in built.warnings[0]
     assert report(variant("old", "+" * 12), objective="cost").warnings == []

@@ -25,10 +25,14 @@ def open_page(repo, browser):
     """Also checks that the page asks for nothing else, raises nothing and opens no alert."""
     trouble = []
 
+    def note_request(request):
+        if "report.html" not in request.url:
+            trouble.append(request.url)
+
     def open_it(address="", command=("bench", "report"), **options):
         repo.cli(*command, "--html", "out/report.html")
         page = browser.new_page(offline=True, **options)
-        page.on("request", lambda request: "report.html" in request.url or trouble.append(request.url))
+        page.on("request", note_request)
         for event in ("pageerror", "dialog", "console"):
             page.on(event, lambda happened: trouble.append(happened))
         page.goto((repo.path / "out/report.html").as_uri() + address)
@@ -54,12 +58,14 @@ def rows(page):
 def test_the_answer_comes_first_and_then_how_the_variants_differ(open_page):
     page = open_page()
     assert page.locator("section").first.inner_text().startswith("Use cheap proven")
-    assert page.locator("section").nth(1).inner_text().count("agent unknown") == 3
+    assert page.locator("section").nth(1).inner_text().count("agent claude") == 3
     page.click("text=How the files of new differ from those of baseline")
     assert page.locator("#variants .added").text_content().startswith(f"+{HOSTILE[:30]}")
-    assert (page.locator("#scatter circle").count(), page.locator("img").count()) == (3, 0)
+    assert page.locator("#scatter circle").count() == 3
+    assert page.locator("img").count() == 0
     assert "scored on 11 tasks" in page.inner_text("header")
-    assert (rows(page).count(), rows(page).filter(has_text="not scored").count()) == (12, 1)
+    assert rows(page).count() == 12
+    assert rows(page).filter(has_text="not scored").count() == 1
 
 
 @pytest.mark.usefixtures("three")
@@ -71,7 +77,8 @@ def test_any_two_variants_can_be_compared(open_page):
     page.reload()
     shown = page.locator(".comparison:visible")
     assert "Against new, cheap is proven better on cost ($0.50 against $2.00)." in shown.inner_text()
-    assert ("baseline" in shown.inner_text(), shown.locator(".dot:visible").count()) == (False, 2)
+    assert "baseline" not in shown.inner_text()
+    assert shown.locator(".dot:visible").count() == 2
     cost = shown.locator(".better .dot:visible").bounding_box()["x"]
     assert cost > shown.locator(".inconclusive .dot:visible").bounding_box()["x"]
 
@@ -84,12 +91,16 @@ def test_tasks_and_filters_have_addresses_and_back_works(open_page):
     rows(page).locator("td").nth(1).click()
     assert page.locator("#task .asked h2").all_inner_texts() == ["new solved", "new, repeat 2 solved"]
     assert page.locator("#task .added").first.text_content() == f"+{HOSTILE}\n"
-    assert (page.is_visible("#overview"), page.locator("img").count()) == (False, 0)
+    assert page.is_visible("#overview") is False
+    assert page.locator("img").count() == 0
     address = page.url
     page.go_back()
-    assert (rows(page).count(), page.input_value("#q")) == (1, "0000000003")
+    assert rows(page).count() == 1
+    assert page.input_value("#q") == "0000000003"
     page.go_back()
-    assert (rows(page).count(), page.input_value("#q"), page.input_value("#only")) == (10, "", "disagree")
+    assert rows(page).count() == 10
+    assert page.input_value("#q") == ""
+    assert page.input_value("#only") == "disagree"
     page.goto("about:blank")
     page.go_back()
     assert rows(page).count() == 10
@@ -124,10 +135,8 @@ def test_fits_a_phone_in_light_and_dark(store, open_page):
     backgrounds = set()
     for scheme in ("light", "dark"):
         page = open_page(viewport={"width": 360, "height": 700}, color_scheme=scheme)
-        assert (
-            page.evaluate("[...document.querySelectorAll('html, section')].filter(e => e.scrollWidth > 360).length")
-            == 0
-        )
+        count_too_wide = "[...document.querySelectorAll('html, section')].filter(e => e.scrollWidth > 360).length"
+        assert page.evaluate(count_too_wide) == 0
         assert long in page.evaluate("getComputedStyle(document.querySelector('#grid td + td'), '::before').content")
         backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
         rows(page).first.click()
@@ -139,7 +148,8 @@ def test_a_thousand_tasks_keep_their_diffs_out_of_the_document(store, open_page)
     record(store, "old", "+-" * 500)
     record(store, "new", "++" * 500)
     page = open_page()
-    assert (rows(page).count(), page.locator("pre").count()) == (1000, 0)
+    assert rows(page).count() == 1000
+    assert page.locator("pre").count() == 0
     rows(page).last.click()
     assert page.locator("#task .diff").count() == 3
 
@@ -151,7 +161,8 @@ def test_an_audit_ranks_its_parts_and_marks_a_failed_check_in_the_patch(repo, op
     agent = repo.agent(shop.SWITCH_ON + "append('shop/cart.py', 'print(1)\\n')")
     page = open_page(command=("audit", "--agent", agent), viewport={"width": width, "height": 700})
     assert page.inner_text("#recommendation h2") == "0 of 2 parts proven to help"
-    assert (page.locator(".part > .row .dot").count(), page.locator("img").count()) == (2, 0)
+    assert page.locator(".part > .row .dot").count() == 2
+    assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == width
     page.locator("text=2 failed the check quiet").first.click()
     rows(page).first.locator("a").click()
@@ -170,8 +181,7 @@ def test_skills_and_the_agent_files_over_time(repo, store, open_page, trials):
     page = open_page()
     assert page.locator("#skills .badge").all_inner_texts() == ["deprecated", "production"]
     assert "+25 points (+5 to +50)" in page.inner_text("#skills")
-    agent_files = [
-        text.removeprefix("Your own files") for text in page.locator("#agent-files .muted").all_inner_texts()
-    ]
+    texts = page.locator("#agent-files .muted").all_inner_texts()
+    agent_files = [text.removeprefix("Your own files") for text in texts]
     assert agent_files == [" + second", " + first + second", " + first", ""]
     assert page.locator("img").count() == 0
