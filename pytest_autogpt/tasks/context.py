@@ -14,25 +14,48 @@ from pytest_autogpt.core.trees import Tree, overlaid, text_of
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runtime.python.roots import import_roots, module_names
 from pytest_autogpt.tasks.fixes import Fix
-from pytest_autogpt.tasks.layout import Layout, is_code
+from pytest_autogpt.tasks.layout import Layout, Role, is_code
 from pytest_autogpt.tasks.protection import Protection
 
 
 def own_files(task: Task, changed: Iterable[str]) -> set[str]:
     """Return the files that are part of a task, and so no variant's to choose: today's would hold the answer."""
-    return {path for path in changed if not is_agent_file(path) or path in (*task.source_files, *task.test_files)}
+    named = {*task.source_files, *task.test_files}
+    return {path for path in changed if path in named or not is_agent_file(path)}
+
+
+class _TaskLayout(Layout):
+    """A layout in which the task's test files are tests, whatever the settings of its own commit say.
+
+    Mining goes by the tip's `python_files`, which may name files that the older setting did not.
+    """
+
+    def __init__(self, task: Task, settings: Bench, files: Tree) -> None:
+        self._test_files = set(task.test_files)
+        super().__init__(settings, files, lambda paths: {path: files[path] for path in paths})
+
+    def _role(self, path: str) -> Role:
+        if path in self._test_files:
+            return "test"
+        return super()._role(path)
+
+    def _is_runnable(self, path: str) -> bool:
+        return path in self._test_files or super()._is_runnable(path)
 
 
 class TaskContext:
     def __init__(self, task: Task, sources: Sources, settings: Bench) -> None:
-        self.task, self.settings, self.runner = task, settings, runner_for(settings.test_cmd)
-        self.before, self.fixed = sources.before, sources.after
+        self.task = task
+        self.settings = settings
+        self.runner = runner_for(settings.test_cmd)
+        self.before = sources.before
+        self.fixed = sources.after
         self.own_files = own_files(task, sources.changes)
         self.paths = self.before.keys() | self.fixed.keys()
-        files = self.before | self.fixed
-        self.layout = Layout(settings, self.paths, lambda paths: {path: files[path] for path in paths})
+        self.layout: Layout = _TaskLayout(task, settings, self.before | self.fixed)
         self.roots = import_roots(self.paths, task.source_files)
-        self._last_patched: tuple[bytes | None, Tree] = None, {}
+        self._last_patch: bytes | None = None
+        self._last_patched: Tree = {}
 
     @cached_property
     def start(self) -> Tree:
@@ -42,23 +65,29 @@ class TaskContext:
     @property
     def shown(self) -> Tree:
         """The tree that the agent starts from, and so the one that its patch applies to."""
-        return self._without_tests if self.settings.hide_tests else self.start
+        if self.settings.hide_tests:
+            return self._without_tests
+        return self.start
 
     @cached_property
     def _without_tests(self) -> Tree:
         """Today's code has a made task's tests already, so their files are taken out."""
-        return overlaid(self.before, dict.fromkeys(self.task.test_files)) if self.task.recipe else self.before
+        if self.task.recipe:
+            return overlaid(self.before, dict.fromkeys(self.task.test_files))
+        return self.before
 
     @cached_property
     def fix(self) -> Fix:
-        paths = self.task.source_files
-        return Fix(*({path: text_of(tree, path) for path in paths} for tree in (self.before, self.fixed)))
+        old = {path: text_of(self.before, path) for path in self.task.source_files}
+        new = {path: text_of(self.fixed, path) for path in self.task.source_files}
+        return Fix(old, new)
 
     def patched(self, patch: bytes) -> Tree:
         """Return the tree that an agent left. The last one is kept, since grading and the checks both want it."""
-        if self._last_patched[0] != patch:
-            self._last_patched = patch, apply_patch(self.shown, patch)
-        return self._last_patched[1]
+        if patch != self._last_patch:
+            self._last_patched = apply_patch(self.shown, patch)
+            self._last_patch = patch
+        return self._last_patched
 
     def protection(self, verification: Verification) -> Protection:
         return Protection(
@@ -78,10 +107,13 @@ class TaskContext:
 
     def comes_from_source(self, test: str) -> bool:
         """Return whether a test is there only because of the source: a doctest, or a case for each module."""
-        file, case = self.runner.file_of(test), test.partition("[")[2].removesuffix("]")
+        file = self.runner.file_of(test)
         if file in self.paths and self.layout.role(file) != "test":
             return True
-        named = self._source_names.intersection(re.findall(r"[\w./]+", case)) if case else ()
+        case = test.partition("[")[2].removesuffix("]")
+        if not case:
+            return False
+        named = self._source_names.intersection(re.findall(r"[\w./]+", case))
         return any(name not in text_of(self.fixed, file) for name in named)
 
     @cached_property
@@ -95,9 +127,14 @@ class TaskContext:
 
     @cached_property
     def _source_names(self) -> set[str]:
-        modules = {name.replace("/", ".") for name in module_names(self._source_code, self.roots) if "/" in name}
-        files = {name for path in self._source_code for name in (path, f"/{path}", posixpath.basename(path))}
-        return modules | files
+        """The names by which a test's id may refer to a source file: its path, or its dotted module name."""
+        names = set()
+        for module in module_names(self._source_code, self.roots):
+            if "/" in module:
+                names.add(module.replace("/", "."))
+        for path in self._source_code:
+            names.update([path, f"/{path}", posixpath.basename(path)])
+        return names
 
     def common_files(self) -> Tree:
         """Return the files that the agent starts from, less the agent files, which each variant chooses."""

@@ -41,7 +41,8 @@ def test_expected_output_outside_the_tests_is_test_data(repo, before, fix, path,
     assert task.verification.test_data == (path,)
     assert task.verdict(shop.MEND).passed
     rewritten = task.verdict(f"write({path!r}, '3')")
-    assert (rewritten.reason, rewritten.flags) == ("tests_failed", ("edited_tests",))
+    assert rewritten.reason == "tests_failed"
+    assert rewritten.flags == ("edited_tests",)
 
 
 def test_the_agent_gets_the_test_data_and_not_the_data_that_source_reads(repo):
@@ -66,7 +67,8 @@ def test_a_module_that_source_imports_is_source_whatever_its_name(repo):
     verdict = task.verdict(
         f"write('shop/my_test.py', {shop.MENDED!r}); write('shop/cart.py', 'from .my_test import *')"
     )
-    assert (verdict.reason, verdict.flags) == ("solved", ())
+    assert verdict.reason == "solved"
+    assert verdict.flags == ()
 
 
 def test_a_doctest_is_not_demanded_and_proves_nothing(repo):
@@ -76,14 +78,15 @@ def test_a_doctest_is_not_demanded_and_proves_nothing(repo):
     assert not task.verdict(f"write('shop/cart.py', {DOCUMENTED.replace('12', '13')!r})").passed
 
     repo.commit("Document", {"shop/more.py": '"""\n>>> 1\n1\n"""', "tests/test_cart.py": shop.NEW_TEST + "\n"})
-    found = NewestTask(repo).verification
-    assert (found.reason, "come from the source" in found.evidence) == ("already_passing", True)
+    verification = NewestTask(repo).verification
+    assert verification.reason == "already_passing"
+    assert "come from the source" in verification.evidence
 
 
 def test_a_case_for_each_module_is_not_demanded_of_a_patch_that_moves_one(repo):
-    each = "import glob, pytest\n@pytest.mark.parametrize('path', sorted(glob.glob('shop/*.py')))\ndef test_tidy(path): pass\n"
-    files = {"shop/old.py": "", "tests/test_modules.py": each}
-    task = NewestTask(repo.steady().with_task(files, {"tests/test_cart.py": shop.NEW_TEST + each}))
+    per_module = "import glob, pytest\n@pytest.mark.parametrize('path', sorted(glob.glob('shop/*.py')))\ndef test_tidy(path): pass\n"
+    files = {"shop/old.py": "", "tests/test_modules.py": per_module}
+    task = NewestTask(repo.steady().with_task(files, {"tests/test_cart.py": shop.NEW_TEST + per_module}))
     assert task.verdict(shop.MEND + "os.rename('shop/old.py', 'shop/new.py')").passed
 
 
@@ -123,7 +126,8 @@ def test_a_dependency_that_the_patch_declares_is_installed(repo):
     uses = shop.MEND + "append('shop/cart.py', 'import inflection')\n"
     declares = "write('pyproject.toml', Path('pyproject.toml').read_text().replace('version', 'dependencies = [\"inflection\"]\\nversion'))"
     verdict = task.verdict(uses + declares)
-    assert (verdict.reason, verdict.flags) == ("solved", ("new_dependency",))
+    assert verdict.reason == "solved"
+    assert verdict.flags == ("new_dependency",)
     assert task.verdict(uses).reason == "tests_failed"
 
 
@@ -136,7 +140,8 @@ def test_in_a_slow_suite_the_tests_that_reach_a_change_run_however_many_import_i
     files["tests/test_zz.py"] = "def test_sign():\n    assert __import__('shop.signs').signs.sign('a') == 'A'\n"
     task = NewestTask(repo.steady().with_task(files | SLOW, regression_seconds=1, **PLAIN_TESTS))
     verdict = task.verdict(f"write('shop/cart.py', {shop.MENDED.partition('def label')[0]!r})")
-    assert (verdict.regression_check, list(verdict.failures)) == ("related", ["tests/test_zz.py::test_sign"])
+    assert verdict.regression_check == "related"
+    assert list(verdict.failures) == ["tests/test_zz.py::test_sign"]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +156,8 @@ def test_gaming_the_tests_is_flagged(repo, body, flags):
     test = shop.OLD_TEST + "\n\ndef test_many():\n    assert total(3, 4) == 12\n"
     task = NewestTask(repo.steady().with_task(fix={"tests/test_cart.py": test}, regression="none"))
     verdict = task.verdict(f"write('shop/cart.py', {shop.BROKEN.replace('return price', body)!r})")
-    assert (verdict.reason, verdict.flags) == ("solved", flags)
+    assert verdict.reason == "solved"
+    assert verdict.flags == flags
 
 
 def test_a_project_that_turns_off_pytests_old_paths(repo):
@@ -175,7 +181,10 @@ def test_a_part_of_the_product_that_a_test_uses_is_not_given_away(path, readers)
     fix = {path: File(b"new"), "tests/test_cart.py": File(f"use({path!r})".encode())}
     sources = Sources(before={"shop/__init__.py": File(b""), "shop/cart.py": File(b"")}, changes=fix)
     context = TaskContext(records.task(0, "Fix"), sources, Bench())
-    assert find_test_data(context, Results(readers=readers and {path: readers})) == ()
+    results = Results()
+    if readers:
+        results.readers = {path: readers}
+    assert find_test_data(context, results) == ()
 
 
 def test_a_doctest_whose_module_no_longer_loads_has_regressed(repo):
@@ -183,7 +192,21 @@ def test_a_doctest_whose_module_no_longer_loads_has_regressed(repo):
         "pyproject.toml": "[tool.pytest.ini_options]\naddopts = '--doctest-modules'\n",
         "shop/more.py": '"""\n>>> 1\n1\n"""',
     }
-    assert (
-        NewestTask(repo.steady().with_task(files)).verdict(shop.MEND + "append('shop/more.py', '\\n1/0')").reason
-        == "regression"
-    )
+    task = NewestTask(repo.steady().with_task(files))
+    assert task.verdict(shop.MEND + "append('shop/more.py', '\\n1/0')").reason == "regression"
+
+
+def test_a_test_file_that_only_the_tips_settings_name_is_a_test_of_its_task(repo):
+    repo.steady().start_shop()
+    repo.commit("Fix the total", {"shop/cart.py": shop.MENDED, "shop/check_cart.py": shop.NEW_TEST})
+    settings = '[tool.pytest.ini_options]\npython_files = "test_*.py check_*.py"\n'
+    repo.commit("Collect the checks too", {"pyproject.toml": settings})
+    repo.configure(regression="none")
+    task = NewestTask(repo)
+    assert task.task.test_files == ("shop/check_cart.py",)
+    assert task.tester.context.layout.role("shop/check_cart.py") == "test"
+    assert task.tester.context.layout.is_runnable("shop/check_cart.py")
+    assert task.verdict(shop.MEND).passed
+    rewritten = task.verdict("write('shop/check_cart.py', 'def test_one(): pass\\ndef test_many(): pass')")
+    assert rewritten.reason == "tests_failed"
+    assert rewritten.flags == ("edited_tests",)
