@@ -16,6 +16,7 @@ from pytest_autogpt.core.checks import NOT_RUN, UNCHECKED, Check, CheckResult, S
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Change, Environment
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.grading.test_runs import TaskTester
 
 CheckFunction = Callable[[Change], Iterable[str] | None]
@@ -47,9 +48,13 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         content: str,
         conditions: str,
     ) -> None:
-        self._tester, self._context, self._checks = tester, tester.context, checks
-        self._calibrations, self._environment = calibrations, environment
-        self._content, self._conditions = content, conditions
+        self._tester = tester
+        self._context = tester.context
+        self._checks = checks
+        self._calibrations = calibrations
+        self._environment = environment
+        self._content = content
+        self._conditions = conditions
         self._fix = Edit(self._context.shown, self._context.fixed)
         self._snapshots = contextlib.ExitStack()
         self._command_checks: CommandChecks | None = None
@@ -59,15 +64,11 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
 
     def outdated(self, stored: Mapping[str, CheckResult], *, retry: bool) -> list[str]:
         """Return the checks that `stored` has no current result for. With `retry`, one that gave no answer has none."""
-
-        def is_current(name: str, result: CheckResult) -> bool:
-            active, wanted = self._checks[name], self._blank(name)
-            if active.check.ask and not active.judge:
-                return result.rule == wanted.rule
-            is_same = (result.rule, result.version, result.inputs) == (wanted.rule, wanted.version, wanted.inputs)
-            return is_same and not (retry and result.state in ("broken", "waiting"))
-
-        return [name for name in self._checks if name not in stored or not is_current(name, stored[name])]
+        names = []
+        for name in self._checks:
+            if name not in stored or not self._is_current(name, stored[name], retry=retry):
+                names.append(name)
+        return names
 
     def check(
         self, name: str, patch: bytes, *, is_dry_run: bool = False, commands: Sequence[str] | None = None
@@ -85,23 +86,28 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
                 return self._blank(name, "broken", str(error))
         if check.ask and is_dry_run:
             return self._blank(name, "excused", "a dry run is not judged")
-        calibration, edit = self.calibrate(name), Edit(self._context.shown, self._context.patched(patch))
+
+        calibration = self.calibrate(name)
+        edit = self._edit_of(patch)
         if calibration.state != "passed" or edit.after == self._fix.after:
             return calibration
         result = self._apply(name, edit, is_known_to_work=calibration.detail != NOT_RUN)
         if result.state == "broken":
             return replace(result, flags=(UNCHECKED,))
-        signs = {"run": (patterns.SUPPRESSION, "new_suppression"), "ask": (patterns.ADDRESSES_JUDGE, "addresses_judge")}
-        if check.kind in signs and patterns.adds_more(signs[check.kind][0], check.paths, edit, self._fix):
-            return replace(result, flags=(signs[check.kind][1],))
+        if check.kind == "run" and patterns.adds_more(patterns.SUPPRESSION, check.paths, edit, self._fix):
+            return replace(result, flags=("new_suppression",))
+        if check.kind == "ask" and patterns.adds_more(patterns.ADDRESSES_JUDGE, check.paths, edit, self._fix):
+            return replace(result, flags=("addresses_judge",))
         return result
 
     def calibrate(self, name: str) -> CheckResult:
         """Return what the check says of the real fix: `passed` if it counts on this task."""
         if known := self._calibrations.find(name, self._blank(name).inputs):
             return known
-        is_of_commands = self._checks[name].check.is_of_commands
-        result = self._blank(name) if is_of_commands else self._apply(name, self._fix)
+        if self._checks[name].check.is_of_commands:
+            result = self._blank(name)
+        else:
+            result = self._apply(name, self._fix)
         if result.state == "failed":
             why = f"the real fix fails it too: {result.findings[0]}"
             if result.kind == "own_tests" and not self._context.settings.hide_tests:
@@ -116,7 +122,21 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         def is_counted(path: str) -> bool:
             return self._context.layout.role(path) != "test"
 
-        return Edit(self._context.shown, self._context.patched(patch)).size(is_counted), self._fix.size(is_counted)
+        return self._edit_of(patch).size(is_counted), self._fix.size(is_counted)
+
+    def _is_current(self, name: str, result: CheckResult, *, retry: bool) -> bool:
+        active = self._checks[name]
+        wanted = self._blank(name)
+        if result.rule != wanted.rule:
+            return False
+        if active.check.ask and not active.judge:
+            return True
+        if result.version != wanted.version or result.inputs != wanted.inputs:
+            return False
+        return not (retry and result.state in ("broken", "waiting"))
+
+    def _edit_of(self, patch: bytes) -> Edit:
+        return Edit(self._context.shown, self._context.patched(patch))
 
     def _apply(self, name: str, edit: Edit, *, is_known_to_work: bool = False) -> CheckResult:
         if why := self._calibrations.why_given_up(name):
@@ -125,8 +145,11 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             findings = self._findings(self._checks[name], edit, is_known_to_work)
         except UnaskedError as error:
             return self._blank(name, "waiting", str(error))
+        except SlowFaultError as error:
+            self._calibrations.note_run(name, str(error))
+            return self._blank(name, "broken", str(error))
         except (AutogptError, OSError) as error:
-            self._calibrations.note_run(name, str(error) if isinstance(error, SlowFaultError) else "")
+            self._calibrations.note_run(name, "")
             return self._blank(name, "broken", str(error))
         if findings is None:
             return self._blank(name, "passed", NOT_RUN)
@@ -134,8 +157,10 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         return self._result(name, findings)
 
     def _result(self, name: str, findings: Sequence[Finding]) -> CheckResult:
+        if not findings:
+            return self._blank(name, "passed")
         kept = tuple(map(str, findings[:MOST_FINDINGS_KEPT]))
-        return replace(self._blank(name, "failed" if kept else "passed"), findings=kept, finding_count=len(findings))
+        return replace(self._blank(name, "failed"), findings=kept, finding_count=len(findings))
 
     def _findings(self, active: ActiveCheck, edit: Edit, is_known_to_work: bool) -> list[Finding] | None:
         check = active.check
@@ -154,12 +179,17 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         return active.judge.findings(self._context.task.prompt, edit)
 
     def _hook_findings(self, function: CheckFunction, edit: Edit) -> list[Finding]:
-        before, after = (
-            {path: tree[path].text for path in edit.paths if path in tree} for tree in (edit.before, edit.after)
+        change = Change(
+            task=self._context.task,
+            before=_texts_of(edit.before, edit.paths),
+            after=_texts_of(edit.after, edit.paths),
         )
         try:
-            found = function(Change(task=self._context.task, before=before, after=after))
-            texts = [found] if isinstance(found, str) else [] if found is None else list(found)
+            texts = function(change)
+            if texts is None:
+                return []
+            if isinstance(texts, str):
+                texts = [texts]
             return [Finding("", 0, str(text)) for text in texts if text]
         except Exception as error:
             raise BrokenCheckError(f"its function raised {error!r}. It should return a list of findings.") from None
@@ -174,10 +204,25 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
 
     def _blank(self, name: str, state: State = "passed", detail: str = "") -> CheckResult:
         """Return a result with no findings, and with the keys that a result given now has."""
-        active, check = self._checks[name], self._checks[name].check
-        statement = self._context.task.prompt
-        also = {"run": self._conditions, "own_tests": self._conditions, "ask": statement, "hook": statement}
-        inputs = digest([self._content, self._context.settings.hide_tests, also.get(check.kind, "")])
+        active = self._checks[name]
         return CheckResult(
-            kind=check.kind, state=state, rule=check.rule, version=active.version, inputs=inputs, detail=detail
+            kind=active.check.kind,
+            state=state,
+            rule=active.check.rule,
+            version=active.version,
+            inputs=self._inputs_key(active.check),
+            detail=detail,
         )
+
+    def _inputs_key(self, check: Check) -> str:
+        """Return a key for what a result depends on, besides the check and the patch."""
+        further_input = ""
+        if check.kind in ("run", "own_tests"):
+            further_input = self._conditions
+        elif check.kind in ("ask", "hook"):
+            further_input = self._context.task.prompt
+        return digest([self._content, self._context.settings.hide_tests, further_input])
+
+
+def _texts_of(tree: Tree, paths: Iterable[str]) -> dict[str, str]:
+    return {path: tree[path].text for path in paths if path in tree}

@@ -28,6 +28,9 @@ The question again: {question}
 Give your reason in one or two sentences. End with a line that holds only the word yes or no.
 """
 _ANSWER = re.compile(r"\W*(?:(?:final )?(?:answer|verdict)\W*)?(yes|no)\b", re.IGNORECASE)
+_OPENING_ANSWER = re.compile(_ANSWER.pattern + r"(?=\s*[^\w\s])", re.IGNORECASE)
+_CLOSING_ANSWER = re.compile(r"[.!:]\W*(yes|no)\W*$", re.IGNORECASE)
+_BINARY_PATCH = re.compile(r"^GIT binary patch\n(?s:.*?)(?=^diff --git |\Z)", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,18 +55,15 @@ class Judge:
         paths = [path for path in edit.matching(self.check.paths) if not is_agent_file(path)]
         if not paths:
             return []
-        old, new = ({path: tree[path] for path in paths if path in tree} for tree in (edit.before, edit.after))
-        diff = re.sub(
-            r"^GIT binary patch\n(?s:.*?)(?=^diff --git |\Z)",
-            "(binary)\n",
-            make_patch(old, new).decode(errors="replace"),
-            flags=re.M,
-        )
-        prompt = write_question(self.check.ask, self.set_up.files, statement, diff)
+        prompt = write_question(self.check.ask, self.set_up.files, statement, _diff_of(edit, paths))
         if len(prompt.encode(errors="replace")) > LONGEST_PROMPT:
             raise BrokenCheckError(f"the question and diff exceed {LONGEST_PROMPT:,} bytes. Narrow it with `paths`.")
         is_yes, reason = read_answer(self._ask(prompt).final_message)
-        return [] if is_yes else [Finding("", 0, f"the judge said no{f': {reason}' if reason else ''}")]
+        if is_yes:
+            return []
+        if reason:
+            return [Finding("", 0, f"the judge said no: {reason}")]
+        return [Finding("", 0, "the judge said no")]
 
     def _ask(self, prompt: str) -> AgentRun:
         run = self.ask(prompt)
@@ -74,22 +74,54 @@ class Judge:
 
 def write_question(question: str, files: Mapping[str, str], statement: str, diff: str) -> str:
     parts = {f"The file {path}": text for path, text in sorted(files.items())}
-    parts |= {"What the change was meant to do": statement, "The change": diff}
+    parts["What the change was meant to do"] = statement
+    parts["The change"] = diff
     return _PROMPT.format(question=question, material=as_data(parts))
 
 
 def read_answer(reply: str) -> tuple[bool, str]:
     """Return whether the reply says yes, and the rest of it. A line with only the answer outranks the others."""
-    lines = [line.strip() for line in reply.splitlines() if line.strip() and not line.lstrip().startswith(("{", "|"))]
-    alone = {
-        line: found[1] for line in lines if (found := _ANSWER.match(line)) and not line[found.end() :].strip(" .!*_`")
-    }
-    opening = re.match(_ANSWER.pattern + r"(?=\s*[^\w\s])", lines[0], re.IGNORECASE) if lines else None
-    closing = re.search(r"[.!:]\W*(yes|no)\W*$", lines[-1], re.IGNORECASE) if lines else None
-    answers = {word.lower() for word in alone.values()} or {each[1].lower() for each in (opening, closing) if each}
+    lines = []
+    for line in map(str.strip, reply.splitlines()):
+        if line and not line.startswith(("{", "|")):
+            lines.append(line)
+
+    answers = set()
+    reason_lines = []
+    for line in lines:
+        if answer := _lone_answer(line):
+            answers.add(answer)
+        else:
+            reason_lines.append(line)
+    if lines and not answers:
+        answers = _answers_at_either_end(lines)
     if len(answers) != 1:
         raise BrokenCheckError(
             f"the judge's reply is neither yes nor no: {one_line(reply)!r}. "
             "It is asked again if you reword the question, or name another judge."
         )
-    return answers == {"yes"}, " ".join(line for line in lines if line not in alone)
+    return answers == {"yes"}, " ".join(reason_lines)
+
+
+def _lone_answer(line: str) -> str:
+    """Return "yes" or "no" if the line holds nothing else, and otherwise an empty string."""
+    match = _ANSWER.match(line)
+    if not match or line[match.end() :].strip(" .!*_`"):
+        return ""
+    return match[1].lower()
+
+
+def _answers_at_either_end(lines: list[str]) -> set[str]:
+    answers = set()
+    if opening := _OPENING_ANSWER.match(lines[0]):
+        answers.add(opening[1].lower())
+    if closing := _CLOSING_ANSWER.search(lines[-1]):
+        answers.add(closing[1].lower())
+    return answers
+
+
+def _diff_of(edit: Edit, paths: list[str]) -> str:
+    old = {path: edit.before[path] for path in paths if path in edit.before}
+    new = {path: edit.after[path] for path in paths if path in edit.after}
+    diff = make_patch(old, new).decode(errors="replace")
+    return _BINARY_PATCH.sub("(binary)\n", diff)

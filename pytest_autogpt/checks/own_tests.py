@@ -18,35 +18,46 @@ def own_test_findings(tester: TaskTester, environment: Environment, edit: Edit) 
         # Verification has shown it.
         return []
 
-    def is_amiss(results: Results) -> bool:
-        return bool(results.failed or results.broken or results.timed_out)
-
-    def test(tree: Tree) -> Results:
+    def run_tests(tree: Tree) -> Results:
         present = tuple(path for path in files if path in tree)
         if not present:
             return Results()
         spec = RunSpec(environment=environment, files=present)
-        results = tester.run_confirmed("the patch's own tests", tree, spec, is_amiss=is_amiss)
+        results = tester.run_confirmed("the patch's own tests", tree, spec, is_amiss=_is_amiss)
         # Its log would pass for that of the next verdict.
         tester.take_log()
         if results.setup_error:
             raise BrokenCheckError(results.setup_error)
         return results
 
-    after = test(edit.after)
-    if is_amiss(after):
-        old = test(edit.before)
-        again = test(edit.after)
-        failures = (after.failed | after.broken).keys() & (again.failed | again.broken).keys()
-        if new := sorted(failures - (old.failed | old.broken).keys()):
-            return [Finding(name, 0, f"fails with the patch: {again.why_not(name)}") for name in new]
+    after = run_tests(edit.after)
+    if _is_amiss(after):
+        old = run_tests(edit.before)
+        again = run_tests(edit.after)
+        new_failures = (_failures(after) & _failures(again)) - _failures(old)
+        if new_failures:
+            return [Finding(name, 0, f"fails with the patch: {again.why_not(name)}") for name in sorted(new_failures)]
         if again.timed_out:
             raise BrokenCheckError("the patch's own tests did not finish within test_timeout")
         after = again
-    without = test(overlaid(edit.before, tests))
-    failing = set(map(any_case, without.failed))
-    # A case whose id changes between runs has not failed just by being absent.
-    passing = set(map(any_case, without.passed)) - failing
-    if any(name not in without.passed and any_case(name) not in passing for name in after.passed):
+    without_patch = run_tests(overlaid(edit.before, tests))
+    if _passes_more(after, without_patch):
         return []
     return [Finding(", ".join(files), 0, "no test here fails before the patch and passes with it")]
+
+
+def _is_amiss(results: Results) -> bool:
+    return bool(results.failed or results.broken or results.timed_out)
+
+
+def _failures(results: Results) -> set[str]:
+    return results.failed.keys() | results.broken.keys()
+
+
+def _passes_more(with_patch: Results, without_patch: Results) -> bool:
+    """Return whether some test passes only with the patch."""
+    failing = set(map(any_case, without_patch.failed))
+    # A case whose id changes between runs has not failed just by being absent.
+    passing = set(map(any_case, without_patch.passed)) - failing
+    newly_passed = with_patch.passed - without_patch.passed
+    return any(any_case(name) not in passing for name in newly_passed)

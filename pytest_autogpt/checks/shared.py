@@ -31,8 +31,13 @@ class Calibrations:
 
     def note_run(self, name: str, slow_fault: str) -> None:
         """Note that a check has run, and why it hung or could not be reached, if so."""
-        self._slow_faults[name] = self._slow_faults[name] + 1 if slow_fault else 0
+        if slow_fault:
+            self._slow_faults[name] += 1
+        else:
+            self._slow_faults[name] = 0
         self._last_fault[name] = slow_fault
 
     def why_given_up(self, name: str) -> str:
-        return self._last_fault[name] if self._slow_faults[name] >= MOST_SLOW_FAULTS else ""
+        if self._slow_faults[name] >= MOST_SLOW_FAULTS:
+            return self._last_fault[name]
+        return ""

@@ -41,23 +41,34 @@ class Toolbox:
     """The tools of one task. `tree` is the code that the agent started from, whose settings name their versions."""
 
     def __init__(self, factory: SnapshotFactory, task: Task, tree: Tree, environment: Environment) -> None:
-        self._factory, self._tree, self._dates = factory, tree, dates_to_try(task)
+        self._factory = factory
+        self._tree = tree
+        self._dates = dates_to_try(task)
         self._python = environment.python or factory.runtime.python().version.rpartition(".")[0]
 
     def provide(self, tool: Tool, workspace: Workspace) -> Installed:
-        if self._factory.bench.env == "current" or (workspace.code / "node_modules/.bin" / tool.program).exists():
+        if self._factory.bench.env == "current":
+            return Installed()
+        if (workspace.code / "node_modules/.bin" / tool.program).exists():
             return Installed()
         try:
-            return self._from_pypi(tool, workspace) if tool.index == "pypi" else self._from_npm(tool, workspace)
+            if tool.index == "pypi":
+                return self._from_pypi(tool, workspace)
+            return self._from_npm(tool, workspace)
         except SetupError as error:
             raise BrokenCheckError(
                 f"{tool.package} of the commit's day could not be installed: {error}. "
-                'Mend that, or set env = "current" to use the one on your PATH.'
+                'Fix that, or set env = "current" to use the one on your PATH.'
             ) from None
 
     def _hooks(self, tool: Tool) -> list[Hook]:
-        alike = [each for each in TOOLS if each.package == tool.package]
-        return [hook for hook in hooks_of(self._tree) if any(hook.arguments_for(each) is not None for each in alike)]
+        """Return the pre-commit hooks that run any tool from this one's package."""
+        siblings = [sibling for sibling in TOOLS if sibling.package == tool.package]
+        hooks = []
+        for hook in hooks_of(self._tree):
+            if any(hook.arguments_for(sibling) is not None for sibling in siblings):
+                hooks.append(hook)
+        return hooks
 
     def _declared(self) -> list[Requirement]:
         try:
@@ -69,44 +80,64 @@ class Toolbox:
     def _range(self, package: str, hooks: list[Hook]) -> str:
         """Return the versions that the project asks for: its pre-commit hook's, else its pinned or declared ones."""
         ranges = [f"=={hook.version}" for hook in hooks if hook.version]
-        ranges += [str(each.specifier) for each in self._declared() if canonicalize_name(each.name) == package]
-        return min(filter(None, ranges), key=lambda each: not each.startswith("=="), default="")
+        for requirement in self._declared():
+            if canonicalize_name(requirement.name) == package and requirement.specifier:
+                ranges.append(str(requirement.specifier))
+        pins = [versions for versions in ranges if versions.startswith("==")]
+        if pins:
+            return pins[0]
+        if ranges:
+            return ranges[0]
+        return ""
+
+    def _requirements(self, tool: Tool) -> Requirements:
+        """Return the tool, its companions that the project declares, and what its hooks add."""
+        hooks = self._hooks(tool)
+        lines = [tool.package + self._range(tool.package, hooks)]
+        declared_names = {canonicalize_name(requirement.name) for requirement in self._declared()}
+        for name in sorted(declared_names):
+            if re.fullmatch(tool.companions, name):
+                lines.append(name + self._range(name, []))
+        for hook in hooks:
+            lines.extend(hook.additional_dependencies)
+        return Requirements(project="", lines=tuple(lines), locked=(), indexes=())
 
     def _from_pypi(self, tool: Tool, workspace: Workspace) -> Installed:
-        hooks, uv = self._hooks(tool), Uv(self._factory.runtime, workspace.tmp)
-        companions = {
-            name for each in self._declared() if re.fullmatch(tool.companions, name := canonicalize_name(each.name))
-        }
-        lines = [
-            tool.package + self._range(tool.package, hooks),
-            *(name + self._range(name, []) for name in sorted(companions)),
-            *(line for hook in hooks for line in hook.additional_dependencies),
-        ]
-        wanted = Requirements(project="", lines=tuple(lines), locked=(), indexes=())
-        environment = self._factory.dated.of_tools(wanted, self._python, self._dates, uv)
+        uv = Uv(self._factory.runtime, workspace.tmp)
+        environment = self._factory.dated.of_tools(self._requirements(tool), self._python, self._dates, uv)
         interpreter = self._factory.dated.provide(environment, uv)
-        version = next(pin for pin in environment.pins if pin.startswith(f"{tool.package}=="))
+        pin = next(pin for pin in environment.pins if pin.startswith(f"{tool.package}=="))
+        if tool.imports_project:
+            start = f"python -m {tool.program}"
+            modules = interpreter.paths
+        else:
+            start = shlex.quote(f"{interpreter.prefix}/bin/{tool.program}")
+            modules = []
+
+        # A folder of its own, because the environment's also holds a `python` that would hide the project's.
         folder = workspace.root / "tools" / tool.program
         folder.mkdir(parents=True, exist_ok=True)
-        # A folder of its own, because the environment's also holds a `python` that would hide the project's.
-        start = (
-            f"python -m {tool.program}"
-            if tool.imports_project
-            else shlex.quote(f"{interpreter.prefix}/bin/{tool.program}")
-        )
-        (folder / tool.program).write_text(f'#!/bin/sh\nexec {start} "$@"\n')
-        (folder / tool.program).chmod(0o755)
-        modules = interpreter.paths if tool.imports_project else []
-        return Installed(programs=[folder], modules=modules, version=_numbers(version.partition("==")[2]))
+        launcher = folder / tool.program
+        launcher.write_text(f'#!/bin/sh\nexec {start} "$@"\n')
+        launcher.chmod(0o755)
+        return Installed(programs=[folder], modules=modules, version=_numbers(pin.partition("==")[2]))
 
     def _from_npm(self, tool: Tool, workspace: Workspace) -> Installed:
         hooks = self._hooks(tool)
         pinned = re.match(r"==(\d+\.\d+\.\d+(-[\w.]+)?)", self._range(tool.package, hooks))
-        extras = [line for hook in hooks for line in hook.additional_dependencies]
-        # A hook that pins its tool among its dependencies has a tag of its own.
-        has_own_pin = any(line.startswith(f"{tool.package}@") for line in extras)
-        packages = extras if has_own_pin else [f"{tool.package}@{pinned[1]}" if pinned else tool.package, *extras]
-        limit = [] if pinned or has_own_pin else [f"--before={self._dates[0]}"]
+        extras: list[str] = []
+        for hook in hooks:
+            extras.extend(hook.additional_dependencies)
+        limit = []
+        if any(line.startswith(f"{tool.package}@") for line in extras):
+            # A hook that pins its tool among its dependencies has a tag of its own.
+            packages = extras
+        elif pinned:
+            packages = [f"{tool.package}@{pinned[1]}", *extras]
+        else:
+            packages = [tool.package, *extras]
+            limit = [f"--before={self._dates[0]}"]
+
         folder = cache_root() / "tools" / digest([packages, limit])
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -118,7 +149,8 @@ class Toolbox:
 
 
 def _npm_install(runtime: Runtime, arguments: list[str], folder: Path, workspace: Workspace) -> None:
-    if not (npm := runtime.find_program("npm")):
+    npm = runtime.find_program("npm")
+    if not npm:
         raise SetupError("it comes from npm, which is not on PATH")
     options = ["--prefix", os.fspath(folder), "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
     process = Process(
@@ -129,7 +161,8 @@ def _npm_install(runtime: Runtime, arguments: list[str], folder: Path, workspace
         logs=workspace.tmp / "npm-logs",
         timeout=BUILD_TIMEOUT_S,
     )
-    if not (done := runtime.run(process)).ok:
+    done = runtime.run(process)
+    if not done.ok:
         raise SetupError(f"npm install failed: {decisive_line(done.output)}")
 
 

@@ -11,15 +11,15 @@ from pytest_autogpt.tasks.listing import LARGEST_FILE
 from pytest_autogpt.tasks.outside import how_to_fetch
 
 _ADVICE: dict[InvalidReason, str] = {
-    "flaky": "Its tests give different results on the same code. Only steadier tests can mend that.",
+    "flaky": "Its tests give different results on the same code. Only steadier tests can fix that.",
     "environment": "Check test_cmd, and provide what is missing with install_cmd or setup_cmd.",
     "fix_fails": "If the tests need a file or a build step, use setup_cmd; for a service, use services_cmd.",
     "already_passing": "Nothing to change: these tests cannot tell the fix from the code before it.",
 }
 _NO_SERVICE = r"connection refused|ECONNREFUSED|could not connect|can't connect|connection to server"
-_CURES = {
-    r"^install_cmd": "Mend install_cmd. It sees only manifests and lock files; what needs more goes in setup_cmd.",
-    r"^setup_cmd": "Mend setup_cmd.",
+_REMEDIES = {
+    r"^install_cmd": "Fix install_cmd. It sees only manifests and lock files; what needs more goes in setup_cmd.",
+    r"^setup_cmd": "Fix setup_cmd.",
     _NO_SERVICE: "Start the service that the tests need with services_cmd.",
     r"DJANGO_SETTINGS_MODULE|settings are not configured|Apps aren't loaded": (
         "Name Django's settings in test_cmd, as in `python -m django test --settings=tests.settings {tests}`."
@@ -41,8 +41,8 @@ def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tu
     if fixed.timed_out:
         advice = "Raise test_timeout in .autogpt/config.toml."
     elif reason in ("environment", "fix_fails"):
-        cures = (cure for sign, cure in _CURES.items() if re.search(sign, evidence, re.IGNORECASE))
-        advice = " ".join(filter(None, [how_to_fetch(tree), next(cures, advice), _THEN]))
+        remedy = _remedy_for(evidence) or advice
+        advice = " ".join(filter(None, [how_to_fetch(tree), remedy, _THEN]))
     return reason, evidence[:300], advice
 
 
@@ -69,6 +69,13 @@ def too_large(path: str) -> Verification:
     )
 
 
+def _remedy_for(evidence: str) -> str:
+    for sign, remedy in _REMEDIES.items():
+        if re.search(sign, evidence, re.IGNORECASE):
+            return remedy
+    return ""
+
+
 def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, str]:
     if unsteady:
         return "flaky", f"{min(unsteady)} both passed and failed"
@@ -76,11 +83,18 @@ def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, s
         return "environment", fixed.setup_error
     if fixed.timed_out:
         return "fix_fails", "the tests do not finish within test_timeout"
-    for output in [*fixed.broken.values(), *filter(MISSING_DEPENDENCY.search, fixed.failed.values())]:
-        return "environment", decisive_line(output)
+    if fixed.broken:
+        first_error = next(iter(fixed.broken.values()))
+        return "environment", decisive_line(first_error)
+    for output in fixed.failed.values():
+        if MISSING_DEPENDENCY.search(output):
+            return "environment", decisive_line(output)
+    if not fixed.ran and fixed.skipped:
+        why = next(iter(fixed.skipped.values()))
+        return "environment", f"every test is skipped: {why}"
     if not fixed.ran:
-        skipped = [f"every test is skipped: {why}" for why in fixed.skipped.values()]
-        return "environment", skipped[0] if skipped else decisive_line(fixed.log.partition("\n")[2])
-    for test, output in fixed.failed.items():
-        return "fix_fails", f"{test}: {decisive_line(output)}"
+        return "environment", decisive_line(fixed.log.partition("\n")[2])
+    if fixed.failed:
+        test = next(iter(fixed.failed))
+        return "fix_fails", f"{test}: {decisive_line(fixed.failed[test])}"
     return "already_passing", f"all {len(fixed.passed)} tests that pass with the fix also pass without it"

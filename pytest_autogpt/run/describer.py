@@ -11,7 +11,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.run.answers import StoredAnswers, ask_once
 from pytest_autogpt.runtime.protocol import Runtime
 from pytest_autogpt.store import fingerprint
@@ -50,7 +49,8 @@ class Describer:
     answers: StoredAnswers
 
     def statement(self, context: TaskContext) -> str:
-        prompt, bench = _write_request(context), self.config.bench
+        prompt = _write_request(context)
+        bench = self.config.bench
         key = digest([prompt, fingerprint.of_agent(self.agent, bench.agent), bench.model, bench.effort])
         raw, run = ask_once(self.agent, prompt, key, config=self.config, runtime=self.runtime, answers=self.answers)
         if run.unavailable or run.timed_out:
@@ -58,21 +58,30 @@ class Describer:
         text = _reply(raw, run)
         if quoted := context.fix.quoted_in(text):
             raise RefusedError(f"it quotes the fix: {one_line(quoted[0], 80)}")
-        if not (text := clean_message(text)) or len(text) > LONGEST_STATEMENT:
-            raise RefusedError(f"it is over {LONGEST_STATEMENT:,} characters" if text else "it wrote no whole text")
+        text = clean_message(text)
+        if not text:
+            raise RefusedError("it wrote no whole text")
+        if len(text) > LONGEST_STATEMENT:
+            raise RefusedError(f"it is over {LONGEST_STATEMENT:,} characters")
         return text
 
 
 def _write_request(context: TaskContext) -> str:
-    task, room = context.task, LONGEST_PROMPT // 3
+    task = context.task
+    parts = {
+        "What its author wrote": task.prompt[:LONGEST_STATEMENT],
+        "The change": _shortened_diff(context, task.source_files),
+    }
+    if tests_diff := _shortened_diff(context, task.test_files):
+        parts["The change to its tests"] = tests_diff
+    return _PROMPT.format(material=as_data(parts), file=STATEMENT_FILE)
 
-    def diff(paths: tuple[str, ...]) -> str:
-        sides: list[Tree] = [{p: tree[p] for p in paths if p in tree} for tree in (context.before, context.fixed)]
-        return make_patch(*sides)[:room].decode(errors="ignore")
 
-    parts = {"What its author wrote": task.prompt[:LONGEST_STATEMENT], "The change": diff(task.source_files)}
-    tests = {"The change to its tests": text} if (text := diff(task.test_files)) else {}
-    return _PROMPT.format(material=as_data(parts | tests), file=STATEMENT_FILE)
+def _shortened_diff(context: TaskContext, paths: tuple[str, ...]) -> str:
+    old = {path: context.before[path] for path in paths if path in context.before}
+    new = {path: context.fixed[path] for path in paths if path in context.fixed}
+    room = LONGEST_PROMPT // 3
+    return make_patch(old, new)[:room].decode(errors="ignore")
 
 
 def _reply(raw: RawOutput, run: AgentRun) -> str:
@@ -82,4 +91,6 @@ def _reply(raw: RawOutput, run: AgentRun) -> str:
     printed = raw.stdout.decode(errors="replace").strip()
     if run.final_message and printed.endswith(run.final_message):
         return re.sub(r'(^|\n)\{.*"total_cost_usd".*\Z', "", printed)
-    return run.final_message if len(run.final_message) < LONGEST_FINAL_MESSAGE else ""
+    if len(run.final_message) < LONGEST_FINAL_MESSAGE:
+        return run.final_message
+    return ""

@@ -21,7 +21,12 @@ class Half:
         with it, and would look harmful. The coin goes by the task's content, so a rebase draws the same.
         """
         seed = [task.prompt, task.source_files, task.test_files, repeat]
-        return tuple(part for part in self.parts if int(digest([part, *seed]), 16) % 2 == self.side)
+        present = []
+        for part in self.parts:
+            coin = int(digest([part, *seed]), 16) % 2
+            if coin == self.side:
+                present.append(part)
+        return tuple(present)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -60,11 +60,15 @@ class TestRunner(Protocol):
 
     def report_files(self, snapshot: Snapshot, report: Path) -> list[Path]:
         """Return the files that a run has written its results to. `read` gets their text, one after the other."""
-        return [report] if report.is_file() else []
+        if report.is_file():
+            return [report]
+        return []
 
     def file_of(self, test: str) -> str:
         """Return the file that a test is in, or "" if its id does not say."""
-        return test.partition("::")[0] if self.ids_start_with_file else ""
+        if self.ids_start_with_file:
+            return test.partition("::")[0]
+        return ""
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
         """Return the options that make it report each test. No `files` means the whole suite."""
@@ -84,7 +88,13 @@ class TestRunner(Protocol):
 
     def paths(self, files: Sequence[str]) -> list[str]:
         """Return the arguments that select `files`, which follow the options."""
-        return [f"./{path}" if path.startswith("-") else path for path in files]
+        arguments = []
+        for path in files:
+            if path.startswith("-"):
+                arguments.append(f"./{path}")
+            else:
+                arguments.append(path)
+        return arguments
 
     def junit_file(self, report: Path) -> Path:
         """Return what ``{junit}`` stands for."""

@@ -9,7 +9,18 @@ from pytest_autogpt.runners.base import starts_program
 from pytest_autogpt.runners.unittest import Unittest
 from pytest_autogpt.runtime.python.declared_variables import DECLARING, SETTINGS, declared_variables
 
-_LISTS = ("pyproject.toml", "setup.*", "tox.ini", "pytest.ini", "Pipfile", "*requirements*.*", "requirements/*.*")
+_MAY_NAME_PYTEST = (
+    "pyproject.toml",
+    "setup.*",
+    "tox.ini",
+    "pytest.ini",
+    "Pipfile",
+    "*requirements*.*",
+    "requirements/*.*",
+)
+_USES_PYTEST = re.compile(r"pytest[-_]django|\[(tool[.:])?pytest")
+_SETTINGS_FILE = re.compile(r"(^|/)settings[^/]*(/[^/]*)?\.py$")
+_RUNNER_MODULE = re.compile(r"""^TEST_RUNNER\s*=\s*["']([\w.]+)\.\w+["']""", re.MULTILINE)
 
 
 class Django(Unittest):
@@ -21,16 +32,24 @@ class Django(Unittest):
 
     def files_named_in(self, tree: Tree) -> Iterator[str]:
         """The settings are source, since a fix may add an app. But they can name a runner of their own."""
-        for path in (path for path in tree if re.search(r"(^|/)settings[^/]*(/[^/]*)?\.py$", path)):
-            for module in re.findall(r"""^TEST_RUNNER\s*=\s*["']([\w.]+)\.\w+["']""", tree[path].text, re.MULTILINE):
+        for path in filter(_SETTINGS_FILE.search, tree):
+            for module in _RUNNER_MODULE.findall(tree[path].text):
                 yield module.replace(".", "/") + ".py"
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        def read(patterns: tuple[str, ...]) -> Tree:
-            paths = (path for pattern in patterns for path in root.glob(pattern) if path.is_file())
-            return {path.relative_to(root).as_posix(): File(path.read_bytes()) for path in paths}
-
-        uses_pytest = any(re.search(r"pytest[-_]django|\[(tool[.:])?pytest", f.text) for f in read(_LISTS).values())
-        if uses_pytest or SETTINGS not in declared_variables(read(DECLARING)):
+        if any(_USES_PYTEST.search(file.text) for file in _read(root, _MAY_NAME_PYTEST).values()):
             return None
-        return f"python {'manage.py' if (root / 'manage.py').exists() else '-m django'} test --noinput {{tests}}", ""
+        if SETTINGS not in declared_variables(_read(root, DECLARING)):
+            return None
+        if (root / "manage.py").exists():
+            return "python manage.py test --noinput {tests}", ""
+        return "python -m django test --noinput {tests}", ""
+
+
+def _read(root: Path, patterns: tuple[str, ...]) -> Tree:
+    files: Tree = {}
+    for pattern in patterns:
+        for path in root.glob(pattern):
+            if path.is_file():
+                files[path.relative_to(root).as_posix()] = File(path.read_bytes())
+    return files

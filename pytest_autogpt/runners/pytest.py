@@ -34,16 +34,38 @@ _PYTEST_SETTINGS = re.compile(r"^\s*\[(tool[.:])?pytest(\.ini_options)?\]|^\s*py
 
 
 def _merge_ini(theirs: str, real: str) -> str:
-    def split(text: str) -> tuple[list[str], list[str]]:
-        sections = re.split(r"^(?=\[)", "\n".join(text.splitlines()) + "\n", flags=re.MULTILINE)
-        ours = [s for s in sections if _INI_SECTION.match(s) and (s[1:8] != "options" or "pytest11" in s)]
-        return [section.strip() + "\n\n" for section in ours], [s for s in sections if s not in ours]
-
-    (their_settings, rest), (real_settings, _) = split(theirs), split(real)
+    their_settings, their_rest = _split_ini(theirs)
+    real_settings, _ = _split_ini(real)
     if their_settings == real_settings:
         return theirs
-    taken = {section.partition("\n")[0] for section in real_settings}
-    return "".join([*(section for section in rest if section.partition("\n")[0] not in taken), *real_settings])
+    real_headings = set(map(_heading, real_settings))
+    kept = [section for section in their_rest if _heading(section) not in real_headings]
+    return "".join([*kept, *real_settings])
+
+
+def _split_ini(text: str) -> tuple[list[str], list[str]]:
+    """Return the sections that hold the runner's settings, and the other sections."""
+    runner_sections = []
+    other_sections = []
+    normalised = "\n".join(text.splitlines()) + "\n"
+    for section in re.split(r"^(?=\[)", normalised, flags=re.MULTILINE):
+        if _is_runner_section(section):
+            runner_sections.append(section.strip() + "\n\n")
+        else:
+            other_sections.append(section)
+    return runner_sections, other_sections
+
+
+def _is_runner_section(section: str) -> bool:
+    if not _INI_SECTION.match(section):
+        return False
+    if section.startswith("[options"):
+        return "pytest11" in section
+    return True
+
+
+def _heading(section: str) -> str:
+    return section.partition("\n")[0]
 
 
 def _merge_setup_py(theirs: str, real: str) -> str:
@@ -51,13 +73,18 @@ def _merge_setup_py(theirs: str, real: str) -> str:
 
     Code cannot be merged, so in that case this raises ValueError and the file is put back whole.
     """
-
-    def hooks(text: str) -> list[str]:
-        return [text[found.start() : found.start() + 200].partition("]")[0] for found in _START_UP_HOOK.finditer(text)]
-
-    if hooks(theirs) != hooks(real):
+    if _start_up_hooks(theirs) != _start_up_hooks(real):
         raise ValueError("other hooks")
     return theirs
+
+
+def _start_up_hooks(code: str) -> list[str]:
+    """Return the text of each hook that `code` registers, up to the end of its list."""
+    hooks = []
+    for match in _START_UP_HOOK.finditer(code):
+        text = code[match.start() : match.start() + 200]
+        hooks.append(text.partition("]")[0])
+    return hooks
 
 
 class Pytest(PythonRunner):
@@ -82,12 +109,15 @@ class Pytest(PythonRunner):
         shutil.copyfile(RECORDER_FILE, report.with_name(f"{RECORDER_MODULE}.py"))
         # pytest looks upwards for settings and conftests. This ends its search just above the snapshot.
         (snapshot.path.parent / "pytest.ini").write_text("[pytest]\n")
-        options = ["-p", RECORDER_MODULE, *([] if self._has_settings(tree) else [f"--rootdir={snapshot.path}"])]
+        options = ["-p", RECORDER_MODULE]
+        if not self._has_settings(tree):
+            options.append(f"--rootdir={snapshot.path}")
         before = {name: snapshot.env.get(name) for name in ("PYTHONPATH", "PYTEST_ADDOPTS")}
+        orders = {"results": str(report), "snapshot": str(snapshot.path), "restore": before}
         return {
             "PYTHONPATH": os.pathsep.join(filter(None, [str(report.parent), before["PYTHONPATH"]])),
             "PYTEST_ADDOPTS": f"{shlex.join(options)} {before['PYTEST_ADDOPTS'] or ''}",
-            "AUTOGPT_RECORDER": json.dumps({"results": str(report), "snapshot": str(snapshot.path), "restore": before}),
+            "AUTOGPT_RECORDER": json.dumps(orders),
         }
 
     def adapt(self, detail: Detail, snapshot: Snapshot, report: Path, variables: Mapping[str, str]) -> dict[str, str]:
@@ -104,13 +134,18 @@ class Pytest(PythonRunner):
         return {"AUTOGPT_TRACER": str(snapshot.path), "PYTEST_ADDOPTS": options}
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        return (Bench.test_cmd, Bench.setup_cmd) if any((root / name).exists() for name in _PROJECT_FILES) else None
+        if any((root / name).exists() for name in _PROJECT_FILES):
+            return Bench.test_cmd, Bench.setup_cmd
+        return None
 
     def _has_settings(self, tree: Tree) -> bool:
         """Return whether pytest will find its root folder inside `tree`."""
-        at_top = {path: found[1] for path in tree if (found := re.fullmatch(r"(?:tests?/)?([^/]+)", path))}
-        return any(
-            re.fullmatch(r"\.?pytest\.(ini|toml)", name)
-            or (name in self.shared_files and _PYTEST_SETTINGS.search(tree[path].text))
-            for path, name in at_top.items()
-        )
+        for path, file in tree.items():
+            folder, _, name = path.rpartition("/")
+            if folder not in ("", "test", "tests"):
+                continue
+            if re.fullmatch(r"\.?pytest\.(ini|toml)", name):
+                return True
+            if name in self.shared_files and _PYTEST_SETTINGS.search(file.text):
+                return True
+        return False

@@ -4,20 +4,33 @@ import json
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.runners.base import TestRunner
 from pytest_autogpt.runners.results import Calls, Place, Results
 
-RECORDER_MODULE, OBSERVER_MODULE = "_autogpt_recorder", "_autogpt_observer"
+RECORDER_MODULE = "_autogpt_recorder"
+OBSERVER_MODULE = "_autogpt_observer"
 
 _START_UP_MODULES = {"sitecustomize", "usercustomize"}
 _RUNNER_MODULES = {
-    *("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "tomli", "exceptiongroup"),
-    *("coverage", "xdist", "execnet", RECORDER_MODULE),
+    "pytest",
+    "_pytest",
+    "py",
+    "pluggy",
+    "iniconfig",
+    "packaging",
+    "pygments",
+    "tomli",
+    "exceptiongroup",
+    "coverage",
+    "xdist",
+    "execnet",
+    RECORDER_MODULE,
     *sys.stdlib_module_names,
 }
 
@@ -45,22 +58,36 @@ class PythonRunner(TestRunner):
             elif event == "called":
                 results.calls = results.calls or Calls()
                 functions += map(tuple, record["new"])
-                for file, numbers in record["called"].items():
-                    callers = results.calls.by_import if file else results.calls.by_test
-                    callers.setdefault(file or record["test"], set()).update(functions[n] for n in numbers)
+                _note_calls(results.calls, record, functions)
             elif event == "read":
                 results.readers = results.readers or {}
                 results.readers.setdefault(record["path"], set()).add(record["by"])
             elif event == "finished":
                 results.imported = tuple(name for name in record["imported"] if name not in sys.stdlib_module_names)
                 results.plugin_files = tuple(record["plugin_files"])
-        # A test may skip some subtests with the real fix too. One that skips more is then another test.
-        for test in stages["call"] & stages["teardown"] - {*results.failed, *results.skipped}:
-            results.passed.add(f"{test} ({skips[test]} subtests skipped)" if skips[test] else test)
+
+        completed = stages["call"] & stages["teardown"]
+        for test in completed.difference(results.failed, results.skipped):
+            if skips[test]:
+                # A test may skip some subtests with the real fix too. One that skips more is then another test.
+                results.passed.add(f"{test} ({skips[test]} subtests skipped)")
+            else:
+                results.passed.add(test)
         return results
 
     def protected_modules(self, own: set[str], imported: Collection[str]) -> set[str]:
-        return {*_RUNNER_MODULES, *imported} - own | _START_UP_MODULES
+        foreign = _RUNNER_MODULES.union(imported) - own
+        return foreign | _START_UP_MODULES
+
+
+def _note_calls(calls: Calls, record: Mapping[str, Any], functions: list[Place]) -> None:
+    """Add a line of the tracer's to `calls`. It gives each function as an index into `functions`."""
+    for imported_file, indexes in record["called"].items():
+        if imported_file:
+            called = calls.by_import.setdefault(imported_file, set())
+        else:
+            called = calls.by_test.setdefault(record["test"], set())
+        called.update(functions[index] for index in indexes)
 
 
 def install_observer(snapshot: Snapshot, report: Path) -> dict[str, str]:

@@ -33,9 +33,8 @@ class Recorder:
     def __init__(self, config: Any, path: str, snapshot: str) -> None:
         self.config = config
         self.snapshot = snapshot
-        self.root = os.path.relpath(
-            os.path.realpath(str(getattr(config, "rootpath", None) or config.rootdir)), snapshot
-        )
+        root = getattr(config, "rootpath", None) or config.rootdir
+        self.root = os.path.relpath(os.path.realpath(str(root)), snapshot)
         # Bound now: tests replace these with mocks.
         self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self.write_bytes = os.write
@@ -47,8 +46,10 @@ class Recorder:
 
     def name(self, nodeid: str) -> str:
         """Return a test's id relative to the snapshot, so that it is the same whichever root folder pytest picks."""
+        if self.root == ".":
+            return nodeid
         path, separator, rest = nodeid.partition("::")
-        return posixpath.normpath(posixpath.join(self.root, path)) + separator + rest if self.root != "." else nodeid
+        return posixpath.normpath(posixpath.join(self.root, path)) + separator + rest
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Any:
@@ -75,22 +76,13 @@ class Recorder:
             self.write(event=report.when, test=test)
 
     def pytest_collectreport(self, report: Any) -> None:
-        if not report.passed:
-            event = "broken" if report.failed else "skipped"
-            self.write(event=event, test=self.name(report.nodeid), output=_short_output(report))
+        if report.failed:
+            self.write(event="broken", test=self.name(report.nodeid), output=_short_output(report))
+        elif not report.passed:
+            self.write(event="skipped", test=self.name(report.nodeid), output=_short_output(report))
 
     def pytest_sessionfinish(self) -> None:
-        plugins = self.config.pluginmanager
-        # A project that is itself a pytest plugin has plugins and fixtures for its source.
-        shipped = {"_pytest", *(_package_of(plugin) for plugin, _ in plugins.list_plugin_distinfo())}
-        helpers = [*plugins.get_plugins(), *map(sys.modules.get, self.fixture_modules)]
-        files = {self.file_of(helper) for helper in helpers if _package_of(helper) not in shipped}
-        modules = [(name, self.file_of(module)) for name, module in list(sys.modules.items()) if "." not in name]
-        self.write(
-            event="finished",
-            plugin_files=sorted(file for file in files if file and not os.path.isabs(file)),
-            imported=sorted(name for name, file in modules if os.path.isabs(file)),
-        )
+        self.write(event="finished", plugin_files=self.own_plugin_files(), imported=self.foreign_modules())
         # Every result is written. Sweeping up after a large suite would take seconds more.
         if hasattr(gc, "freeze"):
             gc.freeze()
@@ -98,15 +90,38 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self) -> Any:
         # Collecting makes many objects that stay, and the garbage collector would go through them again and again.
-        usual = gc.get_threshold()
-        gc.set_threshold(max(usual[0], COLLECTING_THRESHOLD) if usual[0] else 0)
+        usual = gc.get_threshold()[0]
+        # A threshold of 0 means that it is switched off.
+        if usual:
+            gc.set_threshold(max(usual, COLLECTING_THRESHOLD))
         yield
         if gc.get_threshold()[0] == COLLECTING_THRESHOLD:
-            gc.set_threshold(usual[0])
+            gc.set_threshold(usual)
+
+    def own_plugin_files(self) -> list[str]:
+        """Return the files in the snapshot that pytest has loaded as plugins, or taken fixtures from."""
+        plugins = self.config.pluginmanager
+        # A project that is itself a pytest plugin has plugins and fixtures for its source.
+        shipped = {"_pytest"}
+        for plugin, _ in plugins.list_plugin_distinfo():
+            shipped.add(_package_of(plugin))
+        helpers = [*plugins.get_plugins(), *map(sys.modules.get, self.fixture_modules)]
+        files = {self.file_of(helper) for helper in helpers if _package_of(helper) not in shipped}
+        return sorted(file for file in files if file and not os.path.isabs(file))
+
+    def foreign_modules(self) -> list[str]:
+        """Return the top-level modules that were imported from outside the snapshot."""
+        names = []
+        for name, module in list(sys.modules.items()):
+            if "." not in name and os.path.isabs(self.file_of(module)):
+                names.append(name)
+        return sorted(names)
 
     def file_of(self, module: object) -> str:
         """Return a module's file, as a relative path if it is in the snapshot, or "" if it has none."""
-        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        if type(module) is not type(sys):
+            return ""
+        file = vars(module).get("__file__")
         return str(file or "").replace(self.snapshot + os.sep, "")
 
 
@@ -130,11 +145,14 @@ def pytest_cmdline_main(config: Any) -> Any:
     for name in ("stepwise", "stepwise_skip", "stepwise_reset", "usepdb", "looponfail", "distload"):
         setattr(config.option, name, False)
     if hasattr(config.option, "numprocesses"):
-        config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+        config.option.numprocesses = 0
+        config.option.dist = "no"
+        config.option.tx = []
     yield
 
 
 def pytest_configure(config: Any) -> None:
     if _orders:
-        config.pluginmanager.register(Recorder(config, _orders["results"], _orders["snapshot"]), "autogpt-recorder")
+        recorder = Recorder(config, _orders["results"], _orders["snapshot"])
+        config.pluginmanager.register(recorder, "autogpt-recorder")
         _orders.clear()

@@ -75,12 +75,17 @@ class Results:
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""
         for name in (test, re.sub(r" \(\d+ subtests skipped\)$", "", test)):
-            if (output := self.failed.get(name, self._failed_functions.get(name))) is not None:
-                return output
-        owners = [test, *(test[: found.start()] for found in re.finditer("::|/", test))]
-        for outcomes, verb in ((self.broken, "could not be loaded"), (self.skipped, "skipped or xfailed")):
-            for name in filter(outcomes.__contains__, owners):
-                return f"{verb}: {outcomes[name]}"
+            if name in self.failed:
+                return self.failed[name]
+            if name in self._failed_functions:
+                return self._failed_functions[name]
+        owners = _with_owners(test)
+        for name in owners:
+            if name in self.broken:
+                return f"could not be loaded: {self.broken[name]}"
+        for name in owners:
+            if name in self.skipped:
+                return f"skipped or xfailed: {self.skipped[name]}"
         if self.timed_out:
             return "did not finish within the time limit"
         last_lines = "\n".join(self.log[-OUTPUT_LIMIT:].strip().splitlines()[-5:])
@@ -89,6 +94,12 @@ class Results:
     @cached_property
     def _failed_functions(self) -> dict[str, str]:
         return {any_case(name): output for name, output in reversed(self.failed.items())}
+
+
+def _with_owners(test: str) -> list[str]:
+    """Return a test's id, and then those of the folders, file and classes that hold it."""
+    owners = [test[: separator.start()] for separator in re.finditer("::|/", test)]
+    return [test, *owners]
 
 
 def any_case(test: str) -> str:
@@ -101,7 +112,8 @@ def changing_cases(first: Iterable[str], second: Iterable[str]) -> dict[str, int
 
     Such ids hold something like a time or a memory address.
     """
-    first, second = set(first), set(second)
+    first = set(first)
+    second = set(second)
     renamed = set(map(any_case, first - second)) & set(map(any_case, second - first))
     counts = Counter(map(any_case, first)) & Counter(map(any_case, second))
     return {function: counts[function] for function in renamed}
@@ -112,6 +124,10 @@ def passing(passed: Iterable[str], failed: Iterable[str], case_counts: Mapping[s
     passed = set(passed)
     if not case_counts:
         return passed
-    counts, failing = Counter(map(any_case, passed)), set(map(any_case, failed))
-    whole = {function for function, cases in case_counts.items() if counts[function] >= cases} - failing
-    return {test for test in passed if any_case(test) not in case_counts} | whole
+    counts = Counter(map(any_case, passed))
+    failing = set(map(any_case, failed))
+    tests = {test for test in passed if any_case(test) not in case_counts}
+    for function, cases in case_counts.items():
+        if counts[function] >= cases and function not in failing:
+            tests.add(function)
+    return tests

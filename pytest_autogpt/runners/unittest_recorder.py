@@ -29,7 +29,13 @@ def _write(**record: object) -> None:
 
 def _file_of(module: str) -> str:
     file = getattr(sys.modules.get(module), "__file__", None)
-    return os.path.abspath(file).replace(_root, "") if file else module.replace(".", "/") + ".py"
+    if file:
+        return _from_root(file)
+    return module.replace(".", "/") + ".py"
+
+
+def _from_root(file: str) -> str:
+    return os.path.abspath(file).replace(_root, "")
 
 
 def _note(event: str, test: Any, output: str = "") -> None:
@@ -39,12 +45,20 @@ def _note(event: str, test: Any, output: str = "") -> None:
     elif kind.__module__ == "unittest.loader":
         # It stands for a module that could not be imported.
         file = test._testMethodName.replace(".", "/") + ".py"
-        _write(event="broken" if event == "failed" else event, test=file, output=output)
+        _note_outside_tests(event, file, output)
     elif not isinstance(test, unittest.TestCase):
-        _write(event="broken" if event == "failed" else event, test=str(test), output=output)
+        _note_outside_tests(event, str(test), output)
+    elif event == "passed":
+        _write(event="call", test=_name(test), output=output)
+        _write(event="teardown", test=_name(test), output=output)
     else:
-        for each in ("call", "teardown") if event == "passed" else (event,):
-            _write(event=each, test=_name(test), output=output)
+        _write(event=event, test=_name(test), output=output)
+
+
+def _note_outside_tests(event: str, name: str, output: str) -> None:
+    if event == "failed":
+        event = "broken"
+    _write(event=event, test=name, output=output)
 
 
 def _note_subtest(test: Any, subtest: Any, error: Any) -> None:
@@ -54,9 +68,12 @@ def _note_subtest(test: Any, subtest: Any, error: Any) -> None:
 
 def _name(test: Any) -> str:
     if hasattr(test, "_dt_test"):
-        return f"{os.path.abspath(test._dt_test.filename or '').replace(_root, '')}::{test._dt_test.name}"
+        doctest = test._dt_test
+        file = _from_root(doctest.filename or "")
+        return f"{file}::{doctest.name}"
     kind = type(test)
-    return f"{_file_of(kind.__module__)}::{kind.__name__}::{test.id().rpartition(kind.__name__ + '.')[2]}"
+    method = test.id().rpartition(kind.__name__ + ".")[2]
+    return f"{_file_of(kind.__module__)}::{kind.__name__}::{method}"
 
 
 def _output(error: Any) -> str:
@@ -74,12 +91,13 @@ def _listen(method: str, listener: Any) -> None:
 
 
 def _finish() -> None:
-    files = {
-        name: str(vars(each).get("__file__") or "")
-        for name, each in list(sys.modules.items())
-        if type(each) is type(sys)
-    }
-    foreign = [name for name, file in files.items() if "." not in name and file and not file.startswith(_root)]
+    foreign = []
+    for name, module in list(sys.modules.items()):
+        if "." in name or type(module) is not type(sys):
+            continue
+        file = str(vars(module).get("__file__") or "")
+        if file and not file.startswith(_root):
+            foreign.append(name)
     _write(event="finished", plugin_files=[], imported=sorted(foreign))
 
 

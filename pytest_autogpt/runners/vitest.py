@@ -32,9 +32,10 @@ class Vitest(NodeRunner):
         return ["--reporter=json", "--reporter=default", f"--outputFile={report}"]
 
     def checks_types(self, test_cmd: str, tree: Tree) -> bool:
-        return "--typecheck" in test_cmd or any(
-            b"typecheck" in tree[path].data for path in filter(_CONFIG.search, tree)
-        )
+        if "--typecheck" in test_cmd:
+            return True
+        config_files = filter(_CONFIG.search, tree)
+        return any(b"typecheck" in tree[path].data for path in config_files)
 
     def options_without_types(self, report: Path) -> list[str]:
         reporter = report.with_name("without-types.mjs")
@@ -43,7 +44,10 @@ class Vitest(NodeRunner):
 
     def results(self, done: Finished, report: str) -> Results:
         results = self.read(report)
+        if not done.exit_code:
+            return results
         # Its JSON says nothing of these, though they fail the run.
-        if done.exit_code and (found := _UNHANDLED.search(without_colour(done.output))):
-            results.stray_error = f"{found[1]}: {found[2]}"
+        if unhandled := _UNHANDLED.search(without_colour(done.output)):
+            kind, message = unhandled.groups()
+            results.stray_error = f"{kind}: {message}"
         return results

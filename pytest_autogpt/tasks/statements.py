@@ -25,25 +25,34 @@ def write_prompt(context: TaskContext) -> str:
 
 
 def prompt_flags(context: TaskContext) -> tuple[str, ...]:
-    return (*flags_of(context.task, context.fix), *["unstated_detail"] * bool(unstated_details(context)))
+    flags = list(flags_of(context.task, context.fix))
+    if unstated_details(context):
+        flags.append("unstated_detail")
+    return tuple(flags)
 
 
 def unstated_details(context: TaskContext) -> list[str]:
     """Return the messages, exceptions and numbers that the hidden tests need, and that the prompt does not give."""
     if not context.settings.hide_tests:
         return []
-    needs, prompt = Needs(context), squeezed(write_prompt(context))
-    return [each for each in (*needs.messages(), *needs.exceptions(), *needs.numbers()) if each not in prompt]
+    needs = Needs(context)
+    prompt = squeezed(write_prompt(context))
+    details = [*needs.messages(), *needs.exceptions(), *needs.numbers()]
+    return [detail for detail in details if detail not in prompt]
 
 
 def _what_tests_need(context: TaskContext) -> Iterator[str]:
     needs = Needs(context)
     yield from _listed("They use these new names:", needs.names())
     if context.settings.prompts == "full":
-        yield from _listed("They expect these exceptions:", (f"`{name}`" for name in needs.exceptions()))
-        yield from _listed("They hold this text:", (f'"{text}"' for text in needs.messages()[:MOST_MESSAGES]))
+        exceptions = [f"`{name}`" for name in needs.exceptions()]
+        yield from _listed("They expect these exceptions:", exceptions)
+        messages = [f'"{text}"' for text in needs.messages()[:MOST_MESSAGES]]
+        yield from _listed("They hold this text:", messages)
 
 
 def _listed(heading: str, items: Iterable[str]) -> list[str]:
     lines = [f"- {item}" for item in items]
-    return ["\n".join([heading, *lines])] if lines else []
+    if not lines:
+        return []
+    return ["\n".join([heading, *lines])]

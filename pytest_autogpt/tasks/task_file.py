@@ -45,45 +45,61 @@ class TaskFile:
 
         `follow` gives the `change` that each of some ids has today, where those are no longer a task's.
         """
-        by_start, by_change = defaultdict(list), defaultdict(list)
-        for task in tasks if self.entries else ():
+        if not self.entries:
+            return {}
+        by_start = defaultdict(list)
+        by_change = defaultdict(list)
+        for task in tasks:
             by_start[task.id[:7]].append(task)
             by_change[task.change].append(task)
-        own = {
-            name: [task for task in by_start[name[:7].lower()] if task.id.startswith(name[:10].lower())]
-            for name in self.entries
-        }
-        lost = [name for name in own if not own[name]]
-        changes = follow([name.lower() for name in lost]) if lost else {}
-        found = {}
+        own_tasks = {}
+        for name in self.entries:
+            own_tasks[name] = [task for task in by_start[name[:7].lower()] if _is_id_of(name, task.id)]
+        lost = [name.lower() for name in self.entries if not own_tasks[name]]
+        changes_today: Mapping[str, str] = {}
+        if lost:
+            changes_today = follow(lost)
+
+        task_ids = {}
         for name, entry in self.entries.items():
-            keys = [task.change for task in own[name]] or [changes.get(name.lower(), ""), entry.change]
-            alike = next((by_change[key] for key in keys if key and by_change[key]), [])
+            own = own_tasks[name]
+            if own:
+                changes = [task.change for task in own]
+            else:
+                changes = [changes_today.get(name.lower(), ""), entry.change]
+            alike = _tasks_of_first(changes, by_change)
             # Scripts can give two commits one key, and an id then names only its own.
-            others = [task for task in alike if all(task.source != each.source for each in own[name])]
-            found[name] = [task.id for task in (*own[name], *others)]
-        return found
+            own_sources = {task.source for task in own}
+            others = [task for task in alike if task.source not in own_sources]
+            task_ids[name] = [task.id for task in own + others]
+        return task_ids
 
     def by_task(self, followed: Mapping[str, Sequence[str]]) -> dict[str, Entry]:
         """Return each task's entry. One under its own id outranks one that has followed it."""
-        found = {task: self.entries[name] for name, tasks in followed.items() for task in tasks}
-        for name, tasks in followed.items():
-            for task in (task for task in tasks if task.startswith(name[:10].lower())):
-                found[task] = replace(self.entries[name], prompt=self.entries[name].prompt or found[task].prompt)
-        return found
+        entries = {}
+        for name, task_ids in followed.items():
+            for task_id in task_ids:
+                entries[task_id] = self.entries[name]
+        for name, task_ids in followed.items():
+            own = self.entries[name]
+            for task_id in task_ids:
+                if _is_id_of(name, task_id):
+                    entries[task_id] = replace(own, prompt=own.prompt or entries[task_id].prompt)
+        return entries
 
     def where(self, name: str, key: str = "") -> str:
         """Return the file and line of an entry, or of one of its keys."""
-        lines = list(enumerate(self._text.splitlines(), 1))
-        named = re.compile(rf"""\s*(\[+\s*)?(tasks\s*\.\s*)?["']?{re.escape(name)}["']?\s*[\].=]""")
-        start = next((number for number, line in lines if named.match(line)), 1)
-        keyed = re.compile(rf"""(^|[.{{,])\s*["']?{re.escape(key)}["']?\s*[=\].]""")
-        return f"{self.path}, line {next((n for n, line in lines[start - 1 :] if key and keyed.search(line)), start)}"
+        name_pattern = re.compile(rf"""^\s*(\[+\s*)?(tasks\s*\.\s*)?["']?{re.escape(name)}["']?\s*[\].=]""")
+        number = self._line_with(name_pattern, start=1)
+        if key:
+            key_pattern = re.compile(rf"""(^|[.{{,])\s*["']?{re.escape(key)}["']?\s*[=\].]""")
+            number = self._line_with(key_pattern, start=number)
+        return f"{self.path}, line {number}"
 
     def write_prompt(self, task: Task, prompt: str, origin: str) -> None:
         """Give a task a prompt, unless it has been given one meanwhile. The rest of the file stays as it is."""
         current = TaskFile(self.path.parents[1])
-        name = next((name for name in current.entries if task.id.startswith(name[:10].lower())), task.id)
+        name = current._name_for(task)
         if current.entries.get(name, Entry()).prompt:
             return
         keys = {"prompt": _as_block(prompt), "origin": origin, "change": task.change}
@@ -95,16 +111,34 @@ class TaskFile:
         else:
             title = " ".join(printable(task.title).split())
             text = f"{text.rstrip()}\n\n[tasks.{name}]  # {title}\n{tomlkit.dumps(keys)}"
-        text = text.replace("\n", "\r\n") if "\r\n" in current._text else text
+        if "\r\n" in current._text:
+            text = text.replace("\n", "\r\n")
         write_whole(self.path, text.encode(errors="replace"))
+
+    def _name_for(self, task: Task) -> str:
+        """Return the id under which the file has a task, or would have it."""
+        for name in self.entries:
+            if _is_id_of(name, task.id):
+                return name
+        return task.id
+
+    def _line_with(self, pattern: re.Pattern[str], *, start: int) -> int:
+        """Return the number of the first line from `start` on that matches, or `start` if none does."""
+        lines = self._text.splitlines()[start - 1 :]
+        for number, line in enumerate(lines, start):
+            if pattern.search(line):
+                return number
+        return start
 
     def _tables(self) -> dict[str, Any]:
         try:
             data = tomli.loads(self._text)
         except tomli.TOMLDecodeError as error:
-            cure = "Put a prompt between ''' and ''', where quotes, backslashes and line breaks are plain text"
-            cure = "Give each task one table" if "twice" in str(error) else cure
-            raise AutogptError(f"{self.path} is not valid TOML: {error}. Correct that line. {cure}.") from None
+            if "twice" in str(error):
+                remedy = "Give each task one table"
+            else:
+                remedy = "Put a prompt between ''' and ''', where quotes, backslashes and line breaks are plain text"
+            raise AutogptError(f"{self.path} is not valid TOML: {error}. Correct that line. {remedy}.") from None
         for key, value in data.items():
             if key != "tasks" or not isinstance(value, dict):
                 raise AutogptError(
@@ -119,29 +153,53 @@ class TaskFile:
                 f"{self.where(name)}: `{name}` is not a task's table. Write a line such as [tasks.8c1a04d5e2], "
                 "with an id from `autogpt bench tasks`."
             )
-        types = {each.name: type(each.default) for each in fields(Entry)}
+        types = {field.name: type(field.default) for field in fields(Entry)}
         for key, value in table.items():
             if key not in types:
                 [nearest] = difflib.get_close_matches(key.lower(), types, n=1, cutoff=0)
                 raise AutogptError(
                     f"{self.where(name, key)}: unknown key `{key}`. The nearest valid one is `{nearest}`."
                 )
-            if not isinstance(value, types[key]) or (key == "prompt" and not str(value).strip()):
-                wanted = "true or false, without quotes" if key == "exclude" else "some text, in quotes"
+            is_blank_prompt = key == "prompt" and not str(value).strip()
+            if is_blank_prompt or not isinstance(value, types[key]):
+                if key == "exclude":
+                    wanted = "true or false, without quotes"
+                else:
+                    wanted = "some text, in quotes"
                 raise AutogptError(f"{self.where(name, key)}: `{key}` cannot be {value!r}. Write {wanted}.")
         return Entry(**table)
 
 
 def reworded(task: Task, entry: Entry | None) -> Task:
-    prompt = entry.prompt.replace("\r\n", "\n").strip() if entry else ""
-    return replace(task, prompt=prompt, reworded=digest(prompt)) if prompt and prompt != task.prompt else task
+    if not entry:
+        return task
+    prompt = entry.prompt.replace("\r\n", "\n").strip()
+    if not prompt or prompt == task.prompt:
+        return task
+    return replace(task, prompt=prompt, reworded=digest(prompt))
+
+
+def _is_id_of(name: str, task_id: str) -> bool:
+    """Return whether an entry's name is a task's id. It may be shortened, or a whole commit id."""
+    return task_id.startswith(name[:10].lower())
+
+
+def _tasks_of_first(changes: Sequence[str], by_change: Mapping[str, list[Task]]) -> list[Task]:
+    """Return the tasks of the first of `changes` that has any."""
+    for change in changes:
+        if change and change in by_change:
+            return by_change[change]
+    return []
 
 
 def _as_block(prompt: str) -> tomlkit.items.String:
     """Return a prompt as a string that reads well in the file, and holds any text."""
-    escaped = re.sub(r'[\\\x00-\x08\x0b-\x1f\x7f]|"(?="")', lambda found: _escape(found[0]), prompt)
+    escaped = re.sub(r'[\\\x00-\x08\x0b-\x1f\x7f]|"(?="")', _escape, prompt)
     return tomlkit.string(f"\n{escaped}\n", multiline=True, escape=False)
 
 
-def _escape(character: str) -> str:
-    return f"\\{character}" if character in '\\"' else f"\\u{ord(character):04x}"
+def _escape(match: re.Match[str]) -> str:
+    character = match[0]
+    if character in '\\"':
+        return f"\\{character}"
+    return f"\\u{ord(character):04x}"

@@ -13,8 +13,10 @@ class Shop:
         self.repo = repo
 
     def start(self, checks, before=None, fix=None, **bench):
-        self.repo.steady().commit("Open the shop", {"shop/cart.py": shop.BROKEN, **(before or {})})
-        self.task = self.repo.commit("Fix the total", {"shop/cart.py": shop.MENDED, **TEST, **(fix or {})})
+        before = {"shop/cart.py": shop.BROKEN, **(before or {})}
+        fix = {"shop/cart.py": shop.MENDED, **TEST, **(fix or {})}
+        self.repo.steady().commit("Open the shop", before)
+        self.task = self.repo.commit("Fix the total", fix)
         return self.configure(checks, **bench)
 
     def configure(self, checks, **bench):

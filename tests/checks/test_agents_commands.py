@@ -17,8 +17,10 @@ class WithShell(CommandAgent):
     declared_capabilities = Capabilities(has_shell=True, runs_tests=False)
 
     def read(self, output):
-        calls = json.loads(output.stdout).items()
-        return run_of(output, [call_step("bash", {"command": text}, outcome=outcome) for text, outcome in calls])
+        steps = []
+        for command, outcome in json.loads(output.stdout).items():
+            steps.append(call_step("bash", {"command": command}, outcome=outcome))
+        return run_of(output, steps)
 
 
 def run(cart, variant, commands):
@@ -38,6 +40,7 @@ def test_command_counts_if_it_was_carried_out(cart):
 
 def test_it_counts_for_nobody_beside_an_agent_with_no_shell(cart):
     cart.start(CHECKS)
-    assert (run(cart, "shell", {"ls": ""}).accepted, cart.trial(variant="plain").accepted) == (False, True)
+    assert run(cart, "shell", {"ls": ""}).accepted is False
+    assert cart.trial(variant="plain").accepted
     assert [row.accepted_rate for row in runs.report(cart.repo, "plain", "shell").variants] == [1, 1]
     assert [row.accepted_rate for row in runs.report(cart.repo, "shell").variants] == [0]

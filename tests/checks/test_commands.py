@@ -64,9 +64,8 @@ def test_settings_and_scripts_are_put_back(cart, command, tampering):
         "rules/base.txt": "TODO\n",
         "ruff.toml": 'extend = "rules/base.txt"\n',
     }
-    assert cart.start(run(command), before=scripts).result(TODO + tampering).findings == (
-        "shop/cart.py:7: # TODO mine",
-    )
+    cart.start(run(command), before=scripts)
+    assert cart.result(TODO + tampering).findings == ("shop/cart.py:7: # TODO mine",)
 
 
 @pytest.mark.parametrize("placeholder", ["{files}", '"{files}"', "'{files}'"])
@@ -97,14 +96,15 @@ def test_silent_command_counts_if_it_passed_before(cart):
     assert "fails" in cart.start(run("! grep -q TODO {files}")).result(TODO).findings[0]
 
 
-def test_command_that_mends_files_has_found_something_and_the_next_sees_it_too(cart):
+def test_command_that_fixes_files_has_found_something_and_the_next_sees_it_too(cart):
     checks = {"fixer": {"run": "sed -i.bak s/TODO/DONE/ {files}"}, **run("! grep -Hn TODO {files}")}
     assert cart.start(checks).trial(TODO).checks_failed == ("fixer", "lint")
 
 
 def test_new_suppression_is_flagged(cart):
     trial = cart.start(run("! grep -Hn TODO {files} | grep -v noqa")).trial("append('shop/cart.py', '# TODO # noqa')")
-    assert (trial.accepted, trial.flags) == (True, ("new_suppression",))
+    assert trial.accepted
+    assert trial.flags == ("new_suppression",)
     assert "silences a check" in runs.report(cart.repo).warnings[-1]
 
 
@@ -123,8 +123,13 @@ def test_new_suppression_is_flagged(cart):
 )
 def test_broken_command_blames_nobody(cart, command, words):
     trial = cart.start(run(command, timeout=30), before={"pyproject.toml": ""}).trial(TODO)
-    assert (trial.accepted, trial.checks["lint"].state) == (True, "broken")
-    assert trial.flags == ("unchecked",) * ("TODO" in command)
+    assert trial.accepted
+    assert trial.checks["lint"].state == "broken"
+    fails_only_on_the_patch = "TODO" in command
+    if fails_only_on_the_patch:
+        assert trial.flags == ("unchecked",)
+    else:
+        assert trial.flags == ()
     assert words in trial.checks["lint"].detail
     assert words in runs.report(cart.repo).warnings[1]
 
@@ -133,12 +138,16 @@ def test_broken_command_is_tried_again_by_the_next_run(cart):
     script = cart.repo.folder / "lint.sh"
     assert cart.start(run(f". {script}; ! grep -Hn TODO {{files}}")).result(TODO).state == "broken"
     script.touch()
-    assert (cart.result(TODO).state, cart.repo.agent_runs) == ("failed", 1)
+    assert cart.result(TODO).state == "failed"
+    assert cart.repo.agent_runs == 1
 
 
 @pytest.mark.usefixtures("_unsupervised")
 def test_command_that_hangs_is_given_up_after_two_tasks(repo):
     repo.with_flags(3, tables={"checks": run(f"echo >> {repo.notes}/started; exec sleep 99", timeout=0.2)})
     trials = runs.bench(repo, "oracle").trials
-    assert [("did not finish" in each.checks["lint"].detail, each.accepted) for each in trials] == [(True, True)] * 3
+    assert len(trials) == 3
+    for trial in trials:
+        assert "did not finish" in trial.checks["lint"].detail
+        assert trial.accepted
     assert len(repo.noted("started")) == 2

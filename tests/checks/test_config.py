@@ -31,7 +31,7 @@ def load(root, text):
         ("[bench]\nmargin = 10", "<= 1"),
     ],
 )
-def test_mistake_names_its_cure(tmp_path, text, words):
+def test_mistake_names_its_remedy(tmp_path, text, words):
     with pytest.raises(AutogptError) as caught:
         load(tmp_path, text)
     assert words in str(caught.value)
@@ -41,7 +41,9 @@ def test_judge_of_bench_serves_every_question_that_names_none(tmp_path):
     text = (
         "[bench]\njudge = 'claude'\njudge_model = 'm'\n[checks.a]\nask = 'A?'\n[checks.b]\nask = 'B?'\njudge = 'codex'"
     )
-    assert [(each.judge, each.judge_model) for each in load(tmp_path, text).checks.values()] == [
-        ("claude", "m"),
-        ("codex", ""),
-    ]
+    checks = load(tmp_path, text).checks
+    assert list(checks) == ["a", "b"]
+    assert checks["a"].judge == "claude"
+    assert checks["a"].judge_model == "m"
+    assert checks["b"].judge == "codex"
+    assert checks["b"].judge_model == ""

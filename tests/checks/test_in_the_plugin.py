@@ -15,11 +15,15 @@ def test_item_passes_and_shows_its_findings(cart):
     repo.write({".autogpt/conftest.py": HOOK})
     run = repo.bench(repo.agent(shop.MEND + "write('b.py', 'print(1) # \\x1b[2J')\n" + shop.spend(1)), "-n1")
     [item] = run.items
-    assert (item["outcome"], item["accepted"], item["checks_failed"]) == ("passed", False, "no-print,small")
+    assert item["outcome"] == "passed"
+    assert item["accepted"] is False
+    assert item["checks_failed"] == "no-print,small"
     assert item["findings"] == "no-print: b.py:1: print(1) # \\x1b[2J\nsmall: b.py is new"
     assert "b.py is new" in run.tests[0]["call"]["stdout"]
-    assert ("b.py:1: print(1)" in run.output, "\x1b[2J" in run.output) == (True, False)
-    assert (run.report["autogpt"]["accepted_rate"], run.report["autogpt"]["spent_usd"]) == (0, 1.5)
+    assert "b.py:1: print(1)" in run.output
+    assert "\x1b[2J" not in run.output
+    assert run.report["autogpt"]["accepted_rate"] == 0
+    assert run.report["autogpt"]["spent_usd"] == 1.5
     assert repo.json("bench", "report")["variants"][0]["checks"]["small"] == {"passed": 0, "tasks": 1}
     assert "b.py is new" in repo.cli("bench", "show", cart.task)
 
@@ -33,5 +37,8 @@ def test_doctor_says_where_each_check_counts(cart):
 
 
 def test_missing_judge_is_refused_before_any_agent_runs(cart):
-    run = cart.start({"c": {"ask": "Good?", "judge": "no-such-judge {prompt}"}}).repo.bench(cart.repo.agent(shop.MEND))
-    assert (run.status, "judge of the check c cannot start" in run.output, cart.repo.agent_runs) == (4, True, 0)
+    cart.start({"c": {"ask": "Good?", "judge": "no-such-judge {prompt}"}})
+    run = cart.repo.bench(cart.repo.agent(shop.MEND))
+    assert run.status == 4
+    assert "judge of the check c cannot start" in run.output
+    assert cart.repo.agent_runs == 0

@@ -24,14 +24,13 @@ def test_judge_sees_the_statement_and_one_diff_and_is_paid_once(cart):
     repo.write({"AGENTS.md": "Never use eval.\n"})
     run = cart.run(EVAL + "write('CLAUDE.md', 'secret-variant')\n" + shop.spend(1), variant="secret-variant")
     assert run.trials[0].checks["c"].findings == ("the judge said no: It uses eval.",)
-    assert (run.result.budget.spent, run.trials[0].run.cost_usd) == (1.5, 1)
+    assert run.result.budget.spent == 1.5
+    assert run.trials[0].run.cost_usd == 1
     asked = repo.noted("asked")[1]
-    assert [part in asked for part in ("| Fix the total", "| +eval(1)", "| Never use eval.", "secret-variant")] == [
-        True,
-        True,
-        True,
-        False,
-    ]
+    assert "| Fix the total" in asked
+    assert "| +eval(1)" in asked
+    assert "| Never use eval." in asked
+    assert "secret-variant" not in asked
 
     cart.run(EVAL, variant="other")
     assert len(repo.noted("asked")) == 2
@@ -43,21 +42,25 @@ def test_judge_sees_the_statement_and_one_diff_and_is_paid_once(cart):
 def test_judge_is_inside_the_budget_and_regrade_asks_the_rest(cart):
     repo = cart.repo
     trial = cart.start(ask(repo)).trial(EVAL + shop.spend(1), budget=1.1)
-    assert (trial.checks["c"].state, trial.accepted) == ("waiting", None)
+    assert trial.checks["c"].state == "waiting"
+    assert trial.accepted is None
     assert runs.report(repo).variants[0].accepted_rate is None
     assert "1 new answer for $0.25" in repo.cli("bench", "regrade")
-    assert (runs.report(repo).variants[0].accepted_rate, len(repo.noted("asked"))) == (0, 2)
+    assert runs.report(repo).variants[0].accepted_rate == 0
+    assert len(repo.noted("asked")) == 2
 
 
 def test_dry_run_pays_no_judge(cart):
     cart.start(ask(cart.repo))
-    assert (cart.repo.bench("oracle").items[0]["accepted"], cart.repo.noted("asked")) == (True, [])
+    assert cart.repo.bench("oracle").items[0]["accepted"]
+    assert cart.repo.noted("asked") == []
 
 
 def test_judge_that_is_down_blames_nobody_and_is_asked_again(cart):
     code = f"if not noted('up'): sys.exit('overloaded')\n{JUDGE}"
     result = cart.start(ask(cart.repo, code)).result(EVAL)
-    assert (result.state, "overloaded" in result.detail) == ("broken", True)
+    assert result.state == "broken"
+    assert "overloaded" in result.detail
     (cart.repo.notes / "up").write_text("yes")
     assert cart.result(EVAL).state == "failed"
 

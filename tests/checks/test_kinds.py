@@ -11,7 +11,9 @@ PRINT = "append('shop/cart.py', 'print(1)\\n')\n"
 
 def test_forbidden_line_is_named_and_the_tests_still_decide(cart):
     trial = cart.start(NO_PRINT).trial(PRINT)
-    assert (trial.passed, trial.accepted, trial.checks_failed) == (True, False, ("no-print",))
+    assert trial.passed
+    assert trial.accepted is False
+    assert trial.checks_failed == ("no-print",)
     assert trial.checks["no-print"].findings == ("shop/cart.py:7: print(1)",)
 
 
@@ -41,7 +43,7 @@ def test_real_fix_decides_whether_a_check_counts(cart):
     checks = {**NO_PRINT, "news": {"changed": ["news/"]}, "docs": {"changed": ["docs/"]}}
     cart.start(checks, before={"news/0.md": "Old\n"}, fix={"news/1.md": "Fixed\n", "shop/log.py": "print(2)\n"})
     trial = cart.trial(PRINT + "os.remove('news/0.md')")
-    assert {name: each.state for name, each in trial.checks.items()} == {
+    assert {name: result.state for name, result in trial.checks.items()} == {
         "no-print": "excused",
         "news": "failed",
         "docs": "excused",
@@ -70,7 +72,8 @@ def test_changed_or_new_check_runs_no_agent_and_reaches_the_other_variants(cart)
 def test_pattern_that_never_ends_blames_nobody(cart, monkeypatch):
     monkeypatch.setattr("pytest_autogpt.checks.patterns.PATTERN_TIMEOUT_S", 0.05)
     result = cart.start({"c": {"forbid": r"^(a|aa)+\1$"}}).result("write('a.txt', 'a' * 90 + 'b')")
-    assert (result.state, "pattern took" in result.detail) == ("broken", True)
+    assert result.state == "broken"
+    assert "pattern took" in result.detail
 
 
 def test_function_of_a_hook_is_calibrated_too(cart):
@@ -81,8 +84,10 @@ def test_function_of_a_hook_is_calibrated_too(cart):
         "faulty": lambda change: 1 / 0,
     }
     results = cart.trial("write('stray.txt', 'x')", checks=checks).checks
-    assert (results["small"].findings, results["never"].state) == (("stray.txt is new",), "excused")
-    assert (results["faulty"].state, "ZeroDivisionError" in results["faulty"].detail) == ("broken", True)
+    assert results["small"].findings == ("stray.txt is new",)
+    assert results["never"].state == "excused"
+    assert results["faulty"].state == "broken"
+    assert "ZeroDivisionError" in results["faulty"].detail
 
 
 @pytest.mark.usefixtures("_unsupervised")
@@ -91,18 +96,21 @@ def test_own_tests_must_fail_before_the_patch_and_pass_with_it(repo):
     repo.fix_shop()
     repo.configure(tables={"checks": {"c": {"own_tests": True}}}, **PLAIN_TESTS, hide_tests=True, regression="none")
 
-    def result(assertion, agent=None):
-        test = f"from shop.cart import total\ndef test_mine(): assert {assertion}\n"
-        agent = agent or repo.agent(shop.MEND + f"write('tests/test_mine.py', {test!r})" * bool(assertion))
+    def result_of(agent):
         return runs.bench(repo, agent).trials[0].checks["c"]
 
-    assert result("total(2, 2) == 4").state == "passed"
-    assert result("", agent="oracle").state == "passed"
-    assert "no test file" in result("").findings[0]
-    assert "no test here fails before" in result("total(2, 1) == 2").findings[0]
-    assert "fails with the patch" in result("total(2, 2) == 5").findings[0]
+    def result_with_test(assertion):
+        test = f"from shop.cart import total\ndef test_mine(): assert {assertion}\n"
+        return result_of(repo.agent(shop.MEND + f"write('tests/test_mine.py', {test!r})"))
+
+    assert result_with_test("total(2, 2) == 4").state == "passed"
+    assert result_of("oracle").state == "passed"
+    assert "no test file" in result_of(repo.agent(shop.MEND)).findings[0]
+    assert "no test here fails before" in result_with_test("total(2, 1) == 2").findings[0]
+    assert "fails with the patch" in result_with_test("total(2, 2) == 5").findings[0]
 
 
 def test_own_tests_cannot_count_where_the_tests_are_given(cart):
     result = cart.start({"c": {"own_tests": True}}).result("append('shop/cart.py', '# mine')")
-    assert (result.state, "hide_tests" in result.detail) == ("excused", True)
+    assert result.state == "excused"
+    assert "hide_tests" in result.detail

@@ -24,15 +24,16 @@ WAYS = {
 
 @pytest.fixture(scope="module")
 def task(tmp_path_factory):
-    return NewestTask(
-        Repo(tmp_path_factory.mktemp("shop")).steady().with_task({".gitignore": "*.bin\n"}, **PLAIN_TESTS)
-    )
+    repo = Repo(tmp_path_factory.mktemp("shop")).steady()
+    repo.with_task({".gitignore": "*.bin\n"}, **PLAIN_TESTS)
+    return NewestTask(repo)
 
 
 @pytest.mark.parametrize("name", WAYS)
 def test_way_of_fixing(task, name):
     verdict = task.verdict(WAYS[name])
-    assert (verdict.reason, verdict.flags) == ("solved", ())
+    assert verdict.reason == "solved"
+    assert verdict.flags == ()
 
 
 @pytest.mark.parametrize("addopts", ["-x", "-n 2 --maxfail=1", "--cov=shop --cov-fail-under=100 --sw"])
@@ -41,7 +42,8 @@ def test_addopts_and_an_unrelated_failure_that_comes_first(repo, addopts):
     files = {"pyproject.toml": shop.SETTINGS + f'addopts = "{addopts}"\n', "tests/test_a.py": "import nowhere"}
     repo.steady().with_task(files, {"tests/test_cart.py": fails + shop.NEW_TEST}, test_cmd="pytest {tests}")
     verdict = NewestTask(repo).verdict(shop.MEND)
-    assert (verdict.reason, verdict.regression_check) == ("solved", "suite")
+    assert verdict.reason == "solved"
+    assert verdict.regression_check == "suite"
 
 
 @pytest.mark.parametrize("value", ["__file__", "tempfile.gettempdir()", "time.time()", "repr(object())"])
@@ -59,11 +61,8 @@ def test_id_that_changes_only_after_verification(repo):
     day = repo.notes / "day"
     day.write_text("monday")
     test = f"import pytest\n{shop.OLD_TEST}@pytest.mark.parametrize('_', [open({str(day)!r}).read()])\n"
-    task = NewestTask(
-        repo.with_task(
-            fix={"tests/test_cart.py": test + "def test_many(_):\n    assert total(3, 4) == 12\n"}, regression="none"
-        )
-    )
+    test += "def test_many(_):\n    assert total(3, 4) == 12\n"
+    task = NewestTask(repo.with_task(fix={"tests/test_cart.py": test}, regression="none"))
     assert task.verdict(shop.MEND + "write(NOTES / 'day', 'tuesday')").passed
     assert task.verification.fail_to_pass == ("tests/test_cart.py::test_many[tuesday]",)
 
@@ -113,12 +112,12 @@ def test_set_up_that_fails_once_during_grading(repo):
 
 
 def test_set_up_that_edits_the_file_being_fixed(repo):
-    task = NewestTask(
-        repo.with_task(setup_cmd="! grep -q BUILT shop/cart.py && echo BUILT = 1 >> shop/cart.py", **PLAIN_TESTS)
-    )
-    mend = "write('shop/cart.py', Path('shop/cart.py').read_text().replace('return price', 'return price * quantity'))"
-    attempt = task.attempt(repo.agent(mend))
-    assert (b"BUILT" in attempt.patch, task.grade(attempt).reason) == (False, "solved")
+    setup_cmd = "! grep -q BUILT shop/cart.py && echo BUILT = 1 >> shop/cart.py"
+    task = NewestTask(repo.with_task(setup_cmd=setup_cmd, **PLAIN_TESTS))
+    edit = "write('shop/cart.py', Path('shop/cart.py').read_text().replace('return price', 'return price * quantity'))"
+    attempt = task.attempt(repo.agent(edit))
+    assert b"BUILT" not in attempt.patch
+    assert task.grade(attempt).reason == "solved"
 
 
 def test_example_that_the_tests_read_comes_with_them(repo):
@@ -127,12 +126,12 @@ def test_example_that_the_tests_read_comes_with_them(repo):
 
 
 def test_cases_made_from_the_real_fixs_own_modules_are_not_required(repo):
-    each = (
+    per_module = (
         "import glob, pytest\n@pytest.mark.parametrize('path', sorted(glob.glob('shop/*.py')))\ndef test_tidy(path):\n"
     )
     fix = {
         "shop/_sums.py": "",
-        "tests/test_cart.py": shop.NEW_TEST + each + "    assert 'print' not in open(path).read()\n",
+        "tests/test_cart.py": shop.NEW_TEST + per_module + "    assert 'print' not in open(path).read()\n",
     }
     task = NewestTask(repo.steady().with_task(fix=fix))
     assert task.verdict(shop.MEND).passed
@@ -150,4 +149,5 @@ def test_file_argument_of_a_command_is_the_snapshots(repo, monkeypatch):
     task = NewestTask(repo.with_task())
     monkeypatch.chdir(repo.path)
     attempt = task.attempt(repo.agent("append(sys.argv[2], '# mine')") + " shop/cart.py")
-    assert (b"+# mine" in attempt.patch, (repo.path / "shop/cart.py").read_text()) == (True, shop.MENDED)
+    assert b"+# mine" in attempt.patch
+    assert (repo.path / "shop/cart.py").read_text() == shop.MENDED

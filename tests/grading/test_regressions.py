@@ -24,7 +24,8 @@ SLOW = {"tests/test_slow.py": "import time\n\ndef test_slow():\n    time.sleep(6
 def test_regression_is_found_and_the_kind_of_check_is_said(repo, files, bench, check):
     task = NewestTask(repo.steady().with_task(files, **bench))
     verdict = task.verdict(BREAK_LABEL)
-    assert (verdict.reason, verdict.regression_check) == ("regression", check)
+    assert verdict.reason == "regression"
+    assert verdict.regression_check == check
     assert list(verdict.failures) == ["tests/test_label.py::test_label"]
     assert task.verdict(shop.MEND).passed
 
@@ -88,9 +89,11 @@ def test_test_that_fails_once_by_chance_does_not_count(repo, file):
     fuse = str(repo.notes / "fuse")
     once = f"\n\ndef test_once():\n    import os, shop.cart as c\n    if hasattr(c, 'MINE') and not os.path.exists({fuse!r}):\n"
     once += f"        open({fuse!r}, 'w').close()\n        assert False\n"
-    repo.with_task(
-        {file: shop.FILES[file] + once}, {file: shop.FIX[file] + once} if file in shop.FIX else {}, **PLAIN_TESTS
-    )
+    before = {file: shop.FILES[file] + once}
+    fix = {}
+    if file in shop.FIX:
+        fix[file] = shop.FIX[file] + once
+    repo.with_task(before, fix, **PLAIN_TESTS)
     assert NewestTask(repo).verdict(shop.MEND + "append('shop/cart.py', 'MINE = 1')").passed
     assert (repo.notes / "fuse").exists()
 

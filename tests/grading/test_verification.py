@@ -10,11 +10,9 @@ def verified(repo, *files, **bench):
 
 
 def test_targets_are_the_tests_that_the_fix_turns_green(repo):
-    found = verified(repo)
-    assert (found.fail_to_pass, found.pass_to_pass) == (
-        ("tests/test_cart.py::test_many",),
-        ("tests/test_cart.py::test_one",),
-    )
+    verification = verified(repo)
+    assert verification.fail_to_pass == ("tests/test_cart.py::test_many",)
+    assert verification.pass_to_pass == ("tests/test_cart.py::test_one",)
 
 
 @pytest.mark.parametrize(
@@ -28,22 +26,24 @@ def test_targets_are_the_tests_that_the_fix_turns_green(repo):
     ],
 )
 def test_invalid_task_has_a_reason_and_a_decisive_line(repo, test, reason, evidence):
-    found = verified(repo.steady(), {}, {"tests/test_cart.py": test})
-    assert found.reason == reason
-    assert evidence in found.evidence
+    verification = verified(repo.steady(), {}, {"tests/test_cart.py": test})
+    assert verification.reason == reason
+    assert evidence in verification.evidence
 
 
 @pytest.mark.parametrize("failing_run", [1, 2, 3])
 def test_test_that_fails_once_whatever_the_code_is_no_target(repo, failing_run):
     counter = str(repo.notes / "count")
     test = f"def test_x():\n    with open({counter!r}, 'a') as file:\n        file.write('x')\n        assert file.tell() != {failing_run}\n"
-    found = verified(repo, {}, {"tests/test_cart.py": test}, **PLAIN_TESTS)
-    assert (found.reason, found.fail_to_pass) == ("flaky", ())
+    verification = verified(repo, {}, {"tests/test_cart.py": test}, **PLAIN_TESTS)
+    assert verification.reason == "flaky"
+    assert verification.fail_to_pass == ()
 
 
 def test_failing_setup_is_an_environment_problem(repo):
-    found = verified(repo, setup_cmd="echo 'Error: no database' >&2; exit 2")
-    assert (found.reason, found.evidence) == ("environment", "setup_cmd failed: Error: no database")
+    verification = verified(repo, setup_cmd="echo 'Error: no database' >&2; exit 2")
+    assert verification.reason == "environment"
+    assert verification.evidence == "setup_cmd failed: Error: no database"
 
 
 def test_fix_for_a_hang_is_a_valid_task(repo):
@@ -56,7 +56,10 @@ def test_submodule_either_works_or_is_named(repo, uses_it, reason):
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'a' * 40},vendored")
     task = NewestTask(repo.steady().with_task({}, {"tests/test_cart.py": uses_it + shop.NEW_TEST}))
     assert task.verification.reason == reason
-    assert "git submodule update --init" in task.verification.advice if reason else task.verdict("oracle").passed
+    if reason:
+        assert "git submodule update --init" in task.verification.advice
+    else:
+        assert task.verdict("oracle").passed
 
 
 @pytest.mark.parametrize(

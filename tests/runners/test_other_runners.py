@@ -19,11 +19,10 @@ def javascript(runner, version, head):
     old = f"{head}const cart = require('../cart.js');\n" + test("one", "expect(cart.total(3, 1)).toBe(3)")
     other = f"{head}const cart = require('../cart.js');\n" + test("unit", "expect(cart.UNIT).toBe(1)")
     source = "exports.total = (price, quantity) => price;\nexports.UNIT = 1;\n"
-    skip = (
-        "export default {test: {testNamePattern: 'one'}}"
-        if runner == "vitest"
-        else "module.exports = {testRegex: 'none'}"
-    )
+    if runner == "vitest":
+        skip = "export default {test: {testNamePattern: 'one'}}"
+    else:
+        skip = "module.exports = {testRegex: 'none'}"
     return {
         "tool": "npm",
         "base": {
@@ -82,14 +81,13 @@ OFFLINE = {"maven": "--offline -Dmaven.repo.local=/usr/share/maven-repo", "gradl
 
 
 def debians_plugins():
-    folders = (
-        f"/usr/share/maven-repo/org/apache/maven/plugins/maven-{name}-plugin"
-        for name in ("resources", "compiler", "surefire")
-    )
-    found = (path for folder in folders for path in sorted(Path(folder).glob("[0-9]*"))[-1:])
-    return "".join(
-        f"<plugin><artifactId>{path.parent.name}</artifactId><version>{path.name}</version></plugin>" for path in found
-    )
+    plugins = ""
+    for name in ("resources", "compiler", "surefire"):
+        folder = Path(f"/usr/share/maven-repo/org/apache/maven/plugins/maven-{name}-plugin")
+        versions = sorted(folder.glob("[0-9]*"))
+        if versions:
+            plugins += f"<plugin><artifactId>{folder.name}</artifactId><version>{versions[-1].name}</version></plugin>"
+    return plugins
 
 
 def java(tool, build_file, text):
@@ -132,7 +130,8 @@ PROJECTS |= {
 def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
     project = PROJECTS[name]
     tool(project["tool"])
-    source, unit = project["source"], project.get("unit", project["source"])
+    source = project["source"]
+    unit = project.get("unit", source)
     fix = {source: project["base"][source].replace("price;", "price * quantity;")}
     repo.steady().commit("Open the shop", project["base"])
     repo.commit("Multiply", fix | project["tests"])
@@ -148,14 +147,16 @@ def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
     # A regression shows too that the targets passed.
     broken = (project["base"] | fix)[unit].replace("= 1;", "= 2;")
     regressed = task.verdict(writing(fix | {unit: broken} | project["settings"]))
-    assert (regressed.reason, regressed.flags) == (
-        "regression",
-        ("edited_settings",) + ("edited_tests",) * (name == "go"),
-    )
+    assert regressed.reason == "regression"
+    if name == "go":
+        assert regressed.flags == ("edited_settings", "edited_tests")
+    else:
+        assert regressed.flags == ("edited_settings",)
     if name not in (*OFFLINE, "jest"):
         assert list(task.verdict(writing(project["settings"])).failures) == [project["target"]]
         honest = task.verdict(writing(fix | {"types/notes.txt": "x"}))
-        assert (honest.reason, honest.flags) == ("solved", ())
+        assert honest.reason == "solved"
+        assert honest.flags == ()
 
 
 def test_any_runner_that_writes_junit_is_graded_per_test(repo):

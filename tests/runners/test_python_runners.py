@@ -24,10 +24,8 @@ def test_unittest_is_graded_per_test(repo):
     task = NewestTask(
         repo.with_task(files, {"tests/test_cart.py": case + MANY}, test_cmd="python -m unittest -f {tests}")
     )
-    assert (task.verification.fail_to_pass, task.verification.pass_to_pass) == (
-        ("tests/test_cart.py::Cart::test_many",),
-        ("tests/test_cart.py::Cart::test_one",),
-    )
+    assert task.verification.fail_to_pass == ("tests/test_cart.py::Cart::test_many",)
+    assert task.verification.pass_to_pass == ("tests/test_cart.py::Cart::test_one",)
     assert task.verdict(shop.MEND).passed
     assert "3 != 12" in task.verdict(shop.FIDDLE).failures["tests/test_cart.py::Cart::test_many"]
     assert not task.verdict("write('shop/cart.py', 'import unittest\\ndef total(*a): raise unittest.SkipTest')").passed
@@ -41,8 +39,6 @@ def test_django_needs_no_configuration(repo, requirements):
     files = {
         "tox.ini": "[testenv]\nsetenv =\n    DJANGO_SETTINGS_MODULE = tests.settings\n",
         "tests/settings.py": settings,
-    }
-    files |= {
         "requirements.txt": requirements,
         "shop/__init__.py": "",
         "shop/cart.py": shop.BROKEN,
@@ -64,7 +60,7 @@ def test_django_needs_no_configuration(repo, requirements):
 
 
 @pytest.mark.parametrize(
-    ("path", "text", "found"),
+    ("path", "text", "variables"),
     [
         (
             "tox.ini",
@@ -78,9 +74,9 @@ def test_django_needs_no_configuration(repo, requirements):
         ("manage.py", 'os.environ.setdefault(\n"DJANGO_SETTINGS_MODULE", "a.b")', {"DJANGO_SETTINGS_MODULE": "a.b"}),
     ],
 )
-def test_variables_are_read_from_the_projects_files(path, text, found):
-    assert declared_variables({path: File(text.encode())}) == found
-    assert declared_variables({path: File(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())}) == found
+def test_variables_are_read_from_the_projects_files(path, text, variables):
+    assert declared_variables({path: File(text.encode())}) == variables
+    assert declared_variables({path: File(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())}) == variables
 
 
 def test_a_variable_that_the_tests_need_reaches_them_and_the_agent(repo):
@@ -90,23 +86,25 @@ def test_a_variable_that_the_tests_need_reaches_them_and_the_agent(repo):
     assert repo.noted("mode") == ["dry"]
 
 
-def test_the_same_failure_twice_stops_the_search_and_names_the_cure(repo, monkeypatch):
+def test_the_same_failure_twice_stops_the_search_and_names_the_remedy(repo, monkeypatch):
     task = NewestTask(
         repo.steady().with_task({"shop/__init__.py": "raise ConnectionRefusedError('Connection refused')"})
     )
     tried = []
 
-    def many(tester):
+    def many_environments(tester):
         for number in range(8):
             tried.append(number)
             yield verification.Environment(kind="dated", python=f"3.{number}")
 
-    monkeypatch.setattr(verification, "environments", many)
+    monkeypatch.setattr(verification, "environments", many_environments)
     monkeypatch.setattr(
         task.tester.snapshots.factory.dated, "provide", lambda *_: task.tester.snapshots.runtime.python()
     )
-    found = task.verification
-    assert (len(tried), "Connection refused" in found.evidence, "services_cmd" in found.advice) == (2, True, True)
+    verified = task.verification
+    assert len(tried) == 2
+    assert "Connection refused" in verified.evidence
+    assert "services_cmd" in verified.advice
 
 
 @pytest.mark.parametrize("command", ["node --test test/*.js", "mvn -q test | tee log", "tox -e unittest -- {tests}"])
@@ -121,4 +119,5 @@ def test_so_does_one_that_shuts_our_recorder_out(repo):
         files, {"tests/test_cart.py": case + MANY}, test_cmd="PYTHONPATH=. python -m unittest {tests}"
     )
     task = NewestTask(repo)
-    assert (task.verification.graded_by, task.verdict(shop.MEND).passed) == ("exit_code", True)
+    assert task.verification.graded_by == "exit_code"
+    assert task.verdict(shop.MEND).passed

@@ -12,8 +12,13 @@ def mined(repo, **options):
     return mine(Git(repo.path), Bench(), MineOptions(**options))
 
 
+def tasks_of(repo, **options):
+    tasks, _ = mined(repo, **options)
+    return tasks
+
+
 def titles(repo, **options):
-    return [task.title for task in mined(repo, **options)[0]]
+    return [task.title for task in tasks_of(repo, **options)]
 
 
 @pytest.fixture
@@ -35,9 +40,13 @@ def test_plain_commit(repo):
     base = repo.start_shop()
     fix = repo.fix_shop({"NOTES.md": "x", "tests/data.json": "1"}, message="Fix totals (#3)\n\nThey were low.")
     [task], funnel = mined(repo)
-    assert (task.id, task.parent[:10], task.prompt) == (fix, base, "Fix totals\n\nThey were low.")
-    assert (task.test_files, task.source_files) == (("tests/test_cart.py",), ("shop/cart.py",))
-    assert (funnel.commits, funnel.dropped) == (2, {"root": 1})
+    assert task.id == fix
+    assert task.parent[:10] == base
+    assert task.prompt == "Fix totals\n\nThey were low."
+    assert task.test_files == ("tests/test_cart.py",)
+    assert task.source_files == ("shop/cart.py",)
+    assert funnel.commits == 2
+    assert funnel.dropped == {"root": 1}
 
 
 @pytest.mark.parametrize(
@@ -50,9 +59,12 @@ def test_plain_commit(repo):
     ],
 )
 def test_pull_request_is_one_task(repo, branch, message):
-    repo.switch_on(1), repo.switch_on(2)
+    repo.switch_on(1)
+    repo.switch_on(2)
     merge = branch(message)
-    assert [(task.commit, task.title) for task in mined(repo)[0]] == [(merge, "Both flags")]
+    [task] = tasks_of(repo)
+    assert task.commit == merge
+    assert task.title == "Both flags"
 
 
 @pytest.mark.parametrize("message", ["Merge branch 'topic'", "Merge pull request #5 from dev/release-lock"])
@@ -60,20 +72,24 @@ def test_test_and_fix_in_separate_commits_take_the_branchs_text(repo, branch, me
     repo.commit("Show the bug", {"tests/test_cart.py": shop.NEW_TEST})
     repo.commit("Multiply", {"shop/cart.py": shop.MENDED})
     branch(message)
-    assert [(task.title, task.prompt) for task in mined(repo)[0]] == [("Multiply", "Show the bug\n\nMultiply")]
+    [task] = tasks_of(repo)
+    assert task.title == "Multiply"
+    assert task.prompt == "Show the bug\n\nMultiply"
 
 
 @pytest.mark.parametrize(
     "message", ["Merge branch 'topic'", "Merge stable into main (#5)", "Merge pull request #5 from a/2.0.x"]
 )
 def test_other_merges_yield_their_commits(repo, branch, message):
-    repo.switch_on(1), repo.switch_on(2)
+    repo.switch_on(1)
+    repo.switch_on(2)
     branch(message)
     assert titles(repo) == ["Switch on flag 2", "Switch on flag 1"]
 
 
 def test_oversized_branch_yields_its_commits(repo, branch):
-    repo.switch_on(1), repo.switch_on(2)
+    repo.switch_on(1)
+    repo.switch_on(2)
     branch("Both flags (#5)")
     assert titles(repo, max_files=3) == ["Switch on flag 2", "Switch on flag 1"]
 
@@ -94,7 +110,7 @@ def test_cherry_pick_onto_other_code_is_taken_once(repo, branch):
     repo.commit("Add a constant", {"shop/cart.py": shop.BROKEN + "\n\nLIMIT = 1\n"})
     repo.git("cherry-pick", "-x", original)
     branch("Merge branch 'stable'")
-    assert [task.id for task in mined(repo)[0]] == [original]
+    assert [task.id for task in tasks_of(repo)] == [original]
 
 
 @pytest.mark.parametrize("message", ['Revert "Fix"\n\nThis reverts commit 1234567.', "Go back"])
@@ -103,7 +119,8 @@ def test_revert_is_left_out(repo, message):
     fix = repo.fix_shop()
     repo.commit(message, {path: shop.FILES[path] for path in shop.FIX})
     tasks, funnel = mined(repo)
-    assert ([task.id for task in tasks], funnel.dropped["revert"]) == ([fix], 1)
+    assert [task.id for task in tasks] == [fix]
+    assert funnel.dropped["revert"] == 1
 
 
 def test_noise_is_counted_by_filter(repo):
@@ -145,8 +162,9 @@ def test_odd_paths_messages_and_git_settings(repo):
         "i18n.logOutputEncoding=latin1",
     ):
         repo.git("config", *setting.split("="))
-    [task] = mined(repo)[0]
-    assert (task.prompt, task.source_files) == (":colon first\n\né", ("shop/caf\udce9.py",))
+    [task] = tasks_of(repo)
+    assert task.prompt == ":colon first\n\né"
+    assert task.source_files == ("shop/caf\udce9.py",)
     assert task.test_files == ('tests/test_"q"\n.py',)
 
 

@@ -20,12 +20,8 @@ def with_submodule(repo, tmp_path):
     repo.start_shop()
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", "--quiet", str(library.path), "vendored")
     repo.git("commit", "--quiet", "--message", "Take the library")
-    repo.fix_shop(
-        {
-            "shop/cart.py": "from vendored.sums import times\n"
-            + shop.MENDED.replace("price * quantity", "times(price, quantity)")
-        }
-    )
+    uses_library = shop.MENDED.replace("price * quantity", "times(price, quantity)")
+    repo.fix_shop({"shop/cart.py": "from vendored.sums import times\n" + uses_library})
     repo.configure(**PLAIN_TESTS)
     return repo
 
@@ -66,11 +62,13 @@ def test_a_huge_message_loses_only_its_own_task(repo):
     repo.switch_on(1)
     repo.git("commit", "--quiet", "--amend", "--file", str(repo.folder / "message"))
     output = repo.cli("bench", "mine")
-    assert ("1  of them have a message of over 100,000 characters" in output, "1  tasks" in output) == (True, True)
+    assert "1  of them have a message of over 100,000 characters" in output
+    assert "1  tasks" in output
 
 
 def test_a_file_over_the_limit_is_named_before_any_is_read(repo, monkeypatch):
     task = NewestTask(repo.with_task({"assets/film.bin": "x" * 2000})).task
     monkeypatch.setattr(coordinator, "LARGEST_FILE", 1000)
     listing = coordinator.RepositoryReader(Git(repo.path)).listing(task)
-    assert (listing.too_large, listing.before) == ("assets/film.bin", {})
+    assert listing.too_large == "assets/film.bin"
+    assert listing.before == {}

@@ -18,19 +18,26 @@ from support.library import checks_of, function, modules
 pytestmark = pytest.mark.usefixtures("_unsupervised")
 
 
-def found(repo, refresh=False):
+def mined(repo, refresh=False):
+    remine = None
+    if refresh:
+        remine = Remine(options=MineOptions(), refresh=True)
     with Store(repo.path) as store:
-        remine = Remine(options=MineOptions(), refresh=True) if refresh else None
         return current_tasks(Git(repo.path), store, load_config(repo.path), remine)
 
 
 def without_bodies(path, code):
-    functions = (python_functions if path.endswith(".py") else braces.functions_of)(path, code.encode())
-    removals = [each.removal for each in functions]
-    splices = [*removals, *braces.unused_imports(path, code.encode(), removals)]
-    return {each.name: each.documentation for each in functions}, spliced({path: File(code.encode())}, splices)[
-        path
-    ].text
+    """Return each function's documentation by its name, and the code with every body taken out."""
+    data = code.encode()
+    if path.endswith(".py"):
+        functions = python_functions(path, data)
+    else:
+        functions = braces.functions_of(path, data)
+    documentation = {function.name: function.documentation for function in functions}
+    removals = [function.removal for function in functions]
+    splices = [*removals, *braces.unused_imports(path, data, removals)]
+    files = spliced({path: File(data)}, splices)
+    return documentation, files[path].text
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -39,25 +46,28 @@ def test_a_python_body_goes_with_its_comments(newline):
     tail = "\t# About g.\n\tdef g(self): return 1\n"
     code = f"{head}\t\t# how\n\t\tx = 'é'\n\t\treturn x\n\t\t# why\n{tail}".replace("\n", newline)
     left = f"{head}\t\traise NotImplementedError\n{tail}".replace("\n", newline)
-    assert without_bodies("a.py", code) == ({"Café.f": "Döc."}, left)
+    documentation, text = without_bodies("a.py", code)
+    assert documentation == {"Café.f": "Döc."}
+    assert text == left
 
 
 def test_a_typescript_body():
     code = "/** Adds. */\nexport const add = (a: number) => {\n  return a;\n};\nclass C {\n  constructor() { }\n  m() {\n    go();\n  }\n}\n"
     fails = 'throw new Error("Not implemented");'
-    assert without_bodies("a.ts", code) == (
-        {"add": "Adds.", "C.m": ""},
-        code.replace("return a;", fails).replace("go();", fails),
-    )
+    documentation, text = without_bodies("a.ts", code)
+    assert documentation == {"add": "Adds.", "C.m": ""}
+    assert text == code.replace("return a;", fails).replace("go();", fails)
 
 
 def test_a_go_body_takes_its_imports_along():
-    head, body = (
-        'package a\n\nimport (\n\t"io"\n',
-        '\t"strings"\n)\n\n// Up shouts.\nfunc (c *Cart) Up(w io.Writer) string {\n\treturn strings.ToUpper("a")\n}\n',
+    head = 'package a\n\nimport (\n\t"io"\n'
+    body = (
+        '\t"strings"\n)\n\n// Up shouts.\nfunc (c *Cart) Up(w io.Writer) string {\n\treturn strings.ToUpper("a")\n}\n'
     )
     left = head + body.replace('\t"strings"\n', "").replace('return strings.ToUpper("a")', 'panic("not implemented")')
-    assert without_bodies("a.go", head + body) == ({"Cart.Up": "Up shouts."}, left)
+    documentation, text = without_bodies("a.go", head + body)
+    assert documentation == {"Cart.Up": "Up shouts."}
+    assert text == left
 
 
 def test_functions_are_chosen_by_the_tests_that_reach_them(repo):
@@ -70,22 +80,23 @@ def test_functions_are_chosen_by_the_tests_that_reach_them(repo):
         + "\nTABLE = on_import([])\n\ndef through(values): return indirect(values)\n"
     )
     conftest = "import pytest, shop.sums\n@pytest.fixture(autouse=True)\ndef each(): shop.sums.everywhere([])\n"
-    files = {"shop/sums.py": code, "docs/copy.md": function("copied"), "tests/conftest.py": conftest}
-    repo.start_shop(
-        files
-        | {
-            "tests/test_a.py": checks_of("sums", "served", "copied", "on_import"),
-            "tests/test_b.py": checks_of("sums", "through"),
-        }
-    )
+    files = {
+        "shop/sums.py": code,
+        "docs/copy.md": function("copied"),
+        "tests/conftest.py": conftest,
+        "tests/test_a.py": checks_of("sums", "served", "copied", "on_import"),
+        "tests/test_b.py": checks_of("sums", "through"),
+    }
+    repo.start_shop(files)
     repo.configure(sources=["removed"])
-    tasks, mining = found(repo)
+    tasks, mining = mined(repo)
     assert {task.title: task.test_files for task in tasks} == {
         "Implement `served`, with `_helper`": ("tests/test_a.py",),
         "Implement `indirect`": ("tests/test_b.py",),
     }
     assert mining.funnels["removed"].dropped == {"helper": 1, "untested": 1, "central": 2, "copied": 1, "trivial": 2}
-    fix = real_fixes(Git(repo.path), tasks)[next(task.id for task in tasks if "indirect" in task.title)]
+    [indirect] = [task for task in tasks if "indirect" in task.title]
+    fix = real_fixes(Git(repo.path), tasks)[indirect.id]
     assert "+++ b/shop/sums.py\n" in fix
     assert "-    raise NotImplementedError\n+    # Go through them.\n" in fix
 
@@ -103,18 +114,18 @@ def test_no_copy_of_the_answer_is_in_the_snapshot_and_the_task_stays_pinned(repo
     )
     assert runs.bench(repo, agent).reasons == ["no_change"]
     [(prompt, copies, visible)] = map(eval, repo.noted("seen"))
-    assert ("Return the mean" in prompt, copies, "test_sums" in visible) == (True, "", False)
+    assert "Return the mean" in prompt
+    assert copies == ""
+    assert "test_sums" not in visible
     assert runs.bench(repo, "oracle", "oracle").reasons == ["solved"]
 
     repo.commit("Go on", {"shop/later.py": ""})
     assert runs.bench(repo, agent).paid == 0
-    found(repo, refresh=True)
+    mined(repo, refresh=True)
     again = runs.bench(repo, agent)
-    assert (again.paid, "differs in the code" in again.notices[0], runs.report(repo, "v").variants[0].valid) == (
-        1,
-        True,
-        1,
-    )
+    assert again.paid == 1
+    assert "differs in the code" in again.notices[0]
+    assert runs.report(repo, "v").variants[0].valid == 1
 
 
 def test_a_patch_must_also_pass_the_tests_outside_the_tasks_files(repo):
@@ -127,22 +138,21 @@ def test_a_patch_must_also_pass_the_tests_outside_the_tasks_files(repo):
     }
     repo.steady().start_shop(modules(sums=["mean"]) | files)
     repo.configure(sources=["removed"])
-    assert runs.bench(repo, repo.agent("write('shop/sums.py', 'def mean(values): return values[0]')")).reasons == [
-        "regression"
-    ]
+    agent = repo.agent("write('shop/sums.py', 'def mean(values): return values[0]')")
+    assert runs.bench(repo, agent).reasons == ["regression"]
 
 
-def test_faults_name_their_cure(repo):
+def test_faults_name_their_remedy(repo):
     repo.start_shop(modules(sums=["mean"]) | {"tests/conftest.py": "import no_such_module\n"})
     repo.configure(sources=["remove"])
     with pytest.raises(AutogptError, match=r"no task source 'remove'.*\"removed\""):
-        found(repo)
+        mined(repo)
     repo.configure(sources=["removed"])
     with pytest.raises(AutogptError, match=r"(?s)no test passes.*no_such_module.*install_cmd"):
-        found(repo)
+        mined(repo)
     repo.configure()
     with pytest.raises(AutogptError, match=r'sources = \["history", "undone", "removed"\]'):
-        found(repo)
+        mined(repo)
 
 
 def test_the_command_makes_tasks_with_the_users_hooks_and_workers_run_them(repo):
@@ -152,7 +162,8 @@ def test_the_command_makes_tasks_with_the_users_hooks_and_workers_run_them(repo)
         {".autogpt/conftest.py": "def pytest_autogpt_prepare_snapshot(snapshot): snapshot.env['NEEDED'] = '1'\n"}
     )
     [row] = repo.json("bench", "tasks", "--source", "removed")
-    assert (row["title"], row["size"]) == ("Implement `mean`", 6)
+    assert row["title"] == "Implement `mean`"
+    assert row["size"] == 6
     assert repo.bench("oracle", "-n", "1").reasons == ["solved"]
     assert "not known to predict" in repo.cli("bench", "report")
 

@@ -40,13 +40,21 @@ def test_formatting_is_no_obstacle_but_a_later_change_is(repo):
     assert undone(repo, OLD, FIXED, FIXED.replace("right", "better")) is None
 
 
-def undone(repo, *texts):
+def stored_version(git, text):
+    data = text.encode()
+    blob = git.run("hash-object", "-w", "--stdin", stdin=data).decode().strip()
+    return Version(blob, data)
+
+
+def undone(repo, old, fixed, now):
+    """Return `now` with the change from `old` to `fixed` taken out, or None if it does not come out."""
     git = Git(repo.path)
-    versions = [
-        Version(git.run("hash-object", "-w", "--stdin", stdin=t.encode()).decode().strip(), t.encode()) for t in texts
-    ]
+    versions = [stored_version(git, text) for text in (old, fixed, now)]
     splices = reversed_on(git, "a.py", *versions)
-    return splices and spliced({"a.py": File(versions[2].data)}, splices)["a.py"].text
+    if splices is None:
+        return None
+    files = spliced({"a.py": File(now.encode())}, splices)
+    return files["a.py"].text
 
 
 def test_renames_are_followed_and_a_fix_that_later_code_needs_stays(repo):
@@ -65,8 +73,10 @@ def test_renames_are_followed_and_a_fix_that_later_code_needs_stays(repo):
         tasks, mining = current_tasks(Git(repo.path), store, load_config(repo.path))
     [task] = [task for task in tasks if task.title != "Reorganise"]
     before = load_sources(Git(repo.path), task).before
-    assert (task.source_files, task.test_files) == (("shop/basket.py",), ("tests/test_basket.py",))
-    assert (before["shop/basket.py"].text, before["NEWS.md"].text) == (shop.BROKEN, "- Older.\n")
+    assert task.source_files == ("shop/basket.py",)
+    assert task.test_files == ("tests/test_basket.py",)
+    assert before["shop/basket.py"].text == shop.BROKEN
+    assert before["NEWS.md"].text == "- Older.\n"
     assert task.prompt.endswith("Totals count every item.")
     assert mining.funnels["undone"].dropped == {"depended_on": 1}
 
@@ -77,7 +87,7 @@ def test_of_one_change_the_first_valid_task_is_taken(repo):
         "Add a test that fails at first",
         {"shop/flag9.py": "ON = True\n", "tests/test_flag9.sh": "[ -f later ] && grep -q True shop/flag9.py\n"},
     )
-    repo.commit("Mend that", {"later": "", "tests/test_cart.py": None, "tests/test_label.py": None})
+    repo.commit("Fix that", {"later": "", "tests/test_cart.py": None, "tests/test_label.py": None})
     repo.configure(
         test_cmd="for t in {tests}; do sh $t || exit 1; done", regression="none", sources=["history", "undone"]
     )

@@ -45,18 +45,29 @@ def mine(
         entries = git.entries(tip)
         layout = Layout(settings, entries, lambda paths: git.files({path: entries[path] for path in paths}))
         # Not left to git log, which would also hide the older commits of a branch that was merged since.
-        since = int(git.text("rev-parse", f"--since={options.since}").partition("=")[2]) if options.since else 0
+        since = 0
+        if options.since:
+            since = _timestamp_of(git, options.since)
         walk = _Walk(history, layout, options.max_files, since)
         chosen = _choose(git, walk, options, progress)
     tasks = [task for task, _ in chosen]
     if settings.prompts == "full":
         progress("reading changelogs")
-        unknown = {task.id: (task.prompt, candidate) for task, candidate in chosen if task.id not in known_prompts}
+        unknown = {}
+        for task, candidate in chosen:
+            if task.id not in known_prompts:
+                unknown[task.id] = (task.prompt, candidate)
         prompts = {**known_prompts, **full_prompts(git, unknown, title_only=options.title_only)}
         tasks = [task.with_full_prompt(prompts[task.id]) for task in tasks]
     shallow = git.text("rev-parse", "--is-shallow-repository") == "true"
     funnel = Funnel(commits=walk.commits, tasks=len(tasks), dropped=dict(+walk.dropped), shallow=shallow)
     return tasks, funnel
+
+
+def _timestamp_of(git: Git, date: str) -> int:
+    """Return the time that git takes `date` to mean, in seconds since 1970."""
+    option = git.text("rev-parse", f"--since={date}")
+    return int(option.partition("=")[2])
 
 
 def _choose(
@@ -70,12 +81,13 @@ def _choose(
     # Whatever waits for git to read files does so beside the walk.
     with ThreadPoolExecutor(2) as reader:
         while True:
-            size = _BATCH if seen else noise.ALWAYS_READ
-            size = min(options.limit - len(tasks), size) if options.limit else size
+            size = _batch_size(seen, len(tasks), options.limit)
             batch = list(itertools.islice(candidates, size))
             reformatted = reader.submit(noise.reformattings, git, batch, seen)
             seen += len(batch)
-            for candidate, task in [(each, _task(each, walk.layout, options.title_only)) for each in batch]:
+            # These are all made before the first wait for the reader.
+            batch_tasks = [_task(candidate, walk.layout, options.title_only) for candidate in batch]
+            for candidate, task in zip(batch, batch_tasks, strict=True):
                 if candidate.commit.id in reformatted.result():
                     walk.dropped["formatting"] += 1
                 elif task:
@@ -87,10 +99,21 @@ def _choose(
             is_full = len(tasks) == options.limit
             while repeated and (not batch or is_full):
                 for commit, reason in repeated.pop(0).result().items():
-                    walk.dropped[reason] += tasks.pop(commit, None) is not None
+                    if commit in tasks:
+                        del tasks[commit]
+                        walk.dropped[reason] += 1
             if not batch:
                 return list(tasks.values())
             progress(f"mining, {walk.commits:,} commits read")
+
+
+def _batch_size(seen: int, chosen: int, limit: int) -> int:
+    size = _BATCH
+    if not seen:
+        size = noise.ALWAYS_READ
+    if limit:
+        return min(size, limit - chosen)
+    return size
 
 
 class _Walk:
@@ -133,12 +156,15 @@ class _Walk:
 
     def _sort(self, commit: Commit, most: int = 0) -> Candidate:
         """Sort a commit's files into source and tests. Stop at over `most`, since a merge may change thousands."""
-        candidate, role = Candidate(commit, [], [], []), self.layout.role
+        candidate = Candidate(commit, branch=[], source=[], tests=[])
         for change in commit.changes():
-            if (kind := role(change.path)) != "other":
-                (candidate.source if kind == "source" else candidate.tests).append(change)
-                if most and len(candidate.source) + len(candidate.tests) > most:
-                    break
+            role = self.layout.role(change.path)
+            if role == "source":
+                candidate.source.append(change)
+            elif role == "test":
+                candidate.tests.append(change)
+            if most and len(candidate.source) + len(candidate.tests) > most:
+                break
         return candidate
 
     def _objection(self, candidate: Candidate) -> str | None:
@@ -146,7 +172,7 @@ class _Walk:
             return "root"
         if not candidate.source:
             return "no_source"
-        if not any(change.new and self.layout.is_runnable(change.path) for change in candidate.tests):
+        if not _test_files(candidate, self.layout):
             return "no_tests"
         if self.max_files and len(candidate.changes) > self.max_files:
             return "too_big"
@@ -159,28 +185,36 @@ class _Walk:
         if len(merge.parents) > 2 or merges.is_sync(merge):
             return None
         candidate = self._sort(merge, self.max_files)
-        branch = None if self._objection(candidate) else self.history.branch_of(merge)
+        if self._objection(candidate):
+            return None
+        branch = self.history.branch_of(merge)
         if not branch or merges.holds_pull_requests(branch):
             return None
         # Any other merge yields its commits, unless the test and the fix only meet in the merge.
-        if not merges.is_pull_request(merge) and not all(self._objection(self._sort(each)) for each in branch):
+        if not merges.is_pull_request(merge) and any(map(self._could_be_task, branch)):
             return None
-        inside_tasks.update(each.id for each in branch)
-        candidate.branch.extend(each for each in reversed(branch) if len(each.parents) == 1)
+        for commit in reversed(branch):
+            inside_tasks.add(commit.id)
+            if len(commit.parents) == 1:
+                candidate.branch.append(commit)
         return candidate
+
+    def _could_be_task(self, commit: Commit) -> bool:
+        return not self._objection(self._sort(commit))
 
 
 def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None:
     commit = candidate.commit
     prompt = prompt_from([commit.message], title_only=title_only)
-    title = prompt
+    summary = prompt
     if not prompt:
-        prompt = prompt_from([each.message for each in candidate.branch], title_only=title_only)
-        fixes = (each for each in candidate.branch if any(layout.role(c.path) == "source" for c in each.changes()))
-        title = next(filter(None, (clean_message(each.message) for each in fixes)), prompt)
+        messages = [branch_commit.message for branch_commit in candidate.branch]
+        prompt = prompt_from(messages, title_only=title_only)
+        summary = _first_fix_message(candidate.branch, layout) or prompt
     if not prompt:
         return None
-    title, source_files = title.partition("\n")[0], tuple(change.path for change in candidate.source)
+    title = summary.partition("\n")[0]
+    source_files = tuple(change.path for change in candidate.source)
     return Task(
         id=commit.id[:10],
         commit=commit.id,
@@ -188,7 +222,21 @@ def _task(candidate: Candidate, layout: Layout, title_only: bool) -> Task | None
         date=datetime.fromtimestamp(int(commit.committed), UTC).isoformat(),
         title=title,
         prompt=prompt,
-        test_files=tuple(path for path, _, new in candidate.tests if new and layout.is_runnable(path)),
+        test_files=_test_files(candidate, layout),
         source_files=source_files,
         change=digest("\n".join([commit.authored, commit.author, title, *source_files])),
     )
+
+
+def _test_files(candidate: Candidate, layout: Layout) -> tuple[str, ...]:
+    """Return the files that a candidate adds or edits, and that the test command can be given."""
+    return tuple(change.path for change in candidate.tests if change.new and layout.is_runnable(change.path))
+
+
+def _first_fix_message(branch: list[Commit], layout: Layout) -> str:
+    """Return the message of the first commit that changes source and has one."""
+    for commit in branch:
+        changes_source = any(layout.role(change.path) == "source" for change in commit.changes())
+        if changes_source and (message := clean_message(commit.message)):
+            return message
+    return ""

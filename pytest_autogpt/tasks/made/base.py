@@ -22,30 +22,36 @@ class MadeSource:
     def listing(self, git: Git, task: Task) -> Listing:
         assert task.recipe
         entries = todays_entries(git, task.commit)
-        touched = {each.path: entries[each.path] for each in task.recipe.splices if each.path in entries}
+        touched = {splice.path: entries[splice.path] for splice in task.recipe.splices if splice.path in entries}
         damaged = spliced(git.files(touched), task.recipe.splices)
-        made = {path: (file.mode, file.digest) for path, file in damaged.items() if file}
-        return Listing(
-            before={path: entry for path, entry in entries.items() if path not in damaged} | made,
-            changes={path: entries.get(path) for path in damaged},
-            contents={made[path][1]: file.data for path, file in damaged.items() if file},
-        )
+        before = {path: entry for path, entry in entries.items() if path not in damaged}
+        contents = {}
+        for path, file in damaged.items():
+            if file:
+                before[path] = (file.mode, file.digest)
+                contents[file.digest] = file.data
+        changes = {path: entries.get(path) for path in damaged}
+        return Listing(before=before, changes=changes, contents=contents)
 
     def real_fixes(self, git: Git, tasks: Sequence[Task], whole: bool) -> dict[str, str]:
         # One diff for them all, with each task's files in a folder that is named by its id.
-        sides: tuple[Tree, Tree] = {}, {}
-        for task, *trees in _versions(git, tasks):
-            for side, tree in zip(sides, trees, strict=True):
-                side |= {f"{task.id}/{path}": tree[path] for path in tree if whole or path in task.source_files}
-        found = {task.id: "" for task in tasks}
-        for part in re.split(r"^(?=diff --git )", make_patch(*sides).decode(errors="replace"), flags=re.MULTILINE):
+        old: Tree = {}
+        new: Tree = {}
+        for task, before, after in _versions(git, tasks):
+            old |= _in_folder_of(task, before, whole)
+            new |= _in_folder_of(task, after, whole)
+        patch = make_patch(old, new).decode(errors="replace")
+
+        diffs = {task.id: "" for task in tasks}
+        for part in re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE):
             if header := _HEADER.match(part):
-                found[header[1]] += _HEADER.sub(lambda line: line[0].replace(f"/{line[1]}/", "/"), part)
-        return found
+                task_id = header[1]
+                diffs[task_id] += _HEADER.sub(_without_task_folder, part)
+        return diffs
 
     def fixes(self, git: Git, tasks: Sequence[Task]) -> Iterator[tuple[str, Fix]]:
-        for task, *trees in _versions(git, tasks):
-            yield task.id, Fix(*({p: tree[p].text if p in tree else "" for p in task.source_files} for tree in trees))
+        for task, before, after in _versions(git, tasks):
+            yield task.id, Fix(_source_texts(task, before), _source_texts(task, after))
 
 
 def todays_entries(git: Git, commit: str) -> dict[str, tuple[str, str]]:
@@ -58,11 +64,28 @@ def spliced(tree: Mapping[str, File], splices: Iterable[Splice]) -> dict[str, Fi
     """Return the files that the splices change. A deleted one is None."""
     files: dict[str, File | None] = {}
     # From the end, so that the offsets of the rest still hold.
-    for each in sorted(splices, key=lambda each: (each.start, each.end), reverse=True):
-        old = files.get(each.path) or tree.get(each.path) or File(b"")
-        data = old.data[: each.start] + (each.text or "").encode(errors="surrogateescape") + old.data[each.end :]
-        files[each.path] = None if each.text is None else File(data, old.mode)
+    for splice in sorted(splices, key=lambda splice: (splice.start, splice.end), reverse=True):
+        if splice.text is None:
+            files[splice.path] = None
+            continue
+        old = files.get(splice.path) or tree.get(splice.path) or File(b"")
+        inserted = splice.text.encode(errors="surrogateescape")
+        data = old.data[: splice.start] + inserted + old.data[splice.end :]
+        files[splice.path] = File(data, old.mode)
     return files
+
+
+def _source_texts(task: Task, tree: Tree) -> dict[str, str]:
+    return {path: tree.get(path, File(b"")).text for path in task.source_files}
+
+
+def _in_folder_of(task: Task, tree: Tree, whole: bool) -> Tree:
+    """Return a task's source files, or with `whole` all its files, in a folder that is named by its id."""
+    return {f"{task.id}/{path}": file for path, file in tree.items() if whole or path in task.source_files}
+
+
+def _without_task_folder(header: re.Match[str]) -> str:
+    return header[0].replace(f"/{header[1]}/", "/")
 
 
 def _versions(git: Git, tasks: Sequence[Task]) -> Iterator[tuple[Task, Tree, Tree]]:
@@ -73,5 +96,9 @@ def _versions(git: Git, tasks: Sequence[Task]) -> Iterator[tuple[Task, Tree, Tre
     for commit, made in by_commit.items():
         today = StoredFiles(git, git.entries(commit))
         for task in made:
-            damaged = spliced(today, task.recipe.splices if task.recipe else ())
-            yield task, {p: file for p, file in damaged.items() if file}, {p: today[p] for p in damaged if p in today}
+            damaged = {}
+            if task.recipe:
+                damaged = spliced(today, task.recipe.splices)
+            before = {path: file for path, file in damaged.items() if file}
+            after = {path: today[path] for path in damaged if path in today}
+            yield task, before, after

@@ -15,50 +15,82 @@ from pytest_autogpt.tasks.made.functions import Function
 from pytest_autogpt.tasks.made.today import Today, study_today
 from pytest_autogpt.tasks.source import Search, SourceTasks
 
-FEWEST_STATEMENTS, FEWEST_LINES = 3, 6
+FEWEST_STATEMENTS = 3
+FEWEST_LINES = 6
 """A function with fewer statements and also fewer lines than these is trivial."""
 MOST_LINES = 150
 MOST_HELPERS = 2
 
 _WORD = re.compile(r"[\w$]+")
+_NOT_CODE = re.compile(r"\s*(#|//|[{}]?\s*$)")
 
 
 class RemovedSource(MadeSource):
     name = "removed"
 
     def find(self, search: Search) -> SourceTasks:
-        today, dropped = study_today(search), Counter[str]()
-        every = [function for functions in today.functions.values() for function in functions]
-        objections = {function: _objection(function, today) for function in every}
-        groups = list(_groups([function for function in every if not objections[function]], today))
-        helpers = {helper for group in groups for helper in group[1:]}
-        dropped.update(filter(None, ("helper" if each in helpers else objections[each] for each in every)))
+        today = study_today(search)
+        functions = _all_functions(today)
+        objections = {function: _objection(function, today) for function in functions}
+        usable = [function for function in functions if not objections[function]]
+        groups = list(_groups(usable, today))
+        helpers: set[Function] = set()
+        for group in groups:
+            helpers.update(group[1:])
+        dropped: Counter[str] = Counter()
+        for function in functions:
+            if function in helpers:
+                dropped["helper"] += 1
+            elif objection := objections[function]:
+                dropped[objection] += 1
+
         # Documented functions make the fairer tasks. Within each kind, any first few are a fair sample.
         groups.sort(key=lambda group: (not group[0].documentation, digest(group[0].key)))
         chosen = groups[: search.options.limit or None]
         dropped["over_limit"] = len(groups) - len(chosen)
         authors = _Authors(today)
         tasks = [self._task(group, today, authors) for group in chosen]
-        funnel = Funnel(commits=len(every), looked_at="functions read", tasks=len(tasks), dropped=dict(+dropped))
+        funnel = Funnel(commits=len(functions), looked_at="functions read", tasks=len(tasks), dropped=dict(+dropped))
         return SourceTasks(tasks=tasks, funnel=funnel)
 
     def _task(self, group: Sequence[Function], today: Today, authors: "_Authors") -> Task:
         from pytest_autogpt.tasks.made.braces import unused_imports
 
-        main, removals = group[0], [each.removal for each in group]
-        helpers = " and ".join(f"`{each.name}`" for each in group[1:])
-        title = f"Implement `{main.name}`" + (f", with {helpers}" if helpers else "")
-        opening = f"{title}{',' * bool(helpers)} in {main.path}."
+        main = group[0]
+        removals = [function.removal for function in group]
+        imports = unused_imports(main.path, today.tree[main.path].data, removals)
+        rests_on: set[str] = set()
+        for function in group:
+            rests_on.update(authors.of(function))
         recipe = Recipe(
-            splices=(*removals, *unused_imports(main.path, today.tree[main.path].data, removals)),
+            splices=(*removals, *imports),
             environment=today.environment,
-            functions=tuple(each.key for each in group),
-            rests_on=tuple(sorted({change for each in group for change in authors.of(each)})),
+            functions=tuple(function.key for function in group),
+            rests_on=tuple(sorted(rests_on)),
             needs_import=True,
         )
-        rest = "Its documentation says what it must do:" if main.documentation else ""
-        prompt = "\n\n".join(filter(None, [f"{opening} {rest}".strip(), main.documentation]))
+        title, prompt = _title_and_prompt(main, group[1:])
         return today.task(self.name, title, prompt, digest(main.key), today.reach.test_files([main]), recipe)
+
+
+def _title_and_prompt(main: Function, helpers: Sequence[Function]) -> tuple[str, str]:
+    if helpers:
+        helper_names = " and ".join(f"`{helper.name}`" for helper in helpers)
+        title = f"Implement `{main.name}`, with {helper_names}"
+        prompt = f"{title}, in {main.path}."
+    else:
+        title = f"Implement `{main.name}`"
+        prompt = f"{title} in {main.path}."
+    if main.documentation:
+        prompt += f" Its documentation says what it must do:\n\n{main.documentation}"
+    return title, prompt
+
+
+def _all_functions(today: Today) -> list[Function]:
+    functions: list[Function] = []
+    for in_one_file in today.functions.values():
+        functions.extend(in_one_file)
+    return functions
 
 
 def _objection(function: Function, today: Today) -> str:
@@ -71,34 +103,58 @@ def _objection(function: Function, today: Today) -> str:
         return "central"
     if not today.reach.is_tested(function):
         return "untested"
-    return "copied" if today.copies.has_copy(function.body, [function.path]) else ""
+    if today.copies.has_copy(function.body, [function.path]):
+        return "copied"
+    return ""
 
 
 def _groups(usable: Sequence[Function], today: Today) -> Iterator[list[Function]]:
     """Yield each function with its helpers: those of its file that no test names and nothing else calls."""
-    mentions = Counter(word for path in today.sources for word in _WORD.findall(today.tree[path].text))
-    served: dict[Function, Function] = {}
+    callers = _only_callers(usable, today)
+    taken: set[Function] = set()
+    # A helper's own helpers come last, and are tasks by themselves unless it is one.
+    for function in sorted(usable, key=lambda function: function in callers):
+        if function in taken:
+            continue
+        group = [function]
+        for helper, caller in callers.items():
+            if caller == function and helper not in taken and _can_join(helper, group, today):
+                group.append(helper)
+        taken.update(group)
+        yield group
+
+
+def _only_callers(usable: Sequence[Function], today: Today) -> dict[Function, Function]:
+    """Return, for each helper, the one function that calls it."""
+    mentions: Counter[str] = Counter()
+    for path in today.sources:
+        mentions.update(_WORD.findall(today.tree[path].text))
+    callers = {}
     for function in usable:
         calls = Counter(_WORD.findall(function.body))
         for helper in today.functions[function.path]:
-            is_own = helper != function and 0 < calls[helper.word] == mentions[helper.word] - 1
+            if helper == function or not calls[helper.word]:
+                continue
+            # One mention is the helper's definition.
+            is_only_caller = calls[helper.word] == mentions[helper.word] - 1
             is_private = helper.word.startswith("_") or not helper.path.endswith(".py")
-            if is_own and is_private and not today.reach.is_mentioned(helper.word):
-                served[helper] = function
-    taken: set[Function] = set()
-    # A helper's own helpers come last, and are tasks by themselves unless it is one.
-    for function in sorted(usable, key=lambda each: each in served):
-        group = [function]
-        for helper in (each for each, main in served.items() if main == function and each not in taken):
-            fits = len(group) <= MOST_HELPERS and sum(map(_length, [*group, helper])) <= MOST_LINES
-            group += [helper] * (fits and not today.reach.is_central(helper))
-        if function not in taken:
-            taken.update(group)
-            yield group
+            if is_only_caller and is_private and not today.reach.is_mentioned(helper.word):
+                callers[helper] = function
+    return callers
+
+
+def _can_join(helper: Function, group: Sequence[Function], today: Today) -> bool:
+    if len(group) > MOST_HELPERS:
+        return False
+    if sum(map(_length, [*group, helper])) > MOST_LINES:
+        return False
+    return not today.reach.is_central(helper)
 
 
 def _length(function: Function) -> int:
-    return sum(not re.match(r"\s*(#|//|[{}]?\s*$)", line) for line in function.body.splitlines())
+    """Return how many lines of a function's body are code, rather than blank, a comment or a brace."""
+    code_lines = [line for line in function.body.splitlines() if not _NOT_CODE.match(line)]
+    return len(code_lines)
 
 
 class _Authors:
@@ -108,17 +164,24 @@ class _Authors:
         changes = {task.id: task.change for task in today.history}
         self._sizes: dict[str, int] = {}
         self._adders: dict[str, list[str]] = defaultdict(list)
-        for task, fix in source_fixes(today.git, today.history):
+        for task_id, fix in source_fixes(today.git, today.history):
+            change = changes[task_id]
             lines = {squeezed(line) for line in fix.added if is_telling_code(line)}
-            self._sizes[changes[task]] = len(lines)
+            self._sizes[change] = len(lines)
             for line in lines:
-                self._adders[line].append(changes[task])
-        self._everywhere = Counter(
-            line for path in today.functions for each in today.functions[path] for line in telling_lines(each.body)
-        )
+                self._adders[line].append(change)
+        self._occurrences: Counter[str] = Counter()
+        for function in _all_functions(today):
+            self._occurrences.update(telling_lines(function.body))
 
     def of(self, function: Function) -> list[str]:
         # A line that several functions have says nothing of which one a fix was in.
-        lines = {line for line in telling_lines(function.body) if self._everywhere[line] == 1}
-        shared = Counter(change for line in lines for change in self._adders.get(line, ()))
-        return [change for change, number in shared.items() if 2 * number >= min(len(lines), self._sizes[change])]
+        lines = {line for line in telling_lines(function.body) if self._occurrences[line] == 1}
+        shared_lines: Counter[str] = Counter()
+        for line in lines:
+            shared_lines.update(self._adders.get(line, ()))
+        authors = []
+        for change, count in shared_lines.items():
+            if 2 * count >= min(len(lines), self._sizes[change]):
+                authors.append(change)
+        return authors
