@@ -39,10 +39,10 @@ class CommandAgent(Agent):
 
     def check(self) -> None:
         if not self._program:
-            cure = (
+            remedy = (
                 "Make it executable with chmod +x" if self._words[0] in self.scripts else "Install it, or give its path"
             )
-            raise AutogptError(f"The agent's program `{self._words[0]}` was not found or cannot be run. {cure}.")
+            raise AutogptError(f"The agent's program `{self._words[0]}` was not found or cannot be run. {remedy}.")
 
     def command(self, job: Job) -> Command:
         self.check()

@@ -27,7 +27,7 @@ def is_full_context(message: str) -> bool:
 
 
 def named_cause(message: str, login: str) -> str:
-    """Return the cause and its cure, with `message` below. `login` says how to log this agent in."""
+    """Return the cause and its remedy, with `message` below. `login` says how to log this agent in."""
     causes = (cause for pattern, cause in _CAUSES if re.search(pattern, message, re.IGNORECASE))
     return f"{next(causes, 'the service refused the request').format(login=login)}\n{message[:1000]}"
 

@@ -14,7 +14,7 @@ from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.work import Estimate, Usage
 
 ASSUMED = Price(input=15, cached_input=1.5, output=75)
-"""What a model of unknown price counts as against a cap. It is dearer than nearly any, so that the cap holds."""
+"""What a model of unknown price counts as against a cap. It is costlier than nearly any, so that the cap holds."""
 
 _PRICED_ON = datetime.now(UTC).replace(day=1, hour=12, minute=0, second=0, microsecond=0)
 """Some prices change with the date or the hour. A variant must not look cheaper for when it ran."""

@@ -17,7 +17,7 @@ class RateDifference:
     interval: stats.Interval
     verdict: Conclusion
     obstacle: str
-    """What stands in the way of a verdict that the interval alone would give, and the cure."""
+    """What stands in the way of a verdict that the interval alone would give, and the remedy."""
 
     @property
     def mean(self) -> float:
@@ -80,9 +80,9 @@ def compare_rates(
 
 
 def _errors_in_the_way(policy: ErrorPolicy, leader: Outcomes) -> str:
-    cure = "Run it again to retry them."
+    remedy = "Run it again to retry them."
     if any(map(leader.is_in_doubt, leader.trials)):
         return f"The lead does not survive counting as failures {leader.name}'s errors, and its unchecked patches."
     if any(policy.is_second_try(leader, trial) for trial in leader.trials):
-        cure = "A retry does not undo an error that the agent left unexplained: mend its cause, and run with --fresh."
-    return f"The lead does not survive counting {leader.name}'s errors as failures. {cure}"
+        remedy = "A retry does not undo an error that the agent left unexplained: fix its cause, and run with --fresh."
+    return f"The lead does not survive counting {leader.name}'s errors as failures. {remedy}"

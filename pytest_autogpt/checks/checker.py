@@ -16,7 +16,7 @@ from pytest_autogpt.core.checks import NOT_RUN, UNCHECKED, Check, CheckResult, S
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Change, Environment
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import File, Tree, overlaid
 from pytest_autogpt.grading.test_runs import TaskTester
 
 CheckFunction = Callable[[Change], Iterable[str] | None]
@@ -71,13 +71,19 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         return names
 
     def check(
-        self, name: str, patch: bytes, *, is_dry_run: bool = False, commands: Sequence[str] | None = None
+        self,
+        name: str,
+        patch: bytes,
+        large_files: Mapping[str, File | None],
+        *,
+        is_dry_run: bool,
+        commands: Sequence[str] | None,
     ) -> CheckResult:
-        """`commands` are those that the agent ran, or None if it had no shell."""
+        """`large_files` are stored beside the patch. `commands` are those that the agent ran, or None with no shell."""
         check = self._checks[name].check
         if check.is_of_commands and commands is None:
             return self._blank(name, "excused", "the agent has no shell, or its transcript is in no known form")
-        if not patch:
+        if not (patch or large_files):
             return self._blank(name, "no_patch")
         if check.is_of_commands:
             try:
@@ -88,7 +94,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return self._blank(name, "excused", "a dry run is not judged")
 
         calibration = self.calibrate(name)
-        edit = self._edit_of(patch)
+        edit = Edit(self._context.shown, overlaid(self._context.patched(patch), large_files))
         if calibration.state != "passed" or edit.after == self._fix.after:
             return calibration
         result = self._apply(name, edit, is_known_to_work=calibration.detail != NOT_RUN)

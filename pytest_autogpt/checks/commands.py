@@ -20,6 +20,7 @@ from pytest_autogpt.checks.toolbox import Installed, Toolbox
 from pytest_autogpt.checks.tools import Tool, tool_of, tools_named_in
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import EXECUTABLE, Tree
@@ -179,14 +180,14 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         for path, old in given.items():
             file = prepared.workspace.code / path
             new = read_file(file)
-            if new and new.data != old.data:
+            if new and new.data == old.data:
+                continue
+            if new:
                 yield from changed_lines(path, lines_of(given, path), lines_of({path: new}, path))
-                file.unlink()
-                file.write_bytes(old.data)
-                if old.mode == EXECUTABLE:
-                    file.chmod(0o755)
-                else:
-                    file.chmod(0o644)
+            file.unlink(missing_ok=True)
+            write_whole(file, old.data)
+            if old.mode == EXECUTABLE:
+                file.chmod(0o755)
 
     def _snapshot_of(self, tree: Tree) -> PreparedWorkspace:
         for prepared in self._prepared:

@@ -38,7 +38,7 @@ _LARGEST_SETTINGS_FILE = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
+class SuggestedCheck:
     name: str
     check: Check
     why: str
@@ -146,13 +146,13 @@ _KNOWN = [
 ]
 
 
-def find_tool_checks(git: Git) -> Iterator[Found]:
+def find_tool_checks(git: Git) -> Iterator[SuggestedCheck]:
     project = _Project(git)
     for signs in _KNOWN:
         tool = tool_of(signs.run)
         assert tool
         if why := next(project.reasons(signs, tool), None):
-            yield Found(name=signs.name, check=project.check_for(signs, tool), why=why)
+            yield SuggestedCheck(name=signs.name, check=project.check_for(signs, tool), why=why)
 
 
 class _Project:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pathspec import GitIgnoreSpec
@@ -14,6 +14,7 @@ from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, Tree
 class Edit:
     before: Tree
     after: Tree
+    _added_lines: dict[str, set[int]] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def paths(self) -> list[str]:
@@ -30,7 +31,11 @@ class Edit:
 
     def is_added(self, path: str, number: int) -> bool:
         """Return whether a line of a changed file reads unlike any that the file had before."""
-        return number in self._added_lines.get(path, ())
+        if path not in self._added_lines:
+            old = set(lines_of(self.before, path))
+            new = lines_of(self.after, path)
+            self._added_lines[path] = {position for position, text in enumerate(new, 1) if text not in old}
+        return number in self._added_lines[path]
 
     def size(self, is_counted: Callable[[str], bool]) -> int:
         """Return how many lines are added and removed, but not only moved. It is at least 1."""
@@ -40,15 +45,6 @@ class Edit:
             new = Counter(lines_of(self.after, path))
             total += (old - new).total() + (new - old).total()
         return max(1, total)
-
-    @cached_property
-    def _added_lines(self) -> dict[str, set[int]]:
-        numbers = {}
-        for path in self.paths:
-            old = set(lines_of(self.before, path))
-            new = lines_of(self.after, path)
-            numbers[path] = {number for number, text in enumerate(new, 1) if text not in old}
-        return numbers
 
 
 def is_plain_file(tree: Tree, path: str) -> bool:

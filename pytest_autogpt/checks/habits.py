@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_autogpt.checks.discovery import Found
+from pytest_autogpt.checks.discovery import SuggestedCheck
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
@@ -15,7 +15,7 @@ LEAST_SHARE = 0.5
 """The share of real fixes that must keep the habit. The check counts only on those that do."""
 
 
-def find_changelog_check(git: Git, tasks: Sequence[Task]) -> Found | None:
+def find_changelog_check(git: Git, tasks: Sequence[Task]) -> SuggestedCheck | None:
     places: Counter[str] = Counter()
     fixes_with_entry = 0
     for task in tasks:
@@ -27,7 +27,7 @@ def find_changelog_check(git: Git, tasks: Sequence[Task]) -> Found | None:
         return None
     globs = tuple(_as_glob(place) for place, _ in places.most_common())
     why = f"{fixes_with_entry} of the newest {len(tasks)} real fixes add an entry"
-    return Found(name="changelog", check=Check(changed=globs), why=why)
+    return SuggestedCheck(name="changelog", check=Check(changed=globs), why=why)
 
 
 def _places_of_entries(git: Git, task: Task) -> set[str]:

@@ -51,7 +51,7 @@ class PullRequestComment:
                 return json.load(response)
         except (OSError, ValueError) as error:
             is_refused = isinstance(error, urllib.error.HTTPError) and error.code in (401, 403, 404)
-            cure = (
+            remedy = (
                 "Give the job `pull-requests: write`." if is_refused else "Run the job again, which replays its trials."
             )
-            raise AutogptError(f"The comment could not be written ({error}). {cure}") from None
+            raise AutogptError(f"The comment could not be written ({error}). {remedy}") from None

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from pytest_autogpt.agents.claude import shell
-from pytest_autogpt.checks.discovery import Found
+from pytest_autogpt.checks.discovery import SuggestedCheck
 from pytest_autogpt.cli.common import repo_option, say
 from pytest_autogpt.core.config import Config, config_path
 from pytest_autogpt.core.config_file import load_config
@@ -38,7 +38,7 @@ def init(repo: Path) -> None:
     say([f"Tests will run with: {config.bench.test_cmd}", *_suggestions(config, checks), "Next: autogpt doctor"])
 
 
-def _checks_written(checks: Sequence[Found]) -> Iterator[str]:
+def _checks_written(checks: Sequence[SuggestedCheck]) -> Iterator[str]:
     if not checks:
         yield "Found no linter, formatter, type checker or changelog habit, so it has no checks."
         return
@@ -49,7 +49,7 @@ def _checks_written(checks: Sequence[Found]) -> Iterator[str]:
         yield f"  {suggested.name:<{width}}  {demand}  ({suggested.why})"
 
 
-def _suggestions(config: Config, checks: Sequence[Found]) -> Iterator[str]:
+def _suggestions(config: Config, checks: Sequence[SuggestedCheck]) -> Iterator[str]:
     if config.bench.agent == "claude-shell":
         yield "The agent is claude-shell: Claude Code with a confined shell, so that it can run your tests."
     elif config.bench.agent == "claude" and shell.is_usable():

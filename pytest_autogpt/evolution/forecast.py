@@ -54,7 +54,7 @@ def _what_can_be_proven(context: EvolutionContext, design: Design, number: int, 
     else:
         yield f"{goal} On {count(held, 'held-out task')}, only a skill that wins nearly every one can be proven."
     if not smallest or smallest > 0.2:
-        yield context.tasks.cure()
+        yield context.tasks.remedy()
 
 
 def of_attempt(context: EvolutionContext, experiment: Experiment, name: str, *, is_resumed: bool) -> str:

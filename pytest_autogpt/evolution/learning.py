@@ -33,8 +33,8 @@ _GOALS: dict[Objective, str] = {
         "Begin with the checks' findings. A patch is accepted only if it keeps all the rules at once, so put the "
         "rules that the agent often breaks into one note."
     ),
-    "cost": "to cost less, and to solve as many. Begin with what the dear runs did that the cheap ones did not.",
-    "time": "to take less time, and to solve as many. Begin with what the dear runs did that the cheap ones did not.",
+    "cost": "to cost less, and to solve as many. Begin with what the costly runs did that the cheap ones did not.",
+    "time": "to take less time, and to solve as many. Begin with what the costly runs did that the cheap ones did not.",
 }
 
 
@@ -42,7 +42,7 @@ def train(context: EvolutionContext, tasks: Sequence[Task]) -> list[Trial]:
     """Return one trial of each task, with the agent files as they stand."""
     arm = context.arms.arm(TRAINING, "", context.standing())
     if not tasks:
-        raise AutogptError(f"No task is left for training, so there is nothing to learn from. {context.tasks.cure()}")
+        raise AutogptError(f"No task is left for training, so there is nothing to learn from. {context.tasks.remedy()}")
     outcomes = context.arms.run_once_each("Training trials", arm, [task.id for task in tasks])
     trials = [outcomes.scored[task.id][0] for task in tasks if task.id in outcomes.scored]
     solved = sum(trial.passed for trial in trials)

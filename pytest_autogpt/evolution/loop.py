@@ -70,7 +70,7 @@ class Evolution:
         context, marker = self.context, self.context.folder / "last-round"
         newest = context.tasks.training()[: context.config.evolve.train]
         if not newest:
-            context.say(f"No task is left for training, so there is nothing to learn from. {context.tasks.cure()}")
+            context.say(f"No task is left for training, so there is nothing to learn from. {context.tasks.remedy()}")
         last = (
             read_record(marker, partial(from_json, kind=_Round))
             if marker.exists() and not self._unseen(newest)

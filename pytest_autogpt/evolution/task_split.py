@@ -100,16 +100,16 @@ class TaskSplit:
             raise TooFewTasksError(
                 f"Too few tasks: with {count(tasks, 'held-out task')}{unfair}, no result could pass, "
                 f"so nothing was run. Attempt {number} needs at least {design.fewest_tasks()} if the skill wins every "
-                f"one, and about {design.tasks_needed(0.2)} to prove {gain}. {self.cure()}"
+                f"one, and about {design.tasks_needed(0.2)} to prove {gain}. {self.remedy()}"
             )
 
-    def cure(self) -> str:
+    def remedy(self) -> str:
         """Return what would give more held-out tasks."""
         # A cutoff never moves back, so older tasks would only add to training.
         is_worth_raising = self._config.bench.sources != ("history",) or not self._library.split().cutoffs
         limit = "Raise `limit` under [evolve] in the config." * (self.is_limited and is_worth_raising)
-        cures = " ".join(filter(None, [more_sources(self._config.bench.sources), limit]))
-        return cures or "New commits will be held out too."
+        remedies = " ".join(filter(None, [more_sources(self._config.bench.sources), limit]))
+        return remedies or "New commits will be held out too."
 
     @property
     def _wanted(self) -> int:

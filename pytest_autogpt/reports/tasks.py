@@ -123,8 +123,8 @@ def preview(row: Row, prompt: str, context: TaskContext, unstated: Sequence[str]
 def describe_pin(git: Git, commit: str, rev: str) -> Iterator[str]:
     if commit:
         is_old = git.resolve(rev) != commit
-        cure = " `autogpt bench mine --refresh` makes new ones, whose trials are paid for anew." * is_old
-        yield f"Tasks from today's code were made from the commit {commit[:10]}, and stay pinned to it.{cure}"
+        remedy = " `autogpt bench mine --refresh` makes new ones, whose trials are paid for anew." * is_old
+        yield f"Tasks from today's code were made from the commit {commit[:10]}, and stay pinned to it.{remedy}"
 
 
 _LOST = {

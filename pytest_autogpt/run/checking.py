@@ -1,11 +1,14 @@
 """Bringing the checks of a task's stored patches up to date. No agent is run, but for a judge."""
 
+from functools import partial
+
 from pytest_autogpt.checks.checker import ActiveCheck, TaskChecker
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.run.judges import make_judge
+from pytest_autogpt.run.large_files import load_large_files
 from pytest_autogpt.run.register import Gradable
 from pytest_autogpt.run.tasks import InvalidTaskError, LoadedTask, verify
 from pytest_autogpt.run.worker import Worker
@@ -87,6 +90,9 @@ def _check_trial(gradable: Gradable, checker: TaskChecker, worker: Worker, *, ev
     commands = None
     if trial.run and trial.run.had_shell:
         commands = trials.commands(trial.id)
-    results = {name: checker.check(name, patch, is_dry_run=gradable.is_dry_run, commands=commands) for name in outdated}
+    large_files = load_large_files(trial.large_files, partial(trials.chunk, trial.id))
+    results = {}
+    for name in outdated:
+        results[name] = checker.check(name, patch, large_files, is_dry_run=gradable.is_dry_run, commands=commands)
     sizes = checker.sizes(patch) if trial.passed else None
     trials.save_checks(trial.id, kept | results, sizes)

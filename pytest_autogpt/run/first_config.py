@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from pytest_autogpt.agents.claude import shell
-from pytest_autogpt.checks.discovery import Found, find_tool_checks
+from pytest_autogpt.checks.discovery import SuggestedCheck, find_tool_checks
 from pytest_autogpt.checks.habits import TASKS_READ, find_changelog_check
 from pytest_autogpt.checks.tools import tool_of
 from pytest_autogpt.core.config import FOLDER, Bench, Config, config_path
@@ -45,7 +45,7 @@ def ensure_config(git: Git) -> list[str]:
     return [f"Wrote {FOLDER}/config.toml, as `autogpt init` does, with {contents}."]
 
 
-def find_checks(git: Git) -> list[Found]:
+def find_checks(git: Git) -> list[SuggestedCheck]:
     """Return the checks that the project's files and history show it to have."""
     checks = list(find_tool_checks(git))
     if not git.resolve("HEAD"):
@@ -60,7 +60,7 @@ def find_checks(git: Git) -> list[Found]:
     return checks
 
 
-def write_config(root: Path, checks: Sequence[Found] = ()) -> None:
+def write_config(root: Path, checks: Sequence[SuggestedCheck] = ()) -> None:
     values = {
         "agent": "claude-shell" if shell.is_usable() else Bench.agent,
         **detect_commands(root),
@@ -95,10 +95,10 @@ def add_test_commands(root: Path) -> list[str]:
     return list(missing)
 
 
-def not_in(config: Config, checks: Sequence[Found]) -> list[Found]:
+def not_in(config: Config, checks: Sequence[SuggestedCheck]) -> list[SuggestedCheck]:
     """Return the checks that the config does not have under any name."""
 
-    def is_in_config(suggested: Found) -> bool:
+    def is_in_config(suggested: SuggestedCheck) -> bool:
         if suggested.name in config.checks:
             return True
         if tool := tool_of(suggested.check.run):
@@ -108,7 +108,7 @@ def not_in(config: Config, checks: Sequence[Found]) -> list[Found]:
     return [suggested for suggested in checks if not is_in_config(suggested)]
 
 
-def as_toml(suggested: Found) -> str:
+def as_toml(suggested: SuggestedCheck) -> str:
     check = suggested.check
     keys = {"run": check.run, "changed": check.changed, "paths": check.paths}
     given = {key: value for key, value in keys.items() if value}

@@ -47,6 +47,16 @@ def test_very_deep_folder_is_collected_and_removed(repo):
     assert not Path(repo.noted("runs")[0]).exists()
 
 
+def test_checks_see_a_file_that_is_too_large_for_the_patch(repo, monkeypatch):
+    monkeypatch.setattr(large_files, "LARGEST_PATCH", 1000)
+    checks = {"by-pattern": {"forbid": "TODO"}, "by-command": {"run": "! grep -Hn TODO {files}"}}
+    repo.with_task(regression="none", tables={"checks": checks})
+    [trial] = runs.bench(repo, repo.agent(shop.MEND + "append('shop/cart.py', '# TODO\\n' + '#\\n' * 1000)")).trials
+    assert list(trial.large_files) == ["shop/cart.py"]
+    assert trial.passed
+    assert set(trial.checks_failed) == set(checks)
+
+
 def test_changes_too_large_for_the_patch_are_stored_beside_it_and_graded(repo, monkeypatch):
     monkeypatch.setattr(large_files, "LARGEST_PATCH", 1000)
     monkeypatch.setattr(large_files, "CHUNK", 700)

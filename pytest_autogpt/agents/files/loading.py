@@ -29,14 +29,14 @@ def imported_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Impor
 
 
 def why_unread(agent: Agent, path: str, given: Tree) -> str:
-    """Return why `agent` passes over a file that it would load elsewhere or otherwise, with the cure; or ""."""
+    """Return why `agent` passes over a file that it would load elsewhere or otherwise, with the remedy; or ""."""
     capabilities, name = agent.declared_capabilities, posixpath.basename(path)
     for folder in ("", posixpath.dirname(path)):
         for rival in (posixpath.join(folder, each) for each in capabilities.hidden_by.get(name, ())):
             if rival in given and given[rival].text.strip():
                 line = "@" + posixpath.relpath(f"/{path}", f"/{posixpath.dirname(rival)}")
-                cure = f"Add the line {line} to that file" if capabilities.import_depth else "Merge the two"
-                return f"it loads {rival} instead. {cure}"
+                remedy = f"Add the line {line} to that file" if capabilities.import_depth else "Merge the two"
+                return f"it loads {rival} instead. {remedy}"
     skill = "" if capabilities.finds_nested_skills else names.skill_of(path)
     if skill and f"{skill}/SKILL.md" not in given and any(_is_skill_below(each, skill) for each in given):
         return f"it finds only the skills that lie directly in {posixpath.dirname(skill)}. Move it there"

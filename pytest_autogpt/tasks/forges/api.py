@@ -53,10 +53,10 @@ class Api:
 
     def require(self, path: str, project: str) -> None:
         if self.get(path) is None:
-            cure = (
+            remedy = (
                 f"Check that {self._variable} may read it" if self._token else f"If it is private, set {self._variable}"
             )
-            raise AutogptError(f"{self.url} has no project {project}. {cure}; or give --remote or --api-url.")
+            raise AutogptError(f"{self.url} has no project {project}. {remedy}; or give --remote or --api-url.")
 
     def get(self, path: str) -> dict[str, Any] | None:
         """Return an item, or None if it is deleted, hidden or was never there."""
@@ -97,11 +97,11 @@ class Api:
         if status in (404, 410, 422):
             return None
         if not response.ok:
-            cure = (
+            remedy = (
                 f"Set {self._variable} to a token that may read its issues." if status in (401, 403) else "Try later."
             )
             said = one_line(response.text.replace(self._token, "...") if self._token else response.text)
-            raise AutogptError(f"{self.url} answered {status}: {said} {cure}")
+            raise AutogptError(f"{self.url} answered {status}: {said} {remedy}")
         return response
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
