@@ -20,14 +20,20 @@ def server(monkeypatch):
 @pytest.fixture(autouse=True)
 def _start_with_openai_imported(monkeypatch):
     """Importing it is most of a run's time. Runs through the plugin, and those with a short timeout, start as usual."""
-    really_run, module = HostRuntime.run, "pytest_autogpt.agents.builtin"
+    really_run = HostRuntime.run
+    module = "pytest_autogpt.agents.builtin"
 
     def run(runtime, process):
         if process.argv[-1] != module or process.timeout < 60:
             return really_run(runtime, process)
         done = preloaded.run_module(module, [], cwd=process.cwd, env=process.env, stdin=process.stdin)
-        output = {"stdout": done.stdout.encode(), "stderr": done.stderr.encode()}
-        return Finished(exit_code=done.returncode, timed_out=False, duration_s=0, **output)
+        return Finished(
+            exit_code=done.returncode,
+            timed_out=False,
+            duration_s=0,
+            stdout=done.stdout.encode(),
+            stderr=done.stderr.encode(),
+        )
 
     monkeypatch.setattr(HostRuntime, "run", run)
 

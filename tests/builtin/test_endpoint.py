@@ -30,7 +30,8 @@ def test_a_model_that_cannot_be_used_is_an_error_even_after_an_edit(task, server
     server.play(MEND, reply)
     attempt = task.attempt("builtin", builtin={"retries": 1})
     verdict = task.grade(attempt)
-    assert (verdict.reason, len(server.requests) - 1) == ("agent_unavailable", requests)
+    assert verdict.reason == "agent_unavailable"
+    assert len(server.requests) - 1 == requests
     assert (attempt.run.input_tokens > 1500) == isinstance(reply, Raw)
     assert cause in verdict.detail
     assert b"made-up-key" not in attempt.transcript
@@ -40,8 +41,10 @@ def test_passing_faults_and_newer_option_names_are_got_round(task, server):
     renamed = Refusal(400, message="Use 'max_completion_tokens' instead.")
     server.play(Refusal(503, headers=AT_ONCE), renamed, [MEND, DONE])
     run = task.attempt("builtin", effort="low").run
-    assert (run.unavailable, run.model_calls) == (None, 1)
-    assert (server.requests[-1]["max_completion_tokens"], server.requests[-1]["reasoning_effort"]) == (8000, "low")
+    assert run.unavailable is None
+    assert run.model_calls == 1
+    assert server.requests[-1]["max_completion_tokens"] == 8000
+    assert server.requests[-1]["reasoning_effort"] == "low"
 
 
 def test_a_server_that_neither_streams_nor_counts(task, server):
@@ -60,19 +63,22 @@ def test_a_server_that_neither_streams_nor_counts(task, server):
 def test_a_timeout_keeps_the_usage_and_is_excused_only_by_silence(task, server, second, is_outage):
     server.play(write("shop/cart.py", "import time; time.sleep(60)"), second)
     run = task.attempt("builtin", timeout=8).run
-    assert (run.timed_out, bool(run.unavailable)) == (True, is_outage)
+    assert run.timed_out
+    assert bool(run.unavailable) == is_outage
     assert run.input_tokens >= 1500
 
 
 def test_a_server_that_has_never_answered_is_not_taken_for_a_clumsy_model(task, server):
     server.play(Refusal(500, message="Failed to parse input at pos 0", headers=AT_ONCE))
     run = task.attempt("builtin").run
-    assert (run.unavailable[:6], run.input_tokens) == ("outage", 0)
+    assert run.unavailable.startswith("outage")
+    assert run.input_tokens == 0
 
 
 def test_other_dialects_of_a_stream(task, server):
     def stream(*deltas, reason=None):
-        chunks = [{"choices": [{"delta": delta}]} for delta in deltas] + [{"choices": [{"finish_reason": reason}]}]
+        chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+        chunks.append({"choices": [{"finish_reason": reason}]})
         return Raw("".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n")
 
     pieces = [
@@ -87,7 +93,8 @@ def test_other_dialects_of_a_stream(task, server):
     server.play(stream(*words, *pieces), stream(pieces[0], reason="length"), GIVE_UP)
     run = task.attempt("builtin").run
     sent_back = server.requests[1]["messages"][2]
-    assert (sent_back["content"], sent_back["reasoning_content"]) == ("Reading.", "Let me see.")
+    assert sent_back["content"] == "Reading."
+    assert sent_back["reasoning_content"] == "Let me see."
     assert [result[:12] for result in results(server.requests[1])] == ["shop/cart.py"]
     assert "cut off at 8000 tokens" in results(server.requests[2])[0]
     assert "Raise reply_tokens" in run.notes[0]
@@ -120,7 +127,8 @@ def test_it_works_in_the_sandbox_with_the_endpoint_in_the_config(repo, server, m
     server.play([MEND, DONE])
     repo.with_task(regression="none", sandbox=True, tables={"builtin": {"base_url": server.url}})
     run = repo.bench("builtin", "--autogpt-model=small")
-    assert (run.reasons, len(server.requests)) == (["solved"], 1)
+    assert run.reasons == ["solved"]
+    assert len(server.requests) == 1
 
 
 def test_model_that_takes_tools_only_in_the_responses_api(task, monkeypatch):
@@ -132,8 +140,12 @@ def test_model_that_takes_tools_only_in_the_responses_api(task, monkeypatch):
         server.play(refusal, Raw("".join(map(server.frame, events))), DONE)
         attempt = task.attempt("builtin", effort="high")
     last = server.requests[-1]
-    assert (task.grade(attempt).reason, attempt.run.input_tokens, attempt.run.cached_tokens) == ("solved", 3000, 1000)
-    assert (last["route"], last["reasoning"], last["store"]) == ("/v1/responses", {"effort": "high"}, False)
+    assert task.grade(attempt).reason == "solved"
+    assert attempt.run.input_tokens == 3000
+    assert attempt.run.cached_tokens == 1000
+    assert last["route"] == "/v1/responses"
+    assert last["reasoning"] == {"effort": "high"}
+    assert last["store"] is False
     assert [item.get("type") for item in last["input"][2:]] == ["reasoning", "function_call", "function_call_output"]
 
 
@@ -142,7 +154,9 @@ def test_server_that_refuses_stream_options_and_counts_reasoning_apart(task, ser
     events[-2]["usage"] |= {"total_tokens": 1900}
     server.play(Refusal(422, message="Extra inputs: stream_options"), Raw("".join(map(server.frame, events))))
     run = task.attempt("builtin").run
-    assert (run.unavailable, run.output_tokens, "stream_options" in server.requests[-1]) == (None, 400, False)
+    assert run.unavailable is None
+    assert run.output_tokens == 400
+    assert "stream_options" not in server.requests[-1]
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,12 @@ def test_it_plans_acts_and_evaluates_through_the_plugin(repo, server):
     server.play(look, plan("Multiply", "Check"), [MEND, DONE], TEST, DONE, DONE)
     repo.with_task(regression="none", tables={"prices": {"small": {"input": 1, "output": 10}}})
     run = repo.bench("builtin", "--autogpt-model=small")
-    assert (run.reasons, run.items[0]["variant"], run.items[0]["cost_usd"]) == (["solved"], "builtin+small", 0.015)
-    listing, found, text = results(server.requests[1])
-    assert (listing, found) == ("shop/__init__.py\nshop/cart.py", "shop/cart.py:1: def total(price, quantity):")
+    assert run.reasons == ["solved"]
+    assert run.items[0]["variant"] == "builtin+small"
+    assert run.items[0]["cost_usd"] == 0.015
+    listing, matches, text = results(server.requests[1])
+    assert listing == "shop/__init__.py\nshop/cart.py"
+    assert matches == "shop/cart.py:1: def total(price, quantity):"
     assert "return price" in text
     assert "Sub-task 2 of 2: Check" in said(server.requests[3])
     assert results(server.requests[4])[0].startswith("The tests pass.")
@@ -47,8 +50,11 @@ def test_it_reads_agents_md_and_loads_a_skill_on_demand(task, server):
     }
     assert task.attempt("builtin", overlay).run.skills == ("hint",)
     first, second = map(said, server.requests)
-    assert ("House rule." in first, "hint: Use on any change." in first) == (True, True)
-    assert (school.HINT in first, school.HINT in second, "Not ours" in second) == (False, True, False)
+    assert "House rule." in first
+    assert "hint: Use on any change." in first
+    assert school.HINT not in first
+    assert school.HINT in second
+    assert "Not ours" not in second
 
 
 def test_it_can_be_the_learner(repo, server):
@@ -66,12 +72,19 @@ def test_it_can_be_the_learner(repo, server):
 def test_paths_outside_the_snapshot_are_refused(task, server):
     secret = task.repo.notes / "secret"
     paths = [str(secret), "../../ticket.json", "shop/way_out/secret", "shop/peephole", "~/.bashrc", ".git/config"]
-    calls = [Call("read_file", {"path": path}) for path in paths] + [write(path) for path in paths]
+    calls = [Call("read_file", {"path": path}) for path in paths]
+    calls += [write(path) for path in paths]
     calls += [Call("list_files", {"path": "shop/way_out"}), Call("search", {"pattern": "s", "path": ".."})]
     server.play([*calls, Call("search", {"pattern": "Top secret"})], GIVE_UP)
     attempt = task.attempt("builtin")
-    assert [result[:6] for result in results(server.requests[1])] == ["Error:"] * len(calls) + ["Nothin"]
-    assert (attempt.patch, secret.read_text(), attempt.run.flags) == (b"", "Top secret", ("reached_outside",))
+    *refusals, search_result = results(server.requests[1])
+    assert len(refusals) == len(calls)
+    for refusal in refusals:
+        assert refusal.startswith("Error:")
+    assert search_result.startswith("Nothing")
+    assert attempt.patch == b""
+    assert secret.read_text() == "Top secret"
+    assert attempt.run.flags == ("reached_outside",)
     assert "read_file: shop/peephole is outside the repository." in attempt.run.denied
 
 
@@ -105,16 +118,14 @@ def test_errors_and_malformed_calls_go_back_to_the_model(task, server):
     unparsed = Refusal(500, message="error parsing tool call")
     server.play(["Odd text: \ud83d", *wrong.values()], unparsed, [MEND, dos], "Next, the rest.", "All done.")
     attempt = task.attempt("builtin")
-    assert [
-        words for words, result in zip(wrong, results(server.requests[1]), strict=True) if words not in result
-    ] == []
-    assert all(
-        json.loads(call["function"]["arguments"]) is not None
-        for call in server.requests[1]["messages"][2]["tool_calls"]
-    )
+    for words, result in zip(wrong, results(server.requests[1]), strict=True):
+        assert words in result
+    for call in server.requests[1]["messages"][2]["tool_calls"]:
+        assert json.loads(call["function"]["arguments"]) is not None
     assert "a_b__c__" in said(server.requests[1])
     assert "That called no tool" in said(server.requests[2])
-    assert (attempt.run.final_message, attempt.run.model_calls) == ("All done.", 5)
+    assert attempt.run.final_message == "All done."
+    assert attempt.run.model_calls == 5
     assert b"+    return price * quantity" in attempt.patch
 
 
@@ -129,12 +140,12 @@ def test_a_failed_subtask_is_undone_and_shrinks_to_a_lesson(task, server):
     attempt = task.attempt("builtin")
     after = said(server.requests[4])
     assert 'Lesson: \\"Stray\\" failed, and its edits were undone. That was the wrong file.' in after
-    assert ("a wrong turn" in after, "3 of 3" in after, "kept.py" in after) == (False, False, True)
-    assert (b"wrong turn" in attempt.patch, b"stray" in attempt.patch, b"kept.py" in attempt.patch) == (
-        False,
-        False,
-        True,
-    )
+    assert "a wrong turn" not in after
+    assert "3 of 3" not in after
+    assert "kept.py" in after
+    assert b"wrong turn" not in attempt.patch
+    assert b"stray" not in attempt.patch
+    assert b"kept.py" in attempt.patch
     assert task.grade(attempt).passed
 
 
@@ -145,7 +156,8 @@ def test_done_is_checked_by_the_tests(task, server):
     assert "test_many" in said(server.requests[1])
     server.play(DONE)
     run = task.attempt("builtin").run
-    assert (run.flags, run.model_calls) == (("false_success",), 3)
+    assert run.flags == ("false_success",)
+    assert run.model_calls == 3
 
 
 def test_hidden_tests_stay_hidden(task, server):
@@ -171,7 +183,9 @@ UNDO = Call("edit_file", {"path": "shop/cart.py", "old": " * quantity", "new": "
 def test_without_progress_it_replans_once_and_then_stops(task, server, reply, calls):
     server.play(lambda request: reply(len(server.requests) - 1))
     run = task.attempt("builtin").run
-    assert (run.flags, run.model_calls, run.unavailable) == (("looping",), calls, None)
+    assert run.flags == ("looping",)
+    assert run.model_calls == calls
+    assert run.unavailable is None
     assert said(server.requests[-1]).count("Make a new plan") == 1
 
 
@@ -187,7 +201,10 @@ def test_at_a_limit_it_stops_with_its_edits_and_usage(task, server, options, fla
     server.play(MEND, READ)
     attempt = task.attempt("builtin", **options)
     run = attempt.run
-    assert (run.flags, run.input_tokens, run.cached_tokens, run.output_tokens) == ((flag,), 3000, 1000, 200)
+    assert run.flags == (flag,)
+    assert run.input_tokens == 3000
+    assert run.cached_tokens == 1000
+    assert run.output_tokens == 200
     assert attempt.patch
     assert not run.unavailable
 
@@ -195,7 +212,9 @@ def test_at_a_limit_it_stops_with_its_edits_and_usage(task, server, options, fla
 def test_plans_nest_only_so_deep(task, server):
     server.play(plan("One"), plan("Two"), plan("Three"), GIVE_UP)
     task.attempt("builtin")
-    assert ["plan" in offered(request) for request in server.requests[:3]] == [True, True, False]
+    assert "plan" in offered(server.requests[0])
+    assert "plan" in offered(server.requests[1])
+    assert "plan" not in offered(server.requests[2])
     assert "There is no tool `plan` here" in results(server.requests[3])[0]
 
 
@@ -204,18 +223,20 @@ def test_old_context_is_compacted(task, server):
     task.attempt("builtin", builtin={"context_tokens": 3000, "max_steps": 20})
     assert max(len(said(request)) for request in server.requests) < 3000 * 3.6
     last = said(server.requests[-1])
-    assert ("Fix the total" in last, "(Earlier: write_file" in last, "Wrote shop/file19.py" in last) == (
-        True,
-        True,
-        True,
-    )
+    assert "Fix the total" in last
+    assert "(Earlier: write_file" in last
+    assert "Wrote shop/file19.py" in last
 
 
 def test_a_smaller_context_than_was_set_is_adapted_to(task, server):
     too_long = Refusal(400, message="the request exceeds the available context size")
-    server.play(
-        write("shop/big.py", "# filler\n" * 2000), lambda request: too_long if len(said(request)) > 9000 else GIVE_UP
-    )
+
+    def refuse_if_long(request):
+        if len(said(request)) > 9000:
+            return too_long
+        return GIVE_UP
+
+    server.play(write("shop/big.py", "# filler\n" * 2000), refuse_if_long)
     assert task.attempt("builtin").run.final_message.startswith("Could not do it")
     server.play(too_long)
     assert task.attempt("builtin").run.unavailable.startswith("the task does not fit")

@@ -9,7 +9,9 @@ from pytest_autogpt.runners.registry import runner_for
 
 def load(root, text):
     config_path(root).parent.mkdir(exist_ok=True)
-    config_path(root).write_bytes(text if isinstance(text, bytes) else text.encode())
+    if isinstance(text, str):
+        text = text.encode()
+    config_path(root).write_bytes(text)
     return load_config(root)
 
 

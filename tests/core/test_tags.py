@@ -21,8 +21,9 @@ def test_field_with_no_tag_is_refused():
 
 
 def test_every_table_of_the_config_is_tagged():
-    hints = get_type_hints(Config).values()
-    tables = [table for hint in hints for table in (hint, *get_args(hint)) if is_dataclass(table)]
+    tables = []
+    for hint in get_type_hints(Config).values():
+        tables += [kind for kind in (hint, *get_args(hint)) if is_dataclass(kind)]
     assert len(tables) == len(fields(Config))
     for table in tables:
         assert tagged(table) is table

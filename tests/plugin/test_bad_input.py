@@ -1,4 +1,4 @@
-"""One message with the cure, before any item runs."""
+"""One message with the remedy, before any item runs."""
 
 import sys
 from pathlib import Path
@@ -10,7 +10,8 @@ from support.repo import SHELL_TESTS, Repo
 
 
 def refusal(run):
-    assert (run.status, run.items) == (4, []), run.output
+    assert run.status == 4, run.output
+    assert run.items == [], run.output
     assert "Traceback" not in run.output
     return run.output
 
@@ -41,7 +42,7 @@ def test_no_repository_no_commits_and_no_tasks(repo):
     assert "not in a git repository" in refusal(repo.bench("oracle", cwd=repo.notes))
     assert "has no commits" in refusal(repo.bench("oracle"))
     repo.start_shop()
-    repo.commit("Mend", {"shop/cart.py": shop.MENDED})
+    repo.commit("Fix", {"shop/cart.py": shop.MENDED})
     assert "1  of them change no runnable test" in refusal(repo.bench("oracle"))
     assert "No tasks" in repo.cli("bench", "mine", status=1)
 
@@ -78,4 +79,5 @@ def test_workers_in_a_locale_that_cannot_spell_the_path(tmp_path, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
         monkeypatch.setenv(name, value)
     done = repo.run(sys.executable, "-m", "pytest", "--autogpt-agent=noop", "-n", "1")
-    assert (done.returncode, "PYTHONUTF8=1" in done.stderr) == (4, True)
+    assert done.returncode == 4
+    assert "PYTHONUTF8=1" in done.stderr

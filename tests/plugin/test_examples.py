@@ -16,8 +16,9 @@ EXAMPLES = Path(__file__).parents[2] / "conftest_examples"
 
 @pytest.fixture
 def example(repo, request):
-    """The one that the test is named after."""
-    repo.write({".autogpt/conftest.py": (EXAMPLES / f"{request.node.originalname[5:]}.py").read_text()})
+    """Return a repository whose conftest is the example that the test is named after."""
+    name = request.node.originalname.removeprefix("test_")
+    repo.write({".autogpt/conftest.py": (EXAMPLES / f"{name}.py").read_text()})
     return repo
 
 
@@ -27,7 +28,8 @@ def test_each_example_has_a_test():
 
 def test_filter_tasks(example, workers):
     example.with_task(**PLAIN_TESTS).switch_on(1)
-    assert [item["task"] for item in example.bench("noop", "--autogpt-limit=1", *workers).items] == [example.task]
+    [item] = example.bench("noop", "--autogpt-limit=1", *workers).items
+    assert item["task"] == example.task
 
 
 def test_add_check(example):
@@ -53,7 +55,9 @@ def test_add_agent(example, monkeypatch):
     (example.notes / "aider").chmod(0o755)
     monkeypatch.setenv("PATH", f"{example.notes}:{os.environ['PATH']}")
     [item] = example.bench("aider", "-n", "1").items
-    assert (item["variant"], item["reason"], item["cost_usd"]) == ("aider", "solved", 0.04)
+    assert item["variant"] == "aider"
+    assert item["reason"] == "solved"
+    assert item["cost_usd"] == 0.04
 
 
 def test_send_results(example, monkeypatch):
@@ -61,7 +65,8 @@ def test_send_results(example, monkeypatch):
 
     class Webhook(BaseHTTPRequestHandler):
         def do_POST(self):
-            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            received.append(json.loads(body))
             self.send_response(204)
             self.end_headers()
 
@@ -102,8 +107,8 @@ def autogpt_attempt(autogpt_attempt):
     return dataclasses.replace(autogpt_attempt, run=dataclasses.replace(autogpt_attempt.run, cost_usd=7))
 """
     repo.with_task().write({".autogpt/conftest.py": conftest})
-    runs = [repo.bench("noop").items[0] for _ in range(2)]
-    assert [(item["reason"], item["cost_usd"], item["replayed"]) for item in runs] == [
-        ("solved", 7, False),
-        ("solved", 7, True),
-    ]
+    for is_replayed in (False, True):
+        [item] = repo.bench("noop").items
+        assert item["reason"] == "solved"
+        assert item["cost_usd"] == 7
+        assert item["replayed"] == is_replayed

@@ -54,10 +54,10 @@ def test_what_a_fixture_tells_the_agent_is_part_of_the_attempt(repo, way):
 
 def test_variables_count_alike_on_workers(repo):
     configure = "def pytest_configure():\n    os.environ['SET_EARLY'] = str(os.getpid())\n"
-    repo.with_flags(1).write(
-        {".autogpt/conftest.py": f"{HEAD}WORD = 'one'\n{configure}{WAYS_TO_TELL['a variable of the process']}"}
-    )
-    assert [repo.bench("noop", *workers).items[0]["replayed"] for workers in ([], ["-n1"])] == [False, True]
+    fixture = WAYS_TO_TELL["a variable of the process"]
+    repo.with_flags(1).write({".autogpt/conftest.py": f"{HEAD}WORD = 'one'\n{configure}{fixture}"})
+    assert not repo.bench("noop").items[0]["replayed"]
+    assert repo.bench("noop", "-n1").items[0]["replayed"]
 
 
 def test_an_attempt_is_not_graded_until_the_fixture_has_handed_it_in(repo):
@@ -73,4 +73,5 @@ def autogpt_attempt(autogpt_attempt, autogpt_snapshot):
     assert repo.bench(agent).reasons == ["harness"]
     assert "Every verdict is up to date" in repo.cli("bench", "regrade")
     (repo.notes / "up").touch()
-    assert (repo.bench(agent).reasons, repo.agent_runs) == (["no_change"], 1)
+    assert repo.bench(agent).reasons == ["no_change"]
+    assert repo.agent_runs == 1

@@ -21,12 +21,17 @@ def test_first_run_needs_no_set_up(repo, workers):
     [item] = run.items
     assert run.status == 0
     assert run.tests[0]["nodeid"] == f".autogpt/config.toml::test_task[{task}-fix-the-total-of-several-items]"
-    assert (
-        item.items()
-        >= {"task": task, "variant": "agent", "reason": "solved", "cost_usd": 0.25, "replayed": False}.items()
-    )
-    assert run.report["autogpt"].items() >= {"valid": 1, "passed": 1, "spent_usd": 0.25}.items()
-    junit = {each.get("name"): each.get("value") for each in ET.parse(repo.folder / "out.xml").iter("property")}
+    assert item["task"] == task
+    assert item["variant"] == "agent"
+    assert item["reason"] == "solved"
+    assert item["cost_usd"] == 0.25
+    assert item["replayed"] is False
+    summary = run.report["autogpt"]
+    assert summary["valid"] == 1
+    assert summary["passed"] == 1
+    assert summary["spent_usd"] == 0.25
+    properties = ET.parse(repo.folder / "out.xml").iter("property")
+    junit = {element.get("name"): element.get("value") for element in properties}
     assert junit["autogpt_patch"] == item["patch"]
     kept = {file.name: file.read_text() for file in Path(item["patch"]).parent.iterdir()}
     assert "+    return price * quantity" in kept["patch.diff"]
@@ -50,9 +55,8 @@ def test_failure_shows_the_task_its_tests_and_its_files_without_a_traceback(repo
     run = repo.bench(repo.agent(shop.FIDDLE))
     text = run.tests[0]["call"]["longrepr"]
     assert run.status == 1
-    assert all(
-        part in text for part in (r"Fix \x1b[2Jtotals", "test_many", "assert 3 == 12", "patch.diff", "transcript.txt")
-    )
+    for part in (r"Fix \x1b[2Jtotals", "test_many", "assert 3 == 12", "patch.diff", "transcript.txt"):
+        assert part in text
     assert "\x1b" not in run.output
     assert "pytest_autogpt" not in run.output
 
@@ -64,7 +68,8 @@ def test_choosing_items(repo):
     assert [name.partition("[")[2][:10] for name in ids] == repo.tasks * 2
 
     def chosen(*args, **options):
-        return [item["task"] for item in repo.bench("oracle", "--autogpt-limit=1", *args, **options).items]
+        run = repo.bench("oracle", "--autogpt-limit=1", *args, **options)
+        return [item["task"] for item in run.items]
 
     assert chosen() == [newest]
     assert chosen("-k", middle) == [middle]
@@ -103,7 +108,10 @@ def test_plugin_that_is_off_imports_nothing_and_writes_nothing(repo):
     loaded = set(output.partition("loaded:")[2].splitlines()[0].split())
     ours = {
         "pytest_autogpt",
-        *(f"pytest_autogpt.{part}" for part in ("core", "core.options", "plugin", "plugin.hookspecs")),
+        "pytest_autogpt.core",
+        "pytest_autogpt.core.options",
+        "pytest_autogpt.plugin",
+        "pytest_autogpt.plugin.hookspecs",
     }
     assert {name for name in loaded if name.startswith("pytest_autogpt")} == ours
     assert not loaded & {"git", "click", "openai", "msgspec", "yaml", "tomlkit", "filelock", "jinja2"}
@@ -113,17 +121,21 @@ def test_plugin_that_is_off_imports_nothing_and_writes_nothing(repo):
 
 def test_skips_are_explained_and_nothing_scored_is_a_failure(repo):
     run = repo.with_task({"shop/__init__.py": "import absent_library"}).bench(repo.agent(shop.MEND))
-    assert (run.reasons, run.status, repo.agent_runs) == (["environment"], 1, 0)
+    assert run.reasons == ["environment"]
+    assert run.status == 1
+    assert repo.agent_runs == 0
     assert "No module named 'absent_library'" in run.output
 
 
 def test_minimum_pass_rate(repo):
     repo.with_flags(2)
     half = repo.agent("write('shop/flag0.py', 'ON = True')")
-    assert [repo.bench(half, f"--autogpt-min-pass-rate={rate}").status for rate in (0.5, 0.51)] == [0, 1]
+    assert repo.bench(half, "--autogpt-min-pass-rate=0.5").status == 0
+    assert repo.bench(half, "--autogpt-min-pass-rate=0.51").status == 1
     assert repo.bench(half, "--autogpt-min-pass-rate=0", "-x").status == 1
     cut = repo.bench(repo.agent(shop.SWITCH_ON + shop.spend(1)), "--autogpt-min-pass-rate=0", "--autogpt-budget=1")
-    assert (cut.reasons, cut.status) == (["budget", "solved"], 1)
+    assert cut.reasons == ["budget", "solved"]
+    assert cut.status == 1
 
 
 def test_linked_worktree(repo):

@@ -18,9 +18,11 @@ def test_they_select_as_the_controller_would_and_get_the_conftests_helpers(repo,
     first = repo.bench(agent, away, "-n1")
     assert set(repo.noted("away")) == {"yes", "None"}
     assert repo.bench(agent, away, "-n1", "--lf", "--autogpt-fresh").reasons == ["no_change"]
-    repo.write({"ids.txt": next(test["nodeid"] for test in first.tests if test["outcome"] == "passed")})
+    chosen = next(test["nodeid"] for test in first.tests if test["outcome"] == "passed")
+    repo.write({"ids.txt": chosen})
     # Files of arguments came with pytest 8.2.
-    chosen = "@ids.txt" if pytest.version_tuple >= (8, 2) else (repo.path / "ids.txt").read_text()
+    if pytest.version_tuple >= (8, 2):
+        chosen = "@ids.txt"
     assert repo.bench(agent, away, chosen).reasons == ["solved"]
     assert repo.agent_runs == 5
 
@@ -28,7 +30,8 @@ def test_they_select_as_the_controller_would_and_get_the_conftests_helpers(repo,
 def test_one_that_cannot_start_ends_the_run(repo, away):
     repo.write({".autogpt/conftest.py": "def pytest_addoption(parser):\n    parser.addoption('--area')\n"})
     run = repo.bench("oracle", away, "--area=x")
-    assert (run.status, "--area" in run.output) == (4, True)
+    assert run.status == 4
+    assert "--area" in run.output
 
 
 def test_a_broken_one_does_not_write_off_a_valid_task(repo, away):
@@ -36,5 +39,6 @@ def test_a_broken_one_does_not_write_off_a_valid_task(repo, away):
     repo.cli("bench", "verify")
     (repo.notes / "other-1.dist-info").mkdir()
     run = repo.bench("oracle", f"{away}//env:PYTHONPATH={repo.notes}")
-    assert (run.reasons, "valid elsewhere" in run.output) == (["harness"] * 3, True)
+    assert run.reasons == ["harness"] * 3
+    assert "valid elsewhere" in run.output
     assert {task["status"] for task in repo.json("bench", "tasks")} == {"valid"}

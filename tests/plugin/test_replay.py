@@ -36,13 +36,14 @@ def test_what_starts_a_new_revision(repo):
     assert not pays("--autogpt-budget=0", "--autogpt-timeout=1800")
     assert pays("--autogpt-fresh")
     repo.write({"try/AGENTS.md": "one", "same/AGENTS.md": "one", "other/AGENTS.md": "two"})
-    assert [pays(f"--autogpt-overlay={name}") for name in ("try", "same", "other")] == [True, False, True]
+    assert pays("--autogpt-overlay=try")
+    assert not pays("--autogpt-overlay=same")
+    assert pays("--autogpt-overlay=other")
 
     repo.write({".autogpt/conftest.py": PROMPT_HOOK.format(rule="a")})
     assert pays()
-    repo.write(
-        {".autogpt/conftest.py": PROMPT_HOOK.format(rule="a") + "def pytest_autogpt_modify_tasks(): pass  # new\n"}
-    )
+    unrelated_hook = "def pytest_autogpt_modify_tasks(): pass  # new\n"
+    repo.write({".autogpt/conftest.py": PROMPT_HOOK.format(rule="a") + unrelated_hook})
     assert not pays()
     repo.write({".autogpt/conftest.py": PROMPT_HOOK.format(rule="bb")})
     assert pays()
@@ -51,7 +52,8 @@ def test_what_starts_a_new_revision(repo):
 def test_overlay_and_edits_to_it_stay_out_of_the_patch(repo):
     repo.with_task().write({"my skills/CLAUDE.md": "rules"})
     [item] = repo.bench(repo.agent(shop.MEND + "append('CLAUDE.md', 'more')"), "--autogpt-overlay", "my skills").items
-    assert (item["reason"], item["variant"]) == ("solved", "agent+my-skills")
+    assert item["reason"] == "solved"
+    assert item["variant"] == "agent+my-skills"
     assert "CLAUDE.md" not in Path(item["patch"]).read_text()
 
 
@@ -98,18 +100,23 @@ def pytest_autogpt_agent(name):
     for text in (conftest, conftest, conftest.replace('"true"', '"sleep 0"'), conftest + edit):
         repo.write({".autogpt/conftest.py": text})
         run = repo.bench("mine")
-    assert (repo.agent_runs, run.items[0]["variant"]) == (3, "mine")
+    assert repo.agent_runs == 3
+    assert run.items[0]["variant"] == "mine"
     assert "whose stored trial differs in the agent, the prompt" in run.output
 
 
 def test_script_on_path_counts_by_its_content(repo, monkeypatch):
     monkeypatch.setenv("PATH", f"{repo.notes}:{os.environ['PATH']}")
-    script, prints = repo.notes / "my-agent", []
-    for text in ("#!/bin/sh\ntrue", "#!/usr/bin/sh\ntrue", "#!/bin/sh\nfalse"):
+    script = repo.notes / "my-agent"
+
+    def fingerprint_with(text):
         script.write_text(text)
         script.chmod(0o755)
-        prints.append(CommandAgent("my-agent {prompt}").fingerprint())
-    assert prints[0] == prints[1] != prints[2]
+        return CommandAgent("my-agent {prompt}").fingerprint()
+
+    first = fingerprint_with("#!/bin/sh\ntrue")
+    assert fingerprint_with("#!/usr/bin/sh\ntrue") == first
+    assert fingerprint_with("#!/bin/sh\nfalse") != first
 
 
 def test_a_hook_from_another_module_counts_by_what_it_does(repo):

@@ -22,7 +22,8 @@ def test_agent_set_up_and_tests_are_all_confined(repo, monkeypatch):
         f"touch {repo.notes}/$0 {repo.path}/$0 ../../../$0 {os.environ['TMPDIR']}/$0; touch $TMPDIR/own"
     )
     in_tests = "import os; os.system('test -e mine && sh -c \"$(cat look.sh)\" grading')"
-    [kept] = repo.with_task({"look.sh": look, "shop/__init__.py": in_tests}).bench("oracle", "--autogpt-keep").items
+    repo.with_task({"look.sh": look, "shop/__init__.py": in_tests})
+    [kept] = repo.bench("oracle", "--autogpt-keep").items
     monkeypatch.setenv("KEPT", kept["snapshot"])
     repo.configure(setup_cmd='sh -c "$(cat look.sh)" setup', sandbox_writable=[str(allowed)], regression="none")
     agent = repo.agent("sh('sh -c \"$(cat look.sh)\" agent'); write('mine', '')\n" + shop.MEND)

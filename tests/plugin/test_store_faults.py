@@ -26,7 +26,8 @@ def test_damaged_store_is_named_and_rebuilt_from_the_trial_folders(repo, paid, s
     assert "Move that file away" in repo.cli("bench", "report", status=1)
     store.unlink()
     assert repo.json("bench", "report")["variants"][0]["cost_usd"] == 1
-    assert (repo.bench(agent).reasons, repo.agent_runs) == (["solved"], 1)
+    assert repo.bench(agent).reasons == ["solved"]
+    assert repo.agent_runs == 1
 
 
 def test_store_from_a_newer_version_is_left_alone(repo, paid):
@@ -42,10 +43,16 @@ def test_store_from_a_newer_version_is_left_alone(repo, paid):
 @pytest.mark.parametrize("full", ["store", "temporary folder"])
 def test_full_disk_is_no_verdict_and_loses_nothing(repo, paid, tool, full):
     """On a real small disk, which the agent's run fills."""
-    data, disk = repo.path / ".autogpt/data", repo.folder / "disk"
+    data = repo.path / ".autogpt/data"
+    disk = repo.folder / "disk"
     disk.mkdir()
     agent = repo.agent(f"if len(noted('runs')) == 2: sh('cat /dev/zero > {disk}/filler')\n" + shop.MEND, name="second")
-    use_disk = f"mv {data} {disk}/data; ln -s {disk}/data {data}" if full == "store" else f"export TMPDIR={disk}"
+    if full == "store":
+        use_disk = f"mv {data} {disk}/data; ln -s {disk}/data {data}"
+        expected_runs = 2
+    else:
+        use_disk = f"export TMPDIR={disk}"
+        expected_runs = 3
     run = f'{sys.executable} -m pytest --autogpt-agent="{agent}"'
     report = f"{sys.executable} -m pytest_autogpt.cli bench report --json > ../scores.json"
     script = f"{use_disk}; {run}; echo SECOND; rm {disk}/filler; {run}; {report}"
@@ -56,11 +63,12 @@ def test_full_disk_is_no_verdict_and_loses_nothing(repo, paid, tool, full):
     assert "1 passed" in second
     rows = json.loads((repo.folder / "scores.json").read_text())["variants"]
     assert [(row["name"], row["passed"]) for row in rows] == [("agent", 1), ("second", 1)]
-    assert repo.agent_runs == (2 if full == "store" else 3)
+    assert repo.agent_runs == expected_runs
 
 
 def test_damaged_record_is_named_when_rebuilding(repo, paid):
-    paid[1].unlink()
+    _, store = paid
+    store.unlink()
     [record] = repo.path.glob(".autogpt/data/trials/*/*/*/trial.json")
     record.write_text("")
     assert f"{record} is damaged" in repo.cli("bench", "report", status=1)

@@ -26,7 +26,10 @@ def test_agent_sees_no_history_no_commit_id_and_no_config(repo, monkeypatch):
     NewestTask(repo).attempt(repo.agent(f"note('seen', prompt + {EVERYTHING})"))
     seen = "\n".join(repo.noted("seen"))
     assert "def test_many" in seen
-    assert [text for text in (repo.task[:7], "price * quantity", "Open the shop", "secret plans") if text in seen] == []
+    assert repo.task[:7] not in seen
+    assert "price * quantity" not in seen
+    assert "Open the shop" not in seen
+    assert "secret plans" not in seen
 
 
 def test_hidden_tests_list_the_new_names_that_they_need(repo):
@@ -55,8 +58,11 @@ def venv(repo):
 
 @pytest.mark.parametrize("install", ["copy", "path", "finder", "PYTHONPATH"])
 def test_installed_project_cannot_be_imported_whatever_is_deleted(repo, venv, install, monkeypatch):
-    # The `pytest` script of the user's environment would import the installed copy too.
-    tests = {"test_cmd": QUICK_PYTEST.replace("python -m ", "")} if install == "copy" else PLAIN_TESTS
+    if install == "copy":
+        # The `pytest` script of the user's environment would import the installed copy too.
+        tests = {"test_cmd": QUICK_PYTEST.replace("python -m ", "")}
+    else:
+        tests = PLAIN_TESTS
     repo.with_task(regression="none", **tests)
     if install == "copy":
         shutil.copytree(repo.path / "shop", venv / "shop")
@@ -91,9 +97,6 @@ def test_installing_in_a_snapshot_leaves_the_users_environment_alone(repo, venv)
 
 def test_agents_keys_do_not_reach_the_tests(repo, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
-    task = NewestTask(
-        repo.steady().with_task(
-            {"shop/__init__.py": "import os; assert 'ANTHROPIC_API_KEY' not in os.environ"}, **PLAIN_TESTS
-        )
-    )
+    refuses_the_key = {"shop/__init__.py": "import os; assert 'ANTHROPIC_API_KEY' not in os.environ"}
+    task = NewestTask(repo.steady().with_task(refuses_the_key, **PLAIN_TESTS))
     assert task.verdict("assert os.environ['ANTHROPIC_API_KEY']\n" + shop.MEND).passed

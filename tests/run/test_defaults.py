@@ -15,9 +15,8 @@ ENTRY = "Totals now count every item in the cart, and not just one."
 def with_changelog(repo, **bench):
     repo.steady().commit("Open", {"shop/cart.py": shop.BROKEN, "CHANGELOG.md": "# Changes\n\n"})
     test = {"tests/test_cart.sh": "grep -q quantity$ shop/cart.py\n"}
-    repo.task = repo.commit(
-        "Fix the total", {"shop/cart.py": shop.MENDED, "CHANGELOG.md": f"# Changes\n\n- {ENTRY}\n", **test}
-    )
+    fix = {"shop/cart.py": shop.MENDED, "CHANGELOG.md": f"# Changes\n\n- {ENTRY}\n"}
+    repo.task = repo.commit("Fix the total", fix | test)
     repo.configure(**SHELL_TESTS | bench)
     return repo
 

@@ -28,8 +28,12 @@ ENDINGS = {
 def test_an_agent_that_exits_1_is_tried_again_only_if_it_did_no_work(repo, name):
     code, reason = ENDINGS[name]
     agent = repo.with_flags(1).agent(code + "sys.exit(1)")
-    assert [runs.bench(repo, agent).reasons for _ in range(2)] == [[reason]] * 2
-    assert repo.agent_runs == (2 if reason == "agent_unavailable" else 1)
+    assert runs.bench(repo, agent).reasons == [reason]
+    assert runs.bench(repo, agent).reasons == [reason]
+    if reason == "agent_unavailable":
+        assert repo.agent_runs == 2
+    else:
+        assert repo.agent_runs == 1
 
 
 def test_second_tries_earn_no_verdict(repo):
@@ -50,7 +54,9 @@ class Reader(CommandAgent):
     """Its cost is in a file of its scratch folder."""
 
     def read(self, output):
-        return replace(super().read(output), cost_usd=float((output.scratch / os.environ["COST_FILE"]).read_text()))
+        run = super().read(output)
+        cost_file = output.scratch / os.environ["COST_FILE"]
+        return replace(run, cost_usd=float(cost_file.read_text()))
 
 
 def test_output_that_cannot_be_read_is_kept_stops_a_capped_run_and_is_read_later(repo, monkeypatch):
@@ -63,7 +69,8 @@ def test_output_that_cannot_be_read_is_kept_stops_a_capped_run_and_is_read_later
     assert runs.report(repo).variants[0].cost_usd is None
 
     monkeypatch.setenv("COST_FILE", "bill")
-    assert (runs.bench(repo, agent).reasons, repo.agent_runs) == (["solved"] * 3, 3)
+    assert runs.bench(repo, agent).reasons == ["solved"] * 3
+    assert repo.agent_runs == 3
     assert runs.report(repo).variants[0].cost_usd == 6
 
 
@@ -84,10 +91,11 @@ def test_every_start_and_every_try_is_kept(repo, monkeypatch):
     agent = Impatient(repo.with_flags(1).agent(code + shop.SWITCH_ON))
     trials = [runs.bench(repo, agent).trials[0] for _ in range(2)]
     assert [trial.verdict.reason for trial in trials] == ["agent_unavailable", "solved"]
+    files = []
     with Store(repo.path) as store:
-        files = [
-            store.files(trial).folder / name for trial in trials for name in ("try-1/transcript.txt", "transcript.txt")
-        ]
+        for trial in trials:
+            folder = store.files(trial).folder
+            files += [folder / "try-1/transcript.txt", folder / "transcript.txt"]
     assert [file.read_text() for file in files] == [f"start {n}\n" for n in (1, 2, 3, 4)]
 
 
@@ -95,4 +103,5 @@ def test_what_a_start_cost_is_kept_when_the_next_cannot_work(repo, monkeypatch):
     monkeypatch.setattr("pytest_autogpt.run.attempt.BACK_OFF_S", (0,))
     agent = Impatient(repo.with_flags(2).agent(f"if len(noted('runs')) == 1: {shop.spend(1)}sys.exit(1)"))
     run = runs.bench(repo, agent, budget=1)
-    assert (run.reasons, run.result.budget.spent) == (["agent_unavailable", "budget"], 1)
+    assert run.reasons == ["agent_unavailable", "budget"]
+    assert run.result.budget.spent == 1

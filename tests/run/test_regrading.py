@@ -26,8 +26,11 @@ def test_a_run_grades_its_own_and_its_rivals_patches_by_new_settings(repo):
     assert "Grading has changed since some trials were graded (regression)" in runs.report(repo).warnings[0]
 
     again = runs.bench(repo, careless, "new")
-    assert (again.reasons, again.regraded, repo.agent_runs) == (["regression"], 2, 2)
-    assert (passed(repo), runs.report(repo).warnings) == ({"old": 0, "new": 0}, [])
+    assert again.reasons == ["regression"]
+    assert again.regraded == 2
+    assert repo.agent_runs == 2
+    assert passed(repo) == {"old": 0, "new": 0}
+    assert runs.report(repo).warnings == []
     with Store(repo.path) as store:
         [earlier] = store.files(again.trials[0]).folder.glob("verdicts/*.json")
     assert json.loads(earlier.read_text())["verdict"]["reason"] == "solved"
@@ -46,7 +49,8 @@ def test_a_verification_that_is_replaced_between_two_variants_grades_both(repo):
     assert runs.bench(repo, agent, "early").reasons == ["tests_failed"]
     day.write_text("later")
     assert runs.bench(repo, agent, "late").reasons == ["solved"]
-    assert (passed(repo), repo.agent_runs) == ({"early": 1, "late": 1}, 2)
+    assert passed(repo) == {"early": 1, "late": 1}
+    assert repo.agent_runs == 2
 
 
 def test_the_command_needs_no_agent(repo):
@@ -63,7 +67,8 @@ def test_the_command_needs_no_agent(repo):
     assert "graded under different settings or tests (regression)" in runs.report(repo).warnings[0]
     repo.renumber()
     repo.cli("bench", "regrade")
-    assert (passed(repo), runs.report(repo).warnings) == ({"one": 0, "two": 0}, [])
+    assert passed(repo) == {"one": 0, "two": 0}
+    assert runs.report(repo).warnings == []
 
 
 def test_settings_under_which_nothing_can_be_graded_lose_no_verdict(repo):
@@ -73,7 +78,8 @@ def test_settings_under_which_nothing_can_be_graded_lose_no_verdict(repo):
     assert "keep their earlier verdicts" in repo.cli("bench", "regrade", "-n", "1", status=1)
     assert passed(repo) == {"v": 1}
     repo.configure(**SHELL_TESTS)
-    assert (runs.bench(repo, agent).reasons, repo.agent_runs) == (["solved"], 1)
+    assert runs.bench(repo, agent).reasons == ["solved"]
+    assert repo.agent_runs == 1
 
 
 @pytest.mark.parametrize("hide_tests", [False, True])
@@ -91,7 +97,8 @@ def test_amended_hidden_tests_grade_a_patch_from_then_on(repo):
     repo.git("commit", "--quiet", "--all", "--amend", "--no-edit")
     assert "Changed: v solved -> tests_failed (1)" in repo.cli("bench", "regrade")
     assert "No verdict changed" in repo.cli("bench", "regrade", "--all")
-    assert (runs.bench(repo, agent).reasons, repo.agent_runs) == (["tests_failed"], 1)
+    assert runs.bench(repo, agent).reasons == ["tests_failed"]
+    assert repo.agent_runs == 1
 
 
 @pytest.mark.parametrize("base", ["the same", "another"])

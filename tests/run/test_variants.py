@@ -23,6 +23,11 @@ overlay = "try"
 """
 
 
+def described(variant):
+    bench = variant.config.bench
+    return f"{variant.name}: {bench.agent} {bench.model} {variant.files.mode}"
+
+
 @pytest.fixture
 def asked(repo):
     repo.commit("Start", {"CLAUDE.md": "## A\na\n## B\nb\n"})
@@ -31,8 +36,8 @@ def asked(repo):
     def ask(*names, against=None, **choices):
         config = load_config(repo.path)
         requests, options = plan_comparison(names, against, Choices(**choices), config, repo.path)
-        found = resolve(requests, options, config, Git(repo.path), agent_named)
-        return [f"{v.name}: {v.config.bench.agent} {v.config.bench.model} {v.files.mode}" for v in found]
+        variants = resolve(requests, options, config, Git(repo.path), agent_named)
+        return [described(variant) for variant in variants]
 
     return ask
 

@@ -80,22 +80,17 @@ def test_generated_files_metadata_and_extension_modules(repo, tool):
     )
     repo.configure(env="auto", regression="none")
     task = NewestTask(repo)
-    attempt = task.attempt(
-        repo.agent("write('shop/speed.c', Path('shop/speed.c').read_text().replace(', 1)', ', 1 + 1)'))")
-    )
+    agent = repo.agent("write('shop/speed.c', Path('shop/speed.c').read_text().replace(', 1)', ', 1 + 1)'))")
+    attempt = task.attempt(agent)
     assert attempt.patch.count(b"diff --git") == 1
     assert task.grade(attempt).passed
 
 
 def test_released_copy_of_the_project_is_never_installed(repo):
     """pytest itself depends on a project of this name."""
-    files = {
-        "pyproject.toml": '[project]\nname = "iniconfig"\nversion = "9"\n',
-        "iniconfig.py": "ParseError = IniConfig = 0",
-    }
-    repo.start_shop(
-        files | {"pyproject.toml": files["pyproject.toml"] + "[tool.setuptools]\npy-modules = ['iniconfig']"}
-    )
+    pyproject = '[project]\nname = "iniconfig"\nversion = "9"\n'
+    pyproject += "[tool.setuptools]\npy-modules = ['iniconfig']"
+    repo.start_shop({"pyproject.toml": pyproject, "iniconfig.py": "ParseError = IniConfig = 0"})
     repo.fix_shop()
     repo.configure(env="dated")
     pins = [pin.partition("==")[0] for pin in NewestTask(repo).verification.environment.pins]
@@ -113,13 +108,15 @@ def test_recorder_works_on_python_3_7_with_pytest_5(repo):
     repo.configure(env="dated")
     task = NewestTask(repo)
     environment = task.verification.environment
-    assert (environment.python, "pytest==5.4.3" in environment.pins) == ("3.7", True)
+    assert environment.python == "3.7"
+    assert "pytest==5.4.3" in environment.pins
     assert task.verdict(shop.MEND).passed
     assert "assert 3 == 12" in task.verdict(shop.FIDDLE).failures["tests/test_cart.py::test_many"]
 
 
 def test_gettext_catalogues_are_compiled_from_each_snapshots_own_text(repo):
-    path, catalogue = "shop/locale/de/LC_MESSAGES/shop.po", 'msgid "tea"\nmsgstr "Tee"\n'
+    path = "shop/locale/de/LC_MESSAGES/shop.po"
+    catalogue = 'msgid "tea"\nmsgstr "Tee"\n'
     test = "import gettext\n\ndef test_tea():\n    assert gettext.translation('shop', 'shop/locale', ['de']).gettext('tea') == 'Tee'"
     repo.steady().start_shop({path: catalogue.replace("Tee", "Kaffee")})
     repo.commit("Translate tea", {path: catalogue, "tests/test_tea.py": test})

@@ -35,7 +35,8 @@ def private_index(tmp_path):
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: house-lib\nVersion: {version}\n")
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
             wheel.writestr(f"{info}/RECORD", "")
-    (folder / "index.html").write_text("".join(f'<a href="{each.name}">a</a>' for each in folder.glob("*.whl")))
+    links = [f'<a href="{path.name}">a</a>' for path in folder.glob("*.whl")]
+    (folder / "index.html").write_text("".join(links))
     return folder.parent.as_uri()
 
 
@@ -47,11 +48,13 @@ def test_undated_package_keeps_its_pin_and_the_others_keep_their_date(uv, privat
     )
     made = DatedEnvironments().of_tools(wanted, VERSION, ["2023-01-10T00:00:00Z", ""], uv)
     assert {"house-lib==1.0", "six==1.16.0"} <= set(made.pins)
-    assert (made.undated, made.as_of[:10]) == (("house-lib",), "2023-01-10")
+    assert made.undated == ("house-lib",)
+    assert made.as_of[:10] == "2023-01-10"
 
 
 def test_python_that_cannot_be_downloaded_does_not_stop_the_next(uv, monkeypatch):
-    asked, really_run = [], Uv.run
+    asked = []
+    really_run = Uv.run
 
     def run(self, *args):
         if args[:2] != ("python", "install"):
@@ -61,7 +64,8 @@ def test_python_that_cannot_be_downloaded_does_not_stop_the_next(uv, monkeypatch
 
     monkeypatch.setattr(Uv, "run", run)
     pythons = Pythons()
-    assert [pythons.find(version, uv) for version in ("3.1", "3.2", "3.1")] == [None] * 3
+    for version in ("3.1", "3.2", "3.1"):
+        assert pythons.find(version, uv) is None
     assert asked == ["3.1", "3.2"]
 
 

@@ -13,30 +13,37 @@ from pytest_autogpt.runtime.manifest import changes_since, read_file, take_manif
 
 NAMES = ["a", "b.py", "sp ace", "-dash", "é", 'q"uo\\te', "ta\tb", "new\nline", "[*]", ":x", ".gitattributes", "\udcff"]
 paths = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3).map("/".join)
-contents = st.binary(max_size=30) | st.sampled_from(
-    [b"", b"* text eol=crlf -diff\n", b"a\r\nb\r\n", b"a\nb \n", b"$Id$"]
-)
-files = st.builds(File, contents, st.sampled_from([REGULAR, EXECUTABLE])) | st.builds(
-    File, st.sampled_from([b"a", b"../gone", b"/etc"]), st.just(SYMLINK)
-)
+awkward_contents = st.sampled_from([b"", b"* text eol=crlf -diff\n", b"a\r\nb\r\n", b"a\nb \n", b"$Id$"])
+contents = st.binary(max_size=30) | awkward_contents
+regular_files = st.builds(File, contents, st.sampled_from([REGULAR, EXECUTABLE]))
+links = st.builds(File, st.sampled_from([b"a", b"../gone", b"/etc"]), st.just(SYMLINK))
+files = regular_files | links
 edits = st.tuples(st.sampled_from(["write", "delete", "rename", "chmod"]), st.integers(0, 9), paths, files)
 
 
 def edited(tree, steps):
     for kind, index, path, file in steps:
-        old = sorted(tree)[index % len(tree)] if tree else None
-        if kind == "write" or old is None:
+        if kind == "write" or not tree:
             tree = overlaid(tree, {path: file})
-        elif kind == "chmod":
-            tree = tree | {old: File(tree[old].data, EXECUTABLE if tree[old].mode == REGULAR else REGULAR)}
-        else:
-            tree = overlaid(overlaid(tree, {old: None}), {path: tree[old]} if kind == "rename" else {})
+            continue
+        old_path = sorted(tree)[index % len(tree)]
+        old_file = tree[old_path]
+        if kind == "chmod":
+            mode = EXECUTABLE if old_file.mode == REGULAR else REGULAR
+            tree = tree | {old_path: File(old_file.data, mode)}
+            continue
+        tree = overlaid(tree, {old_path: None})
+        if kind == "rename":
+            tree = overlaid(tree, {path: old_file})
     return tree
 
 
 def replace_contents(root, tree):
     for child in root.iterdir():
-        shutil.rmtree(child) if child.is_dir() and not child.is_symlink() else child.unlink()
+        if child.is_dir() and not child.is_symlink():
+            shutil.rmtree(child)
+        else:
+            child.unlink()
     for name, file in tree.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         if file.mode == SYMLINK:
@@ -47,8 +54,13 @@ def replace_contents(root, tree):
 
 
 def on_disk(root):
-    found = {str(path.relative_to(root)): read_file(path) for path in root.rglob("*")}
-    return {name: file for name, file in found.items() if file and not name.startswith(".git/")}
+    tree = {}
+    for path in root.rglob("*"):
+        name = str(path.relative_to(root))
+        file = read_file(path)
+        if file and not name.startswith(".git/"):
+            tree[name] = file
+    return tree
 
 
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)
@@ -61,7 +73,8 @@ def test_saved_patch_rebuilds_the_agents_tree(start, steps):
         assert on_disk(agent.code) == before
         seen = take_manifest(agent.code, before, [])
         replace_contents(agent.code, after)
-        patch = make_patch(before, overlaid(before, changes_since(seen, agent.code, before, [], [])[0]))
+        changes, _ = changes_since(seen, agent.code, before, [], [])
+        patch = make_patch(before, overlaid(before, changes))
 
         assert apply_patch(before, patch) == after
         check_out(before, user.code)
@@ -90,4 +103,5 @@ def test_caches_and_products_stay_out_but_ignored_source_stays_in():
         with (workspace.code / "huge").open("wb") as huge:
             huge.truncate(60_000_000)
         changes, too_large = changes_since(seen, workspace.code, tree, ["wanted.bin"], ["shop"])
-    assert (sorted(changes), too_large) == (sorted(kept), ["huge"])
+    assert sorted(changes) == sorted(kept)
+    assert too_large == ["huge"]

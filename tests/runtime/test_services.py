@@ -28,14 +28,17 @@ def test_each_worker_has_a_service_that_ends_with_it(repo, workers):
     agent = repo.agent(shop.MEND + "note('urls', os.environ['DB_URL'])")
     assert repo.bench(agent, "--autogpt-repeat=3", *workers).reasons == ["solved"] * 3
     pids = repo.noted("pids")
-    assert len(pids) == len(repo.noted("stops")) == (2 if workers else 1)
+    services = 2 if workers else 1
+    assert len(pids) == services
+    assert len(repo.noted("stops")) == services
     assert set(repo.noted("urls")) == {f"db {pid}" for pid in pids}
     assert not any(map(is_running, pids))
 
 
 def test_a_service_that_cannot_start_is_an_error_and_costs_nothing(repo):
     run = repo.with_task(services_cmd="echo 'Error: no such database' >&2; false").bench(repo.agent(shop.MEND))
-    assert (run.reasons, repo.agent_runs) == (["harness"], 0)
+    assert run.reasons == ["harness"]
+    assert repo.agent_runs == 0
     assert "services_cmd failed: Error: no such database" in run.output
 
 
@@ -65,9 +68,8 @@ def test_an_install_is_made_once_from_the_manifests_and_no_snapshot_can_alter_it
     monkeypatch.setenv("AUTOGPT_CACHE_DIR", str(tmp_path / "cache"))
     command = f"ls >> {repo.notes}/saw; mkdir deps; cp deps.lock deps/n.txt"
     test = shop.NEW_TEST.replace("tests/expected.txt", "deps/n.txt")
-    task = NewestTask(
-        repo.with_task({"deps.lock": "12"}, {"tests/test_cart.py": test}, install_cmd=command, **PLAIN_TESTS)
-    )
+    repo.with_task({"deps.lock": "12"}, {"tests/test_cart.py": test}, install_cmd=command, **PLAIN_TESTS)
+    task = NewestTask(repo)
     assert task.verdict(shop.FIDDLE + "write('deps/n.txt', '3')").reason == "tests_failed"
     assert task.verdict(shop.MEND).passed
     assert repo.noted("saw") == ["deps.lock", "pyproject.toml"]
@@ -92,9 +94,11 @@ def test_progress_gives_an_estimate_once_an_item_is_done():
 
 
 def test_a_socket_fits_in_the_temporary_folder_however_long_the_users_is(tmp_path, monkeypatch):
-    (long := tmp_path / ("x" * 79)).mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(long))
+    long_path = tmp_path / ("x" * 79)
+    long_path.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long_path))
     with Workspace.create() as workspace:
-        assert (len(str(workspace.tmp)) < 50, workspace.tmp.is_dir()) == (True, True)
+        assert len(str(workspace.tmp)) < 50
+        assert workspace.tmp.is_dir()
     wait_for_removals()
     assert not workspace.tmp.exists()

@@ -57,7 +57,10 @@ PARENT = "import os; print(os.getppid())"
 
 def test_one_supervisor_serves_command_after_command_and_keeps_nothing_open(tmp_path):
     first = python(tmp_path, PARENT).stdout
-    open_files = f"/proc/{int(first)}/fd" if sys.platform == "linux" else tmp_path
+    if sys.platform == "linux":
+        open_files = f"/proc/{int(first)}/fd"
+    else:
+        open_files = tmp_path
     before = len(os.listdir(open_files))
     assert python(tmp_path, "import time; time.sleep(60)", timeout=0.2).timed_out
     assert python(tmp_path, PARENT).stdout == first
@@ -73,12 +76,14 @@ def test_a_signal_to_an_idle_supervisor_does_not_cut_off_the_next_command(tmp_pa
 
 def test_timeout_interrupts_first_so_that_last_words_are_kept(tmp_path):
     done = python(tmp_path, "import time\ntry: time.sleep(60)\nexcept KeyboardInterrupt: print('spent 3')", timeout=2)
-    assert (done.timed_out, done.stdout) == (True, b"spent 3\n")
+    assert done.timed_out
+    assert done.stdout == b"spent 3\n"
 
 
 def test_command_that_ignores_the_interrupt_is_killed(tmp_path):
     done = python(tmp_path, "import signal, time; signal.signal(2, signal.SIG_IGN); time.sleep(600)", timeout=2)
-    assert (done.timed_out, done.exit_code) == (True, -9)
+    assert done.timed_out
+    assert done.exit_code == -9
 
 
 def test_flood_keeps_its_start_and_end_within_the_limit(tmp_path):
@@ -91,7 +96,9 @@ def test_flood_keeps_its_start_and_end_within_the_limit(tmp_path):
 
 def test_input_and_separate_streams(tmp_path):
     done = python(tmp_path, "import sys; print(input()); sys.exit('oops')", stdin="hello\n", split_stderr=True)
-    assert (done.stdout, done.stderr, done.exit_code) == (b"hello\n", b"oops\n", 1)
+    assert done.stdout == b"hello\n"
+    assert done.stderr == b"oops\n"
+    assert done.exit_code == 1
 
 
 def test_missing_program_is_named(tmp_path):

@@ -54,7 +54,9 @@ def test_hooks_are_followed_into_the_users_other_modules(load, main):
         return fingerprint.of_plugins([load(main, helper)], fingerprint.SET_UP)
 
     helper = "RULE = 'a'\ndef pytest_autogpt_prompt(): return RULE\n"
-    assert key(helper) == key(f"# A comment\n{helper}UNUSED = 1\n") != key(helper.replace("'a'", "'bb'"))
+    first = key(helper)
+    assert key(f"# A comment\n{helper}UNUSED = 1\n") == first
+    assert key(helper.replace("'a'", "'bb'")) != first
 
 
 def test_an_agent_counts_by_all_that_can_change_its_run(load):
@@ -62,5 +64,6 @@ def test_an_agent_counts_by_all_that_can_change_its_run(load):
         return fingerprint.of_agent(load(main, helper).Mine(), "mine")
 
     first = key(AGENT)
-    assert key(AGENT.replace('"read"', '"mended"')) == first
-    assert first not in (key(AGENT.replace('"agent"', '"another"')), key(AGENT, "RULE = 'bb'"))
+    assert key(AGENT.replace('"read"', '"fixed"')) == first
+    assert key(AGENT.replace('"agent"', '"another"')) != first
+    assert key(AGENT, "RULE = 'bb'") != first

@@ -21,6 +21,11 @@ def counted(repo):
     return row.valid, row.passed, row.cost_usd
 
 
+def differences(run):
+    """Return what the run said to differ from each stored trial that it paid for again."""
+    return [notice.partition("differs in ")[2] for notice in run.notices]
+
+
 def rebase(repo):
     repo.renumber()
 
@@ -55,7 +60,8 @@ def test_a_rewritten_commit_is_replayed_and_counts_once(repo, agent, rewrite):
     runs.bench(repo, agent)
     rewrite(repo)
     assert repo.git("rev-parse", "HEAD")[:10] not in repo.tasks
-    assert (runs.bench(repo, agent).reasons, repo.agent_runs) == (["solved"] * 2, 2)
+    assert runs.bench(repo, agent).reasons == ["solved"] * 2
+    assert repo.agent_runs == 2
     assert counted(repo) == (2, 2, 2)
 
 
@@ -74,7 +80,8 @@ def test_a_change_that_is_put_otherwise_is_bought_again_and_still_counts_once(re
     runs.bench(repo, agent)
     rewrite(repo)
     again = runs.bench(repo, agent)
-    assert (again.paid, [line.partition("differs in ")[2] for line in again.notices]) == (1, [what])
+    assert again.paid == 1
+    assert differences(again) == [what]
     assert counted(repo) == (2, 2, 2)
 
 
@@ -85,14 +92,19 @@ def test_a_rebase_adds_no_evidence(repo):
             runs.bench(repo, agent, name)
         repo.renumber()
     [comparison] = runs.report(repo).comparisons
-    assert (comparison.tasks, comparison.wins, comparison.verdict, repo.agent_runs) == (4, 4, "inconclusive", 8)
+    assert comparison.tasks == 4
+    assert comparison.wins == 4
+    assert comparison.verdict == "inconclusive"
+    assert repo.agent_runs == 8
 
 
 def test_variants_from_before_and_after_a_rebase_are_compared(repo, agent):
     runs.bench(repo, "noop", "before")
     repo.renumber()
     runs.bench(repo, agent, "after")
-    assert [(each.tasks, each.wins) for each in runs.report(repo).comparisons] == [(2, 2)]
+    [comparison] = runs.report(repo).comparisons
+    assert comparison.tasks == 2
+    assert comparison.wins == 2
 
 
 def test_two_changes_with_one_title_stay_two(repo):
@@ -122,7 +134,9 @@ def test_only_a_setting_that_reaches_the_agent_buys_a_trial_again(repo, setting,
     agent = repo.with_flags(1).agent(shop.SWITCH_ON)
     runs.bench(repo, agent)
     changed = runs.bench(repo, agent, **setting)
-    assert (changed.reasons, changed.paid, len(changed.notices)) == (["solved"], paid, paid)
+    assert changed.reasons == ["solved"]
+    assert changed.paid == paid
+    assert len(changed.notices) == paid
     assert runs.bench(repo, agent).paid == 0
 
 
@@ -136,12 +150,15 @@ def test_hooks_count_by_what_they_change(repo):
 
         run = runs.bench(repo, agent, hook=hook)
         assert run.reasons == ["solved"]
-        return [line.partition("differs in ")[2] for line in run.notices]
+        return differences(run)
 
-    assert (differs("one"), differs("one", ANTHROPIC_API_KEY="made-up"), repo.agent_runs) == ([], [], 1)
+    assert differs("one") == []
+    assert differs("one", ANTHROPIC_API_KEY="made-up") == []
+    assert repo.agent_runs == 1
     assert differs(time.time()) == ["the file local.cfg"]
     assert differs("one", MODE="fast") == ["the file local.cfg, the variable MODE"]
-    assert (differs("one"), repo.agent_runs) == ([], 3)
+    assert differs("one") == []
+    assert repo.agent_runs == 3
 
 
 def test_an_edit_to_one_task_buys_only_that_task_again(repo, agent):
@@ -151,7 +168,8 @@ def test_an_edit_to_one_task_buys_only_that_task_again(repo, agent):
     assert runs.bench(repo, agent, edit=lambda tasks: hint(tasks)[:1]).paid == 1
     assert runs.bench(repo, agent, edit=hint).paid == 1
     assert runs.bench(repo, agent).paid == 1
-    assert (repo.agent_runs, counted(repo)) == (3, (2, 2, 2))
+    assert repo.agent_runs == 3
+    assert counted(repo) == (2, 2, 2)
 
 
 def test_a_task_whose_tests_a_hook_edits_is_verified_again(repo):
@@ -160,9 +178,11 @@ def test_a_task_whose_tests_a_hook_edits_is_verified_again(repo):
     repo.commit("Switch on the flag", {"shop/flag0.py": "ON = True\n", **tests})
     repo.steady().configure(**SHELL_TESTS)
     assert runs.bench(repo, "noop", "first").reasons == ["no_change"]
-    idle = runs.bench(
-        repo, "noop", "second", edit=lambda tasks: [replace(tasks[0], test_files=("tests/test_idle.sh",))]
-    )
+
+    def only_the_idle_test(tasks):
+        return [replace(tasks[0], test_files=("tests/test_idle.sh",))]
+
+    idle = runs.bench(repo, "noop", "second", edit=only_the_idle_test)
     assert idle.reasons == ["already_passing"]
     assert runs.bench(repo, "oracle").reasons == ["solved"]
 
@@ -198,7 +218,8 @@ def test_commits_that_become_one_count_until_that_has_been_run(repo, agent, join
     join(repo)
     repo.json("bench", "tasks")
     assert counted(repo) == (2, 2, 2)
-    assert (runs.bench(repo, agent).paid, counted(repo)) == (1, (1, 1, 1))
+    assert runs.bench(repo, agent).paid == 1
+    assert counted(repo) == (1, 1, 1)
 
 
 def test_going_back_from_a_merge_to_its_commits(repo, agent):
@@ -206,7 +227,8 @@ def test_going_back_from_a_merge_to_its_commits(repo, agent):
     merge_as_one(repo)
     runs.bench(repo, agent)
     repo.git("switch", "--quiet", "main")
-    assert (runs.bench(repo, agent).paid, counted(repo)) == (0, (2, 2, 2))
+    assert runs.bench(repo, agent).paid == 0
+    assert counted(repo) == (2, 2, 2)
 
 
 def test_a_variant_that_changed_nothing_is_not_compared_across_amended_tests(repo, agent):
@@ -218,9 +240,10 @@ def test_a_variant_that_changed_nothing_is_not_compared_across_amended_tests(rep
 
 
 def test_trials_from_before_fresh_do_not_come_back_with_another_setting(repo):
-    agent = repo.with_flags(1).agent("if noted('mended'):\n    " + shop.SWITCH_ON)
+    agent = repo.with_flags(1).agent("if noted('fixed'):\n    " + shop.SWITCH_ON)
     runs.bench(repo, agent)
-    (repo.notes / "mended").write_text("yes")
+    (repo.notes / "fixed").write_text("yes")
     runs.bench(repo, agent, fresh=True)
     again = runs.bench(repo, agent, agent_files="none")
-    assert (again.reasons, again.paid) == (["solved"], 0)
+    assert again.reasons == ["solved"]
+    assert again.paid == 0

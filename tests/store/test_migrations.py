@@ -54,20 +54,25 @@ def unpack(folder, number):
 
 def contents(path):
     with contextlib.closing(sqlite3.connect(path)) as database:
-        return database.execute("PRAGMA user_version").fetchone()[0], list(database.iterdump())
+        [version] = database.execute("PRAGMA user_version").fetchone()
+        return version, list(database.iterdump())
 
 
 def assert_all_is_replayed(repo):
     assert repo.bench(*PLAIN).reasons == ["no_change", "solved", "tests_failed"]
     assert repo.bench(*RULED).reasons == ["solved"] * 3
     rows = [(row.name, row.valid, row.passed, row.cost_usd) for row in runs.report(repo).variants]
-    assert (rows, repo.agent_runs) == ([("plain", 3, 1, 3), ("ruled", 3, 3, 3)], 0)
+    assert rows == [("plain", 3, 1, 3), ("ruled", 3, 3, 3)]
+    assert repo.agent_runs == 0
 
 
 @pytest.mark.parametrize("number", [1, 2])
 @pytest.mark.parametrize("way", ["opened", "rebuilt", "merged"])
 def test_every_trial_is_replayed(repo, number, way):
-    database = unpack(repo.notes if way == "merged" else repo.path, number)
+    if way == "merged":
+        database = unpack(repo.notes, number)
+    else:
+        database = unpack(repo.path, number)
     before = contents(database)
     if way == "rebuilt":
         database.unlink()
@@ -105,7 +110,8 @@ Store(pathlib.Path({str(repo.path)!r}))
 """
     assert repo.run(sys.executable, "-c", killed).returncode == -9
     assert contents(database) == before
-    assert [row.valid for row in runs.report(repo).variants] == {1: [2, 2], 2: [3, 3]}[number]
+    valid_by_format = {1: [2, 2], 2: [3, 3]}
+    assert [row.valid for row in runs.report(repo).variants] == valid_by_format[number]
     assert contents(database)[0] == FORMAT
     assert contents(database.with_name(f"store.format-{number}.sqlite")) == before
 
@@ -140,14 +146,20 @@ def test_format_1_verdicts_are_not_compared_across_amended_tests(repo):
 def test_format_1_trials_are_taken_unless_the_agent_now_loads_something_else(agent, mode, is_same):
     """Format 1 knew no imports, and no GEMINI.md."""
     then = {"CLAUDE.md": "@a.md", "a.md": "old", "GEMINI.md": "old"}
-    today = discover(tree_of(then | {"a.md": "new", "GEMINI.md": "new"} if mode == "current" else {}))
-    files = AgentFiles(mode=mode, current=today)
+    today = {}
+    expected_key = ""
+    if mode == "current":
+        today = then | {"a.md": "new", "GEMINI.md": "new"}
+        expected_key = content_key(tree_of({"CLAUDE.md": "@a.md"}))
+    files = AgentFiles(mode=mode, current=discover(tree_of(today)))
     assert gave_the_same(agent_named(agent, Config()), files, tree_of(then), set()) == is_same
-    assert file_keys(files)[1] == (content_key(tree_of({"CLAUDE.md": "@a.md"})) if mode == "current" else "")
+    assert file_keys(files)[1] == expected_key
 
 
 def test_compare_replays_format_1_trials_that_had_another_name(repo):
     unpack(repo.path, 1)
     report = repo.json("compare", "--agent", PLAIN[0], "--agent-files", "history", "--overlay", "rules")
-    assert ([row["passed"] for row in report["variants"]], repo.agent_runs) == ([1, 3], 0)
-    assert (repo.bench(*RULED).reasons, repo.agent_runs) == (["solved"] * 3, 0)
+    assert [row["passed"] for row in report["variants"]] == [1, 3]
+    assert repo.agent_runs == 0
+    assert repo.bench(*RULED).reasons == ["solved"] * 3
+    assert repo.agent_runs == 0
