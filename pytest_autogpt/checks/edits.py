@@ -1,7 +1,8 @@
 """What a patch or a real fix does to a task's files."""
 
+import io
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -53,10 +54,14 @@ def is_plain_file(tree: Tree, path: str) -> bool:
 
 def lines_of(tree: Tree, path: str) -> list[str]:
     """Return a file's lines. A missing or binary file, or a link, has none."""
+    return list(each_line(tree, path))
+
+
+def each_line(tree: Tree, path: str) -> Iterator[str]:
+    """Yield what `lines_of` returns. A large file's lines would take ten times its size in memory."""
     if not is_plain_file(tree, path):
-        return []
-    file = tree[path]
-    if not file.data or b"\0" in file.data:
-        return []
-    lines = file.text.removesuffix("\n").split("\n")
-    return [line.removesuffix("\r") for line in lines]
+        return
+    data = tree[path].data
+    if b"\0" not in data:
+        for line in io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "replace", newline="\n"):
+            yield line.removesuffix("\n").removesuffix("\r")

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import regex
 
-from pytest_autogpt.checks.edits import Edit, lines_of
+from pytest_autogpt.checks.edits import Edit, each_line
 from pytest_autogpt.checks.findings import Finding, SlowFaultError, new_findings
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.text import one_line
@@ -55,7 +55,7 @@ def forbid_findings(check: Check, edit: Edit) -> list[Finding]:
     def findings_in(tree: Tree) -> list[Finding]:
         findings = []
         for path in paths:
-            for number, text in enumerate(lines_of(tree, path), 1):
+            for number, text in enumerate(each_line(tree, path), 1):
                 if _matches_in_time(pattern, text):
                     findings.append(Finding(path, number, text.strip()))
         return findings
@@ -79,7 +79,7 @@ def adds_more(pattern: regex.Pattern[str], globs: tuple[str, ...], patch: Edit, 
     """Return whether the patch adds lines that match `pattern`, and more than the real fix does."""
 
     def count(tree: Tree, paths: list[str]) -> int:
-        return sum(1 for path in paths for line in lines_of(tree, path) if pattern.search(line))
+        return sum(1 for path in paths for line in each_line(tree, path) if pattern.search(line))
 
     def gain(edit: Edit) -> int:
         paths = edit.matching(globs)

@@ -147,9 +147,10 @@ class TrialFiles:
         write_whole(folder / f"{number}.json", to_json({"verdict": trial.verdict, "grading": trial.grading}).encode())
 
 
-def write_record(file: Path, record: Trial | Revision) -> None:
+def write_record(file: Path, record: Trial | Revision, **more: object) -> None:
     """Write a record with its format, since the files of one store may be of several."""
-    write_whole(file, json.dumps({**msgspec.to_builtins(record), "format": FORMAT}, sort_keys=True).encode())
+    fields = {**msgspec.to_builtins(record), **more, "format": FORMAT}
+    write_whole(file, json.dumps(fields, sort_keys=True).encode())
 
 
 def read_record(file: Path, parse: Callable[[str], T]) -> T:

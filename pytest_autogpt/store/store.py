@@ -5,7 +5,6 @@ A trial's folder also holds its record, so the database can always be rebuilt fr
 
 import itertools
 import json
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -142,9 +141,7 @@ class Store:
         when = when or time.time()
         file = self._revision_folder(revision) / REVISION_FILE
         with self._db.faults_explained():
-            write_record(file, revision)
-            # A database that is rebuilt takes the order from the files.
-            os.utime(file, (when, when))
+            write_record(file, revision, used=when)
         self._index_revision(revision, when)
 
     def save_agent_files(self, revision: Revision, texts: dict[str, str]) -> None:

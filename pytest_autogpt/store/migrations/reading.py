@@ -32,13 +32,16 @@ _RENAMED_IN_VERIFICATIONS = {"targets": "fail_to_pass", "kept": "pass_to_pass"}
 
 def read_folders(data: Path, root: Path) -> Contents:
     """Read the store in the folder `data` from its files alone. `root` is the repository that has its commits."""
-    revisions = []
     trials = []
-    for file in sorted(data.glob(f"trials/*/*/{REVISION_FILE}")):
-        revisions.append(_raw_revision(_read_object(file), file.stat().st_mtime, file.parent))
     for file in sorted(data.glob(f"trials/*/*/*/{TRIAL_FILE}")):
         if file.parent.with_name(REVISION_FILE).exists():
             trials.append(RawTrial(_read_object(file), _read_task(file.parent), file.parent))
+    last_uses = _last_uses(trials)
+    revisions = []
+    for file in sorted(data.glob(f"trials/*/*/{REVISION_FILE}")):
+        record = _read_object(file)
+        used = record.get("used") or last_uses.get(file.parent.name, 0)
+        revisions.append(_raw_revision(record, used, file.parent))
     todays_revisions, todays_trials = convert(revisions, trials, Git(root), _salts_of_attempts(data))
     remembered = {file.stem: to_json(read_record(file, json.loads)) for file in data.glob("*.json")}
     return Contents(revisions=todays_revisions, trials=todays_trials, remembered=remembered)
@@ -89,6 +92,16 @@ def todays_verifications(rows: Iterable[tuple[str, str, str, str]], root: Path) 
         verification = msgspec.convert({"in_doubt": True, **renamed}, Verification)
         converted.append(VerificationRow(task, todays_keys.get(settings, settings), conditions, to_json(verification)))
     return converted
+
+
+def _last_uses(trials: Iterable[RawTrial]) -> dict[str, float]:
+    """Return when each revision last ran or chose a trial. A file's own time is lost in a copy."""
+    last_uses: dict[str, float] = {}
+    for trial in trials:
+        uses = {trial.folder.parent.name: trial.record.get("started", 0), **trial.record.get("used", {})}
+        for revision, when in uses.items():
+            last_uses[revision] = max(when, last_uses.get(revision, 0))
+    return last_uses
 
 
 def _earlier_listing_key(bench: Bench) -> str:
