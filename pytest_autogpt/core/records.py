@@ -183,11 +183,6 @@ class Verification:
     def valid(self) -> bool:
         return self.reason is None
 
-    def lost_in(self, newer: "Verification") -> list[str]:
-        """Return the tests that it requires, and that the real fix no longer passes by a newer verification."""
-        passing = {*newer.fail_to_pass, *newer.pass_to_pass, *newer.optional}
-        return [test for test in (*self.fail_to_pass, *self.pass_to_pass) if test not in passing]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Revision:

@@ -14,8 +14,8 @@ class RealFixFailsError(AutogptError):
         )
 
 
-class EmptyPatchPassesError(AutogptError):
-    """A target now passes without the fix, so it says nothing about the patch."""
+class StaleVerificationError(AutogptError):
+    """A target now passes without the fix, or a test has another id. The task must be verified again."""
 
 
 class ExpiredTaskError(AutogptError):

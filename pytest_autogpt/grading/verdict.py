@@ -8,11 +8,11 @@ from pytest_autogpt.agents.failure_modes import claims_success
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, Verdict, Verification
 from pytest_autogpt.core.trees import File, Tree, overlaid
-from pytest_autogpt.grading.errors import EmptyPatchPassesError, ExpiredTaskError, RealFixFailsError
+from pytest_autogpt.grading.errors import ExpiredTaskError, RealFixFailsError, StaleVerificationError
 from pytest_autogpt.grading.regressions import find_regressions
 from pytest_autogpt.grading.shortcuts import shortcut_flags
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
-from pytest_autogpt.grading.verification import empty_patch, verify
+from pytest_autogpt.grading.verification import empty_patch, lost_tests, verify
 from pytest_autogpt.runners.results import Results, passing
 from pytest_autogpt.runtime.python.requirements import newly_declared
 from pytest_autogpt.tasks.context import TaskContext
@@ -38,9 +38,9 @@ def grade_patch(
     """
     try:
         return _verdict(tester, verification, attempt, large_files or {})
-    except EmptyPatchPassesError:
+    except StaleVerificationError:
         renewed = verify(tester)
-    if lost := verification.lost_in(renewed):
+    if lost := lost_tests(verification, renewed):
         raise RealFixFailsError(lost[0], renewed.evidence or "it no longer passes")
     if not renewed.valid:
         raise ExpiredTaskError(renewed)
@@ -160,6 +160,10 @@ def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -
         failures[OUTSIDE_TESTS] = results.stray_error
     tests = [name for name in missing if name != OUTSIDE_TESTS]
     if tests and not failures:
+        if control.ran and all(map(control.lacks, tests)):
+            raise StaleVerificationError(
+                f"The real fix no longer has the test {tests[0]}, so this trial was not scored."
+            )
         raise RealFixFailsError(tests[0], control.why_not(tests[0]))
     return failures
 
@@ -241,4 +245,4 @@ def _require_empty_patch_to_fail(tester: TaskTester, verification: Verification)
     if control.setup_error:
         raise AutogptError(f"The code before the task can no longer be set up: {control.setup_error}")
     if lucky := passing_targets(control):
-        raise EmptyPatchPassesError(f"{min(lucky)} now passes without the fix, so this trial was not scored.")
+        raise StaleVerificationError(f"{min(lucky)} now passes without the fix, so this trial was not scored.")

@@ -79,6 +79,19 @@ def verify(tester: TaskTester, real_fix_runs: RealFixRuns | None = None) -> Veri
     )
 
 
+def lost_tests(earlier: Verification, newer: Verification) -> list[str]:
+    """Return the tests that `earlier` requires, and that the real fix no longer passes by `newer`.
+
+    A case whose id holds the date, or the like, is not lost while its function has as many cases as it had.
+    """
+    required = [*earlier.fail_to_pass, *earlier.pass_to_pass]
+    passed = {*newer.fail_to_pass, *newer.pass_to_pass, *newer.optional}
+    with_fewer_cases = Counter(map(any_case, required)) - Counter(map(any_case, passed))
+    return [
+        test for test in required if any_case(test) in with_fewer_cases and passed.isdisjoint([test, any_case(test)])
+    ]
+
+
 def runtime_identity(tester: TaskTester) -> str:
     """Return a key for what is installed where the task's tests run. Python counts only if they may use it."""
     context = tester.context

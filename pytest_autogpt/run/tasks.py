@@ -105,7 +105,7 @@ def _verify_anew(task: LoadedTask) -> Verification:
     if earlier is None:
         return verification
     # With fewer tests, patches that have failed would be graded again and pass. Only the user may settle for that.
-    lost = earlier.lost_in(verification)
+    lost = verifying.lost_tests(earlier, verification)
     if lost and worker.plan.retries != "all":
         raise RealFixFailsError(lost[0], verification.evidence or "it no longer passes")
     if lost or (earlier.in_doubt and verification.failing):

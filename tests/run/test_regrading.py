@@ -38,7 +38,7 @@ def test_a_run_grades_its_own_and_its_rivals_patches_by_new_settings(repo):
 
 
 def test_a_verification_that_is_replaced_between_two_variants_grades_both(repo):
-    """A test that passed with the real fix at first, and fails with any code later, is required of neither."""
+    """A test that has come to fail with any code is required of neither, once the user has verified the task again."""
     day = repo.notes / "day"
     dated = (
         f"\n\ndef test_dated():\n    import shop.cart\n    assert not open({str(day)!r}).read() and shop.cart.EXTRA\n"
@@ -48,6 +48,8 @@ def test_a_verification_that_is_replaced_between_two_variants_grades_both(repo):
     day.write_text("")
     assert runs.bench(repo, agent, "early").reasons == ["tests_failed"]
     day.write_text("later")
+    assert runs.bench(repo, agent, "late").reasons == ["harness"]
+    repo.cli("bench", "verify")
     assert runs.bench(repo, agent, "late").reasons == ["solved"]
     assert passed(repo) == {"early": 1, "late": 1}
     assert repo.agent_runs == 2
