@@ -6,6 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from pytest_autogpt.core.records import PARTS
+
 from support.agent_files import MARKED, marks_in
 
 pytestmark = pytest.mark.agents
@@ -41,7 +43,7 @@ def test_audit_gives_each_arm_exactly_its_parts(repo, anthropic):
     inputs = [
         json.loads(file.read_text())["inputs"] for file in repo.path.glob(".autogpt/data/trials/*/*/*/trial.json")
     ]
-    recorded = [len(each["the audit's parts"].splitlines()) for each in inputs]
+    recorded = [len(each[PARTS].splitlines()) for each in inputs]
     assert sorted(recorded) == sorted(len(marks) for pair in pairs for marks in pair)
 
 
