@@ -94,7 +94,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return self._blank(name, "excused", "a dry run is not judged")
 
         calibration = self.calibrate(name)
-        edit = Edit(self._context.shown, overlaid(self._context.patched(patch), large_files))
+        edit = self._edit_of(patch, large_files)
         if calibration.state != "passed" or edit.after == self._fix.after:
             return calibration
         result = self._apply(name, edit, is_known_to_work=calibration.detail != NOT_RUN)
@@ -128,7 +128,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         def is_counted(path: str) -> bool:
             return self._context.layout.role(path) != "test"
 
-        return self._edit_of(patch).size(is_counted), self._fix.size(is_counted)
+        return self._edit_of(patch, {}).size(is_counted), self._fix.size(is_counted)
 
     def _is_current(self, name: str, result: CheckResult, *, retry: bool) -> bool:
         active = self._checks[name]
@@ -141,8 +141,8 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return False
         return not (retry and result.state in ("broken", "waiting"))
 
-    def _edit_of(self, patch: bytes) -> Edit:
-        return Edit(self._context.shown, self._context.patched(patch))
+    def _edit_of(self, patch: bytes, large_files: Mapping[str, File | None]) -> Edit:
+        return Edit(self._context.shown, overlaid(self._context.patched(patch), large_files))
 
     def _apply(self, name: str, edit: Edit, *, is_known_to_work: bool = False) -> CheckResult:
         if why := self._calibrations.why_given_up(name):

@@ -36,7 +36,7 @@ class SharedVerifications:
     def claim(self, task: str, content: str, runtime: str) -> Verification | None:
         """Return the task's stored verification, if it holds on a runtime of this identity.
 
-        If there is none, the caller must make it, and other workers wait until it is saved or released.
+        If there is none, the caller must make it, and other workers wait until `release`.
         """
         with self._changed:
             self._changed.wait_for(lambda: content not in self._claims.values())
@@ -51,7 +51,6 @@ class SharedVerifications:
         with self._changed:
             self._store(task, content, verification, log)
             self.used[task] = verification
-            self.release()
 
     def release(self) -> None:
         """Give up the caller's claim."""
