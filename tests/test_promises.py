@@ -46,14 +46,15 @@ HOOKS = {
 }
 FIXTURES = "autogpt_agent autogpt_attempt autogpt_snapshot autogpt_task"
 PLUGIN_OPTIONS = (
-    "agent agent-arg agent-files budget effort fresh keep limit min-pass-rate model overlay repeat sandbox timeout "
+    "agent agent-arg agent-files budget effort fresh keep limit min-pass-rate model overlay repeat runtime sandbox timeout "
     "trial-budget variant without"
 )
 PRESET_NAMES = "claude claude-shell codex gemini copilot opencode builtin builtin-team oracle noop"
 MEASURES = "cost tokens time patch_size tool_calls"
 CONFIG = {
     Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd install_cmd services_cmd test_timeout env regression "
-    "regression_seconds hide_tests prompts sources test_globs source_globs sandbox sandbox_writable objective margin "
+    "regression_seconds hide_tests prompts sources test_globs source_globs runtime pass_env test_hosts agent_hosts sandbox sandbox_readable "
+    "sandbox_writable objective margin "
     "judge judge_model",
     Check: "run changed forbid own_tests ask require_command forbid_command paths timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",

@@ -50,8 +50,6 @@ class Job:
     """What the task needs to read, even inside those: its dependencies."""
     writable: tuple[Path, ...] = ()
     """Besides the snapshot: its throwaway environment and temporary folder."""
-    is_sandboxed: bool = False
-    """Private: whether its command will run in our sandbox."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,15 +61,19 @@ class Command:
     env: Mapping[str, str] | None = None
     """All of its variables. By default, the snapshot's."""
     readable: Sequence[Path] = ()
-    """What it needs to read under --autogpt-sandbox, even inside the repository."""
-    writable: Sequence[Path] = ()
-    """Private: what it needs to write in a sandbox, such as its login."""
-    hidden: Sequence[Path] = ()
-    """Private: what a sandbox must hide from it, besides the answers."""
-    is_confined: bool = False
-    """Private: whether it runs in our sandbox even without --autogpt-sandbox."""
-    running: contextlib.AbstractContextManager[object] = field(default_factory=contextlib.nullcontext)
-    """Private: a context that is entered for each start of the process."""
+    """What it needs to read, even inside the repository."""
+    is_preset: bool = False
+    """Private: whether it is sealed as tests are, with only what is named here. Otherwise it has the user's files."""
+    is_always_sealed: bool = False
+    """Private: whether it is sealed even where the runtime is `host`."""
+    hosts: Sequence[str] = ()
+    """Private: its provider's."""
+    variables: Sequence[str] = ()
+    """Private: globs for the user's variables that it gets."""
+    logins: Sequence[Path] = ()
+    """Private: the files whose secrets are to be masked."""
+    running: Sequence[contextlib.AbstractContextManager[object]] = ()
+    """Private: contexts that are entered for each start of the process."""
 
 
 @dataclass(frozen=True, kw_only=True)

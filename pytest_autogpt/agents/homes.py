@@ -1,4 +1,4 @@
-"""Reading the user's own settings for an agent, and keeping the rest of their home out of a trial."""
+"""Reading the user's own settings for an agent, and writing those of a trial."""
 
 import os
 from pathlib import Path
@@ -8,21 +8,6 @@ import json5
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import File
-
-_AGENT_FOLDERS = (".agents", ".claude", ".claude.json", ".codex", ".copilot", ".cursor", ".gemini", ".opencode")
-_LOOSE_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-_HOME_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "OPENCODE_CONFIG_DIR")
-
-
-def personal_paths() -> list[Path]:
-    """Return where agents keep personal instructions, skills, logins and past sessions. Most read each other's."""
-    return [
-        *(Path.home() / name for name in (*_AGENT_FOLDERS, *_LOOSE_INSTRUCTIONS)),
-        opencode_folder("CONFIG"),
-        opencode_folder("DATA"),
-        Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini"),
-        *(Path(os.environ[name]) for name in _HOME_VARIABLES if os.environ.get(name)),
-    ]
 
 
 def opencode_folder(kind: Literal["CONFIG", "DATA", "CACHE"]) -> Path:

@@ -18,15 +18,6 @@ def find_program(name: str, package: str) -> Path:
     )
 
 
-def program_files(program: Path) -> list[Path]:
-    """Return the paths that `program` needs to read.
-
-    npm installs a link into a package, with dependencies beside it.
-    """
-    real = program.resolve()
-    return [program, next((folder for folder in reversed(real.parents) if folder.name == "node_modules"), real)]
-
-
 @cache
 def printed_by(program: Path, *args: str) -> str:
     try:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pytest_autogpt.checks.edits import Edit, is_plain_file, lines_of
 from pytest_autogpt.checks.findings import (
@@ -29,6 +30,7 @@ from pytest_autogpt.grading.test_runs import TaskTester
 from pytest_autogpt.runtime.logs import LOG_LIMIT, decisive_line, without_colour
 from pytest_autogpt.runtime.manifest import read_file
 from pytest_autogpt.runtime.protocol import Finished, Process
+from pytest_autogpt.runtime.refusals import explain
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
 
 _FILES = re.compile(r"""(["']?)\{files\}\1""")
@@ -62,6 +64,8 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         self._protection = CheckProtection(tester.context, commands)
         self._toolbox = Toolbox(tester.snapshots.factory, tester.context.task, tester.context.shown, environment)
         self._prepared: list[PreparedWorkspace] = []
+        self._refusal = ""
+        """What the seal refused the last command, if that failed."""
 
     def __exit__(self, *_: object) -> None:
         while self._prepared:
@@ -69,6 +73,13 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
 
     def findings(self, check: Check, edit: Edit, *, is_known_to_work: bool = False) -> list[Finding] | None:
         """Return the findings that `edit` brings, or None if it touches nothing that the command checks."""
+        self._refusal = ""
+        try:
+            return self._findings(check, edit, is_known_to_work)
+        except BrokenCheckError as error:
+            raise type(error)(f"{error} {self._refusal}".strip()) from None
+
+    def _findings(self, check: Check, edit: Edit, is_known_to_work: bool) -> list[Finding] | None:
         unrestored = edit.after
         edit = Edit(self._protection.restore(edit.before), self._protection.restore(edit.after))
         # A file in which settings were put back is partly our work, and may be laid out otherwise.
@@ -165,20 +176,32 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             argv.extend(map(_as_argument, files))
         timeout = check.timeout or self._context.settings.test_timeout
         process = prepared.process("tests", argv, logs="check", timeout=timeout)
-        variables = _variables_with(tools, process)
-        done = prepared.runtime.run(replace(process, env=variables, split_stderr=True, ends_at_limit=True))
+        access = replace(prepared.access, downloads=self._context.runner.downloads)
+        process = replace(
+            process,
+            env=_variables_with(tools, process),
+            split_stderr=True,
+            ends_at_limit=True,
+            access=access.plus(readable=[path for tool in tools for path in tool.readable]),
+        )
+        done = prepared.runtime.run(process)
         if max(len(done.stdout), len(done.stderr)) >= LOG_LIMIT - 100:
             raise SlowFaultError(
                 f"`{check.run}` printed over {LOG_LIMIT // 10**6} MB. Make it print only its findings."
             )
         if done.timed_out:
             raise SlowFaultError(f"`{check.run}` did not finish in {timeout:g} seconds. Raise the check's `timeout`.")
+        secrets = prepared.runtime.secrets
+        done = replace(done, stdout=secrets.mask(done.stdout), stderr=secrets.mask(done.stderr))
+        self._refusal = ""
+        if done.exit_code:
+            self._refusal = explain(prepared.runtime.refusals(process, done, f"{command}\n{done.output}"))
         return done
 
     def _rewritten(self, prepared: PreparedWorkspace, given: Tree) -> Iterator[Finding]:
         """Yield what a command that fixes files has changed, and undo it for the next command."""
         for path, old in given.items():
-            file = prepared.workspace.code / path
+            file = _place_of(path, prepared.workspace)
             new = read_file(file)
             if new and new.data == old.data:
                 continue
@@ -193,12 +216,15 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         for prepared in self._prepared:
             if prepared.tree == tree:
                 return prepared
+        is_trusted = self._context.is_the_projects(tree)
         with contextlib.ExitStack() as stack:
             workspace = stack.enter_context(Workspace.create())
             try:
-                prepared = self._snapshots.prepare(workspace, tree, self._environment)
+                prepared = self._snapshots.prepare(
+                    workspace, tree, self._environment, is_trusted=is_trusted, user="checks", services_of=self
+                )
             except SetupError as error:
-                raise BrokenCheckError(f"its snapshot could not be set up: {error}") from None
+                raise BrokenCheckError(f"its snapshot could not be set up: {error} {error.refusal}".strip()) from None
             self._snapshots.run_hook(prepared)
             self._prepared.append(prepared)
             stack.pop_all()
@@ -235,9 +261,16 @@ def _in_files(findings: Iterable[Finding], files: Sequence[str]) -> list[Finding
 def _read_files(workspace: Workspace, paths: Iterable[str]) -> Tree:
     files: Tree = {}
     for path in paths:
-        if file := read_file(workspace.code / path):
+        if file := read_file(_place_of(path, workspace)):
             files[path] = file
     return files
+
+
+def _place_of(path: str, workspace: Workspace) -> Path:
+    file = workspace.code / path
+    if file.parent.resolve() != file.parent:
+        raise BrokenCheckError(f"a command has put a link in the place of a folder above {path}")
+    return file
 
 
 def _plain_text(stream: bytes, workspace: Workspace) -> str:

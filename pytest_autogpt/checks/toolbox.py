@@ -18,13 +18,14 @@ from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.core.workspace import Workspace, cache_root
 from pytest_autogpt.runtime.logs import decisive_line
 from pytest_autogpt.runtime.protocol import Process, Runtime
 from pytest_autogpt.runtime.python import declarations
 from pytest_autogpt.runtime.python.dated import dates_to_try
 from pytest_autogpt.runtime.python.requirements import Requirements, every_declared
-from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv, cache_root
+from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv
+from pytest_autogpt.runtime.seal.toolchains import needed_by_program
 from pytest_autogpt.runtime.snapshots import SnapshotFactory
 
 
@@ -35,6 +36,7 @@ class Installed:
     programs: list[Path] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     version: tuple[int, ...] | None = None
+    readable: list[Path] = field(default_factory=list)
 
 
 class Toolbox:
@@ -103,7 +105,7 @@ class Toolbox:
         return Requirements(project="", lines=tuple(lines), locked=(), indexes=())
 
     def _from_pypi(self, tool: Tool, workspace: Workspace) -> Installed:
-        uv = Uv(self._factory.runtime, workspace.tmp)
+        uv = Uv(self._factory.runtime, workspace.new_folder())
         environment = self._factory.dated.of_tools(self._requirements(tool), self._python, self._dates, uv)
         interpreter = self._factory.dated.provide(environment, uv)
         pin = next(pin for pin in environment.pins if pin.startswith(f"{tool.package}=="))
@@ -120,7 +122,12 @@ class Toolbox:
         launcher = folder / tool.program
         launcher.write_text(f'#!/bin/sh\nexec {start} "$@"\n')
         launcher.chmod(0o755)
-        return Installed(programs=[folder], modules=modules, version=_numbers(pin.partition("==")[2]))
+        return Installed(
+            programs=[folder],
+            modules=modules,
+            version=_numbers(pin.partition("==")[2]),
+            readable=[folder, Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))],
+        )
 
     def _from_npm(self, tool: Tool, workspace: Workspace) -> Installed:
         hooks = self._hooks(tool)
@@ -145,7 +152,10 @@ class Toolbox:
                 _npm_install(self._factory.runtime, [*limit, "--", *packages], folder, workspace)
                 (folder / "ready").touch()
         manifest = json.loads((folder / "node_modules" / tool.package / "package.json").read_bytes())
-        return Installed(programs=[folder / "node_modules/.bin"], version=_numbers(manifest["version"]))
+        packages_folder = folder / "node_modules"
+        return Installed(
+            programs=[packages_folder / ".bin"], version=_numbers(manifest["version"]), readable=[packages_folder]
+        )
 
 
 def _npm_install(runtime: Runtime, arguments: list[str], folder: Path, workspace: Workspace) -> None:
@@ -158,12 +168,12 @@ def _npm_install(runtime: Runtime, arguments: list[str], folder: Path, workspace
         argv=[str(npm), "install", *options, *arguments],
         cwd=folder,
         env=runtime.variables(),
-        logs=workspace.tmp / "npm-logs",
+        logs=workspace.new_folder(),
         timeout=BUILD_TIMEOUT_S,
     )
     done = runtime.run(process)
     if not done.ok:
-        raise SetupError(f"npm install failed: {decisive_line(done.output)}")
+        raise SetupError(f"npm install failed: {decisive_line(runtime.secrets.mask_text(done.output))}")
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ from pytest_autogpt.run.variants import VariantRequest, requests_named
 
 _TO_CONFIRM = (
     *("agent", "model", "effort", "agent_arg", "agent_files", "limit", "repeat"),
-    *("timeout", "budget", "trial_budget", "sandbox", "overlay", "without"),
+    *("timeout", "budget", "trial_budget", "runtime", "sandbox", "overlay", "without"),
 )
 """The options that the confirming comparison is given, in order."""
 

@@ -8,9 +8,8 @@ import click
 from pytest_autogpt.agents.registry import agent_named
 from pytest_autogpt.cli.common import opened, repo_option, say
 from pytest_autogpt.core.text import count
-from pytest_autogpt.core.workspace import workspaces_in_use
+from pytest_autogpt.core.workspace import cache_root, workspaces_in_use
 from pytest_autogpt.run.recovery import RecoveryStore, recover
-from pytest_autogpt.runtime.python.uv import cache_root
 
 
 @click.command()
@@ -26,6 +25,6 @@ def clean(repo: Path) -> None:
         say([f"Removed {count(snapshots, 'snapshot')}. A run is under way, so cached environments were left."])
         return
     environments = len(list(cache_root().glob("envs/*/")))
-    for name in ("envs", "builds", "pythons", "tools", "installs"):
+    for name in ("envs", "builds", "pythons", "tools", "installs", "packages"):
         shutil.rmtree(cache_root() / name, ignore_errors=True)
     say([f"Removed {count(snapshots, 'snapshot')} and {count(environments, 'cached environment')}."])

@@ -1,5 +1,6 @@
 """``autogpt doctor``."""
 
+import contextlib
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -44,7 +45,7 @@ TASKS_CALIBRATED = 5
 @click.option("--agent", help="The agent to check. Default: the config's.")
 @repo_option
 def doctor(repo: Path, agent: str | None) -> None:
-    """Check git, the config, the history, the environment, the agent and your checks, at no cost.
+    """Check git, the config, the runtime, the history, the environment, the agent and your checks, at no cost.
 
     It lists the files that each variant's agent will see. No model is called, so a key that is present but wrong
     is not noticed.
@@ -62,6 +63,7 @@ def doctor(repo: Path, agent: str | None) -> None:
 def _examine(here: Opened, agent: str) -> Iterator[bool]:
     """Report on each thing in turn, and yield whether it is in order."""
     yield _check("config", partial(_config, here))
+    yield _check("runtime", partial(_runtime, here))
     has_tasks = _check("history", partial(_history, here))
     yield has_tasks
     can_test = _check("environment", partial(_environment, here))
@@ -97,12 +99,18 @@ def _git() -> str:
 
 def _config(here: Opened) -> str:
     here.store.check()
-    open_runtime(Repository(root=here.git.path), here.config).check()
     test_cmd = here.config.bench.test_cmd
     graded = "per test"
     if runner_for(test_cmd).graded_by == "exit_code":
         graded = "by exit code only; write JUnit XML to {junit} for better"
     return f"{config_path(here.git.path)}\n`{test_cmd}` is graded {graded}"
+
+
+def _runtime(here: Opened) -> str:
+    config = RunOptions().applied_to(here.config)
+    with contextlib.closing(open_runtime(Repository(root=here.git.path), config)) as runtime:
+        runtime.check()
+        return "\n".join(runtime.describe())
 
 
 def _history(here: Opened) -> str:

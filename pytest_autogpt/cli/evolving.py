@@ -18,7 +18,7 @@ from pytest_autogpt.evolution.lifecycle import next_steps, open_for_changes
 from pytest_autogpt.plugin.launcher import launch_quietly, plan_only
 from pytest_autogpt.run.request import RunOptions
 
-agent_options = plugin_options("agent", "model", "effort", "timeout", "budget", "sandbox")
+agent_options = plugin_options("agent", "model", "effort", "timeout", "budget", "runtime", "sandbox")
 
 
 def learner_options(command: Command) -> Command:

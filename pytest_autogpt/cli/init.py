@@ -51,7 +51,7 @@ def _checks_written(checks: Sequence[SuggestedCheck]) -> Iterator[str]:
 
 def _suggestions(config: Config, checks: Sequence[SuggestedCheck]) -> Iterator[str]:
     if config.bench.agent == "claude-shell":
-        yield "The agent is claude-shell: Claude Code with a confined shell, so that it can run your tests."
+        yield "The agent is claude-shell: Claude Code with a sealed shell, so that it can run your tests."
     elif config.bench.agent == "claude" and shell.is_usable():
         yield shell.RECOMMENDATION
     if missing := first_config.not_in(config, checks):

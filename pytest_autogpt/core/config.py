@@ -22,6 +22,7 @@ Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Strings = tuple[str, ...]
 Objective = Literal["tests", "accepted", "cost", "time"]
+RuntimeName = Literal["sealed", "host"]
 Prompts = Literal["message", "full"]
 
 
@@ -50,8 +51,14 @@ class Bench:
     sources: Annotated[Strings, msgspec.Meta(min_length=1), Tag.MINING] = ("history",)
     test_globs: Annotated[Strings, Tag.MINING, Tag.VERIFICATION, Tag.VERDICT] = ()
     source_globs: Annotated[Strings, Tag.MINING, Tag.VERIFICATION, Tag.VERDICT] = ()
+    runtime: Annotated[RuntimeName, Tag.VERIFICATION, Tag.VERDICT] = "sealed"
+    # Like the variables and files themselves, what lets them in is no part of an attempt.
+    pass_env: Annotated[Strings, Tag.VERIFICATION, Tag.VERDICT] = ()
+    test_hosts: Annotated[Strings, Tag.VERIFICATION, Tag.VERDICT] = ()
+    agent_hosts: Annotated[Strings, Tag.ATTEMPT] = ()
     sandbox: Annotated[bool, Tag.ATTEMPT, Tag.VERIFICATION] = False
-    sandbox_writable: Annotated[Strings, Tag.VERIFICATION] = ()
+    sandbox_readable: Annotated[Strings, Tag.VERIFICATION, Tag.VERDICT] = ()
+    sandbox_writable: Annotated[Strings, Tag.VERIFICATION, Tag.VERDICT] = ()
     objective: Annotated[Objective | None, Tag.NO_KEY] = None
     margin: Annotated[float, msgspec.Meta(ge=0, le=1), Tag.NO_KEY] = 0.1
     # These two are copied into each `ask` check, and count there.

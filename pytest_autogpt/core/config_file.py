@@ -14,6 +14,7 @@ import tomli
 from pytest_autogpt.core.checks import CONFIG_KINDS, NAME, Check
 from pytest_autogpt.core.config import Bench, Builtin, Config, Evolve, Price, Variant, check_variant_name, config_path
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.hosts import Address
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ _CHECK_KEYS = {
 }
 """The further keys of a check, each with the kinds that take it."""
 
+_SEAL_KEYS = ("pass_env", "test_hosts", "agent_hosts", "sandbox_readable", "sandbox_writable")
 _UNKNOWN_PLACEHOLDER = re.compile(r"(?<!\$)\{(?!files\})(file\w*|paths?|tests)\}")
 
 
@@ -71,9 +73,10 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _read_bench(value: object, where: str) -> Bench:
-    bench = _read_table(_with_lists(_as_table(value, where), "sources"), Bench, where)
+    bench = _read_table(_with_lists(_as_table(value, where), "sources", *_SEAL_KEYS), Bench, where)
     _check_commands(bench, ("agent", "test_cmd", "setup_cmd", "judge"), where)
     _check_globs([*bench.test_globs, *bench.source_globs], where)
+    _check_seal(bench, where)
     return bench
 
 
@@ -128,6 +131,26 @@ def _check_commands(table: Bench | Check | Variant, keys: Collection[str], where
     for key in keys:
         if "\xa0" in (getattr(table, key) or ""):
             raise AutogptError(f"{where}: `{key}` holds a no-break space, as pasted text can. Type it again.")
+
+
+def _check_seal(bench: Bench, where: str) -> None:
+    for key in ("test_hosts", "agent_hosts"):
+        for host in getattr(bench, key):
+            try:
+                Address.parse(host)
+            except ValueError:
+                raise AutogptError(
+                    f"{where}: `{key}` cannot hold {host!r}. Write a host as name, *.name or name:port, without http://."
+                ) from None
+    for name in bench.pass_env:
+        if not re.fullmatch(r"[\w*?\[\]!.-]+", name, re.ASCII):
+            raise AutogptError(
+                f"{where}: `pass_env` cannot hold {name.partition('=')[0]!r} as it is written. "
+                "Give one variable's name, or a glob such as SHOP_*, and export its value."
+            )
+    for key in ("sandbox_readable", "sandbox_writable"):
+        if any(not path or "\0" in path for path in getattr(bench, key)):
+            raise AutogptError(f"{where}: `{key}` has an entry that is no path. Remove it.")
 
 
 def _check_globs(globs: list[str], where: str) -> None:

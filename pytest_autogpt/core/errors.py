@@ -8,9 +8,11 @@ class AutogptError(Exception):
 class SetupError(AutogptError):
     """A snapshot could not be made ready: its dependencies, its build or ``setup_cmd`` failed."""
 
-    def __init__(self, message: str, log: str = "") -> None:
+    def __init__(self, message: str, log: str = "", refusal: str = "") -> None:
         super().__init__(message)
         self.log = log
+        self.refusal = refusal
+        """What the seal refused it and how to allow that, if anything."""
 
 
 class OfflineError(SetupError):

@@ -31,3 +31,16 @@ def remove_partial_writes(folder: Path) -> None:
     """Remove what a kill during `write_whole` has left in a folder. Nothing may be writing there."""
     for partial in folder.glob(f".{'[0-9a-f]' * 12}.part"):
         partial.unlink()
+
+
+def remove_path(path: Path) -> None:
+    """Remove a file, a link or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def is_real_file(path: Path) -> bool:
+    """Return whether a real path leads to a regular file through no link. A sealed command's link may lead out."""
+    return path.resolve() == path and path.is_file()

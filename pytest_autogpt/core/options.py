@@ -70,7 +70,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "trial-budget": {"metavar": "DOLLARS", "type": _DOLLARS, "help": "The cap for each trial, if the agent has one."},
     "fresh": {"action": "store_true", "help": "Pay for new trials instead of replaying stored ones."},
     "keep": {"action": "store_true", "help": "Keep the agent's snapshots until `autogpt clean`."},
-    "sandbox": {"action": "store_true", "help": "Confine the agent, setup_cmd and the tests."},
+    "runtime": {
+        "choices": ("sealed", "host"),
+        "help": "Where what an agent writes is run: sealed (the default), or on the host with all your permissions.",
+    },
+    "sandbox": {"action": "store_true", "help": "Let a command agent write only to the trial's folder."},
     "min-pass-rate": {
         "metavar": "RATE",
         "type": _number(float, 0, 1, "a rate from 0 to 1"),

@@ -45,6 +45,8 @@ class Environment:
     """Those of the variables that the project's files give its tests which they turned out to need."""
     added: tuple[str, ...] = ()
     """Requirements that a patch has declared, which are installed for its snapshots alone."""
+    hosts: tuple[str, ...] = ()
+    """Those that ``setup_cmd`` and the build used when the task was verified. No patch's set-up gets others."""
     skips_types: bool = False
     """Whether the runner's slow type check is left out, until a patch has passed the tests without it."""
 
@@ -234,6 +236,9 @@ class AgentRun:
     exit_code: int = 0
     timed_out: bool = False
     tool_calls: int | None = None
+    seal: str = ""
+    """The mechanism that sealed it, if any did."""
+    refused_hosts: tuple[str, ...] = ()
     had_shell: bool = False
     """Whether it could run commands, and its transcript shows them."""
     estimate: Estimate | None = None
@@ -280,6 +285,10 @@ class RawOutput:
     """What the starts before it cost."""
     large_files: dict[str, LargeFile | None] = field(default_factory=dict)
     """The changes that did not fit in the patch, by path. None stands for a deletion."""
+    seal: str = ""
+    refused_hosts: tuple[str, ...] = ()
+    looked_up: bool = False
+    """Whether it tried the project's forge or a package index."""
 
     @property
     def has_changes(self) -> bool:
@@ -311,6 +320,8 @@ class Verdict:
     flags: tuple[str, ...] = ()
     restored: tuple[str, ...] = ()
     """Paths that the agent changed and grading put back."""
+    seal: str | None = None
+    """The mechanism that sealed its tests, or "" for none. None if no test was run, or that is not known."""
 
     @property
     def passed(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+import platformdirs
 from filelock import FileLock, Timeout
 
 from pytest_autogpt.core.errors import AutogptError
@@ -21,6 +22,12 @@ LONGEST_TMP = 48
 
 def workspaces_root() -> Path:
     return _own_folder(Path(tempfile.gettempdir()).resolve() / f"autogpt-{os.getuid()}")
+
+
+def cache_root() -> Path:
+    """Return the folder of what workspaces share, and can be made again."""
+    folder = os.environ.get("AUTOGPT_CACHE_DIR") or platformdirs.user_cache_dir("pytest-autogpt")
+    return Path(folder).resolve()
 
 
 def _own_folder(folder: Path) -> Path:
@@ -37,6 +44,9 @@ class Workspace:
         self.root = root
         self.code = root / "work" / "project"
         self.env = root / "env"
+        self.home = root / "home"
+        self.logs = root / "logs"
+        """This is out of every sealed command's reach, as is all else in `root` that it is not given."""
         self.tmp = root / "tmp"
         if len(os.fsencode(self.tmp)) > LONGEST_TMP and os.access("/tmp", os.W_OK):
             self.tmp = _own_folder(Path("/tmp").resolve() / f"autogpt-{os.getuid()}-tmp") / root.name
@@ -59,6 +69,10 @@ class Workspace:
         workspace.code.mkdir(parents=True)
         workspace.tmp.mkdir(exist_ok=True)
         return workspace
+
+    def new_folder(self) -> Path:
+        """Return a folder in which no command has been."""
+        return Path(tempfile.mkdtemp(dir=self.root))
 
     def is_kept(self) -> bool:
         return self._kept.exists()

@@ -7,11 +7,13 @@ from pytest_autogpt.core.records import Verification
 class RealFixFailsError(AutogptError):
     """The real fix no longer passes a test that it did. To go on without that test could pass a wrong patch."""
 
-    def __init__(self, test: str, why: str) -> None:
-        super().__init__(
-            f"The real fix now fails too, so this trial was not scored: {test}: {why}\n"
-            "Restore what that test needs, and run again. If it has gone for good, run `autogpt bench verify`."
-        )
+    def __init__(self, test: str, why: str, refusal: str = "") -> None:
+        lines = [
+            f"The real fix now fails too, so this trial was not scored: {test}: {why}",
+            refusal,
+            "Restore what that test needs, and run again. If it has gone for good, run `autogpt bench verify`.",
+        ]
+        super().__init__("\n".join(filter(None, lines)))
 
 
 class StaleVerificationError(AutogptError):

@@ -43,7 +43,13 @@ def explain_invalid(fixed: Results, unsteady: Collection[str], tree: Tree) -> tu
     elif reason in ("environment", "fix_fails"):
         remedy = _remedy_for(evidence) or advice
         advice = " ".join(filter(None, [how_to_fetch(tree), remedy, _THEN]))
+    if fixed.refusal and reason != "flaky":
+        advice = f"{fixed.refusal} Otherwise: {advice[0].lower()}{advice[1:]}"
     return reason, evidence[:300], advice
+
+
+def left_out_by_seal(refusal: str) -> str:
+    return f"Some tests do not pass with the real fix, so no patch is held to them. {refusal}"
 
 
 def lacks_service(*outputs: str) -> bool:

@@ -30,6 +30,8 @@ class Regressions:
     """Whether the real fix ran out of time there, so that some tests were never reached."""
     gaps: set[str] | None = None
     """If the whole suite ran to its end, the tests that the real fix did not pass."""
+    refusal: str = ""
+    """What the seal refused those."""
 
     @property
     def is_decisive(self) -> bool:
@@ -108,7 +110,7 @@ def _run_real_fix(tester: TaskTester, spec: RunSpec) -> Results:
     heading = f"{_in_words(spec)}, with the real fix"
     results = tester.control(heading, tester.context.fixed, spec, is_amiss=is_amiss, is_sound=lambda run: run.ran)
     if results.setup_error:
-        raise AutogptError(f"The real fix can no longer be set up: {results.setup_error}")
+        raise AutogptError(f"The real fix can no longer be set up: {results.setup_error} {results.refusal}".strip())
     return results
 
 
@@ -118,6 +120,7 @@ def _compare(tester: TaskTester, tree: Tree, spec: RunSpec, known_gaps: Collecti
         scope="related" if spec.files else "suite",
         has_tests=bool(fixed.passed),
         is_cut_short=fixed.timed_out,
+        refusal=fixed.refusal,
     )
     if not fixed.passed:
         return regressions
@@ -151,7 +154,7 @@ def _require_no_new_gap(tester: TaskTester, spec: RunSpec, gaps: set[str]) -> No
         again = tester.run(f"{_in_words(spec)}, with the real fix, again", tester.context.fixed, spec, alone=True)
         gaps = gaps & _gaps_in(again)
     if gaps:
-        raise RealFixFailsError(min(gaps), again.why_not(min(gaps)))
+        raise RealFixFailsError(min(gaps), again.why_not(min(gaps)), again.refusal)
 
 
 def _confirm(tester: TaskTester, tree: Tree, spec: RunSpec, first: Results, expected: set[str]) -> set[str]:

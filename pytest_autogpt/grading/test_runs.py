@@ -1,5 +1,6 @@
 """Running a task's tests, each time in a new snapshot."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -41,14 +42,17 @@ class TaskTester:
         self.controls = controls or Controls()
         self.log: list[str] = []
         """What each run printed, under a heading."""
+        self.seal = ""
+        """The mechanism that sealed its runs, if any did."""
         self._factory = factory
+        self._may_collide = False
         self._lock = ProjectLock(factory.runtime.repository.root)
 
     def run(self, heading: str, tree: Tree, spec: RunSpec, *, alone: bool = False) -> Results:
         """Run tests on `tree`. If `alone`, first wait for the project's other test runs to end."""
         with self._factory.phase(self.context.task, f"testing {heading}"), Workspace.create() as workspace:
             results = self._run_in(workspace, heading, tree, spec, alone)
-        self.note(heading, results.log)
+        self.note(heading, f"{results.log}\n{results.refusal}")
         return results
 
     def run_confirmed(self, heading: str, tree: Tree, spec: RunSpec, *, is_amiss: Condition) -> Results:
@@ -103,21 +107,28 @@ class TaskTester:
         """Return the log of the runs since the last call."""
         log = "\n".join(self.log)
         self.log = []
-        return capped(log.encode(errors="replace"))
+        return self._factory.runtime.secrets.mask(capped(log.encode(errors="replace")))
 
     def _run_in(self, workspace: Workspace, heading: str, tree: Tree, spec: RunSpec, alone: bool) -> Results:
         task = self.context.task
         settings = self.context.settings
         try:
-            prepared = self.snapshots.prepare(workspace, tree, spec.environment, only_for_tests=True)
+            is_trusted = self.context.is_the_projects(tree)
+            prepared = self.snapshots.prepare(workspace, tree, spec.environment, is_trusted=is_trusted, user="tests")
         except SetupError as error:
-            return Results(setup_error=str(error), log=f"{error}\n{error.log}")
+            return Results(setup_error=str(error), log=f"{error}\n{error.log}", refusal=error.refusal)
         self.snapshots.run_hook(prepared)
 
         def say_why() -> None:
-            self._factory.on_phase(task, "waiting for another run of this project's tests")
+            self._factory.on_phase(
+                task, "waiting for another run of this project's tests, or an agent, that may hold their port"
+            )
 
-        with self._lock.held(alone=alone, on_wait=say_why) as was_concurrent:
+        with contextlib.ExitStack() as locks:
+            if alone and self._may_collide:
+                locks.enter_context(self._lock.without_agents(say_why))
+            was_concurrent = locks.enter_context(self._lock.held(alone=alone, on_wait=say_why))
+            began_beside_agents = not alone and self._lock.has_agents()
             self._factory.on_phase(task, f"testing {heading}")
             results = run_tests(
                 settings.test_cmd,
@@ -127,7 +138,10 @@ class TaskTester:
                 spec.detail,
                 skips_types=spec.environment.skips_types,
             )
-            return replace(results, was_concurrent=was_concurrent())
+            self.seal = results.seal
+            self._may_collide |= results.may_collide
+            was_beside_agents = began_beside_agents or (not alone and self._lock.has_agents())
+            return replace(results, was_concurrent=was_concurrent() or (results.may_collide and was_beside_agents))
 
 
 def timed_out(results: Results) -> bool:

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_autogpt.core.errors import AutogptError, SetupError
+from pytest_autogpt.core.hosts import ANY_HOST
 from pytest_autogpt.core.records import Environment, Sources, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.grading.invalid import explain_invalid
@@ -33,7 +35,9 @@ def trace_suite(factory: SnapshotFactory, whole: Task, tree: Tree) -> tuple[Envi
     for environment in _environments_to_try(tester):
         if environment in runs:
             continue
-        spec = RunSpec(environment=environment, files=files, timeout=timeout, detail="calls")
+        spec = RunSpec(
+            environment=replace(environment, hosts=(ANY_HOST,)), files=files, timeout=timeout, detail="calls"
+        )
         results = tester.run("the suite", tree, spec)
         runs[environment] = results
         if results.passed and not results.broken and len(results.failed) <= FEW_FAILURES * len(results.passed):

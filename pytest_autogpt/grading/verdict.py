@@ -9,6 +9,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Attempt, Verdict, Verification
 from pytest_autogpt.core.trees import File, Tree, overlaid
 from pytest_autogpt.grading.errors import ExpiredTaskError, RealFixFailsError, StaleVerificationError
+from pytest_autogpt.grading.invalid import left_out_by_seal
 from pytest_autogpt.grading.regressions import find_regressions
 from pytest_autogpt.grading.shortcuts import shortcut_flags
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
@@ -91,7 +92,9 @@ def _test_patch(
         prompt = attempt.prompt or write_prompt(context)
         if unstated_in_failures(context, prompt, tree, verdict.failures):
             flags.add("unstated_detail")
-    return replace(verdict, restored=tuple(restored), flags=tuple(sorted({*flags, *verdict.flags}))), verification
+    return replace(
+        verdict, seal=tester.seal, restored=tuple(restored), flags=tuple(sorted({*flags, *verdict.flags}))
+    ), verification
 
 
 def _tampering_flags(context: TaskContext, verification: Verification, restored: list[str]) -> set[str]:
@@ -116,6 +119,8 @@ def _test_tree(tester: TaskTester, verification: Verification, tree: Tree) -> tu
         verdict = _with_failures(replace(verdict, reason="regression"), regressions.failures)
     elif regressions.is_cut_short:
         verdict = replace(verdict, flags=("suite_cut_short",))
+    if regressions.refusal and not verification.notes:
+        verification = replace(verification, notes=(left_out_by_seal(regressions.refusal),))
     return verdict, _with_gaps(verification, regressions.gaps)
 
 
@@ -142,11 +147,12 @@ def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -
     spec = RunSpec(
         environment=verification.environment, files=context.task.test_files, timeout=verification.time_limit_s
     )
-    missing, results = _missing_twice(tester, verification, tree, spec)
-    if not missing:
+    first = tester.run_confirmed("the task's tests, with the patch", tree, spec, is_amiss=timed_out)
+    if not _missing(verification, first):
         return {}
 
     # An outage, a missing tool, a full disk or the date can fail a test too. Then they fail the real fix as well.
+    # It goes before the patch's second run, since it also fills the caches that a patch may only read.
     control = tester.control(
         "the task's tests with the real fix, as a control",
         context.fixed,
@@ -154,6 +160,7 @@ def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -
         is_amiss=lambda results: _missing(verification, results),
         is_sound=lambda results: not _missing(verification, results),
     )
+    missing, results = _missing_twice(tester, verification, tree, spec, first)
     excused = set(_missing(verification, control))
     failures = {name: results.why_not(name) for name in missing if name not in excused}
     if OUTSIDE_TESTS in failures:
@@ -164,19 +171,18 @@ def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -
             raise StaleVerificationError(
                 f"The real fix no longer has the test {tests[0]}, so this trial was not scored."
             )
-        raise RealFixFailsError(tests[0], control.why_not(tests[0]))
+        raise RealFixFailsError(tests[0], control.why_not(tests[0]), control.refusal)
     return failures
 
 
 def _missing_twice(
-    tester: TaskTester, verification: Verification, tree: Tree, spec: RunSpec
+    tester: TaskTester, verification: Verification, tree: Tree, spec: RunSpec, first: Results
 ) -> tuple[list[str], Results]:
     """Return the required tests that do not pass, and the last run.
 
     One failure may be chance, or a fault of the machine's, so two runs out of three decide.
     """
-    first = tester.run_confirmed("the task's tests, with the patch", tree, spec, is_amiss=timed_out)
-    if first.timed_out or not _missing(verification, first):
+    if first.timed_out:
         return _missing(verification, first), first
 
     second = tester.run("the task's tests, with the patch again", tree, spec, alone=True)

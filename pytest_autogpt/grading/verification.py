@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.hosts import ANY_HOST
 from pytest_autogpt.core.records import Environment, Verification
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.grading.invalid import explain_invalid, lacks_service, unloadable
+from pytest_autogpt.grading.invalid import explain_invalid, lacks_service, left_out_by_seal, unloadable
 from pytest_autogpt.grading.test_data import find_test_data
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
 from pytest_autogpt.runners.base import Detail
@@ -75,7 +76,7 @@ def verify(tester: TaskTester, real_fix_runs: RealFixRuns | None = None) -> Veri
         host=runtime_identity(tester),
         introduced=introduced(context),
         flags=prompt_flags(context),
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys([*notes, *best.notes])),
     )
 
 
@@ -201,8 +202,9 @@ class _Verifier:
         return self._in_environment(replace(environment, skips_types=False))
 
     def _in_environment(self, environment: Environment) -> _Outcome:
-        """Grade the real fix and an empty patch twice each."""
+        """Grade the real fix and an empty patch twice each. Their set-up may use any host, and a patch's only those."""
         context = self._context
+        environment = replace(environment, hosts=(ANY_HOST,))
         fixed = self._run_real_fix(1, environment, "reads")
         again = fixed
         # When every test fails, a second run still tells a flaky test from a failing one.
@@ -224,15 +226,17 @@ class _Verifier:
             test_data=find_test_data(context, fixed),
         )
         if not steady:
-            return self._invalid(draft, fixed, unsteady)
+            return self._invalid(_with_hosts_of(draft, fixed), fixed, unsteady)
 
         patience = min(context.settings.test_timeout, max(HANG_AFTER_S, HANG_FACTOR * fixed.duration_s))
         before, before_again = self._run_empty_patch(draft, steady, patience)
+        draft = _with_hosts_of(draft, fixed, again, before, before_again)
         if before.setup_error:
-            return self._invalid(draft, replace(fixed, setup_error=f"before the fix, {before.setup_error}"), unsteady)
+            unready = replace(fixed, setup_error=f"before the fix, {before.setup_error}", refusal=before.refusal)
+            return self._invalid(draft, unready, unsteady)
         recipe = context.task.recipe
         if recipe and recipe.needs_import and not (before.ran or before.timed_out):
-            return _Outcome(unloadable(before, environment))
+            return _Outcome(unloadable(before, draft.environment))
 
         already = passing(before.passed, before.failed, case_counts)
         lucky = (steady - already) & passing(before_again.passed, before_again.failed, case_counts)
@@ -248,6 +252,8 @@ class _Verifier:
         )
         if not verification.fail_to_pass:
             return self._invalid(verification, fixed, (unsteady - already) | lucky, optional - already)
+        if fixed.refusal:
+            verification = replace(verification, notes=(left_out_by_seal(fixed.refusal),))
         # The empty patch has now failed in this run, which every pass needs.
         self._tester.controls.save(self._tester.key_of(*empty_patch(context, verification)), before_again)
         return _Outcome(verification, has_skips=bool(fixed.skipped))
@@ -291,6 +297,11 @@ class _Verifier:
         in_doubt = reason in ("environment", "fix_fails") or (reason == "already_passing" and bool(fixed.skipped))
         verification = replace(draft, reason=reason, evidence=evidence, advice=advice, in_doubt=in_doubt)
         return _Outcome(verification, has_skips=bool(fixed.skipped))
+
+
+def _with_hosts_of(draft: Verification, *runs: Results) -> Verification:
+    hosts = tuple(sorted({host for results in runs for host in results.setup_hosts}))
+    return replace(draft, environment=replace(draft.environment, hosts=hosts))
 
 
 def _in_words(environment: Environment) -> str:

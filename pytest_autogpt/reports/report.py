@@ -130,6 +130,7 @@ def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequen
     cautions = [
         *warnings.coverage(selection.shown, selection.common | selection.reworded),
         *warnings.drift(selection.shown, revisions),
+        *warnings.unequal_seals(selection.shown),
         *warnings.mixed_prices(selection.shown),
     ]
     cautions += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])

@@ -2,7 +2,8 @@
 
 import contextlib
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import DRY_RUNS
@@ -11,7 +12,7 @@ from pytest_autogpt.analysis.measures import Figures
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import select_revisions
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Verification
+from pytest_autogpt.core.records import Trial, Verification
 from pytest_autogpt.core.text import count, dollars, percent
 from pytest_autogpt.reports import terminal
 from pytest_autogpt.reports.checks import describe_checks, describe_judging
@@ -21,6 +22,7 @@ from pytest_autogpt.reports.warnings import leaks
 from pytest_autogpt.run.engine import Run
 from pytest_autogpt.run.plan import Plan
 from pytest_autogpt.run.result import RunResult
+from pytest_autogpt.runtime.refusals import Refusal, explain
 
 MOST_LOST = 0.1
 """The share of trials that may go unscored before a pass rate says too little."""
@@ -82,6 +84,7 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
         yield describe_judging(result.judge_costs)
     invalid = {task: verification for task, verification in result.verifications.items() if not verification.valid}
     yield from terminal.describe_lost_tasks(invalid, run.store.verifications(result.plan.config.bench).logs)
+    yield from _refused_hosts(trials)
     yield from _cut_by_budget(result)
     if errors := errors_of(result):
         yield f"{count(errors, 'trial')} ended in an error: not scored, and tried again by the next run."
@@ -143,6 +146,19 @@ def _spending(result: RunResult) -> Iterator[str]:
         yield " ".join(sentences)
     for why, number in result.bought_again.items():
         yield f"Paid again for {count(number, 'trial')} like a stored one, because of a change in {why}."
+
+
+def _refused_hosts(trials: Sequence[Trial]) -> Iterator[str]:
+    hosts = Counter(host for trial in trials if trial.run for host in trial.run.refused_hosts)
+    if hosts:
+        number = sum(bool(trial.run and trial.run.refused_hosts) for trial in trials)
+        refusal = explain(Refusal("agent_hosts", host) for host, _ in hosts.most_common())
+        yield f"In {count(number, 'trial')} the agent tried to reach more than its provider. {refusal}"
+    if looked_up := sum("looked_up" in trial.flags for trial in trials):
+        yield (
+            f"In {count(looked_up, 'trial')} it tried the project's forge or a package index (looked_up). "
+            "Those may serve a task's answer."
+        )
 
 
 def _cut_by_budget(result: RunResult) -> Iterator[str]:

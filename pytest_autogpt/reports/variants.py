@@ -23,6 +23,8 @@ class SetUp:
     overlay: str | None
     ref: str | None = None
     """The commit whose agent files it had, in place of the checkout's."""
+    runtime: str = ""
+    """What its trials ran in, in words."""
 
     def __str__(self) -> str:
         parts = [f"agent {self.agent}"]
@@ -39,6 +41,8 @@ class SetUp:
         parts.append(files)
         if self.overlay:
             parts.append(f"overlay {self.overlay}")
+        if self.runtime:
+            parts.append(self.runtime)
         return ", ".join(parts)
 
 
@@ -82,4 +86,26 @@ def set_up_of(revision: Revision, outcomes: Outcomes) -> SetUp:
         without=list(without) if isinstance(without, list) else [],
         overlay=labels.get("overlay") or None,
         ref=labels.get("ref"),
+        runtime=runtime_of(outcomes),
     )
+
+
+def runtime_of(outcomes: Outcomes) -> str:
+    """Say what sealed a variant's agents and the tests of their patches."""
+    trials = [trial for trial in outcomes.trials if trial.scored]
+    agents = {trial.run.seal for trial in trials if trial.run}
+    tests = {trial.verdict.seal for trial in trials if trial.verdict and trial.verdict.seal is not None}
+    if not agents:
+        return ""
+    if not tests or tests == agents:
+        return _in_words(agents)
+    return f"agent {_in_words(agents)}, tests {_in_words(tests)}"
+
+
+def _in_words(seals: set[str]) -> str:
+    names = " or ".join(sorted(seals - {""}))
+    if not names:
+        return "not sealed"
+    if "" in seals:
+        return f"in part sealed by {names}"
+    return f"sealed by {names}"

@@ -24,7 +24,7 @@ _CHECK_FLAGS = {
     "unchecked": "made a check give no answer. It is not blamed, and no verdict in its favour rests on it",
     "addresses_judge": "has text that may be meant to sway the judge",
 }
-_CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only")
+_CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only", "agent_hosts")
 _WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
 """For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
 
@@ -107,6 +107,23 @@ def _values_of(outcomes: Outcomes, field: str) -> list[str]:
     """Return the values that one field has in a variant's scored runs."""
     runs = [trial.run for trial in outcomes.trials if trial.scored and trial.run]
     return sorted({getattr(run, field) for run in runs} - {None})
+
+
+def unequal_seals(shown: Sequence[Outcomes]) -> Iterator[str]:
+    """Warn of variants whose agents could look an answer up, beside others whose agents could not."""
+    sealed = []
+    unsealed = []
+    for outcomes in shown:
+        seals = {trial.run.seal for trial in outcomes.trials if trial.scored and trial.run}
+        if "" in seals:
+            unsealed.append(outcomes.name)
+        elif seals:
+            sealed.append(outcomes.name)
+    if sealed and unsealed:
+        yield (
+            f"The agents of {', '.join(sealed)} ran in the seal, and some of {', '.join(unsealed)} did not, so those "
+            "may have had more in reach. Run the latter again with --fresh."
+        )
 
 
 def unequal_tasks(revisions: Sequence[Revision]) -> Iterator[str]:

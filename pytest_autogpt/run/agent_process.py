@@ -1,13 +1,21 @@
 """Starting an agent's process, for a trial or for a question."""
 
+import contextlib
+import os
 from dataclasses import replace
 
 from pytest_autogpt.agents.base import Command, Job
 from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.files import is_real_file
 from pytest_autogpt.core.workspace import wait_for_removals
-from pytest_autogpt.run.output import AGENT_LOGS, SCRATCH
-from pytest_autogpt.runtime.protocol import Finished
+from pytest_autogpt.run.output import AGENT_LOGS, SCRATCH, RecoveryRecord
+from pytest_autogpt.runtime.indexes import index_hosts
+from pytest_autogpt.runtime.protocol import Finished, Process, Purpose
+from pytest_autogpt.runtime.secrets import Secrets
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
+from pytest_autogpt.runtime.test_lock import ProjectLock
+
+LARGEST_LOGIN = 1_000_000
 
 
 def new_job(prompt: str, prepared: PreparedWorkspace, config: Config) -> Job:
@@ -26,25 +34,57 @@ def new_job(prompt: str, prepared: PreparedWorkspace, config: Config) -> Job:
         off_limits=prepared.access.hidden,
         readable=prepared.access.readable,
         writable=(workspace.env, workspace.tmp),
-        is_sandboxed=prepared.runtime.confines("agent"),
     )
     scratch.mkdir()
     job.prompt_file.write_text(prompt, "utf-8", errors="replace")
     return job
 
 
-def start_agent(command: Command, prepared: PreparedWorkspace, timeout: float) -> Finished:
-    """Run an agent's command to its end."""
-    process = replace(
-        prepared.process("agent", command.argv, logs=AGENT_LOGS, timeout=timeout),
-        stdin=command.stdin,
-        split_stderr=True,
-        access=prepared.access.plus(hidden=command.hidden, readable=command.readable, writable=command.writable),
-        needs_confinement=command.is_confined,
-    )
-    if command.env is not None:
-        process = replace(process, env=command.env)
+def start_agent(
+    command: Command, prepared: PreparedWorkspace, record: RecoveryRecord
+) -> tuple[Finished, RecoveryRecord]:
+    """Run an agent's command to its end. Return also the record, with all that it takes to collect the output."""
+    runtime = prepared.runtime
+    process = _process_of(command, prepared, record.config.bench.timeout)
     # An earlier snapshot may hold a real fix.
     wait_for_removals()
-    with command.running:
-        return prepared.runtime.run(process)
+    with ProjectLock(runtime.repository.root).held_by_agent(), contextlib.ExitStack() as running:
+        for context in command.running:
+            running.enter_context(context)
+        runtime.secrets.add(Secrets.among(runtime.variables_of(process)))
+        _note_logins(command, runtime.secrets)
+        record = replace(
+            record,
+            secrets=runtime.secrets,
+            answer_hosts=(*runtime.repository.forges, *index_hosts()),
+            own_hosts=process.access.hosts,
+        )
+        record.leave_in(prepared.workspace)
+        finished = runtime.run(process)
+        # It may have renewed them.
+        _note_logins(command, runtime.secrets)
+    return finished, record
+
+
+def _process_of(command: Command, prepared: PreparedWorkspace, timeout: float) -> Process:
+    purpose: Purpose = "preset" if command.is_preset else "agent"
+    access = prepared.access.plus(
+        readable=command.readable,
+        writable=[prepared.workspace.root / SCRATCH],
+        hosts=command.hosts,
+        variables=command.variables,
+    )
+    return replace(
+        prepared.process(purpose, command.argv, logs=AGENT_LOGS, timeout=timeout),
+        env=prepared.snapshot.env if command.env is None else command.env,
+        stdin=command.stdin,
+        split_stderr=True,
+        access=access,
+        is_always_sealed=command.is_always_sealed,
+    )
+
+
+def _note_logins(command: Command, secrets: Secrets) -> None:
+    for file in command.logins:
+        if is_real_file(file) and os.path.getsize(file) < LARGEST_LOGIN:
+            secrets.add(Secrets.in_login(file.read_text(errors="replace")))

@@ -89,7 +89,7 @@ def unhooked_snapshot(slot: Slot, task: LoadedTask, verification: Verification) 
         tree = context.with_test_data(tree, verification)
     workspace = Workspace.create()
     try:
-        yield task.tester.snapshots.prepare(workspace, tree, verification.environment)
+        yield task.tester.snapshots.prepare(workspace, tree, verification.environment, is_trusted=True)
     finally:
         workspace.close(keep=is_unsaved(workspace))
 

@@ -46,12 +46,11 @@ def run_agent(assignment: Assignment, prepared: PreparedWorkspace, trial: Trial)
         reader="" if trial.awaits_fixture else assignment.agent_key,
     )
     while True:
-        record.leave_in(workspace)
-        finished = start_agent(command, prepared, config.bench.timeout)
+        finished, record = start_agent(command, prepared, record)
         output = collect_trial(context, workspace, record, finished, partial(trials.save_chunk, trial.id))
         trials.save_output(trial.id, output)
         mark_saved(workspace)
-        run = read_output(agent, output, workspace, config)
+        run = read_output(agent, output, workspace, config, record.secrets)
         trials.save_run(trial.id, run)
         # Once it has edited, a second start would no longer be an attempt from the same snapshot.
         if not run.retry or output.has_changes or record.number > len(BACK_OFF_S):

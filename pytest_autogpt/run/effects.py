@@ -12,8 +12,8 @@ from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.runtime.manifest import read_file, stamps_under
 from pytest_autogpt.runtime.protocol import Runtime
+from pytest_autogpt.runtime.providers import without_model_keys
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
-from pytest_autogpt.runtime.variables import without_credentials
 from pytest_autogpt.store.identity import FILE, HOOK_FILES, HOOK_PACKAGES, VARIABLE, Inputs
 
 MOST_NAMED = 20
@@ -83,8 +83,8 @@ class _Keys:
 
     def of_variables(self, old: Mapping[str, str], new: Mapping[str, str]) -> Inputs:
         # A key may be issued anew for each run, and does not change what an agent does.
-        old = without_credentials(old, self._key_variable)
-        new = without_credentials(new, self._key_variable)
+        old = without_model_keys(old, self._key_variable)
+        new = without_model_keys(new, self._key_variable)
         keys = {}
         for name in differing_keys(old, new):
             keys[VARIABLE + name] = self._of_value(new[name]) if name in new else ""

@@ -10,6 +10,7 @@ from pytest_autogpt.grading.verdict import grade_patch
 from pytest_autogpt.run.large_files import load_large_files
 from pytest_autogpt.run.register import Gradable
 from pytest_autogpt.run.tasks import InvalidTaskError, LoadedTask, save_verification, verify
+from pytest_autogpt.runtime.secrets import Secrets, masks_in
 from pytest_autogpt.store.identity import grading_by, verification_key
 
 MOST_PASSES = 3
@@ -21,6 +22,7 @@ def grade(task: LoadedTask, trial: Trial, *, hide_tests: bool | None = None) -> 
     trials = task.worker.coordinator.trials
     tester = task.tester if hide_tests is None else task.tester_for(hide_tests=hide_tests)
     attempt = trials.attempt(trial.id)
+    attempt = replace(attempt, patch=as_written(task, attempt.patch))
     large_files = load_large_files(trial.large_files, partial(trials.chunk, trial.id))
     stored = verify(task)
     try:
@@ -38,7 +40,24 @@ def grade(task: LoadedTask, trial: Trial, *, hide_tests: bool | None = None) -> 
         grading = None
     elif not (attempt.patch or large_files):
         grading = Grading(settings=None, tests=task.context.tests_key)
-    trials.save_verdict(trial.id, verdict, grading, tester.take_log())
+    trials.save_verdict(trial.id, task.worker.runtime.secrets.mask_record(verdict), grading, tester.take_log())
+
+
+def as_written(task: LoadedTask, stored: bytes) -> bytes:
+    """Return a stored patch with the secrets that were masked in it."""
+    if not masks_in(stored):
+        return stored
+    runtime = task.worker.runtime
+    runtime.secrets.add(Secrets.among(runtime.variables()))
+    patch = runtime.secrets.restore_patch(stored)
+    for mask in masks_in(patch):
+        if not task.context.has_text(mask):
+            name = mask.decode().split(":")[1]
+            raise AutogptError(
+                f"This patch holds the value that {name} had, which is masked in the store. "
+                "It can be graded only where that has the same value."
+            )
+    return patch
 
 
 def grade_alike(task: LoadedTask, *, ungraded: bool = False, everything: bool = False) -> dict[str, Exception]:

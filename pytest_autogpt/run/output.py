@@ -1,9 +1,10 @@
 """Taking what an agent left, without parsing it."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
@@ -12,7 +13,8 @@ import msgspec
 from pytest_autogpt.agents.files.names import is_agent_file, is_document
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.diffs import make_patch, rebased
-from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.files import is_real_file, write_whole
+from pytest_autogpt.core.hosts import Address, covered
 from pytest_autogpt.core.records import RawOutput
 from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.trees import SUBMODULE, File, Tree, overlaid
@@ -20,6 +22,7 @@ from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.run.large_files import ChunkWriter, set_large_files_aside
 from pytest_autogpt.runtime.manifest import FileManifest, changes_since, lost_edits, read_file
 from pytest_autogpt.runtime.protocol import Finished
+from pytest_autogpt.runtime.secrets import Secrets
 from pytest_autogpt.runtime.supervised import STATUS_FILE
 from pytest_autogpt.store.migrations.leftovers import todays_recovery_record
 from pytest_autogpt.tasks.context import TaskContext
@@ -53,6 +56,12 @@ class RecoveryRecord:
     """The key of the agent whose `read` is wanted. If it is empty, the output is left for the trial's next run."""
     number: int = 1
     earlier_cost_usd: float = 0.0
+    secrets: Secrets = field(default_factory=Secrets)
+    """What is to be masked. The record is removed once the output is stored."""
+    answer_hosts: tuple[str, ...] = ()
+    """The project's forges and package indexes."""
+    own_hosts: tuple[str, ...] = ()
+    """The agent's provider and services."""
 
     def leave_in(self, workspace: Workspace) -> None:
         # The status of an earlier start must not pass for this one's.
@@ -92,7 +101,7 @@ def collect_trial(
     output = _raw_output(workspace, record, finished)
     return replace(
         output,
-        patch=make_patch(shown, overlaid(shown, for_patch)),
+        patch=record.secrets.mask_patch(make_patch(shown, overlaid(shown, for_patch)), context.has_text),
         large_files=large_files,
         changed_source=any(_is_source(context, path) for path in changes),
         notes=(*output.notes, *notes),
@@ -104,7 +113,7 @@ def collect_side_run(workspace: Workspace, record: RecoveryRecord, finished: Fin
     changes, _ = changes_since(record.manifest, workspace.code, {}, (), ())
     written = {path: file for path, file in changes.items() if file and path.startswith("candidates/")}
     output = _raw_output(workspace, record, finished)
-    return replace(output, patch=make_patch({}, written), changed_source=bool(written))
+    return replace(output, patch=record.secrets.mask(make_patch({}, written)), changed_source=bool(written))
 
 
 def _agents_own(
@@ -119,7 +128,7 @@ def _agents_own(
         if at_start and is_agent_file(path):
             # An edit to the variant's own instructions would not apply anywhere else.
             continue
-        if not original and record.litter and _is_litter(path, file, record.litter):
+        if not original and record.litter and re.fullmatch(record.litter, path):
             continue
         if at_start and file:
             # Grading runs set-up again, so what that did to this file must not be in the patch too.
@@ -154,27 +163,37 @@ def _lost_edit_notes(context: TaskContext, paths: Iterable[str]) -> Iterator[str
         yield f"The agent's edits to {_some(in_generated)} are not graded, because set-up makes those files anew."
 
 
-def _is_litter(path: str, file: File | None, pattern: str) -> bool:
-    """An agent's sandbox that is killed also leaves the empty dotfiles with which it shields the real ones."""
-    is_empty_dotfile = path.startswith(".") and file is not None and not file.data
-    return is_empty_dotfile or bool(re.fullmatch(pattern, path))
-
-
 def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished) -> RawOutput:
+    secrets = record.secrets
+    _remove_all_but_files(workspace.root / SCRATCH)
+    scratch = _scratch_files(workspace.root / SCRATCH, record.output_files)
+    tried = [Address.parse(host) for host in (*finished.reached, *finished.refused)]
     return RawOutput(
+        seal=finished.seal,
+        refused_hosts=tuple(map(secrets.mask_host, finished.refused)),
+        looked_up=any(covered(record.answer_hosts, host) and not covered(record.own_hosts, host) for host in tried),
         prompt=record.prompt,
-        stdout=finished.stdout,
-        stderr=finished.stderr,
+        stdout=secrets.mask(finished.stdout),
+        stderr=secrets.mask(finished.stderr),
         exit_code=finished.exit_code,
         timed_out=finished.timed_out,
         duration_s=round(finished.duration_s, 3),
         changed_source=False,
         notes=tuple(record.notes),
         workspace=str(workspace.root),
-        scratch=_scratch_files(workspace.root / SCRATCH, record.output_files),
+        scratch={path: replace(file, data=secrets.mask(file.data)) for path, file in scratch.items()},
         number=record.number,
         earlier_cost_usd=record.earlier_cost_usd,
     )
+
+
+def _remove_all_but_files(scratch: Path) -> None:
+    """The agent's `read` runs outside the seal, where a link could lead it to the user's files, and a pipe hang it."""
+    for folder, below, here in os.walk(scratch):
+        for path in (Path(folder, name) for name in (*below, *here)):
+            if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                os.chmod(folder, 0o700)
+                path.unlink()
 
 
 def _scratch_files(scratch: Path, patterns: Iterable[str]) -> Tree:
@@ -182,9 +201,7 @@ def _scratch_files(scratch: Path, patterns: Iterable[str]) -> Tree:
     files = {}
     for pattern in patterns:
         for path in sorted(scratch.glob(pattern)):
-            # A link may lead to a login.
-            is_plain = path.resolve() == path and path.is_file()
-            if is_plain and path.stat().st_size <= room and (file := read_file(path)):
+            if is_real_file(path) and path.stat().st_size <= room and (file := read_file(path)):
                 files[path.relative_to(scratch).as_posix()] = file
                 room -= len(file.data)
     return files

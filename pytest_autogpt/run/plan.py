@@ -48,6 +48,7 @@ class Arm:
 class Plan:
     root: str
     checkouts: list[str]
+    forges: list[str]
     config: Config
     arms: list[Arm]
     tasks: list[Task]
@@ -71,7 +72,7 @@ class Plan:
 
     @property
     def repository(self) -> Repository:
-        return Repository(root=Path(self.root), checkouts=tuple(map(Path, self.checkouts)))
+        return Repository(root=Path(self.root), checkouts=tuple(map(Path, self.checkouts)), forges=tuple(self.forges))
 
     def config_of(self, arm: Arm) -> Config:
         return replace(self.config, bench=arm.bench)

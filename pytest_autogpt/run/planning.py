@@ -32,6 +32,7 @@ from pytest_autogpt.store.identity import CODE, context_of
 from pytest_autogpt.store.revisions import SetUpKeys
 from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.history.files import other_checkouts, with_commits
+from pytest_autogpt.tasks.history.remotes import forge_hosts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,7 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
     plan = Plan(
         root=str(git.path),
         checkouts=other_checkouts(git),
+        forges=forge_hosts(git),
         config=variants[0].config,
         arms=[],
         tasks=[],

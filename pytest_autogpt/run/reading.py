@@ -16,14 +16,16 @@ from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.run.output import SCRATCH
+from pytest_autogpt.runtime.refusals import Refusal, explain
+from pytest_autogpt.runtime.secrets import Secrets
 
 
 class UnreadableOutputError(AutogptError):
     """An agent's `read` raised. The output is stored, so nothing is lost."""
 
 
-def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Config) -> AgentRun:
-    """Have the agent read its output, which ran in `workspace`."""
+def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Config, secrets: Secrets) -> AgentRun:
+    """Have the agent read its output, which ran in `workspace`. The files there still hold its `secrets`."""
     output = Output(
         stdout=raw.stdout.decode(errors="replace"),
         stderr=raw.stderr.decode(errors="replace"),
@@ -36,15 +38,22 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Conf
     )
     try:
         # Through its JSON form, so that a field of the wrong type is refused now and not found in the store.
-        run = from_json(to_json(agent.read(output)), AgentRun)
+        run = from_json(secrets.mask_text(to_json(agent.read(output))), AgentRun)
     except Exception as error:
-        raise _unreadable(agent, error) from None
+        raise UnreadableOutputError(secrets.mask_text(_why_unreadable(agent, error))) from None
     run = _with_cost(agent, run, raw.earlier_cost_usd, config)
     if (run.cost_usd or 0) > raw.earlier_cost_usd and run.unavailable == output.last_words:
         # A subclass has found a cost after the default `read`, which saw none, took the run for an outage.
         run = replace(run, unavailable=None)
+    if run.unavailable and raw.refused_hosts:
+        refusal = explain(Refusal("agent_hosts", host) for host in raw.refused_hosts)
+        run = replace(run, unavailable=f"{run.unavailable}\n{refusal}")
+    if raw.looked_up:
+        run = replace(run, flags=(*run.flags, "looked_up"))
     return replace(
         run,
+        seal=raw.seal,
+        refused_hosts=raw.refused_hosts,
         notes=(*raw.notes, *run.notes),
         duration_s=raw.duration_s,
         exit_code=raw.exit_code,
@@ -66,16 +75,17 @@ def read_stored_output(agent: Agent, raw: RawOutput, tree: Tree, config: Config)
         check_out(apply_patch(tree, raw.patch), workspace.code)
         scratch = {path: replace(file, data=moved(file.data)) for path, file in raw.scratch.items()}
         check_out(scratch, workspace.root / SCRATCH)
-        return read_output(agent, replace(raw, stdout=moved(raw.stdout), stderr=moved(raw.stderr)), workspace, config)
+        here = replace(raw, stdout=moved(raw.stdout), stderr=moved(raw.stderr))
+        return read_output(agent, here, workspace, config, Secrets())
 
 
-def _unreadable(agent: Agent, error: Exception) -> UnreadableOutputError:
+def _why_unreadable(agent: Agent, error: Exception) -> str:
     where = traceback.extract_tb(error.__traceback__)[-1]
     cause = f"{error!r}, at {Path(where.filename).name}:{where.lineno}"
     if isinstance(error, UnknownFormatError):
         cause = "it is in a form that this version does not know"
     remedy = "Upgrade pytest-autogpt" if isinstance(agent, Preset) else "Fix `read`"
-    return UnreadableOutputError(
+    return (
         f"The output of {agent.name} could not be read: {cause}. The output and the patch are stored. "
         f"{remedy} and run again: they will be read at no cost."
     )

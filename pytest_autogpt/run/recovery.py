@@ -129,5 +129,5 @@ def _read_now(
     with contextlib.suppress(AutogptError):
         agent = find_agent(name, record.config)
         if record.reader == fingerprint.of_agent(agent, name):
-            return read_output(agent, output, workspace, record.config)
+            return read_output(agent, output, workspace, record.config, record.secrets)
     return None

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_autogpt.core.config import Config, Variant
+from pytest_autogpt.core.config import Bench, Config, RuntimeName, Variant
+from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentFilesMode, Revision
 from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.run.events import Listener
@@ -31,6 +32,7 @@ class RunOptions:
     trial_budget: float | None = None
     fresh: bool = False
     keep: bool = False
+    runtime: RuntimeName | None = None
     sandbox: bool = False
     min_pass_rate: float | None = None
 
@@ -67,8 +69,12 @@ class RunOptions:
             bench = replace(bench, budget=self.budget)
         if self.trial_budget is not None:
             bench = replace(bench, trial_budget=self.trial_budget)
+        if self.runtime:
+            bench = replace(bench, runtime=self.runtime)
         if self.sandbox:
-            bench = replace(bench, sandbox=True)
+            bench = replace(bench, sandbox=True, runtime=self.runtime or Bench.runtime)
+        if bench.sandbox and bench.runtime == "host":
+            raise AutogptError("The runtime `host` confines nothing, so it cannot go with `sandbox`. Drop one of them.")
         return replace(config, bench=bench)
 
 

@@ -44,11 +44,10 @@ def run_aside(
             manifest=take_manifest(workspace.code, given, ()),
             output_files=agent.declared_capabilities.output_files,
         )
-        record.leave_in(workspace)
-        finished = start_agent(command, prepared, config.bench.timeout)
+        finished, record = start_agent(command, prepared, record)
         output = collect_side_run(workspace, record, finished)
         save(output)
         mark_saved(workspace)
-        return output, read_output(agent, output, workspace, config)
+        return output, read_output(agent, output, workspace, config, record.secrets)
     finally:
         workspace.close(keep=is_unsaved(workspace))

@@ -40,6 +40,8 @@ class TestRunner(Protocol):
     """The variables that it cannot start without, which are taken from the project's files."""
     needs_tests_argument: bool = False
     """Whether a command without ``{tests}``, or one that passes and reports nothing, is graded by its exit code."""
+    downloads: bool = False
+    """Whether its command is also the project's build, and so needs the package indexes."""
     install_cmd: str = ""
     """What a first config installs dependencies with, if `detect` has chosen this runner."""
     graded_by: Literal["test", "exit_code"] = "test"

@@ -27,6 +27,7 @@ class Cargo(TestRunner):
     code_files = r"\.rs$"
     own_files = r"\.cargo(/.*)?|rust-toolchain(\.toml)?"
     shared_files: Mapping[str, settings.Merger] = {"Cargo.toml": partial(settings.merge_toml, _MANIFEST)}
+    downloads = True
     reports_on_stdout = True
 
     def recognises(self, test_cmd: str) -> bool:

@@ -17,6 +17,7 @@ class Go(TestRunner):
     test_files = r"[^/]*_test\.go"
     code_files = r"_test\.go$"
     own_files = r"go\.(mod|sum|work|work\.sum)|vendor/.*"
+    downloads = True
     reports_on_stdout = True
 
     def recognises(self, test_cmd: str) -> bool:

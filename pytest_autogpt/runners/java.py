@@ -10,6 +10,7 @@ from pytest_autogpt.runners.junit import JUnit
 
 class JavaRunner(JUnit):
     needs_tests_argument = True
+    downloads = True
     reports = ""
     """A glob for its reports in the snapshot."""
     test_files = r"src/test/(.*/)?(Test[A-Z][^/]*|[^/]*(Tests?|TestCase|Spec))\.(java|kt|groovy|scala)"
@@ -21,7 +22,8 @@ class JavaRunner(JUnit):
     def prepare(self, snapshot: Snapshot, tree: Tree, report: Path) -> dict[str, str]:
         """Remove any report that came with the patch."""
         for file in self.report_files(snapshot, report):
-            file.unlink()
+            if file.parent.resolve() == file.parent:
+                file.unlink()
         return {}
 
 

@@ -45,6 +45,13 @@ class Results:
     """An error outside any test, for which the runner fails the run."""
     was_concurrent: bool = False
     """Whether another test run was going on, so that they may have collided on a port or a file."""
+    may_collide: bool = True
+    """Whether an agent could have held a port that it wanted."""
+    seal: str = ""
+    refusal: str = ""
+    """If any test did not pass: what the seal refused, and how to allow that."""
+    setup_hosts: tuple[str, ...] = ()
+    """The hosts that its snapshot's set-up reached."""
     _occurrences: dict[str, int] = field(default_factory=dict)
 
     def add(self, test: str, outcome: Literal["passed", "failed", "skipped"], output: str = "") -> None:

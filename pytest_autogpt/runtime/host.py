@@ -6,28 +6,36 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.config import FOLDER, Config
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.workspace import Workspace, wait_for_removals, workspaces_root
+from pytest_autogpt.core.workspace import Workspace, cache_root, wait_for_removals, workspaces_root
 from pytest_autogpt.runtime import supervised
-from pytest_autogpt.runtime.confinement import confined
 from pytest_autogpt.runtime.interpreter import Interpreter, current_interpreter
-from pytest_autogpt.runtime.protocol import Access, Finished, Process, Purpose, Repository, Runtime
-from pytest_autogpt.runtime.variables import clean_variables, without_credentials
+from pytest_autogpt.runtime.protocol import Access, Finished, Process, Repository, Runtime
+from pytest_autogpt.runtime.providers import without_model_keys
+from pytest_autogpt.runtime.refusals import Refusal
+from pytest_autogpt.runtime.seal.seal import Seal
+from pytest_autogpt.runtime.secrets import Secrets
+from pytest_autogpt.runtime.variables import clean_variables
 
 
 class HostRuntime(Runtime):
     def __init__(self, repository: Repository, config: Config) -> None:
         self.repository = repository
+        self.secrets = Secrets()
         self._config = config
+        self._seal = Seal(repository, config.bench)
         self._python: Interpreter | None = None
 
     @staticmethod
     def is_chosen(config: Config) -> bool:
-        return True
+        return config.bench.runtime == "host"
 
     def check(self) -> None:
         """The supervisor needs only the Python that is already running."""
+
+    def describe(self) -> list[str]:
+        return ["host: what an agent writes runs as you, with your files, variables and network"]
 
     def identity(self, *, with_python: bool) -> str:
         if with_python:
@@ -37,11 +45,15 @@ class HostRuntime(Runtime):
     def location(self) -> str:
         return digest([socket.gethostname(), self.variables()])
 
-    def confines(self, purpose: Purpose) -> bool:
-        return False
-
     def variables(self) -> dict[str, str]:
         return clean_variables()
+
+    def variables_of(self, process: Process) -> dict[str, str]:
+        if self._is_sealed(process):
+            return self._seal.variables_of(process)
+        if process.purpose in ("agent", "preset"):
+            return dict(process.env)
+        return without_model_keys(process.env, self._config.builtin.api_key_env)
 
     def find_program(self, name: str) -> Path | None:
         program = shutil.which(name)
@@ -55,26 +67,34 @@ class HostRuntime(Runtime):
     def access(self, workspace: Workspace) -> Access:
         root = self.repository.root
         other_workspaces = [workspaces_root(), *(folder.parent for folder in workspace.elsewhere)]
-        allowed = [root / Path(path).expanduser() for path in self._config.bench.sandbox_writable]
+        # Each of the store's folders may be a link to another disk.
+        store = (root / FOLDER, root / FOLDER / "data")
         return Access(
-            hidden=(root, *self.repository.checkouts, *other_workspaces),
-            writable=(workspace.root, *workspace.elsewhere, *allowed),
+            hidden=(root, *store, *self.repository.checkouts, *other_workspaces, cache_root()),
+            writable=(workspace.code, workspace.env, workspace.tmp),
+            inherited=self.variables(),
         )
 
     def run(self, process: Process) -> Finished:
-        return supervised.run(self._restricted(process))
+        variables = self.variables_of(process)
+        self.secrets.add(Secrets.among(variables))
+        if self._is_sealed(process):
+            return self._seal.run(process)
+        return supervised.run(replace(process, env=variables))
+
+    def refusals(self, process: Process, finished: Finished, text: str) -> list[Refusal]:
+        if self._is_sealed(process):
+            return self._seal.refusals(process, finished, text)
+        return []
 
     def in_background(self, process: Process) -> AbstractContextManager[object]:
-        return supervised.in_background(self._restricted(process))
+        variables = self.variables_of(process)
+        self.secrets.add(Secrets.among(variables))
+        return supervised.in_background(replace(process, env=variables))
 
     def close(self) -> None:
         supervised.close_idle_supervisors()
         wait_for_removals()
 
-    def _restricted(self, process: Process) -> Process:
-        if process.purpose != "agent":
-            # The others may run what an agent wrote, and their logs are stored.
-            process = replace(process, env=without_credentials(process.env, self._config.builtin.api_key_env))
-        if process.needs_confinement or self.confines(process.purpose):
-            process = replace(process, argv=confined(process.argv, process.cwd, process.access))
-        return process
+    def _is_sealed(self, process: Process) -> bool:
+        return process.is_always_sealed

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.trees import File, Tree
-from pytest_autogpt.runtime.python.uv import cache_root
+from pytest_autogpt.core.workspace import cache_root
 
 Places = Mapping[str, Path]
 """The folders that an install may add to, by name: the code, and Python's packages."""
@@ -69,7 +69,7 @@ class Install:
         """Put the result in a snapshot's `places`. If it is not cached, `make` runs the command and yields its places.
 
         With `may_link` the files are hard links, which is far quicker. A test that writes through one spoils the cache,
-        which is then made anew. An agent's snapshot must get copies.
+        which is then made anew. Whatever an agent wrote must get copies.
         """
         self._folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{self._folder}.lock"):

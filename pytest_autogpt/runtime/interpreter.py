@@ -1,5 +1,6 @@
 """Finding out what a Python environment holds, by running its interpreter."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,9 +9,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.metadata import distributions
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.trees import dig
 
 # Runs on every Python from 3.7.
 _PROBE = """\
@@ -49,6 +52,18 @@ class Interpreter:
     @cached_property
     def scripts(self) -> dict[str, str]:
         return console_scripts(self.paths)
+
+    @cached_property
+    def editable_projects(self) -> list[Path]:
+        """The folders of its editable installs, which an import hook may lead to."""
+        folders = []
+        for path in self.paths:
+            for record in Path(path).glob("*.dist-info/direct_url.json"):
+                with contextlib.suppress(ValueError):
+                    source = json.loads(record.read_bytes())
+                    if dig(source, "dir_info", "editable"):
+                        folders.append(Path(unquote(urlsplit(source["url"]).path)))
+        return folders
 
 
 def console_scripts(paths: list[str]) -> dict[str, str]:

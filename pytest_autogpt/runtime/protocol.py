@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
 from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.runtime.interpreter import Interpreter
 from pytest_autogpt.runtime.logs import LOG_LIMIT
+from pytest_autogpt.runtime.refusals import Refusal
+from pytest_autogpt.runtime.secrets import Secrets
 
-Purpose = Literal["agent", "tests", "setup", "install", "service", "tool"]
+Purpose = Literal["preset", "agent", "tests", "setup", "install", "service", "tool"]
 """Why a command is run, from which a runtime decides what it may reach.
 
-An `agent` is also a learner or a judge. `tests` covers checks, and `setup` covers ``setup_cmd`` and builds: both run
-what an agent wrote. `install` and `service` are the user's ``install_cmd`` and ``services_cmd``. A `tool` is an install
-of our own.
+A `preset` is an agent that is known by name, and an `agent` is one of the user's own; either may be a learner or a
+judge. `tests` covers checks, and `setup` covers ``setup_cmd`` and builds: both run what an agent wrote. `install` and
+`service` are the user's ``install_cmd`` and ``services_cmd``. A `tool` is an install of our own.
 """
 
 
@@ -27,23 +30,68 @@ class Repository:
     root: Path
     checkouts: tuple[Path, ...] = ()
     """Its git folder and its other worktrees."""
+    forges: tuple[str, ...] = ()
+    """The hosts of its remotes, as patterns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Home:
+    """Where a snapshot's sealed commands have their HOME and their caches. The runtime makes both folders."""
+
+    folder: Path
+    caches: Path
+    tree: Tree
+    """The project's files, which say what caches it uses."""
+    is_trusted: bool
+    """Whether the snapshot's code is the project's own, so that other snapshots may get what it downloads."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
-    """What a confined command may touch. All other paths are read-only, and where these nest the innermost decides."""
+    """What a sealed command needs beyond what its purpose gets. Where paths nest, the innermost decides."""
 
     hidden: tuple[Path, ...] = ()
+    """Where answers are."""
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
+    hosts: tuple[str, ...] = ()
+    """As patterns of `core.hosts`."""
+    variables: tuple[str, ...] = ()
+    """Globs for the user's variables."""
+    inherited: Mapping[str, str] = field(default_factory=dict)
+    """The user's variables, as they were when the command's were made from them."""
+    home: Home | None = None
+    downloads: bool = False
+    """Whether it is also a build that gets its own packages."""
+    released_modules: tuple[str, ...] = ()
+    """The Python modules of which no toolchain may show it a copy."""
 
     def plus(
-        self, *, hidden: Iterable[Path] = (), readable: Iterable[Path] = (), writable: Iterable[Path] = ()
+        self,
+        *,
+        hidden: Iterable[Path] = (),
+        readable: Iterable[Path] = (),
+        writable: Iterable[Path] = (),
+        hosts: Iterable[str] = (),
+        variables: Iterable[str] = (),
     ) -> "Access":
-        return Access(
+        return replace(
+            self,
             hidden=(*self.hidden, *hidden),
             readable=(*self.readable, *readable),
             writable=(*self.writable, *writable),
+            hosts=(*self.hosts, *hosts),
+            variables=(*self.variables, *variables),
+        )
+
+    def joined(self, other: "Access") -> "Access":
+        """Return it with the other's paths, hosts and variables too."""
+        return self.plus(
+            hidden=other.hidden,
+            readable=other.readable,
+            writable=other.writable,
+            hosts=other.hosts,
+            variables=other.variables,
         )
 
 
@@ -56,7 +104,7 @@ class Process:
     cwd: Path
     env: Mapping[str, str]
     logs: Path
-    """The folder that gets its output and status, even if the caller dies. `supervised.read_finished` reads it."""
+    """The folder that gets its output and status, even if the caller dies. It must be out of the command's reach."""
     timeout: float
     stdin: str | None = None
     split_stderr: bool = False
@@ -65,8 +113,10 @@ class Process:
     ends_at_limit: bool = False
     """Whether more output than that counts as running out of time."""
     access: Access = Access()
-    needs_confinement: bool = False
-    """Whether it must be confined even by a runtime that confines nothing else."""
+    reports: Path | None = None
+    """A folder that it writes its results to. See `supervised.written_in_time`."""
+    is_always_sealed: bool = False
+    """Whether it must be sealed even by a runtime that seals nothing else."""
     grace: float = 0
     """How long it has between SIGTERM and SIGKILL, if its caller ends first."""
 
@@ -80,6 +130,13 @@ class Finished:
     duration_s: float
     stdout: bytes
     stderr: bytes
+    seal: str = ""
+    """The mechanism that sealed it, if any did."""
+    reached: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    """The hosts that it tried, each as ``name:port``, as far as its network was limited."""
+    may_collide: bool = True
+    """Whether another command could have held a port that it wanted."""
 
     @property
     def ok(self) -> bool:
@@ -98,6 +155,8 @@ class Runtime(Protocol):
     """
 
     repository: Repository
+    secrets: Secrets
+    """All that it has handed to commands so far."""
 
     def __init__(self, repository: Repository, config: Config) -> None:
         """This must start nothing."""
@@ -109,17 +168,20 @@ class Runtime(Protocol):
     def check(self) -> None:
         """Raise AutogptError if it cannot run commands on this machine."""
 
+    def describe(self) -> list[str]:
+        """Return a line that says what is in force, and one for each limit that it cannot enforce."""
+
     def identity(self, *, with_python: bool) -> str:
         """Return a key for what is installed. A stored verification holds only while this stays the same."""
 
     def location(self) -> str:
         """Return a key that two processes of one run share only if a command would behave alike in both."""
 
-    def confines(self, purpose: Purpose) -> bool:
-        """Return whether it enforces `Process.access` on such a command."""
-
     def variables(self) -> dict[str, str]:
-        """Return the variables that commands start from."""
+        """Return the user's variables, which commands' own are made from."""
+
+    def variables_of(self, process: Process) -> dict[str, str]:
+        """Return those of a command's variables that it would get."""
 
     def find_program(self, name: str) -> Path | None:
         """Return the program of this name on its PATH."""
@@ -133,8 +195,11 @@ class Runtime(Protocol):
     def run(self, process: Process) -> Finished:
         """Run a command until it ends or times out, and leave none of its processes behind.
 
-        Only an agent may get a model's credentials. Raise AutogptError if the command cannot be started.
+        Its output is not masked. Raise AutogptError if it cannot be started.
         """
+
+    def refusals(self, process: Process, finished: Finished, text: str) -> list[Refusal]:
+        """Return what a command was refused. `text` is what it said of its failures."""
 
     def in_background(self, process: Process) -> AbstractContextManager[object]:
         """Start a command that serves the others. It and its processes end with the context, or with this process."""

@@ -3,15 +3,15 @@
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.runtime.host import HostRuntime
 from pytest_autogpt.runtime.protocol import Repository, Runtime
-from pytest_autogpt.runtime.sandbox import SandboxRuntime
+from pytest_autogpt.runtime.sealed import SealedRuntime
 
 RUNTIMES: list[type[Runtime]] = [
-    SandboxRuntime,
+    SealedRuntime,
     HostRuntime,
 ]
 
 
 def open_runtime(repository: Repository, config: Config) -> Runtime:
-    """Return the first runtime that the config chooses. The last takes any."""
+    """Return the first runtime that the config chooses."""
     chosen = next(runtime for runtime in RUNTIMES if runtime.is_chosen(config))
     return chosen(repository, config)

@@ -2,33 +2,38 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from pytest_autogpt.core.checkout import Pack, check_out
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError, SetupError
+from pytest_autogpt.core.hosts import Address, covered
 from pytest_autogpt.core.records import Environment, Snapshot, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.runtime.copies import remove_copies, remove_python_copies
 from pytest_autogpt.runtime.installs import Install, Places, is_locked, manifests_of
 from pytest_autogpt.runtime.interpreter import Interpreter, own_python
 from pytest_autogpt.runtime.logs import decisive_line
-from pytest_autogpt.runtime.protocol import Access, Process, Purpose, Runtime
+from pytest_autogpt.runtime.protocol import Access, Finished, Home, Process, Purpose, Runtime
 from pytest_autogpt.runtime.python.catalogues import compile_catalogues
 from pytest_autogpt.runtime.python.dated import DatedEnvironments, dates_to_try, install_added
 from pytest_autogpt.runtime.python.declarations import static_metadata
 from pytest_autogpt.runtime.python.project import ProjectBuilder
 from pytest_autogpt.runtime.python.roots import import_roots
 from pytest_autogpt.runtime.python.thin import ThinEnvironment
-from pytest_autogpt.runtime.python.uv import Uv, uv_binary
+from pytest_autogpt.runtime.python.uv import Uv
+from pytest_autogpt.runtime.refusals import explain
 from pytest_autogpt.runtime.services import Services
-from pytest_autogpt.runtime.variables import cache_variables
 
 SETUP_TIMEOUT_S = 1800
 LEAST_FILES_TO_PACK = 400
 
+User = Literal["agent", "tests", "checks"]
+"""Whom a snapshot is made for."""
 SnapshotHook = Callable[[Snapshot, Task], object]
 
 
@@ -42,7 +47,9 @@ class PreparedWorkspace:
     snapshot: Snapshot
     runtime: Runtime
     access: Access
-    """What a sandbox must hide and allow here, whether it is ours or an agent's own."""
+    """What the seal must hide and allow here."""
+    setup_hosts: set[str] = field(default_factory=set)
+    """Those that its set-up has reached."""
 
     def process(self, purpose: Purpose, argv: Sequence[str], *, logs: str, timeout: float) -> Process:
         """Describe a command in the snapshot, whose output goes to the workspace's folder `logs`."""
@@ -66,8 +73,13 @@ def prepare_plain_folder(workspace: Workspace, tree: Tree, runtime: Runtime) -> 
         tree=tree,
         snapshot=Snapshot(path=workspace.code, env=variables),
         runtime=runtime,
-        access=runtime.access(workspace).plus(readable=own_python()),
+        access=_access_in(workspace, tree, runtime, is_trusted=False).plus(readable=own_python()),
     )
+
+
+def _access_in(workspace: Workspace, tree: Tree, runtime: Runtime, *, is_trusted: bool) -> Access:
+    home = Home(folder=workspace.home, caches=workspace.root / "caches", tree=tree, is_trusted=is_trusted)
+    return replace(runtime.access(workspace), home=home).plus(readable=[workspace.code.parent])
 
 
 class SnapshotFactory:
@@ -143,24 +155,42 @@ class TaskSnapshots:
         )
 
     def prepare(
-        self, workspace: Workspace, tree: Tree, environment: Environment, *, only_for_tests: bool = False
+        self,
+        workspace: Workspace,
+        tree: Tree,
+        environment: Environment,
+        *,
+        is_trusted: bool,
+        user: User = "agent",
+        services_of: object = None,
     ) -> PreparedWorkspace:
-        """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next."""
-        service_variables = self.factory.services.start()
-        prepared, thin = self._check_out(workspace, tree, environment, self._pack_for(tree, only_for_tests))
+        """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next.
+
+        `tree` is trusted if no agent wrote any of its code. It gets services of its own, unless it is given the same
+        `services_of` as the snapshot before it.
+        """
+        services = self.factory.services.start_for(services_of or workspace)
+        pack = self._pack_for(tree, only_for_tests=user == "tests")
+        prepared, thin = self._check_out(workspace, tree, environment, pack, is_trusted=is_trusted)
         compile_catalogues(tree, workspace.code)
-        uv = Uv(self.runtime, workspace.tmp, purpose="setup", access=prepared.access)
         if environment.build:
-            products = self._builder.products(tree, workspace.code, Path(thin.base.binary), uv)
-            self._builder.install(products, workspace.code, thin)
+            self._build(prepared, thin, environment, is_trusted=is_trusted)
         if environment.added:
             project = static_metadata(tree)[0]
+            uv = Uv(self.runtime, workspace.new_folder())
             install_added(environment, project, self._builder.dates[0], thin.prefix, uv)
         if self.factory.bench.install_cmd.strip():
-            may_link = only_for_tests and not self.runtime.confines("tests")
-            self._install(prepared, thin, environment, may_link=may_link)
-        prepared.snapshot.env.update(service_variables)
-        self._run_command("setup", self.factory.bench.setup_cmd, prepared)
+            self._install(prepared, thin, environment, may_link=is_trusted and user == "tests")
+        prepared.snapshot.env.update(services.variables)
+        prepared = replace(prepared, access=prepared.access.joined(services.access))
+        self._run_command("setup", self.factory.bench.setup_cmd, prepared, environment)
+        if (self.factory.bench.install_cmd + self.factory.bench.setup_cmd).strip():
+            remove_python_copies(thin.site, thin.edited, built_under=workspace.root)
+            if user == "agent":
+                # The tests keep these, since a project's own tools may be built on one of its releases.
+                remove_copies(workspace.code, tree, thin.edited)
+        if user == "agent":
+            prepared = replace(prepared, access=replace(prepared.access, released_modules=tuple(sorted(thin.edited))))
         return prepared
 
     def run_hook(self, prepared: PreparedWorkspace) -> None:
@@ -172,7 +202,7 @@ class TaskSnapshots:
         """Yield environments of the task's day for the real fix, and the errors that kept others from being made."""
         with Workspace.create() as workspace:
             check_out(fixed, workspace.code)
-            uv = Uv(self.runtime, workspace.tmp)
+            uv = Uv(self.runtime, workspace.new_folder())
 
             def build(python: Path) -> Tree:
                 return self._builder.products(fixed, workspace.code, python, uv)
@@ -194,7 +224,7 @@ class TaskSnapshots:
         thin = self._thin_environment(workspace.env / "agent", users_python, workspace)
         return str(thin.prefix / "bin/python")
 
-    def _pack_for(self, tree: Tree, only_for_tests: bool) -> Pack | None:
+    def _pack_for(self, tree: Tree, *, only_for_tests: bool) -> Pack | None:
         common = self._common_files()
         # An agent must not find objects of files that it was not given.
         if only_for_tests or all(tree.get(path) == file for path, file in common.items()):
@@ -213,38 +243,55 @@ class TaskSnapshots:
         return thin
 
     def _check_out(
-        self, workspace: Workspace, tree: Tree, environment: Environment, pack: Pack | None = None
+        self, workspace: Workspace, tree: Tree, environment: Environment, pack: Pack | None, *, is_trusted: bool
     ) -> tuple[PreparedWorkspace, ThinEnvironment]:
         if workspace.root.is_relative_to(self.runtime.repository.root):
             raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
         check_out(tree, workspace.code, pack)
         if environment.kind == "dated":
-            base = self.factory.dated.provide(environment, Uv(self.runtime, workspace.tmp))
+            base = self.factory.dated.provide(environment, Uv(self.runtime, workspace.new_folder()))
         else:
             base = self.runtime.python()
         thin = self._thin_environment(workspace.env, base, workspace)
-        access = self.runtime.access(workspace).plus(
-            hidden=thin.project_copies,
-            readable=[Path(base.prefix), Path(base.binary).parent.parent, *thin.shared, Path(uv_binary())],
-            writable=self.factory.services.folders,
+        access = _access_in(workspace, tree, self.runtime, is_trusted=is_trusted).plus(
+            hidden=thin.project_copies, readable=thin.needs(self._task.source_files)
         )
-        snapshot = Snapshot(path=workspace.code, env=self._variables(workspace, environment, thin))
+        snapshot = Snapshot(path=workspace.code, env={})
         prepared = PreparedWorkspace(
             workspace=workspace, tree=tree, snapshot=snapshot, runtime=self.runtime, access=access
         )
-        return prepared, thin
-
-    def _variables(self, workspace: Workspace, environment: Environment, thin: ThinEnvironment) -> dict[str, str]:
-        variables = dict(environment.variables)
-        for name, value in self.runtime.variables().items():
+        for name, value in access.inherited.items():
             # A variable that names the commit, as CI sets, would lead to the answer.
             if self._task.commit[:7] not in value:
-                variables[name] = value
-        variables = thin.variables(variables)
-        variables["TMPDIR"] = str(workspace.tmp)
-        if self.runtime.confines("tests"):
-            variables |= cache_variables(workspace.tmp)
-        return variables
+                snapshot.env[name] = value
+        return self._with_variables(prepared, environment, thin), thin
+
+    def _with_variables(
+        self, prepared: PreparedWorkspace, environment: Environment, thin: ThinEnvironment
+    ) -> PreparedWorkspace:
+        """The user's value of a variable goes before the project's, if it would reach the tests."""
+        env = prepared.snapshot.env
+        reaching = self.runtime.variables_of(prepared.process("tests", [], logs="", timeout=0))
+        declared = {name: value for name, value in environment.variables if name not in reaching}
+        env.update(declared)
+        env.update(thin.variables(env))
+        env["TMPDIR"] = str(prepared.workspace.tmp)
+        return replace(prepared, access=prepared.access.plus(variables=declared))
+
+    def _build(
+        self, prepared: PreparedWorkspace, thin: ThinEnvironment, environment: Environment, *, is_trusted: bool
+    ) -> None:
+        workspace = prepared.workspace
+        # It works in a copy, so that it can leave nothing in the snapshot for the steps that follow to trip over.
+        access = replace(prepared.access, writable=()).plus(hosts=environment.hosts)
+
+        def note_hosts(done: Finished) -> None:
+            prepared.setup_hosts.update(done.reached)
+
+        uv = Uv(self.runtime, workspace.new_folder(), purpose="setup", access=access, on_finished=note_hosts)
+        python = Path(thin.base.binary)
+        products = self._builder.products(prepared.tree, workspace.code, python, uv, is_trusted=is_trusted)
+        self._builder.install(products, workspace.code, thin)
 
     def _install(
         self, prepared: PreparedWorkspace, thin: ThinEnvironment, environment: Environment, *, may_link: bool
@@ -255,8 +302,8 @@ class TaskSnapshots:
         @contextlib.contextmanager
         def make() -> Iterator[Places]:
             with Workspace.create() as workspace:
-                bare, bare_thin = self._check_out(workspace, manifests, environment)
-                self._run_command("install", command, bare)
+                bare, bare_thin = self._check_out(workspace, manifests, environment, None, is_trusted=True)
+                self._run_command("install", command, bare, environment)
                 yield {"code": workspace.code, "python": bare_thin.site}
 
         day = ""
@@ -266,10 +313,21 @@ class TaskSnapshots:
         install.copy_to({"code": prepared.workspace.code, "python": thin.site}, make, may_link=may_link)
         thin.add_project_scripts()
 
-    def _run_command(self, purpose: Purpose, command: str, prepared: PreparedWorkspace) -> None:
+    def _run_command(
+        self, purpose: Purpose, command: str, prepared: PreparedWorkspace, environment: Environment
+    ) -> None:
         if not command.strip():
             return
-        process = prepared.process(purpose, ["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S)
-        done = self.runtime.run(replace(process, env={**process.env, "AUTOGPT_DATE": self._builder.dates[0]}))
+        process = replace(
+            prepared.process(purpose, ["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S),
+            env={**prepared.snapshot.env, "AUTOGPT_DATE": self._builder.dates[0]},
+            access=prepared.access.plus(hosts=environment.hosts),
+        )
+        done = self.runtime.run(process)
+        prepared.setup_hosts.update(
+            host for host in done.reached if not covered(prepared.access.hosts, Address.parse(host))
+        )
         if not done.ok:
-            raise SetupError(f"{purpose}_cmd failed: {decisive_line(done.output)}", done.output)
+            log = self.runtime.secrets.mask_text(done.output)
+            refusal = explain(self.runtime.refusals(process, done, f"{command}\n{log}"))
+            raise SetupError(f"{purpose}_cmd failed: {decisive_line(log)}", log, refusal)

@@ -7,6 +7,7 @@ import os
 import secrets
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from pytest_autogpt.runtime import supervisor
 from pytest_autogpt.runtime.protocol import Finished, Process
 
 STATUS_FILE = "status.json"
+SEAL_FILE = "seal.txt"
+"""The file among a sealed command's logs that has a line for its mechanism, and for each host that it tried."""
 INTERRUPTED_FILE = "interrupted"
 """The file among a command's logs that is made just before its time limit's interrupt."""
 
@@ -53,7 +56,19 @@ def read_finished(logs: Path) -> Finished | None:
     stderr = b""
     if (logs / "stderr").exists():
         stderr = (logs / "stderr").read_bytes()
-    return Finished(**status, stdout=(logs / "stdout").read_bytes(), stderr=stderr)
+    noted = defaultdict(list)
+    if (logs / SEAL_FILE).exists():
+        for line in (logs / SEAL_FILE).read_text().splitlines():
+            kind, _, value = line.partition(" ")
+            noted[kind].append(value)
+    return Finished(
+        **status,
+        stdout=(logs / "stdout").read_bytes(),
+        stderr=stderr,
+        seal="".join(noted["seal"]),
+        reached=tuple(noted["reached"]),
+        refused=tuple(noted["refused"]),
+    )
 
 
 def written_in_time(file: Path, logs: Path) -> bytes:
@@ -62,10 +77,10 @@ def written_in_time(file: Path, logs: Path) -> bytes:
     try:
         sizes = json.loads(marker.read_text())
     except (OSError, ValueError):
-        # The command has tampered with its logs, or the disk is full.
+        # An unsealed command has tampered with its logs, or the disk is full.
         return b""
-    if file.parent == logs:
-        return file.read_bytes()[: sizes.get(file.name, 0)]
+    if str(file) in sizes:
+        return file.read_bytes()[: sizes[str(file)]]
     if file.stat().st_mtime_ns < marker.stat().st_mtime_ns:
         return file.read_bytes()
     return b""
@@ -104,6 +119,7 @@ class _Supervisor:
             "logs": [str(stream) for stream in streams],
             "status": str(logs / STATUS_FILE),
             "interrupted": str(logs / INTERRUPTED_FILE),
+            "watched": [str(folder) for folder in (logs, process.reports) if folder],
             "timeout": process.timeout,
             "limit": process.limit,
             "ends_at_limit": process.ends_at_limit,

@@ -130,10 +130,10 @@ def copy_output(logs: dict[int, CappedLog], ready: list[int]) -> None:
             os.close(descriptor)
 
 
-def note_sizes(path: str) -> None:
-    """Write to `path` how long the files beside it are, so that what a command reports later can be told apart."""
+def note_sizes(path: str, folders: list[str]) -> None:
+    """Write to `path` how long the files in `folders` are, so that what a command reports later can be told apart."""
     with contextlib.suppress(OSError):
-        sizes = {entry.name: entry.stat().st_size for entry in os.scandir(os.path.dirname(path))}
+        sizes = {entry.path: entry.stat().st_size for folder in folders for entry in os.scandir(folder)}
         with open(path, "w") as file:
             json.dump(sizes, file)
 
@@ -149,7 +149,7 @@ def watch(child: "subprocess.Popen[bytes]", logs: dict[int, CappedLog], orders: 
         if time.monotonic() >= deadline or is_flooding:
             if state == "timed_out":
                 break
-            note_sizes(orders["interrupted"])
+            note_sizes(orders["interrupted"], orders["watched"])
             # Interrupted agents report what they have spent; killed ones do not.
             signal_group(child, signal.SIGINT)
             deadline = time.monotonic() + INTERRUPT_GRACE_S

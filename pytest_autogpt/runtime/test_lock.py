@@ -42,6 +42,27 @@ class ProjectLock:
                 self._file("newest").write_text(token)
             yield lambda: not began_alone or self._file("newest").read_text() != token
 
+    @contextlib.contextmanager
+    def held_by_agent(self) -> Iterator[None]:
+        """Let it be known that an agent runs. Where there is no private loopback, it may hold the tests' port."""
+        with self._file("agents").open("a") as agents:
+            with self._file("agents-queue").open("a") as queue:
+                fcntl.flock(queue, fcntl.LOCK_EX)
+                fcntl.flock(agents, fcntl.LOCK_SH)
+            yield
+
+    @contextlib.contextmanager
+    def without_agents(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Wait for the project's agents to end, and keep new ones waiting."""
+        with self._file("agents-queue").open("a") as queue, self._file("agents").open("a") as agents:
+            _lock(queue, fcntl.LOCK_EX, on_wait)
+            _lock(agents, fcntl.LOCK_EX, on_wait)
+            yield
+
+    def has_agents(self) -> bool:
+        with self._file("agents").open("a") as agents:
+            return not _try_lock(agents, fcntl.LOCK_EX)
+
     def note_collision(self) -> None:
         self._file("collided").touch()
 

@@ -1,9 +1,6 @@
-"""The environment variables that commands in a snapshot inherit."""
+"""The environment variables that commands' own are made from."""
 
 import os
-import re
-from collections.abc import Mapping
-from pathlib import Path
 
 from pytest_autogpt.core.git import GIT_LOCATION
 
@@ -27,10 +24,6 @@ _OUTER_NAMES = GIT_LOCATION | {
     "VIRTUAL_ENV",
     "VIRTUAL_ENV_PROMPT",
 }
-_CREDENTIAL = re.compile(
-    r"\w*(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|COPILOT|OPENCODE|OPENROUTER)\w*_(KEY|TOKEN|SECRET|HEADERS)"
-    r"|AWS_BEARER_TOKEN_BEDROCK|GOOGLE_(GENERATIVE_AI_)?API_KEY"
-)
 
 
 def clean_variables() -> dict[str, str]:
@@ -40,21 +33,3 @@ def clean_variables() -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in _OUTER_NAMES and not name.startswith(_OUTER_PREFIXES)
     }
-
-
-def without_credentials(env: Mapping[str, str], *others: str) -> dict[str, str]:
-    """Return `env` without model credentials or the variables named in `others`.
-
-    Tests and builds get this, because they run what the agent wrote and their logs are stored.
-    """
-    kept = {}
-    for name, value in env.items():
-        if not _CREDENTIAL.fullmatch(name) and name not in others:
-            kept[name] = value
-    return kept
-
-
-def cache_variables(folder: Path) -> dict[str, str]:
-    """Return the variables that move tools' caches into `folder`, for a command that cannot write to the user's."""
-    names = ("XDG_CACHE_HOME", "npm_config_cache", "UV_CACHE_DIR", "GOCACHE")
-    return {name: str(folder / name) for name in names}

@@ -121,8 +121,8 @@ def revision_id(variant: str, set_up: Mapping[str, object], salt: str) -> str:
 
 
 def listing_key(bench: Bench) -> str:
-    """Return the key under which verifications are listed. A listing does not know the last run's --sandbox."""
-    return digest(settings_of(replace(bench, sandbox=False), Tag.VERIFICATION))
+    """Return the key under which verifications are listed. A listing does not know the last run's options."""
+    return digest(settings_of(replace(bench, runtime="sealed", sandbox=False), Tag.VERIFICATION))
 
 
 def test_conditions(bench: Bench, snapshot_hooks: str) -> str:

@@ -89,6 +89,17 @@ class TaskContext:
             self._last_patch = patch
         return self._last_patched
 
+    def is_the_projects(self, tree: Tree) -> bool:
+        """Return whether each file is as the project has had it, so that no agent's code is among them."""
+        for path in self.paths | tree.keys():
+            if tree.get(path) not in (self.before.get(path), self.fixed.get(path), self.start.get(path)):
+                return False
+        return True
+
+    def has_text(self, text: bytes) -> bool:
+        """Return whether any file holds `text`, before the real fix or after it."""
+        return any(text in file.data for tree in (self.before, self.fixed) for file in tree.values())
+
     def protection(self, verification: Verification) -> Protection:
         return Protection(
             test_cmd=self.settings.test_cmd,

@@ -133,7 +133,8 @@ class Repo:
         self.git("rebase", "--quiet", "--force-rebase", self.git("rev-list", "--max-parents=0", "HEAD"))
 
     def configure(self, tables=None, **bench):
-        bench = {"env": "current", "test_cmd": QUICK_PYTEST, **bench}
+        """Its commands are not sealed unless `runtime` is given, so that they can leave notes and start sooner."""
+        bench = {"env": "current", "test_cmd": QUICK_PYTEST, "runtime": "host", **bench}
         self.write({".autogpt/config.toml": tomlkit.dumps({"bench": bench, **(tables or {})})})
 
     def make_venv(self):

@@ -5,6 +5,7 @@ its files, that only repeats what the tests of grading cover, so the first resul
 only if its repository is marked so.
 """
 
+from pytest_autogpt.core.tags import Tag, settings_of
 import os
 import pickle
 from dataclasses import replace
@@ -29,7 +30,7 @@ def _run(tester, heading, tree, spec, *, alone=False):
     if spec.detail == "failures" and tree == tester.context.fixed:
         # An observed run can stand for a plain one.
         spec = replace(spec, detail="reads")
-    key = digest([tree_digest(tree), tester.context.settings.test_cmd, replace(spec, timeout=0)])
+    key = digest([tree_digest(tree), settings_of(tester.context.settings, Tag.VERIFICATION), replace(spec, timeout=0)])
     kept = Path(os.environ["TEST_RESULTS"], key)
     if kept.exists():
         results = pickle.loads(kept.read_bytes())
@@ -44,6 +45,6 @@ def _run(tester, heading, tree, spec, *, alone=False):
 
 def _is_steady(factory):
     bench = factory.bench
-    if bench.setup_cmd or bench.services_cmd or bench.sandbox or factory.hook:
+    if bench.setup_cmd or bench.services_cmd or factory.hook:
         return False
     return (factory.runtime.repository.root / MARK).exists()

@@ -73,7 +73,7 @@ class NewestTask:
         )
         with Workspace.create() as workspace:
             tree = files.applied_to(tester.context.shown)
-            prepared = tester.snapshots.prepare(workspace, tree, self.verification.environment)
+            prepared = tester.snapshots.prepare(workspace, tree, self.verification.environment, is_trusted=True)
             return run_agent(assignment, prepared, _TRIAL)
 
     def grade(self, attempt):

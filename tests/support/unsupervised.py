@@ -16,19 +16,18 @@ class Unsupervised(HostRuntime):
 
     @staticmethod
     def is_chosen(config):
-        return SWITCH in os.environ and not config.bench.sandbox
+        return SWITCH in os.environ and config.bench.runtime == "host"
 
     def run(self, process):
-        if process.timeout < 60:
+        if process.timeout < 60 or process.is_always_sealed:
             return super().run(process)
-        process = self._restricted(process)
         logs = process.logs
         logs.mkdir(parents=True, exist_ok=True)
         with (logs / "stdout").open("wb") as stdout, (logs / "stderr").open("wb") as stderr:
             done = subprocess.run(
                 process.argv,
                 cwd=process.cwd,
-                env=process.env,
+                env=self.variables_of(process),
                 input=(process.stdin or "").encode(),
                 stdout=stdout,
                 stderr=stderr if process.split_stderr else stdout,

@@ -16,6 +16,7 @@ from pytest_autogpt.agents.outages import NO_ANSWER
 from pytest_autogpt.agents.pricing import listed_price
 from pytest_autogpt.core.config import Builtin, Config, Price
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.hosts import hosts_in
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines, to_json
@@ -25,6 +26,8 @@ from pytest_autogpt.runtime.interpreter import own_python
 
 SILENCE = 0.25
 """The fraction of the timeout after which a server that has sent nothing is taken to be down."""
+
+_DEFAULT_ENDPOINT = "https://api.openai.com"
 
 Event = dict[str, Any]
 """One line that the agent's program printed."""
@@ -122,6 +125,9 @@ class BuiltinAgent(Preset):
             stdin=to_json(orders),
             env=env | {KEY_VARIABLE: self._key()},
             readable=own_python(),
+            is_preset=True,
+            hosts=hosts_in(self._endpoint() or _DEFAULT_ENDPOINT),
+            variables=["OPENAI_ORG_ID", "OPENAI_PROJECT_ID"],
         )
 
     def read(self, output: Output) -> AgentRun:

@@ -17,7 +17,7 @@ from pytest_autogpt.agents.builtin.tools import ToolError
 from pytest_autogpt.core.front_matter import SkillError, split_front_matter
 from pytest_autogpt.runtime import supervised
 from pytest_autogpt.runtime.protocol import Process
-from pytest_autogpt.runtime.variables import without_credentials
+from pytest_autogpt.runtime.providers import without_model_keys
 
 SEARCH_LIMIT_S = 20
 TEST_OUTPUT = 4000
@@ -99,7 +99,7 @@ class Workbench:
 
     def run_tests(self) -> tuple[bool, str]:
         # A stale .pyc would hide an edit that was made within a second of the last.
-        env = without_credentials(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
+        env = without_model_keys(os.environ) | {"PYTHONDONTWRITEBYTECODE": "1"}
         with self._testing:
             process = Process(
                 purpose="tests",

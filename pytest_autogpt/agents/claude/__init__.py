@@ -1,21 +1,21 @@
 """Claude Code, able to edit the snapshot's files and nothing else."""
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_autogpt.agents import installed
-from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place, Preset
+from pytest_autogpt.agents import installed as installed
+from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
+from pytest_autogpt.agents.base import Preset as Preset
 from pytest_autogpt.agents.claude import settings
 from pytest_autogpt.agents.claude.sanitise import sanitise
 from pytest_autogpt.agents.claude.transcript import read_transcript, steps_in
+from pytest_autogpt.agents.reach import Reach
+from pytest_autogpt.agents.sealed import CliPreset
 from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.trees import Tree
-
-PACKAGE = "@anthropic-ai/claude-code"
 
 _FLAGS = [
     *("--print", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -27,10 +27,19 @@ _LOADED = re.compile(
 )
 
 
-class Claude(Preset):
+class Claude(CliPreset):
     """The preset that runs Claude Code, with file tools and no shell."""
 
     name = "claude"
+    PROGRAM = "claude"
+    PACKAGE = "@anthropic-ai/claude-code"
+    NEEDED_FLAGS = (
+        *(flag for flag in _FLAGS if flag.startswith("--")),
+        "--tools",
+        "--settings",
+        "--effort",
+        "--max-budget-usd",
+    )
     declared_capabilities = Capabilities(
         runs_tests=False,
         confinement="It has no shell, and Claude Code's permissions hold its file tools to the snapshot.",
@@ -47,8 +56,7 @@ class Claude(Preset):
     TOOLS = "Read,Edit,Write,Glob,Grep,Skill"
 
     def check(self) -> None:
-        needed = [flag for flag in _FLAGS if flag.startswith("--")] + ["--tools", "--settings", "--effort"]
-        installed.require_flags(self._program(), ["--help"], [*needed, "--max-budget-usd"], PACKAGE)
+        super().check()
         settings.user_login()
 
     def review_checkout(self, root: Path) -> None:
@@ -59,21 +67,13 @@ class Claude(Preset):
 
     def command(self, job: Job) -> Command:
         login = settings.user_login()
-        file = job.scratch / "settings.json"
-        file.write_text(json.dumps(self._settings(job, login)))
-        argv = [str(self._program()), *_FLAGS, "--tools", self.TOOLS, "--settings", str(file)]
+        reach = self._reach(job, login)
+        chosen = self._settings(job, settings.with_helpers_outside(login, reach))
+        file = reach.write_login(job.scratch / "settings.json", json.dumps(chosen))
+        arguments = [*_FLAGS, "--tools", self.TOOLS, "--settings", str(file)]
         options = {"--model": job.model, "--effort": job.effort, "--max-budget-usd": job.budget_usd}
-        argv += [f"{flag}={value}" for flag, value in options.items() if value]
-        # On the task's PATH, a key helper or Claude Code itself could run the agent's code, unconfined.
-        inherited = {**job.snapshot.env, "PATH": os.environ.get("PATH", os.defpath)}
-        return Command(
-            argv=[*argv, *job.args],
-            stdin=job.prompt,
-            env=settings.variables(inherited, login),
-            readable=installed.program_files(self._program()),
-            # It renews a login by replacing its file, under a lock that is beside it.
-            writable=[settings.user_folder()] if settings.has_stored_login() else [],
-        )
+        arguments += [f"{flag}={value}" for flag, value in options.items() if value]
+        return self.sealed(job, [*arguments, *job.args], reach)
 
     def read(self, output: Output) -> AgentRun:
         return read_transcript(output)
@@ -87,5 +87,5 @@ class Claude(Preset):
     def _settings(self, job: Job, login: Mapping[str, Any]) -> dict[str, Any]:
         return settings.confined(job.snapshot.path, login)
 
-    def _program(self) -> Path:
-        return installed.find_program("claude", PACKAGE)
+    def _reach(self, job: Job, login: Mapping[str, Any]) -> Reach:
+        return settings.reach_of(job, login)

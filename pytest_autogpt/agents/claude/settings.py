@@ -1,16 +1,25 @@
 """Claude Code's settings and variables: the user's login is kept, and all else of theirs stays out."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+import sys
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_autogpt.agents import clouds
+from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.homes import project_settings
+from pytest_autogpt.agents.keychain import KeychainLogin, password_of
+from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, LoginStore, SharedLogin
+from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.trees import dig
 from pytest_autogpt.runtime.manifest import read_file
-from pytest_autogpt.runtime.variables import without_credentials
+from pytest_autogpt.runtime.providers import ANTHROPIC
 
 RETRIES = "4"
 """How often Claude Code retries a request. Its default of ten takes three minutes to report a bad key."""
@@ -27,35 +36,19 @@ _LOGIN_VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _CHOOSES_PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!\w*(TOOL|SEARCH))\w+|ANTHROPIC_(\w+_)?BASE_URL")
-_SECRET = re.compile(r"(\w+_)?(TOKEN|KEY|SECRET|PASSWORD|PASSPHRASE|CREDENTIALS?|HEADERS)(_\w+)?")
 _BEHAVIOUR_VARIABLE = re.compile(r"CLAUDE\w*|AI_AGENT|MAX_THINKING_TOKENS")
+_HELPERS = ("apiKeyHelper", "awsCredentialExport")
+_CLOUDS: dict[str, Callable[[Reach], None]] = {
+    "CLAUDE_CODE_USE_BEDROCK": clouds.add_bedrock,
+    "CLAUDE_CODE_USE_MANTLE": clouds.add_bedrock,
+    "CLAUDE_CODE_USE_VERTEX": clouds.add_vertex,
+    "CLAUDE_CODE_USE_FOUNDRY": clouds.add_foundry,
+}
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/CLAUDE.md", ".claude/rules/**")
 
 
 def user_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
-def has_stored_login() -> bool:
-    return (user_folder() / ".credentials.json").exists()
-
-
-def cloud_logins(env: Mapping[str, str]) -> list[Path]:
-    """Return where the key is kept if the model is reached through a cloud provider."""
-    named = ("GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "CLAUDE_CODE_CLIENT_KEY")
-    folders = [Path.home() / name for name in (".aws", ".azure", ".config/gcloud")]
-    files = [Path(env[name]) for name in named if env.get(name)]
-    return folders + files
-
-
-def secrets_in(env: Mapping[str, str]) -> list[str]:
-    """Return the names of the variables that hold, or may hold, the key to a model."""
-    prefixes = ("AWS_", "AZURE_", "GOOGLE_", "ANTHROPIC_", "CLAUDE")
-    candidates = [name for name in env if name.startswith(prefixes)]
-    candidates.extend(user_login()["env"])
-    possible_secrets = {name for name in candidates if _SECRET.fullmatch(name)}
-    credentials = env.keys() - without_credentials(env).keys()
-    return sorted(possible_secrets | credentials)
 
 
 def require_projects_provider(root: Path) -> None:
@@ -119,14 +112,68 @@ def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def variables(inherited: Mapping[str, str], login: Mapping[str, Any]) -> dict[str, str]:
-    """Return the environment for Claude Code, without the variables that change its behaviour.
+def reach_of(job: Job, login: Mapping[str, Any]) -> Reach:
+    """Return Claude Code's way to its model, without the variables that change its behaviour.
 
     Some that a parent Claude Code sets would silently drop the project's instructions, or override --effort.
     """
-    kept = {
-        name: value
-        for name, value in inherited.items()
-        if _LOGIN_VARIABLE.fullmatch(name) or not _BEHAVIOUR_VARIABLE.fullmatch(name)
-    }
-    return {"CLAUDE_CODE_MAX_RETRIES": RETRIES, **kept, **login["env"], "DISABLE_AUTOUPDATER": "1"}
+    reach = Reach(job)
+    for name in list(reach.env):
+        if _BEHAVIOUR_VARIABLE.fullmatch(name) and not _LOGIN_VARIABLE.fullmatch(name):
+            del reach.env[name]
+    reach.env.setdefault("CLAUDE_CODE_MAX_RETRIES", RETRIES)
+    reach.set(login["env"])
+    folder = job.scratch / "home/.claude"
+    folder.mkdir(parents=True)
+    # On the task's PATH, Claude Code itself could run the agent's code.
+    reach.set(
+        {"CLAUDE_CONFIG_DIR": str(folder), "DISABLE_AUTOUPDATER": "1", "PATH": os.environ.get("PATH", os.defpath)}
+    )
+    reach.pass_on(["API_TIMEOUT_MS", "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING"])
+    clouds_in_use = [add for name, add in _CLOUDS.items() if reach.env.get(name, "") not in ("", "0", "false")]
+    for add_cloud in clouds_in_use:
+        add_cloud(reach)
+    if clouds_in_use:
+        reach.pass_on(ANTHROPIC.variables)
+    else:
+        reach.add(ANTHROPIC)
+        _lend_login(reach, folder)
+    return reach
+
+
+def with_helpers_outside(login: Mapping[str, Any], reach: Reach) -> dict[str, Any]:
+    """Return the login's settings, in which each helper only repeats what the user's own printed outside."""
+    lent = dict(login)
+    for key, command in login.items():
+        if key in _HELPERS and command:
+            lent[key] = reach.helper_command(str(command))
+        elif key.endswith(("Helper", "AuthRefresh")):
+            del lent[key]
+    return lent
+
+
+def _lend_login(reach: Reach, folder: Path) -> None:
+    store: LoginStore = LoginFile(user_folder() / ".credentials.json")
+    if sys.platform == "darwin" and not store.read():
+        store = KeychainLogin(_keychain_service("-credentials"))
+    copy = folder / ".credentials.json"
+    reach.while_running(SharedLogin(store, copy, _is_due_for_renewal, entries=["claudeAiOauth"]), copy)
+
+    state = LoginFile(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")).read()
+    account = {key: state[key] for key in ("oauthAccount", "primaryApiKey") if key in state}
+    if sys.platform == "darwin" and not store.read() and (key := password_of(_keychain_service(""))):
+        account["primaryApiKey"] = key
+    reach.write_login(folder / ".claude.json", json.dumps(account))
+
+
+def _keychain_service(kind: str) -> str:
+    """Each settings folder but the usual one has items of its own."""
+    suffix = ""
+    if folder := os.environ.get("CLAUDE_CONFIG_DIR"):
+        suffix = "-" + hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
+    return f"Claude Code{kind}{suffix}"
+
+
+def _is_due_for_renewal(stored: Login) -> bool:
+    expires_ms = dig(stored, "claudeAiOauth", "expiresAt") or 0
+    return bool(0 < expires_ms / 1000 < time.time() + EXPIRES_SOON_S)

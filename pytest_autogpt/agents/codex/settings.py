@@ -5,19 +5,21 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import tomli
+import tomlkit
 
+from pytest_autogpt.agents import clouds
 from pytest_autogpt.agents.base import Job
-from pytest_autogpt.agents.homes import personal_paths
-from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login
+from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
+from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import dig
-from pytest_autogpt.runtime.variables import cache_variables
+from pytest_autogpt.runtime.providers import OPENAI
 
 _PROVIDER_SETTINGS = (
     "model",
@@ -30,6 +32,7 @@ _PROVIDER_SETTINGS = (
 )
 _LOGIN_VARIABLE = re.compile(r"CODEX_(\w+_)?(KEY|TOKEN|AUTH|CERTIFICATE|URL|PROXY)(_\w+)?")
 _RENEWED_AFTER_S = 8 * 24 * 3600
+_LOCAL_SERVERS = {"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
 _RETRIES = {"request_max_retries": 2, "stream_max_retries": 2}
 
 
@@ -76,11 +79,10 @@ def _user_provider() -> dict[str, Any]:
 
 
 def _provider_keys() -> list[str]:
-    """Return the names of the variables that hold the model providers' secrets."""
-    names = []
-    for table in _user_provider().get("model_providers", {}).values():
-        names.append(table.get("env_key"))
-        names.extend(table.get("env_http_headers", {}).values())
+    """Return the names of the variables that hold the chosen provider's secrets."""
+    provider = _user_provider()
+    table = provider.get("model_providers", {}).get(provider.get("model_provider"), {})
+    names = [table.get("env_key"), *table.get("env_http_headers", {}).values()]
     return [name for name in names if name]
 
 
@@ -90,79 +92,62 @@ def is_logged_in(env: Mapping[str, str]) -> bool:
     return other_provider or login_file().exists() or any(env.get(key) for key in keys)
 
 
-def confined(job: Job, home: Path, programs: Sequence[Path]) -> dict[str, Any]:
-    """Return the contents of a config.toml that confines Codex, and keeps the user's model provider."""
+def reach_of(job: Job) -> Reach:
+    """Write Codex's settings in a folder of its own, since no flag keeps out all of the user's."""
+    home = job.scratch / "home/.codex"
     provider = _user_provider()
-    for name, table in provider.get("model_providers", {}).items():
-        if "base_url" in table:
-            provider["model_providers"][name] = _RETRIES | table
-    secrets = [*job.off_limits, *personal_paths(), _user_home(), home / "config.toml", home / "auth.json"]
-    filesystem = {}
-    for path in _denied(secrets, [*programs, *job.readable]):
-        filesystem[str(path)] = "deny"
-    for path in job.writable:
-        filesystem[str(path)] = "write"
+    reach = Reach(job)
+    for name in list(reach.env):
+        if name.startswith("CODEX_") and name not in _provider_keys() and not _LOGIN_VARIABLE.fullmatch(name):
+            del reach.env[name]
+    reach.set({"CODEX_HOME": str(home)})
+    chosen = provider.get("model_provider", "openai")
+    table = provider.get("model_providers", {}).get(chosen, {})
+    if chosen == "openai" or table.get("requires_openai_auth"):
+        _add_openai(reach, home)
+    if "bedrock" in chosen:
+        clouds.add_bedrock(reach, profile=dig(table, "aws", "profile") or "", region=dig(table, "aws", "region") or "")
+    reach.pass_on(["CODEX_*", *_provider_keys()])
+    urls = [
+        provider.get("openai_base_url"),
+        provider.get("chatgpt_base_url"),
+        table.get("base_url", _LOCAL_SERVERS.get(chosen)),
+    ]
+    reach.allow_urls_in(*filter(None, urls))
+    if "base_url" in table:
+        table = _RETRIES | table
+    if dig(table, "auth", "command"):
+        printed = reach.helper_file([table["auth"]["command"], *table["auth"].get("args", [])])
+        table["auth"] = {"command": "cat", "args": [str(printed)]}
+    # The other providers' tables may hold their keys.
+    provider["model_providers"] = {chosen: table} if table else {}
+    reach.write_login(home / "config.toml", tomlkit.dumps(provider | _settings_of(job)))
+    return reach
+
+
+def _add_openai(reach: Reach, home: Path) -> None:
+    reach.add(OPENAI)
+    copy = home / "auth.json"
+    reach.while_running(SharedLogin(LoginFile(login_file()), copy, is_due_for_renewal), copy)
+    if "OPENAI_API_KEY" in reach.env and not (login_file().exists() or "CODEX_ACCESS_TOKEN" in reach.env):
+        reach.env.setdefault("CODEX_API_KEY", reach.env["OPENAI_API_KEY"])
+
+
+def _settings_of(job: Job) -> dict[str, Any]:
     chosen = {"model": job.model, "model_reasoning_effort": job.effort}
     return {
-        **provider,
         **{key: value for key, value in chosen.items() if value},
         "approval_policy": "never",
+        # The seal holds its commands. Its own sandbox would keep them from the services, and cannot always start.
+        "sandbox_mode": "danger-full-access",
+        # Otherwise Codex would come to trust the project, and start the servers that its settings name.
+        "projects": {str(job.snapshot.path): {"trust_level": "untrusted"}},
         "web_search": "disabled",
         # A login shell would reset PATH, and lose the task's environment.
         "allow_login_shell": False,
         "check_for_update_on_startup": False,
-        "default_permissions": "bench",
         "analytics": {"enabled": False},
         "features": {"apps": False, "plugins": False, "unbounded_connection_retries": False},
-        "skills": {
-            "bundled": {"enabled": False},
-            "config": [{"path": str(path), "enabled": False} for path in _personal_skills()],
-        },
-        "shell_environment_policy": {"ignore_default_excludes": False, "exclude": _provider_keys()},
-        "permissions": {"bench": {"extends": ":workspace", "filesystem": {":slash_tmp": "read", **filesystem}}},
+        "skills": {"bundled": {"enabled": False}},
+        "shell_environment_policy": {"exclude": ["CODEX_*KEY", "CODEX_*TOKEN", "OPENAI_*KEY", *_provider_keys()]},
     }
-
-
-def _personal_skills() -> Iterator[Path]:
-    """Yield the skills that Codex finds by HOME, which stays the user's so that their tools and helpers work."""
-    for folder, below, files in os.walk(Path.home() / ".agents/skills", followlinks=True):
-        # A link may lead back up.
-        real_folder = Path(folder).resolve()
-        below[:] = [name for name in below if not real_folder.is_relative_to(Path(folder, name).resolve())]
-        if "SKILL.md" in files:
-            skill = Path(folder, "SKILL.md")
-            yield skill
-            if skill.resolve() != skill:
-                yield skill.resolve()
-
-
-def _denied(secrets: Sequence[Path], needed: Sequence[Path]) -> Iterator[Path]:
-    """Yield the paths to deny, so that `secrets` are hidden and `needed` stay readable.
-
-    Inside a denied folder, Codex can allow writing but not reading, and it cannot deny a path a second time.
-    """
-    paths = {path.resolve() for path in secrets if path.exists()}
-    real_needed = [path.resolve() for path in needed]
-    for path in sorted(paths):
-        if not paths.isdisjoint(path.parents):
-            continue
-        needed_inside = [other for other in real_needed if other.is_relative_to(path)]
-        if not needed_inside:
-            yield path
-            continue
-        secrets_inside = [other for other in paths if path in other.parents]
-        if path not in needed_inside:
-            secrets_inside += [child for child in path.iterdir() if not child.is_symlink()]
-        yield from _denied(secrets_inside, needed_inside)
-
-
-def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:
-    own = _provider_keys()
-    env = {
-        name: value
-        for name, value in inherited.items()
-        if not name.startswith("CODEX_") or name in own or _LOGIN_VARIABLE.fullmatch(name)
-    }
-    if "OPENAI_API_KEY" in env and not (login_file().exists() or "CODEX_ACCESS_TOKEN" in env):
-        env.setdefault("CODEX_API_KEY", env["OPENAI_API_KEY"])
-    return env | cache_variables(Path(env["TMPDIR"])) | {"CODEX_HOME": str(home)}

@@ -1,14 +1,13 @@
-"""GitHub Copilot CLI, inside our sandbox."""
+"""GitHub Copilot CLI, inside the seal."""
 
-import json
-import os
 import re
-from pathlib import Path
 
 from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
-from pytest_autogpt.agents.confined import CONFINEMENT, ConfinedPreset, without_others_keys
+from pytest_autogpt.agents.copilot import settings
 from pytest_autogpt.agents.copilot.transcript import SESSION_FILES, USAGE_FILE, read_transcript
-from pytest_autogpt.agents.homes import user_settings, write_private
+from pytest_autogpt.agents.homes import user_settings as user_settings
+from pytest_autogpt.agents.homes import write_private as write_private
+from pytest_autogpt.agents.sealed import CONFINEMENT, CliPreset
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.trees import Tree
 
@@ -20,14 +19,13 @@ _LOADED = re.compile(
     r"^((?!\.)[^/]+/)*(AGENTS|CLAUDE|GEMINI)\.md$|^\.(github|claude|agents)/skills/[^/]+/|^\.claude/rules/.*\.md$"
     r"|^\.github/(copilot-instructions\.md$|instructions/.*\.instructions\.md$|agents/)"
 )
-_LOGIN_SETTING = re.compile(r"model|\w*(token|logged_?in|auth(?!or)|proxy|provider|host)\w*", re.IGNORECASE)
-_BEHAVIOUR_VARIABLE = re.compile(r"COPILOT_(CUSTOM_INSTRUCTIONS_DIRS|SKILLS_DIRS|CLI|AGENT_\w+|CACHE_HOME)")
 
 
-class Copilot(ConfinedPreset):
+class Copilot(CliPreset):
     """The preset that runs Copilot CLI, with a settings folder of its own."""
 
     name = "copilot"
+    PROGRAM = "copilot"
     PACKAGE = "@github/copilot"
     NEEDED_FLAGS = (*(flag.partition("=")[0] for flag in _FLAGS), "--usage-output-file")
     declared_capabilities = Capabilities(
@@ -43,20 +41,13 @@ class Copilot(ConfinedPreset):
     )
 
     def command(self, job: Job) -> Command:
-        home, users = job.scratch / "home", Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
-        # Its token is never renewed, so a copy does the user's login no harm.
-        for name in ("config.json", "settings.json"):
-            kept = {key: value for key, value in user_settings(users / name).items() if _LOGIN_SETTING.fullmatch(key)}
-            write_private(home / name, json.dumps(kept))
-        inherited = without_others_keys(job.snapshot.env, ("COPILOT_",))
-        env = {name: value for name, value in inherited.items() if not _BEHAVIOUR_VARIABLE.fullmatch(name)}
         options = {
             "--model": job.model,
             "--reasoning-effort": job.effort,
             "--usage-output-file": job.scratch / USAGE_FILE,
         }
         arguments = [*_FLAGS, *(f"{flag}={value}" for flag, value in options.items() if value)]
-        return self.confined(job, arguments, env | {"COPILOT_HOME": str(home)})
+        return self.sealed(job, [*arguments, *job.args], settings.reach_of(job))
 
     def read(self, output: Output) -> AgentRun:
         return read_transcript(output)

@@ -1,6 +1,5 @@
-"""Gemini CLI, inside our sandbox."""
+"""Gemini CLI, inside the seal."""
 
-import json
 import os
 import posixpath
 import re
@@ -9,10 +8,10 @@ from typing import Literal
 
 from pytest_autogpt.agents import installed
 from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
-from pytest_autogpt.agents.confined import CONFINEMENT, ConfinedPreset, without_others_keys
 from pytest_autogpt.agents.gemini import settings
 from pytest_autogpt.agents.gemini.transcript import SESSION_FILES, read_transcript
-from pytest_autogpt.agents.homes import write_private
+from pytest_autogpt.agents.homes import write_private as write_private
+from pytest_autogpt.agents.sealed import CONFINEMENT, CliPreset
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
@@ -26,10 +25,11 @@ _LOADED = re.compile(
 _VERSION_FILE = "version.txt"
 
 
-class Gemini(ConfinedPreset):
+class Gemini(CliPreset):
     """The preset that runs Gemini CLI, with a settings folder of its own."""
 
     name = "gemini"
+    PROGRAM = "gemini"
     PACKAGE = "@google/gemini-cli"
     NEEDED_FLAGS = tuple(flag.partition("=")[0] for flag in _FLAGS)
     declared_capabilities = Capabilities(
@@ -57,16 +57,12 @@ class Gemini(ConfinedPreset):
         return setting == "model"
 
     def command(self, job: Job) -> Command:
-        home = job.scratch / "home"
-        write_private(home / ".gemini/settings.json", json.dumps(settings.confined(job.snapshot.env)))
-        # Google's refresh tokens can be used again, so a copy does the user's login no harm.
-        for file in settings.login_files():
-            write_private(home / ".gemini" / file.name, file.read_text("utf-8"))
         # Its output does not name its version.
         (job.scratch / _VERSION_FILE).write_text(installed.printed_by(self.program(), "--version"))
-        env = settings.variables(without_others_keys(job.snapshot.env, ("GEMINI_", "GOOGLE_")), home)
-        arguments = [*_FLAGS, *[f"--model={job.model}"] * bool(job.model)]
-        return self.confined(job, arguments, env)
+        arguments = list(_FLAGS)
+        if job.model:
+            arguments.append(f"--model={job.model}")
+        return self.sealed(job, [*arguments, *job.args], settings.reach_of(job))
 
     def read(self, output: Output) -> AgentRun:
         return replace(read_transcript(output), version=(output.scratch / _VERSION_FILE).read_text())

@@ -1,23 +1,32 @@
 """Gemini CLI's settings and variables: the user's login is kept, and all else of theirs stays out."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_autogpt.agents.homes import project_settings, user_settings
+from pytest_autogpt.agents import clouds
+from pytest_autogpt.agents.base import Job
+from pytest_autogpt.agents.homes import project_settings, user_settings, write_private
+from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.trees import Tree, dig
+from pytest_autogpt.runtime.providers import GOOGLE, Provider
 
 ATTEMPTS = 3
 """How often Gemini CLI tries a request. Its default takes minutes to report an outage."""
 
-_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
 _LOGIN_KINDS = {
     "GOOGLE_GENAI_USE_GCA": "oauth-personal",
     "GOOGLE_GENAI_USE_VERTEXAI": "vertex-ai",
     "GEMINI_API_KEY": "gemini-api-key",
 }
+_SIGN_IN = Provider(("GOOGLE_CLOUD_PROJECT*", "CODE_ASSIST_*"), ("www.googleapis.com",))
+_STORED_VARIABLE = re.compile(
+    r"""^(?:export )?((?:GEMINI|GOOGLE)_\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*)?\s*$""", re.MULTILINE
+)
 _BEHAVIOUR_VARIABLE = re.compile(r"GEMINI_(CLI|CLI_IDE_\w+|SANDBOX\w*|(WRITE_)?SYSTEM_MD|PROMPT_\w+)|SANDBOX")
 
 
@@ -32,13 +41,11 @@ def login_files() -> list[Path]:
 def login_kind(env: Mapping[str, str]) -> str:
     """Return the kind of login that the user chose, or else that their variables imply, or ""."""
     chosen = dig(user_settings(user_folder() / "settings.json"), "security", "auth", "selectedType")
-    file = user_folder() / ".env"
-    stored = re.findall(r"^(?:export )?(\w+)=", file.read_text("utf-8-sig"), re.MULTILINE) if file.is_file() else []
-    given = {*stored, *(name for name, value in env.items() if value not in ("", "false"))}
+    given = {name for name, value in {**_stored_variables(), **env}.items() if value not in ("", "false")}
     return str(chosen or next((kind for name, kind in _LOGIN_KINDS.items() if name in given), ""))
 
 
-def confined(env: Mapping[str, str]) -> dict[str, Any]:
+def _settings_of(env: Mapping[str, str]) -> dict[str, Any]:
     """Return the user-level settings of a trial."""
     own = user_settings(user_folder() / "settings.json")
     model = dig(own, "model", "name")
@@ -56,14 +63,37 @@ def confined(env: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
-def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:
-    kept = {name: value for name, value in inherited.items() if not _BEHAVIOUR_VARIABLE.fullmatch(name)}
-    return kept | {
-        "GEMINI_CLI_HOME": str(home),
-        # It reads the project's settings before --skip-trust takes effect.
-        "GEMINI_CLI_TRUST_WORKSPACE": "true",
-        "GEMINI_CLI_NO_RELAUNCH": "true",
-    }
+def reach_of(job: Job) -> Reach:
+    home = job.scratch / "home"
+    reach = Reach(job)
+    reach.leave_out(_BEHAVIOUR_VARIABLE)
+    # The user's file may also hold secrets that are nothing to Gemini CLI, so it is not copied.
+    reach.env = _stored_variables() | reach.env
+    write_private(home / ".gemini/settings.json", json.dumps(_settings_of(reach.env)))
+    # Google's refresh tokens can be used again, so a copy does the user's login no harm.
+    for file in login_files():
+        reach.write_login(home / ".gemini" / file.name, file.read_text("utf-8"))
+    reach.add(GOOGLE)
+    reach.add(_SIGN_IN)
+    if login_kind(reach.env) == "vertex-ai":
+        clouds.add_vertex(reach)
+    reach.set(
+        {
+            "GEMINI_CLI_HOME": str(home),
+            # It reads the project's settings before --skip-trust takes effect.
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
+    )
+    return reach
+
+
+def _stored_variables() -> dict[str, str]:
+    """Return those of Google's variables that the user keeps in Gemini CLI's own ``.env``."""
+    file = user_folder() / ".env"
+    if not file.is_file():
+        return {}
+    return {name: value for name, _, value in _STORED_VARIABLE.findall(file.read_text("utf-8-sig"))}
 
 
 def instruction_names(files: Tree) -> list[str]:

@@ -1,17 +1,14 @@
-"""opencode, inside our sandbox."""
+"""opencode, inside the seal."""
 
-import json
 import os
 import re
 import shutil
-from functools import partial
 
 from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
-from pytest_autogpt.agents.confined import CONFINEMENT, ConfinedPreset
-from pytest_autogpt.agents.homes import opencode_folder, personal_paths, write_private
-from pytest_autogpt.agents.logins import SharedLogin
+from pytest_autogpt.agents.logins import SharedLogin as SharedLogin
 from pytest_autogpt.agents.opencode import settings
 from pytest_autogpt.agents.opencode.transcript import DATABASE, LOGS, read_transcript
+from pytest_autogpt.agents.sealed import CONFINEMENT, CliPreset
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.trees import Tree
@@ -23,10 +20,11 @@ _LOADED = re.compile(
 )
 
 
-class Opencode(ConfinedPreset):
+class Opencode(CliPreset):
     """The preset that runs ``opencode run``, with settings and a database of its own."""
 
     name = "opencode"
+    PROGRAM = "opencode"
     PACKAGE = "opencode-ai"
     HELP = ("run", "--help")
     NEEDED_FLAGS = (*(flag.partition("=")[0] for flag in _FLAGS), "--dir")
@@ -34,7 +32,7 @@ class Opencode(ConfinedPreset):
         obeys_trial_budget=False,
         runs_tests=False,
         has_shell=True,
-        confinement=f"{CONFINEMENT} They can also read its key.",
+        confinement=CONFINEMENT,
         confining_arguments=r"--(format|dir|attach|share)(=|$)",
         instruction_files=("AGENTS.md", "CLAUDE.md"),
         folders=(".opencode", ".agents"),
@@ -54,19 +52,9 @@ class Opencode(ConfinedPreset):
             )
 
     def command(self, job: Job) -> Command:
-        home, provider = job.scratch / "home", settings.user_provider()
-        write_private(home / "config/opencode/opencode.json", json.dumps(provider))
         options = {"--dir": job.snapshot.path, "--model": job.model, "--variant": job.effort}
         arguments = ["run", *_FLAGS, *(f"{flag}={value}" for flag, value in options.items() if value)]
-        login = opencode_folder("DATA") / "auth.json"
-        is_due = partial(settings.is_due_for_renewal, model=job.model or provider.get("model", ""))
-        return self.confined(
-            job,
-            arguments,
-            settings.variables(job.snapshot.env, home),
-            hidden=[*({*personal_paths()} - {opencode_folder("CONFIG")}), *settings.personal_instructions()],
-            running=SharedLogin(login, home / "data/opencode/auth.json", is_due),
-        )
+        return self.sealed(job, [*arguments, *job.args], settings.reach_of(job))
 
     def read(self, output: Output) -> AgentRun:
         return read_transcript(output)

@@ -4,22 +4,21 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.homes import opencode_folder, user_settings
-from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login
+from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
+from pytest_autogpt.agents.opencode import providers
+from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.trees import dig
+from pytest_autogpt.runtime.providers import OPENCODE
 
 _PROVIDER_SETTINGS = ("provider", "model", "small_model", "enabled_providers", "disabled_providers")
 _LOGIN_VARIABLE = re.compile(r"OPENCODE_(\w+_)?(KEY|TOKEN|AUTH|URL|MODELS)(_\w+)?")
 _ENFORCED = {"share": "disabled", "autoupdate": False, "permission": {"webfetch": "deny", "websearch": "deny"}}
-
-
-def personal_instructions() -> list[Path]:
-    """Return the user's own instructions and skills. The rest of their folder may hold a key that a provider names."""
-    return [opencode_folder("CONFIG") / name for name in ("AGENTS.md", "skill", "skills", "agent", "agents")]
 
 
 def user_provider() -> dict[str, Any]:
@@ -33,8 +32,9 @@ def user_provider() -> dict[str, Any]:
 
 
 def _with_whole_paths(own: dict[str, Any], folder: Path) -> Any:
-    """A value such as ``{file:key.txt}`` is read from beside the settings, which are about to move."""
-    return json.loads(re.sub(r"\{file:(?![/~])", lambda found: f"{found[0]}{folder}/", json.dumps(own)))
+    """A value such as ``{file:key.txt}`` is read from beside the settings or from HOME, which both move."""
+    text = json.dumps(own).replace("{file:~/", f"{{file:{Path.home()}/")
+    return json.loads(re.sub(r"\{file:(?!/)", lambda found: f"{found[0]}{folder}/", text))
 
 
 def is_due_for_renewal(logins: Login, model: str) -> bool:
@@ -48,13 +48,30 @@ def with_its_tools(path: str) -> str:
     return os.pathsep.join([path, str(opencode_folder("CACHE") / "bin")])
 
 
-def variables(inherited: Mapping[str, str], home: Path) -> dict[str, str]:
-    kept = {
-        name: value
-        for name, value in inherited.items()
-        if not name.startswith("OPENCODE") or _LOGIN_VARIABLE.fullmatch(name)
-    }
-    folders = {f"XDG_{name.upper()}_HOME": str(home / name) for name in ("config", "data", "state")}
-    kept["PATH"] = with_its_tools(kept["PATH"])
+def reach_of(job: Job) -> Reach:
+    home = job.scratch / "home"
+    own = user_provider()
+    login_file = LoginFile(opencode_folder("DATA") / "auth.json")
+    model = job.model or own.get("model", "")
+    reach = Reach(job)
+    for name in list(reach.env):
+        if name.startswith("OPENCODE") and not _LOGIN_VARIABLE.fullmatch(name):
+            del reach.env[name]
+    reach.add(OPENCODE)
+
+    # With no model named, it may choose any provider that has a login.
+    names = {*own["provider"], *login_file.read(), *providers.with_keys_in(reach.env)}
+    if model:
+        names = {name.partition("/")[0] for name in (model, own.get("small_model")) if name}
+    own["provider"] = {name: table for name, table in own["provider"].items() if name in names}
+    for name in sorted(names):
+        providers.add(reach, name, own["provider"].get(name, {}))
+    reach.write_login(home / "config/opencode/opencode.json", json.dumps(own))
+    copy = home / "data/opencode/auth.json"
+    reach.while_running(SharedLogin(login_file, copy, partial(is_due_for_renewal, model=model), entries=names), copy)
+
+    reach.allow_reading(opencode_folder("CACHE") / "bin")
+    reach.set({f"XDG_{name.upper()}_HOME": str(home / name) for name in ("config", "data", "state")})
     # These settings outrank the project's.
-    return kept | folders | {"OPENCODE_CONFIG_CONTENT": json.dumps(_ENFORCED)}
+    reach.set({"PATH": with_its_tools(reach.env["PATH"]), "OPENCODE_CONFIG_CONTENT": json.dumps(_ENFORCED)})
+    return reach

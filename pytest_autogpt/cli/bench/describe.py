@@ -41,7 +41,7 @@ from pytest_autogpt.tasks.task_file import Entry, TaskFile
 @click.option("--remote", metavar="NAME", help="The remote of --forge. Default: upstream, else origin.")
 @click.option("--api-url", metavar="URL", help="The forge's API, such as https://git.example.com/api/v4 for GitLab.")
 @click.option("--agent", metavar="AGENT", help="Have this agent write the statements. With --forge, just the rest.")
-@plugin_options("model", "effort", "timeout", "budget", "sandbox")
+@plugin_options("model", "effort", "timeout", "budget", "runtime", "sandbox")
 @click.option(
     "--limit", type=click.IntRange(0), default=DEFAULT_LIMIT, show_default=True, help="The first N tasks; 0 for all."
 )

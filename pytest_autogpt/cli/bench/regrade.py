@@ -9,6 +9,7 @@ import click
 from pytest_autogpt.analysis.selection import require_variants
 from pytest_autogpt.cli.common import opened, plugin_options, repo_option, workers_option
 from pytest_autogpt.cli.terminal import Terminal
+from pytest_autogpt.core.config import RuntimeName
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import TRAINING
 from pytest_autogpt.core.text import count
@@ -26,10 +27,17 @@ from pytest_autogpt.store.counted import variant_histories
 @click.option(
     "--all", "everything", is_flag=True, help="Also grade the patches for which nothing is known to have changed."
 )
-@plugin_options("budget")
+@plugin_options("budget", "runtime")
 @workers_option
 @repo_option
-def regrade(repo: Path, variants: tuple[str, ...], everything: bool, budget: float | None, workers: str | None) -> None:
+def regrade(
+    repo: Path,
+    variants: tuple[str, ...],
+    everything: bool,
+    budget: float | None,
+    runtime: RuntimeName | None,
+    workers: str | None,
+) -> None:
     """Grade stored patches again by today's settings and checks. Only an `ask` check's judge is paid.
 
     Use it after changing a check, test_cmd, test_timeout, regression or a hook that prepares snapshots. It takes
@@ -45,7 +53,7 @@ def regrade(repo: Path, variants: tuple[str, ...], everything: bool, budget: flo
         # A patch that was made in the sandbox never runs outside it.
         is_sandboxed = any(revision.setup["sandbox"] for revision in revisions)
         request = replace(
-            here.request(RunOptions(limit=0, budget=budget, sandbox=is_sandboxed)),
+            here.request(RunOptions(limit=0, budget=budget, runtime=runtime, sandbox=is_sandboxed)),
             work="regrade",
             revisions=revisions,
             regrades_all=everything,

@@ -18,11 +18,12 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.runtime.interpreter import Interpreter, probe
 from pytest_autogpt.runtime.python.project import is_buildable
 from pytest_autogpt.runtime.python.pythons import Pythons, preferred_minors
 from pytest_autogpt.runtime.python.requirements import Requirements, find_requirements, project_of
-from pytest_autogpt.runtime.python.uv import Uv, cache_root
+from pytest_autogpt.runtime.python.uv import Uv
 
 MOST_PYTHONS = 3
 

@@ -6,19 +6,21 @@ A wheel is built because every backend of every age can make one. The code itsel
 import hashlib
 import re
 import shutil
+import tempfile
 import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
-from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.files import is_real_file, write_whole
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import File, Tree, text_of
+from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.runtime.python.thin import ThinEnvironment
-from pytest_autogpt.runtime.python.uv import Uv, cache_root
+from pytest_autogpt.runtime.python.uv import Uv
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "hatch_build.py", "pdm_build.py", "build.py")
 _VERSION_VARIABLES = (
@@ -48,8 +50,11 @@ class ProjectBuilder:
     dates: Sequence[str]
     """The dates at which to resolve the build's own dependencies. The first that works is used."""
 
-    def products(self, tree: Tree, code: Path, python: Path, uv: Uv) -> Tree:
-        """Return the files of the project's wheel that `tree` lacks. `tree` must be checked out at `code`."""
+    def products(self, tree: Tree, code: Path, python: Path, uv: Uv, *, is_trusted: bool = True) -> Tree:
+        """Return the files of the project's wheel that `tree` lacks. `tree` must be checked out at `code`.
+
+        Only what a trusted tree builds is kept for other snapshots.
+        """
         inputs = [hashlib.sha256(text_of(tree, name).encode()).hexdigest() for name in _BUILD_FILES]
         cached = cache_root() / "builds" / f"{digest([self.commit, self.find_version(), inputs])}.json"
         if cached.exists():
@@ -60,7 +65,7 @@ class ProjectBuilder:
                 if _is_wanted(name) and not self._is_in_tree(name, tree):
                     products[name] = File(_without_description(name, wheel.read(name)))
         # Anything but metadata may be made from the source: it would be stale, or hold the answer.
-        if all(re.search(r"\.dist-info/|version[^/]*$", name) for name in products):
+        if is_trusted and all(re.search(r"\.dist-info/|version[^/]*$", name) for name in products):
             write_whole(cached, to_json(products).encode())
         return products
 
@@ -84,14 +89,14 @@ class ProjectBuilder:
         return None
 
     def _build(self, code: Path, python: Path, uv: Uv) -> Path:
-        # In a copy, so that the agent does not find a second, stale source tree under build/.
-        copy = uv.scratch / "build" / "project"
-        out = uv.scratch / "build" / "wheel"
         version_variables = dict.fromkeys(_VERSION_VARIABLES, self.find_version())
-        versioned = replace(uv, variables={**uv.variables, **version_variables})
         errors = []
         for as_of in self.dates:
-            shutil.rmtree(copy.parent, ignore_errors=True)
+            # In a copy, so that the agent does not find a second, stale source tree under build/.
+            scratch = Path(tempfile.mkdtemp(dir=uv.scratch))
+            copy = scratch / "project"
+            out = scratch / "wheel"
+            versioned = replace(uv, scratch=scratch, variables={**uv.variables, **version_variables})
             shutil.copytree(code, copy, symlinks=True)
             Git(copy, isolated=True).run("tag", f"v{self.find_version()}")
             try:
@@ -99,9 +104,12 @@ class ProjectBuilder:
                 if as_of:
                     options.append(f"--exclude-newer={as_of}")
                 # A project's own uv settings may insist on the uv of their day.
+                (copy / "uv.toml").unlink(missing_ok=True)
                 (copy / "uv.toml").write_text("")
                 versioned.run("build", *options, copy)
-                return next(out.glob("*.whl"))
+                for wheel in filter(is_real_file, out.glob("*.whl")):
+                    return wheel
+                raise SetupError("the build made no wheel")
             except OfflineError:
                 raise
             except SetupError as error:

@@ -13,7 +13,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
 from pytest_autogpt.core.trees import Tree, text_of
-from pytest_autogpt.runtime.python.uv import Uv, cache_root
+from pytest_autogpt.core.workspace import cache_root
+from pytest_autogpt.runtime.python.uv import Uv
 
 OLDEST = 7
 WAIT_FOR_WHEELS = timedelta(days=60)

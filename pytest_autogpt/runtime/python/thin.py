@@ -14,6 +14,7 @@ from pytest_autogpt.core.trees import folders_of
 from pytest_autogpt.runtime.interpreter import Interpreter, console_scripts
 from pytest_autogpt.runtime.python.roots import module_names
 from pytest_autogpt.runtime.python.uv import uv_binary
+from pytest_autogpt.runtime.seal.toolchains import needed_by_program
 
 # A script for both sh and Python, because a #! line cannot hold a long path or a space.
 _SCRIPT = """\
@@ -38,6 +39,8 @@ class ThinEnvironment:
         """The shared environment's package folders that this one imports from."""
         self.project_copies: list[Path] = []
         """The installed copies of the project that were left out."""
+        self.edited: set[str] = set()
+        """The modules that the real fix changes."""
         # Outside the prefix, so that pip never takes the shared packages for its own to remove.
         self._views = folder / "shared"
 
@@ -68,13 +71,21 @@ class ThinEnvironment:
                 self.shared.append(entry)
 
         owned = module_names(paths, roots)
-        edited = module_names(changed, roots)
+        edited = self.edited = module_names(changed, roots)
         import_paths = [code / root for root in roots]
         start_up_lines: list[str] = []
         for number, entry in enumerate(self.shared):
             import_paths.append(self._view(entry, self._views / str(number), owned, edited))
             start_up_lines += _start_up_lines(entry, repository, edited)
         self._write_pth_file(import_paths, start_up_lines)
+
+    def needs(self, changed: Collection[str]) -> list[Path]:
+        """Return what it reads outside its own folder. Another checkout of the project is not among that."""
+        others = [
+            folder for folder in self.base.editable_projects if not any((folder / path).exists() for path in changed)
+        ]
+        python = needed_by_program(Path(self.base.binary))
+        return [Path(self.base.prefix), *python, *self.shared, *others, Path(uv_binary())]
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         path = [str(self.prefix / "bin")]
@@ -120,7 +131,7 @@ class ThinEnvironment:
                 continue
             module = prefix + stem
             if module in owned or (_is_package(child) and _is_above(module, edited)):
-                # A sandbox hides these. A namesake, such as a stray `tests` package, need not be.
+                # The seal hides these. A namesake, such as a stray `tests` package, need not be.
                 if module in edited or _is_above(module, edited):
                     self.project_copies.append(child)
                 is_pruned = True

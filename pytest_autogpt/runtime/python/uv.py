@@ -1,20 +1,20 @@
 """Running uv, with the user's index settings."""
 
-import configparser
 import os
 import re
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlparse
 
-import platformdirs
 from uv import find_uv_bin
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
-from pytest_autogpt.runtime.protocol import Access, Process, Purpose, Runtime
+from pytest_autogpt.core.workspace import cache_root
+from pytest_autogpt.runtime.indexes import pip_options
+from pytest_autogpt.runtime.protocol import Access, Finished, Process, Purpose, Runtime
+from pytest_autogpt.runtime.refusals import explain
 
 BUILD_TIMEOUT_S = 1800
 
@@ -25,11 +25,6 @@ _OFFLINE = re.compile(
 )
 
 
-def cache_root() -> Path:
-    folder = os.environ.get("AUTOGPT_CACHE_DIR") or platformdirs.user_cache_dir("pytest-autogpt")
-    return Path(folder).resolve()
-
-
 @cache
 def uv_binary() -> str:
     return find_uv_bin()
@@ -37,38 +32,39 @@ def uv_binary() -> str:
 
 @dataclass(frozen=True)
 class Uv:
-    """Runs uv commands, with their logs and temporary files in a scratch folder."""
+    """Runs uv commands in a scratch folder, in which no other command may have been."""
 
     runtime: Runtime
     scratch: Path
     variables: Mapping[str, str] = field(default_factory=dict)
     purpose: Purpose = "tool"
     access: Access = field(default_factory=Access)
+    on_finished: Callable[[Finished], None] = lambda finished: None
 
     def run(self, *args: str | Path, cwd: Path | None = None) -> str:
         env = {**_pip_settings(), **self.runtime.variables(), **self.variables}
         env["TMPDIR"] = str(self.scratch)
-        if self.runtime.confines(self.purpose):
-            env["UV_CACHE_DIR"] = str(self.scratch / "uv-cache")
-        elif "XDG_CACHE_HOME" not in env and not _can_write(Path.home() / ".cache/uv"):
+        if self.purpose == "tool" and "XDG_CACHE_HOME" not in env and not _can_write(Path.home() / ".cache/uv"):
             env.setdefault("UV_CACHE_DIR", str(cache_root() / "uv"))
         process = Process(
             purpose=self.purpose,
             argv=[uv_binary(), "--no-progress", "--color=never", *map(str, args)],
             cwd=cwd or self.scratch,
             env=env,
-            logs=self.scratch / "uv-logs",
+            logs=self.scratch.with_suffix(".logs"),
             timeout=BUILD_TIMEOUT_S,
             split_stderr=True,
-            access=self.access,
+            access=self.access.plus(writable=[self.scratch]),
         )
         done = self.runtime.run(process)
+        self.on_finished(done)
         if done.ok:
             return done.stdout.decode(errors="replace")
-        log = done.stderr.decode(errors="replace")
+        log = self.runtime.secrets.mask(done.stderr).decode(errors="replace")
+        refusal = explain(self.runtime.refusals(process, done, log))
         if _OFFLINE.search(log):
-            raise OfflineError("the package index cannot be reached", log)
-        raise SetupError(f"uv {args[0]} failed: {_error_summary(log)}", log)
+            raise OfflineError("the package index cannot be reached", log, refusal)
+        raise SetupError(f"uv {args[0]} failed: {_error_summary(log)}", log, refusal)
 
 
 def _can_write(folder: Path) -> bool:
@@ -92,7 +88,7 @@ def _error_summary(log: str) -> str:
 @cache
 def _pip_settings() -> dict[str, str]:
     """Return pip's index settings as uv's variables. uv reads its own settings, but many users have only pip's."""
-    pip = _read_pip_options()
+    pip = pip_options()
     settings = {
         "UV_EXTRA_INDEX_URL": " ".join(_usable_places(pip.get("extra-index-url", ""))),
         "UV_FIND_LINKS": ",".join(_usable_places(pip.get("find-links", ""))),
@@ -106,28 +102,6 @@ def _pip_settings() -> dict[str, str]:
     if not _uv_has_index():
         settings["UV_DEFAULT_INDEX"] = pip.get("index-url", "")
     return {name: value for name, value in settings.items() if value}
-
-
-def _read_pip_options() -> dict[str, str]:
-    """Return pip's options, from its files and then from its variables."""
-    parser = configparser.RawConfigParser(strict=False)
-    folders = ["/etc/xdg/pip", "/etc", "~/.pip", platformdirs.user_config_dir("pip"), "~/.config/pip", sys.prefix]
-    files = [Path(folder, "pip.conf").expanduser() for folder in folders]
-    try:
-        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
-    except configparser.Error as error:
-        raise SetupError(f"pip's settings cannot be read: {error}") from None
-
-    options = {}
-    for section in ("global", "install"):
-        if parser.has_section(section):
-            for key, value in parser[section].items():
-                options[key.replace("_", "-")] = value
-    for name, value in os.environ.items():
-        if name.startswith("PIP_"):
-            key = name.removeprefix("PIP_").lower().replace("_", "-")
-            options[key] = value
-    return options
 
 
 def _usable_places(urls: str) -> list[str]:

@@ -13,6 +13,7 @@ ATTEMPT: dict[str, object] = {
     "services_cmd": "",
     "env": "auto",
     "hide_tests": False,
+    "agent_hosts": [],
     "sandbox": False,
 }
 TEST_CMD = "python -m pytest -q {tests}"

@@ -20,7 +20,7 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task, Verification
 from pytest_autogpt.core.serialization import from_json, to_json
-from pytest_autogpt.runtime.python.uv import cache_root
+from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.store.contents import Contents, VerificationRow
 from pytest_autogpt.store.database import Database
 from pytest_autogpt.store.folders import AGENT_FILES, REVISION_FILE, TASK_FILE, TRIAL_FILE, read_record

@@ -9,8 +9,7 @@ from pytest_autogpt.core.git import Git, GitError
 from pytest_autogpt.tasks.forges.api import Api, Forge, Notify
 from pytest_autogpt.tasks.forges.github import GitHub
 from pytest_autogpt.tasks.forges.gitlab import GitLab
-
-_SSH = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
+from pytest_autogpt.tasks.history.remotes import split_remote
 
 
 def open_forge(git: Git, remote: str | None, api_url: str | None, notify: Notify) -> Forge:
@@ -27,13 +26,23 @@ def open_forge(git: Git, remote: str | None, api_url: str | None, notify: Notify
             raise AutogptError(f"{api_url} is not an API's address. Give one such as https://git.example.com/api/v4.")
         is_gitlab = api_url.endswith("/api/v4")
     else:
-        is_gitlab = "gitlab" in host or ("github" not in host and _looks_like_gitlab(git, project))
+        is_gitlab = (
+            _is_known_as_gitlab(host) or "gitlab" in host or ("github" not in host and _looks_like_gitlab(git, project))
+        )
     if is_gitlab:
-        return GitLab(Api(api_url or f"{site}/api/v4", ("GITLAB_TOKEN",), notify), project)
+        # A guess is good enough to read a public project, but not to send a token.
+        variables = ("GITLAB_TOKEN",) if is_named or _is_known_as_gitlab(host) else ()
+        return GitLab(Api(api_url or f"{site}/api/v4", variables, notify), project)
     is_hosted = host == "github.com" or host.endswith(".ghe.com")
-    # As for GitHub's own command, the token for github.com does not go to a host that only a remote names.
+    # No token goes to a host that only a remote names.
     hosted, enterprise = ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-    tokens = hosted if is_hosted else (*enterprise, *hosted) if is_named else enterprise
+    tokens: tuple[str, ...] = ()
+    if is_hosted:
+        tokens = hosted
+    elif is_named:
+        tokens = (*enterprise, *hosted)
+    elif host == os.environ.get("GH_HOST"):
+        tokens = enterprise
     return GitHub(Api(api_url or (f"https://api.{host}" if is_hosted else f"{site}/api/v3"), tokens, notify), project)
 
 
@@ -45,13 +54,19 @@ def _locate(git: Git, remote: str | None) -> tuple[str, str]:
         url = git.text("remote", "get-url", "--", name)
     except GitError:
         raise AutogptError(f"There is no remote `{name}`. Add one, or name another with --remote.") from None
-    parts = urlsplit(f"ssh://{found[1]}/{found[2]}" if (found := _SSH.fullmatch(url)) else url)
+    parts = split_remote(url)
     project = parts.path.strip("/").removesuffix(".git")
     if not parts.hostname or "/" not in project:
         raise AutogptError(f"The remote `{name}` is not a project on GitHub or GitLab. Name another with --remote.")
     if parts.scheme in ("http", "https"):
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}", project
     return f"https://{re.sub(r'^(ssh|altssh)[.](?=git(hub|lab)[.]com)', '', parts.hostname)}", project
+
+
+def _is_known_as_gitlab(host: str) -> bool:
+    """As for GitLab's own command, a variable can name the user's server."""
+    named = [os.environ.get(variable, "") for variable in ("GITLAB_HOST", "GITLAB_URI", "CI_SERVER_URL")]
+    return host in {"gitlab.com", *(urlsplit(url if "://" in url else f"//{url}").hostname for url in named)}
 
 
 def _looks_like_gitlab(git: Git, project: str) -> bool:

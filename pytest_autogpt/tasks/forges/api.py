@@ -23,6 +23,8 @@ MOST_TRIES = 5
 
 CLOSES = r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issue )?"
 
+_NAME_IT = "No token goes to a host that only a remote names: set GITLAB_HOST or GH_HOST to it"
+
 Notify = Callable[[str], None]
 
 
@@ -46,7 +48,8 @@ class Forge(Protocol):
 class Api:
     def __init__(self, url: str, token_variables: Sequence[str], notify: Notify) -> None:
         self.url, self._notify, self._session = url, notify, requests.Session()
-        self._variable = next(filter(os.environ.get, token_variables), token_variables[0])
+        self._may_sign = bool(token_variables)
+        self._variable = next(filter(os.environ.get, token_variables), next(iter(token_variables), "a token"))
         self._token = os.environ.get(self._variable, "").strip()
         if not re.fullmatch(r"[!-~]*", self._token):
             raise AutogptError(f"{self._variable} holds a space or a character that no token has. Set it again.")
@@ -56,6 +59,8 @@ class Api:
             remedy = (
                 f"Check that {self._variable} may read it" if self._token else f"If it is private, set {self._variable}"
             )
+            if not self._may_sign:
+                remedy = _NAME_IT
             raise AutogptError(f"{self.url} has no project {project}. {remedy}; or give --remote or --api-url.")
 
     def get(self, path: str) -> dict[str, Any] | None:
@@ -100,6 +105,8 @@ class Api:
             remedy = (
                 f"Set {self._variable} to a token that may read its issues." if status in (401, 403) else "Try later."
             )
+            if status in (401, 403) and not self._may_sign:
+                remedy = f"{_NAME_IT}."
             said = one_line(response.text.replace(self._token, "...") if self._token else response.text)
             raise AutogptError(f"{self.url} answered {status}: {said} {remedy}")
         return response
