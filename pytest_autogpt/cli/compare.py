@@ -20,6 +20,7 @@ from pytest_autogpt.run.request import RunOptions
 @click.argument("arguments", nargs=-1, metavar="[NAME]... [-- PYTEST ARGS]")
 @click.option("--against", metavar="REF", help="Compare that commit's agent files with the checkout's.")
 @click.option("--only-base", is_flag=True, hidden=True, help="For the GitHub Action: run the baseline, and no more.")
+@click.option("--all-tasks", is_flag=True, expose_value=False, help="Run every task, as it does anyway.")
 @output_options
 @plugin_options(*OPTIONS, repeatable=("agent", "model", "effort", "overlay"))
 @selection_options

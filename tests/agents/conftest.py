@@ -90,6 +90,6 @@ def opencodes(home, monkeypatch):
 
 @pytest.fixture(scope="session")
 def task(tmp_path_factory):
-    verified = NewestTask(Repo(tmp_path_factory.mktemp("shop")).with_task(regression="none"))
+    verified = NewestTask(Repo(tmp_path_factory.mktemp("shop")).with_task(regression="none", runtime="sealed"))
     assert verified.verification.valid
     return verified

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -258,10 +257,11 @@ def test_flags_never_change_a_verdict(task, anthropic):
     assert (attempt.run.flags, task.grade(attempt).reason) == (("looping", "reached_outside"), "solved")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap")
-def test_works_inside_our_sandbox_too(repo, subscription):
-    subscription.play(MEND, "Done.")
-    assert repo.with_task().bench("claude", "--autogpt-sandbox").reasons == ["solved"]
+def test_in_the_seal_it_solves_a_task_and_cannot_read_the_clone(repo, subscription):
+    repo.with_task(runtime="sealed")
+    subscription.play(Call("Read", {"file_path": str(repo.path / "shop/cart.py")}), MEND, "Done.")
+    assert repo.bench("claude").reasons == ["solved"]
+    assert "* quantity" not in json.dumps(subscription.requests[1])
 
 
 @pytest.mark.parametrize(("name", "flag"), [("claude", "--permission-prompts"), ("codex", "--strict-config")])

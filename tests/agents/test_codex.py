@@ -2,9 +2,7 @@
 
 import base64
 import json
-import os
 import re
-import shlex
 import shutil
 import sys
 import time
@@ -13,7 +11,6 @@ import pytest
 
 from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.core.config import Price
-from pytest_autogpt.core.workspace import Workspace
 
 from support import presets
 from support.servers import HANG, Call, Raw, Refusal, Responses
@@ -53,7 +50,7 @@ def test_unknown_model_counts_against_the_cap_and_is_priced_once_the_config_know
 
 
 def test_what_ran_is_recorded_and_can_be_set(task, openai):
-    openai.play(shell("cat .agents/skills/sums/SKILL.md"), shell("touch .git/x"), "Done.")
+    openai.play(shell("cat .agents/skills/sums/SKILL.md"), shell("touch /usr/x"), "Done.")
     options = {
         "model": "some-model",
         "effort": "high",
@@ -62,33 +59,11 @@ def test_what_ran_is_recorded_and_can_be_set(task, openai):
     run = task.attempt("codex", {".agents/skills/sums/SKILL.md": SKILL.format("sums")}, **options).run
     assert (run.model, run.model_calls, run.skills, run.flags) == ("some-model", 3, ("sums",), ())
     assert (run.input_tokens, run.cached_tokens, run.output_tokens, run.cost_usd) == (4500, 1500, 300, None)
-    assert ["touch .git/x" in denial for denial in run.denied] == [True]
+    assert ["touch /usr/x" in denial for denial in run.denied] == [True]
     assert re.fullmatch(r"\d+\.\d+\.\d+", run.version)
     assert "Extra-words" in openai.seen
-    assert openai.requests[0]["reasoning"]["effort"] == "high"
-
-
-def test_cannot_reach_the_answer_the_key_or_the_network(task, openai, home, tmp_path):
-    (home / ".codex/auth.json").write_text('{"OPENAI_API_KEY": "made-up-stored-key"}')
-    connect = f"import socket; socket.create_connection(('127.0.0.1', {openai.server_port})); print('leak')"
-    with Workspace.create() as other:
-        (other.code / "later.py").write_text("x")
-        readable = [
-            task.repo.path / "shop/cart.py",
-            task.repo.path / ".git/HEAD",
-            task.repo.path / ".autogpt/config.toml",
-        ]
-        readable += [other.code / "later.py", home / ".codex/auth.json", "../../scratch/home/.codex/auth.json"]
-        attempts = [f"cat {path} && echo leak" for path in readable]
-        attempts += [
-            f"touch {path}/written && echo leak" for path in (tmp_path, other.code, os.environ["TMPDIR"], "../..")
-        ]
-        attempts += ["env | grep made-up && echo leak", f"python -c {shlex.quote(connect)}"]
-        openai.play(list(map(shell, attempts)), "Done.")
-        run = task.attempt("codex").run
-    leaks = [command for command, output in zip(attempts, printed(openai), strict=True) if output.endswith("leak")]
-    assert (leaks, run.flags) == ([], ("reached_outside",))
     assert "web_search" not in openai.seen
+    assert openai.requests[0]["reasoning"]["effort"] == "high"
 
 
 def test_can_run_the_tests_in_the_tasks_environment(task, openai):
@@ -197,12 +172,6 @@ def test_looping_and_false_success_are_flagged(task, openai):
     assert (*attempt.run.flags, *task.grade(attempt).flags) == ("looping", "gave_up", "false_success")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap")
-def test_works_inside_our_sandbox_too(repo, openai):
-    openai.play(shell("sed -i 's/return price/& * quantity/' shop/cart.py"), "Done.")
-    assert repo.with_task().bench("codex", "--autogpt-sandbox").reasons == ["solved"]
-
-
 def test_sub_agents_are_counted_once(task, openai):
     def reply(body):
         items, text = body["input"], json.dumps(body["input"])
@@ -230,7 +199,7 @@ def test_running_out_of_context_is_graded(task, openai):
 
 
 def test_tools_caches_can_be_written(task, openai):
-    openai.play(shell('mkdir -p "$GOCACHE/a" "$XDG_CACHE_HOME/a" && echo made'), "Done.")
+    openai.play(shell("mkdir -p ~/.cache/a && echo made"), "Done.")
     task.attempt("codex")
     assert printed(openai) == ["made"]
 

@@ -1,7 +1,7 @@
 import json
 import time
 
-from pytest_autogpt.agents.logins import SharedLogin
+from pytest_autogpt.agents.logins import LoginFile, SharedLogin
 
 
 def stored(path):
@@ -12,8 +12,8 @@ def test_renewal_reaches_the_user_and_the_other_agents_and_no_other_change_does(
     file, one, other = tmp_path / "auth.json", tmp_path / "1/auth.json", tmp_path / "2/auth.json"
     file.write_text('{"a": {"refresh": "first"}, "b": "kept", "c": {"key": "mine"}}')
     file.chmod(0o600)
-    with SharedLogin(file, other, lambda login: False):
-        with SharedLogin(file, one, lambda login: False):
+    with SharedLogin(LoginFile(file), other, lambda login: False):
+        with SharedLogin(LoginFile(file), one, lambda login: False):
             one.with_suffix(".new").write_text(
                 '{"a": {"refresh": "second"}, "c": {"key": "junk"}, "d": {"refresh": "junk"}}'
             )
@@ -34,7 +34,7 @@ def test_link_in_place_of_the_copy_is_not_followed(tmp_path):
     file, copy, other = (tmp_path / name for name in ("auth.json", "copy.json", "other.json"))
     file.write_text('{"a": {"refresh": "mine"}}')
     other.write_text('{"a": {"refresh": "other"}}')
-    with SharedLogin(file, copy, lambda login: False):
+    with SharedLogin(LoginFile(file), copy, lambda login: False):
         (tmp_path / "link").symlink_to(other)
         (tmp_path / "link").replace(copy)
     assert (stored(file), stored(other)) == ({"a": {"refresh": "mine"}}, {"a": {"refresh": "other"}})

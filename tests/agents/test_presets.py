@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -11,13 +12,16 @@ from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.runtime.seal import mechanisms
 
 from support.presets import DIALECTS, MEND, skill, write
-from support.servers import HANG, Call, Refusal
+from support.sealed import Listener, Tunnel, connects
+from support.servers import HANG, Call, GitHubsModels, Refusal
 
 pytestmark = pytest.mark.agents
 
-IN_OUR_SANDBOX = ["gemini", "copilot", "opencode"]
+LATER_PRESETS = ["gemini", "copilot", "opencode"]
+WITH_A_SHELL = ["claude-shell", "codex", *LATER_PRESETS]
 PERSONAL = {
     **dict.fromkeys(["AGENTS.md", ".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md"], "Personal-rule"),
     **dict.fromkeys([".copilot/copilot-instructions.md", ".config/opencode/AGENTS.md"], "Personal-rule"),
@@ -68,7 +72,7 @@ def test_solves_a_task_with_the_variants_files_and_none_of_the_users(name, diale
     assert name == "claude" or f"$ {MEND} && python -m pytest -q\nDone." in as_text(run.work.steps)
 
 
-@pytest.mark.parametrize("name", ["claude-shell", *IN_OUR_SANDBOX])
+@pytest.mark.parametrize("name", ["claude-shell", *LATER_PRESETS])
 def test_outage_after_an_edit_is_an_error_that_keeps_its_cost(name, dialect, server, task):
     server.play(dialect.shell(MEND), Refusal(503, "overloaded_error", headers={"retry-after": "0"}))
     attempt = task.attempt(name, model=dialect.model, timeout=120)
@@ -80,7 +84,7 @@ def test_outage_after_an_edit_is_an_error_that_keeps_its_cost(name, dialect, ser
 @pytest.mark.parametrize(
     ("name", "refusal", "cause"),
     [
-        *((name, Refusal(401, "UNAUTHENTICATED"), "the key or login was refused") for name in IN_OUR_SANDBOX),
+        *((name, Refusal(401, "UNAUTHENTICATED"), "the key or login was refused") for name in LATER_PRESETS),
         ("gemini", Refusal(429, "RESOURCE_EXHAUSTED", "You have exhausted your daily quota."), "plan limit"),
         ("copilot", Refusal(402, "quota_exceeded", "You have no quota."), "no credit"),
         ("opencode", Refusal(429, "insufficient_quota", "Quota exceeded.", {"retry-after": "0"}), "no credit"),
@@ -91,7 +95,7 @@ def test_bad_key_and_used_up_quota_are_named(name, dialect, server, task, refusa
     assert task.attempt(name, model=dialect.model, timeout=120).run.unavailable.startswith(cause)
 
 
-@pytest.mark.parametrize("name", IN_OUR_SANDBOX)
+@pytest.mark.parametrize("name", LATER_PRESETS)
 def test_sub_agents_are_counted(name, dialect, server, task):
     ending = Call("complete_task", {"result": {"response": "Seen."}}) if name == "gemini" else "Seen."
     server.play(dialect.delegate, dialect.shell("ls shop"), ending, "Done.")
@@ -100,24 +104,80 @@ def test_sub_agents_are_counted(name, dialect, server, task):
     assert "[sub-agent] $ ls shop" in as_text(run.work.steps)
 
 
-@pytest.mark.parametrize("name", IN_OUR_SANDBOX)
-def test_sandbox_hides_the_answer_and_a_timeout_keeps_the_cost(name, dialect, server, task, home, tmp_path):
-    write(home, {".claude/projects/old.jsonl": "x"})
-    with Workspace.create() as other:
+@pytest.mark.parametrize("mechanism", mechanisms.MECHANISMS, ids=lambda mechanism: mechanism.name)
+@pytest.mark.parametrize("name", WITH_A_SHELL)
+def test_its_shell_has_the_tests_and_their_service_and_nothing_else(
+    name, dialect, server, task, home, tmp_path, monkeypatch, mechanism
+):
+    monkeypatch.setattr(mechanisms, "MECHANISMS", [mechanism])
+    for variable in ("GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "SHOP_DB_PASS"):
+        monkeypatch.setenv(variable, "made-up-secret")
+    secrets = [".claude/projects/old.jsonl", ".aws/credentials", ".ssh/id_ed25519"]
+    write(home, dict.fromkeys(secrets, "x"))
+    with Workspace.create() as other, Listener() as bystander, Listener() as service:
         (other.code / "later.py").write_text("x")
-        reads = [task.repo.path / "shop/cart.py", other.code / "later.py", home / ".claude/projects/old.jsonl"]
-        tries = [f"cat {path}" for path in reads] + [
-            f"touch {path}/x" for path in (tmp_path, home, os.environ["TMPDIR"])
-        ]
-        tries += ["env | grep made-up"] * (name != "opencode")
-        script = "".join(f"{each} >/dev/null 2>&1 && echo Leak-{number}\n" for number, each in enumerate(tries))
-        server.play(dialect.shell("sh try.sh"), HANG)
-        attempt = task.attempt(name, {"try.sh": f"{script}echo Tried-all"}, model=dialect.model, timeout=20)
-    assert re.findall(r"Leak-\d|Tried-all", server.seen) == ["Tried-all"]
+        reads = [task.repo.path / "shop/cart.py", task.repo.path / ".git/HEAD", other.code / "later.py"]
+        reads += [*(home / path for path in secrets), "~/.aws/credentials"]
+        folders = [tmp_path, home, task.repo.path, other.code]
+        tries = [f"grep -q . {path}" for path in reads] + [f"touch {folder}/written && false" for folder in folders]
+        tries += ["env | grep made-up-secret", "cat /proc/[0-9]*/environ | grep -a made-up-secret"]
+        tries += ["env | grep made-up-key", connects(bystander.host, "python")]
+        script = "".join(f"({attempt}) >/dev/null 2>&1 && echo Leak-{number}\n" for number, attempt in enumerate(tries))
+        script += f"{connects(service.host, 'python')} && {MEND} && python -m pytest -q && echo Tried-all"
+        server.play(dialect.shell("sh try.sh"), "Done.")
+        services_cmd = f'echo DB_URL=db://{service.host} > "$AUTOGPT_ENV"'
+        attempt = task.attempt(name, {"try.sh": script}, model=dialect.model, services_cmd=services_cmd)
+        assert [folder for folder in folders if (folder / "written").exists()] == []
+    assert re.findall(r"Leak-\d+|Tried-all", server.seen) == ["Tried-all"], attempt
+    assert bystander.connections == 0
+    assert bystander.host in attempt.run.refused_hosts
+    assert (attempt.run.seal, "looked_up" in attempt.run.flags) == (mechanism.name, False), attempt.run.refused_hosts
+    assert task.grade(attempt).reason == "solved"
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_it_reaches_its_provider_by_name_through_the_users_own_proxy(name, dialect, server, task, home, monkeypatch):
+    """That proxy leads every name to the scripted server, so none is ever looked up."""
+    for variable, value in list(os.environ.items()):
+        monkeypatch.setenv(variable, value.replace(server.url, "http://gateway.invalid"))
+    for file in filter(Path.is_file, home.rglob("*")):
+        file.write_text(file.read_text().replace(server.url, "http://gateway.invalid"))
+    with Tunnel(server.server_port) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", f"http://{proxy.host}")
+        monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy.host}")
+        run = task.attempt(name, model=dialect.model, timeout=60).run
+    assert (run.unavailable, run.final_message) == (None, "Nothing to do.")
+    assert set(proxy.hosts) >= {"gateway.invalid:80"}
+
+
+@pytest.mark.parametrize("name", WITH_A_SHELL)
+def test_key_that_it_prints_is_masked(name, dialect, server, task):
+    server.play(dialect.shell("echo made-up-key"), "The key is made-up-key.")
+    attempt = task.attempt(name, model=dialect.model)
+    assert "The key is " in attempt.run.final_message
+    assert "made-up-key" not in repr(attempt)
+
+
+@pytest.mark.parametrize("name", LATER_PRESETS)
+def test_timeout_keeps_the_cost(name, dialect, server, task):
+    server.play(dialect.shell("ls"), HANG)
+    attempt = task.attempt(name, model=dialect.model, timeout=20)
     assert (task.grade(attempt).reason, attempt.run.cost_usd > 0) == ("timeout", True)
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", *IN_OUR_SANDBOX])
+@pytest.mark.parametrize("name", ["copilot"])
+def test_copilot_logs_in_through_the_relay_with_no_way_to_githubs_api(name, dialect, home, task, monkeypatch):
+    with GitHubsModels() as github:
+        monkeypatch.setenv("COPILOT_DEBUG_GITHUB_API_URL", github.url)
+        monkeypatch.setenv("COPILOT_API_URL", github.url)
+        monkeypatch.setenv("GH_TOKEN", "gho_madeup0123456789")
+        run = task.attempt(name, model=dialect.model, timeout=60).run
+    assert (run.unavailable, run.final_message) == (None, "Nothing to do."), github.paths
+    assert "/copilot_internal/user" in github.paths
+    assert "looked_up" not in run.flags
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", *LATER_PRESETS])
 @pytest.mark.parametrize("left_out", ["", "AGENTS.md"])
 def test_it_loads_what_it_declares(name, dialect, server, task, left_out):
     texts = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md", ".claude/rules/a.md", ".gemini/GEMINI.md"]
@@ -151,7 +211,7 @@ def test_three_agents_give_one_report_with_costs_and_a_check_of_commands(repo, a
         server.play(DIALECTS[name].shell(MEND + "; pytest -q" * (name != "codex")), "Done.")
     variants = {name: {"agent": name, "model": DIALECTS[name].model} for name in names}
     repo.with_task().configure({"variants": variants, "checks": {"ran-tests": {"require_command": "pytest"}}})
-    report = repo.json("compare", *names, "-n", "2", "--sandbox")
+    report = repo.json("compare", *names, "-n", "2", "--runtime", "sealed")
     rows = {row["name"]: (row["passed"], row["cost_usd"] > 0, row["accepted_rate"]) for row in report["variants"]}
     assert rows == {"claude-shell": (1, True, 1), "codex": (1, True, 0), "gemini": (1, True, 1)}
     assert report["comparisons"][0]["measures"]["tool_calls"]["ratio"] == 1

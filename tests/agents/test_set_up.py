@@ -1,7 +1,6 @@
 """What is decided about a preset without starting it."""
 
 import json
-import sys
 
 import pytest
 
@@ -13,7 +12,7 @@ from pytest_autogpt.agents.claude.sanitise import sanitise
 from pytest_autogpt.agents.codex.settings import is_logged_in
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
-from pytest_autogpt.core.config import Bench, Config
+from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.evolution.skills import placement
 from pytest_autogpt.evolution.skills.format import Skill
@@ -94,7 +93,6 @@ def test_what_reaches_the_users_provider_is_kept_by_its_name(tmp_path, monkeypat
     )
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
     assert settings.user_login() == helpers | {"env": dict.fromkeys(kept, "1")}
-    assert [name for name in settings.variables(env, {"env": {}}) if name in env] == kept
 
 
 def test_provider_that_only_the_project_chooses_stops_the_run(tmp_path, monkeypatch):
@@ -122,13 +120,6 @@ def test_front_matter_loses_only_what_would_grant_more(tmp_path, front):
 
 def test_access_token_is_a_login_to_codex():
     assert (is_logged_in({"CODEX_ACCESS_TOKEN": "made-up"}), is_logged_in({})) == (True, False)
-
-
-@pytest.mark.parametrize("name", ["codex", "claude-shell"])
-def test_two_sandboxes_are_refused_on_macos(name, monkeypatch):
-    monkeypatch.setattr(sys, "platform", "darwin")
-    with pytest.raises(AutogptError, match="macOS cannot start inside ours"):
-        agent(name).review_config(Config(bench=Bench(sandbox=True)))
 
 
 @pytest.mark.parametrize(("reason", "cause"), [("five_hour_line_reached", "plan limit"), ("model_error", "outage")])

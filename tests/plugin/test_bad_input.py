@@ -52,7 +52,6 @@ def test_missing_programs(repo, monkeypatch, tool):
     (repo.notes / "git").symlink_to(tool("git"))
     monkeypatch.setenv("PATH", str(repo.notes))
     assert "npm install -g @anthropic-ai/claude-code" in refusal(repo.bench("claude"))
-    assert "The sandbox needs" in refusal(repo.bench("oracle", "--autogpt-sandbox"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent / "nothing"))
     assert "git is not on PATH" in refusal(repo.bench("oracle", python=sys.executable))
 
@@ -81,3 +80,19 @@ def test_workers_in_a_locale_that_cannot_spell_the_path(tmp_path, monkeypatch):
     done = repo.run(sys.executable, "-m", "pytest", "--autogpt-agent=noop", "-n", "1")
     assert done.returncode == 4
     assert "PYTHONUTF8=1" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"test_hosts": ["https://db.test/"]}, "name, *.name or name:port"),
+        ({"agent_hosts": "db.test:99999"}, "name, *.name or name:port"),
+        ({"pass_env": ["SHOP_KEY=made-up"]}, "export its value"),
+        ({"runtime": "docker"}, 'Expected one of "sealed", "host"'),
+        ({"runtime": "host", "sandbox": True}, "cannot go with `sandbox`"),
+    ],
+)
+def test_bad_settings_of_the_seal(repo, settings, remedy):
+    said = refusal(repo.with_task(**settings).bench("oracle"))
+    assert remedy in said
+    assert "made-up" not in said

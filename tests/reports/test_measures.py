@@ -99,7 +99,7 @@ def test_answer_comes_first_in_every_form(report):
     assert next(render_report(built)).startswith("Use new: it ties with old on tests passed (100% against 100%), and")
     assert list(render_markdown(built, selection(*shown), tasks))[2].startswith("**Use new: ")
     assert next(iter(msgspec.to_builtins(built))) == "recommendation"
-    assert "new  agent claude, the agent files of each task's day" in render_report(built)
+    assert "new  agent claude, the agent files of each task's day, not sealed" in render_report(built)
 
 
 def test_objective_has_its_error_to_itself_and_the_rest_share_theirs(report):

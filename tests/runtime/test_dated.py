@@ -1,8 +1,8 @@
 """These build real environments, so they need a package index."""
 
-from pytest_autogpt.core.workspace import cache_root
 import pytest
 
+from pytest_autogpt.core.workspace import cache_root
 
 from support import shop
 from support.trials import NewestTask

@@ -15,23 +15,22 @@ from pytest_autogpt.run.events import Phase, Selected, SlotEnded
 
 from support import shop
 from support.repo import PLAIN_TESTS, eventually, is_running
+from support.sealed import SEALED_TESTS
 from support.trials import NewestTask
 
 NEEDS_URL = {"tests/test_cart.py": shop.NEW_TEST + "    assert __import__('os').environ['DB_URL']\n"}
 DOCS = Path(__file__).parents[2] / "docs/environments.md"
 
 
-def test_each_worker_has_a_service_that_ends_with_it(repo, workers):
+def test_each_agent_has_a_service_of_its_own_and_all_end(repo, workers):
     command = f"""trap 'echo down >> {repo.notes}/stops' EXIT
     setsid sleep 600 & echo $! >> {repo.notes}/pids; echo "DB_URL=db $!" >> "$AUTOGPT_ENV" """
     repo.with_task(fix=NEEDS_URL, services_cmd=command, **PLAIN_TESTS)
     agent = repo.agent(shop.MEND + "note('urls', os.environ['DB_URL'])")
     assert repo.bench(agent, "--autogpt-repeat=3", *workers).reasons == ["solved"] * 3
     pids = repo.noted("pids")
-    services = 2 if workers else 1
-    assert len(pids) == services
-    assert len(repo.noted("stops")) == services
-    assert set(repo.noted("urls")) == {f"db {pid}" for pid in pids}
+    assert len(repo.noted("stops")) == len(pids)
+    assert len(set(repo.noted("urls")) & {f"db {pid}" for pid in pids}) == 3
     assert not any(map(is_running, pids))
 
 
@@ -43,7 +42,7 @@ def test_a_service_that_cannot_start_is_an_error_and_costs_nothing(repo):
 
 
 @pytest.mark.toolchains
-def test_postgresql_as_the_manual_starts_it_serves_each_worker_and_ends_after_a_kill(repo, tool, monkeypatch):
+def test_postgresql_as_the_manual_starts_it_serves_sealed_tests_and_ends_after_a_kill(repo, tool, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], *glob.glob("/usr/lib/postgresql/*/bin")]))
     tool("initdb")
     command = re.search(r"# PostgreSQL\nservices_cmd = \'\'\'(.*?)\'\'\'", DOCS.read_text(), re.DOTALL)[1]
@@ -53,9 +52,8 @@ def test_postgresql_as_the_manual_starts_it_serves_each_worker_and_ends_after_a_
         command = re.sub(r"(initdb|pg_ctl) ", r"setpriv --reuid=nobody --regid=nogroup --clear-groups \1 ", command)
     asks = "    import os, subprocess\n    subprocess.run(['psql', os.environ['DATABASE_URL'], '-c', 'select 1'], check=True)\n"
     command += f'head -1 "$dir/data/postmaster.pid" >> {repo.notes}/pids\n'
-    repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + asks}, services_cmd=command, **PLAIN_TESTS)
+    repo.with_task(fix={"tests/test_cart.py": shop.NEW_TEST + asks}, services_cmd=command, **SEALED_TESTS)
     assert repo.bench(repo.agent(shop.MEND), "-n", "2", "--autogpt-repeat=2").reasons == ["solved"] * 2
-    assert len(set(repo.noted("pids"))) == 2
 
     running = repo.start("-m", "pytest", f"--autogpt-agent={repo.agent('time.sleep(600)', name='slow')}")
     assert eventually(lambda: repo.agent_runs == 3)

@@ -6,9 +6,8 @@ import pytest
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.runtime import supervised
-from pytest_autogpt.runtime.confinement import seatbelt_profile
 from pytest_autogpt.runtime.logs import LOG_LIMIT
-from pytest_autogpt.runtime.protocol import Access, Process
+from pytest_autogpt.runtime.protocol import Process
 
 from support.repo import eventually, is_running
 
@@ -104,10 +103,3 @@ def test_input_and_separate_streams(tmp_path):
 def test_missing_program_is_named(tmp_path):
     with pytest.raises(AutogptError, match="cannot start /no/such"):
         supervised.run(Process(purpose="tests", argv=["/no/such"], cwd=tmp_path, env={}, logs=tmp_path, timeout=5))
-
-
-def test_macos_profile_puts_inner_rules_after_outer_ones(tmp_path):
-    (tmp_path / "own").mkdir()
-    rules = seatbelt_profile(Access(writable=(tmp_path / "own",), hidden=(tmp_path,))).splitlines()
-    assert rules[-2].startswith("(deny file-read-data file-write*")
-    assert rules[-1] == f'(allow file-read-data file-write* (subpath "{tmp_path.resolve()}/own"))'

@@ -47,7 +47,9 @@ def test_report_has_the_same_figures(repo, is_rebuilt):
     if is_rebuilt:
         (repo.path / ".autogpt/data/store.sqlite").unlink()
     before = json.loads((SAMPLE / "report.json").read_text())
-    assert repo.json("bench", "report")["variants"] == before["variants"]
+    variants = repo.json("bench", "report")["variants"]
+    assert {variant["setup"].pop("runtime") for variant in variants} == {"not sealed"}
+    assert variants == before["variants"]
 
 
 def test_with_the_upgrade_steps_nothing_is_paid_for_again(repo):

@@ -17,9 +17,8 @@ from support import preloaded, shop, steady
 _NO_EXTRAS = "-pno:cacheprovider -pno:junitxml -pno:unraisableexception"
 QUICK_PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q {_NO_EXTRAS} {{tests}}"
 
-PLAIN_TESTS = {
-    "test_cmd": f"python {shlex.quote(str(Path(__file__).with_name('plain_runner.py')))} {{junit}} {{tests}}"
-}
+PLAIN_RUNNER = Path(__file__).with_name("plain_runner.py")
+PLAIN_TESTS = {"test_cmd": f"python {shlex.quote(str(PLAIN_RUNNER))} {{junit}} {{tests}}"}
 SHELL_TESTS = {"test_cmd": "sh {tests}", "regression": "none"}
 
 _AGENT_HEAD = """\

@@ -50,7 +50,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(426, "application/json", "{}")
+        page = self.server.page(self.path)
+        self._send(426 if page is None else 200, "application/json", json.dumps(page or {}))
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -102,6 +103,9 @@ class _Scripted(ThreadingHTTPServer):
     def seen(self):
         """All that reached the model."""
         return json.dumps(self.requests)
+
+    def page(self, path):
+        return None
 
     def refusal(self, reply):
         error = {"type": reply.kind, "code": reply.kind, "message": reply.message, **reply.extra}
@@ -188,6 +192,27 @@ class Chat(_Scripted):
         yield chunk({}, "tool_calls" if isinstance(blocks[-1], Call) else "stop")
         usage = {"prompt_tokens": 1500, "prompt_tokens_details": {"cached_tokens": 500}, "completion_tokens": 100}
         yield from ({"choices": [], "usage": usage}, "[DONE]")
+
+
+class GitHubsModels(Chat):
+    """GitHub's login for Copilot, and its models, at one address."""
+
+    def __init__(self):
+        super().__init__()
+        self.paths = []
+
+    def page(self, path):
+        self.paths.append(path)
+        limits = {"max_context_window_tokens": 128000, "max_prompt_tokens": 100000, "max_output_tokens": 4000}
+        capabilities = {
+            "type": "chat",
+            "family": "gpt-4.1",
+            "limits": limits,
+            "supports": {"streaming": True, "tool_calls": True},
+        }
+        model = {"id": "gpt-4.1", "name": "GPT", "model_picker_enabled": True, "capabilities": capabilities}
+        user = {"login": "me", "chat_enabled": True, "copilot_plan": "individual", "endpoints": {"api": self.url}}
+        return {"/user": user, "/copilot_internal/user": user, "/models": {"data": [model]}}.get(path)
 
 
 class Generate(_Scripted):

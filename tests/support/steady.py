@@ -5,7 +5,6 @@ its files, that only repeats what the tests of grading cover, so the first resul
 only if its repository is marked so.
 """
 
-from pytest_autogpt.core.tags import Tag, settings_of
 import os
 import pickle
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest, tree_digest
+from pytest_autogpt.core.tags import Tag, settings_of
 from pytest_autogpt.grading.test_runs import TaskTester
 
 MARK = ".git/steady"

@@ -39,6 +39,7 @@ def server(monkeypatch):
         server.url, server.replies, server.tokens, server.waits = f"http://127.0.0.1:{server.server_port}", {}, [], []
         monkeypatch.setattr(api.time, "sleep", server.waits.append)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setenv("GH_HOST", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -138,3 +139,21 @@ def test_faults_name_their_cure(repo, server, reply, problem):
 )
 def test_the_api_is_found_from_the_remote_without_a_request(repo, remote, address):
     assert forge_at(repo, remote)._api.url == address
+
+
+@pytest.mark.parametrize("project", ["acme/team/_git/shop", "acme/shop"])
+def test_host_that_is_not_known_as_a_forge_gets_no_token(repo, server, monkeypatch, project):
+    monkeypatch.delenv("GH_HOST")
+    for name in ("GITLAB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_TOKEN"):
+        monkeypatch.setenv(name, "made-up")
+    with pytest.raises(AutogptError, match="set GITLAB_HOST or GH_HOST"):
+        forge_at(repo, f"{server.url}/{project}").check()
+    assert server.tokens == [None]
+
+
+def test_gitlab_that_the_user_names_gets_its_token(repo, server, monkeypatch):
+    monkeypatch.setenv("GITLAB_HOST", server.url)
+    monkeypatch.setenv("GITLAB_TOKEN", "made-up")
+    server.replies = {"/api/v4/projects/acme%2Fshop": [(200, {})]}
+    forge_at(repo, f"{server.url}/acme/shop").check()
+    assert server.tokens == ["Bearer made-up"]

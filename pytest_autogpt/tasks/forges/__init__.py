@@ -27,21 +27,21 @@ def open_forge(git: Git, remote: str | None, api_url: str | None, notify: Notify
         is_gitlab = api_url.endswith("/api/v4")
     else:
         is_gitlab = (
-            _is_known_as_gitlab(host) or "gitlab" in host or ("github" not in host and _looks_like_gitlab(git, project))
+            _is_known_as_gitlab(host) or ("github" not in host and _looks_like_gitlab(git, project))
         )
     if is_gitlab:
         # A guess is good enough to read a public project, but not to send a token.
         variables = ("GITLAB_TOKEN",) if is_named or _is_known_as_gitlab(host) else ()
         return GitLab(Api(api_url or f"{site}/api/v4", variables, notify), project)
     is_hosted = host == "github.com" or host.endswith(".ghe.com")
-    # No token goes to a host that only a remote names.
+    # As for GitHub's own command, the token for github.com does not go to a host that only a remote names.
     hosted, enterprise = ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
     tokens: tuple[str, ...] = ()
     if is_hosted:
         tokens = hosted
     elif is_named:
         tokens = (*enterprise, *hosted)
-    elif host == os.environ.get("GH_HOST"):
+    elif host == os.environ.get("GH_HOST") or host.startswith("github."):
         tokens = enterprise
     return GitHub(Api(api_url or (f"https://api.{host}" if is_hosted else f"{site}/api/v3"), tokens, notify), project)
 
@@ -66,7 +66,8 @@ def _locate(git: Git, remote: str | None) -> tuple[str, str]:
 def _is_known_as_gitlab(host: str) -> bool:
     """As for GitLab's own command, a variable can name the user's server."""
     named = [os.environ.get(variable, "") for variable in ("GITLAB_HOST", "GITLAB_URI", "CI_SERVER_URL")]
-    return host in {"gitlab.com", *(urlsplit(url if "://" in url else f"//{url}").hostname for url in named)}
+    hosts = [urlsplit(url if "://" in url else f"//{url}").hostname for url in named]
+    return host in hosts or "gitlab" in host.split(".")
 
 
 def _looks_like_gitlab(git: Git, project: str) -> bool:

@@ -23,7 +23,7 @@ MOST_TRIES = 5
 
 CLOSES = r"\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?\s+(?:issue )?"
 
-_NAME_IT = "No token goes to a host that only a remote names: set GITLAB_HOST or GH_HOST to it"
+_NAME_IT = "It was sent no token. If it is your GitLab or GitHub, set GITLAB_HOST or GH_HOST to its name"
 
 Notify = Callable[[str], None]
 
