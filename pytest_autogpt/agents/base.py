@@ -68,6 +68,8 @@ class Command:
     """Private: whether it is sealed even where the runtime is `host`."""
     hosts: Sequence[str] = ()
     """Private: its provider's."""
+    tries_by_itself: Sequence[str] = ()
+    """Private: the hosts that the program tries at every start. They are refused, and say nothing of its work."""
     variables: Sequence[str] = ()
     """Private: globs for the user's variables that it gets."""
     logins: Sequence[Path] = ()

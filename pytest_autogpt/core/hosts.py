@@ -62,8 +62,8 @@ class Address(NamedTuple):
         return self.name == other.name or (self.is_localhost and other.is_localhost)
 
 
-def covered(patterns: Iterable[str], address: Address) -> bool:
-    return any(Address.parse(pattern).covers(address) for pattern in patterns)
+def covered(patterns: Iterable[str], host: str) -> bool:
+    return any(Address.parse(pattern).covers(Address.parse(host)) for pattern in patterns)
 
 
 def hosts_in(*texts: str) -> tuple[str, ...]:

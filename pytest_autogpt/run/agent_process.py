@@ -57,7 +57,7 @@ def start_agent(
             record,
             secrets=runtime.secrets,
             answer_hosts=(*runtime.repository.forges, *index_hosts()),
-            own_hosts=process.access.hosts,
+            own_hosts=(*process.access.hosts, *command.tries_by_itself),
         )
         record.leave_in(prepared.workspace)
         finished = runtime.run(process)

@@ -14,7 +14,7 @@ from pytest_autogpt.agents.files.names import is_agent_file, is_document
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.diffs import make_patch, rebased
 from pytest_autogpt.core.files import is_real_file, write_whole
-from pytest_autogpt.core.hosts import Address, covered
+from pytest_autogpt.core.hosts import covered
 from pytest_autogpt.core.records import RawOutput
 from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.trees import SUBMODULE, File, Tree, overlaid
@@ -61,7 +61,7 @@ class RecoveryRecord:
     answer_hosts: tuple[str, ...] = ()
     """The project's forges and package indexes."""
     own_hosts: tuple[str, ...] = ()
-    """The agent's provider and services."""
+    """The agent's provider and services, and the hosts that its program always tries."""
 
     def leave_in(self, workspace: Workspace) -> None:
         # The status of an earlier start must not pass for this one's.
@@ -167,11 +167,11 @@ def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished
     secrets = record.secrets
     _remove_all_but_files(workspace.root / SCRATCH)
     scratch = _scratch_files(workspace.root / SCRATCH, record.output_files)
-    tried = [Address.parse(host) for host in (*finished.reached, *finished.refused)]
+    tried = [host for host in (*finished.reached, *finished.refused) if not covered(record.own_hosts, host)]
     return RawOutput(
         seal=finished.seal,
-        refused_hosts=tuple(map(secrets.mask_host, finished.refused)),
-        looked_up=any(covered(record.answer_hosts, host) and not covered(record.own_hosts, host) for host in tried),
+        refused_hosts=tuple(secrets.mask_host(host) for host in finished.refused if host in tried),
+        looked_up=any(covered(record.answer_hosts, host) for host in tried),
         prompt=record.prompt,
         stdout=secrets.mask(finished.stdout),
         stderr=secrets.mask(finished.stderr),

@@ -10,7 +10,7 @@ from typing import Literal
 from pytest_autogpt.core.checkout import Pack, check_out
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError, SetupError
-from pytest_autogpt.core.hosts import Address, covered
+from pytest_autogpt.core.hosts import covered
 from pytest_autogpt.core.records import Environment, Snapshot, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
@@ -324,9 +324,7 @@ class TaskSnapshots:
             access=prepared.access.plus(hosts=environment.hosts),
         )
         done = self.runtime.run(process)
-        prepared.setup_hosts.update(
-            host for host in done.reached if not covered(prepared.access.hosts, Address.parse(host))
-        )
+        prepared.setup_hosts.update(host for host in done.reached if not covered(prepared.access.hosts, host))
         if not done.ok:
             log = self.runtime.secrets.mask_text(done.output)
             refusal = explain(self.runtime.refusals(process, done, f"{command}\n{log}"))

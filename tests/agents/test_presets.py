@@ -165,16 +165,15 @@ def test_timeout_keeps_the_cost(name, dialect, server, task):
     assert (task.grade(attempt).reason, attempt.run.cost_usd > 0) == ("timeout", True)
 
 
-@pytest.mark.parametrize("name", ["copilot"])
-def test_copilot_logs_in_through_the_relay_with_no_way_to_githubs_api(name, dialect, home, task, monkeypatch):
+def test_copilot_logs_in_through_the_relay_with_no_way_to_githubs_api(home, task, monkeypatch):
     with GitHubsModels() as github:
         monkeypatch.setenv("COPILOT_DEBUG_GITHUB_API_URL", github.url)
         monkeypatch.setenv("COPILOT_API_URL", github.url)
         monkeypatch.setenv("GH_TOKEN", "gho_madeup0123456789")
-        run = task.attempt(name, model=dialect.model, timeout=60).run
+        run = task.attempt("copilot", model=github.MODEL, timeout=60).run
     assert (run.unavailable, run.final_message) == (None, "Nothing to do."), github.paths
     assert "/copilot_internal/user" in github.paths
-    assert "looked_up" not in run.flags
+    assert run.refused_hosts == ()
 
 
 @pytest.mark.parametrize("name", ["claude", "codex", *LATER_PRESETS])

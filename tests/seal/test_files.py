@@ -77,11 +77,17 @@ def test_toolchains_in_the_home_folder_work_without_the_tokens_beside_them(place
         ".rustup/toolchains/stable/cargo": SCRIPT,
         ".pyenv/shims/made-up-python": f"{SCRIPT}exec $PYENV_ROOT/versions/3.9/python",
         ".pyenv/versions/3.9/python": SCRIPT,
-        "conda/bin/made-up-conda": f"{SCRIPT}cat {home}/conda/lib/a",
+        "conda/bin/made-up-conda": f"{SCRIPT}ls {home}/conda && cat {home}/conda/lib/a",
         ".local/share/uv/tools/ruff/bin/made-up-ruff": f"{SCRIPT}cat {home}/.local/share/uv/tools/ruff/lib/a",
     }
     install(home, programs)
-    secrets = [".cargo/credentials.toml", ".nvm/versions/node/v20/etc/npmrc", "conda/.condarc", ".local/share/login"]
+    secrets = [
+        ".cargo/credentials.toml",
+        ".nvm/versions/node/v20/etc/npmrc",
+        "conda/.condarc",
+        "conda/.git/config",
+        ".local/share/login",
+    ]
     libraries = ["conda/lib/a", ".local/share/uv/tools/ruff/lib/a", ".local/lib/a", ".local/bin/a"]
     write(home, dict.fromkeys([*secrets, *libraries], "_authToken=made-up"))
     (home / ".local/bin/made-up-ruff").symlink_to(home / ".local/share/uv/tools/ruff/bin/made-up-ruff")

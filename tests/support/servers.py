@@ -197,6 +197,8 @@ class Chat(_Scripted):
 class GitHubsModels(Chat):
     """GitHub's login for Copilot, and its models, at one address."""
 
+    MODEL = "claude-sonnet-4.6"
+
     def __init__(self):
         super().__init__()
         self.paths = []
@@ -206,11 +208,22 @@ class GitHubsModels(Chat):
         limits = {"max_context_window_tokens": 128000, "max_prompt_tokens": 100000, "max_output_tokens": 4000}
         capabilities = {
             "type": "chat",
-            "family": "gpt-4.1",
+            "family": self.MODEL,
             "limits": limits,
             "supports": {"streaming": True, "tool_calls": True},
         }
-        model = {"id": "gpt-4.1", "name": "GPT", "model_picker_enabled": True, "capabilities": capabilities}
+        model = {
+            "id": self.MODEL,
+            "name": "A model",
+            "vendor": "Scripted",
+            "version": "1",
+            "capabilities": capabilities,
+        }
+        model |= {
+            "model_picker_enabled": True,
+            "policy": {"state": "enabled"},
+            "supported_endpoints": ["/chat/completions"],
+        }
         user = {"login": "me", "chat_enabled": True, "copilot_plan": "individual", "endpoints": {"api": self.url}}
         return {"/user": user, "/copilot_internal/user": user, "/models": {"data": [model]}}.get(path)
 

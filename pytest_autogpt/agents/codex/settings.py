@@ -140,8 +140,6 @@ def _settings_of(job: Job) -> dict[str, Any]:
         "approval_policy": "never",
         # The seal holds its commands. Its own sandbox would keep them from the services, and cannot always start.
         "sandbox_mode": "danger-full-access",
-        # Otherwise Codex would come to trust the project, and start the servers that its settings name.
-        "projects": {str(job.snapshot.path): {"trust_level": "untrusted"}},
         "web_search": "disabled",
         # A login shell would reset PATH, and lose the task's environment.
         "allow_login_shell": False,

@@ -1,6 +1,7 @@
 """GitHub Copilot CLI, inside the seal."""
 
 import re
+from dataclasses import replace
 
 from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
 from pytest_autogpt.agents.copilot import settings
@@ -47,7 +48,9 @@ class Copilot(CliPreset):
             "--usage-output-file": job.scratch / USAGE_FILE,
         }
         arguments = [*_FLAGS, *(f"{flag}={value}" for flag, value in options.items() if value)]
-        return self.sealed(job, [*arguments, *job.args], settings.reach_of(job))
+        command = self.sealed(job, [*arguments, *job.args], settings.reach_of(job))
+        # It asks for the list of its own releases, whatever its settings.
+        return replace(command, tries_by_itself=["api.github.com:443"])
 
     def read(self, output: Output) -> AgentRun:
         return read_transcript(output)

@@ -10,7 +10,7 @@ from pytest_autogpt.agents.opencode import settings
 from pytest_autogpt.agents.opencode.transcript import DATABASE, LOGS, read_transcript
 from pytest_autogpt.agents.sealed import CONFINEMENT, CliPreset
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.trees import Tree
 
 _FLAGS = ("--format=json", "--auto", "--title=task")
@@ -38,7 +38,7 @@ class Opencode(CliPreset):
         folders=(".opencode", ".agents"),
         import_depth=0,
         hidden_by={"CLAUDE.md": ("AGENTS.md",)},
-        litter=r"\.opencode/(\.gitignore|package(-lock)?\.json|bun\.lock|node_modules/.*)",
+        litter=r"\.opencode/(\.gitignore|\.npmrc|package(-lock)?\.json|bun\.lock|node_modules/.*)",
         output_files=(f"{DATABASE}*", LOGS),
     )
 
@@ -50,6 +50,10 @@ class Opencode(CliPreset):
                 "opencode needs ripgrep to search and to load skills, and would download it again for every trial. "
                 "Install it (`apt install ripgrep`, or `brew install ripgrep`)."
             )
+
+    def prepare(self, snapshot: Snapshot) -> list[str]:
+        settings.stay_offline(snapshot.path / ".opencode")
+        return []
 
     def command(self, job: Job) -> Command:
         options = {"--dir": job.snapshot.path, "--model": job.model, "--variant": job.effort}

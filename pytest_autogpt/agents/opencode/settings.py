@@ -48,6 +48,12 @@ def with_its_tools(path: str) -> str:
     return os.pathsep.join([path, str(opencode_folder("CACHE") / "bin")])
 
 
+def stay_offline(folder: Path) -> None:
+    """It installs its plugin package in each folder of settings, which would look like an agent that tries an index."""
+    if folder.is_dir() and not folder.is_symlink() and not os.path.lexists(folder / ".npmrc"):
+        (folder / ".npmrc").write_text("offline=true\n")
+
+
 def reach_of(job: Job) -> Reach:
     home = job.scratch / "home"
     own = user_provider()
@@ -67,6 +73,7 @@ def reach_of(job: Job) -> Reach:
     for name in sorted(names):
         providers.add(reach, name, own["provider"].get(name, {}))
     reach.write_login(home / "config/opencode/opencode.json", json.dumps(own))
+    stay_offline(home / "config/opencode")
     copy = home / "data/opencode/auth.json"
     reach.while_running(SharedLogin(login_file, copy, partial(is_due_for_renewal, model=model), entries=names), copy)
 

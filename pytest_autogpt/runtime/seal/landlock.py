@@ -109,7 +109,7 @@ class _Ruleset:
         for path, kind in files.rules.items():
             if kind != "hidden":
                 rights = self.writing if kind == "writable" else _READING
-                self._allow_around(path, rights, [hole for hole in hidden if hole.is_relative_to(path)])
+                self._allow_around(path, rights, [hole for hole in hidden if hole.is_relative_to(path)], files.unlisted)
 
     def allow(self, path: Path, rights: int) -> None:
         try:
@@ -126,17 +126,19 @@ class _Ruleset:
         finally:
             os.close(descriptor)
 
-    def _allow_around(self, path: Path, rights: int, holes: list[Path]) -> None:
+    def _allow_around(self, path: Path, rights: int, holes: list[Path], unlisted: set[Path]) -> None:
         """A rule holds for all that is under its path, so a folder with a hole gets one for each other entry."""
         if not holes:
             self.allow(path, rights)
         elif path not in holes:
-            if not any(hole.is_dir() for hole in holes):
+            if unlisted.isdisjoint(holes):
                 self.allow(path, _READ_FOLDER)
             depth = len(path.parts)
             with contextlib.suppress(PermissionError):
                 for name in os.listdir(path):
-                    self._allow_around(path / name, rights, [hole for hole in holes if hole.parts[depth] == name])
+                    self._allow_around(
+                        path / name, rights, [hole for hole in holes if hole.parts[depth] == name], unlisted
+                    )
 
 
 @contextlib.contextmanager

@@ -21,13 +21,23 @@ _LOOPBACK = "localhost,127.0.0.1,::1"
 class FileRules:
     """What may be done under each path. The innermost rule decides, and what no rule covers is hidden.
 
-    `rules` has real paths, outermost first. `links` has the symbolic links by which they were named.
+    `rules` has real paths, outermost first. `links` has the symbolic links by which they were named. What is
+    `private` is hidden too, but the names in it give nothing away. Those in `unlisted` do.
     """
 
-    def __init__(self, *, hidden: Iterable[Path], readable: Iterable[Path], writable: Iterable[Path]) -> None:
+    def __init__(
+        self,
+        *,
+        hidden: Iterable[Path],
+        readable: Iterable[Path],
+        writable: Iterable[Path],
+        private: Iterable[Path] = (),
+    ) -> None:
+        hidden = list(hidden)
+        self.unlisted = {Path(os.path.realpath(path)) for path in hidden}
         self.links: dict[Path, str] = {}
         self.rules: dict[Path, Kind] = {}
-        groups: dict[Kind, Iterable[Path]] = {"readable": readable, "writable": writable, "hidden": hidden}
+        groups: dict[Kind, Iterable[Path]] = {"readable": readable, "writable": writable, "hidden": [*hidden, *private]}
         asked: dict[Path, Kind] = {}
         for kind, paths in groups.items():
             for path in filter(os.path.exists, dict.fromkeys(paths)):

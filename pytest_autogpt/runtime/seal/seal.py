@@ -95,7 +95,8 @@ class Seal:
         named = {*installations, *self._readable, *self._writable}
         private = [path for path in (*toolchains.hidden, *beside_toolchains(needed), *copies) if path not in named]
         return FileRules(
-            hidden=[*access.hidden, *private],
+            hidden=access.hidden,
+            private=private,
             readable=[*installations, *self._readable],
             writable=[*access.writable, *self._writable],
         )

@@ -26,9 +26,7 @@ def open_forge(git: Git, remote: str | None, api_url: str | None, notify: Notify
             raise AutogptError(f"{api_url} is not an API's address. Give one such as https://git.example.com/api/v4.")
         is_gitlab = api_url.endswith("/api/v4")
     else:
-        is_gitlab = (
-            _is_known_as_gitlab(host) or ("github" not in host and _looks_like_gitlab(git, project))
-        )
+        is_gitlab = _is_known_as_gitlab(host) or ("github" not in host and _looks_like_gitlab(git, project))
     if is_gitlab:
         # A guess is good enough to read a public project, but not to send a token.
         variables = ("GITLAB_TOKEN",) if is_named or _is_known_as_gitlab(host) else ()
