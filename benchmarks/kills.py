@@ -3,6 +3,7 @@
     python benchmarks/kills.py [--kills 50] [--seed 0]
 
 The agent is scripted. It starts a detached child, edits, and writes to a journal as its last act.
+The seal's proxy is a thread of a worker, so it counts among the processes.
 Exits 1 if any count is not zero. Linux only.
 """
 
@@ -29,7 +30,6 @@ sleep 0.2
 {python} -S {script} "$1"
 echo "$VARIANT $(sed -n 3p "$1")" >> {journal}
 """
-MARKER = "KILLS_BENCHMARK"
 WAYS = [
     (os.killpg, signal.SIGKILL),
     (os.killpg, signal.SIGKILL),
@@ -42,7 +42,8 @@ def processes_of(folder):
     found = []
     for environ in Path("/proc").glob("[0-9]*/environ"):
         with contextlib.suppress(OSError):
-            if f"{MARKER}={folder}".encode() in environ.read_bytes():
+            # A sealed command has none of our variables, but its own and its command line name its folders.
+            if os.fsencode(folder) in environ.read_bytes() + environ.with_name("cmdline").read_bytes():
                 found.append(environ.parent.name)
     return found
 
@@ -52,6 +53,15 @@ def left_running(folder, grace=20):
     while processes_of(folder) and time.monotonic() < deadline:
         time.sleep(0.05)
     return len(processes_of(folder))
+
+
+def mounts_of(folder):
+    """Count the mounts under `folder` in every process's namespace."""
+    mounts = set()
+    for table in Path("/proc").glob("[0-9]*/mountinfo"):
+        with contextlib.suppress(OSError):
+            mounts.update(line for line in table.read_text().splitlines() if str(folder) in line)
+    return len(mounts)
 
 
 def wait_for_an_agent(run, starts):
@@ -72,7 +82,7 @@ def campaign(folder, workers, kills, rng):
     starts.touch()
     counts, variants = Counter(), 1
     while True:
-        env = {**os.environ, MARKER: str(folder), "TMPDIR": str(folder / "tmp"), "VARIANT": f"v{variants}"}
+        env = {**os.environ, "TMPDIR": str(folder / "tmp"), "VARIANT": f"v{variants}"}
         options = [f"--autogpt-agent={agent} {{prompt_file}}", f"--autogpt-overlay={folder}/tidy", "-n", workers]
         run = subprocess.Popen(
             [sys.executable, "-m", "pytest", *options, f"--autogpt-variant=v{variants}"],
@@ -94,6 +104,7 @@ def campaign(folder, workers, kills, rng):
             run.wait()
             counts["kills"] += 1
             counts["processes left"] += left_running(folder)
+            counts["mounts left"] += mounts_of(folder)
             continue
         if counts["kills"] == kills:
             break
@@ -116,7 +127,7 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    faults = ["lost", "paid twice", "processes left", "snapshots left"]
+    faults = ["lost", "paid twice", "processes left", "mounts left", "snapshots left"]
     columns = ["kills", "trials", "agents cut off", *faults]
     print("| workers |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
     rng, failed = random.Random(options.seed), False
