@@ -104,9 +104,8 @@ def main():
 
     print(f"Sealed by {mechanism_in_force().name}.\n\n| For a trial | Seconds |\n|---|---:|")
     for runtime, values in means.items():
-        print(
-            f"| {runtime}, the median round | {statistics.median(values):.2f}, from {min(values):.2f} to {max(values):.2f} |"
-        )
+        spread = f"from {min(values):.2f} to {max(values):.2f}"
+        print(f"| {runtime}, the median round | {statistics.median(values):.2f}, {spread} |")
     print(f"| Starting its {len(costs) / trials:.1f} commands in the seal | {sum(costs) / trials:.3f} more |")
 
 

@@ -176,7 +176,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             argv.extend(map(_as_argument, files))
         timeout = check.timeout or self._context.settings.test_timeout
         process = prepared.process("tests", argv, logs="check", timeout=timeout)
-        access = replace(prepared.access, downloads=self._context.runner.downloads)
+        access = replace(process.access, downloads=self._context.runner.downloads)
         process = replace(
             process,
             env=_variables_with(tools, process),
@@ -221,7 +221,13 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             workspace = stack.enter_context(Workspace.create())
             try:
                 prepared = self._snapshots.prepare(
-                    workspace, tree, self._environment, is_trusted=is_trusted, user="checks", services_of=self
+                    workspace,
+                    tree,
+                    self._environment,
+                    is_trusted=is_trusted,
+                    user="checks",
+                    services_of=self,
+                    care="repeat",
                 )
             except SetupError as error:
                 raise BrokenCheckError(f"its snapshot could not be set up: {error} {error.refusal}".strip()) from None

@@ -287,6 +287,8 @@ class RawOutput:
     """The changes that did not fit in the patch, by path. None stands for a deletion."""
     seal: str = ""
     refused_hosts: tuple[str, ...] = ()
+    refusal: str = ""
+    """What else the seal may have kept from it, in words."""
     looked_up: bool = False
     """Whether it tried the project's forge or a package index."""
 

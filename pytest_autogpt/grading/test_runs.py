@@ -1,6 +1,7 @@
 """Running a task's tests, each time in a new snapshot."""
 
 import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -14,9 +15,18 @@ from pytest_autogpt.runners.base import Detail
 from pytest_autogpt.runners.command import run_tests
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.runtime.logs import capped
+from pytest_autogpt.runtime.protocol import Care
 from pytest_autogpt.runtime.snapshots import SnapshotFactory, TaskSnapshots
 from pytest_autogpt.runtime.test_lock import ProjectLock
 from pytest_autogpt.tasks.context import TaskContext
+
+LOG_TAIL = 20_000
+
+_ABOUT_THE_NETWORK = re.compile(
+    r"refused|unreachable|not reachable|not running|(?:not|n't|unable to|failed to) connect|name resolution"
+    r"|resolve host|getaddrinfo|gaierror|ENOTFOUND|EAI_AGAIN|UnknownHost|dial tcp|ConnectionError|URLError",
+    re.IGNORECASE,
+)
 
 Condition = Callable[[Results], object]
 
@@ -50,8 +60,10 @@ class TaskTester:
 
     def run(self, heading: str, tree: Tree, spec: RunSpec, *, alone: bool = False) -> Results:
         """Run tests on `tree`. If `alone`, first wait for the project's other test runs to end."""
-        with self._factory.phase(self.context.task, f"testing {heading}"), Workspace.create() as workspace:
-            results = self._run_in(workspace, heading, tree, spec, alone)
+        with self._factory.phase(self.context.task, f"testing {heading}"):
+            results = self._run_once(heading, tree, spec, "repeat" if alone else "usual")
+            if self._factory.bench.runtime != "host" and tree == self.context.fixed and _may_lack_a_server(results):
+                results.refusal = self._refusal_when_watched(heading, spec, results)
         self.note(heading, f"{results.log}\n{results.refusal}")
         return results
 
@@ -109,12 +121,27 @@ class TaskTester:
         self.log = []
         return self._factory.runtime.secrets.mask(capped(log.encode(errors="replace")))
 
-    def _run_in(self, workspace: Workspace, heading: str, tree: Tree, spec: RunSpec, alone: bool) -> Results:
+    def _refusal_when_watched(self, heading: str, spec: RunSpec, results: Results) -> str:
+        """Run the real fix again, only to see what it is refused. Each set of failures is looked into once."""
+        key = digest([sorted(results.failed), sorted(results.broken), sorted(results.skipped), results.setup_error])
+        refusals = self._factory.refusals
+        if key not in refusals:
+            refusals[key] = self._run_once(heading, self.context.fixed, spec, "watch").refusal
+        return refusals[key]
+
+    def _run_once(self, heading: str, tree: Tree, spec: RunSpec, care: Care) -> Results:
+        with Workspace.create() as workspace:
+            return self._run_in(workspace, heading, tree, spec, care)
+
+    def _run_in(self, workspace: Workspace, heading: str, tree: Tree, spec: RunSpec, care: Care) -> Results:
+        alone = care == "repeat"
         task = self.context.task
         settings = self.context.settings
         try:
             is_trusted = self.context.is_the_projects(tree)
-            prepared = self.snapshots.prepare(workspace, tree, spec.environment, is_trusted=is_trusted, user="tests")
+            prepared = self.snapshots.prepare(
+                workspace, tree, spec.environment, is_trusted=is_trusted, user="tests", care=care
+            )
         except SetupError as error:
             return Results(setup_error=str(error), log=f"{error}\n{error.log}", refusal=error.refusal)
         self.snapshots.run_hook(prepared)
@@ -142,6 +169,13 @@ class TaskTester:
             self._may_collide |= results.may_collide
             was_beside_agents = began_beside_agents or (not alone and self._lock.has_agents())
             return replace(results, was_concurrent=was_concurrent() or (results.may_collide and was_beside_agents))
+
+
+def _may_lack_a_server(results: Results) -> bool:
+    texts = [*results.failed.values(), *results.broken.values(), *results.skipped.values()]
+    if not results.ran or results.failed:
+        texts.append(results.log[-LOG_TAIL:])
+    return any(_ABOUT_THE_NETWORK.search(text) for text in texts)
 
 
 def timed_out(results: Results) -> bool:

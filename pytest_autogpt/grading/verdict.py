@@ -152,7 +152,7 @@ def _task_failures(tester: TaskTester, verification: Verification, tree: Tree) -
         return {}
 
     # An outage, a missing tool, a full disk or the date can fail a test too. Then they fail the real fix as well.
-    # It goes before the patch's second run, since it also fills the caches that a patch may only read.
+    # It goes between the patch's runs, so that one short outage cannot take them both and spare the control.
     control = tester.control(
         "the task's tests with the real fix, as a control",
         context.fixed,

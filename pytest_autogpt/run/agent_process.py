@@ -11,6 +11,7 @@ from pytest_autogpt.core.workspace import wait_for_removals
 from pytest_autogpt.run.output import AGENT_LOGS, SCRATCH, RecoveryRecord
 from pytest_autogpt.runtime.indexes import index_hosts
 from pytest_autogpt.runtime.protocol import Finished, Process, Purpose
+from pytest_autogpt.runtime.refusals import explain
 from pytest_autogpt.runtime.secrets import Secrets
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
 from pytest_autogpt.runtime.test_lock import ProjectLock
@@ -31,7 +32,7 @@ def new_job(prompt: str, prepared: PreparedWorkspace, config: Config) -> Job:
         effort=config.bench.effort,
         args=config.bench.agent_args,
         budget_usd=config.bench.trial_budget,
-        off_limits=prepared.access.hidden,
+        off_limits=(*prepared.access.hidden, *prepared.access.copies),
         readable=prepared.access.readable,
         writable=(workspace.env, workspace.tmp),
     )
@@ -63,19 +64,23 @@ def start_agent(
         finished = runtime.run(process)
         # It may have renewed them.
         _note_logins(command, runtime.secrets)
+    if finished.exit_code:
+        refusals = runtime.refusals(process, replace(finished, refused=()), finished.stderr.decode(errors="replace"))
+        record = replace(record, refusal=explain(refusals))
     return finished, record
 
 
 def _process_of(command: Command, prepared: PreparedWorkspace, timeout: float) -> Process:
     purpose: Purpose = "preset" if command.is_preset else "agent"
-    access = prepared.access.plus(
+    process = prepared.process(purpose, command.argv, logs=AGENT_LOGS, timeout=timeout)
+    access = replace(process.access, care="watch").plus(
         readable=command.readable,
         writable=[prepared.workspace.root / SCRATCH],
         hosts=command.hosts,
         variables=command.variables,
     )
     return replace(
-        prepared.process(purpose, command.argv, logs=AGENT_LOGS, timeout=timeout),
+        process,
         env=prepared.snapshot.env if command.env is None else command.env,
         stdin=command.stdin,
         split_stderr=True,

@@ -62,6 +62,8 @@ class RecoveryRecord:
     """The project's forges and package indexes."""
     own_hosts: tuple[str, ...] = ()
     """The agent's provider and services, and the hosts that its program always tries."""
+    refusal: str = ""
+    """If it failed, the files and variables that the seal may have kept from it."""
 
     def leave_in(self, workspace: Workspace) -> None:
         # The status of an earlier start must not pass for this one's.
@@ -170,6 +172,7 @@ def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished
     tried = [host for host in (*finished.reached, *finished.refused) if not covered(record.own_hosts, host)]
     return RawOutput(
         seal=finished.seal,
+        refusal=record.refusal,
         refused_hosts=tuple(secrets.mask_host(host) for host in finished.refused if host in tried),
         looked_up=any(covered(record.answer_hosts, host) for host in tried),
         prompt=record.prompt,

@@ -45,12 +45,13 @@ def run_tests(
     command = shell_command(test_cmd, files, report, skips_types=skips_types)
     variables = runner.prepare(prepared.snapshot, prepared.tree, report)
     variables |= runner.adapt(detail, prepared.snapshot, report, variables)
+    process = prepared.process("tests", ["/bin/sh", "-c", f"{_FILE_LIMIT}\n{command}"], logs=_LOGS, timeout=timeout)
     process = replace(
-        prepared.process("tests", ["/bin/sh", "-c", f"{_FILE_LIMIT}\n{command}"], logs=_LOGS, timeout=timeout),
+        process,
         env={"PYTHONHASHSEED": "0", **prepared.snapshot.env, **variables},
         limit=LARGEST_REPORT if runner.reports_on_stdout else LOG_LIMIT,
         reports=report.parent,
-        access=replace(prepared.access, downloads=runner.downloads).plus(writable=[report.parent]),
+        access=replace(process.access, downloads=runner.downloads).plus(writable=[report.parent]),
     )
     done = prepared.runtime.run(process)
     # Only its own, so that a test has the same id whatever has run before.

@@ -6,6 +6,7 @@ import os
 import re
 import xml.etree.ElementTree as ET
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -18,7 +19,8 @@ from pytest_autogpt.core.trees import Tree, dig, with_folders
 _NOT_THE_PROJECTS = re.compile(
     r"(^|/)(node_modules|vendor|third_party|fixtures?|__fixtures__|testdata|examples?|tests?)/"
 )
-_INSTALLATIONS_IN_ONE = ("", "local/", "versions/*/", "envs/*/", "installs/python/*/", "cpython-*/")
+_LIBRARIES = ("lib", "local/lib", "versions/*/lib", "envs/*/lib", "installs/*/*/lib", "cpython-*/lib")
+_IS_PRIVATE = re.compile(r'"private"\s*:\s*true')
 _NAME = re.compile(r"[\w@][\w@./~!-]*")
 
 
@@ -30,7 +32,8 @@ class Packages:
 
     @cached_property
     def npm(self) -> set[str]:
-        return _names(_npm_name(text) for text in self._texts("package.json"))
+        """A private one has no release, and may well be named after a dependency that it tries out."""
+        return _names(_npm_name(text) for text in self._texts("package.json") if not _IS_PRIVATE.search(text))
 
     @cached_property
     def crates(self) -> set[str]:
@@ -44,8 +47,7 @@ class Packages:
     def go_modules(self) -> set[str]:
         """As the module cache spells them, and without their major version."""
         modules = [name for text in self._texts("go.mod") for name in re.findall(r'(?m)^module\s+"?([^\s"]+)', text)]
-        spelt = [re.sub("[A-Z]", lambda capital: f"!{capital[0].lower()}", module) for module in modules]
-        return _names(re.sub(r"/v\d+$", "", module) for module in spelt)
+        return _names(re.sub(r"/v\d+$", "", as_go_spells(module)) for module in modules)
 
     @cached_property
     def artifacts(self) -> set[tuple[str, str]]:
@@ -69,6 +71,10 @@ class Packages:
         for path, file in self._tree.items():
             if path.rpartition("/")[2] == name and not _NOT_THE_PROJECTS.search(path):
                 yield file.text
+
+
+def as_go_spells(module: str) -> str:
+    return re.sub("[A-Z]", lambda capital: f"!{capital[0].lower()}", module)
 
 
 def remove_python_copies(site: Path, modules: Collection[str], built_under: Path) -> None:
@@ -108,15 +114,21 @@ def remove_copies(code: Path, tree: Tree, modules: Collection[str]) -> None:
                 remove_path(package)
 
 
-def python_copies_in(prefixes: Iterable[Path], modules: Collection[str]) -> Iterator[Path]:
-    """Yield the packages of these installations that have one of `modules`."""
-    files = _files_of(modules)
-    if not files:
-        return
-    for prefix in prefixes:
-        for inner in _INSTALLATIONS_IN_ONE:
-            for site in prefix.glob(f"{inner}lib/python3*/*-packages"):
-                yield from _packages_with(files, site)
+@dataclass(frozen=True, kw_only=True)
+class Releases:
+    """What a release of the project is known by: the Python modules that the real fix changes, and its npm names."""
+
+    modules: Collection[str]
+    npm_packages: Collection[str]
+
+    def installed_in(self, folders: Iterable[Path]) -> Iterator[Path]:
+        """Yield the copies in these installations, or in their ``lib`` folders."""
+        files = _files_of(self.modules)
+        for folder in folders:
+            for lib in (folder, *(path for glob in _LIBRARIES for path in folder.glob(glob))):
+                for site in lib.glob("python3*/*-packages"):
+                    yield from _packages_with(files, site)
+                yield from (lib / "node_modules" / name for name in self.npm_packages)
 
 
 def _packages_with(files: Collection[str], site: Path) -> set[Path]:

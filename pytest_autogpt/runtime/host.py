@@ -15,6 +15,7 @@ from pytest_autogpt.runtime.protocol import Access, Finished, Process, Repositor
 from pytest_autogpt.runtime.providers import without_model_keys
 from pytest_autogpt.runtime.refusals import Refusal
 from pytest_autogpt.runtime.seal.seal import Seal
+from pytest_autogpt.runtime.seal.variables import matches
 from pytest_autogpt.runtime.secrets import Secrets
 from pytest_autogpt.runtime.variables import clean_variables
 
@@ -53,7 +54,8 @@ class HostRuntime(Runtime):
             return self._seal.variables_of(process)
         if process.purpose in ("agent", "preset"):
             return dict(process.env)
-        return without_model_keys(process.env, self._config.builtin.api_key_env)
+        asked_for = {name: value for name, value in process.env.items() if matches(name, self._config.bench.pass_env)}
+        return without_model_keys(process.env, self._config.builtin.api_key_env) | asked_for
 
     def find_program(self, name: str) -> Path | None:
         program = shutil.which(name)

@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.runtime.copies import Releases
 from pytest_autogpt.runtime.interpreter import Interpreter
 from pytest_autogpt.runtime.logs import LOG_LIMIT
 from pytest_autogpt.runtime.refusals import Refusal
@@ -20,6 +21,13 @@ Purpose = Literal["preset", "agent", "tests", "setup", "install", "service", "to
 A `preset` is an agent that is known by name, and an `agent` is one of the user's own; either may be a learner or a
 judge. `tests` covers checks, and `setup` covers ``setup_cmd`` and builds: both run what an agent wrote. `install` and
 `service` are the user's ``install_cmd`` and ``services_cmd``. A `tool` is an install of our own.
+"""
+Care = Literal["usual", "repeat", "watch"]
+"""What matters more than a command's speed.
+
+A `repeat` can decide against a patch, so it must not fail for a cache that it may only read. With `watch`, the
+connections that are refused are recorded. That can disturb a program which gets many signals, so no such run decides a
+verdict.
 """
 
 
@@ -63,8 +71,11 @@ class Access:
     home: Home | None = None
     downloads: bool = False
     """Whether it is also a build that gets its own packages."""
-    released_modules: tuple[str, ...] = ()
-    """The Python modules of which no toolchain may show it a copy."""
+    copies: tuple[Path, ...] = ()
+    """Installed copies of the project. They are hidden too."""
+    releases: Releases | None = None
+    """What no toolchain may show it a copy of."""
+    care: Care = "usual"
 
     def plus(
         self,

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pytest_autogpt.runtime.seal.variables import matches
-from pytest_autogpt.runtime.secrets import is_secret_name
 
 
 @dataclass(frozen=True)
@@ -25,16 +24,16 @@ COPILOT = Provider(("COPILOT_*",), ("*.githubcopilot.com",))
 OPENCODE = Provider(("OPENCODE_*",), ("opencode.ai", "*.opencode.ai", "models.dev"))
 OPENROUTER = Provider(("OPENROUTER_*",), ("openrouter.ai",))
 
-_MODEL_VARIABLES = [
-    "AWS_BEARER_TOKEN_BEDROCK",
-    *(glob for provider in (ANTHROPIC, OPENAI, GOOGLE, COPILOT, OPENCODE, OPENROUTER) for glob in provider.variables),
+_OF_A_MAKER = [
+    f"*{glob}" for provider in (ANTHROPIC, OPENAI, GOOGLE, COPILOT, OPENCODE, OPENROUTER) for glob in provider.variables
 ]
 
 
 def without_model_keys(variables: Mapping[str, str], *others: str) -> dict[str, str]:
     """Return the variables without the providers' keys, or those named in `others`. This is for unsealed commands."""
-    return {
-        name: value
-        for name, value in variables.items()
-        if name not in others and not (is_secret_name(name) and matches(name, _MODEL_VARIABLES))
-    }
+    return {name: value for name, value in variables.items() if name not in others and not _is_model_key(name)}
+
+
+def _is_model_key(name: str) -> bool:
+    is_key = name.endswith(("_KEY", "_TOKEN", "_SECRET", "_HEADERS"))
+    return (is_key and matches(name, _OF_A_MAKER)) or name == "AWS_BEARER_TOKEN_BEDROCK"

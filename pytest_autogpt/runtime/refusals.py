@@ -22,17 +22,26 @@ _IN_WORDS: dict[Key, str] = {
 
 @dataclass(frozen=True)
 class Refusal:
-    key: Key
+    key: Key | None
+    """With None, no line would allow it, and `value` is a sentence."""
     value: str
 
 
 def explain(refusals: Iterable[Refusal]) -> str:
     """Return the sentences for a user, or "" if nothing was refused."""
     values: dict[Key, list[str]] = {}
+    sentences = []
     for refusal in dict.fromkeys(refusals):
-        values.setdefault(refusal.key, []).append(refusal.value)
-    if not values:
-        return ""
+        if refusal.key:
+            values.setdefault(refusal.key, []).append(refusal.value)
+        else:
+            sentences.append(refusal.value)
+    if values:
+        sentences.insert(0, _with_lines_to_add(values))
+    return " ".join(sentences)
+
+
+def _with_lines_to_add(values: dict[Key, list[str]]) -> str:
     what = "; ".join(_IN_WORDS[key].format(", ".join(names[:MOST_NAMED])) for key, names in values.items())
     lines = " and ".join(
         f"`{key} = {json.dumps(names[:MOST_NAMED], ensure_ascii=False)}`" for key, names in values.items()

@@ -16,12 +16,13 @@ T = TypeVar("T")
 
 SHORTEST = 6
 SHORTEST_UNNAMED = 16
-"""A value this long counts as a secret whatever its name, unless it is a path, an address or words."""
+"""A value this long counts as a secret whatever its name, if it has a digit and is no path or address."""
 
 _SECRET_NAME = re.compile(r"key|token|secret|pass|pwd|credential|auth(?!or)|headers|cookie|signature", re.IGNORECASE)
 _PUBLIC_NAME = re.compile(
     r"MODEL|MODULE|FLAGS|OPTIONS|OPTS|VERSION|TOOLCHAIN|^PYTHON|^LC_|^(LOG|USER|HOST)NAME$", re.IGNORECASE
 )
+_LIKE_A_TOKEN = re.compile(rf"(?=.*\d)[\w+=][\w+=/.-]{{{SHORTEST_UNNAMED - 1},}}")
 _WORD_OR_NUMBER = re.compile(r"[a-z]{,10}|[\d.]{,11}")
 _LOGIN_IN_ADDRESS = re.compile(r"://(?:[^/\s:@]*:([^/\s]+)|([^/\s:@]{16,}))@")
 _PAIR = re.compile(r"""([\w.-]+)["']?\s*[:=]\s*["']?([^\s"',]+)""")
@@ -126,7 +127,7 @@ def _secrets_in(name: str, value: str) -> Iterator[str]:
         # A header's value, or a line of a private key, may be printed alone.
         parts = [word for word in value.split() if len(word) >= SHORTEST_UNNAMED]
         yield from filter(_is_telling, [*value.splitlines(), *parts])
-    elif not _PUBLIC_NAME.search(name) and re.fullmatch(rf"[\w+=][\w+=/.-]{{{SHORTEST_UNNAMED - 1},}}", value):
+    elif not _PUBLIC_NAME.search(name) and _LIKE_A_TOKEN.fullmatch(value):
         yield value
 
 

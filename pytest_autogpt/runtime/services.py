@@ -101,9 +101,7 @@ class Services:
             raise self._failure(status, workspace.logs)
         variables = dict(_ASSIGNMENT.findall(variables_file.read_text("utf-8", "replace")))
         hosts = [*(f"localhost:{port}" for port in sorted(ports_under(int(supervisor)))), *_hosts_named_in(variables)]
-        access = Access(
-            writable=(workspace.tmp, *_sockets_named_in(variables)), hosts=tuple(hosts), variables=tuple(variables)
-        )
+        access = Access(writable=(workspace.tmp, *_sockets_named_in(variables)), hosts=tuple(hosts))
         return Running(variables, access)
 
     def _failure(self, status: str, logs: Path) -> AutogptError:

@@ -14,11 +14,11 @@ from pytest_autogpt.core.hosts import covered
 from pytest_autogpt.core.records import Environment, Snapshot, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.runtime.copies import remove_copies, remove_python_copies
+from pytest_autogpt.runtime.copies import Packages, Releases, remove_copies, remove_python_copies
 from pytest_autogpt.runtime.installs import Install, Places, is_locked, manifests_of
 from pytest_autogpt.runtime.interpreter import Interpreter, own_python
 from pytest_autogpt.runtime.logs import decisive_line
-from pytest_autogpt.runtime.protocol import Access, Finished, Home, Process, Purpose, Runtime
+from pytest_autogpt.runtime.protocol import Access, Care, Finished, Home, Process, Purpose, Runtime
 from pytest_autogpt.runtime.python.catalogues import compile_catalogues
 from pytest_autogpt.runtime.python.dated import DatedEnvironments, dates_to_try, install_added
 from pytest_autogpt.runtime.python.declarations import static_metadata
@@ -28,6 +28,7 @@ from pytest_autogpt.runtime.python.thin import ThinEnvironment
 from pytest_autogpt.runtime.python.uv import Uv
 from pytest_autogpt.runtime.refusals import explain
 from pytest_autogpt.runtime.services import Services
+from pytest_autogpt.runtime.variables import SnapshotVariables
 
 SETUP_TIMEOUT_S = 1800
 LEAST_FILES_TO_PACK = 400
@@ -53,6 +54,9 @@ class PreparedWorkspace:
 
     def process(self, purpose: Purpose, argv: Sequence[str], *, logs: str, timeout: float) -> Process:
         """Describe a command in the snapshot, whose output goes to the workspace's folder `logs`."""
+        access = self.access
+        if isinstance(self.snapshot.env, SnapshotVariables):
+            access = access.plus(variables=self.snapshot.env.assigned)
         return Process(
             purpose=purpose,
             argv=argv,
@@ -60,7 +64,7 @@ class PreparedWorkspace:
             env=self.snapshot.env,
             logs=self.workspace.root / logs,
             timeout=timeout,
-            access=self.access,
+            access=access,
         )
 
 
@@ -105,6 +109,8 @@ class SnapshotFactory:
         self.on_phase = on_phase
         self.services = Services(config.bench.services_cmd, runtime)
         self.dated = DatedEnvironments()
+        self.refusals: dict[str, str] = {}
+        """What the seal refused a real fix, by a key for its failures."""
         self._pack: Pack | None = None
 
     @contextlib.contextmanager
@@ -163,6 +169,7 @@ class TaskSnapshots:
         is_trusted: bool,
         user: User = "agent",
         services_of: object = None,
+        care: Care = "usual",
     ) -> PreparedWorkspace:
         """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next.
 
@@ -172,6 +179,7 @@ class TaskSnapshots:
         services = self.factory.services.start_for(services_of or workspace)
         pack = self._pack_for(tree, only_for_tests=user == "tests")
         prepared, thin = self._check_out(workspace, tree, environment, pack, is_trusted=is_trusted)
+        prepared = replace(prepared, access=replace(prepared.access, care=care))
         compile_catalogues(tree, workspace.code)
         if environment.build:
             self._build(prepared, thin, environment, is_trusted=is_trusted)
@@ -190,7 +198,8 @@ class TaskSnapshots:
                 # The tests keep these, since a project's own tools may be built on one of its releases.
                 remove_copies(workspace.code, tree, thin.edited)
         if user == "agent":
-            prepared = replace(prepared, access=replace(prepared.access, released_modules=tuple(sorted(thin.edited))))
+            releases = Releases(modules=thin.edited, npm_packages=Packages(tree).npm)
+            prepared = replace(prepared, access=replace(prepared.access, releases=releases))
         return prepared
 
     def run_hook(self, prepared: PreparedWorkspace) -> None:
@@ -253,30 +262,23 @@ class TaskSnapshots:
         else:
             base = self.runtime.python()
         thin = self._thin_environment(workspace.env, base, workspace)
-        access = _access_in(workspace, tree, self.runtime, is_trusted=is_trusted).plus(
-            hidden=thin.project_copies, readable=thin.needs(self._task.source_files)
+        repository = self.runtime.repository
+        access = _access_in(workspace, tree, self.runtime, is_trusted=is_trusted)
+        access = replace(access, copies=tuple(thin.project_copies)).plus(
+            readable=thin.needs([repository.root, *repository.checkouts], self._task.source_files)
         )
-        snapshot = Snapshot(path=workspace.code, env={})
+        # A variable that names the commit, as CI sets, would lead to the answer.
+        inherited = {name: value for name, value in access.inherited.items() if self._task.commit[:7] not in value}
+        snapshot = Snapshot(path=workspace.code, env=SnapshotVariables(inherited))
         prepared = PreparedWorkspace(
             workspace=workspace, tree=tree, snapshot=snapshot, runtime=self.runtime, access=access
         )
-        for name, value in access.inherited.items():
-            # A variable that names the commit, as CI sets, would lead to the answer.
-            if self._task.commit[:7] not in value:
-                snapshot.env[name] = value
-        return self._with_variables(prepared, environment, thin), thin
-
-    def _with_variables(
-        self, prepared: PreparedWorkspace, environment: Environment, thin: ThinEnvironment
-    ) -> PreparedWorkspace:
-        """The user's value of a variable goes before the project's, if it would reach the tests."""
-        env = prepared.snapshot.env
+        # The user's value of a variable goes before the project's, if it would reach the tests.
         reaching = self.runtime.variables_of(prepared.process("tests", [], logs="", timeout=0))
-        declared = {name: value for name, value in environment.variables if name not in reaching}
-        env.update(declared)
-        env.update(thin.variables(env))
-        env["TMPDIR"] = str(prepared.workspace.tmp)
-        return replace(prepared, access=prepared.access.plus(variables=declared))
+        snapshot.env.update({name: value for name, value in environment.variables if name not in reaching})
+        snapshot.env.update(thin.variables(snapshot.env))
+        snapshot.env["TMPDIR"] = str(workspace.tmp)
+        return prepared, thin
 
     def _build(
         self, prepared: PreparedWorkspace, thin: ThinEnvironment, environment: Environment, *, is_trusted: bool
@@ -318,10 +320,11 @@ class TaskSnapshots:
     ) -> None:
         if not command.strip():
             return
+        process = prepared.process(purpose, ["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S)
         process = replace(
-            prepared.process(purpose, ["/bin/sh", "-c", command], logs="setup", timeout=SETUP_TIMEOUT_S),
-            env={**prepared.snapshot.env, "AUTOGPT_DATE": self._builder.dates[0]},
-            access=prepared.access.plus(hosts=environment.hosts),
+            process,
+            env={**process.env, "AUTOGPT_DATE": self._builder.dates[0]},
+            access=process.access.plus(hosts=environment.hosts),
         )
         done = self.runtime.run(process)
         prepared.setup_hosts.update(host for host in done.reached if not covered(prepared.access.hosts, host))

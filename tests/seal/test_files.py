@@ -2,11 +2,14 @@
 
 import os
 import sys
+from dataclasses import replace
 
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.workspace import cache_root
+from pytest_autogpt.runtime.copies import Releases
+from pytest_autogpt.runtime.seal import toolchains
 
 from support.presets import write
 from support.sealed import Listener
@@ -77,6 +80,7 @@ def test_toolchains_in_the_home_folder_work_without_the_tokens_beside_them(place
         ".rustup/toolchains/stable/cargo": SCRIPT,
         ".pyenv/shims/made-up-python": f"{SCRIPT}exec $PYENV_ROOT/versions/3.9/python",
         ".pyenv/versions/3.9/python": SCRIPT,
+        "dotfiles/bin/made-up-script": SCRIPT,
         "conda/bin/made-up-conda": f"{SCRIPT}ls {home}/conda && cat {home}/conda/lib/a",
         ".local/share/uv/tools/ruff/bin/made-up-ruff": f"{SCRIPT}cat {home}/.local/share/uv/tools/ruff/lib/a",
     }
@@ -86,18 +90,21 @@ def test_toolchains_in_the_home_folder_work_without_the_tokens_beside_them(place
         ".nvm/versions/node/v20/etc/npmrc",
         "conda/.condarc",
         "conda/.git/config",
+        "conda/conda-meta/state",
+        "conda/etc/conda/activate.d/env_vars.sh",
+        "dotfiles/ssh/id",
         ".local/share/login",
     ]
-    libraries = ["conda/lib/a", ".local/share/uv/tools/ruff/lib/a", ".local/lib/a", ".local/bin/a"]
+    libraries = ["conda/lib/a", ".local/share/uv/tools/ruff/lib/a", ".local/lib/a", "dotfiles/lib/a", ".local/bin/a"]
     write(home, dict.fromkeys([*secrets, *libraries], "_authToken=made-up"))
     (home / ".local/bin/made-up-ruff").symlink_to(home / ".local/share/uv/tools/ruff/bin/made-up-ruff")
     (home / ".nvm/versions/node/v20/bin/made-up-tool").symlink_to("../lib/node_modules/tool/cli.js")
     (home / ".nvm/current").symlink_to("versions/node/v20")
-    folders = [".nvm/current/bin", ".cargo/bin", ".pyenv/shims", "conda/bin", ".local/bin", "."]
+    folders = [".nvm/current/bin", ".cargo/bin", ".pyenv/shims", "conda/bin", "dotfiles/bin", ".local/bin", "."]
     monkeypatch.setenv("PATH", os.pathsep.join([*(str(home / folder) for folder in folders), "/usr/bin:/bin"]))
     monkeypatch.delenv("RUSTUP_HOME")
     monkeypatch.delenv("PYENV_ROOT")
-    work = [f"made-up-{name}" for name in ("node", "tool", "cargo", "python", "conda", "ruff")]
+    work = [f"made-up-{name}" for name in ("node", "tool", "cargo", "python", "conda", "ruff", "script")]
     leaks = [*(f"grep made-up {home / name}" for name in secrets), f"echo x >> {home}/.cargo/bin/made-up-cargo"]
     assert place().succeeds([*work, *leaks]) == work
 
@@ -139,3 +146,22 @@ def test_command_agent_has_the_users_files_but_no_answer(place, repo, home, monk
     tries = [*allowed, *(f"cat {path}" for path in answers), f"touch {repo.path}/written"]
     assert place().succeeds(tries, "agent") == allowed
     assert place(sandbox=True).succeeds([*tries, "touch mine"], "agent") == [allowed[0], allowed[2], "touch mine"]
+
+
+def test_home_inside_a_folder_of_the_system_is_hidden_all_the_same(place, home, tmp_path, monkeypatch):
+    monkeypatch.setattr(toolchains, "SYSTEM", [*toolchains.SYSTEM, str(tmp_path)])
+    write(tmp_path, {"program": "x", "home/.ssh/id": "x"})
+    tries = [f"grep x {tmp_path}/program", f"grep x {home}/.ssh/id"]
+    assert place().succeeds(tries) == tries[:1]
+
+
+def test_releases_in_toolchains_are_hidden_and_the_folders_above_them_can_be_listed(place, home, monkeypatch):
+    releases = [".local/lib/python3.9/site-packages/shop/cart.py", "node/lib/node_modules/shop/index.js"]
+    others = [".local/lib/python3.9/site-packages/other.py", "node/lib/node_modules/other/index.js"]
+    write(home, dict.fromkeys([*releases, *others, ".local/bin/a", "node/bin/a"], "x"))
+    monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/node/bin:/usr/bin:/bin")
+    here = place()
+    access = replace(here.prepared.access, releases=Releases(modules=["shop/cart"], npm_packages=["shop"]))
+    here.prepared = replace(here.prepared, access=access)
+    allowed = [f"ls {home}/.local/lib/python3.9", *(f"grep x {home / path}" for path in others)]
+    assert here.succeeds([*allowed, *(f"grep x {home / path}" for path in releases)], "preset") == allowed

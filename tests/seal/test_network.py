@@ -18,7 +18,7 @@ THROUGH_THE_PROXY = """
 @pytest.mark.parametrize("purpose", ["tests", "setup", "preset"])
 def test_other_server_is_refused_and_that_is_recorded(place, mechanism, purpose):
     with Listener() as server:
-        here = place()
+        here = place(care="watch")
         done = here.sh(connects(server.host), purpose)
         assert not done.ok
         assert done.refused == (server.host,)
@@ -31,7 +31,7 @@ def test_other_server_is_refused_and_that_is_recorded(place, mechanism, purpose)
 
 def test_each_kind_of_command_has_only_its_own_hosts(place):
     with Listener(reply=REPLY) as for_tests, Listener() as for_agents:
-        here = place(test_hosts=(f"localhost:{for_tests.port}",), agent_hosts=(for_agents.host,))
+        here = place(care="watch", test_hosts=(f"localhost:{for_tests.port}",), agent_hosts=(for_agents.host,))
         tries = [connects(for_tests.host), connects(for_agents.host)]
         assert here.succeeds(tries) == tries[:1]
         assert here.succeeds(tries, "preset") == tries[1:]
@@ -88,3 +88,8 @@ def test_fixed_port_is_the_commands_own_or_is_known_to_collide(place, mechanism)
         done = place().python(f"import socket; socket.create_server(('127.0.0.1', {server.port}))")
     assert done.ok == (mechanism == "bubblewrap")
     assert done.may_collide == (mechanism != "bubblewrap")
+
+
+def test_tests_are_told_of_no_proxy_that_they_have_no_use_for(place):
+    assert "proxy" not in place(test_hosts=("localhost:5432",)).sh("env").output.lower()
+    assert "HTTPS_PROXY" in place(test_hosts=("*.shop.invalid",)).sh("env").output

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import zipfile
 
 import pytest
 
@@ -207,3 +208,55 @@ def test_run_is_refused_where_nothing_can_seal_it(repo, monkeypatch):
         runs.bench(repo, repo.agent(shop.MEND))
     assert runs.bench(repo, repo.agent(shop.MEND), runtime="host").reasons == ["solved"]
     assert json.loads(repo.cli("bench", "report", "--json"))["variants"][0]["setup"]["runtime"] == "not sealed"
+
+
+def test_editable_install_in_a_subfolder_does_not_open_the_clone(repo):
+    files = {f"backend/{path}": text for path, text in shop.FILES.items()}
+    repo.commit("Open the shop", files)
+    repo.commit("Multiply", {f"backend/{path}": text for path, text in shop.FIX.items()})
+    repo.configure(runtime="sealed", regression="none", test_cmd="cd backend && python -m pytest -q && : {junit}")
+    source = {"url": (repo.path / "backend").as_uri(), "dir_info": {"editable": True}}
+    write(
+        repo.make_venv(),
+        {"shop-1.dist-info/direct_url.json": json.dumps(source), "shop-1.dist-info/METADATA": "Name: shop"},
+    )
+    copies = f"sh -c 'cp {repo.path}/backend/shop/cart.py backend/shop; true' {{prompt}}"
+    assert repo.bench(copies, python=repo.path / ".venv/bin/python").reasons == ["no_change"]
+
+
+def test_variable_that_a_hook_assigns_passes_though_the_user_has_the_same(repo, monkeypatch):
+    monkeypatch.setenv("APP_MODE", "testing")
+    repo.with_task(fix=needing("assert os.environ['APP_MODE']"), **SEALED_TESTS)
+    assert runs.bench(repo, "oracle", hook=lambda snapshot, task: snapshot.env.update(APP_MODE="testing")).reasons == [
+        "solved"
+    ]
+
+
+def test_command_agent_in_the_repository_is_told_why_it_lacks_its_other_files(repo):
+    repo.with_task(**SEALED_TESTS).write({"tools/agent.py": "import helper", "tools/helper.py": ""})
+    [trial] = runs.bench(repo, f"{sys.executable} -S {repo.path}/tools/agent.py {{prompt}}").trials
+    assert "The seal hides the repository, but for tools/agent.py" in trial.verdict.detail
+
+
+@pytest.mark.toolchains
+def test_go_patch_may_use_a_module_that_the_real_fix_did_not_load(mechanism, repo, home, tool, monkeypatch):
+    tool("go")
+    downloads = home / "go/pkg/mod/cache/download/example.invalid/sums/@v"
+    manifest = "module example.invalid/sums\n"
+    write(downloads, {"v1.0.0.mod": manifest, "v1.0.0.info": '{"Version": "v1.0.0"}'})
+    with zipfile.ZipFile(downloads / "v1.0.0.zip", "w") as archive:
+        archive.writestr("example.invalid/sums@v1.0.0/go.mod", manifest)
+        archive.writestr(
+            "example.invalid/sums@v1.0.0/a.go", "package sums\nfunc Times(a, b int) int { return a * b }\n"
+        )
+    for name, value in {"GOPROXY": "off", "GOSUMDB": "off", "GOFLAGS": "-mod=mod"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("AUTOGPT_CACHE_DIR", str(home / "cache"))
+    source = "package shop\n{}func Total(a, b int) int {{ return {} }}\n".format
+    test = 'package shop\nimport "testing"\nfunc TestMany(t *testing.T) { if Total(3, 4) != 12 { t.Fail() } }\n'
+    go_mod = "module example.invalid/shop\n\ngo 1.18\n\nrequire example.invalid/sums v1.0.0\n"
+    repo.commit("Open the shop", {"go.mod": go_mod, "cart.go": source("", "a")})
+    repo.commit("Multiply", {"cart.go": source("", "a * b"), "cart_test.go": test})
+    repo.configure(runtime="sealed", test_cmd="go test {tests}", regression="none")
+    patched = source('import "example.invalid/sums"\n', "sums.Times(a, b)")
+    assert runs.bench(repo, repo.agent(f"write('cart.go', {patched!r})")).reasons == ["solved"]

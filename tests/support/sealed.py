@@ -85,13 +85,13 @@ class Tunnel(contextlib.AbstractContextManager):
 class Place(contextlib.AbstractContextManager):
     """A snapshot of no task, in which commands are run one after the other."""
 
-    def __init__(self, repository, files=None, *, is_trusted=False, **bench):
+    def __init__(self, repository, files=None, *, is_trusted=False, care="usual", **bench):
         self.runtime = open_runtime(Repository(root=repository), Config(bench=Bench(**bench)))
         self.workspace = Workspace.create()
         tree = {path: File(text.encode()) for path, text in (files or {}).items()}
         prepared = prepare_plain_folder(self.workspace, tree, self.runtime)
         home = replace(prepared.access.home, is_trusted=is_trusted)
-        self.prepared = replace(prepared, access=replace(prepared.access, home=home))
+        self.prepared = replace(prepared, access=replace(prepared.access, home=home, care=care))
 
     def run(self, argv, purpose="tests", **changes):
         process = replace(self.prepared.process(purpose, argv, logs="logs", timeout=60), **changes)

@@ -79,20 +79,24 @@ class ThinEnvironment:
             start_up_lines += _start_up_lines(entry, repository, edited)
         self._write_pth_file(import_paths, start_up_lines)
 
-    def needs(self, changed: Collection[str]) -> list[Path]:
-        """Return what it reads outside its own folder. Another checkout of the project is not among that."""
-        others = [
-            folder for folder in self.base.editable_projects if not any((folder / path).exists() for path in changed)
-        ]
+    def needs(self, checkouts: Collection[Path], changed: Collection[str]) -> list[Path]:
+        """Return what it reads outside its own folder. No part of any checkout of the project is among that."""
+        endings = [Path(*Path(path).parts[start:]) for path in changed for start in range(path.count("/") + 1)]
+        others = []
+        for folder in map(Path.resolve, self.base.editable_projects):
+            has_the_code = any((folder / ending).exists() for ending in endings)
+            if not has_the_code and not any(map(folder.is_relative_to, checkouts)):
+                others.append(folder)
         python = needed_by_program(Path(self.base.binary))
         return [Path(self.base.prefix), *python, *self.shared, *others, Path(uv_binary())]
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that activate it, given the others."""
         path = [str(self.prefix / "bin")]
         if Path(self.base.prefix, "pyvenv.cfg").exists():
             path.append(f"{self.base.prefix}/bin")
         path.append(env.get("PATH", os.defpath))
-        return {**env, "VIRTUAL_ENV": str(self.prefix), "PATH": os.pathsep.join(path)}
+        return {"VIRTUAL_ENV": str(self.prefix), "PATH": os.pathsep.join(path)}
 
     def add_project_scripts(self) -> None:
         self._add_scripts(console_scripts([str(self.site)]))

@@ -45,8 +45,9 @@ class Bubblewrap:
             own_files = {path: path for path in (launch.ENTRY, folder)}
             if policy.network:
                 listeners, aliases = _listeners(policy.network, gateway)
-                judge = _Recorder(gateway, listeners)
-                plan = replace(plan, listeners=listeners, filter=seccomp.watching_filter(), judge=judge)
+                plan = replace(plan, listeners=listeners)
+                if policy.network.is_watched:
+                    plan = replace(plan, filter=seccomp.watching_filter(), judge=_Recorder(gateway, listeners))
                 if _HOSTS_FILE.exists():
                     own_files[_HOSTS_FILE.resolve()] = _write_hosts(folder / "hosts", aliases)
             wrapper = [shutil.which("bwrap") or "bwrap", *_namespaces(policy), *_mounts(policy.files, own_files), "--"]

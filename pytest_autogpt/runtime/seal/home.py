@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pytest_autogpt.core.files import remove_path
 from pytest_autogpt.runtime import indexes
-from pytest_autogpt.runtime.copies import Packages
-from pytest_autogpt.runtime.protocol import Access, Home, Purpose
+from pytest_autogpt.runtime.copies import Packages, as_go_spells
+from pytest_autogpt.runtime.protocol import Access, Care, Home, Purpose
 from pytest_autogpt.runtime.seal import caches
 from pytest_autogpt.runtime.seal.caches import Cache
 
@@ -20,12 +20,16 @@ _DEFAULT_GO_PROXY = "https://proxy.golang.org,direct"
 class SealedHome:
     """A `Home`, as a command of one purpose gets it. `store` is our cache for its project."""
 
-    def __init__(self, home: Home, purpose: Purpose, store: Path) -> None:
+    def __init__(self, home: Home, purpose: Purpose, care: Care, store: Path) -> None:
         self._home = home
         self._purpose = purpose
         self._store = store
         self._caches = caches.caches_used_by(home.tree)
         self._may_add = home.is_trusted and purpose != "preset"
+        self._shared_go_modules = store / "go-modules"
+        self._go_modules = self._shared_go_modules
+        if care == "repeat" and not home.is_trusted:
+            self._go_modules = home.caches / "go-modules"
 
     def prepare(self, named_by_user: Sequence[Path]) -> None:
         """Fill it before its first command. Later, a command may have put a link there."""
@@ -91,7 +95,8 @@ class SealedHome:
                 for source in self._sources_of(cache):
                     caches.mirror(cache, source, target, self._left_out(cache, source))
         if self._has_go:
-            (self._store / "go-modules").mkdir(parents=True, exist_ok=True)
+            self._shared_go_modules.mkdir(parents=True, exist_ok=True)
+            _link_private_modules(self._go_modules)
         # Last and innermost first, so that nothing is written through one of these.
         for path in sorted(named_by_user, reverse=True):
             if Path.home() in path.parents and path.exists():
@@ -130,12 +135,11 @@ class SealedHome:
         return any(path.endswith((".go", "go.mod")) for path in self._home.tree)
 
     def _with_go_modules(self, access: Access) -> Access:
-        """Go compiles a module again if its path is new, so every snapshot has the same folder. Few may write to it."""
-        ours = self._store / "go-modules"
-        if self._may_add:
-            access = access.plus(writable=[ours])
-        else:
-            access = access.plus(readable=[ours])
+        """Go compiles a module again if its path is new, so snapshots share one folder. Few may write to it."""
+        ours = self._shared_go_modules
+        access = access.plus(readable=[ours])
+        if self._may_add or self._go_modules != ours:
+            access = access.plus(writable=[self._go_modules])
         if self._purpose != "preset":
             return access.plus(readable=[_users_go_downloads()])
         releases: list[Path] = []
@@ -151,14 +155,29 @@ class SealedHome:
 
     def _go_variables(self, given: dict[str, str]) -> dict[str, str]:
         variables = {name: value for name, value in given.items() if name.startswith("GO")}
-        variables["GOMODCACHE"] = str(self._store / "go-modules")
+        variables["GOMODCACHE"] = str(self._go_modules)
         variables["GOFLAGS"] = f"-modcacherw {given.get('GOFLAGS', '')}".strip()
-        if self._purpose != "preset" and _users_go_downloads().is_dir():
-            # The user's cache serves as the first proxy, also for private modules, whose names no public one may get.
-            others = given.get("GOPROXY") or ("direct" if given.get("GOPRIVATE") else _DEFAULT_GO_PROXY)
-            variables["GOPROXY"] = f"{_users_go_downloads().as_uri()},{others}"
-            variables["GONOPROXY"] = "none"
+        # Each cache serves as a proxy, before any that is on the network.
+        local = []
+        if self._go_modules != self._shared_go_modules:
+            local.append(self._shared_go_modules / "cache/download")
+        if self._purpose != "preset":
+            local.append(_users_go_downloads())
+        proxies = [folder.as_uri() for folder in local if folder.is_dir()]
+        variables["GOPROXY"] = ",".join([*proxies, given.get("GOPROXY") or _DEFAULT_GO_PROXY])
         return variables
+
+
+def _link_private_modules(modules: Path) -> None:
+    """Go asks no proxy for a private module, and the seal has no login for its host. So it is put in the cache."""
+    downloads = _users_go_downloads()
+    (modules / "cache/download").mkdir(parents=True, exist_ok=True)
+    patterns = os.environ.get("GOPRIVATE") or indexes.go_settings().get("GOPRIVATE", "")
+    for pattern in filter(None, patterns.split(",")):
+        for folder in downloads.glob(as_go_spells(pattern.strip(" /"))):
+            target = modules / "cache/download" / folder.relative_to(downloads)
+            target.mkdir(parents=True, exist_ok=True)
+            caches.mirror(Cache(name="go", manifests=(), changing=r"(.*/)?list"), folder, target, ())
 
 
 def _users_go_downloads() -> Path:

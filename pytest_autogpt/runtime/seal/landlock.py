@@ -19,6 +19,8 @@ from pytest_autogpt.runtime.seal.guard import Guard
 from pytest_autogpt.runtime.seal.launch import Launch
 from pytest_autogpt.runtime.seal.policy import FileRules, Policy
 
+NO_NEW_FILES = "Under Landlock, a command agent cannot add to a folder above the repository or our cache, such as HOME."
+
 _CREATE_RULESET = 444
 _ADD_RULE = 445
 _ASK_VERSION = 1
@@ -63,6 +65,8 @@ class Landlock:
             "There is no private loopback, so tests on a fixed port take turns. /tmp is closed, and /dev/shm shared.",
             "A command can see which of your files exist, and change their modes and times.",
             "A program that is written to race our check of an address can reach that address.",
+            "A signal can interrupt a connection while it is checked, so tests with fast timers may seem flaky.",
+            NO_NEW_FILES,
         ]
         if self.version() < _SCOPES_SINCE:
             gaps.append("Before Linux 6.12, a command can send signals to your processes.")

@@ -15,7 +15,8 @@ ROOT = Path("/")
 WEB_PORTS = (80, 443)
 
 _MOST_LINKS = 40
-_LOOPBACK = "localhost,127.0.0.1,::1"
+_LOOPBACK = "localhost,.localhost,127.0.0.1,0.0.0.0"
+"""Some clients cannot read ::1 or a range there."""
 
 
 class FileRules:
@@ -65,6 +66,8 @@ class Network:
     hosts: tuple[Address, ...] = ()
     upstream: Mapping[str, str] = field(default_factory=dict)
     """The user's own proxies, by scheme, and under ``no`` the hosts that go around them."""
+    is_watched: bool = False
+    """Whether every refusal is to be recorded."""
 
     def allows(self, address: Address) -> bool:
         if address.ip and address.ip.is_link_local:
@@ -95,7 +98,9 @@ class Policy:
     def variables_with_proxy(self, port: int) -> dict[str, str]:
         """Return the variables, with those that send each kind of client to our proxy."""
         variables = dict(self.variables)
-        if self.network is None:
+        network = self.network
+        # A project's tests may behave otherwise behind a proxy, so they are told of none that they have no use for.
+        if network is None or (not network.is_watched and all(host.is_loopback for host in network.hosts)):
             return variables
         for scheme in ("http", "https"):
             variables[f"{scheme}_proxy"] = variables[f"{scheme.upper()}_PROXY"] = f"http://127.0.0.1:{port}"

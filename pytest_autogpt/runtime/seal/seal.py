@@ -9,7 +9,6 @@ from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.hosts import Address
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.workspace import cache_root, workspaces_root
-from pytest_autogpt.runtime.copies import python_copies_in
 from pytest_autogpt.runtime.indexes import index_hosts
 from pytest_autogpt.runtime.protocol import Access, Finished, Process, Repository
 from pytest_autogpt.runtime.refusals import Refusal
@@ -71,10 +70,14 @@ class Seal:
         """Return what a command was refused, as far as the seal saw it or `text` names it."""
         is_agent = process.purpose in ("agent", "preset")
         refusals = [Refusal("agent_hosts" if is_agent else "test_hosts", host) for host in finished.refused]
-        if process.purpose != "agent" and process.access.home:
+        if process.purpose == "agent":
+            refusals += diagnosis.missed_by_command_agent(process, finished, self._repository.root, text)
+        elif process.access.home:
             policy = self.policy_of(process)
             refusals += diagnosis.missed_variables(process.env.keys() - policy.variables.keys(), text)
-            refusals += diagnosis.missed_files(policy.files, process.access.home.folder, process.access.hidden, text)
+            refusals += diagnosis.missed_files(
+                policy.files, process.access.home.folder, [*process.access.hidden, *process.access.copies], text
+            )
         return refusals
 
     def _users_files(self, process: Process) -> FileRules:
@@ -86,17 +89,19 @@ class Seal:
             readable.append(ROOT)
         else:
             writable.append(ROOT)
-        return FileRules(hidden=access.hidden, readable=readable, writable=writable)
+        return FileRules(hidden=access.hidden, private=access.copies, readable=readable, writable=writable)
 
     def _own_files(self, access: Access, toolchains: Toolchains) -> FileRules:
         needed = [path for path in access.readable if is_narrow(path)]
         installations = [*needed, *toolchains.readable]
-        copies = python_copies_in([path for path in installations if path.is_dir()], access.released_modules)
-        named = {*installations, *self._readable, *self._writable}
-        private = [path for path in (*toolchains.hidden, *beside_toolchains(needed), *copies) if path not in named]
+        # The home folder may lie inside one of the system's.
+        private = [Path.home(), *access.copies, *toolchains.hidden, *beside_toolchains(needed)]
+        if access.releases:
+            private += access.releases.installed_in(filter(Path.is_dir, installations))
+        named = {ROOT, *installations, *self._readable, *self._writable}
         return FileRules(
             hidden=access.hidden,
-            private=private,
+            private=[path for path in private if path not in named],
             readable=[*installations, *self._readable],
             writable=[*access.writable, *self._writable],
         )
@@ -112,13 +117,17 @@ class Seal:
             hosts += bench.test_hosts
         if process.purpose == "setup" or process.access.downloads:
             hosts += self._index_hosts
-        return Network(hosts=tuple(map(Address.parse, dict.fromkeys(hosts))), upstream=_proxies_in(process.env))
+        return Network(
+            hosts=tuple(map(Address.parse, dict.fromkeys(hosts))),
+            upstream=_proxies_in(process.env),
+            is_watched=process.access.care == "watch",
+        )
 
     def _home_of(self, process: Process) -> SealedHome | None:
         if process.purpose == "agent" or process.access.home is None:
             return None
         store = cache_root() / "packages" / digest(str(self._repository.root))
-        return SealedHome(process.access.home, process.purpose, store)
+        return SealedHome(process.access.home, process.purpose, process.access.care, store)
 
     def _toolchains_for(self, variables: Mapping[str, str]) -> Toolchains:
         """The folders on PATH that are the snapshot's own are new each time, and need no looking into."""

@@ -42,8 +42,19 @@ PLACES = (
 """The variables that name a toolchain, libraries or certificates."""
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
-_SIGNS_OF_AN_INSTALLATION = ("lib", "libexec", "pkg/tool", "pyvenv.cfg", "installs")
-_SETTINGS_WITH_LOGINS = ("pip.conf", "etc/npmrc", "etc/pip.conf", "npmrc", "conf/settings.xml", "maven/settings.xml")
+_SIGNS_OF_AN_INSTALLATION = ("pkg/tool", "pyvenv.cfg", "conda-meta", "release", "installs", "versions")
+_PARTS_OF_ANY_OTHER = ("lib", "lib64", "libexec", "include", "share", "conf", "boot", "init.d", "jre")
+_OF_CONDA = ("pkgs", "etc/conda", "conda-meta/state", "envs/*/etc/conda", "envs/*/conda-meta/state")
+"""Its cache of every package, and where it keeps an environment's secrets."""
+_SETTINGS_WITH_LOGINS = (
+    "pip.conf",
+    "etc/npmrc",
+    "etc/pip.conf",
+    "npmrc",
+    "conf/settings.xml",
+    "settings.xml",
+    "maven/settings.xml",
+)
 _DEEPEST_PRIVATE_FILE = 3
 
 
@@ -100,6 +111,8 @@ def beside_toolchains(folders: Collection[Path]) -> Iterator[Path]:
         if folder.is_dir() and not holds_only_code and not _is_of_the_system(folder):
             yield from (path for path in folder.glob(".*") if not (path.is_symlink() or path in folders))
             yield from logins_in([folder])
+        if (folder / "conda-meta").is_dir():
+            yield from (path for glob in _OF_CONDA for path in folder.glob(glob))
 
 
 def logins_in(prefixes: Iterable[Path]) -> Iterator[Path]:
@@ -114,7 +127,7 @@ def logins_in(prefixes: Iterable[Path]) -> Iterator[Path]:
 def _has_login(file: Path) -> bool:
     text = file.read_text(errors="replace")
     if file.suffix == ".xml":
-        # Maven's own file has examples in comments, and Maven does not start without it.
+        # Maven's own file has examples in comments.
         return any("<password>" in part.rpartition("-->")[2] for part in text.split("<!--"))
     return "@" in text or "_auth" in text or "_password" in text
 
@@ -144,11 +157,13 @@ def _installation_of(programs: Path) -> Iterator[Path]:
     prefix = programs.parent
     if programs.name == ".bin" and prefix.name == "node_modules":
         yield prefix
-    elif programs.name in _PROGRAM_FOLDERS and any((prefix / sign).exists() for sign in _SIGNS_OF_AN_INSTALLATION):
-        if is_narrow(prefix):
-            yield prefix
-        else:
+    elif programs.name in _PROGRAM_FOLDERS:
+        if not is_narrow(prefix):
             yield from (programs, prefix / "lib")
+        elif any((prefix / sign).exists() for sign in _SIGNS_OF_AN_INSTALLATION):
+            yield prefix
+        elif (prefix / "lib").is_dir() or (prefix / "libexec").is_dir():
+            yield from (programs, *(prefix / part for part in _PARTS_OF_ANY_OTHER))
         base = (programs / "python").resolve().parent
         if (prefix / "pyvenv.cfg").exists() and base != programs:
             yield from _installation_of(base)
