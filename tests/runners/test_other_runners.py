@@ -137,7 +137,8 @@ def test_runner_is_recognised_graded_per_test_and_protected(repo, tool, name):
     repo.commit("Multiply", fix | project["tests"])
     write_config(repo.path)
     if name in OFFLINE:
-        repo.configure(test_cmd=load_config(repo.path).bench.test_cmd.replace(" test ", f" {OFFLINE[name]} test "))
+        offline = load_config(repo.path).bench.test_cmd.replace(" test ", f" {OFFLINE[name]} test ")
+        repo.configure(test_cmd=offline, runtime="sealed")
     task = NewestTask(repo)
     assert task.verification.fail_to_pass == (project["target"],), task.tester.log
 
@@ -271,5 +272,5 @@ def test_a_cargo_workspaces_member_with_a_quiet_command(repo, tool):
     repo.commit("Start", root | {f"shop/{path}": text for path, text in cargo["base"].items()})
     fix = {"src/lib.rs": cargo["base"]["src/lib.rs"].replace("price;", "price * quantity;")} | cargo["tests"]
     repo.commit("Multiply", {f"shop/{path}": text for path, text in fix.items()})
-    repo.configure(test_cmd="cargo test -q {tests}")
+    repo.configure(test_cmd="cargo test -q {tests}", runtime="sealed")
     assert NewestTask(repo).verification.fail_to_pass == (cargo["target"],)
