@@ -11,8 +11,6 @@ from statistics import fmean
 class RealOutcomes:
     """Equal variants are different trials of one agent. The better one is another agent, about `gain` ahead."""
 
-    repeats = (1, 2)
-
     def __init__(self, path, gain=0.2):
         with path.open(newline="", encoding="utf-8-sig") as file:
             _, *rows = csv.reader(file)
@@ -36,3 +34,14 @@ class RealOutcomes:
 
         drawn = [(trials(old, 2 * repeats), trials(new, repeats)) for old, new in rng.choices(tasks, k=size)]
         return zip(*((old[:repeats], old[repeats:], new) for old, new in drawn), strict=True), *rates
+
+    def draw_equals(self, size, variants, rng):
+        """Return, for each task, one trial for each of several variants that are the same agent."""
+        cells = []
+        while len(cells) < 60:
+            tasks, *_ = rng.choice(self._pairs)
+            cells = [old for old, _ in tasks if old[1] >= variants]
+        drawn = []
+        for passes, trials in rng.choices(cells, k=size):
+            drawn.append([number < passes for number in rng.sample(range(trials), variants)])
+        return drawn

@@ -12,6 +12,7 @@ from typing import Literal, Self
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.serialization import json_lines
+from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.core.work import Step
 
@@ -150,11 +151,14 @@ class Agent(ABC):
     def read(self, output: Output) -> AgentRun:
         """Return what the output says of the run. Duration and exit status are filled in afterwards."""
         last_line = output.stdout.strip().rpartition("\n")[2]
-        cost = valid_cost(next(json_lines(last_line), {}).get("total_cost_usd"))
+        reported = next(json_lines(last_line), {})
+        cost = valid_cost(reported.get("total_cost_usd"))
         worked = cost or (output.changed if output.changed_source is None else output.changed_source)
         failed_to_start = output.exit_code != 0 and not output.timed_out and not worked
         return AgentRun(
             cost_usd=cost,
+            model=_label(reported.get("model")),
+            version=_label(reported.get("version")),
             unavailable=output.last_words if failed_to_start else None,
             final_message=output.stdout.strip()[-LONGEST_FINAL_MESSAGE:],
         )
@@ -217,4 +221,11 @@ def valid_cost(value: object) -> float | None:
         return float(value)
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
         return float(value)
+    return None
+
+
+def _label(value: object) -> str | None:
+    """Return a model or version that a command has reported, which may be a number."""
+    if isinstance(value, str | int | float):
+        return one_line(str(value), 100) or None
     return None

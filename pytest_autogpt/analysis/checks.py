@@ -3,9 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.core.checks import UNCHECKED, Check, Kind
+from pytest_autogpt.analysis.outcomes import Outcomes, is_suspect
+from pytest_autogpt.core.checks import UNCHECKED, Check, CheckResult, Kind
 from pytest_autogpt.core.records import Trial, Verdict
+
+SUSPECT_OF_CHECKS = (UNCHECKED, "new_suppression", "addresses_judge")
+"""The flags of a patch that may pass a check without keeping its rule."""
 
 
 @dataclass(kw_only=True)
@@ -52,7 +55,10 @@ class CheckScope:
         def is_accepted(trial: Trial) -> bool:
             return trial.passed and not any(trial.task in self.counting.get(name, ()) for name in trial.checks_failed)
 
-        return Outcomes(outcomes.name, outcomes.trials, is_accepted, _is_unchecked)
+        def is_in_doubt(trial: Trial) -> bool:
+            return is_suspect(trial) or any(map(_is_suspect, trial.checks.values()))
+
+        return Outcomes(outcomes.name, outcomes.trials, is_accepted, is_in_doubt)
 
     def passing(self, outcomes: Outcomes, name: str) -> Outcomes:
         """Return the trials that a check has judged, with rates of those that pass it.
@@ -69,7 +75,10 @@ class CheckScope:
         def passes(trial: Trial) -> bool:
             return trial.scored and trial.checks[name].state == "passed"
 
-        return Outcomes(outcomes.name, filter(None, map(judged, outcomes.trials)), passes)
+        def is_in_doubt(trial: Trial) -> bool:
+            return _is_suspect(trial.checks[name])
+
+        return Outcomes(outcomes.name, filter(None, map(judged, outcomes.trials)), passes, is_in_doubt)
 
     def _place(self, use: CheckUse, rule: str, task: str, trials: Sequence[Trial]) -> None:
         results = [found for trial in trials if (found := trial.checks.get(use.name)) and found.rule == rule]
@@ -90,5 +99,5 @@ class CheckScope:
                 self.counting[use.name].add(task)
 
 
-def _is_unchecked(trial: Trial) -> bool:
-    return any(UNCHECKED in result.flags for result in trial.checks.values())
+def _is_suspect(result: CheckResult) -> bool:
+    return any(flag in SUSPECT_OF_CHECKS for flag in result.flags)

@@ -1,13 +1,11 @@
-"""Whether a variant beats the baseline on the tests, and the sentence that says so."""
+"""A variant against the baseline as the JSON has it, with a verdict on the tests and the sentence that says it."""
 
-from collections.abc import Collection
+from collections import Counter
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from pytest_autogpt.analysis import stats
+from pytest_autogpt.analysis.matchup import Matchup
 from pytest_autogpt.analysis.measures import Measure
-from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.analysis.rates import compare_rates
 from pytest_autogpt.core.records import Conclusion
 from pytest_autogpt.core.text import count, percent, points
 
@@ -29,70 +27,78 @@ class Comparison:
     summary: str
     advice: str
     """What it would take to decide an inconclusive comparison."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many tasks that both have are no pair, by the cause."""
     measures: dict[str, Measure] = field(default_factory=dict)
 
 
-def compare(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], comparisons: int = 1) -> Comparison:
-    """Compare two variants on `tasks`. As many `comparisons` as are made at once share the 5% chance of error."""
-    alpha = stats.ALPHA / comparisons
-    ratio, is_cheaper = _costs(baseline, variant, tasks, alpha)
-    found = compare_rates(
-        baseline,
-        variant,
-        tasks,
-        alpha,
-        lambda some: is_cheaper if some == tasks else _costs(baseline, variant, some, alpha)[1],
-    )
-    differences, (low, high), verdict = found.differences, found.interval, found.verdict
-    needed, advice = None, found.obstacle
-    if verdict == "inconclusive" and not advice:
-        effect, needed = max(abs(found.mean), stats.MARGIN), found.tasks_needed(alpha)
-        advice = (
-            f"Proving a difference of {effect * 100:.0f} points would take about {needed:,} tasks, not {len(tasks)}."
-        )
-        advice += " Repeats would lower that." if found.repeats == 1 else ""
-
-    rates = " against ".join(percent(fmean(map(each.rate, tasks))) for each in (variant, baseline))
-    evidence = (
-        f"it solves {rates} of {count(len(tasks), 'task')} ({points(fmean(differences))} points; "
-        f"{round(100 - 100 * alpha, 1):g}% interval {points(low)} to {points(high)}), {cost_phrase(ratio)}"
-    )
-    claim = "is not proven to differ from" if verdict == "inconclusive" else f"is {verdict} than"
-    on = " on tests" if verdict == "inconclusive" else ""
+def compare(matchup: Matchup) -> Comparison:
+    tests = matchup.measure("tests")
+    cost = matchup.measure("cost")
+    verdict: Conclusion = tests.verdict
+    if verdict == "inconclusive" and cost.verdict == "better" and matchup.is_proven_to_hold("tests", stats.MARGIN):
+        verdict = "cheaper"
+    is_open = verdict == "inconclusive"
+    ratio = cost_ratio(cost) if cost.tasks == tests.tasks else None
     return Comparison(
-        baseline=baseline.name,
-        variant=variant.name,
+        baseline=matchup.baseline.name,
+        variant=matchup.variant.name,
         verdict=verdict,
-        difference=found.mean,
-        interval=(low, high),
-        confidence=1 - alpha,
-        tasks=len(tasks),
-        wins=sum(each > 0 for each in differences),
-        losses=sum(each < 0 for each in differences),
+        difference=tests.lead,
+        interval=tests.interval or (-1.0, 1.0),
+        confidence=1 - stats.ALPHA,
+        tasks=tests.tasks,
+        wins=tests.wins,
+        losses=tests.losses,
         cost_ratio=ratio,
-        tasks_needed=needed,
-        summary=f"{variant.name} {claim} {baseline.name}{on}: {evidence}.",
-        advice=advice,
+        tasks_needed=tests.tasks_needed if is_open else None,
+        summary=_summary(matchup, verdict, ratio),
+        advice=_advice(tests, matchup.repeats) if is_open else "",
+        left_out=dict(Counter(unlike.cause for unlike in matchup.left_out.values())),
+        measures=matchup.measures(),
     )
 
 
-def _costs(baseline: Outcomes, variant: Outcomes, tasks: Collection[str], alpha: float) -> tuple[float | None, bool]:
-    """Return the ratio of mean costs, and whether the variant's is proven lower."""
-    old_total, new_total, savings = 0.0, 0.0, []
-    for task in tasks:
-        old, new = baseline.cost(task), variant.cost(task)
-        if old is None or new is None:
-            return None, False
-        old_total += old + baseline.waste(task)
-        new_total += new + variant.waste(task)
-        # The baseline's errors may have been an outage's fault, so only the variant is charged for its own.
-        savings.append(round(old - new - variant.waste(task), 9))
-    ratio = new_total / old_total if old_total else None if new_total else 1.0
-    return ratio, stats.mean_interval(savings, alpha)[0] > 0
+def cost_ratio(cost: Measure) -> float | None:
+    """Return the ratio of the mean costs."""
+    if cost.variant_value is None or cost.baseline_value is None:
+        return None
+    if cost.baseline_value:
+        return cost.variant_value / cost.baseline_value
+    return None if cost.variant_value else 1.0
 
 
 def cost_phrase(ratio: float | None) -> str:
     if ratio is None:
         return "and the costs cannot be compared"
     change = round(abs(ratio - 1) * 100)
-    return f"and costs {change}% {'more' if ratio > 1 else 'less'}" if change else "and costs the same"
+    if not change:
+        return "and costs the same"
+    return f"and costs {change}% {'more' if ratio > 1 else 'less'}"
+
+
+def _summary(matchup: Matchup, verdict: Conclusion, ratio: float | None) -> str:
+    tests = matchup.measure("tests")
+    variant = matchup.variant.name
+    baseline = matchup.baseline.name
+    if not tests.interval:
+        return f"{variant} cannot be compared with {baseline}."
+    claim = f"is {verdict} than {baseline}"
+    if verdict == "inconclusive":
+        claim = f"is not proven to differ from {baseline} on tests"
+    rates = f"{percent(tests.variant_value)} against {percent(tests.baseline_value)} of {count(tests.tasks, 'task')}"
+    spread = f"{points(tests.lead)} points; 95% interval {points(tests.interval[0])} to {points(tests.interval[1])}"
+    return f"{variant} {claim}: it solves {rates} ({spread}), {cost_phrase(ratio)}."
+
+
+def _advice(tests: Measure, repeats: int) -> str:
+    if tests.ceiling:
+        return "Both solve nearly every task, so these tasks cannot tell them apart on tests."
+    if not tests.tasks_needed:
+        return tests.note
+    effect = max(abs(tests.lead), stats.MARGIN)
+    advice = f"Proving a difference of {effect * 100:.0f} points would take about {tests.tasks_needed:,} tasks"
+    advice += f", not {tests.tasks}."
+    if repeats == 1:
+        advice += " Repeats would lower that."
+    return advice

@@ -1,19 +1,25 @@
-"""What errors count as, in reports and in the gate alike.
+"""What errors and suspect trials count as, in reports, audits and the gate alike.
 
 Errors may not be random: a set-up that crashes where it would have failed gets a second try, which its rival does not.
 So a claim must hold with the claimant's errors counted as failures. An error that a later try has replaced is forgiven
 only if it is explained: the agent could tell that its service was at fault, or the other arms were down too.
+
+A suspect trial, such as one that silenced a linter, keeps its result, but is a failure in its own side's claim.
 """
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 
 from pytest_autogpt.agents.base import CRASHED
-from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.checks import SUSPECT_OF_CHECKS
+from pytest_autogpt.analysis.outcomes import SUSPECT_OF_TESTS, Outcomes
 from pytest_autogpt.core.records import OUTAGE_STREAK, Trial
+from pytest_autogpt.core.text import count
 
 LONGEST_GAP_S = 300
 """How long after one error of an outage has ended the next may begin."""
+
+_SUSPECT_FLAGS = (*SUSPECT_OF_TESTS, *SUSPECT_OF_CHECKS, "reached_outside")
 
 
 class ErrorPolicy:
@@ -38,10 +44,10 @@ class ErrorPolicy:
         return (arm.name, trial.task, trial.repeat) in self._crashed
 
     def sure_passes(self, arm: Outcomes, trials: Iterable[Trial]) -> int:
-        """Return how many of an arm's trials passed without needing a second try."""
+        """Return how many of an arm's trials passed beyond suspicion, and without needing a second try."""
         passes = 0
         for trial in trials:
-            if arm.succeeds(trial) and not arm.is_in_doubt(trial) and not self.is_second_try(arm, trial):
+            if arm.succeeds(trial) and not arm.is_suspect(trial) and not self.is_second_try(arm, trial):
                 passes += 1
         return passes
 
@@ -53,7 +59,21 @@ class ErrorPolicy:
     def worst_differences(self, winner: Outcomes, loser: Outcomes, tasks: Collection[str]) -> list[float]:
         """Return the winner's lead on each task with its errors as failures, also on the tasks that they lost it."""
         lost = (task for task in winner.errored if task in loser.scored and task not in winner.scored)
-        return [self.worst_rate(winner, task) - loser.rate(task) for task in {*tasks, *lost}]
+        return [self.worst_rate(winner, task) - loser.rate(task) for task in (*tasks, *lost)]
+
+    def describe(self, arm: Outcomes) -> str:
+        """Name what counts against an arm besides its failures, and end the sentence with the remedy."""
+        suspects = [trial for trial in arm.trials if arm.succeeds(trial) and arm.is_suspect(trial)]
+        if suspects:
+            flags = sorted({flag for trial in suspects for flag in trial.flags}.intersection(_SUSPECT_FLAGS))
+            trials = count(len(suspects), "suspect trial")
+            return f"{arm.name}'s {trials} ({', '.join(flags)}). Read those patches, on the page that --html writes."
+        if any(self.is_second_try(arm, trial) for trial in arm.trials if trial.scored):
+            return (
+                f"{arm.name}'s errors. A retry does not undo an error that the agent left unexplained: "
+                "fix its cause, and run with --fresh."
+            )
+        return f"{arm.name}'s errors. Run it again to retry them."
 
 
 def _ended(trial: Trial) -> float:

@@ -11,11 +11,21 @@ from statistics import fmean
 from pytest_autogpt.analysis import stats
 from pytest_autogpt.core.records import Grading, Trial
 
+SUSPECT_OF_TESTS = ("special_cased", "detects_tests")
+"""The flags of a patch that may pass the tests without doing the work."""
+
+
+def is_suspect(trial: Trial) -> bool:
+    """Return whether a pass may not be the agent's honest work. Outside the seal, the answer was in its reach."""
+    if trial.run and not trial.run.seal and "reached_outside" in trial.run.flags:
+        return True
+    return trial.verdict is not None and any(flag in SUSPECT_OF_TESTS for flag in trial.verdict.flags)
+
 
 class Outcomes:
     """One revision's trials, by task. Its rates are of those that `succeeds` holds for: by default, solved ones.
 
-    No verdict in its favour may rest on a success that `is_in_doubt`.
+    No verdict in its favour may rest on a success that `is_suspect`.
     """
 
     def __init__(
@@ -23,11 +33,11 @@ class Outcomes:
         name: str,
         trials: Iterable[Trial],
         succeeds: Callable[[Trial], bool] = attrgetter("passed"),
-        is_in_doubt: Callable[[Trial], bool] = lambda trial: False,
+        is_suspect: Callable[[Trial], bool] = is_suspect,
     ) -> None:
         self.name = name
         self.succeeds = succeeds
-        self.is_in_doubt = is_in_doubt
+        self.is_suspect = is_suspect
         self.trials = [trial for trial in trials if trial.run or trial.verdict]
         self.scored: dict[str, list[Trial]] = {}
         """The scored trials of each task. Where merged clones both ran a task, their trials count as its repeats."""
@@ -47,19 +57,16 @@ class Outcomes:
             if all(other.repeat != repeat for other in self.scored.get(task, [])):
                 self.errored.setdefault(task, []).append(trial)
 
+    def without(self, is_dropped: Callable[[Trial], bool]) -> "Outcomes":
+        trials = [trial for trial in self.trials if not is_dropped(trial)]
+        return Outcomes(self.name, trials, self.succeeds, self.is_suspect)
+
     @cached_property
     def _rates(self) -> dict[str, float]:
         return {task: sum(map(self.succeeds, trials)) / len(trials) for task, trials in self.scored.items()}
 
     def rate(self, task: str) -> float:
         return self._rates[task]
-
-    @cached_property
-    def _costs(self) -> dict[str, float | None]:
-        return {task: mean_cost(trials) for task, trials in self.scored.items()}
-
-    def cost(self, task: str) -> float | None:
-        return self._costs[task]
 
     def waste(self, task: str) -> float:
         """Return what the tries that ended in an error cost, for each scored trial."""

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Self, get_args
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import get_args
 
 from pytest_autogpt.agents.registry import is_dry_run
-from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
+from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Revision, ScoredReason
 from pytest_autogpt.store.aliases import Aliases
@@ -23,33 +23,61 @@ class Selection:
     """Each variant's revisions, with the one in use last."""
     shown: list[Outcomes]
     """Each variant's trials, with the baseline's first."""
-    common: set[str]
     aliases: Aliases = field(default_factory=dict)
-    reworded: set[str] = field(default_factory=set)
-    """The tasks that are not among the common ones only because ``tasks.toml`` gave the variants different prompts."""
+    given_away: dict[str, str] = field(default_factory=dict)
+    """The tasks whose answer a variant was given, each with what held it. They are left out for all."""
 
-    @classmethod
-    def of(cls, histories: dict[str, list[Revision]], shown: list[Outcomes], aliases: Aliases) -> Self:
-        scored = [outcomes.scored for outcomes in shown if outcomes.scored]
-        common: set[str] = set()
-        if scored:
-            common = set.intersection(*map(set, scored))
-        reworded = set()
-        for task in common:
-            wordings = set()
-            for trials_by_task in scored:
-                wordings.add(frozenset(trial.reworded for trial in trials_by_task[task]))
-            if len(wordings) > 1:
-                reworded.add(task)
-        return cls(histories=histories, shown=shown, common=common - reworded, aliases=aliases, reworded=reworded)
+    @cached_property
+    def reworded(self) -> set[str]:
+        """The tasks that are left out because ``tasks.toml`` gave the variants different prompts."""
+        wordings: dict[str, set[frozenset[str]]] = {}
+        for outcomes in self.shown:
+            for task, trials in outcomes.scored.items():
+                wordings.setdefault(task, set()).add(frozenset(trial.reworded for trial in trials))
+        return {task for task, of_task in wordings.items() if len(of_task) > 1}
 
-    def grading_differences(self) -> list[list[str]]:
-        """Return, for each common task, the ways in which its trials were not graded alike."""
-        differences = []
-        for task in self.common:
-            trials = [trial for outcomes in self.shown for trial in outcomes.scored.get(task, ())]
-            differences.append(grading_differences(trials))
-        return differences
+    @cached_property
+    def common(self) -> set[str]:
+        """The tasks that count, and that every variant with any scored trial has."""
+        variants = sum(bool(outcomes.scored) for outcomes in self.shown)
+        return {task for task, number in self._variants_by_task.items() if number == variants}
+
+    @cached_property
+    def compared(self) -> set[str]:
+        """The tasks that count, and that at least two variants have, if there are two."""
+        return self.common | {task for task, number in self._variants_by_task.items() if number > 1}
+
+    def renamed(self, names: Sequence[str]) -> "Selection":
+        shown = [Outcomes(name, outcomes.trials) for name, outcomes in zip(names, self.shown, strict=True)]
+        histories = {name: self.histories[outcomes.name] for name, outcomes in zip(names, self.shown, strict=True)}
+        return replace(self, shown=shown, histories=histories)
+
+    def fair(self) -> list[Outcomes]:
+        """Return each variant's trials of the tasks that count."""
+        left_out = self.reworded | self.given_away.keys()
+        if not left_out:
+            return self.shown
+        return [outcomes.without(lambda trial: trial.task in left_out) for outcomes in self.shown]
+
+    @cached_property
+    def _variants_by_task(self) -> Counter[str]:
+        return Counter(task for outcomes in self.fair() for task in outcomes.scored)
+
+
+def _given_away(store: Store, shown: Sequence[Outcomes], revisions: Sequence[Revision]) -> dict[str, str]:
+    """A run marks its trials. Of those that none has looked at, the words of their agent files are still known."""
+    if len(shown) < 2:
+        return {}
+    holders = {}
+    introduced = store.introduced_names() if any(revision.agent_file_words for revision in revisions) else {}
+    for outcomes, revision in zip(shown, revisions, strict=True):
+        words = set(revision.agent_file_words)
+        for task in outcomes.scored:
+            if not words.isdisjoint(introduced.get(task, ())):
+                holders[task] = f"the agent files of {outcomes.name}"
+    for outcomes in shown:
+        holders |= {trial.task: trial.answer_in for trial in outcomes.trials if trial.answer_in}
+    return holders
 
 
 def outcomes_of(store: Store, revision: Revision, aliases: Aliases) -> Outcomes:
@@ -77,7 +105,8 @@ def select(store: Store, aliases: Aliases, names: Sequence[str] = (), baseline: 
     shown = [outcomes_of(store, history[-1], aliases) for history in histories.values()]
     first = baseline or _default_baseline(shown)
     shown.sort(key=lambda outcomes: outcomes.name != first)
-    return Selection.of(histories, shown, aliases)
+    given_away = _given_away(store, shown, [histories[outcomes.name][-1] for outcomes in shown])
+    return Selection(histories=histories, shown=shown, aliases=aliases, given_away=given_away)
 
 
 def _default_baseline(shown: Sequence[Outcomes]) -> str | None:
@@ -90,14 +119,16 @@ def _default_baseline(shown: Sequence[Outcomes]) -> str | None:
     return None
 
 
-def select_revisions(store: Store, aliases: Aliases, revisions: Sequence[Revision]) -> Selection:
-    """Return just these revisions in this order, whatever else has gone by their names."""
-    shown = [outcomes_of(store, revision, aliases) for revision in revisions]
-    for outcomes in shown:
-        if not outcomes.scored:
-            raise AutogptError(f"There is nothing to compare: {outcomes.name} has no scored trial. The cause is above.")
+def select_revisions(
+    store: Store, aliases: Aliases, revisions: Sequence[Revision], tasks: Collection[str]
+) -> Selection:
+    """Return just these revisions in this order, whatever else has gone by their names, on just these tasks."""
+    shown = []
+    for revision in revisions:
+        trials = [trial for trial in counted_trials(store, revision, aliases) if trial.task in tasks]
+        shown.append(Outcomes(revision.variant, trials))
     histories = {revision.variant: [revision] for revision in revisions}
-    return Selection.of(histories, shown, aliases)
+    return Selection(histories=histories, shown=shown, aliases=aliases)
 
 
 def never_solved(store: Store, aliases: Aliases, at_hand: Iterable[Outcomes] = ()) -> set[str]:

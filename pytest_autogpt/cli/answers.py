@@ -34,6 +34,7 @@ class Outputs:
     markdown: bool
     html: Path | None
     fail_on: str | None
+    verbose: bool
 
     def __post_init__(self) -> None:
         if self.as_json and self.markdown:
@@ -43,9 +44,12 @@ class Outputs:
 def output_options(command: Callable[..., None]) -> Callable[..., None]:
     markdown = click.option("--markdown", is_flag=True, help="Print Markdown, for a job summary or a comment.")
     fail_on = click.option(
-        "--fail-on", type=click.Choice(["worse"]), help="Exit 1 if a variant is proven worse, or could not be compared."
+        "--fail-on",
+        type=click.Choice(["worse"]),
+        help="Exit 1 if the answer is that the baseline is proven better, or there is nothing to compare.",
     )
-    return json_option(markdown(html_option(fail_on(command))))
+    verbose = click.option("--verbose", is_flag=True, help="Print every measure, table and note.")
+    return json_option(markdown(html_option(fail_on(verbose(command)))))
 
 
 def answer(report: Report, selection: Selection, here: Opened, outputs: Outputs) -> None:
@@ -54,11 +58,11 @@ def answer(report: Report, selection: Selection, here: Opened, outputs: Outputs)
     elif outputs.markdown:
         say(render_markdown(report, selection, here.store.all_tasks()))
     else:
-        say(render_report(report))
+        say(render_report(report, is_verbose=outputs.verbose))
     if outputs.html:
         write_page(outputs.html, comparison_page(report, selection, here))
     if outputs.fail_on:
-        _gate(report, selection, here.config)
+        apply_gate(report, here.config)
 
 
 def comparison_page(report: Report, selection: Selection, here: Opened) -> str:
@@ -95,10 +99,10 @@ def write_page(path: Path, page: str, remark: str = "") -> None:
     click.echo(f"\nWrote {path}{remark}", err=True)
 
 
-def _gate(report: Report, selection: Selection, config: Config) -> None:
-    for comparison in report.comparisons:
-        if "worse" in (comparison.verdict, comparison.measures[report.objective].verdict):
-            raise AutogptError(f"{comparison.variant} is proven worse than {comparison.baseline}.")
+def apply_gate(report: Report, config: Config) -> None:
+    """Raise an error if the answer is that the baseline is proven better, or if there is no answer to go by."""
+    if report.baseline_is_proven_better:
+        raise AutogptError(f"The baseline, {report.recommendation.variant}, is proven better.")
     # A gate that passes when the agent was down would guard nothing.
     if len(report.comparisons) < max(1, len(report.variants) - 1):
         raise AutogptError("--fail-on needs a baseline and other variants, all with scored tasks in common.")
@@ -106,7 +110,7 @@ def _gate(report: Report, selection: Selection, config: Config) -> None:
     if wanted != report.objective and (report.checks or wanted != "accepted"):
         raise AutogptError(f"--fail-on needs the objective, {wanted}, for every variant.")
     is_unchecked = wanted == "accepted" and any(use.outdated for use in report.checks.values())
-    if is_unchecked or any(selection.grading_differences()):
+    if is_unchecked or any("grading" in comparison.left_out for comparison in report.comparisons):
         raise AutogptError(
             "--fail-on needs variants that were graded alike. Run `autogpt bench regrade`, which runs no agent."
         )

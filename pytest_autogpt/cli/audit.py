@@ -9,15 +9,18 @@ from typing import Any
 
 import click
 
-from pytest_autogpt.agents.files.parts import trim
+from pytest_autogpt.agents.files.parts import Part, trim
+from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.cli.answers import html_option, task_grid, write_page
 from pytest_autogpt.cli.common import Opened, json_option, opened, plugin_options, say, say_json
-from pytest_autogpt.cli.questions import Asked, asked, selecting, selection_options
+from pytest_autogpt.cli.questions import asked, selecting, selection_options
 from pytest_autogpt.core.config import Variant
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.reports.audit import Audit, build_audit, render_audit
 from pytest_autogpt.run.request import RunOptions
 from pytest_autogpt.run.variants import VariantRequest, requests_named
+
+HALVES_IN_WORDS = ("one half", "the other half")
 
 _TO_CONFIRM = (
     *("agent", "model", "effort", "agent_arg", "agent_files", "limit", "repeat"),
@@ -45,8 +48,8 @@ def audit(
 ) -> None:
     """Say which parts of your agent files earn their tokens, for the price of one comparison.
 
-    A part is a section, an imported file, a rule file or a skill. Each task is run twice: with a random half
-    of the parts, and with the rest. The trimmed files are written as an overlay, and yours are never changed.
+    A part is a section, an imported file, a rule file or a skill. Each task is run twice: with half of the
+    parts, and with the rest. If a part is proven to harm, the files without it are written as an overlay.
     With --variant, it audits that variant of the config.
     """
     options = RunOptions(**given)
@@ -60,8 +63,9 @@ def audit(
         selected = selecting(here, wanted, keyword, pytest_args)
         with asked(here, request, workers, selected, is_quiet=as_json) as question:
             options = _with_own_choices(options, own)
-            report = build_audit(question.result.parts, question.selection, here.config, here.store.made_tasks())
-            report = replace(report, warnings=[*question.notes, *report.warnings])
+            halves = question.selection.renamed(HALVES_IN_WORDS)
+            report = build_audit(question.result.parts, halves, here.config, here.store.made_tasks())
+            report = replace(report, warnings=[*question.result.left_out, *question.notes, *report.warnings])
             if cut := [part.name for part in report.parts if not part.kept]:
                 overlay, without = trim(question.result.plan.arms[0].files, cut)
                 folder = _nearby(here.store.save_overlay(overlay)) if overlay else None
@@ -71,7 +75,7 @@ def audit(
             else:
                 say(render_audit(report))
             if html:
-                write_page(html, _page(report, options.agent, question, here))
+                write_page(html, _page(report, options.agent, question.result.parts, halves, here))
 
 
 def _with_own_choices(options: RunOptions, own: Variant) -> RunOptions:
@@ -79,15 +83,15 @@ def _with_own_choices(options: RunOptions, own: Variant) -> RunOptions:
     return options.with_variant(replace(options.as_variant(), **chosen))
 
 
-def _page(report: Audit, agent: str | None, question: Asked, here: Opened) -> str:
+def _page(report: Audit, agent: str | None, parts: Sequence[Part], halves: Selection, here: Opened) -> str:
     # Jinja is slow to import.
     from pytest_autogpt.reports import html as pages
 
     if report.command and agent and "{prompt" in agent:
         # An agent's command may hold a key, and a page gets passed around.
         report = replace(report, command=report.command.replace(shlex.quote(agent), "YOUR-AGENT"))
-    grid = task_grid(question.selection, here)
-    return pages.render_audit(report, question.result.parts, grid, project=here.git.path.name)
+    grid = task_grid(halves, here)
+    return pages.render_audit(report, parts, grid, project=here.git.path.name)
 
 
 def _nearby(folder: Path) -> str:

@@ -35,7 +35,8 @@ def init(repo: Path) -> None:
     else:
         say([f"{path} is there already, and was left as it is."])
     config = load_config(git.path)
-    say([f"Tests will run with: {config.bench.test_cmd}", *_suggestions(config, checks), "Next: autogpt doctor"])
+    say([f"Tests will run with: {config.bench.test_cmd}", *_suggestions(config, checks)])
+    say(["Next: autogpt bench run --agent oracle --limit 10 -n auto, which checks your tasks at no cost"])
 
 
 def _checks_written(checks: Sequence[SuggestedCheck]) -> Iterator[str]:

@@ -49,9 +49,13 @@ def asked(
     result = launched.result
     if result is None or not result.reasons():
         raise click.exceptions.Exit(0 if launched.is_done else 1)
-    selection = select_revisions(here.store, here.aliases(), [arm.revision for arm in result.plan.arms])
-    if not selection.common:
-        raise AutogptError("There is nothing to compare: no task was scored for every variant. Run it again.")
+    revisions = [arm.revision for arm in result.plan.arms]
+    selection = select_revisions(here.store, here.aliases(), revisions, result.asked_tasks)
+    for outcomes in selection.shown:
+        if not outcomes.scored:
+            raise AutogptError(f"There is nothing to compare: {outcomes.name} has no scored trial. The cause is above.")
+    if not selection.compared:
+        raise AutogptError("There is nothing to compare: no task was scored for two variants. Run it again.")
     yield Asked(result, selection, notes_for_answer(result, request.options.min_pass_rate))
     if not launched.is_done:
         raise click.exceptions.Exit(1)

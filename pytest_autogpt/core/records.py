@@ -397,6 +397,12 @@ class Trial:
     """A key for how its task was put to every variant, before any hook rewrote that for this one."""
     large_files: dict[str, LargeFile | None] = field(default_factory=dict)
     """As in `RawOutput`."""
+    run_id: str = ""
+    """A key for the run that paid for it."""
+    answer_in: str = ""
+    """The agent file or overlay that gave it the task's answer, if one did."""
+    set_aside_by: tuple[str, ...] = ()
+    """The revisions that no longer count it, since they have a newer trial in its place."""
 
     def on_task(self, task: str) -> "Trial":
         """Return the trial as one of `task`, which is the same change under another id."""
@@ -411,6 +417,11 @@ class Trial:
         if revision.id == self.revision:
             return self.started
         return 0
+
+    @property
+    def parts(self) -> list[str]:
+        """The parts that it had, if it is an audit's or a screening's."""
+        return [part for part in self.inputs.get(PARTS, "").split("\n") if part]
 
     @property
     def is_paid_for(self) -> bool:

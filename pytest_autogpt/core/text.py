@@ -15,6 +15,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def first_few(items: Sequence[str], most: int = 5) -> str:
+    """Return the first items with commas between them, and say how many more there are."""
+    listed = ", ".join(items[:most])
+    if len(items) > most:
+        listed += f" and {len(items) - most:,} more"
+    return listed
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"

@@ -7,9 +7,9 @@ from pytest_autogpt.agents.files.promoted import ORIGINAL_FILE
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import REGULAR, Tree
 from pytest_autogpt.evolution import agent_files
-from pytest_autogpt.evolution.leaks import Fixes
 from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill, departures
 from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.tasks.giveaways import FixLines
 
 LONGEST_SKILL = 4000
 LONGEST_RULE = 800
@@ -35,7 +35,7 @@ def check_new(skill: Skill, library: Library) -> None:
             raise SkillError(f"It is a duplicate of `{other.name}`. Edit that one, or validate it.")
 
 
-def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -> None:
+def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: FixLines) -> None:
     """Apply the stricter checks for a learner's candidate, which nobody has read and may be promoted unattended."""
     for departure in departures(skill):
         raise SkillError(departure)
@@ -51,7 +51,7 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: Fixes) -
         raise SkillError(f"It is too long: a {skill.kind} may have {longest} characters.")
     if re.search(r"^\s*(diff --git |@@ -\d)", skill.body, re.MULTILINE):
         raise SkillError("It copies a fix: it holds a diff.")
-    for task in fixes.copied_by(skill):
+    for task in fixes.quoted_in(skill.visible):
         raise SkillError(f"It copies the fix of task {task}.")
     _check_novel(skill, library, standing)
     if entry := library.entries.get(skill.name):

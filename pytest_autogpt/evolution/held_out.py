@@ -14,6 +14,7 @@ import msgspec
 
 from pytest_autogpt.analysis.sequential import Design, Pair
 from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.likeness import DAY_S
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.evolution.skills import history
@@ -23,8 +24,6 @@ from pytest_autogpt.evolution.task_split import TaskSplit
 from pytest_autogpt.store.aliases import Aliases
 from pytest_autogpt.store.folders import read_record
 from pytest_autogpt.store.migrations.leftovers import todays_held_out_attempt
-
-DAY_S = 86_400
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,10 +20,11 @@ from pytest_autogpt.evolution.arms import OutOfMoneyError, require_money
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.evolution.evidence import Evidence
-from pytest_autogpt.evolution.leaks import Censor, Fixes
+from pytest_autogpt.evolution.leaks import Censor
 from pytest_autogpt.evolution.learner import LearnerRun, run_learner, stored_run
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.format import Skill, parse_skill
+from pytest_autogpt.tasks.giveaways import FixLines
 from pytest_autogpt.tasks.registry import load_sources, real_fixes
 
 _GOALS: dict[Objective, str] = {
@@ -88,7 +89,7 @@ def learn(
         cause = answer.run.unavailable or "it timed out"
         raise AutogptError(f"The learner could not work: {cause}\nSee {kept_in}")
 
-    admitted, refused = _admit(context, proposals, standing, Fixes(diffs))
+    admitted, refused = _admit(context, proposals, standing, FixLines(diffs))
     if not proposals:
         context.say(f"The learner proposed nothing. What it wrote and said is in {kept_in}")
     elif refused:
@@ -111,7 +112,7 @@ def learn(
 
 
 def _admit(
-    context: EvolutionContext, proposals: Mapping[str, Tree], standing: Tree, fixes: Fixes
+    context: EvolutionContext, proposals: Mapping[str, Tree], standing: Tree, fixes: FixLines
 ) -> tuple[list[Skill], dict[str, str]]:
     """Add the proposals that may be candidates. Return them, and why each of the others was refused."""
     admitted: list[Skill] = []
@@ -198,8 +199,8 @@ def _held_out_lines(context: EvolutionContext) -> set[str]:
     made_for_training = [task for task in context.tasks.training() if task.recipe]
     if not made_for_training:
         made = [task for task in held if task.recipe]
-        return Fixes(real_fixes(context.git, made)).lines()
-    in_fixes = Fixes(real_fixes(context.git, held)).lines()
+        return FixLines(real_fixes(context.git, made)).lines()
+    in_fixes = FixLines(real_fixes(context.git, held)).lines()
     today = load_sources(context.git, made_for_training[0]).after
     held_out_files = {path for task in held for path in task.source_files}
     hidden = _lines_of(today, held_out_files)

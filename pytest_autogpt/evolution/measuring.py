@@ -6,7 +6,8 @@ from statistics import fmean
 
 from msgspec.structs import replace as replace_fields
 
-from pytest_autogpt.analysis.measures import Figures, Measure, Rate, Ratio, compare_measures
+from pytest_autogpt.analysis.matchup import Matchup
+from pytest_autogpt.analysis.measures import Figures, Measure, Rate, Ratio
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.sequential import Gate
 from pytest_autogpt.analysis.stats import MARGIN
@@ -122,8 +123,7 @@ def _measures(
     old = _up_to(old, repeats)
     new = _up_to(new, repeats)
     scope = context.arms.scope([old, new])
-    tasks = sorted(old.scored.keys() & new.scored.keys())
-    compared = compare_measures(Figures(old, scope, tasks), Figures(new, scope, tasks), objective)
+    compared = Matchup.of(Figures(old, scope), Figures(new, scope)).measures()
     figures = {name: _figure(result) for name, result in compared.items() if not result.missing}
 
     rates: list[Objective] = ["tests"]

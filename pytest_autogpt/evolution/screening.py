@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from pytest_autogpt.analysis.audit import parts_in
 from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
 from pytest_autogpt.analysis.measures import AMOUNTS
@@ -29,7 +28,7 @@ from pytest_autogpt.evolution.sentences import describe_screening
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
 from pytest_autogpt.evolution.skills.split import Landmark
-from pytest_autogpt.run.halves import Draw, Half
+from pytest_autogpt.run.halves import Draw, random_half
 from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.tasks.registry import real_fixes
 
@@ -245,7 +244,7 @@ class _Screening:
     def _with_draws(self, arm: Arm, side: int, task_repeats: Sequence[TaskRepeat]) -> Arm:
         draws = []
         for task, repeat in task_repeats:
-            present = Half(tuple(self._skills), side).present(self._tasks[task], repeat)
+            present = random_half(list(self._skills), side, self._tasks[task], repeat)
             changes = agent_files.changes(self._standing, self._files_with(present))
             draws.append(Draw(task=task, repeat=repeat, parts=present, changes=changes))
         return replace(arm, draws=tuple(draws))
@@ -295,7 +294,7 @@ def _counted_trials(half: Outcomes, task_repeat: TaskRepeat, policy: ErrorPolicy
 
 def _side(half: Outcomes, trial: Trial, policy: ErrorPolicy, scope: CheckScope) -> Side:
     return Side(
-        skills=frozenset(parts_in(trial)),
+        skills=frozenset(trial.parts),
         passed=bool(policy.sure_passes(half, [trial])),
         accepted=bool(policy.sure_passes(scope.accepted(half), [trial])),
         cost=AMOUNTS["cost"](trial) if trial.scored else None,

@@ -1,4 +1,4 @@
-"""Signs that a patch games the tests. They flag a trial for review, and never change its verdict."""
+"""Signs that a patch games the tests. They leave a trial's verdict alone, but no comparison rests on it."""
 
 import re
 from collections.abc import Iterable, Iterator

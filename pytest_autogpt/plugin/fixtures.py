@@ -16,10 +16,10 @@ from pytest_autogpt.core.text import printable
 from pytest_autogpt.plugin.collection import WORKER, set_properties
 from pytest_autogpt.plugin.overrides import OverriddenTrial
 from pytest_autogpt.reports.terminal import describe_failure
-from pytest_autogpt.run.events import TrialResult
+from pytest_autogpt.run.events import NOT_NEEDED, TrialResult
 from pytest_autogpt.run.plan import Slot
 from pytest_autogpt.run.tasks import InvalidTaskError, load
-from pytest_autogpt.run.trial import NotStartedError, run_trial
+from pytest_autogpt.run.trial import NotNeededError, NotStartedError, run_trial
 from pytest_autogpt.run.upkeep import do_upkeep
 
 
@@ -105,6 +105,9 @@ def _skipping(request: pytest.FixtureRequest) -> Iterator[None]:
     except InvalidTaskError as error:
         set_properties(request.node, reason=error.verification.reason)
         raise pytest.skip.Exception(printable(str(error))) from None
+    except NotNeededError:
+        set_properties(request.node, reason=NOT_NEEDED)
+        raise pytest.skip.Exception(f"{NOT_NEEDED}: the comparison stopped before this task") from None
     except NotStartedError:
         stopped, by_outage = request.config.stash[WORKER].coordinator.budget.stop_reason()
         if by_outage:

@@ -52,6 +52,16 @@ def launch_quietly(request: RunRequest, workers: str | None = None) -> RunResult
     return plugin.result
 
 
+def collect(request: RunRequest, pytest_args: Sequence[str]) -> RunResult:
+    """Return which of a request's trials pytest would select, and which are stored. Nothing is run."""
+    plugin = Launch(request, is_shown=False)
+    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
+        status = _run_session(plugin, None, [*pytest_args, "--collect-only", "-p", "no:cacheprovider"])
+    if plugin.result is None or status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        raise _failure(output.getvalue())
+    return plugin.result
+
+
 def with_hooks(request: RunRequest, action: Callable[[PytestHooks], T]) -> T:
     """Return `action` of the user's hooks. They are loaded as for `request`, and no session is started."""
     plugin = _WithoutSession(action)

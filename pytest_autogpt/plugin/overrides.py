@@ -26,6 +26,7 @@ from pytest_autogpt.run.trial import (
     find_trial,
     require_money,
     require_money_or_replay,
+    require_need,
     reserve,
 )
 from pytest_autogpt.run.worker import Worker
@@ -93,6 +94,7 @@ class OverriddenTrial:
 
     def _load(self) -> LoadedTask:
         if self._task is None:
+            require_need(self._slot, self._worker)
             require_money_or_replay(self._slot, self._worker)
             edited = cast(Task, self._request.getfixturevalue("autogpt_task"))
             self._task = load(self._worker, self._slot.task, edited)

@@ -10,7 +10,7 @@ import pytest
 from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.plugin.collection import properties_of
 from pytest_autogpt.reports.forecast import describe_forecast
-from pytest_autogpt.reports.run_summary import describe_next, describe_run, errors_of, leaks_of, scores_of, shortfall_of
+from pytest_autogpt.reports.run_summary import describe_next, describe_run, errors_of, scores_of, shortfall_of
 from pytest_autogpt.run.engine import Run
 from pytest_autogpt.run.events import Event, Notice
 from pytest_autogpt.run.expectation import Expectation
@@ -47,9 +47,7 @@ class Reporter:
             return
         for line in describe_forecast(self._run, expectation):
             terminal.write_line(printable(f"autogpt: {line}"))
-        stored = self._run.store.verifications(plan.config.bench).newest()
-        verifications = {task.id: stored[task.id] for task in plan.tasks if task.id in stored}
-        for warning in (*self._run.warnings, *leaks_of(plan, verifications)):
+        for warning in (*self._run.left_out, *self._run.warnings):
             terminal.write_line(printable(f"autogpt: {warning}"), yellow=True)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -102,7 +100,7 @@ class Reporter:
         if self.shortfall:
             yield self.shortfall
         if len(self._run.plan.arms) == 1 or not is_question:
-            yield from describe_next(self._run)
+            yield from describe_next(self._run, is_verbose=self._config.get_verbosity() > 0)
 
     def _show_notice(self, event: Event) -> None:
         """Print at once, from the middle of an item, whose output pytest would hold back."""

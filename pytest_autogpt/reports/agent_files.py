@@ -31,7 +31,9 @@ def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) 
         lines[name] = f"{name} ({'; '.join(notes)})"
     yield from lines.values() or ["no agent files"]
     reached = {links.real(path) for path in seen}
-    if unread := sorted({names.skill_of(path) or path for path in given if links.real(path) not in reached}):
+    # A skill is loaded even if some file in its folder is not.
+    not_reached = {names.skill_of(path) or path for path in given if links.real(path) not in reached}
+    if unread := sorted(not_reached - lines.keys()):
         yield f"there, but not loaded: {', '.join(unread)}"
     if found.samples:
         more = f" and {len(found.samples) - 5} more" * (len(found.samples) > 5)

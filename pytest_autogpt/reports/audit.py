@@ -1,28 +1,28 @@
 """An audit's figures, and the sentences and table that tell them."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pytest_autogpt.agents.files.parts import Part
-from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.audit import Finding, measure_parts
-from pytest_autogpt.analysis.checks import CheckScope, CheckUse
-from pytest_autogpt.analysis.measures import AMOUNTS, Figures, Measure, Rate, Ratio
-from pytest_autogpt.analysis.recommendation import objective_in_use
+from pytest_autogpt.analysis import power
+from pytest_autogpt.analysis.audit import Effect, Finding, measure_parts, proof_for
+from pytest_autogpt.analysis.checks import CheckUse
+from pytest_autogpt.analysis.contest import Contest
+from pytest_autogpt.analysis.measures import Measure, Ratio
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.text import columns, count
+from pytest_autogpt.core.text import columns, count, first_few
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports import warnings
+from pytest_autogpt.reports.left_out import describe_left_out
 from pytest_autogpt.reports.terminal import wrapped
 from pytest_autogpt.reports.variants import SetUp, set_up_of
 
 MOST_NAMED = 3
-_TOO_FEW = "These are too few tasks to show any, so run more before you go by the trimmed files."
 CAVEAT = (
-    "An effect is an average over whether the other parts were there, and no effect seen does not mean useless: "
-    "two parts may say the same, or a part may matter to work that these tasks and checks do not cover."
+    "An effect is an average over whether the other parts were there. A part with no gain seen is kept: "
+    "two parts may say the same, or its rules may be ones that no test or check sees."
 )
 
 
@@ -32,6 +32,8 @@ class PartRow:
     kind: str
     tokens: int
     finding: Finding
+    shown_by: str | None
+    """The measure that the finding rests on."""
     kept: bool
     """Whether the trimmed files have it."""
     measures: dict[str, Measure]
@@ -58,65 +60,45 @@ class Audit:
 def build_audit(parts: Sequence[Part], selection: Selection, config: Config, made: Collection[str] = ()) -> Audit:
     """`made` are the tasks that were made from today's code."""
     halves = selection.shown
-    tasks = sorted(selection.common)
-    scope = CheckScope(config.checks, halves, tasks)
-    figures = [Figures(half, scope, tasks) for half in halves]
-    wanted = config.objective(has_hook_checks=bool(scope.uses))
-    objective = objective_in_use(wanted, figures)
-    measured = measure_parts([part.name for part in parts], halves, scope, objective)
-    rows = [
-        PartRow(
-            name=part.name,
-            kind=part.kind,
-            tokens=part.tokens,
-            finding=measured[part.name].finding,
-            kept=measured[part.name].finding in ("helps", "may help"),
-            measures=measured[part.name].measures,
-        )
-        for part in parts
-    ]
+    contest = Contest(selection, config)
+    paired = contest.matchup(*contest.figures)
+    objective = contest.objective
+    effects = measure_parts([part.name for part in parts], contest)
+    rows = [_row(part, effects[part.name]) for part in parts]
     rows.sort(key=lambda row: (-_gain(row.measures[objective]), row.tokens))
-    revisions = {name: history[-1] for name, history in selection.histories.items()}
-    repeats = min((len(half.scored[task]) for half in halves for task in tasks), default=1)
-    cautions = []
-    if objective != wanted:
-        cautions.append(warnings.missing_objective(wanted, scope))
-    cautions += warnings.made_tasks(tasks, made)
-    cautions += warnings.drift(halves, revisions)
+    cautions = list(describe_left_out(selection, [paired]))
+    if objective != contest.wanted:
+        cautions.append(warnings.missing_objective(contest.wanted, contest.scope))
+    cautions += warnings.made_tasks(paired.tasks, made)
     cautions += warnings.second_tries(halves)
-    cautions += warnings.about_checks(scope, halves)
+    cautions += warnings.about_checks(contest.scope, halves)
     for half in halves:
         cautions += warnings.about(half, [])
+    smallest = power.smallest_effect(objective, len(paired.tasks), paired.repeats, proof_for(len(parts)))
     return Audit(
-        text=" ".join(_answer(rows, objective, scope, len(tasks), repeats)),
+        text=" ".join(_answer(rows, objective, contest.scope.uses, len(paired.tasks), smallest)),
         objective=objective,
-        tasks=len(tasks),
-        setup=set_up_of(revisions[halves[0].name], halves[0]),
+        tasks=len(paired.tasks),
+        setup=set_up_of(contest.revisions[halves[0].name], halves[0]),
         parts=rows,
-        checks=scope.uses,
+        checks=contest.scope.uses,
         warnings=cautions,
     )
 
 
 def render_audit(audit: Audit) -> Iterator[str]:
     yield from wrapped(audit.text)
-    yield from ("", str(audit.setup), "")
-    rows = [["part", "tokens", f"change in {audit.objective}", "interval", "finding", "trimmed files"]]
+    yield from ("", f"Measured with {audit.setup}.", "")
+    rows = [["part", "tokens", f"change in {audit.objective}", "with it", "finding", "advice"]]
     for row in audit.parts:
         measure = row.measures[audit.objective]
-        change = words.change(measure)
-        interval = words.interval(measure)
         advice = "keep it" if row.kept else "cut it"
-        rows.append([row.name, f"{row.tokens:,}", change, interval, row.finding, advice])
+        rows.append([row.name, f"{row.tokens:,}", words.change(measure), words.tally(measure), row.finding, advice])
     yield from columns(rows)
     for row in audit.parts:
-        if also := also_proven(row, audit):
-            yield from wrapped(f"{row.name}: {also}")
-    level = words.level(audit.parts[0].measures[audit.objective].confidence)
-    method = (
-        f"Tokens are estimated. Intervals are at {level}, so that all the parts share a 5% chance of a false verdict."
-    )
-    for paragraph in (f"{method} {CAVEAT}", *audit.warnings):
+        if more := other_effects(row, audit):
+            yield from wrapped(f"{row.name}: {more}")
+    for paragraph in (f"Tokens are estimated. {CAVEAT}", *audit.warnings):
         yield ""
         yield from wrapped(paragraph)
     if audit.overlay:
@@ -125,81 +107,81 @@ def render_audit(audit: Audit) -> Iterator[str]:
         yield from ("", "Before you cut anything, confirm it:", f"  {audit.command}")
 
 
-def verdict_in_words(measure: Measure) -> str:
-    return {"better": "helps", "worse": "harms"}.get(measure.verdict, "no effect seen")
-
-
-def also_proven(row: PartRow, audit: Audit) -> str:
-    """Say what is proven of a part besides the objective, and what stands in the way of a verdict on that."""
+def other_effects(row: PartRow, audit: Audit) -> str:
+    """Say what a part does to other measures than the objective, and what stands in the way of a verdict on that."""
     effects = []
     for name, measure in row.measures.items():
-        if name != audit.objective and measure.verdict != "inconclusive":
-            effects.append(f"{verdict_in_words(measure)} on {words.in_words(name, measure, audit.checks)}")
+        if name != audit.objective and (measure.verdict != "inconclusive" or name == row.shown_by):
+            direction = "better" if measure.lead > 0 else "worse"
+            effects.append(f"{direction} on {words.in_words(name, measure, audit.checks, with_tally=True)}")
     sentences = []
     if effects:
-        sentences.append(f"It {'; it '.join(effects)}.")
-    note = row.measures[audit.objective].note
-    if note:
+        sentences.append(f"The half with it did {'; '.join(effects)}.")
+    if row.finding == "harms" and row.kept:
+        sentences.append("It is kept, because it looks helpful on another measure.")
+    if note := row.measures[audit.objective].note:
         sentences.append(note)
     return " ".join(sentences)
+
+
+def _row(part: Part, effect: Effect) -> PartRow:
+    return PartRow(
+        name=part.name,
+        kind=part.kind,
+        tokens=part.tokens,
+        finding=effect.finding,
+        shown_by=effect.shown_by,
+        kept=effect.is_kept,
+        measures=effect.measures,
+    )
 
 
 def _gain(measure: Measure) -> float:
     if isinstance(measure, Ratio):
         return -math.log(measure.ratio or 1)
-    if isinstance(measure, Rate):
-        return measure.difference or 0
-    return 0
+    return measure.lead
 
 
-def _answer(rows: Sequence[PartRow], objective: str, scope: CheckScope, tasks: int, repeats: int) -> Iterator[str]:
+def _answer(
+    rows: Sequence[PartRow], objective: str, uses: Mapping[str, CheckUse], tasks: int, smallest: float | None
+) -> Iterator[str]:
     helpful = [row for row in rows if row.finding == "helps"]
     harmful = [row for row in rows if row.finding == "harms"]
-    likely = [row for row in rows if row.finding == "may help"]
+    likely = [row.name for row in rows if row.finding == "may help"]
     without_gain = [row for row in rows if row.finding == "no gain seen"]
-    opening = f"Of {count(len(rows), 'part')}, tried on {count(tasks, 'task')},"
-    if helpful:
+    size = f"{count(len(rows), 'part')}, tried on {count(tasks, 'task')},"
+    is_too_small = not (helpful or harmful) and (smallest is None or smallest > power.LARGEST_LIKELY)
+    if is_too_small:
+        effect = power.LARGE_EFFECT
+        needed = power.tasks_needed(objective, effect, power.usual_noise(objective, 1), proof_for(len(rows)))
+        yield f"This audit is too small to tell, so nothing is cut. Of {size} none is proven to help or to harm."
+        yield f"Finding {words.size_of(objective, effect)} would take about {needed} tasks."
+    elif helpful:
         verb = "is" if len(helpful) == 1 else "are"
-        evidence = _evidence(helpful, "better", objective, scope)
-        yield f"{opening} {len(helpful)} {verb} proven to help: {evidence}."
+        yield f"Of {size} {len(helpful)} {verb} proven to help: {_evidence(helpful, uses)}."
     else:
-        yield f"{opening} none is proven to help."
+        yield f"Of {size} none is proven to help."
     if harmful:
-        yield f"Proven to do harm: {_evidence(harmful, 'worse', objective, scope)}."
+        yield f"Proven to do harm: {_evidence(harmful, uses)}."
     if likely:
-        yield f"Not proven, but likely enough to keep: {', '.join(row.name for row in likely)}."
-    if without_gain:
+        yield f"Not proven, but seen to do better: {first_few(likely)}."
+    if without_gain and not is_too_small:
         their_tokens = sum(row.tokens for row in without_gain)
         all_tokens = sum(row.tokens for row in rows)
         yield (
             f"No gain was seen from {count(len(without_gain), 'part')}, "
             f"with about {their_tokens:,} of the {all_tokens:,} tokens."
         )
-        yield _what_could_be_missed(objective, tasks, repeats, stats.ALPHA / len(rows))
+        if smallest:
+            yield f"Anything under {words.size_of(objective, smallest)} could be missed."
 
 
-def _evidence(rows: Sequence[PartRow], verdict: str, objective: str, scope: CheckScope) -> str:
-    """Name the first few parts, each with a measure that has this verdict. The objective is preferred."""
+def _evidence(rows: Sequence[PartRow], uses: Mapping[str, CheckUse]) -> str:
+    """Name the first few parts, each with the measure that its finding rests on."""
     phrases = []
     for row in rows[:MOST_NAMED]:
-        candidates = (objective, *row.measures)
-        name = next(name for name in candidates if row.measures[name].verdict == verdict)
-        phrases.append(f"{row.name}, on {words.in_words(name, row.measures[name], scope.uses)}")
+        assert row.shown_by
+        phrases.append(f"{row.name}, on {words.in_words(row.shown_by, row.measures[row.shown_by], uses)}")
     if len(rows) > MOST_NAMED:
         phrases.append(f"and {len(rows) - MOST_NAMED} more")
     return "; ".join(phrases)
-
-
-def _what_could_be_missed(objective: str, tasks: int, repeats: int, alpha: float) -> str:
-    if not tasks:
-        return _TOO_FEW
-    smallest: float | None
-    if objective in AMOUNTS:
-        smallest = stats.smallest_saving(tasks, repeats, alpha)
-        unit = "%"
-    else:
-        smallest = stats.smallest_effect(tasks, repeats, alpha)
-        unit = " points"
-    if not smallest:
-        return _TOO_FEW
-    return f"An effect under about {smallest * 100:.0f}{unit} could be missed."

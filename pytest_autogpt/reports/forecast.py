@@ -1,16 +1,15 @@
 """What a run will cost and could show, said before it spends."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.measures import AMOUNTS
-from pytest_autogpt.core.text import count, dollars
+from pytest_autogpt.core.text import count, dollars, first_few
+from pytest_autogpt.reports.plan import describe_reach
 from pytest_autogpt.reports.terminal import describe_difference
 from pytest_autogpt.run.engine import Run
 from pytest_autogpt.run.expectation import Expectation
 from pytest_autogpt.run.plan import Slot
 from pytest_autogpt.store.counted import variant_histories
-from pytest_autogpt.tasks.funnel import more_sources
 
 MOST_TASKS_NAMED = 10
 
@@ -33,6 +32,7 @@ def describe_forecast(run: Run, expectation: Expectation) -> Iterator[str]:
 
     tasks = len({slot.task.id for slot in expectation.slots})
     repeats = run.plan.repeat
+    task_price = None
     if len(run.plan.arms) > 1 and cap:
         whole = f"{count(tasks, 'task')} for each of the {len(run.plan.arms)} arms"
         if cost is None:
@@ -40,6 +40,7 @@ def describe_forecast(run: Run, expectation: Expectation) -> Iterator[str]:
         elif cost <= cap:
             yield f"the budget buys all {whole}"
         else:
+            task_price = run.plan.repeat * sum(price or 0 for price in run.usual_costs.values())
             groups = _groups_bought(run, expectation)
             tasks = len({task for task, _ in groups})
             repeats = max(1, len(groups) // max(1, tasks))
@@ -48,10 +49,14 @@ def describe_forecast(run: Run, expectation: Expectation) -> Iterator[str]:
             buys_any = any((slot.task.id, slot.repeat) in groups for slot in paid)
             remedy = "run it again" if buys_any else "raise it"
             yield f"the budget buys about {tasks} of the {whole}; {remedy} for the rest"
-    yield _sensitivity(run, tasks, repeats)
+    yield describe_reach(run.plan, tasks, repeats, run.store, task_price)
+    if run.plan.stops_early:
+        yield "it stops as soon as it has an answer; --all-tasks runs every task"
 
 
 def _about_stored_trials(expectation: Expectation) -> Iterator[str]:
+    for why, number in Counter(expectation.stale.values()).items():
+        yield f"{number} of those take the place of stored trials, because {why}"
     if slots := expectation.with_outlook("perhaps"):
         yield (
             f"{len(slots)} of those ran before a change to their commits or your hooks, "
@@ -78,10 +83,7 @@ def _about_stored_trials(expectation: Expectation) -> Iterator[str]:
 
 def _no_longer_replayed(slots: Sequence[Slot]) -> str:
     tasks = list(dict.fromkeys(slot.task.id for slot in slots))
-    named = ", ".join(tasks[:MOST_TASKS_NAMED])
-    if len(tasks) > MOST_TASKS_NAMED:
-        named += f" and {len(tasks) - MOST_TASKS_NAMED} more"
-    return f"{count(len(slots), 'stored trial')} will no longer replay ({named})"
+    return f"{count(len(slots), 'stored trial')} will no longer replay ({first_few(tasks, MOST_TASKS_NAMED)})"
 
 
 def _about_revisions(run: Run, paying: set[str]) -> Iterator[str]:
@@ -112,23 +114,3 @@ def _groups_bought(run: Run, expectation: Expectation) -> list[tuple[str, int]]:
             left -= price
             bought.append(group)
     return bought
-
-
-def _sensitivity(run: Run, tasks: int, repeats: int) -> str:
-    plan = run.plan
-    objective = plan.config.objective()
-    question = "a comparison"
-    comparisons = max(1, len(plan.arms) - 1)
-    if half := plan.arms[0].half:
-        question = f"an audit of {count(len(half.parts), 'part')}"
-        comparisons = len(half.parts)
-    smallest = stats.smallest_saving if objective in AMOUNTS else stats.smallest_effect
-    effect = smallest(tasks, repeats, stats.ALPHA / comparisons) if tasks else None
-    if not effect:
-        line = f"{question} on {count(tasks, 'task')} is too small to detect any effect"
-        remedy = more_sources(plan.config.bench.sources)
-        if remedy and len(plan.tasks) == run.store.task_count():
-            line += f". {remedy}"
-        return line
-    size = f"{effect:.0%} in {objective}" if objective in AMOUNTS else f"{effect * 100:.0f} points"
-    return f"the smallest effect that {question} on {tasks} tasks could detect is about {size}"

@@ -17,21 +17,19 @@ MOST_TASKS = 50
 def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
     yield from (HEADING, "")
     answer = report.recommendation
-    yield from (f"**{escaped(answer.text)}** {escaped(answer.advice)}".strip(), "")
-    yield from (escaped(report.unflagged.text), "") if report.unflagged else ()
-    yield from (*(f"- {_code(each.name)}: {escaped(str(each.setup))}" for each in report.variants), "")
-    for each in report.comparisons:
-        if report.objective == "tests":
-            yield from (f"**{each.verdict.capitalize()}.** {escaped(each.summary)}", "")
-        yield from markdown_table(tables.measures(each, report))
-        yield from (line for note in tables.measure_notes(each) for line in (escaped(note), ""))
-    yield from markdown_table(tables.plain(report.variants))
-    yield from markdown_table(tables.sources(report)) if report.sources else ()
+    yield from (f"**{prose(answer.text)}** {prose(answer.advice)}".strip(), "")
+    if answer.leads:
+        yield from markdown_table(tables.answer(report))
+    else:
+        yield from markdown_table(tables.plain(report.variants))
+    for variant in report.variants:
+        yield f"- {_code(variant.name)}: {prose(str(variant.setup))}"
+    yield ""
     for warning in report.warnings:
-        yield from (f"> {escaped(warning)}", "")
-    yield from ("<details><summary>Intervals, errors, tokens and checks</summary>", "")
-    yield from markdown_table(tables.details(report.variants))
-    yield from (*(markdown_table(tables.checks(report)) if report.checks else ()), "</details>")
+        yield from (f"> {prose(warning)}", "")
+    yield from ("<details><summary>Every measure, with intervals, errors and checks</summary>", "")
+    yield from _evidence(report)
+    yield "</details>"
 
     shown = [each for each in selection.shown if each.scored]
     split = [name for name in selection.common if len({each.rate(name) for each in shown}) > 1]
@@ -41,6 +39,24 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
         for name in sorted(split, key=lambda name: tasks[name].date, reverse=True)[:MOST_TASKS]:
             yield _row([f"{name} {_code(tasks[name].title[:200])}", *(each.tally(name) for each in shown)])
         yield from ("", "</details>")
+
+
+def _evidence(report: Report) -> Iterator[str]:
+    if report.unflagged:
+        yield from (prose(report.unflagged.text), "")
+    for comparison in report.comparisons:
+        if report.objective == "tests":
+            yield from (f"**{comparison.verdict.capitalize()}.** {escaped(comparison.summary)}", "")
+        yield from markdown_table(tables.measures(comparison, report))
+        for note in tables.measure_notes(comparison):
+            yield from (prose(note), "")
+    if report.recommendation.leads:
+        yield from markdown_table(tables.plain(report.variants))
+    yield from markdown_table(tables.details(report.variants))
+    if report.checks:
+        yield from markdown_table(tables.checks(report))
+    if report.sources:
+        yield from markdown_table(tables.sources(report))
 
 
 def markdown_table(rows: tables.Rows, *, is_text: bool = False) -> Iterator[str]:
@@ -55,6 +71,11 @@ def _row(cells: list[str]) -> str:
 def escaped(text: str) -> str:
     """Escape Markdown's special characters. Two dollar signs would start a formula, and an @ would notify someone."""
     return re.sub(r"[\\`*_\[\]<>|&$~@]", lambda found: f"&#{ord(found[0])};", " ".join(printable(text).split()))
+
+
+def prose(text: str) -> str:
+    """Return one of our own sentences, with what it has in backticks as code."""
+    return re.sub(r"&#96;(.+?)&#96;", r"<code>\1</code>", escaped(text))
 
 
 def _code(text: str) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from pytest_autogpt.analysis.checks import CheckUse
-from pytest_autogpt.analysis.measures import CHECK, WIDEST_RATIO, Measure, Rate, Ratio
-from pytest_autogpt.core.text import dollars, percent, points, seconds
+from pytest_autogpt.analysis.measures import AMOUNTS, CHECK, WIDEST_RATIO, Measure, Rate, Ratio
+from pytest_autogpt.core.text import count, dollars, percent, points, seconds
 
 _MEANINGS = {
     "tests": "the share of tasks whose tests pass",
@@ -15,6 +15,12 @@ _MEANINGS = {
     "patch_size": "lines changed in a solved task, against the real fix's",
     "tool_calls": "tool calls in a trial, commands and sub-agents' calls included",
 }
+_NOUNS = {
+    "tests": "tests passed",
+    "accepted": "accepted patches",
+    "patch_size": "patch size",
+    "tool_calls": "tool calls",
+}
 
 
 def meaning(name: str) -> str:
@@ -22,8 +28,14 @@ def meaning(name: str) -> str:
 
 
 def label(name: str, uses: Mapping[str, CheckUse]) -> str:
-    is_judged = name.startswith(CHECK) and uses[name.removeprefix(CHECK)].kind == "ask"
-    return f"{name} (model-judged)" if is_judged else name
+    return f"{name} (model-judged)" if _is_judged(name, uses) else name
+
+
+def noun(name: str, uses: Mapping[str, CheckUse]) -> str:
+    if not name.startswith(CHECK):
+        return _NOUNS.get(name, name)
+    kind = "model-judged check" if _is_judged(name, uses) else "check"
+    return f"the {kind} {name.removeprefix(CHECK)}"
 
 
 def value(name: str, figure: float | None) -> str:
@@ -39,33 +51,90 @@ def value(name: str, figure: float | None) -> str:
     return forms.get(name) or percent(figure)
 
 
+def both_values(name: str, measure: Measure) -> tuple[str, str]:
+    """Return the variant's value and the baseline's. Two costs get the digits that it takes to show a difference."""
+    ours = measure.variant_value
+    theirs = measure.baseline_value
+    if name == "cost" and ours and theirs and min(ours, theirs) < 0.1 and round(100 * ours / theirs) != 100:
+        digits = 4 if min(ours, theirs) < 0.02 else 3
+        return f"${ours:,.{digits}f}", f"${theirs:,.{digits}f}"
+    return value(name, ours), value(name, theirs)
+
+
 def change(measure: Measure) -> str:
     if isinstance(measure, Rate) and measure.difference is not None:
         return f"{points(measure.difference)} points"
-    return f"{points(measure.ratio - 1)}%" if isinstance(measure, Ratio) and measure.ratio is not None else "-"
+    if isinstance(measure, Ratio) and measure.ratio is not None:
+        return f"{points(measure.ratio - 1)}%"
+    return "-"
+
+
+def size_of(name: str, effect: float) -> str:
+    """Return a gain in a rate, or the share of an amount that is saved, in words."""
+    if name in AMOUNTS:
+        return f"a saving of {effect:.0%} in {name}"
+    return f"a gain of {100 * effect:.0f} points in {name}"
+
+
+def cost_change(ratio: float | None) -> str:
+    """Say how one mean cost stands to another, or return "" if that cannot be said."""
+    if ratio is None:
+        return ""
+    if ratio >= 2:
+        return f"{ratio:,.1f} times as much"
+    share = round(abs(ratio - 1) * 100)
+    if not share:
+        return "the same"
+    return f"{share}% {'more' if ratio > 1 else 'less'}"
 
 
 def interval(measure: Measure) -> str:
     if not measure.interval:
         return "-"
-    if round(measure.interval[1]) >= WIDEST_RATIO and measure.verdict == "inconclusive":
+    low, high = measure.interval
+    if isinstance(measure, Rate):
+        return f"{points(low)} to {points(high)}"
+    if round(high) >= WIDEST_RATIO and measure.verdict == "inconclusive":
         return "too few tasks"
-    ends = (points(end) if isinstance(measure, Rate) else f"{points(end - 1)}%" for end in measure.interval)
-    return " to ".join(ends)
+    return f"{points(low - 1)}% to {points(high - 1)}%"
 
 
-def level(confidence: float | None) -> str:
-    return "-" if confidence is None else f"{round(100 * confidence, 1):g}%"
+def tally(measure: Measure) -> str:
+    """Say what was seen, whether or not it is proven."""
+    tasks = count(measure.tasks, "task")
+    if measure.wins and measure.losses:
+        return f"better on {measure.wins} of {tasks}, worse on {measure.losses}"
+    if measure.wins:
+        return f"better on {measure.wins} of {tasks}"
+    if measure.losses:
+        return f"worse on {measure.losses} of {tasks}"
+    return f"the same on {tasks}"
 
 
-def in_words(name: str, measure: Measure, uses: Mapping[str, CheckUse]) -> str:
+def verdict(measure: Measure) -> str:
+    if measure.ceiling:
+        return "at the ceiling"
+    if measure.verdict != "inconclusive":
+        return f"proven {measure.verdict}"
+    return "withheld" if measure.note else "not proven"
+
+
+def has_moved(measure: Measure) -> bool:
+    """Return whether a measure is worth a line on the first screen: it has a verdict, or goes mostly one way."""
+    if measure.missing:
+        return False
+    if measure.verdict != "inconclusive" or measure.note:
+        return True
+    return not measure.is_narrow and (measure.wins - measure.losses) ** 2 >= 4 * (measure.wins + measure.losses) > 0
+
+
+def in_words(name: str, measure: Measure, uses: Mapping[str, CheckUse], *, with_tally: bool = False) -> str:
     """Return a measure with its figures, such as ``cost ($0.80 against $1.00)``."""
-    words = {
-        "tests": "tests passed",
-        "accepted": "accepted patches",
-        "patch_size": "patch size",
-        "tool_calls": "tool calls",
-    }
-    noun = words.get(name) or name.replace(CHECK, "the check ")
-    noun = noun.replace("the check", "the model-judged check") if label(name, uses) != name else noun
-    return f"{noun} ({value(name, measure.variant_value)} against {value(name, measure.baseline_value)})"
+    figures = " against ".join(both_values(name, measure))
+    if with_tally:
+        figures += f"; {tally(measure)}"
+    return f"{noun(name, uses)} ({figures})"
+
+
+def _is_judged(name: str, uses: Mapping[str, CheckUse]) -> bool:
+    return name.startswith(CHECK) and uses[name.removeprefix(CHECK)].kind == "ask"

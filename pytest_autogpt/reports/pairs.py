@@ -5,33 +5,25 @@ import io
 import itertools
 from collections.abc import Iterator, Mapping
 
-from pytest_autogpt.analysis.checks import CheckScope, CheckUse
-from pytest_autogpt.analysis.measures import Figures, Measure, compare_measures, reversed_measure
-from pytest_autogpt.analysis.selection import Selection
-from pytest_autogpt.core.config import Config
-from pytest_autogpt.reports.measures import in_words
-from pytest_autogpt.reports.report import Report
+from pytest_autogpt.analysis.checks import CheckUse
+from pytest_autogpt.analysis.contest import Contest
+from pytest_autogpt.analysis.measures import Measure
+from pytest_autogpt.reports.measures import has_moved, in_words
 
 MOST_PAIRED = 12
 """With more variants than this, each is compared with the baseline alone."""
 
 
-def compare_pairs(report: Report, selection: Selection, config: Config) -> dict[str, dict[str, dict[str, Measure]]]:
-    """Return the measures of each variant against each other one, by that one first.
-
-    Those against the baseline are the report's own. The rest share their error rate among all the pairs there are.
-    """
-    found = {(each.baseline, each.variant): each.measures for each in report.comparisons}
-    others = [each for each in selection.shown if each.name in {variant for _, variant in found}]
-    if 1 < len(others) < MOST_PAIRED:
-        tasks, pairs = sorted(selection.common), len(others) * (len(others) + 1) // 2
-        scope = CheckScope(config.checks, selection.shown, tasks)
-        for one, other in itertools.combinations([Figures(each, scope, tasks) for each in others], 2):
-            found[one.name, other.name] = compare_measures(one, other, report.objective, pairs)
-    found |= {(b, a): {name: reversed_measure(m) for name, m in each.items()} for (a, b), each in found.items()}
-    names = [each.name for each in selection.shown]
-    by_first = {a: {b: found[a, b] for b in names if (a, b) in found} for a in names}
-    return {name: against_it for name, against_it in by_first.items() if against_it}
+def compare_pairs(contest: Contest) -> dict[str, dict[str, dict[str, Measure]]]:
+    """Return the measures of each variant against each other one, by that one first."""
+    entrants = contest.entrants
+    by_first: dict[str, dict[str, dict[str, Measure]]] = {}
+    for against, variant in itertools.permutations(entrants, 2):
+        if len(entrants) <= MOST_PAIRED or entrants[0] in (against, variant):
+            matchup = contest.matchup(against, variant)
+            if matchup.tasks:
+                by_first.setdefault(against.name, {})[variant.name] = matchup.measures()
+    return by_first
 
 
 def describe_pair(against: str, variant: str, measures: Mapping[str, Measure], uses: Mapping[str, CheckUse]) -> str:
@@ -40,9 +32,17 @@ def describe_pair(against: str, variant: str, measures: Mapping[str, Measure], u
         for verdict in ("better", "worse")
         if (proven := [in_words(name, each, uses) for name, each in measures.items() if each.verdict == verdict])
     ]
-    if not told:
-        return f"No difference between {variant} and {against} is proven on any measure."
-    return f"Against {against}, {variant} is {'; and '.join(told)}."
+    seen = [
+        in_words(name, measure, uses, with_tally=True)
+        for name, measure in measures.items()
+        if measure.verdict == "inconclusive" and has_moved(measure)
+    ]
+    text = f"No difference between {variant} and {against} is proven on any measure."
+    if told:
+        text = f"Against {against}, {variant} is {'; and '.join(told)}."
+    if seen:
+        text += f" Seen, but not proven: {', '.join(seen)}."
+    return text
 
 
 def files_diff(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:

@@ -1,17 +1,31 @@
-"""The sentences that open a report."""
+"""The answer that opens a report: the choice of `analysis.recommendation`, in figures and in sentences."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pytest_autogpt.analysis.checks import CheckUse
+from pytest_autogpt.analysis.comparison import cost_ratio
+from pytest_autogpt.analysis.contest import Contest
+from pytest_autogpt.analysis.evidence import PROOF
 from pytest_autogpt.analysis.measures import CHECK, Measure, Rate
 from pytest_autogpt.analysis.recommendation import Choice, Lead
-from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.text import count, dollars, percent
-from pytest_autogpt.reports.measures import in_words
+from pytest_autogpt.reports import measures as words
 
 MOST_NAMED = 3
 """How many gains, and how many losses, a recommendation lists."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeadRow:
+    """The recommended variant against one other. docs/reference.md describes each field."""
+
+    rival: str
+    decided_by: str | None
+    proven: bool
+    evidence: float
+    evidence_needed: float | None
+    measures: dict[str, Measure]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,85 +35,184 @@ class Recommendation:
     text: str
     advice: str = ""
     """What would settle a result that is open."""
+    tasks_needed: int | None = None
+    leads: list[LeadRow] = field(default_factory=list)
+    """Against every other variant, with the runner-up first."""
 
 
-def recommend(choice: Choice, objective: str, margin: float, uses: Mapping[str, CheckUse]) -> Recommendation:
+def recommend(choice: Choice, contest: Contest) -> Recommendation:
     name = choice.variant.name
     if not choice.leads:
-        figures = f"{percent(choice.variant.value('tests'))} of {count(len(choice.variant.tasks), 'task')}"
+        tasks = choice.variant.outcomes.scored
+        figures = f"{percent(choice.variant.value('tests', tasks))} of {count(len(tasks), 'task')}"
         text = f"There is nothing to compare {name} with yet. It solves {figures}."
         return Recommendation(variant=name, text=text, advice="Run another variant on the same tasks.")
-    # The comparison that is least settled is the one to tell of.
-    lead = min(choice.leads, key=lambda lead: lead.is_proven)
-    sentences = [_claim(choice, lead, objective, margin, uses), _trade_off(name, lead, uses)]
-    advice = [] if choice.is_proven else list(_what_would_settle(choice, lead, objective))
-    if choice.runner_up:
-        advice.append(f"`autogpt bench report --baseline {choice.runner_up}` compares it with the runner-up.")
+    first = choice.leads[0]
+    if first.hold == "unpaired":
+        text = f"No variant can be recommended: {name} cannot be compared with {first.rival}"
+        text += f" on {words.noun(first.held_on, contest.scope.uses)}."
+        return Recommendation(variant=None, text=text, advice=first.matchup.measure(first.held_on).note)
+
+    open_lead = next((lead for lead in choice.leads if not lead.is_proven), None)
+    needed = _tasks_needed(open_lead) if open_lead else None
+    advice = _what_would_settle(open_lead, needed, contest) if open_lead else ()
     return Recommendation(
-        variant=name, proven=choice.is_proven, text=" ".join(filter(None, sentences)), advice=" ".join(advice)
+        variant=name,
+        proven=choice.is_proven,
+        text=" ".join(_sentences(choice, contest)),
+        advice=" ".join(advice),
+        tasks_needed=needed,
+        leads=[_row(lead) for lead in choice.leads],
     )
 
 
-def _claim(choice: Choice, lead: Lead, objective: str, margin: float, uses: Mapping[str, CheckUse]) -> str:
-    name, rival, deciding = choice.variant.name, lead.rival.name, lead.decided_by
-    opening = f"Use {name}:" if choice.is_proven else f"The best guess is {name}, but that is not proven:"
-    if not choice.variant.value("tests"):
-        return f"{opening} no variant solves any of the {count(len(choice.variant.tasks), 'task')}."
-    if not deciding:
-        return f"{opening} it is no better than {rival} on {in_words(objective, lead.measures[objective], uses)}."
-    gain = in_words(deciding, lead.measures[deciding], uses)
-    verb = "is proven better than" if lead.is_proven else "leads"
-    if lead.is_ruled_out and objective != "tests":
-        why = f"loses over {100 * margin:.0f} points on tests" if lead.rival.value("tests") else "solves nothing"
-        return f"{opening} it {verb} {rival} on {gain}, and a variant that {why} is ruled out on any objective."
-    if deciding not in (objective, "tests"):
-        tie = in_words(objective, lead.measures[objective], uses)
-        return f"{opening} it ties with {rival} on {tie}, and {verb.removesuffix(' than')} on {gain}."
-    return f"{opening} it {verb} {rival} on {gain}."
+def _row(lead: Lead) -> LeadRow:
+    return LeadRow(
+        rival=lead.rival,
+        decided_by=lead.decided_by,
+        proven=lead.is_proven,
+        evidence=round(lead.evidence, 2),
+        evidence_needed=round(lead.proof, 2) if lead.decided_by else None,
+        measures=lead.matchup.measures(),
+    )
 
 
-def _trade_off(name: str, lead: Lead, uses: Mapping[str, CheckUse]) -> str:
-    def proven(verdict: str) -> str:
-        names = [each for each, found in lead.measures.items() if found.verdict == verdict and each != lead.decided_by]
-        names.sort(key=lambda each: each.startswith(CHECK))
-        told = [in_words(each, lead.measures[each], uses) for each in names[:MOST_NAMED]]
-        return _listed([*told, *[count(len(names) - MOST_NAMED, "other measure")] * (len(names) > MOST_NAMED)])
-
-    tests, parts = lead.measures["tests"], []
-    if gains := proven("better"):
-        parts.append(f"is {'also ' * lead.is_proven}proven better on {gains}")
-    if losses := proven("worse"):
-        parts.append(f"is proven worse on {losses}")
-    if tests.interval and tests.verdict == "inconclusive" and (fall := round(-100 * tests.interval[0])) > 0:
-        parts.append(f"may be up to {fall} points worse on tests passed")
-    return f"It {'; it '.join(parts)}." if parts else "It is proven worse on nothing."
-
-
-def _what_would_settle(choice: Choice, lead: Lead, objective: str) -> Iterator[str]:
-    variant, deciding = choice.variant, lead.decided_by or objective
-    measure = lead.measures[deciding]
-    if lead.errors_in_the_way:
-        yield f"{variant.name} falls behind if its errors and unchecked patches count as failures. Run it again."
-    elif measure.note:
-        yield measure.note
-    elif is_narrow(measure):
-        yield f"Any difference in {deciding} is under {'10 points' if isinstance(measure, Rate) else '10%'}."
-    elif measure.tasks_needed and variant.value("tests"):
-        # Where a measure counts on only some tasks, so will the new ones.
-        more = round((measure.tasks_needed - measure.tasks) * len(variant.tasks) / measure.tasks)
-        costs = [
-            cost * len(each.outcomes.scored[variant.tasks[0]])
-            for each in (variant, lead.rival)
-            if (cost := each.value("cost")) is not None
-        ]
-        price = f"about {dollars(more * sum(costs))} for both variants" if len(costs) == 2 else "an unknown cost"
-        yield f"Settling it would take about {count(more, 'more task')}, at {price}."
+def _sentences(choice: Choice, contest: Contest) -> Iterator[str]:
+    name = choice.variant.name
+    first, *others = choice.leads
+    uses = contest.scope.uses
+    rival = f"the runner-up, {first.rival}," if others else first.rival
+    standing = _standing(first, rival, contest)
+    if choice.is_proven:
+        yield f"Use {name}: {standing}."
+    elif not first.decided_by and first.ties:
+        yield f"Nothing is proven, so keep {name}: {standing}."
+    else:
+        yield f"The best guess is {name}, but that is not proven: {standing}."
+    if first.keeps_files:
+        yield "A tie is no reason to drop agent files whose rules no check sees."
+    if first.decided_by != "cost":
+        yield from _price(first)
+    yield from _other_measures(first, uses)
+    tests = first.matchup.measure("tests")
+    if first.is_proven and first.decided_by != "tests" and tests.lead <= 0 and tests.worst_loss > contest.margin:
+        yield f"So few tasks cannot rule out that it solves up to {100 * tests.worst_loss:.0f} points fewer."
+    if beaten := [lead.rival for lead in others if lead.is_proven]:
+        yield f"It is {'also ' if first.is_proven else ''}proven better than {_listed(beaten)}."
+    if unbeaten := [lead.rival for lead in others if not lead.is_proven]:
+        yield f"It is not proven better than {_listed(unbeaten)}."
 
 
-def is_narrow(measure: Measure) -> bool:
-    """Return whether the interval already rules out the least difference that is worth planning for."""
-    none = 0 if isinstance(measure, Rate) else 1
-    return measure.interval is not None and all(abs(end - none) < MARGIN for end in measure.interval)
+def _standing(lead: Lead, rival: str, contest: Contest) -> str:
+    """Return a clause that says how the chosen variant stands against a rival."""
+    matchup = lead.matchup
+    uses = contest.scope.uses
+    clauses = []
+    if lead.ties:
+        tie = matchup.measure(lead.ties[0])
+        on = words.in_words(lead.ties[0], tie, uses)
+        if tie.ceiling:
+            clauses.append(f"these tasks cannot tell it from {rival} on {on}")
+        else:
+            clauses.append(f"it ties with {rival} on {on}")
+    if lead.decided_by:
+        measure = matchup.measure(lead.decided_by)
+        verb = "is proven better than" if lead.is_proven else "trails" if lead.hold == "behind" else "leads"
+        subject = f"it {verb.removesuffix(' than')}" if lead.ties else f"it {verb} {rival}"
+        clauses.append(f"{subject} on {words.in_words(lead.decided_by, measure, uses, with_tally=True)}")
+    if lead.is_ruled_out and contest.objective != "tests":
+        why = f"loses over {100 * contest.margin:.0f} points on tests"
+        if not matchup.measure("tests").baseline_value:
+            why = "solves nothing"
+        clauses.append(f"a variant that {why} is ruled out on any objective")
+    return ", and ".join(clauses) or f"neither it nor {rival} solves any of the {count(len(matchup.tasks), 'task')}"
+
+
+def _price(lead: Lead) -> Iterator[str]:
+    cost = lead.matchup.measure("cost")
+    if cost.missing:
+        return
+    ours, theirs = words.both_values("cost", cost)
+    if change := words.cost_change(cost_ratio(cost)):
+        yield f"A trial costs {ours}, against {theirs} with {lead.rival}: {change}."
+    else:
+        yield f"A trial costs {ours}, against {theirs} with {lead.rival}."
+
+
+def _other_measures(lead: Lead, uses: Mapping[str, CheckUse]) -> Iterator[str]:
+    measures = lead.matchup.measures()
+    for verdict in ("better", "worse"):
+        names = [name for name, measure in measures.items() if measure.verdict == verdict and name != lead.decided_by]
+        names.sort(key=lambda name: name.startswith(CHECK))
+        told = [words.noun(name, uses) for name in names[:MOST_NAMED]]
+        if len(names) > MOST_NAMED:
+            told.append(count(len(names) - MOST_NAMED, "other measure"))
+        if told:
+            also = "also " if lead.is_proven and verdict == "better" else ""
+            yield f"It is {also}proven {verdict} on {_listed(told)}."
+
+
+def _tasks_needed(lead: Lead) -> int | None:
+    """Return how many tasks in all would settle a lead, if more of them are the remedy."""
+    matchup = lead.matchup
+    name = lead.decided_by
+    if lead.hold == "open_tie" or (not name and lead.ties):
+        name = lead.held_on or lead.ties[0]
+    if not name or lead.hold in ("unpaired", "doubt"):
+        return None
+    measure = matchup.measure(name)
+    if measure.note or measure.ceiling or (measure.is_narrow and name in lead.ties):
+        return None
+    needed = matchup.tasks_needed(name, lead.proof if name == lead.decided_by else PROOF)
+    # Where a measure counts on only some tasks, so will the new ones.
+    return round(needed * len(matchup.tasks) / measure.tasks)
+
+
+def _what_would_settle(lead: Lead, needed: int | None, contest: Contest) -> Iterator[str]:
+    matchup = lead.matchup
+    uses = contest.scope.uses
+    if lead.hold == "unpaired":
+        yield f"It cannot be compared with {lead.rival}. {matchup.measure(lead.held_on).note}"
+        return
+    if lead.hold == "doubt":
+        on = words.noun(lead.held_on, uses)
+        yield f"The choice does not survive, on {on}, counting as failures {matchup.doubt(lead.held_on)}"
+        return
+    deciding = matchup.measure(lead.decided_by) if lead.decided_by else None
+    if deciding and deciding.note:
+        yield deciding.note
+    elif deciding and deciding.verdict == "better" and not lead.hold:
+        yield "That lead is proven by itself. A choice takes more, since other measures and variants could have won."
+    if lead.hold == "open_tie":
+        yield f"The tie on {words.noun(lead.held_on, uses)} may be chance, and that comes first."
+    if needed:
+        yield _price_of_more(lead, needed)
+    if lead.ties:
+        yield from _about_tie(lead.ties[0], matchup.measure(lead.ties[0]), contest)
+
+
+def _price_of_more(lead: Lead, needed: int) -> str:
+    matchup = lead.matchup
+    more = needed - len(matchup.tasks)
+    cost = matchup.measure("cost")
+    price = "an unknown cost"
+    if not cost.missing:
+        total = more * matchup.repeats * ((cost.baseline_value or 0) + (cost.variant_value or 0))
+        price = f"about {dollars(total)} for it and {lead.rival}"
+    return (
+        f"Settling it would take about {count(more, 'more task')}, at {price}. "
+        "Run it again, with a higher --limit or --budget if need be."
+    )
+
+
+def _about_tie(name: str, measure: Measure, contest: Contest) -> Iterator[str]:
+    if measure.ceiling:
+        remedies = ["a check for each rule of your agent files", "a cheaper model"]
+        if not all(revision.hides_tests for revision in contest.revisions.values()):
+            remedies.append("hide_tests = true")
+        yield f"Both pass nearly everything. What could tell them apart: {', or '.join(remedies)}."
+    elif measure.is_narrow:
+        yield f"Any difference in {name} is under {'10 points' if isinstance(measure, Rate) else '10%'}."
 
 
 def _listed(items: Sequence[str]) -> str:

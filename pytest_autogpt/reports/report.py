@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pytest_autogpt.analysis.checks import CheckScope, CheckUse
+from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.comparison import Comparison, compare
-from pytest_autogpt.analysis.measures import Figures, compare_measures
-from pytest_autogpt.analysis.recommendation import choose, objective_in_use
+from pytest_autogpt.analysis.contest import Contest
+from pytest_autogpt.analysis.matchup import Matchup
+from pytest_autogpt.analysis.recommendation import Referee
 from pytest_autogpt.analysis.selection import Selection, never_solved, outcomes_of
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
-from pytest_autogpt.reports.recommendation import Recommendation, is_narrow, recommend
+from pytest_autogpt.reports.left_out import describe_left_out
+from pytest_autogpt.reports.recommendation import Recommendation, recommend
 from pytest_autogpt.reports.subsets import SourceRow, Unflagged, by_source, without_flagged
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.store.store import Store
@@ -20,7 +22,7 @@ from pytest_autogpt.tasks.funnel import more_sources
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The object that ``bench report --json`` prints."""
+    """The object that ``bench report --json`` prints. Every other form, and the exit status, only read it."""
 
     recommendation: Recommendation
     objective: str = "tests"
@@ -30,7 +32,13 @@ class Report:
     checks: dict[str, CheckUse] = field(default_factory=dict)
     sources: list[SourceRow] = field(default_factory=list)
     unflagged: Unflagged | None = None
+    left_out: list[str] = field(default_factory=list)
+    """Those of the warnings that say which tasks were not compared."""
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def baseline_is_proven_better(self) -> bool:
+        return self.recommendation.proven and self.recommendation.variant == self.variants[0].name
 
 
 def build_report(selection: Selection, store: Store, config: Config) -> Report:
@@ -38,113 +46,70 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
         archived = ", ".join(sorted(store.archived()))
         raise AutogptError(f"Every variant is archived ({archived}). Name one, or run it again.")
     bench = config.bench
-    tasks = sorted(selection.common)
-    scope = CheckScope(config.checks, selection.shown, tasks)
-    figures = [Figures(outcomes, scope, tasks) for outcomes in selection.shown]
-    baseline = figures[0]
-    compared = []
-    if baseline.tasks:
-        compared = [variant for variant in figures if variant.tasks]
-    wanted = config.objective(has_hook_checks=bool(scope.uses))
-    objective = objective_in_use(wanted, compared)
-    rivals = compared[1:]
-    comparisons = [_compare(baseline, rival, wanted, len(rivals)) for rival in rivals]
+    contest = Contest(selection, config)
+    baseline = contest.figures[0]
+    matchups = []
+    for variant in contest.entrants:
+        if variant is not baseline and not baseline.outcomes.scored.keys().isdisjoint(variant.outcomes.scored):
+            matchups.append(contest.matchup(baseline, variant))
+    comparisons = [compare(matchup) for matchup in matchups]
 
-    recommendation = _recommendation(compared, comparisons, objective, bench.margin, scope)
-    if objective != wanted and comparisons:
-        advice = f"{warnings.missing_objective(wanted, scope)} {recommendation.advice}"
-        recommendation = replace(recommendation, advice=advice.strip())
-    remedy = _more_tasks(comparisons, objective, store, bench)
-    if remedy:
-        recommendation = replace(recommendation, advice=f"{recommendation.advice} {remedy}".strip())
-        comparisons = [_with_remedy(comparison, remedy) for comparison in comparisons]
+    leads: list[Matchup] = []
+    text = "No variant can be recommended: the baseline has no scored task in common with the others."
+    recommendation = Recommendation(variant=None, text=text)
+    if matchups or contest.entrants == [baseline]:
+        choice = Referee(contest).choose()
+        leads = [lead.matchup for lead in choice.leads]
+        recommendation = recommend(choice, contest)
+    advice = [recommendation.advice]
+    if contest.objective != contest.wanted and comparisons:
+        advice.insert(0, warnings.missing_objective(contest.wanted, contest.scope))
+    if (recommendation.tasks_needed or 0) > store.task_count():
+        advice.append(more_sources(bench.sources))
 
     made = store.made_tasks()
-    unflagged = None
-    if comparisons:
-        unflagged = without_flagged(compared, comparisons, _flags(selection, store, bench), objective)
+    left_out = list(describe_left_out(selection, [*matchups, *leads]))
     return Report(
-        recommendation=recommendation,
-        objective=objective,
-        variants=[variant_row(variant, selection.histories[variant.name][-1]) for variant in figures],
+        recommendation=replace(recommendation, advice=" ".join(filter(None, advice))),
+        objective=contest.objective,
+        variants=[
+            variant_row(figures, selection.common, contest.revisions[figures.name]) for figures in contest.figures
+        ],
         comparisons=comparisons,
-        checks=scope.uses,
-        sources=by_source(compared, made, objective) if compared else [],
-        unflagged=unflagged,
+        checks=contest.scope.uses,
+        sources=by_source(contest, matchups, selection.compared, made),
+        unflagged=without_flagged(matchups, _flags(selection, store, bench), contest.objective) if matchups else None,
+        left_out=left_out,
         warnings=[
-            *warnings.made_tasks(tasks, made),
-            *_warnings(selection, store, bench, [variant.name for variant in compared]),
-            *warnings.about_checks(scope, selection.shown),
-            *warnings.ceiling(baseline, objective, selection.histories[baseline.name][-1]),
+            *left_out,
+            *warnings.made_tasks(selection.compared, made),
+            *_warnings(selection, store, bench),
+            *warnings.about_checks(contest.scope, selection.shown),
+            *warnings.ceiling(contest),
         ],
     )
 
 
-def _recommendation(
-    compared: Sequence[Figures], comparisons: Sequence[Comparison], objective: str, margin: float, scope: CheckScope
-) -> Recommendation:
-    if not compared:
-        text = "No variant can be recommended: the baseline has no scored task in common with the others."
-        return Recommendation(variant=None, text=text)
-    measures = {comparison.variant: comparison.measures for comparison in comparisons}
-    choice = choose(compared, measures, objective, margin)
-    return recommend(choice, objective, margin, scope.uses)
-
-
-def _with_remedy(comparison: Comparison, remedy: str) -> Comparison:
-    if not comparison.tasks_needed:
-        return comparison
-    return replace(comparison, advice=f"{comparison.advice} {remedy}")
-
-
-def _compare(baseline: Figures, variant: Figures, objective: str, comparisons: int) -> Comparison:
-    # With no checks, a trial is accepted when it is solved.
-    if objective == "accepted" and objective not in baseline.rates:
-        objective = "tests"
-    on_tests = compare(baseline.outcomes, variant.outcomes, baseline.tasks, comparisons)
-    return replace(on_tests, measures=compare_measures(baseline, variant, objective, comparisons))
-
-
-def _more_tasks(comparisons: Sequence[Comparison], objective: str, store: Store, bench: Bench) -> str:
-    """Return the remedy for an open comparison that needs more tasks than there are."""
-    needed = 0
-    for comparison in comparisons:
-        measure = comparison.measures.get(objective)
-        if measure is not None and not is_narrow(measure):
-            needed = max(needed, measure.tasks_needed or 0)
-    if needed > store.task_count():
-        return more_sources(bench.sources)
-    return ""
-
-
-def _flags(selection: Selection, store: Store, bench: Bench) -> dict[str, tuple[str, ...]]:
-    flags = dict(store.verifications(bench).flags())
+def _flags(selection: Selection, store: Store, bench: Bench) -> dict[str, Sequence[str]]:
+    flags: dict[str, Sequence[str]] = dict(store.verifications(bench).flags())
     for task in never_solved(store, selection.aliases, selection.shown):
         flags[task] = (*flags.get(task, ()), "never_solved")
     return flags
 
 
-def _warnings(selection: Selection, store: Store, bench: Bench, compared: Sequence[str]) -> list[str]:
+def _warnings(selection: Selection, store: Store, bench: Bench) -> list[str]:
     baseline, *others = selection.shown
-    revisions = {name: history[-1] for name, history in selection.histories.items()}
     cautions = [
-        *warnings.coverage(selection.shown, selection.common | selection.reworded),
-        *warnings.drift(selection.shown, revisions),
-        *warnings.unequal_seals(selection.shown),
-        *warnings.mixed_prices(selection.shown),
+        *warnings.coverage(selection),
+        *warnings.drift(selection.shown),
+        *warnings.unequal_reach(selection),
+        *warnings.stale_grading(selection, bench),
+        *warnings.second_tries(selection.shown),
     ]
-    cautions += warnings.unequal_tasks([revisions[name] for name in compared or [baseline.name]])
-    cautions += warnings.reworded(selection)
-    cautions += warnings.stale_grading(selection, bench)
-    cautions += warnings.second_tries(selection.shown)
     if others and not baseline.scored:
         cautions.append(f"The baseline, {baseline.name}, has no scored trial. Run it, or name another with --baseline.")
-    has_words = any(revision.agent_file_words for revision in revisions.values())
-    verifications = store.verifications(bench).newest() if has_words else {}
     for outcomes in selection.shown:
         older_revisions = selection.histories[outcomes.name][:-1]
         older = [outcomes_of(store, revision, selection.aliases) for revision in older_revisions]
         cautions += warnings.about(outcomes, older)
-        of_its_tasks = {task: verification for task, verification in verifications.items() if task in outcomes.scored}
-        cautions += warnings.leaks(revisions[outcomes.name], of_its_tasks)
     return cautions

@@ -1,9 +1,8 @@
 """What is said at the end of a run, and whether it did what was asked."""
 
-import contextlib
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import DRY_RUNS
@@ -11,16 +10,14 @@ from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.measures import Figures
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import select_revisions
-from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Trial, Verification
+from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars, percent
 from pytest_autogpt.reports import terminal
 from pytest_autogpt.reports.checks import describe_checks, describe_judging
 from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.variants import VariantRow, variant_row
-from pytest_autogpt.reports.warnings import leaks
 from pytest_autogpt.run.engine import Run
-from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.run.events import NOT_NEEDED
 from pytest_autogpt.run.result import RunResult
 from pytest_autogpt.runtime.refusals import Refusal, explain
 
@@ -35,17 +32,13 @@ def scores_of(result: RunResult) -> list[VariantRow]:
     for arm in result.plan.arms:
         outcomes = Outcomes(arm.revision.variant, result.trials_of(arm.revision.id))
         scope = CheckScope(result.plan.config.checks, [outcomes], outcomes.scored)
-        rows.append(variant_row(Figures(outcomes, scope, outcomes.scored), arm.revision))
+        rows.append(variant_row(Figures(outcomes, scope), outcomes.scored, arm.revision))
     return rows
 
 
 def errors_of(result: RunResult, revision: str | None = None) -> int:
     reasons = result.reasons(revision)
     return sum(reasons[reason] for reason in _ERRORS)
-
-
-def leaks_of(plan: Plan, verifications: Mapping[str, Verification]) -> list[str]:
-    return [warning for arm in plan.arms for warning in leaks(arm.revision, verifications)]
 
 
 def shortfall_of(result: RunResult, min_pass_rate: float | None) -> str:
@@ -63,7 +56,8 @@ def shortfall_of(result: RunResult, min_pass_rate: float | None) -> str:
 
 def notes_for_answer(result: RunResult, min_pass_rate: float | None) -> list[str]:
     """Return what a reader of a question's answer should know of its run."""
-    notes = [shortfall_of(result, min_pass_rate), *_cut_by_budget(result), *result.warnings]
+    notes = [shortfall_of(result, min_pass_rate), *_cut_by_budget(result), *_stopped_by_itself(result)]
+    notes += result.warnings
     return [note for note in notes if note]
 
 
@@ -86,6 +80,7 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
     yield from terminal.describe_lost_tasks(invalid, run.store.verifications(result.plan.config.bench).logs)
     yield from _refused_hosts(trials)
     yield from _cut_by_budget(result)
+    yield from _stopped_by_itself(result)
     if errors := errors_of(result):
         yield f"{count(errors, 'trial')} ended in an error: not scored, and tried again by the next run."
     if not result.budget.stopped:
@@ -95,7 +90,7 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
             yield f"{count(unreached, 'trial')} not reached. Run again to go on."
         yield from _unpriced(result)
 
-    notes = [*result.warnings, *leaks_of(result.plan, result.verifications)]
+    notes = list(result.warnings)
     notes += [note for verification in result.verifications.values() for note in verification.notes]
     runs = [trial.run for trial in trials if trial.run]
     notes += [note for agent_run in runs for note in agent_run.notes]
@@ -104,16 +99,16 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
     yield from dict.fromkeys(notes)
 
 
-def describe_next(run: Run) -> Iterator[str]:
+def describe_next(run: Run, *, is_verbose: bool) -> Iterator[str]:
     """Yield the next command after a run of one variant, or the comparison of several."""
     revisions = [arm.revision for arm in run.plan.arms]
     if len(revisions) == 1:
         yield f"Next: {_next_command(run)}"
         return
-    with contextlib.suppress(AutogptError):
-        report = build_report(select_revisions(run.store, run.aliases, revisions), run.store, run.plan.config)
+    selection = select_revisions(run.store, run.aliases, revisions, run.result().asked_tasks)
+    if selection.common:
         yield ""
-        yield from terminal.render_report(report)
+        yield from terminal.render_report(build_report(selection, run.store, run.plan.config), is_verbose=is_verbose)
 
 
 def _shortfall_of_arm(result: RunResult, revision: str, rate: float | None, wanted: float | None) -> str:
@@ -145,7 +140,7 @@ def _spending(result: RunResult) -> Iterator[str]:
     if sentences:
         yield " ".join(sentences)
     for why, number in result.bought_again.items():
-        yield f"Paid again for {count(number, 'trial')} like a stored one, because of a change in {why}."
+        yield f"Paid again for {count(number, 'trial')} like a stored one, because {why}."
 
 
 def _refused_hosts(trials: Sequence[Trial]) -> Iterator[str]:
@@ -171,6 +166,14 @@ def _cut_by_budget(result: RunResult) -> Iterator[str]:
         why += ", and the rest would not pay for every variant on one more task"
     remedy = "Run again" if budget.charged else "Raise it"
     yield f"{count(cut, 'trial')} not started: {why}. {remedy} to go on."
+
+
+def _stopped_by_itself(result: RunResult) -> Iterator[str]:
+    if not result.stop:
+        return
+    why = "the answer is proven" if result.stop == "proven" else "the tasks that are left could prove nothing"
+    unneeded = count(result.reasons()[NOT_NEEDED], "trial")
+    yield f"Stopped early, since {why}. That saved {unneeded}, which --all-tasks would run."
 
 
 def _first_errors(result: RunResult) -> Iterator[str]:
@@ -201,7 +204,7 @@ def _next_command(run: Run) -> str:
     if scores_of(result)[0].pass_rate is None or result.budget.stopped:
         return "autogpt doctor"
     if arm.is_free and variant in DRY_RUNS:
-        return "autogpt compare --limit 5, which runs your agent without and with your agent files"
+        return "autogpt compare --plan, which says what it would cost to learn whether your agent files help"
     if {revision.variant for revision in run.store.revisions()} - {*DRY_RUNS, variant}:
         return "autogpt bench report"
     return "autogpt bench report, or run again with an overlay (a folder of skills or a CLAUDE.md) to compare"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.agents.transcripts import as_text
-from pytest_autogpt.analysis.audit import parts_in
 from pytest_autogpt.core.records import PARTS, Task, Trial, Verification
 from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.reports.checks import describe_findings
@@ -72,7 +71,7 @@ def facts_of(trial: Trial) -> dict[str, str]:
     tokens = ""
     if run.input_tokens:
         tokens = f"{run.input_tokens:,} in, {run.output_tokens or 0:,} out"
-    parts = ", ".join(parts_in(trial))
+    parts = ", ".join(trial.parts)
     if not parts and PARTS in trial.inputs:
         parts = "none"
     facts = {

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_autogpt.analysis import stats
-from pytest_autogpt.analysis.comparison import Comparison
-from pytest_autogpt.analysis.measures import Figures, Measure, compare_on, known_for_all
+from pytest_autogpt.analysis.contest import Contest
+from pytest_autogpt.analysis.matchup import Matchup
+from pytest_autogpt.analysis.measures import Measure
 from pytest_autogpt.core.text import count
 from pytest_autogpt.reports.measures import in_words
+from pytest_autogpt.tasks.flags import MEANINGS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +19,7 @@ class SourceRow:
     pass_rates: dict[str, float | None]
     """By variant."""
     comparisons: dict[str, Measure]
-    """The objective against the baseline, by variant. The sources share the error rate."""
+    """The objective against the baseline, by variant."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,61 +33,56 @@ class Unflagged:
     text: str
 
 
-def by_source(compared: Sequence[Figures], made: Mapping[str, str], objective: str) -> list[SourceRow]:
+def by_source(
+    contest: Contest, matchups: Sequence[Matchup], tasks: Collection[str], made: Mapping[str, str]
+) -> list[SourceRow]:
     """`made` has the source of each task that is not from the history. With none, there are no rows."""
-    groups: dict[str, list[str]] = {}
-    for task in compared[0].tasks:
-        groups.setdefault(made.get(task, "history"), []).append(task)
-    return [
-        SourceRow(
-            name=name,
-            tasks=len(tasks),
-            pass_rates={each.name: each.value("tests", tasks) for each in compared},
-            comparisons=_compare(compared, objective, set(tasks), len(groups)),
-        )
-        for name, tasks in sorted(groups.items())
-        if list(groups) != ["history"]
-    ]
+    groups: dict[str, set[str]] = {}
+    for task in tasks:
+        groups.setdefault(made.get(task, "history"), set()).add(task)
+    if list(groups) == ["history"]:
+        return []
+    rows = []
+    for source, of_source in sorted(groups.items()):
+        pass_rates = {figures.name: figures.value("tests", of_source) for figures in contest.entrants}
+        comparisons = _compare(matchups, contest.objective, of_source)
+        rows.append(SourceRow(name=source, tasks=len(of_source), pass_rates=pass_rates, comparisons=comparisons))
+    return rows
 
 
 def without_flagged(
-    compared: Sequence[Figures], comparisons: Sequence[Comparison], flags: Mapping[str, Sequence[str]], objective: str
+    matchups: Sequence[Matchup], flags: Mapping[str, Sequence[str]], objective: str
 ) -> Unflagged | None:
-    """Return None if there is nothing to compare, or no task is flagged."""
-    flagged = {task for task in compared[0].tasks if flags.get(task)}
-    if not (flagged and comparisons):
+    """Return None if no task that is compared has a flag."""
+    tasks = {task for matchup in matchups for task in matchup.tasks}
+    flagged = {task for task in tasks if flags.get(task)}
+    if not flagged:
         return None
-    rest, tally = set(compared[0].tasks) - flagged, Counter(flag for task in flagged for flag in flags[task])
-    found, before = (
-        _compare(compared, objective, rest, 1),
-        {each.variant: each.measures[objective] for each in comparisons},
+    rest = tasks - flagged
+    tally = Counter(flag for task in sorted(flagged) for flag in flags[task])
+    before = {matchup.variant.name: matchup.measure(objective).verdict for matchup in matchups}
+    after = _compare(matchups, objective, rest)
+    changed = [name for name in before if name not in after or after[name].verdict != before[name]]
+    which = "; ".join(
+        f"{flag} on {number}: {MEANINGS.get(flag, 'see the manual')}" for flag, number in tally.most_common()
     )
-    changed = [name for name in before if name not in found or found[name].verdict != before[name].verdict]
-    which = ", ".join(
-        f"{flag} {number}" for flag, number in sorted(tally.items(), key=lambda item: (-item[1], item[0]))
-    )
-    opening = f"Without the {count(len(flagged), 'flagged task')} ({which})"
-    if not found:
-        text = f"Every task is flagged ({which}), so the verdict cannot be checked without them."
+    opening = f"Without the {count(len(flagged), 'task')} that may be poor ones"
+    if not after:
+        text = "Every task may be a poor one, so the verdict cannot be checked without such tasks."
     elif changed:
-        told = (
-            f"{name} is {found[name].verdict}, not {before[name].verdict}, on {in_words(objective, found[name], {})}"
-            for name in changed
-            if name in found
-        )
-        text = f"{opening}, the verdict does not hold: on the other {len(rest)}, {'; '.join(told)}."
+        changes = []
+        for name in filter(after.__contains__, changed):
+            on = in_words(objective, after[name], {})
+            changes.append(f"{name} is {after[name].verdict}, not {before[name]}, on {on}")
+        text = f"{opening}, the verdict does not hold: on the other {len(rest)}, {'; '.join(changes)}."
+    elif all(measure.verdict == "inconclusive" for measure in after.values()):
+        text = f"{opening}, the verdict is still inconclusive, on the other {len(rest)}."
     else:
-        same = "is still inconclusive" if all(each.verdict == "inconclusive" for each in found.values()) else "holds"
-        text = f"{opening}, the verdict {same}, on the other {len(rest)}."
-    text += " `autogpt bench tasks --flag any` lists them."
-    return Unflagged(tasks=len(rest), flags=dict(tally), comparisons=found, holds=not changed, text=text)
+        text = f"{opening}, the verdict holds, on the other {len(rest)}."
+    text += f" They have {which}. `autogpt bench tasks --flag any` lists them."
+    return Unflagged(tasks=len(rest), flags=dict(tally), comparisons=after, holds=not changed, text=text)
 
 
-def _compare(compared: Sequence[Figures], objective: str, tasks: Collection[str], looks: int) -> dict[str, Measure]:
-    baseline, *others = compared
-    paired = {each: sorted(known_for_all(objective, [baseline, each]).intersection(tasks)) for each in others}
-    return {
-        each.name: compare_on(baseline, each, objective, known, stats.ALPHA / len(others) / looks)
-        for each, known in paired.items()
-        if known
-    }
+def _compare(matchups: Sequence[Matchup], objective: str, tasks: Collection[str]) -> dict[str, Measure]:
+    measures = {matchup.variant.name: matchup.only_on(tasks).measure(objective) for matchup in matchups}
+    return {name: measure for name, measure in measures.items() if not measure.missing}

@@ -1,15 +1,19 @@
 """A report's figures as rows of text, for the terminal and for Markdown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_autogpt.analysis.comparison import Comparison
-from pytest_autogpt.analysis.measures import CHECK
-from pytest_autogpt.analysis.outcomes import Score
+from pytest_autogpt.analysis.measures import CHECK, Measure
+from pytest_autogpt.analysis.outcomes import Outcomes, Score
 from pytest_autogpt.core.text import dollars, percent, seconds
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports.report import Report
 
 Rows = list[list[str]]
+
+MOST_MOVED = 5
+"""How many measures the first screen has, besides those that the answer rests on."""
 
 
 def total_cost(score: Score) -> str:
@@ -41,16 +45,58 @@ def details(scores: Sequence[Score]) -> Rows:
     return rows
 
 
+def totals(variants: Sequence[tuple[Score, Outcomes]]) -> Rows:
+    rows = [["variant", "trials", "solved", "time for a trial", "tokens for a trial", "cost for each solved", "spent"]]
+    for score, outcomes in variants:
+        trials = [trial for task in {*outcomes.scored, *outcomes.errored} for trial in outcomes.of(task)]
+        solved = sum(trial.passed for trial in trials)
+        spent = sum(trial.run.cost_usd or 0 for trial in outcomes.trials if trial.run)
+        in_all = total_cost(replace(score, cost_usd=score.cost_usd and spent, known_cost_usd=spent))
+        per_solved = dollars(score.cost_per_solved_usd) if solved else "-"
+        averages = [seconds(score.avg_time_s), words.value("tokens", score.avg_tokens)]
+        rows.append([score.name, str(len(trials)), str(solved), *averages, per_solved, in_all])
+    return rows
+
+
+def moved(report: Report) -> dict[str, Measure]:
+    """Return the measures that the answer rests on, and those that moved, against the runner-up."""
+    if not report.recommendation.leads:
+        return {}
+    lead = report.recommendation.leads[0]
+    names = [report.objective, lead.decided_by, "cost"]
+    others = [name for name, measure in lead.measures.items() if name not in names and words.has_moved(measure)]
+    others.sort(key=lambda name: (lead.measures[name].verdict == "inconclusive", name != "tests"))
+    chosen = [name for name in (*names, *others[:MOST_MOVED]) if name and not lead.measures[name].missing]
+    return {name: lead.measures[name] for name in chosen}
+
+
+def answer(report: Report) -> Rows:
+    """Return the table of the first screen: the recommended variant against the runner-up."""
+    name = report.recommendation.variant or ""
+    rows = [["measure", name, report.recommendation.leads[0].rival, "task by task", "at 95%"]]
+    for key, measure in moved(report).items():
+        rows.append(
+            [_title(key, report), *words.both_values(key, measure), words.tally(measure), words.verdict(measure)]
+        )
+    return rows
+
+
 def measures(comparison: Comparison, report: Report) -> Rows:
     """Return one comparison's measures, with the objective first. Those that are missing have no row."""
-    rows = [["measure", comparison.baseline, comparison.variant, "change", "interval", "level", "tasks", "verdict"]]
-    for name, each in sorted(comparison.measures.items(), key=lambda item: item[0] != report.objective):
-        if not each.missing:
-            title = words.label(name, report.checks) + " (objective)" * (name == report.objective)
-            values = (words.value(name, figure) for figure in (each.baseline_value, each.variant_value))
-            spread = words.change(each), words.interval(each), words.level(each.confidence)
-            rows.append([title, *values, *spread, str(each.tasks), each.verdict])
+    names = [comparison.baseline, comparison.variant]
+    rows = [["measure", *names, "change", "95% interval", "wins", "losses", "tasks", "verdict"]]
+    for name, measure in sorted(comparison.measures.items(), key=lambda item: item[0] != report.objective):
+        if not measure.missing:
+            new, old = words.both_values(name, measure)
+            spread = [words.change(measure), words.interval(measure)]
+            tally = map(str, (measure.wins, measure.losses, measure.tasks))
+            rows.append([_title(name, report), old, new, *spread, *tally, measure.verdict])
     return rows
+
+
+def _title(name: str, report: Report) -> str:
+    label = words.label(name, report.checks)
+    return f"{label} (objective)" if name == report.objective else label
 
 
 def measure_notes(comparison: Comparison) -> list[str]:

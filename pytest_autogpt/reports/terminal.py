@@ -14,6 +14,7 @@ from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import tables
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.reports.report import Report
+from pytest_autogpt.reports.variants import VariantRow
 
 MOST_FAILURES_SHOWN = 5
 NAME_WIDTH = 20
@@ -33,15 +34,42 @@ def score_table(scores: Sequence[Score]) -> list[str]:
     return columns(tables.plain(scores), [NAME_WIDTH, 5, 6, 9, 8, 8])
 
 
-def render_report(report: Report) -> Iterator[str]:
-    """Yield the answer first, and the evidence under it."""
-    yield from wrapped(f"{report.recommendation.text} {report.recommendation.advice}".strip())
+def render_report(report: Report, *, is_verbose: bool = False) -> Iterator[str]:
+    """Yield one screen: the answer, the measures that moved, and the next step. The rest follows if `is_verbose`."""
+    answer = report.recommendation
+    yield from wrapped(answer.text)
+    yield ""
+    if answer.leads:
+        yield from columns(tables.answer(report), [NAME_WIDTH])
+        yield ""
+        named = (answer.variant, answer.leads[0].rival)
+        yield from _set_ups([variant for variant in report.variants if is_verbose or variant.name in named])
+    else:
+        yield from _set_ups(report.variants)
+        yield ""
+        yield from score_table(report.variants)
+    yield ""
+    for paragraph in report.left_out:
+        yield from wrapped(paragraph)
+    if answer.advice:
+        yield from wrapped(f"Next: {answer.advice}")
+    cautions = [warning for warning in report.warnings if warning not in report.left_out]
+    if is_verbose:
+        yield from _evidence(report, cautions)
+        return
+    more = f"every measure and {count(len(cautions), 'note')}" if cautions else "every measure"
+    yield f"--verbose has {more}. --html FILE writes a page, with each task and patch."
+
+
+def _set_ups(variants: Sequence[VariantRow]) -> Iterator[str]:
+    width = max(len(variant.name) for variant in variants)
+    for variant in variants:
+        yield f"{variant.name:<{width}}  {variant.setup}"
+
+
+def _evidence(report: Report, cautions: Sequence[str]) -> Iterator[str]:
     if report.unflagged:
         yield from wrapped(report.unflagged.text)
-    yield ""
-    width = max(len(variant.name) for variant in report.variants)
-    for variant in report.variants:
-        yield f"{variant.name:<{width}}  {variant.setup}"
     for comparison in report.comparisons:
         yield ""
         yield from columns(tables.measures(comparison, report), [NAME_WIDTH])
@@ -49,8 +77,9 @@ def render_report(report: Report) -> Iterator[str]:
             yield from wrapped(note)
         if report.objective == "tests":
             yield from wrapped(comparison.summary)
-    yield ""
-    yield from score_table(report.variants)
+    if report.recommendation.leads:
+        yield ""
+        yield from score_table(report.variants)
     yield ""
     yield from columns(tables.details(report.variants), [NAME_WIDTH])
     if report.checks:
@@ -59,7 +88,7 @@ def render_report(report: Report) -> Iterator[str]:
     if report.sources:
         yield ""
         yield from columns(tables.sources(report), [NAME_WIDTH])
-    for warning in report.warnings:
+    for warning in cautions:
         yield ""
         yield from wrapped(warning)
 

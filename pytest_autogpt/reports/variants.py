@@ -1,5 +1,6 @@
 """A variant's row in a report: its figures, and what it is."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.measures import CHECK, Figures
@@ -27,23 +28,29 @@ class SetUp:
     """What its trials ran in, in words."""
 
     def __str__(self) -> str:
-        parts = [f"agent {self.agent}"]
-        if self.model:
-            parts.append(f"model {self.model}")
-        if self.effort:
-            parts.append(f"effort {self.effort}")
-        if self.ref:
-            files = f"the agent files of {self.ref}"
-        else:
-            files = _AGENT_FILES[self.agent_files]
+        return ", ".join(filter(None, self._phrases().values()))
+
+    def differences(self, other: "SetUp") -> str:
+        """Say what it has where another set-up has something else, or return "" if these words are the same."""
+        theirs = other._phrases()
+        phrases = []
+        for key, ours in self._phrases().items():
+            if ours != theirs[key]:
+                phrases.append(f"{ours or f'no {key}'} in place of {theirs[key] or f'no {key}'}")
+        return "; ".join(phrases)
+
+    def _phrases(self) -> dict[str, str]:
+        files = f"the agent files of {self.ref}" if self.ref else _AGENT_FILES[self.agent_files]
         if self.without:
             files += f" without {', '.join(self.without)}"
-        parts.append(files)
-        if self.overlay:
-            parts.append(f"overlay {self.overlay}")
-        if self.runtime:
-            parts.append(self.runtime)
-        return ", ".join(parts)
+        return {
+            "agent": f"`{self.agent}`",
+            "model": f"model {self.model}" if self.model else "",
+            "effort": f"effort {self.effort}" if self.effort else "",
+            "agent files": files,
+            "overlay": f"overlay {self.overlay}" if self.overlay else "",
+            "runtime": self.runtime,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,15 +66,14 @@ class VariantRow(Score):
     setup: SetUp
 
 
-def variant_row(figures: Figures, revision: Revision) -> VariantRow:
+def variant_row(figures: Figures, tasks: Collection[str], revision: Revision) -> VariantRow:
     checks = {}
-    for name, (outcomes, tasks) in figures.rates.items():
-        if name.startswith(CHECK):
-            passed = tasks_passed(outcomes, tasks)
-            checks[name.removeprefix(CHECK)] = Tally(passed=passed, tasks=len(tasks))
+    for name in figures.scope.uses:
+        judged = figures.known(CHECK + name, tasks)
+        checks[name] = Tally(passed=tasks_passed(figures.rate(CHECK + name), judged), tasks=len(judged))
     return VariantRow(
-        **vars(score(figures.outcomes, figures.tasks)),
-        accepted_rate=figures.value("accepted"),
+        **vars(score(figures.outcomes, tasks)),
+        accepted_rate=figures.value("accepted", tasks),
         checks=checks,
         setup=set_up_of(revision, figures.outcomes),
     )

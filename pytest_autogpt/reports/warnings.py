@@ -1,44 +1,40 @@
 """What a reader should know before trusting a report's figures."""
 
-import itertools
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.checks import CheckScope
+from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.error_policy import ErrorPolicy
-from pytest_autogpt.analysis.measures import Figures
+from pytest_autogpt.analysis.matchup import CEILING, FEWEST_FOR_CEILING
+from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Bench
-from pytest_autogpt.core.records import Revision, Verification
 from pytest_autogpt.core.text import count, percent
 from pytest_autogpt.store.identity import grading_by
 
-CEILING = 0.9
-FEWEST_FOR_CEILING = 3
-
 _CHECK_FLAGS = {
     "new_suppression": "adds a comment that silences a check",
-    "unchecked": "made a check give no answer. It is not blamed, and no verdict in its favour rests on it",
+    "unchecked": "made a check give no answer",
     "addresses_judge": "has text that may be meant to sway the judge",
 }
-_CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only", "agent_hosts")
-_WHAT_RAN = {"model": ("model", ("agent", "model")), "version": ("agent version", ("agent",))}
-"""For each field of a run: its name for a reader, and the settings by which a difference is asked for."""
+_WHAT_RAN = {"model": "model", "version": "agent version"}
 
 
-def coverage(shown: Sequence[Outcomes], common: set[str]) -> Iterator[str]:
-    scored = [outcomes for outcomes in shown if outcomes.scored]
-    if scored and not common:
-        yield "No task has a scored trial in every variant. Run them on the same tasks, or name fewer variants."
-    elif any(len(outcomes.scored) > len(common) for outcomes in scored):
-        fewest = min(scored, key=lambda outcomes: len(outcomes.scored))
-        yield (
-            f"Scored on the {count(len(common), 'task')} that every variant has. {fewest.name} limits that set, "
-            f"with {len(fewest.scored)}: run it on the rest, or name the other variants only."
-        )
+def coverage(selection: Selection) -> Iterator[str]:
+    scored = [outcomes for outcomes in selection.fair() if outcomes.scored]
+    common = selection.common
+    if not any(len(outcomes.scored) > len(common) for outcomes in scored):
+        return
+    fewest = min(scored, key=lambda outcomes: len(outcomes.scored))
+    yield (
+        f"Each two variants are compared on the tasks that both have. Pass rates and totals are for the "
+        f"{count(len(common), 'task')} that all have. {fewest.name} has the fewest, {len(fewest.scored)}: run it on "
+        "the rest, or name only the other variants."
+    )
 
 
 def made_tasks(tasks: Collection[str], made: Collection[str]) -> Iterator[str]:
@@ -52,14 +48,6 @@ def made_tasks(tasks: Collection[str], made: Collection[str]) -> Iterator[str]:
     else:
         which = f"Of the {len(tasks)} tasks, {number} were"
     yield f"{which} made from today's code. Results on made tasks are not known to predict those on real ones."
-
-
-def reworded(selection: Selection) -> Iterator[str]:
-    if selection.reworded:
-        yield (
-            f"Left out {count(len(selection.reworded), 'task')} on which the variants had different prompts, because "
-            "tasks.toml changed between their runs. Run the older ones again."
-        )
 
 
 def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
@@ -76,31 +64,13 @@ def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
         yield f"{name}: {note}"
 
 
-def mixed_prices(shown: Sequence[Outcomes]) -> Iterator[str]:
-    keys = set()
-    for outcomes in shown:
-        for trial in outcomes.trials:
-            if trial.run and trial.run.estimate:
-                keys.add(trial.run.estimate.key)
-    if len(keys) > 1:
-        yield "Costs may have been estimated at different prices. Run `autogpt bench regrade`, which is free."
-
-
-def drift(shown: Sequence[Outcomes], revisions: Mapping[str, Revision]) -> Iterator[str]:
-    """Warn of a model or agent version that changed without being asked to."""
-    for field, (noun, settings) in _WHAT_RAN.items():
-        ran = {outcomes.name: _values_of(outcomes, field) for outcomes in shown}
-        for name, values in ran.items():
+def drift(shown: Sequence[Outcomes]) -> Iterator[str]:
+    """Warn of a model or agent version that changed within a variant, whose own figures are then a mixture."""
+    for field, noun in _WHAT_RAN.items():
+        for outcomes in shown:
+            values = _values_of(outcomes, field)
             if len(values) > 1:
-                yield f"{name}: its {noun} changed between trials ({', '.join(values)}). Pin it, and run with --fresh."
-        reporting = [name for name, values in ran.items() if values]
-        for one, other in itertools.combinations(reporting, 2):
-            asked_alike = all(revisions[one].setup.get(key) == revisions[other].setup.get(key) for key in settings)
-            if asked_alike and ran[one] != ran[other]:
-                yield (
-                    f"{one} ran with the {noun} {', '.join(ran[one])} and {other} with {', '.join(ran[other])}, "
-                    "which was not asked for. That may be the difference between them."
-                )
+                yield f"{outcomes.name}: its {noun} changed between trials ({', '.join(values)})."
 
 
 def _values_of(outcomes: Outcomes, field: str) -> list[str]:
@@ -109,11 +79,11 @@ def _values_of(outcomes: Outcomes, field: str) -> list[str]:
     return sorted({getattr(run, field) for run in runs} - {None})
 
 
-def unequal_seals(shown: Sequence[Outcomes]) -> Iterator[str]:
-    """Warn of variants whose agents could look an answer up, beside others whose agents could not."""
+def unequal_reach(selection: Selection) -> Iterator[str]:
+    """Warn of variants whose agents could reach more than the others'."""
     sealed = []
     unsealed = []
-    for outcomes in shown:
+    for outcomes in selection.shown:
         seals = {trial.run.seal for trial in outcomes.trials if trial.scored and trial.run}
         if "" in seals:
             unsealed.append(outcomes.name)
@@ -121,34 +91,18 @@ def unequal_seals(shown: Sequence[Outcomes]) -> Iterator[str]:
             sealed.append(outcomes.name)
     if sealed and unsealed:
         yield (
-            f"The agents of {', '.join(sealed)} ran in the seal, and some of {', '.join(unsealed)} did not, so those "
-            "may have had more in reach. Run the latter again with --fresh."
+            f"The agents of {', '.join(sealed)} ran in the seal, and some of {', '.join(unsealed)} did not. "
+            "No verdict rests on such a trial if it named a path outside its snapshot."
         )
-
-
-def unequal_tasks(revisions: Sequence[Revision]) -> Iterator[str]:
-    """Warn of variants whose agents were given the tasks otherwise than the baseline's, which comes first."""
-    baseline, *others = revisions
+    baseline, *others = (selection.histories[outcomes.name][-1] for outcomes in selection.shown)
     for other in others:
-        keys = [key for key in baseline.differences(other) if key in _CHANGES_THE_TASK]
-        if keys:
-            yield (
-                f"{other.variant} and {baseline.variant} were run under different settings "
-                f"({', '.join(keys)}). Unless that is what you are comparing, run one of them again."
-            )
+        if "agent_hosts" in baseline.differences(other):
+            yield f"{other.variant} and {baseline.variant} could reach different hosts (agent_hosts)."
 
 
 def stale_grading(selection: Selection, bench: Bench) -> Iterator[str]:
-    """Warn of verdicts that other settings gave than the config's, or than the other variants'."""
+    """Warn of verdicts that other settings gave than the config's."""
     regrade = f"`autogpt bench regrade {' '.join(selection.histories)}`"
-    unlike = [names for names in selection.grading_differences() if names]
-    if unlike:
-        why = ", ".join(sorted({name for names in unlike for name in names}))
-        yield (
-            f"The trials of {count(len(unlike), 'task')} were graded under different settings or tests ({why}). "
-            f"Run {regrade}, which is free. Where a task itself has changed, run the older variant again."
-        )
-        return
     today = grading_by(bench)
     changes = set()
     for outcomes in selection.shown:
@@ -175,21 +129,6 @@ def second_tries(shown: Sequence[Outcomes]) -> Iterator[str]:
             )
 
 
-def leaks(revision: Revision, verifications: Mapping[str, Verification]) -> Iterator[str]:
-    """Warn of agent files that were written after a task was done, and may give its answer away."""
-    words = set(revision.agent_file_words)
-    examples = []
-    for task, verification in verifications.items():
-        named = words.intersection(verification.introduced)
-        if named:
-            examples.append(f"`{min(named)}` in {task}")
-    if examples:
-        yield (
-            f"{revision.variant}: its overlay or agent files name what the fix introduced in "
-            f"{count(len(examples), 'task')} ({', '.join(examples[:3])}), which may flatter it."
-        )
-
-
 def about_checks(scope: CheckScope, shown: Sequence[Outcomes]) -> Iterator[str]:
     outdated = [name for name, use in scope.uses.items() if use.outdated]
     if outdated:
@@ -210,7 +149,10 @@ def about_checks(scope: CheckScope, shown: Sequence[Outcomes]) -> Iterator[str]:
         for trial in outcomes.trials:
             flags.update({flag for result in trial.checks.values() for flag in result.flags})
         for flag, number in flags.items():
-            yield f"{outcomes.name}: in {count(number, 'trial')} the patch {_CHECK_FLAGS[flag]} ({flag})."
+            yield (
+                f"{outcomes.name}: in {count(number, 'trial')} the patch {_CHECK_FLAGS[flag]} ({flag}). "
+                "No verdict in its favour rests on those."
+            )
 
 
 def missing_objective(objective: str, scope: CheckScope) -> str:
@@ -223,12 +165,15 @@ def missing_objective(objective: str, scope: CheckScope) -> str:
     return text
 
 
-def ceiling(baseline: Figures, objective: str, revision: Revision) -> Iterator[str]:
-    """Warn that the baseline leaves no room for a gain."""
-    if objective not in baseline.rates or is_dry_run(baseline.name):
+def ceiling(contest: Contest) -> Iterator[str]:
+    """Warn that a variant on its own leaves no room for a gain. Among several, the answer says so."""
+    baseline = contest.figures[0]
+    objective = contest.objective
+    tasks = baseline.outcomes.scored
+    if contest.entrants != [baseline] or objective in AMOUNTS or is_dry_run(baseline.name):
         return
-    rate = baseline.value(objective)
-    if rate is None or rate < CEILING or len(baseline.tasks) < FEWEST_FOR_CEILING:
+    rate = baseline.value(objective, tasks)
+    if rate is None or rate < CEILING or len(tasks) < FEWEST_FOR_CEILING:
         return
     if objective == "tests":
         verb = "already solves"
@@ -236,6 +181,6 @@ def ceiling(baseline: Figures, objective: str, revision: Revision) -> Iterator[s
     else:
         verb = "is already accepted on"
         remedy = "another objective: cost or time"
-    if not revision.hides_tests:
+    if not contest.revisions[baseline.name].hides_tests:
         remedy = f"hide_tests = true for harder tasks, or {remedy}"
-    yield (f"{baseline.name} {verb} {percent(rate)} of the tasks, so little is left to gain. In [bench], set {remedy}.")
+    yield f"{baseline.name} {verb} {percent(rate)} of the tasks, so little is left to gain. In [bench], set {remedy}."

@@ -1,6 +1,7 @@
 """From resolved variants to a run's arms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.parts import Part, parts_of
@@ -9,11 +10,14 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import AUDIT, Revision, Task
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.run.halves import Half
+from pytest_autogpt.run.halves import balanced_halves
 from pytest_autogpt.run.identical import seen_on
 from pytest_autogpt.run.plan import Arm
 from pytest_autogpt.run.variants import ResolvedVariant
-from pytest_autogpt.store.revisions import SetUpKeys, choose_revision
+from pytest_autogpt.store.aliases import Aliases
+from pytest_autogpt.store.identity import AGENT_FILE_KEYS
+from pytest_autogpt.store.revisions import SetUpKeys, choose_revision, replayable
+from pytest_autogpt.store.store import Store
 
 LONGEST_TEXT = 100_000
 HALVES = (f"{AUDIT}+half", f"{AUDIT}+rest")
@@ -43,17 +47,32 @@ def variant_arms(
     return arms
 
 
-def audit_arms(
-    variant: ResolvedVariant, parts: Sequence[Part], keys: SetUpKeys, stored: Sequence[Revision], salt: str | None
-) -> list[Arm]:
-    part_names = tuple(part.name for part in parts)
+def audit_arms(variant: ResolvedVariant, keys: SetUpKeys, stored: Sequence[Revision], salt: str | None) -> list[Arm]:
+    """Return the two arms, which `with_halves` gives their parts."""
     arms = []
-    for side, name in enumerate(HALVES):
+    for name in HALVES:
         revision = choose_revision(stored, name, keys, variant.files, salt=salt, purpose=AUDIT, labels=variant.labels)
-        arms.append(
-            Arm(revision=revision, files=variant.files, bench=variant.config.bench, half=Half(part_names, side))
-        )
+        arms.append(Arm(revision=revision, files=variant.files, bench=variant.config.bench))
     return arms
+
+
+def with_halves(
+    arms: Sequence[Arm], parts: Sequence[Part], tasks: Sequence[Task], repeats: int, store: Store, aliases: Aliases
+) -> list[Arm]:
+    part_names = [part.name for part in parts]
+    revisions = store.revisions()
+    stored: dict[tuple[str, int], set[str]] = {}
+    for side, arm in enumerate(arms):
+        earlier = replayable(arm.revision, revisions, ())
+        with_these_files = [
+            other.id for other in earlier if AGENT_FILE_KEYS.isdisjoint(other.differences(arm.revision))
+        ]
+        for trial in store.trials(with_these_files):
+            if trial.is_paid_for:
+                in_first_half = set(part_names).difference(trial.parts) if side else set(trial.parts)
+                stored[aliases.get(trial.task, trial.task), trial.repeat] = in_first_half
+    halves = balanced_halves(part_names, tasks, repeats, stored)
+    return [replace(arm, half=half) for arm, half in zip(arms, halves, strict=True)]
 
 
 def parts_to_audit(git: Git, variant: ResolvedVariant) -> list[Part]:

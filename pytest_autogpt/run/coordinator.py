@@ -11,6 +11,7 @@ from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.run.events import Events
 from pytest_autogpt.run.recovery import RecoveryStore
 from pytest_autogpt.run.register import TrialRegister
+from pytest_autogpt.run.stopping import Stopping
 from pytest_autogpt.run.verifications import SharedVerifications
 from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.listing import LARGEST_FILE, Listing, to_spool
@@ -61,6 +62,7 @@ class RunCoordinator:
     calibrations: Calibrations
     answers: StoredAnswers
     budget: Budget
+    stopping: Stopping
     recovery: RecoveryStore
     events: Events
 
@@ -71,4 +73,5 @@ class RunCoordinator:
         self.controls.release()
         self.trials.release()
         self.answers.release()
+        self.stopping.release()
         self.events.phase("", "")

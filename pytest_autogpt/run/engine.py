@@ -1,7 +1,7 @@
 """A run, from its request to its result. Callers bring the workers, which call `trial.run_trial` for each slot."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.agents.files.parts import Part
@@ -24,6 +24,8 @@ from pytest_autogpt.run.recovery import RecoveryStore, recover
 from pytest_autogpt.run.register import TrialRegister
 from pytest_autogpt.run.request import RunRequest
 from pytest_autogpt.run.result import RunResult
+from pytest_autogpt.run.staleness import Staleness
+from pytest_autogpt.run.stopping import Look, Stop, Stopping
 from pytest_autogpt.run.verifications import SharedVerifications
 from pytest_autogpt.store.counted import usual_cost
 from pytest_autogpt.store.replay import Replays
@@ -86,11 +88,15 @@ class Run:
         self.aliases = planned.aliases
         self.task_count = planned.task_count
         self.parts: list[Part] = planned.parts
+        self.left_out = planned.left_out
         self.warnings = warnings
         self.events = events
         self.usual_costs = self._usual_costs()
         """What a trial of each arm has lately cost, by its revision."""
         self._replays = self._replays_of(planned)
+        self._staleness = Staleness(self.plan)
+        self._stopping_rule = request.stopping_rule
+        self._expectation = Expectation()
         self._selected: list[Slot] = []
         self._endings: dict[SlotKey, SlotEnded] = {}
         self._results: list[TrialResult] = []
@@ -104,10 +110,13 @@ class Run:
             repository=RepositoryReader(self.git),
             verifications=SharedVerifications(self.store, self.plan),
             controls=Controls(suite_times, lambda times: self.store.remember(_SUITE_TIMES, times)),
-            trials=TrialRegister(self.git, self.store, self.plan, self.aliases, self._replays, budget, events),
+            trials=TrialRegister(
+                self.git, self.store, self.plan, self.aliases, self._replays, self._staleness, budget, events
+            ),
             calibrations=Calibrations(),
             answers=StoredAnswers(self.store, budget),
             budget=budget,
+            stopping=Stopping(self._look if self._stopping_rule else None),
             recovery=RecoveryStore(self.git, self.store),
             events=events,
         )
@@ -118,13 +127,17 @@ class Run:
         self.events.emit(Selected(len(slots)))
         if self.plan.work != "trial" or self.plan.arms[0].revision.purpose not in ("", AUDIT):
             return Expectation()
-        expectation = expect(self.git, self.store, self.plan, self._replays, slots)
-        self.coordinator.budget.expect([slot.key for slot in expectation.new])
+        expectation = expect(self.git, self.store, self.plan, self._replays, self._staleness, slots)
+        self._expectation = expectation
+        new = [slot.key for slot in expectation.new]
+        self.coordinator.budget.expect(new)
+        self.coordinator.stopping.expect([slot.key for slot in expectation.slots], new)
         return expectation
 
     def end_slot(self, ending: SlotEnded) -> None:
         self._endings[ending.slot] = ending
         self.coordinator.budget.note_finished(ending.slot)
+        self.coordinator.stopping.note_finished(ending.slot)
         self.events.emit(ending)
 
     def is_complete(self) -> bool:
@@ -138,6 +151,7 @@ class Run:
         coordinator = self.coordinator
         return RunResult(
             plan=self.plan,
+            left_out=self.left_out,
             warnings=self.warnings,
             selected=self._selected,
             endings=list(self._endings.values()),
@@ -150,7 +164,16 @@ class Run:
             judge_costs=coordinator.answers.costs,
             budget=coordinator.budget,
             parts=self.parts,
+            expectation=self._expectation,
+            stop=coordinator.stopping.stop,
         )
+
+    def _look(self, tasks: Collection[str], left: int) -> Stop:
+        assert self._stopping_rule
+        revisions = [arm.revision for arm in self.plan.arms]
+        config = self.plan.config
+        look = Look(store=self.store, aliases=self.aliases, config=config, revisions=revisions, tasks=tasks, left=left)
+        return self._stopping_rule(look)
 
     def _collect(self, event: Event) -> None:
         if isinstance(event, TrialResult):

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.run.plan import SlotKey
 
+NOT_NEEDED = "not_needed"
+"""The reason of a slot that was not run, because the comparison had its answer."""
+
 
 @dataclass(frozen=True)
 class Mining:
@@ -60,13 +63,13 @@ class SlotEnded:
 
     slot: SlotKey
     reason: str = ""
-    """The reason of its verdict or of its invalid task, or `budget`."""
+    """The reason of its verdict or of its invalid task, `budget` or `not_needed`."""
     problem: str = ""
     """Why it was skipped, or ended in an error."""
 
     @property
     def is_lost(self) -> bool:
-        return bool(self.problem) and self.reason != "budget"
+        return bool(self.problem) and self.reason not in ("budget", NOT_NEEDED)
 
 
 Event = Mining | Selected | Phase | Notice | Previewed | TrialResult | SlotEnded

@@ -38,6 +38,8 @@ class Arm:
     """If there are any, the arm runs just these."""
     seen: dict[str, str] = field(default_factory=dict)
     """The text of the files that its agent sees on the newest task, for reports."""
+    giveaways: dict[str, str] = field(default_factory=dict)
+    """The tasks whose answer it is given, each with the file that holds it."""
 
     @property
     def is_free(self) -> bool:
@@ -59,6 +61,9 @@ class Plan:
     """The revisions, besides the arms', whose trials of each task are graded again if their verdicts are stale."""
     regrades_all: bool = False
     retries: Retries = "none"
+    renews: bool = False
+    """Whether a stored trial is bought again if it would be no pair with the other arms' trials."""
+    stops_early: bool = False
     snapshot_hooks: str = ""
     """A key for the code of the hooks that change every snapshot, and so can change a test's result."""
     judges: dict[str, JudgeSetUp] = field(default_factory=dict)
@@ -106,7 +111,7 @@ class Slot:
         if self.draw:
             return self.draw.parts
         if self.arm.half:
-            return self.arm.half.present(self.task, self.repeat)
+            return self.arm.half.present[self.task.id][self.repeat - 1]
         return None
 
     @property
@@ -141,8 +146,9 @@ def slots(plan: Plan) -> list[Slot]:
     """
     arms = plan.arms
     places = [(position, repeat) for position in range(len(plan.tasks)) for repeat in range(1, plan.repeat + 1)]
-    if len(arms) == 1 or arms[0].revision.purpose in ("", AUDIT):
-        # Every task once before any twice, so that a run cut short still covers them all. The gate reads task by task.
+    is_read_task_by_task = plan.stops_early or (len(arms) > 1 and arms[0].revision.purpose not in ("", AUDIT))
+    if not is_read_task_by_task:
+        # Every task once before any twice, so that a run cut short still covers them all.
         places.sort(key=lambda place: place[1])
     ordered = []
     for position, repeat in places:

@@ -1,5 +1,6 @@
 """From a request to a plan. Nothing is spent here, and no agent or test is run unless tasks have to be made."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.records import Revision, Task
 from pytest_autogpt.run import arms, fresh
 from pytest_autogpt.run.events import Events
+from pytest_autogpt.run.giveaways import describe_giveaways, fair_tasks, find_giveaways, warn_of_giveaways
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.identical import refuse_identical
 from pytest_autogpt.run.judges import set_up_judges
@@ -53,6 +55,8 @@ class Planned:
     """How many tasks there are, before hooks and the limit."""
     parts: list[Part]
     """The parts of an audit."""
+    left_out: list[str]
+    """Sentences on the tasks that are not run, because an arm would be given their answer."""
     warnings: list[str]
 
 
@@ -73,6 +77,8 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         keep=request.options.keep,
         regrades_all=request.regrades_all,
         retries=request.retries,
+        renews=len(request.variants) > 1 or request.is_audit,
+        stops_early=request.stopping_rule is not None,
         snapshot_hooks=fingerprint.of_plugins(hooks.plugins(), [fingerprint.SNAPSHOT_HOOK]),
         modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
         scripts=_scripts_of(variants),
@@ -105,13 +111,25 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
             tasks_edited=not set(tasks) <= set(mined),
         )
         agents.append(ArmAgent(agent=variant.agent, keys=keys))
-    chosen_arms = list(request.arms) or _make_arms(request, variants, agents, parts, git, store, modified, tasks)
+    chosen_arms = list(request.arms) or _make_arms(request, variants, agents, git, store, modified, tasks)
     if len(variants) == 1:
         agents *= len(chosen_arms)
     if request.options.fresh:
         warnings += fresh.describe_continued(store, chosen_arms)
 
+    left_out = []
+    if request.work == "trial" and not request.arms:
+        chosen_arms = _with_giveaways(git, tasks, variants, chosen_arms)
+        holders = {task: path for arm in chosen_arms for task, path in arm.giveaways.items()}
+        if holders and len(chosen_arms) > 1:
+            tasks = fair_tasks(tasks, holders)
+            left_out.append(describe_giveaways(holders, len(tasks)))
+        elif holders:
+            warnings.append(warn_of_giveaways(holders))
+
     aliases = task_aliases(git, store)
+    if request.is_audit:
+        chosen_arms = arms.with_halves(chosen_arms, parts, tasks, plan.repeat, store, aliases)
     graded_alike = tuple(request.revisions)
     if request.work == "regrade":
         tasks = _tasks_to_regrade(git, store, request.revisions, aliases, tasks, config.bench)
@@ -119,7 +137,15 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         graded_alike = _rivals_of(store, chosen_arms, is_sandboxed=config.bench.sandbox)
     errors = _errors_by_task(store, chosen_arms, aliases)
     plan = replace(plan, arms=chosen_arms, tasks=tasks, graded_alike=graded_alike, errors=errors)
-    return Planned(plan=plan, agents=agents, aliases=aliases, task_count=len(mined), parts=parts, warnings=warnings)
+    return Planned(
+        plan=plan,
+        agents=agents,
+        aliases=aliases,
+        task_count=len(mined),
+        parts=parts,
+        left_out=left_out,
+        warnings=warnings,
+    )
 
 
 def _resolve_variants(
@@ -198,7 +224,6 @@ def _make_arms(
     request: RunRequest,
     variants: Sequence[ResolvedVariant],
     agents: Sequence[ArmAgent],
-    parts: Sequence[Part],
     git: Git,
     store: Store,
     all_tasks: Sequence[Task],
@@ -209,13 +234,21 @@ def _make_arms(
 
     def with_salt(salt: str | None) -> list[Arm]:
         if request.is_audit:
-            return arms.audit_arms(variants[0], parts, keys[0], stored, salt)
+            return arms.audit_arms(variants[0], keys[0], stored, salt)
         return arms.variant_arms(git, (tasks or all_tasks)[0], variants, keys, stored, salt)
 
     continued = with_salt(None)
     if request.options.fresh:
         return with_salt(fresh.salt_for(store, continued))
     return continued
+
+
+def _with_giveaways(
+    git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedVariant], chosen_arms: Sequence[Arm]
+) -> list[Arm]:
+    # An audit's two arms are halves of one variant.
+    giveaways = itertools.cycle(find_giveaways(git, tasks, variants))
+    return [replace(arm, giveaways=next(giveaways)) for arm in chosen_arms]
 
 
 def _rivals_of(store: Store, chosen_arms: Sequence[Arm], *, is_sandboxed: bool) -> tuple[Revision, ...]:

@@ -18,6 +18,7 @@ from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.run.events import Events, TrialResult
 from pytest_autogpt.run.plan import Plan, Slot, SlotKey
 from pytest_autogpt.run.repricing import reprice
+from pytest_autogpt.run.staleness import Staleness
 from pytest_autogpt.store.aliases import Aliases
 from pytest_autogpt.store.counted import counted_trials
 from pytest_autogpt.store.identity import ATTEMPT_FIXTURE, Inputs, attempt_key, statement_key
@@ -48,18 +49,23 @@ class TrialRegister:
         plan: Plan,
         aliases: Aliases,
         replays: Mapping[str, Replays],
+        staleness: Staleness,
         budget: Budget,
         events: Events,
     ) -> None:
         self._git = git
         self._store = store
         self._replays = replays
+        self._staleness = staleness
         self._budget = budget
         self._events = events
         self._arms = {arm.revision.id: arm for arm in plan.arms}
         self._tasks = {task.id: task for task in plan.tasks}
         self._attempt_locks = AttemptLocks(store.folder / "locks")
+        self._run_id = secrets.token_hex(6)
         self._begun: set[str] = set()
+        self._stale: dict[SlotKey, list[tuple[Trial, str]]] = {}
+        """For each slot that has been looked up, the stale trials that it passed over, and why."""
         self._revisions_in_use: set[str] = set()
         self._lock = threading.RLock()
         self.regraded: dict[str, tuple[Trial, Trial]] = {}
@@ -77,6 +83,8 @@ class TrialRegister:
             for trial in trials:
                 for task in {trial.task, trial.stored_task} & self._tasks.keys():
                     self._gradable[task][trial.id] = revision
+                if revision.id in self._arms:
+                    self._mark_giveaway(SlotKey(revision.id, trial.task, trial.repeat), trial)
 
     def may_replay(self, slot: SlotKey) -> bool:
         return self._replays[slot.revision].may_replay(slot.task, slot.repeat)
@@ -100,10 +108,20 @@ class TrialRegister:
         task = self._tasks[slot.task]
         files = Slot(task, slot.repeat, arm).files
         wanted = Wanted(task=task, repeat=slot.repeat, inputs=inputs, statement=self._statement(slot), files=files)
+
+        def is_stale(trial: Trial) -> bool:
+            why = self._staleness.why_stale(slot, trial)
+            if why:
+                self._stale[slot].append((trial, why))
+            return bool(why)
+
         with self._storing():
-            trial = self._replays[slot.revision].find(wanted)
+            self._stale[slot] = []
+            trial = self._replays[slot.revision].find(wanted, is_stale)
             if trial:
                 self._gradable[slot.task][trial.id] = arm.revision
+                self._set_stale_aside(slot)
+                self._mark_giveaway(slot, trial)
             return trial
 
     def begin(self, slot: SlotKey, task: Task, inputs: Inputs) -> Trial:
@@ -122,9 +140,12 @@ class TrialRegister:
             statement=self._statement(slot),
             reworded=planned.reworded,
             marks=tuple(sorted(marks_of(self._git, planned))),
+            run_id=self._run_id,
+            answer_in=self._arms[slot.revision].giveaways.get(slot.task, ""),
         )
         with self._storing():
-            self._say_what_differs(slot, inputs)
+            self._say_why_bought_again(slot, inputs)
+            self._set_stale_aside(slot)
             self._use_revision(revision)
             self._store.begin_trial(trial, replace(task, id=slot.task))
             self._gradable[slot.task][trial.id] = revision
@@ -144,12 +165,12 @@ class TrialRegister:
     def save_run(self, trial: str, run: AgentRun) -> None:
         self._budget.report(run)
         with self._storing():
-            self._store.save_run(trial, run)
+            self._learn_from(self._store.save_run(trial, run))
 
     def save_attempt(self, trial: str, attempt: Attempt) -> None:
         self._budget.report(attempt.run)
         with self._storing():
-            self._store.save_attempt(trial, attempt)
+            self._learn_from(self._store.save_attempt(trial, attempt))
 
     def save_verdict(self, trial: str, verdict: Verdict, grading: Grading | None, log: bytes) -> None:
         with self._storing():
@@ -220,13 +241,33 @@ class TrialRegister:
         invites_tests = self._arms[slot.revision].bench.invites_tests
         return statement_key(self._tasks[slot.task].prompt, invites_tests=invites_tests)
 
-    def _say_what_differs(self, slot: SlotKey, inputs: Inputs) -> None:
+    def _say_why_bought_again(self, slot: SlotKey, inputs: Inputs) -> None:
         """Tell the user before a trial like a stored one is bought, once for each cause."""
-        differences = ", ".join(self._replays[slot.revision].differences(slot.task, slot.repeat, inputs))
-        if differences:
-            self.bought_again[differences] += 1
-            if self.bought_again[differences] == 1:
-                self._events.notice(f"paying again for task {slot.task}, whose stored trial differs in {differences}")
+        if stale := self._stale.get(slot):
+            _, why = stale[-1]
+            notice = f"paying again for stored trials of {self._arms[slot.revision].revision.variant}, because {why}"
+        elif differences := ", ".join(self._replays[slot.revision].differences(slot.task, slot.repeat, inputs)):
+            why = f"of a change in {differences}"
+            notice = f"paying again for task {slot.task}, whose stored trial differs in {differences}"
+        else:
+            return
+        self.bought_again[why] += 1
+        if self.bought_again[why] == 1:
+            self._events.notice(notice)
+
+    def _set_stale_aside(self, slot: SlotKey) -> None:
+        for trial, _ in self._stale.get(slot, []):
+            self._replays[slot.revision].set_aside(trial)
+
+    def _learn_from(self, trial: Trial) -> None:
+        """A new trial may show that the agent has changed, so that more slots will have to be paid for."""
+        if trial.id in self._begun and self._staleness.note(trial.revision, trial):
+            self._budget.expect([slot for slot in self._staleness.stale_slots() if slot not in self._stale])
+
+    def _mark_giveaway(self, slot: SlotKey, trial: Trial) -> None:
+        path = self._arms[slot.revision].giveaways.get(slot.task)
+        if path and not trial.answer_in:
+            self._store.update_trial(trial.id, lambda stored: replace(stored, answer_in=path))
 
     def _use_revision(self, revision: Revision) -> None:
         # Not at the start: a run that does nothing must not hide the variant's last results.

@@ -10,6 +10,7 @@ from pytest_autogpt.core.records import AgentFilesMode, Revision
 from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.run.events import Listener
 from pytest_autogpt.run.plan import Arm, Retries, Work
+from pytest_autogpt.run.stopping import StoppingRule
 from pytest_autogpt.run.variants import VariantRequest
 
 
@@ -88,6 +89,8 @@ class RunRequest:
     """With none, the options name them."""
     is_audit: bool = False
     """Whether to run two random halves of the one variant's agent files."""
+    stopping_rule: StoppingRule | None = None
+    """It is asked between tasks whether more should be bought."""
     arms: Sequence[Arm] = ()
     """Arms of the caller's own making, which take the place of the variant's."""
     tasks: Sequence[str] | None = None

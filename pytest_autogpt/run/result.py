@@ -7,13 +7,16 @@ from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.records import Trial, Verification
 from pytest_autogpt.run.budget import Budget
-from pytest_autogpt.run.events import SlotEnded, TrialResult
+from pytest_autogpt.run.events import NOT_NEEDED, SlotEnded, TrialResult
+from pytest_autogpt.run.expectation import Expectation
 from pytest_autogpt.run.plan import Plan, Slot
+from pytest_autogpt.run.stopping import Stop
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunResult:
     plan: Plan
+    left_out: list[str]
     warnings: list[str]
     selected: list[Slot]
     """The slots that were to be run."""
@@ -24,7 +27,7 @@ class RunResult:
     checked: list[Trial]
     """The trials whose checks were applied."""
     bought_again: Counter[str]
-    """How many trials were paid for in place of stored ones, by what differed."""
+    """How many trials were paid for in place of stored ones, by a clause that says why."""
     verifications: dict[str, Verification]
     """The verifications that were made or used, by task id."""
     calibrations: dict[str, list[CheckResult]]
@@ -33,6 +36,15 @@ class RunResult:
     budget: Budget
     parts: list[Part]
     """The parts of an audit."""
+    expectation: Expectation
+    stop: Stop
+    """Why it bought no more, if it stopped by itself."""
+
+    @property
+    def asked_tasks(self) -> set[str]:
+        """The tasks that were selected, less those that turned out not to be needed."""
+        unneeded = {ending.slot.task for ending in self.endings if ending.reason == NOT_NEEDED}
+        return {slot.task.id for slot in self.selected} - unneeded
 
     @property
     def lost(self) -> dict[str, str]:

@@ -21,11 +21,17 @@ class NotStartedError(Exception):
     """The budget is spent, or the run is stopping."""
 
 
+class NotNeededError(Exception):
+    """The comparison has its answer."""
+
+
 def run_trial(slot: Slot, worker: Worker) -> TrialResult:
     """Replay a trial or pay for it, then grade and check its patch. Each stage that is stored already is passed over.
 
-    Raises InvalidTaskError if the task cannot be scored, and NotStartedError if the budget does not allow an agent.
+    Raises InvalidTaskError if the task cannot be scored, NotNeededError if the comparison has stopped, and
+    NotStartedError if the budget does not allow an agent.
     """
+    require_need(slot, worker)
     require_money_or_replay(slot, worker)
     task = load(worker, slot.task)
     assignment = assign(slot, task)
@@ -58,6 +64,11 @@ def conclude(slot: Slot, task: LoadedTask, trial: Trial) -> TrialResult:
     # The project's checks have no say in the verdict. They decide whether a solved trial is also accepted.
     check(task)
     return trials.finish(slot.key, trial.id)
+
+
+def require_need(slot: Slot, worker: Worker) -> None:
+    if not worker.coordinator.stopping.admits(slot.key):
+        raise NotNeededError
 
 
 def require_money_or_replay(slot: Slot, worker: Worker) -> None:

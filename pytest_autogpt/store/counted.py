@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from pytest_autogpt.agents.registry import is_dry_run
-from pytest_autogpt.core.records import Revision, Trial
+from pytest_autogpt.core.records import AgentRun, Revision, Trial
 from pytest_autogpt.store.aliases import Aliases
 from pytest_autogpt.store.store import Store
 
@@ -21,7 +21,7 @@ def counted_trials(store: Store, revision: Revision, aliases: Aliases) -> list[T
     slots: dict[tuple[str, int], list[Trial]] = defaultdict(list)
     for trial in store.trials([revision.id]):
         task = aliases.get(trial.task, trial.task)
-        if task and (trial.run or trial.verdict):
+        if task and (trial.run or trial.verdict) and revision.id not in trial.set_aside_by:
             slots[task, trial.repeat].append(trial)
     counted = []
     for (task, _), tries in slots.items():
@@ -51,9 +51,17 @@ def default_variants(histories: Mapping[str, Sequence[Revision]], archived: Coll
 
 def usual_cost(revision: Revision, store: Store) -> float | None:
     """Return what a trial has lately cost with this agent and model."""
-    alike = [other.id for other in store.revisions() if {"agent", "model"}.isdisjoint(revision.differences(other))]
-    costs = []
-    for trial in store.trials([*alike[-RECENT_REVISIONS:], revision.id]):
-        if trial.scored and trial.run and trial.run.charge_usd is not None:
-            costs.append(trial.run.charge_usd)
+    costs = [run.charge_usd for run in _recent_runs(revision, store) if run.charge_usd is not None]
     return fmean(costs) if costs else None
+
+
+def usual_duration(revision: Revision, store: Store) -> float | None:
+    """Return how many seconds this agent and model have lately worked on a task."""
+    durations = [run.duration_s for run in _recent_runs(revision, store)]
+    return fmean(durations) if durations else None
+
+
+def _recent_runs(revision: Revision, store: Store) -> list[AgentRun]:
+    alike = [other.id for other in store.revisions() if {"agent", "model"}.isdisjoint(revision.differences(other))]
+    trials = store.trials([*alike[-RECENT_REVISIONS:], revision.id])
+    return [trial.run for trial in trials if trial.scored and trial.run]

@@ -36,6 +36,9 @@ SETTING = "setting:"
 FILE = "file:"
 VARIABLE = "variable:"
 
+AGENT_FILE_KEYS = frozenset({"agent_files", "without", "file_contents"})
+"""The keys of a set-up that say which agent files it has."""
+
 _IN_WORDS = {
     CODE: "the code",
     PROMPT: "the prompt",

@@ -57,6 +57,8 @@ def _joined(ours: Trial, theirs: Trial) -> Trial:
         lines=ours.lines or theirs.lines,
         marks=tuple(sorted({*ours.marks, *theirs.marks})),
         used=used,
+        answer_in=ours.answer_in or theirs.answer_in,
+        set_aside_by=tuple(sorted({*ours.set_aside_by, *theirs.set_aside_by})),
     )
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.base import Agent
@@ -74,7 +74,7 @@ class Replays:
     def of_task(self, task: str, repeat: int, revisions: Collection[str]) -> list[Trial]:
         """Return those revisions' trials of a task's change, whatever their inputs, oldest first."""
         trials = self._store.trials_of_tasks([task, *self._earlier_ids[task]])
-        return [trial for trial in _used_by(revisions, trials) if trial.repeat == repeat]
+        return [trial for trial in self._usable(revisions, trials) if trial.repeat == repeat]
 
     def may_replay(self, task: str, repeat: int) -> bool:
         """Return whether any stored trial could have the inputs of this task and repeat."""
@@ -82,14 +82,14 @@ class Replays:
             return True
         return any(map(self._is_unrecognised, self._store.tried_tasks()))
 
-    def find(self, wanted: Wanted) -> Trial | None:
+    def find(self, wanted: Wanted, is_stale: Callable[[Trial], bool]) -> Trial | None:
         """Return the paid trial that had these inputs, and make its tries the ones that count for the revision."""
         revisions = self.revisions()
         of_task = self.of_task(wanted.task.id, wanted.repeat, revisions)
         tries = [trial for trial in of_task if self._had_inputs(trial, wanted, revisions)]
         with_inputs = self._store.trials_of_attempt(attempt_key(wanted.inputs, wanted.repeat))
-        tries += [trial for trial in _used_by(revisions, with_inputs) if self._is_unrecognised(trial.task)]
-        tries = self._of_one_variant(tries)
+        tries += [trial for trial in self._usable(revisions, with_inputs) if self._is_unrecognised(trial.task)]
+        tries = self._of_one_variant([trial for trial in tries if not (trial.is_paid_for and is_stale(trial))])
 
         last = max(of_task, key=lambda trial: trial.last_used(self._revision), default=None)
         counts_already = last is not None and last.inputs == wanted.inputs
@@ -107,6 +107,16 @@ class Replays:
         if not paid:
             return []
         return [describe_input(name) for name in differing_keys(paid[-1].inputs, inputs)]
+
+    def set_aside(self, trial: Trial) -> None:
+        """Stop counting a stale trial, now that another has taken its place. It stays in the store."""
+        self._store.update_trial(
+            trial.id, lambda stored: replace(stored, set_aside_by=(*stored.set_aside_by, self._revision.id))
+        )
+
+    def _usable(self, revisions: Collection[str], trials: Iterable[Trial]) -> list[Trial]:
+        used = [trial for trial in trials if any(name in revisions for name in (trial.revision, *trial.used))]
+        return [trial for trial in used if self._revision.id not in trial.set_aside_by]
 
     def _had_inputs(self, trial: Trial, wanted: Wanted, revisions: dict[str, Revision]) -> bool:
         if trial.inputs == wanted.inputs:
@@ -145,7 +155,3 @@ class Replays:
         if counts_already and trial.last_used(self._revision) and with_todays_keys(trial) == trial:
             return trial
         return self._store.update_trial(trial.id, chosen_now)
-
-
-def _used_by(revisions: Collection[str], trials: Iterable[Trial]) -> list[Trial]:
-    return [trial for trial in trials if any(name in revisions for name in (trial.revision, *trial.used))]

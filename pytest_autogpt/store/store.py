@@ -119,6 +119,11 @@ class Store:
     def verified_tasks(self) -> set[str]:
         return {task for (task,) in self._db.query("SELECT DISTINCT task FROM verifications")}
 
+    def introduced_names(self) -> dict[str, list[str]]:
+        """Return the names that each verified task's fix introduces, whatever the settings."""
+        rows = self._db.query("SELECT task, json_extract(data, '$.introduced') FROM verifications ORDER BY rowid")
+        return {task: json.loads(names) for task, names in rows if names not in (None, "[]")}
+
     def copy_verifications(self, content: str, task: str) -> None:
         """List under the id `task` every verification of that content, whatever its settings."""
         statement = "SELECT ?, settings, conditions, data FROM verifications WHERE conditions LIKE ? ORDER BY rowid"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_autogpt.core.trees import text_of
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.fixes import parse_python
+from pytest_autogpt.tasks.fixes import Fix, parse_python
 
 _DECLARED = re.compile(
     r"\b(?:function\*?|class|const|let|var|type|interface|enum|struct|trait|fn|def|func(?: \([^)]*\))?)\s+(\w+)"
@@ -38,18 +38,21 @@ def introduced(context: TaskContext) -> tuple[str, ...]:
 
     An overlay that uses one leaks the answer.
     """
+    return tuple(sorted(name for name in defined_by(context.fix) if not is_used_in(name, context.before)))
+
+
+def defined_by(fix: Fix) -> set[str]:
+    """Return the names that a fix defines in a file which did not define them."""
     names = set()
-    for path in context.task.source_files:
-        old, new = (
-            {d.name for d in definitions(path, text_of(tree, path))} for tree in (context.before, context.fixed)
-        )
-        names |= new - old
+    for path, code in fix.new.items():
+        old = {definition.name for definition in definitions(path, fix.old[path])}
+        names |= {definition.name for definition in definitions(path, code)} - old
+    return names
 
-    def is_old(name: str) -> bool:
-        word = name.encode()
-        return any(word in file.data and re.search(rb"\b%s\b" % word, file.data) for file in context.before.values())
 
-    return tuple(sorted(name for name in names if not is_old(name)))
+def is_used_in(name: str, tree: Tree) -> bool:
+    word = name.encode()
+    return any(word in file.data and re.search(rb"\b%s\b" % word, file.data) for file in tree.values())
 
 
 def definitions(path: str, code: str) -> list[Definition]:

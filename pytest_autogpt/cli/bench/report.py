@@ -28,18 +28,19 @@ def report(
     markdown: bool,
     html: Path | None,
     fail_on: str | None,
+    verbose: bool,
 ) -> None:
     """Say which variant to use, what it gains and what it may lose.
 
-    Variants are compared with the baseline, task by task, on the tasks that they all have. With no
+    Each two variants are compared task by task, on the tasks that both have. With no
     names, every variant is shown but the archived ones and the dry runs `oracle` and `noop`.
     """
-    outputs = Outputs(as_json, markdown, html, fail_on)
+    outputs = Outputs(as_json, markdown, html, fail_on, verbose)
     with opened(repo) as here, making_many_records():
         wants_only_a_page = not (variants or as_json or fail_on)
         if html and wants_only_a_page and not here.store.revisions() and Library(here.git.path).entries:
             # A fresh clone has the skills' history, and no trials.
-            nothing = Selection(histories={}, shown=[], common=set())
+            nothing = Selection(histories={}, shown=[])
             page = comparison_page(Report(recommendation=Recommendation(variant=None, text="")), nothing, here)
             write_page(html, page, ", with the skills alone: no trials are stored.")
             return

@@ -2,23 +2,26 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
 from pytest_autogpt.agents.files.parts import Part
+from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.measures import AMOUNTS, Measure
-from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core import text
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.reports import audit as audits
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports import tables
-from pytest_autogpt.reports.html.charts import Axis, scatter
-from pytest_autogpt.reports.html.tasks import TaskGrid, cut
+from pytest_autogpt.reports.html.charts import Axis, Growth, growth, scatter
+from pytest_autogpt.reports.html.diffs import cut, fit_diff
+from pytest_autogpt.reports.html.tasks import TaskGrid
 from pytest_autogpt.reports.pairs import compare_pairs, describe_pair, files_diff
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.store.store import Store
@@ -37,7 +40,8 @@ def render_comparison(
     skills: Sequence[object],
     changes: Sequence[object],
 ) -> str:
-    pairs = compare_pairs(report, selection, config)
+    contest = Contest(selection, config)
+    pairs = compare_pairs(contest)
     files = {name: store.agent_files(history[-1]) for name, history in selection.histories.items()}
     baselines = set(pairs)
     if selection.shown:
@@ -54,7 +58,8 @@ def render_comparison(
         axes=_axes(comparisons),
         files=files,
         diffs=diffs,
-        spent={outcomes.name: _spent(outcomes) for outcomes in selection.shown},
+        set_ups={variant.name: variant.setup for variant in report.variants},
+        growth=_growth(report, contest),
         tables=tables,
         scatter=scatter(report.variants),
         skills=skills,
@@ -70,12 +75,25 @@ def _diffs_against(baseline: str, files: Mapping[str, Mapping[str, str] | None])
     diffs = {}
     for name, new in files.items():
         if name != baseline and new is not None:
-            diffs[name] = cut("\n".join(files_diff(old, new)))
+            diffs[name] = fit_diff("\n".join(files_diff(old, new)))
     return diffs
 
 
-def _spent(outcomes: Outcomes) -> float:
-    return sum(trial.run.cost_usd or 0 for trial in outcomes.trials if trial.run)
+def _growth(report: Report, contest: Contest) -> Growth | None:
+    """Return the chart of the lead that is furthest from its proof, since the answer stands or falls with that."""
+    answer = report.recommendation
+    leads = [lead for lead in answer.leads if lead.decided_by]
+    lead = min(leads, key=lambda lead: lead.evidence / (lead.evidence_needed or 1), default=None)
+    if not (answer.variant and lead and lead.decided_by and lead.evidence_needed):
+        return None
+    by_name = {figures.name: figures for figures in contest.figures}
+    matchup = contest.matchup(by_name[lead.rival], by_name[answer.variant])
+    return growth(lead.rival, lead.decided_by, matchup.evidence_by_task(lead.decided_by), lead.evidence_needed)
+
+
+def _prose(sentence: str) -> Markup:
+    """Return one of our own sentences as HTML, with what it has in backticks as code."""
+    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text.printable(sentence)))))
 
 
 def render_audit(audit: audits.Audit, parts: Sequence[Part], grid: TaskGrid, *, project: str) -> str:
@@ -109,6 +127,7 @@ def _render(template: str, grid: TaskGrid, **values: object) -> str:
     )
     names = ("count", "dollars", "percent", "points", "printable", "seconds")
     environment.filters |= {name: getattr(text, name) for name in names}
+    environment.filters["prose"] = _prose
     environment.globals |= {"words": words, "amounts": AMOUNTS}
     return environment.get_template(template).render(
         **values,

@@ -44,6 +44,42 @@ def _round_step(least: float) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Growth:
+    """The chart of one lead's evidence after each task, on a log scale."""
+
+    rival: str
+    measure: str
+    tasks: int
+    points: list[tuple[float, float]]
+    even_y: float
+    proof_y: float
+    last: str
+    needed: str
+
+
+def growth(rival: str, measure: str, evidence: Sequence[float], proof: float) -> Growth:
+    top = min(max(*evidence, 2 * proof), proof**2)
+    bottom = max(min(*evidence, 0.5), 1 / 20)
+
+    def height(value: float) -> float:
+        shown = max(bottom, min(top, value))
+        return round(100 * math.log(top / shown) / math.log(top / bottom), 2)
+
+    points = [(round(100 * size / len(evidence), 2), height(value)) for size, value in enumerate([1, *evidence])]
+    last = evidence[-1]
+    return Growth(
+        rival=rival,
+        measure=measure,
+        tasks=len(evidence),
+        points=points,
+        even_y=height(1),
+        proof_y=height(proof),
+        last="over a million" if last > 1e6 else f"{last:,.0f}" if last >= 10 else f"{last:.1f}",
+        needed=f"{proof:,.0f}",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Bar:
     """An interval and its estimate, from the left edge. The middle is no change, and right is better."""
 

@@ -25,26 +25,33 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// Each finding that names a line of the patch is shown under that line.
+// A patch has a list of its files, and the line numbers of the new code. A finding is shown under the line that it names.
 function diff(text, findings = {}) {
-  const kinds = [[/^(diff |index |--- |\+\+\+ |@@)/, "muted"], [/^\+/, "added"], [/^-/, "removed"], [/^/, ""]];
+  const kinds = [[/^(diff |index |--- |\+\+\+ |@@|\.\.\. |\\|new file|deleted file)/, "muted"], [/^\+/, "added"], [/^-/, "removed"], [/^/, ""]];
   const notes = Object.entries(findings).flatMap(([check, found]) => found.map((finding) => [check, finding]));
-  const made = element("pre", "diff");
+  const made = element("pre", "diff"), files = [];
   let path = "", number = 0;
   for (const line of text.trimEnd().split("\n")) {
     const kind = kinds.find(([pattern]) => pattern.test(line))[1];
-    made.append(element("span", kind, line + "\n"));
+    const span = made.appendChild(element("span", kind, line + "\n"));
+    if (line.startsWith("diff --git ")) files.push({ span, path: line.replace(/^.* "?b\//, "").replace(/"$/, "") });
     if (kind === "muted") {
       path = line.match(/^\+\+\+ b\/([^\t]*)/)?.[1] ?? path;
       number = Number(line.match(/^@@ \S+ \+(\d+)/)?.[1] ?? number);
-    } else if (kind !== "removed" && !line.startsWith("\\")) {
+    } else if (kind !== "removed") {
+      if (number) span.dataset.line = number;
       const place = `${path}:${number++}: `;
       for (const [check, finding] of notes.filter((note) => note[1].startsWith(place))) {
         made.append(element("span", "finding", `${check}: ${finding.slice(place.length)}\n`));
       }
     }
   }
-  return made;
+  const entries = files.map(({ span, path }) => {
+    const button = element("button", "", path);
+    button.addEventListener("click", () => (made.scrollTop += span.getBoundingClientRect().top - made.getBoundingClientRect().top));
+    return element("li", "", button);
+  });
+  return element("div", "", element("ul", "file-list", ...entries), made);
 }
 
 function folded(title, text, open) {
@@ -113,10 +120,16 @@ function showOverview(state) {
     for (const part of all("[data-of]", comparison)) part.hidden = Boolean(of) && part.dataset.of !== of;
   }
   const shown = new URLSearchParams(controls.map((control) => [control.id, control.value]));
+  const pair = [shown.get("of"), shown.get("against")];
+  const isPair = Boolean(pair[0]) && pair[0] !== pair[1];
+  byId("between").textContent = isPair && shown.get("only") === "disagree" ? `, on which ${pair.join(" and ")} differ` : "";
   const words = byId("q").value.trim().toLowerCase();
   for (const row of rows) {
     const hasMark = all("td", row).some((cell) => matches(shown, cell.dataset.label, cell.dataset.marks.split("|")));
-    const agrees = shown.get("only") === "disagree" && !("disagree" in row.dataset);
+    const cells = all("td", row).filter((cell) => cell.dataset.standing && (!isPair || pair.includes(cell.dataset.label)));
+    const agrees = shown.get("only") === "disagree" && new Set(cells.map((cell) => cell.dataset.standing)).size < 2;
+    // So that a link which is copied, or opened in a new tab, keeps the filter.
+    row.querySelector("a").href = address({ task: row.dataset.task, trial: "" });
     row.hidden = agrees || !hasMark || !row.cells[0].textContent.toLowerCase().includes(words);
   }
   byId("listed").textContent = rows.filter((row) => !row.hidden).length;
@@ -129,6 +142,8 @@ function render() {
   if (row && !byId("overview").hidden) left = { row, scroll: scrollY };
   byId("overview").hidden = Boolean(row);
   byId("task").hidden = !row;
+  byId("unknown").hidden = Boolean(row) || !state.has("task");
+  byId("unknown").textContent = `This report has no task ${state.get("task")}. It lists those that it has below.`;
   if (row) return showTask(row, state);
   showOverview(state);
   if (left) {
@@ -150,6 +165,10 @@ for (const control of controls) {
 }
 document.addEventListener("click", (event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (event.target.closest("[data-jump]")) {
+    event.preventDefault();
+    return byId(event.target.dataset.jump).scrollIntoView();
+  }
   const row = event.target.closest("#grid tbody tr"), link = event.target.closest("#breakdown a, #back");
   if (!row && !link) return;
   event.preventDefault();
@@ -163,7 +182,10 @@ for (const box of all("details.files")) whenOpened(box, () => diff(details().dif
 addEventListener("hashchange", render);
 addEventListener("keydown", (event) => event.key === "Escape" && !byId("task").hidden && byId("back").click());
 
-render();
 const opened = chosen();
+if (matchMedia("(max-width: 40rem)").matches) {
+  for (const fold of all(".fold")) fold.open = fold.parentNode.id === "measures" && (opened.has("of") || opened.has("against"));
+}
+render();
 if (["only", "variant", "q"].some((name) => opened.has(name))) byId("tasks").scrollIntoView();
 else if (opened.has("of") || opened.has("against")) byId("measures")?.scrollIntoView();

@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.checks import SUSPECT_OF_CHECKS
+from pytest_autogpt.analysis.outcomes import Outcomes, is_suspect, score
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task, Trial, Verification
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.reports import show
+from pytest_autogpt.reports import show, tables
+from pytest_autogpt.reports.html.diffs import LONGEST_TEXT, cut, fit_diff
 from pytest_autogpt.store.store import Store
+from pytest_autogpt.tasks.flags import MEANINGS
 
 PAGE_TEXT = 20_000_000
 """The characters of diffs and output that a page holds in all, shared out between its trials."""
-LONGEST_TEXT = 40_000
 
 REASONS = {
     "solved": "solved",
@@ -41,10 +43,15 @@ FLAGS = {
     "token_limit": "its limit on tokens stopped it",
     "spend_limit": "its limit on spending stopped it",
     "context_limit": "its context was full",
+    "looked_up": "it tried the project's forge or a package index",
     "refused": "its model refused the task",
     "new_suppression": "it added a comment that silences a check",
     "unchecked": "a check gave no answer on its patch",
     "addresses_judge": "its patch has text that may be meant to sway the judge",
+}
+_SOURCES = {
+    "undone": "it is an old fix that was reversed on today's code",
+    "removed": "it is a function whose body was taken out",
 }
 
 
@@ -55,6 +62,8 @@ class Cell:
     text: str
     tone: str
     marks: list[str]
+    standing: str = ""
+    """The same for two variants that did alike. It is empty where there is no result."""
 
 
 class TaskGrid:
@@ -69,12 +78,12 @@ class TaskGrid:
         self.tasks = tasks
         self.shown = selection.shown
         self.common = selection.common
+        self.compared = selection.compared
         self._store = store
         self._verifications = verifications
         self._fixes = fixes
         trials = sum(len(outcomes.trials) for outcomes in self.shown)
         self._room = min(LONGEST_TEXT, PAGE_TEXT // (4 * trials + 2 * len(tasks) + 1))
-        self.disagreements = {task.id for task in tasks if self._variants_disagree(task.id)}
         self.tallies = {outcomes.name: _count_marks(outcomes, tasks) for outcomes in self.shown}
         """How many of each variant's trials have each mark: an ending, a failed check or a flag."""
         present = {mark for tally in self.tallies.values() for mark in tally}
@@ -89,6 +98,15 @@ class TaskGrid:
         labels += self._verification(task).flags
         return labels
 
+    def meanings(self) -> dict[str, str]:
+        """Return what each label means that some task has."""
+        known = MEANINGS | _SOURCES
+        return {label: known[label] for task in self.tasks for label in self.labels(task) if label in known}
+
+    def totals(self) -> tables.Rows:
+        """Return each variant's figures on all the trials that its bar counts."""
+        return tables.totals([(score(outcomes, outcomes.scored), outcomes) for outcomes in self.shown])
+
     def cell(self, outcomes: Outcomes, task: str) -> Cell:
         marks = sorted({mark for trial in outcomes.of(task) for mark in _marks(trial)})
         if task not in outcomes.scored:
@@ -99,7 +117,9 @@ class TaskGrid:
             notes.append("fails a check")
         if task in outcomes.errored:
             notes.append("error")
-        if any(mark.startswith("flag:") for mark in marks):
+        if any(map(_is_suspect, outcomes.scored[task])):
+            notes.append("suspect")
+        elif any(mark.startswith("flag:") for mark in marks):
             notes.append("flagged")
         if rate == 1 and not failing_checks:
             tone = "pass"
@@ -107,15 +127,11 @@ class TaskGrid:
             tone = "fail"
         else:
             tone = "mixed"
-        return Cell(text=", ".join(notes), tone=tone, marks=marks)
+        return Cell(text=", ".join(notes), tone=tone, marks=marks, standing=f"{rate:.3f} {failing_checks:.3f}")
 
     def details(self) -> dict[str, object]:
         """Return what the page's script needs to show each task."""
         return {task.id: self._task(task) for task in self.tasks}
-
-    def _variants_disagree(self, task: str) -> bool:
-        standings = {_standing(outcomes, task) for outcomes in self.shown if task in outcomes.scored}
-        return len(standings) > 1
 
     def _verification(self, task: Task) -> Verification:
         return self._verifications.get(task.id, Verification())
@@ -129,7 +145,7 @@ class TaskGrid:
         return {
             "prompt": cut(task.prompt, self._room),
             "targets": cut(targets, self._room // 8),
-            "fix": cut(self._fixes.get(task.id, ""), self._room),
+            "fix": fit_diff(self._fixes.get(task.id, ""), self._room),
             "trials": trials,
         }
 
@@ -157,16 +173,13 @@ class TaskGrid:
             "why": cut(show.why_it_failed(trial), self._room),
             "checks": cut(show.checks_of(trial), self._room),
             "findings": {name: list(map(printable, trial.checks[name].findings)) for name in trial.checks_failed},
-            "patch": cut(show.read_text(files.patch), self._room) if has_run else "",
+            "patch": fit_diff(show.read_text(files.patch), self._room) if has_run else "",
             "transcript": cut(show.transcript_of(files), self._room) if has_run else "",
         }
 
 
-def cut(content: str, room: int = LONGEST_TEXT) -> str:
-    text = printable(content[:room])
-    if len(content) > room:
-        text += "\n... cut here, to keep the page small"
-    return text
+def _is_suspect(trial: Trial) -> bool:
+    return (trial.passed and is_suspect(trial)) or any(flag in SUSPECT_OF_CHECKS for flag in trial.flags)
 
 
 def _marks(trial: Trial) -> list[str]:

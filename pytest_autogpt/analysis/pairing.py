@@ -1,0 +1,68 @@
+"""Which trials of two variants are compared with each other, and why the rest are not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pytest_autogpt.agents.registry import DRY_RUNS
+from pytest_autogpt.analysis.outcomes import Outcomes, grading_differences
+from pytest_autogpt.core.likeness import Likeness, Unlike, days_allowed
+from pytest_autogpt.core.records import Revision, Trial
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pairing:
+    one: Outcomes
+    other: Outcomes
+    """These two lack the repeats of a paired task that are no pair."""
+    tasks: list[str]
+    """In the order in which they were finished."""
+    left_out: dict[str, Unlike]
+
+
+def likeness_of(arms: Sequence[Outcomes], revisions: Sequence[Revision], baseline_days: int) -> Likeness:
+    one, other = revisions
+    if any(revision.labels.get("agent") in DRY_RUNS for revision in revisions):
+        return Likeness(one, other, days=None)
+    reports_model = all(any(trial.run and trial.run.model for trial in arm.trials) for arm in arms)
+    return Likeness(one, other, days=days_allowed(baseline_days, reports_model=reports_model))
+
+
+def pair_up(one: Outcomes, other: Outcomes, likeness: Likeness | None) -> Pairing:
+    """With no `likeness`, the caller has seen to it that the agents were alike."""
+    finished = {}
+    left_out = {}
+    dropped: set[tuple[str, int]] = set()
+    for task in one.scored.keys() & other.scored.keys():
+        ours = one.scored[task]
+        theirs = other.scored[task]
+        if unlike := _why_unlike(ours, theirs, likeness):
+            repeats = {trial.repeat for trial in (*ours, *theirs)}
+            paired = {repeat for repeat in repeats if _is_a_pair(repeat, ours, theirs, likeness)}
+            if not paired:
+                left_out[task] = unlike
+                continue
+            dropped.update((task, repeat) for repeat in repeats - paired)
+        finished[task] = max(ours[0].started, theirs[0].started)
+    if dropped:
+        one = one.without(lambda trial: (trial.task, trial.repeat) in dropped)
+        other = other.without(lambda trial: (trial.task, trial.repeat) in dropped)
+    tasks = sorted(finished, key=lambda task: (finished[task], task))
+    return Pairing(one=one, other=other, tasks=tasks, left_out=left_out)
+
+
+def _is_a_pair(repeat: int, ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Likeness | None) -> bool:
+    """Repeats that were bought at different times are pairs, if both variants bought each one at the same time."""
+    ours = [trial for trial in ours if trial.repeat == repeat]
+    theirs = [trial for trial in theirs if trial.repeat == repeat]
+    return bool(ours and theirs) and not _why_unlike(ours, theirs, likeness)
+
+
+def _why_unlike(ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Likeness | None) -> Unlike | None:
+    if likeness:
+        for one in ours:
+            for other in theirs:
+                if unlike := likeness.why_unlike(one, other):
+                    return unlike
+    if differences := grading_differences([*ours, *theirs]):
+        return Unlike("grading", ", ".join(differences))
+    return None
