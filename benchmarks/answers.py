@@ -120,9 +120,16 @@ def is_proven_on_cost(report):
 def comparison_rows(real):
     """Return each row's truth, its trials, its config, its most tasks, and what it counts."""
     with_check = Config(checks={"rule": CHECK})
+    on_cost = Config(bench=Bench(objective="cost"))
     rows = {
         "convention": ("A convention goes from 35% to 85%", convention, with_check, 50, is_new_proven),
-        "cheaper": ("20% cheaper, tests the same", cheaper, Config(bench=Bench(objective="cost")), 50, is_proven_on_cost),
+        "cheaper": (
+            "20% cheaper, tests the same",
+            cheaper,
+            Config(bench=Bench(objective="cost")),
+            50,
+            is_proven_on_cost,
+        ),
         "ceiling": ("Both pass 98%; one is 20% cheaper", ceiling, with_check, 50, is_proven_on_cost),
     }
     if real:

@@ -26,6 +26,9 @@ class ErrorPolicy:
     """Judges the errors of arms that are compared with each other."""
 
     def __init__(self, arms: Sequence[Outcomes]) -> None:
+        self._crashed: set[tuple[str, str, int]] = set()
+        if not any(trial.run.unavailable for arm in arms for trial in arm.trials if trial.run):
+            return
         ran = [(arm.name, trial) for arm in arms for trial in arm.trials if trial.run]
         # By when they ended: a long run that began before an outage must not split it, or hide in it.
         ran.sort(key=lambda named_trial: _ended(named_trial[1]))
@@ -34,7 +37,6 @@ class ErrorPolicy:
             window = ran[start : start + OUTAGE_STREAK]
             if _is_outage(window):
                 in_outages.update(id(trial) for _, trial in window)
-        self._crashed: set[tuple[str, str, int]] = set()
         for arm, trial in ran:
             if _was_down(trial) and id(trial) not in in_outages and not _explains_itself(trial):
                 self._crashed.add((arm, trial.task, trial.repeat))
@@ -53,7 +55,7 @@ class ErrorPolicy:
 
     def worst_rate(self, arm: Outcomes, task: str) -> float:
         """Return an arm's pass rate on a task, with its errors counted as failures."""
-        trials = arm.of(task)
+        trials = arm.scored.get(task, []) + arm.errored.get(task, [])
         return self.sure_passes(arm, trials) / len(trials)
 
     def worst_differences(self, winner: Outcomes, loser: Outcomes, tasks: Collection[str]) -> list[float]:

@@ -35,6 +35,8 @@ class Matchup:
         self.left_out = left_out
         self._measures: dict[str, Measure] = {}
         self._gains: dict[str, list[float]] = {}
+        self._seen_gains: dict[str, list[float]] = {}
+        self._known: dict[str, list[str]] = {}
 
     @classmethod
     def of(cls, baseline: Figures, variant: Figures, likeness: Likeness | None = None) -> "Matchup":
@@ -121,24 +123,32 @@ class Matchup:
         return ErrorPolicy([self.baseline.outcomes, self.variant.outcomes])
 
     def _tasks_of(self, name: str) -> list[str]:
-        tasks = self.baseline.known(name, self.variant.known(name, self.tasks))
-        if name == "time":
-            return [task for task in tasks if _ran_together(*self._trials_of(task))]
-        if name == "cost":
-            return [task for task in tasks if _are_priced_alike(*self._trials_of(task))]
-        return tasks
+        """Return the tasks on which a measure can be compared."""
+        if name not in self._known:
+            tasks = self.baseline.known(name, self.variant.known(name, self.tasks))
+            if name == "time":
+                tasks = [task for task in tasks if _ran_together(*self._trials_of(task))]
+            elif name == "cost":
+                tasks = [task for task in tasks if _are_priced_alike(*self._trials_of(task))]
+            self._known[name] = self.mirror._known[name] = tasks
+        return self._known[name]
 
     def _trials_of(self, task: str) -> tuple[list[Trial], list[Trial]]:
         return self.baseline.outcomes.scored[task], self.variant.outcomes.scored[task]
 
     def _seen(self, name: str) -> list[float]:
         """Return the variant's gain on each task, as it was seen."""
-        tasks = self._tasks_of(name)
-        if name in AMOUNTS:
-            return self._savings(name, tasks, with_baselines_waste=True)
-        ours = self.variant.rate(name)
-        theirs = self.baseline.rate(name)
-        return [ours.rate(task) - theirs.rate(task) for task in tasks]
+        if name not in self._seen_gains:
+            tasks = self._tasks_of(name)
+            if name in AMOUNTS:
+                gains = self._savings(name, tasks, with_baselines_waste=True)
+            else:
+                ours = self.variant.rate(name)
+                theirs = self.baseline.rate(name)
+                gains = [ours.rate(task) - theirs.rate(task) for task in tasks]
+            self._seen_gains[name] = gains
+            self.mirror._seen_gains[name] = [-gain for gain in gains]
+        return self._seen_gains[name]
 
     def _savings(self, name: str, tasks: Sequence[str], *, with_baselines_waste: bool) -> list[float]:
         ours = self.variant.amounts(name)
@@ -223,7 +233,7 @@ class Matchup:
 
 def _estimate(name: str, gains: Sequence[float]) -> Measure:
     if name not in AMOUNTS:
-        return Rate(difference=round(fmean(gains), 9), interval=evidence.rate_interval(gains))
+        return Rate(difference=round(fmean(gains), 9) or 0.0, interval=evidence.rate_interval(gains))
     least, most = evidence.ratio_interval(gains)
     interval = (math.exp(-min(most, _WIDEST_LOG)), math.exp(-max(least, -_WIDEST_LOG)))
     return Ratio(ratio=round(math.exp(-fmean(gains)), 9), interval=interval)

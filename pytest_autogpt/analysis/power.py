@@ -38,6 +38,8 @@ def best_evidence(measure: str, gains: Sequence[float], left: int) -> float:
     """Return the evidence that there would be if `left` more tasks went as well as they could."""
     if measure not in AMOUNTS:
         return evidence.of_rate([*gains, *[1.0] * left])
+    if not left:
+        return evidence.of_ratio(gains)
     # The largest saving is not the best, since it also adds to the variance.
     return max(evidence.of_ratio([*gains, *[saving] * left]) for saving in _BEST_LOGS)
 

@@ -19,7 +19,8 @@ def why_stop(selection: Selection, config: Config, left: int) -> Stop:
     if len(contest.entrants) < len(contest.figures):
         return ""
     referee = Referee(contest)
-    if referee.choose().is_proven:
+    # The first test is much the quicker, and at most looks it fails.
+    if referee.could_prove(0) and referee.choose().is_proven:
         return "proven"
     # Whoever asks for too few tasks to prove anything was told so, and wants to see their figures.
     fewest = min(power.fewest_tasks(name, proof) for name, proof in referee.proofs.items())

@@ -96,7 +96,7 @@ def _sentences(choice: Choice, contest: Contest) -> Iterator[str]:
     yield from _other_measures(first, uses)
     tests = first.matchup.measure("tests")
     if first.is_proven and first.decided_by != "tests" and tests.lead <= 0 and tests.worst_loss > contest.margin:
-        yield f"So few tasks cannot rule out that it solves up to {100 * tests.worst_loss:.0f} points fewer."
+        yield f"On so few tasks, a loss of up to {100 * tests.worst_loss:.0f} points on tests is not ruled out."
     if beaten := [lead.rival for lead in others if lead.is_proven]:
         yield f"It is {'also ' if first.is_proven else ''}proven better than {_listed(beaten)}."
     if unbeaten := [lead.rival for lead in others if not lead.is_proven]:

@@ -29,7 +29,7 @@ def test_our_files_against_none_and_then_a_branch_against_main_without_paying_tw
     output = repo.cli("compare", "--agent", agent, "--against", "main", "--fail-on", "worse", status=1)
     assert "up to 7 trials to run, 7 stored; estimated cost $7.00" in output
     assert "the agent files of main" in output
-    assert "current is proven worse than base" in output
+    assert "The baseline, base, is proven better" in output
     assert repo.agent_runs == 22
 
 

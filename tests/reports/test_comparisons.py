@@ -11,6 +11,7 @@ from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.terminal import render_report
 
 from support import shop
+from support.outcomes import matchup
 from support.records import record, task
 
 
@@ -27,7 +28,7 @@ def test_gain_is_told_in_one_sentence(store):
     record(store, "old", "-" * 9 + "+" * 3)
     record(store, "new", "+" * 12, cost=1.25)
     assert only_comparison(store).summary == (
-        "new is better than old: it solves 100% against 25% of 12 tasks (+75 points; 95% interval +21 to +100), and costs 25% more."
+        "new is better than old: it solves 100% against 25% of 12 tasks (+75 points; 95% interval +17 to +98), and costs 25% more."
     )
     reverse = only_comparison(store, baseline="new")
     assert reverse.verdict == "worse"
@@ -50,14 +51,16 @@ def test_repeats_are_averaged_and_do_not_count_as_tasks(store):
     assert f"about {comparison.tasks_needed} tasks, not 3" in comparison.advice
 
 
-def test_several_variants_share_the_chance_of_error(store):
+def test_several_variants_share_the_recommendations_chance_of_error(store):
     record(store, "baseline", "-" * 12)
-    for name in "abcd":
-        record(store, name, "+" * 6 + "-" * 6)
-    assert report(store, "a", baseline="baseline").comparisons[0].verdict == "better"
-    comparisons = report(store).comparisons
-    assert {comparison.verdict for comparison in comparisons} == {"inconclusive"}
-    assert {comparison.confidence for comparison in comparisons} == {0.9875}
+    record(store, "good", "+" * 7 + "-" * 5)
+    assert report(store).recommendation.proven
+    for name in "abc":
+        record(store, name, "-" * 12)
+    built = report(store)
+    assert built.comparisons[0].verdict == "better"
+    assert (built.recommendation.variant, built.recommendation.proven) == ("good", False)
+    assert "That lead is proven by itself" in built.recommendation.advice
 
 
 @pytest.mark.parametrize(
@@ -66,11 +69,11 @@ def test_several_variants_share_the_chance_of_error(store):
         ("+-" * 30, 0.7, "cheaper"),
         ("+-" * 8, 0.7, "inconclusive"),
         ("--" * 4 + "+-" * 26, 0.7, "inconclusive"),
-        ("+-" * 30, lambda task: 0.5 if task else 29, "inconclusive"),
+        ("+-" * 30, lambda task: 0.5 if task else 31, "inconclusive"),
         ("+-" * 30, lambda task: 0.5 if task else None, "inconclusive"),
         ("+-" * 24 + "!-" * 6, 0.7, "inconclusive"),
     ],
-    ids=["proven", "too few", "may be worse", "noisy cost", "unknown cost", "errors"],
+    ids=["proven", "too few", "may be worse", "higher in total", "unknown cost", "errors"],
 )
 def test_cheaper(store, marks, cost, verdict):
     record(store, "old", "+-" * 30)
@@ -100,7 +103,7 @@ def test_which_variants_and_tasks_are_shown(store):
         ("down", 0, None, 2, None),
         ("narrow", 2, 0.5, 0, 2),
     ]
-    assert "narrow limits that set" in built.warnings[0]
+    assert "narrow has the fewest, 2" in built.warnings[0]
     record(store, "baseline", "+++")
     assert {comparison.baseline for comparison in report(store).comparisons} == {"baseline"}
 
@@ -113,26 +116,15 @@ def test_newest_revision_is_used_and_a_wider_older_one_mentioned(store):
     assert built.warnings == ["v: its newest set-up covers 1 task; an older one covers 3."]
 
 
-def test_drift_is_warned_of_only_when_not_asked_for(store):
-    record(store, "a", "+", model="m1", version="1")
-    record(store, "b", "+", model="m2", version="1", setup={"model": "m2"})
-    assert report(store).warnings == []
-    record(store, "c", "+", model="m3", version="2")
-    assert [warning.partition(", which")[0] for warning in report(store, "a", "c").warnings] == [
-        "a ran with the model m1 and c with m3",
-        "a ran with the agent version 1 and c with 2",
-    ]
-
-
-def test_fail_on_worse(repo, store):
+def test_fail_on_worse_follows_the_printed_answer(repo, store):
     record(store, "baseline", "+" * 12)
     repo.cli("bench", "report", "--fail-on", "worse", status=1)
-    record(store, "unsure", "+" * 11 + "-")
-    repo.cli("bench", "report", "--fail-on", "worse")
     record(store, "bad", "-" * 12)
     output = repo.cli("bench", "report", "--markdown", "--fail-on", "worse", status=1)
-    assert "**Worse.** bad is worse than baseline" in output
+    assert "**Use baseline: it is proven better than bad" in output
     assert "| baseline | 12 | 12 | 100% | 0.0s | &#36;12.00 |" in output
+    record(store, "unsure", "+" * 11 + "-")
+    assert "Nothing is proven" in repo.cli("bench", "report", "--fail-on", "worse")
 
 
 def test_users_text_stays_text_in_markdown_and_the_terminal(repo, store):
@@ -151,10 +143,9 @@ def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fi
     repo.steady().with_task(fix={"shop/cart.py": shop.MENDED + "def bulk_price(): pass\n"})
     repo.write({"try/AGENTS.md": "Use bulk_price and total."})
     run = repo.bench(repo.agent(shop.FIDDLE + "print('my words')"), "--autogpt-overlay=try")
-    warning = f"name what the fix introduced in 1 task (`bulk_price` in {repo.task})"
+    warning = f"the answer of 1 task, which no comparison will count: AGENTS.md for {repo.task}"
     assert "a comparison on 1 task is too small to detect any effect" in run.output
     assert warning in run.output
-    assert warning in repo.json("bench", "report")["warnings"][0]
 
     shown = repo.cli("bench", "show", repo.task[:5], "--variant", "agent+try")
     parts = [
@@ -174,7 +165,7 @@ def test_money_spent_on_errors_counts_against_cheaper(store):
     record(store, "new", "+-" * 30, cost=0.7)
     old, new = select(store, {}).shown
     tries = [replace(trial, verdict=Verdict(reason="agent_unavailable"), started=0) for trial in new.trials]
-    comparison = compare(old, Outcomes("new", [*tries, *new.trials]), old.scored)
+    comparison = compare(matchup(old, Outcomes("new", [*tries, *new.trials])))
     assert comparison.verdict == "inconclusive"
     assert comparison.cost_ratio == pytest.approx(1.4)
 
@@ -184,13 +175,14 @@ def test_no_verdict_rests_on_different_grading(repo, store):
     record(store, "new", "-" * 12)
     assert "different settings or tests (regression)" in report(store).warnings[0]
     assert only_comparison(store).verdict == "inconclusive"
-    assert "bench regrade" in only_comparison(store).advice
+    assert "bench regrade old new" in report(store).left_out[0]
     assert "graded alike" in repo.cli("bench", "report", "--fail-on", "worse", status=1)
 
 
-def test_tasks_that_were_put_differently_are_warned_of(store):
-    record(store, "old", "+", setup={"hide_tests": True, "file_contents": "a"})
-    record(store, "new", "-", setup={"file_contents": "b"})
+def test_tasks_that_were_put_differently_are_not_compared(store):
+    record(store, "old", "+" * 12, setup={"hide_tests": True, "file_contents": "a"})
+    record(store, "new", "-" * 12, setup={"file_contents": "b"})
+    assert not report(store).recommendation.proven
     assert "different settings (hide_tests)" in report(store).warnings[0]
 
 
@@ -203,7 +195,7 @@ def test_the_report_says_whether_its_verdict_holds_without_flagged_tasks(store, 
     built = report(store)
     assert built.comparisons[0].verdict == "better"
     assert built.unflagged.holds == holds
-    assert f"Without the {len(flagged)} flagged tasks (narrates_fix {len(flagged)})" in "\n".join(render_report(built))
+    assert f"narrates_fix on {len(flagged)}: its prompt says" in "\n".join(render_report(built, is_verbose=True))
 
 
 def test_a_comparison_with_too_few_tasks_names_the_sources_that_give_more(store):

@@ -1,32 +1,21 @@
 """Measures and the recommendation, on made-up trials."""
 
 import json
+import textwrap
+from dataclasses import replace
 
 import msgspec
 import pytest
 
 from pytest_autogpt.analysis.outcomes import Outcomes
-from pytest_autogpt.analysis.selection import Selection
-from pytest_autogpt.core.checks import Check, CheckResult
 from pytest_autogpt.core.config import Bench, Config
-from pytest_autogpt.core.records import AgentRun, Revision, Trial, Verdict
 from pytest_autogpt.reports.markdown import render_markdown
 from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.terminal import render_report
 from pytest_autogpt.store.store import Store
 
+from support.outcomes import CHECK, selection, variant
 from support.records import SET_UP, task
-
-CHECK = Check(forbid="x")
-# Accepted; solved and fails the check; fails its tests; changes nothing; breaks the check; an error.
-MARKS = {
-    "+": ("solved", "passed"),
-    "c": ("solved", "failed"),
-    "-": ("tests_failed", "passed"),
-    "0": ("no_change", "no_patch"),
-    "?": ("solved", "broken"),
-    "!": ("agent_unavailable", None),
-}
 
 
 @pytest.fixture(scope="module")
@@ -35,44 +24,11 @@ def empty_store(tmp_path_factory):
         yield store
 
 
-def variant(name, marks, cost=1.0, lines=(5, 5), **run):
-    trials = []
-    for number, mark in enumerate(marks):
-        reason, state = MARKS[mark]
-        checks = {}
-        if state:
-            flags = ("unchecked",) if mark == "?" else ()
-            checks["c"] = CheckResult(kind="forbid", state=state, rule=CHECK.rule, flags=flags)
-        trials.append(
-            Trial(
-                id=f"{name}{number}",
-                variant=name,
-                revision=name,
-                task=task(number).id,
-                repeat=1,
-                started=number,
-                run=AgentRun(cost_usd=cost(number) if callable(cost) else cost, **run),
-                verdict=Verdict(reason=reason),
-                checks=checks,
-                lines=lines if reason == "solved" else None,
-            )
-        )
-    return Outcomes(name, trials)
-
-
-def selection(*shown):
-    histories = {}
-    for outcomes in shown:
-        histories[outcomes.name] = [Revision(id=outcomes.name, variant=outcomes.name, setup=SET_UP, created=0)]
-    scored = [set(outcomes.scored) for outcomes in shown]
-    return Selection(histories=histories, shown=list(shown), common=set.intersection(*scored))
-
-
 @pytest.fixture
 def report(empty_store):
-    def build(*shown, checks=True, **bench):
+    def build(*shown, checks=True, revisions=None, **bench):
         config = Config(bench=Bench(**bench), checks={"c": CHECK} if checks else {})
-        return build_report(selection(*shown), empty_store, config)
+        return build_report(selection(*shown, **revisions or {}), empty_store, config)
 
     return build
 
@@ -87,8 +43,9 @@ def test_convention_and_saving_are_proven_where_the_tests_tie(report):
     assert verdicts(built) == {"accepted": "better", "check:c": "better", "cost": "better"}
     assert built.comparisons[0].verdict == "inconclusive"
     assert built.recommendation.text == (
-        "Use new: it is proven better than old on accepted patches (100% against 0%). It is also proven better on cost "
-        "($0.50 against $1.00) and the check c (100% against 0%); it may be up to 34 points worse on tests passed."
+        "Use new: it is proven better than old on accepted patches (100% against 0%; better on 12 of 12 tasks). "
+        "A trial costs $0.50, against $1.00 with old: 50% less. It is also proven better on cost and the check c. "
+        "On so few tasks, a loss of up to 32 points on tests is not ruled out."
     )
 
 
@@ -96,19 +53,18 @@ def test_answer_comes_first_in_every_form(report):
     shown = variant("old", "c" * 12), variant("new", "+" * 12)
     built = report(*shown, objective="tests")
     tasks = {task(n).id: task(n) for n in range(12)}
-    assert next(render_report(built)).startswith("Use new: it ties with old on tests passed (100% against 100%), and")
+    assert next(render_report(built)).startswith("Use new: these tasks cannot tell it from old on tests passed")
     assert list(render_markdown(built, selection(*shown), tasks))[2].startswith("**Use new: ")
     assert next(iter(msgspec.to_builtins(built))) == "recommendation"
-    assert "new  agent claude, the agent files of each task's day, not sealed" in render_report(built)
+    assert "new  `claude`, the agent files of each task's day, not sealed" in render_report(built)
 
 
-def test_objective_has_its_error_to_itself_and_the_rest_share_theirs(report):
-    built = report(*(variant(name, "+" * 12) for name in "abc"), objective="cost")
-    levels = {}
-    for name, measure in built.comparisons[0].measures.items():
-        levels[name] = None if measure.confidence is None else round(1 - measure.confidence, 6)
-    shared = dict.fromkeys(("tests", "accepted", "check:c", "patch_size"), 0.00625)
-    assert levels == {"cost": 0.025, **shared, "tokens": None, "time": None, "tool_calls": None}
+def test_each_measure_is_at_95_percent_however_many_there_are(report):
+    built = report(variant("old", "c" * 8, cost=4.6), variant("new", "+" * 8), variant("third", "c" * 8, cost=9))
+    measures = built.comparisons[0].measures
+    assert verdicts(built) == {"accepted": "better", "check:c": "better", "cost": "better"}
+    assert {measure.confidence for measure in measures.values() if not measure.missing} == {0.95}
+    assert (measures["check:c"].wins, measures["check:c"].losses) == (8, 0)
 
 
 def test_measure_that_is_not_reported_is_missing_and_never_zero(report):
@@ -221,16 +177,136 @@ def test_nothing_is_proven_by_crashing_on_the_hard_tasks(report, objective):
 
 def test_open_result_says_what_would_settle_it(report):
     built = report(variant("old", "++--" * 3), variant("new", "+++-" * 3, cost=2), checks=False)
-    more = built.comparisons[0].measures["tests"].tasks_needed - 12
+    more = built.recommendation.tasks_needed - 12
     assert built.recommendation.text.startswith("The best guess is new, but that is not proven: it leads old on tests")
-    assert f"about {more} more tasks, at about ${3 * more}.00" in built.recommendation.advice
+    assert f"about {more} more tasks, at about ${3 * more:,}.00" in built.recommendation.advice
     assert "accepted" not in built.comparisons[0].measures
     assert built.variants[0].accepted_rate is None
 
 
-def test_full_tie_keeps_the_baseline_and_a_ceiling_is_warned_of(report):
+def test_full_tie_keeps_the_baseline_and_a_ceiling_is_said_as_one(report):
     built = report(variant("old", "+" * 12), variant("new", "+" * 12))
-    assert built.recommendation.variant == "old"
-    assert built.recommendation.proven is False
-    assert "hide_tests = true for harder tasks, or another objective" in built.warnings[0]
+    answer = built.recommendation
+    assert answer.variant == "old"
+    assert answer.proven is False
+    assert "these tasks cannot tell it from new on accepted patches (100% against 100%)" in answer.text
+    assert "a cheaper model" in answer.advice
+    assert "more task" not in answer.advice + built.comparisons[0].advice
+    assert built.comparisons[0].measures["accepted"].tasks_needed is None
+    assert "hide_tests = true for harder tasks, or another objective" in report(variant("old", "+" * 12)).warnings[0]
     assert report(variant("old", "+" * 12), objective="cost").warnings == []
+
+
+def test_at_the_ceiling_the_cheaper_one_is_proven(report):
+    answer = report(variant("old", "+" * 12), variant("new", "+" * 11 + "-", cost=0.5)).recommendation
+    assert (answer.variant, answer.proven, answer.leads[0].decided_by) == ("new", True, "cost")
+
+
+def test_a_tie_that_may_be_chance_is_not_broken_for_good(report):
+    answer = report(variant("old", "+-" * 6), variant("new", "-+" * 6, cost=0.2)).recommendation
+    assert (answer.variant, answer.proven) == ("new", False)
+    assert "may be chance" in answer.advice
+    assert report(variant("old", "+-" * 40), variant("new", "+-" * 40, cost=0.2)).recommendation.proven
+
+
+@pytest.mark.parametrize("price", [0.5, 1.0])
+@pytest.mark.parametrize("bare", [{"agent_file_words": ()}, {"agent_file_words": ("Never",)}], ids=["none", "trimmed"])
+def test_a_tie_is_no_reason_to_drop_agent_files(report, price, bare):
+    shown = variant("bare", "+" * 20, cost=price), variant("ours", "+" * 20)
+    revisions = {"bare": bare, "ours": {"agent_file_words": ("Never", "print")}}
+    answer = report(*shown, revisions=revisions).recommendation
+    assert (answer.variant, answer.proven) == ("ours", False)
+    assert "no reason to drop agent files" in answer.text
+    assert report(*shown, revisions=revisions, objective="cost").recommendation.proven == (price < 1)
+
+
+def test_proven_means_against_every_other_variant_and_the_price_is_said(report):
+    shown = variant("bare", "-" * 20), variant("ours", "+" * 16 + "-" * 4), variant("large", "+" * 19 + "-", cost=4.6)
+    built = report(*shown)
+    answer = built.recommendation
+    assert [comparison.verdict for comparison in built.comparisons] == ["better", "better"]
+    assert (answer.variant, answer.proven) == ("large", False)
+    assert [(lead.rival, lead.proven) for lead in answer.leads] == [("ours", False), ("bare", True)]
+    assert "it leads the runner-up, ours, on accepted patches (95% against 80%; better on 3 of 20 tasks)" in answer.text
+    assert "A trial costs $4.60, against $1.00 with ours: 4.6 times as much." in answer.text
+
+
+def test_a_lead_on_tests_is_never_told_as_a_possible_loss(report):
+    answer = report(variant("old", "c-" * 6), variant("new", "+" * 11 + "-")).recommendation
+    assert answer.proven
+    assert "loss" not in answer.text
+
+
+@pytest.mark.parametrize("mark", ["n", "s"], ids=["silenced", "special-cased"])
+def test_a_saving_is_not_proven_where_the_tie_rests_on_suspect_trials(report, mark):
+    answer = report(variant("old", "+" * 20), variant("new", mark * 20, cost=0.3)).recommendation
+    assert answer.proven is False
+    assert "20 suspect trials" in answer.advice
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ({"model": "m1"}, {"model": "m2"}, "model"),
+        ({"version": "1.0"}, {"version": "1.1"}, "version"),
+        ({}, {"day": 1.1}, "age"),
+        ({"model": "m"}, {"model": "m", "day": 15}, "age"),
+        ({"model": "m"}, {"model": "m", "day": 13}, None),
+        ({}, {"day": 0.9}, None),
+    ],
+)
+def test_like_is_compared_with_like(report, old, new, cause):
+    built = report(variant("old", "+" * 12, **old), variant("new", "-" * 12, **new))
+    [comparison] = built.comparisons
+    assert comparison.left_out == ({cause: 12} if cause else {})
+    assert comparison.verdict == ("inconclusive" if cause else "worse")
+    assert built.baseline_is_proven_better == (not cause)
+    assert bool(built.left_out) == bool(cause)
+    assert [row.valid for row in built.variants] == [12, 12]
+
+
+def test_models_may_differ_where_they_are_the_question(report):
+    shown = variant("old", "+" * 12, model="m1"), variant("new", "-" * 12, model="m2")
+    assert report(*shown, revisions={"new": {"setup": SET_UP | {"model": "m2"}}}).recommendation.proven
+
+
+def test_repeats_that_both_bought_later_are_pairs_and_a_lone_one_is_not(report):
+    def repeated(name, first, second):
+        later = [replace(trial, repeat=2) for trial in variant(name, second, model="m2").trials]
+        return Outcomes(name, [*variant(name, first, model="m1").trials, *later])
+
+    both = report(repeated("old", "-" * 8, "-" * 8), repeated("new", "-" * 8, "+" * 8)).comparisons[0]
+    assert (both.tasks, both.difference) == (8, 0.5)
+    lone = report(variant("old", "-" * 8, model="m1"), repeated("new", "-" * 8, "+" * 8)).comparisons[0]
+    assert (lone.tasks, lone.difference) == (8, 0)
+
+
+@pytest.mark.parametrize("run_ids", [("a", "b"), ("", "")], ids=["two runs", "not known"])
+def test_time_is_compared_only_within_one_run(report, run_ids):
+    old = variant("old", "+" * 12, duration_s=9, run_id=run_ids[0])
+    built = report(old, variant("new", "+" * 12, duration_s=1, cost=0.1, run_id=run_ids[1]), objective="time")
+    assert built.comparisons[0].measures["time"].missing
+    assert (built.recommendation.variant, built.recommendation.proven) == (None, False)
+    assert "within one run" in built.recommendation.advice
+
+
+def test_each_pair_is_compared_on_its_own_tasks(report):
+    built = report(variant("old", "-" * 12), variant("new", "+" * 12), variant("glance", "+"))
+    assert [(comparison.tasks, comparison.verdict) for comparison in built.comparisons] == [
+        (12, "better"),
+        (1, "inconclusive"),
+    ]
+    assert built.recommendation.proven is False
+
+
+def test_costs_of_a_few_cents_show_their_difference(report):
+    built = report(variant("old", "+" * 12, cost=0.024), variant("new", "+" * 12, cost=0.017))
+    assert "$0.0170 against $0.0240" in built.recommendation.text
+
+
+def test_the_terminal_has_one_screen(report):
+    shown = [variant(f"v{n}", "c+-" * n + "!" + "+" * (30 - 3 * n), cost=n + 1, input_tokens=n + 1) for n in range(9)]
+    built = report(*shown)
+    lines = [line for text in render_report(built) for line in textwrap.wrap(text, 100) or [""]]
+    assert len(lines) <= 24
+    assert len(list(render_report(built, is_verbose=True))) > 80

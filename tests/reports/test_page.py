@@ -58,14 +58,16 @@ def rows(page):
 def test_the_answer_comes_first_and_then_how_the_variants_differ(open_page):
     page = open_page()
     assert page.locator("section").first.inner_text().startswith("Use cheap proven")
-    assert page.locator("section").nth(1).inner_text().count("agent claude") == 3
+    assert page.locator("#variants code").all_inner_texts() == ["claude"] * 3
+    assert "`" not in page.inner_text("#overview")
+    assert page.locator("#growth circle").count() >= 11
     page.click("text=How the files of new differ from those of baseline")
     assert page.locator("#variants .added").text_content().startswith(f"+{HOSTILE[:30]}")
     assert page.locator("#scatter circle").count() == 3
     assert page.locator("img").count() == 0
-    assert "scored on 11 tasks" in page.inner_text("header")
+    assert "the 11 tasks that every variant has" in page.inner_text("#variants")
     assert rows(page).count() == 12
-    assert rows(page).filter(has_text="not scored").count() == 1
+    assert page.locator("#totals tbody tr td:first-of-type").all_inner_texts() == ["24"] * 3
 
 
 @pytest.mark.usefixtures("three")
@@ -116,7 +118,9 @@ def test_errors_and_flags_lead_to_their_trials_by_keyboard(open_page):
         page.keyboard.press(key)
     assert page.evaluate("document.activeElement.textContent") == "cheap error: agent unavailable"
     page.keyboard.press("Escape")
-    assert page.evaluate("document.activeElement.hash") == "#task=000000000b"
+    assert (
+        page.evaluate("document.activeElement.hash") == "#only=ended%3Aagent_unavailable&variant=cheap&task=000000000b"
+    )
     assert rows(page).count() == 1
 
 
@@ -126,6 +130,49 @@ def test_the_real_fix_stays_beside_later_patches(open_page):
     page.locator(".trial").last.scroll_into_view_if_needed()
     assert page.evaluate("scrollY") > 600
     assert 0 <= page.locator(".fix").bounding_box()["y"] < 100
+
+
+@pytest.mark.usefixtures("three")
+def test_disagreements_are_those_of_the_chosen_pair_and_a_link_keeps_the_filter(open_page):
+    page = open_page("#of=cheap&against=new&only=disagree")
+    assert rows(page).count() == 0
+    page.select_option("#against", "baseline")
+    assert rows(page).count() == 10
+    assert "only=disagree" in rows(page).first.locator("a").get_attribute("href")
+
+
+def test_two_variants_that_are_not_the_baseline_say_what_differs(store, open_page):
+    record(store, "baseline", "+")
+    record(store, "small", "+", setup={"model": "s"})
+    record(store, "large", "+", setup={"model": "l"})
+    shown = open_page("#of=large&against=small").locator(".comparison:visible")
+    assert "It has model l in place of model s." in shown.inner_text()
+
+
+@pytest.mark.usefixtures("three")
+def test_a_link_to_a_trial_shows_its_tasks_title_and_an_unknown_task_says_so(open_page):
+    page = open_page("#task=0000000001&trial=cheap", viewport={"width": 360, "height": 600})
+    assert page.evaluate("scrollY") > 600
+    assert 0 <= page.locator("#task-title").bounding_box()["y"] < 60
+    assert "no task <b>ffff" in open_page("#task=<b>ffff").inner_text("#unknown")
+
+
+@pytest.mark.usefixtures("three")
+def test_on_a_phone_the_first_screen_has_the_answer_and_the_tasks_are_near(open_page):
+    page = open_page(viewport={"width": 390, "height": 740})
+    answer = page.locator("#recommendation .answer").bounding_box()
+    assert answer["y"] + answer["height"] < 740
+    assert page.locator("#tasks").bounding_box()["y"] < 2000
+
+
+def test_a_patch_lists_its_files_and_numbers_its_lines_and_a_deletion_hides_nothing(repo, open_page):
+    repo.commit("Add a table", {"data.py": "".join(f"ROW_{n} = {n}\n" for n in range(9000))})
+    repo.with_flags(1).bench(repo.agent("os.remove('data.py')\n" + shop.SWITCH_ON))
+    trial = open_page(f"#task={repo.tasks[0]}").locator(".trial")
+    assert trial.locator(".file-list button").all_inner_texts() == ["data.py", "shop/flag0.py"]
+    assert trial.locator(".added").all_text_contents() == ["+ON = True\n"]
+    assert trial.locator(".added").get_attribute("data-line") == "1"
+    assert "8,995 more removed lines" in trial.inner_text()
 
 
 def test_fits_a_phone_in_light_and_dark(store, open_page):

@@ -1,0 +1,50 @@
+"""A task whose answer an arm was given is left out for all arms."""
+
+import pytest
+
+from support import shop
+
+pytestmark = pytest.mark.usefixtures("_unsupervised")
+
+LINE = "LIMIT = compute_ceiling(orders) + margin_for(region)"
+IDIOM = "logger = logging.getLogger(__name__).getChild(KIND)"
+
+
+@pytest.fixture
+def agent(repo):
+    """Its history has two plain tasks, and then three: with a long line, a new name, and a line that is nothing new."""
+    repo.with_flags(2)
+    repo.commit("Add more", {f"shop/flag{n}.py": "ON = False\n" for n in (2, 3, 4)} | {"shop/log.py": IDIOM})
+    repo.late = []
+    for n, more in enumerate([LINE, "def bulk_price(): pass", IDIOM], 2):
+        files = {
+            f"shop/flag{n}.py": f"ON = True\n{more}\n",
+            f"tests/test_flag{n}.sh": f"grep -q True shop/flag{n}.py\n",
+        }
+        repo.late.append(repo.commit(f"Switch on flag {n}", files))
+    return repo.agent(shop.SWITCH_ON)
+
+
+@pytest.mark.parametrize("command", ["compare", "audit"])
+def test_they_are_not_paid_for_and_are_listed_with_their_files(repo, agent, command):
+    skill = "---\nname: s\n---\nCall bulk_price."
+    repo.write({"AGENTS.md": f"Write\r\n\r\n    {LINE}\r\n    {IDIOM}\r\n", ".agents/skills/s/SKILL.md": skill})
+    warnings = repo.json(command, "--agent", agent)["warnings"]
+    assert f".agents/skills/s/SKILL.md for {repo.late[1]}; AGENTS.md for {repo.late[0]}. That leaves 3." in warnings[0]
+    assert repo.agent_runs == 6
+
+
+def test_nothing_is_run_if_no_task_is_left(repo, agent):
+    repo.write({"AGENTS.md": f"{LINE} and bulk_price"})
+    repo.git("reset", "--quiet", "--hard", "HEAD~1")
+    assert "--without" in repo.cli("compare", "--agent", agent, "--limit", "2", status=1)
+    assert repo.agent_runs == 0
+
+
+def test_a_report_leaves_them_out_of_variants_that_were_run_apart(repo, agent):
+    repo.write({"notes/hints.txt": LINE})
+    repo.bench(agent, "--autogpt-variant=baseline")
+    assert len(repo.bench(agent, "--autogpt-variant=hinted", "--autogpt-overlay=notes").items) == 5
+    report = repo.json("bench", "report")
+    assert report["comparisons"][0]["tasks"] == 4
+    assert f"hints.txt for {repo.late[0]}" in report["left_out"][0]
