@@ -123,13 +123,7 @@ def comparison_rows(real):
     on_cost = Config(bench=Bench(objective="cost"))
     rows = {
         "convention": ("A convention goes from 35% to 85%", convention, with_check, 50, is_new_proven),
-        "cheaper": (
-            "20% cheaper, tests the same",
-            cheaper,
-            Config(bench=Bench(objective="cost")),
-            50,
-            is_proven_on_cost,
-        ),
+        "cheaper": ("20% cheaper, tests the same", cheaper, on_cost, 50, is_proven_on_cost),
         "ceiling": ("Both pass 98%; one is 20% cheaper", ceiling, with_check, 50, is_proven_on_cost),
     }
     if real:

@@ -16,7 +16,8 @@ from pytest_autogpt.core.config import Bench, Builtin, Evolve, Variant
 from pytest_autogpt.core.options import OPTIONS, PREFIX
 from pytest_autogpt.evolution.report import Measurement, SkillRow
 from pytest_autogpt.reports.audit import Audit, PartRow
-from pytest_autogpt.reports.recommendation import Recommendation
+from pytest_autogpt.reports.plan import AnswerPrice, Quote
+from pytest_autogpt.reports.recommendation import LeadRow, Recommendation
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.tasks import Row
 from pytest_autogpt.reports.variants import SetUp, VariantRow
@@ -47,6 +48,9 @@ def test_reference_has_every_option_command_and_key():
             Check,
             Report,
             Recommendation,
+            LeadRow,
+            Quote,
+            AnswerPrice,
             VariantRow,
             SetUp,
             CheckUse,

@@ -98,20 +98,22 @@ class Matchup:
     def is_proven_to_hold(self, rate: str, margin: float) -> bool:
         return evidence.of_rate(self.gains(rate), -margin) >= evidence.PROOF
 
-    def doubt(self, rate: str) -> str:
-        """Say what counts against the variant on a rate, besides its failures."""
-        return self._policy.describe(self.variant.rate(rate))
+    def doubt(self, name: str) -> str:
+        """Name the variant's errors or suspect trials, with the remedy, if they lower its gains on a rate."""
+        if name in AMOUNTS or self.gains(name) == self._seen(name):
+            return ""
+        return self._policy.describe(self.variant.rate(name))
 
     def tasks_needed(self, name: str, proof: float) -> int:
-        """Return how many tasks in all would prove the gain that was seen, or `MARGIN` if that is larger."""
-        seen = self._seen(name)
-        effect = abs(fmean(seen))
+        """Return how many tasks in all would prove the leader's gain so far, or `MARGIN` if that is larger."""
+        gains = max(self.gains(name), self.mirror.gains(name), key=fmean)
+        effect = fmean(gains)
         if name in AMOUNTS:
             effect = 1 - math.exp(-effect)
         noise = power.usual_noise(name, self.repeats)
-        if len(seen) >= FEWEST_FOR_NOISE:
-            noise = max(stats.variance(seen), noise / 4)
-        return max(power.tasks_needed(name, max(effect, stats.MARGIN), noise, proof), len(seen) + 1)
+        if len(gains) >= FEWEST_FOR_NOISE:
+            noise = max(stats.variance(gains), noise / 4)
+        return max(power.tasks_needed(name, max(effect, stats.MARGIN), noise, proof), len(gains) + 1)
 
     @cached_property
     def repeats(self) -> int:

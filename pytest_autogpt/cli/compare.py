@@ -81,7 +81,7 @@ def compare(
         if len(variants) > 1 and not all_tasks:
             request = replace(request, stopping_rule=look_at)
         with asked(here, request, workers, selected, is_quiet=outputs.as_json or outputs.markdown) as question:
-            report = build_report(question.selection, here.store, here.config)
+            report = build_report(question.selection, here.store, question.result.plan.config)
             report = replace(
                 report,
                 left_out=[*question.result.left_out, *report.left_out],

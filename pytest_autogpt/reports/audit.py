@@ -173,7 +173,7 @@ def _answer(
             f"with about {their_tokens:,} of the {all_tokens:,} tokens."
         )
         if smallest:
-            yield f"Anything under {words.size_of(objective, smallest)} could be missed."
+            yield f"It could have missed anything smaller than {words.size_of(objective, smallest)}."
 
 
 def _evidence(rows: Sequence[PartRow], uses: Mapping[str, CheckUse]) -> str:

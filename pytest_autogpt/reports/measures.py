@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.measures import AMOUNTS, CHECK, WIDEST_RATIO, Measure, Rate, Ratio
+from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.text import count, dollars, percent, points, seconds
 
 _MEANINGS = {
@@ -125,7 +126,10 @@ def has_moved(measure: Measure) -> bool:
         return False
     if measure.verdict != "inconclusive" or measure.note:
         return True
-    return not measure.is_narrow and (measure.wins - measure.losses) ** 2 >= 4 * (measure.wins + measure.losses) > 0
+    if measure.is_narrow or (isinstance(measure, Ratio) and abs((measure.ratio or 1) - 1) < MARGIN):
+        return False
+    # A lead of two standard deviations in a sign test.
+    return (measure.wins - measure.losses) ** 2 >= 4 * (measure.wins + measure.losses) > 0
 
 
 def in_words(name: str, measure: Measure, uses: Mapping[str, CheckUse], *, with_tally: bool = False) -> str:

@@ -93,8 +93,11 @@ def make_quote(result: RunResult, store: Store, workers: int) -> Quote:
 
 
 def render_quote(quote: Quote) -> Iterator[str]:
-    prices = ", ".join(f"{name} {dollars(cost)}" for name, cost in quote.trial_costs_usd.items())
-    yield f"Nothing was run. The cost of a trial, from stored ones: {prices}."
+    costs = quote.trial_costs_usd
+    prices = [f"{dollars(cost)} with {name}" for name, cost in costs.items() if cost is not None]
+    yield f"Nothing was run. The variants are {', '.join(quote.variants)}, and the objective is {quote.objective}."
+    if prices:
+        yield f"By the stored trials, a trial costs {', '.join(prices)}."
     yield ""
     rows = [["to prove", "", "tasks", "new trials", "cost", "agents' time"]]
     for answer in quote.answers:
@@ -156,7 +159,8 @@ def _notes(
     if large.cost_usd is None:
         yield "No cost is stored for this agent and model yet. The same command with --limit 1 finds it out."
         if cap:
-            yield f"The budget, {dollars(cap)}, is enough for a large effect at {dollars(cap / large.trials)} a trial."
+            price = dollars(cap / large.trials)
+            yield f"The budget, {dollars(cap)}, is enough for a large effect if a trial costs up to {price}."
     elif cap and large.cost_usd > cap:
         yield f"The budget, {dollars(cap)}, is too small for a large effect on {large.measure}: see --budget."
     yield f"The question has {count(tasks, 'task')}, of the {store.task_count():,} that there are."

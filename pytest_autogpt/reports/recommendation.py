@@ -133,16 +133,19 @@ def _price(lead: Lead) -> Iterator[str]:
     if cost.missing:
         return
     ours, theirs = words.both_values("cost", cost)
+    text = f"A trial costs {ours}, against {theirs} with {lead.rival}"
     if change := words.cost_change(cost_ratio(cost)):
-        yield f"A trial costs {ours}, against {theirs} with {lead.rival}: {change}."
-    else:
-        yield f"A trial costs {ours}, against {theirs} with {lead.rival}."
+        text += f": {change}"
+    if cost.verdict != "inconclusive":
+        text += ", which is proven"
+    yield f"{text}."
 
 
 def _other_measures(lead: Lead, uses: Mapping[str, CheckUse]) -> Iterator[str]:
     measures = lead.matchup.measures()
     for verdict in ("better", "worse"):
-        names = [name for name, measure in measures.items() if measure.verdict == verdict and name != lead.decided_by]
+        names = [name for name, measure in measures.items() if measure.verdict == verdict]
+        names = [name for name in names if name not in (lead.decided_by, "cost")]
         names.sort(key=lambda name: name.startswith(CHECK))
         told = [words.noun(name, uses) for name in names[:MOST_NAMED]]
         if len(names) > MOST_NAMED:
@@ -181,6 +184,8 @@ def _what_would_settle(lead: Lead, needed: int | None, contest: Contest) -> Iter
     deciding = matchup.measure(lead.decided_by) if lead.decided_by else None
     if deciding and deciding.note:
         yield deciding.note
+    elif lead.decided_by and (doubt := matchup.doubt(lead.decided_by)):
+        yield f"Its evidence counts as failures {doubt}"
     elif deciding and deciding.verdict == "better" and not lead.hold:
         yield "That lead is proven by itself. A choice takes more, since other measures and variants could have won."
     if lead.hold == "open_tie":

@@ -63,9 +63,7 @@ def without_flagged(
     before = {matchup.variant.name: matchup.measure(objective).verdict for matchup in matchups}
     after = _compare(matchups, objective, rest)
     changed = [name for name in before if name not in after or after[name].verdict != before[name]]
-    which = "; ".join(
-        f"{flag} on {number}: {MEANINGS.get(flag, 'see the manual')}" for flag, number in tally.most_common()
-    )
+    which = ", ".join(_describe_flag(flag, number) for flag, number in tally.most_common())
     opening = f"Without the {count(len(flagged), 'task')} that may be poor ones"
     if not after:
         text = "Every task may be a poor one, so the verdict cannot be checked without such tasks."
@@ -79,8 +77,15 @@ def without_flagged(
         text = f"{opening}, the verdict is still inconclusive, on the other {len(rest)}."
     else:
         text = f"{opening}, the verdict holds, on the other {len(rest)}."
-    text += f" They have {which}. `autogpt bench tasks --flag any` lists them."
+    text += f" Of those tasks, {which}. `autogpt bench tasks --flag any` lists them."
     return Unflagged(tasks=len(rest), flags=dict(tally), comparisons=after, holds=not changed, text=text)
+
+
+def _describe_flag(flag: str, tasks: int) -> str:
+    text = f"{tasks} {'is' if tasks == 1 else 'are'} {flag}"
+    if flag in MEANINGS:
+        text += f" ({MEANINGS[flag]})"
+    return text
 
 
 def _compare(matchups: Sequence[Matchup], objective: str, tasks: Collection[str]) -> dict[str, Measure]:

@@ -58,7 +58,8 @@ def render_report(report: Report, *, is_verbose: bool = False) -> Iterator[str]:
         yield from _evidence(report, cautions)
         return
     more = f"every measure and {count(len(cautions), 'note')}" if cautions else "every measure"
-    yield f"--verbose has {more}. --html FILE writes a page, with each task and patch."
+    lead_in = "" if answer.advice else "Next: "
+    yield f"{lead_in}--html FILE writes a page with each task and patch. --verbose has {more}."
 
 
 def _set_ups(variants: Sequence[VariantRow]) -> Iterator[str]:

@@ -31,7 +31,7 @@ def coverage(selection: Selection) -> Iterator[str]:
         return
     fewest = min(scored, key=lambda outcomes: len(outcomes.scored))
     yield (
-        f"Each two variants are compared on the tasks that both have. Pass rates and totals are for the "
+        f"Each two variants are compared on the tasks that both have. A variant's own pass rate is for the "
         f"{count(len(common), 'task')} that all have. {fewest.name} has the fewest, {len(fewest.scored)}: run it on "
         "the rest, or name only the other variants."
     )

@@ -62,6 +62,9 @@ def usual_duration(revision: Revision, store: Store) -> float | None:
 
 
 def _recent_runs(revision: Revision, store: Store) -> list[AgentRun]:
+    """Return a revision's own runs, or if it has none, the latest of its agent and model."""
     alike = [other.id for other in store.revisions() if {"agent", "model"}.isdisjoint(revision.differences(other))]
-    trials = store.trials([*alike[-RECENT_REVISIONS:], revision.id])
-    return [trial.run for trial in trials if trial.scored and trial.run]
+    for revisions in ([revision.id], alike[-RECENT_REVISIONS:]):
+        if runs := [trial.run for trial in store.trials(revisions) if trial.scored and trial.run]:
+            return runs
+    return []

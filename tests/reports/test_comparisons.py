@@ -195,7 +195,7 @@ def test_the_report_says_whether_its_verdict_holds_without_flagged_tasks(store, 
     built = report(store)
     assert built.comparisons[0].verdict == "better"
     assert built.unflagged.holds == holds
-    assert f"narrates_fix on {len(flagged)}: its prompt says" in "\n".join(render_report(built, is_verbose=True))
+    assert f"{len(flagged)} are narrates_fix (its prompt says" in "\n".join(render_report(built, is_verbose=True))
 
 
 def test_a_comparison_with_too_few_tasks_names_the_sources_that_give_more(store):

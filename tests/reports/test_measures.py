@@ -44,7 +44,7 @@ def test_convention_and_saving_are_proven_where_the_tests_tie(report):
     assert built.comparisons[0].verdict == "inconclusive"
     assert built.recommendation.text == (
         "Use new: it is proven better than old on accepted patches (100% against 0%; better on 12 of 12 tasks). "
-        "A trial costs $0.50, against $1.00 with old: 50% less. It is also proven better on cost and the check c. "
+        "A trial costs $0.50, against $1.00 with old: 50% less, which is proven. It is also proven better on the check c. "
         "On so few tasks, a loss of up to 32 points on tests is not ruled out."
     )
 
@@ -228,7 +228,7 @@ def test_proven_means_against_every_other_variant_and_the_price_is_said(report):
     assert (answer.variant, answer.proven) == ("large", False)
     assert [(lead.rival, lead.proven) for lead in answer.leads] == [("ours", False), ("bare", True)]
     assert "it leads the runner-up, ours, on accepted patches (95% against 80%; better on 3 of 20 tasks)" in answer.text
-    assert "A trial costs $4.60, against $1.00 with ours: 4.6 times as much." in answer.text
+    assert "A trial costs $4.60, against $1.00 with ours: 4.6 times as much, which is proven." in answer.text
 
 
 def test_a_lead_on_tests_is_never_told_as_a_possible_loss(report):
