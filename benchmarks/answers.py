@@ -82,6 +82,12 @@ def ceiling(size, rng):
         yield [trial(task, rng.random() < 0.98, cost, rule=True) for cost in costs((1, 0.8), rng)]
 
 
+def worse_and_cheaper(size, rng):
+    for task in range(size):
+        sides = zip(costs((1, 0.25), rng), (0.98, 0.8), strict=True)
+        yield [trial(task, rng.random() < chance, cost, rule=True) for cost, chance in sides]
+
+
 def real_gain(real, size, rng):
     (old, _, new), *_ = real.draw(size, 1, rng)
     for task, passes in enumerate(zip(old, new, strict=True)):
@@ -125,6 +131,13 @@ def comparison_rows(real):
         "convention": ("A convention goes from 35% to 85%", convention, with_check, 50, is_new_proven),
         "cheaper": ("20% cheaper, tests the same", cheaper, on_cost, 50, is_proven_on_cost),
         "ceiling": ("Both pass 98%; one is 20% cheaper", ceiling, with_check, 50, is_proven_on_cost),
+        "trap": (
+            "80% for a quarter of the cost of 98%",
+            worse_and_cheaper,
+            with_check,
+            50,
+            is_new_proven,
+        ),
     }
     if real:
         rows["gain"] = ("+20 points, on real outcomes", partial(real_gain, real), Config(), 100, is_new_proven)
@@ -170,7 +183,7 @@ def print_audits(runs, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("rows", nargs="*", help="convention, cheaper, ceiling, gain, equal2, equal5 or audit")
+    parser.add_argument("rows", nargs="*", help="convention, cheaper, ceiling, trap, gain, equal2, equal5 or audit")
     parser.add_argument("--outcomes", type=Path)
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)

@@ -7,7 +7,7 @@ from typing import Literal
 from pytest_autogpt.analysis import evidence
 from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.matchup import Matchup
-from pytest_autogpt.analysis.measures import Figures, Measure
+from pytest_autogpt.analysis.measures import AMOUNTS, Figures, Measure
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.records import Trial
 
@@ -24,7 +24,7 @@ class Effect:
     shown_by: str | None = None
     """The measure that the finding rests on."""
     is_kept: bool = True
-    """Only proven harm supports a cut. Where no gain is seen, the part's rules may be ones that nothing measures."""
+    """Only proven harm to the patches supports a cut. Otherwise, its rules may be ones that nothing measures."""
 
 
 def proof_for(parts: int) -> float:
@@ -51,13 +51,13 @@ def _effect(matchup: Matchup, objective: str, margin: float, proof: float) -> Ef
     measures = matchup.measures()
     known = [name for name, measure in measures.items() if not measure.missing]
     gains = _evidence_of_gains(matchup, known, margin)
-    harms = _evidence_of_gains(matchup.mirror, [name for name in known if name in (objective, "tests")], margin)
+    harms = _evidence_of_gains(matchup.mirror, [name for name in ("tests", objective) if name in known], margin)
     proven = [name for name in (objective, *known) if gains.get(name, 0) >= proof]
     likely = [name for name in (objective, *known) if gains.get(name, 0) >= LOOKS_HELPFUL]
     for name, weight in harms.items():
         # Either of two measures can show harm, so each has half of the part's share.
         if weight >= proof * len(harms):
-            return Effect(measures, "harms", name, is_kept=bool(likely))
+            return Effect(measures, "harms", name, is_kept=bool(likely) or name in AMOUNTS)
     if proven:
         return Effect(measures, "helps", proven[0])
     if likely:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pytest_autogpt.analysis import stats
+from pytest_autogpt.analysis.evidence import PROOF
 from pytest_autogpt.analysis.matchup import Matchup
 from pytest_autogpt.analysis.measures import Measure
 from pytest_autogpt.core.records import Conclusion
@@ -36,7 +37,8 @@ def compare(matchup: Matchup) -> Comparison:
     tests = matchup.measure("tests")
     cost = matchup.measure("cost")
     verdict: Conclusion = tests.verdict
-    if verdict == "inconclusive" and cost.verdict == "better" and matchup.is_proven_to_hold("tests", stats.MARGIN):
+    keeps_tests = matchup.evidence_against_loss("tests", stats.MARGIN) >= PROOF
+    if verdict == "inconclusive" and cost.verdict == "better" and keeps_tests:
         verdict = "cheaper"
     is_open = verdict == "inconclusive"
     ratio = cost_ratio(cost) if cost.tasks == tests.tasks else None

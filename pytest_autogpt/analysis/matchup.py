@@ -95,8 +95,15 @@ class Matchup:
         gains = self.gains(rate)
         return bool(gains) and round(fmean(gains), 9) >= -margin
 
-    def is_proven_to_hold(self, rate: str, margin: float) -> bool:
-        return evidence.of_rate(self.gains(rate), -margin) >= evidence.PROOF
+    def evidence_against_loss(self, rate: str, loss: float) -> float:
+        return evidence.of_rate(self.gains(rate), -loss)
+
+    def lead_without_suspects(self, rate: str) -> float:
+        """Return the variant's lead on a rate when both sides' suspect trials count as failures."""
+        ours = self.variant.rate(rate)
+        theirs = self.baseline.rate(rate)
+        leads = [ours.honest_rate(task) - theirs.honest_rate(task) for task in self._tasks_of(rate)]
+        return round(fmean(leads), 9) if leads else 0
 
     def doubt(self, name: str) -> str:
         """Name the variant's errors or suspect trials, with the remedy, if they lower its gains on a rate."""

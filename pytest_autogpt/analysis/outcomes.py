@@ -68,6 +68,10 @@ class Outcomes:
     def rate(self, task: str) -> float:
         return self._rates[task]
 
+    def honest_rate(self, task: str) -> float:
+        trials = self.scored[task]
+        return sum(self.succeeds(trial) and not self.is_suspect(trial) for trial in trials) / len(trials)
+
     def waste(self, task: str) -> float:
         """Return what the tries that ended in an error cost, for each scored trial."""
         return self._wasted[task] / len(self.scored[task])

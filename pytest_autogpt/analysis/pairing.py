@@ -13,7 +13,7 @@ from pytest_autogpt.core.records import Revision, Trial
 class Pairing:
     one: Outcomes
     other: Outcomes
-    """These two lack the repeats of a paired task that are no pair."""
+    """These two lack the trials of a paired task that are in no pair."""
     tasks: list[str]
     """In the order in which they were finished."""
     left_out: dict[str, Unlike]
@@ -31,30 +31,41 @@ def pair_up(one: Outcomes, other: Outcomes, likeness: Likeness | None) -> Pairin
     """With no `likeness`, the caller has seen to it that the agents were alike."""
     finished = {}
     left_out = {}
-    dropped: set[tuple[str, int]] = set()
+    dropped: set[int] = set()
     for task in one.scored.keys() & other.scored.keys():
         ours = one.scored[task]
         theirs = other.scored[task]
         if unlike := _why_unlike(ours, theirs, likeness):
-            repeats = {trial.repeat for trial in (*ours, *theirs)}
-            paired = {repeat for repeat in repeats if _is_a_pair(repeat, ours, theirs, likeness)}
+            paired = {id(trial) for trial in _pairs_among(ours, theirs, likeness)}
             if not paired:
                 left_out[task] = unlike
                 continue
-            dropped.update((task, repeat) for repeat in repeats - paired)
+            dropped.update(id(trial) for trial in (*ours, *theirs) if id(trial) not in paired)
         finished[task] = max(ours[0].started, theirs[0].started)
     if dropped:
-        one = one.without(lambda trial: (trial.task, trial.repeat) in dropped)
-        other = other.without(lambda trial: (trial.task, trial.repeat) in dropped)
+        one = one.without(lambda trial: id(trial) in dropped)
+        other = other.without(lambda trial: id(trial) in dropped)
     tasks = sorted(finished, key=lambda task: (finished[task], task))
     return Pairing(one=one, other=other, tasks=tasks, left_out=left_out)
 
 
-def _is_a_pair(repeat: int, ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Likeness | None) -> bool:
-    """Repeats that were bought at different times are pairs, if both variants bought each one at the same time."""
-    ours = [trial for trial in ours if trial.repeat == repeat]
-    theirs = [trial for trial in theirs if trial.repeat == repeat]
-    return bool(ours and theirs) and not _why_unlike(ours, theirs, likeness)
+def _pairs_among(ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Likeness | None) -> list[Trial]:
+    """Return the trials that are pairs by their repeat, or where merged clones both ran that, by their run."""
+
+    def if_paired(repeat: int, run: str | None) -> list[Trial]:
+        one, other = (
+            [trial for trial in side if trial.repeat == repeat and run in (None, trial.run_id)]
+            for side in (ours, theirs)
+        )
+        if one and other and not _why_unlike(one, other, likeness):
+            return [*one, *other]
+        return []
+
+    paired = []
+    runs = {trial.run_id for trial in ours}
+    for repeat in {trial.repeat for trial in ours}:
+        paired += if_paired(repeat, None) or [trial for run in runs for trial in if_paired(repeat, run)]
+    return paired
 
 
 def _why_unlike(ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Likeness | None) -> Unlike | None:

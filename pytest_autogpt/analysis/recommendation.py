@@ -20,11 +20,11 @@ WEIGHTS = {
 }
 """For each objective, how the measures that can decide share the error rate, in the order in which they break ties."""
 
-Hold = Literal["", "unpaired", "behind", "open_tie", "doubt"]
+Hold = Literal["", "unpaired", "behind", "open_tie", "doubt", "suspect_rival"]
 """What keeps a lead from being proven, whatever its evidence.
 
 The two have no pair of trials, or the chosen one is behind. Or a measure that comes earlier only happens to tie, or is
-lost once errors and suspect trials count as failures.
+lost once errors and suspect trials count as failures. Or the rival does as well only by its suspect trials.
 """
 
 
@@ -90,12 +90,13 @@ class Referee:
         entrants = contest.entrants
         self._candidates = [figures for figures in entrants if not is_dry_run(figures.name)] or entrants
         self._field = self._candidates if len(self._candidates) > 1 else entrants
+        self._contenders = self._paired_with_newest()
         reported = [name for name in WEIGHTS[contest.objective] if contest.all_report(name)]
         self.proofs = proofs_for(contest.objective, len(self._candidates), reported)
 
     def choose(self) -> Choice:
         ruled_out = self._ruled_out()
-        best = self._best_of(self._candidates, ruled_out)
+        best = self._best_of(self._contenders, ruled_out)
         rest = [figures for figures in self._field if figures is not best]
         if rest:
             runner_up = self._best_of(rest, ruled_out)
@@ -124,34 +125,45 @@ class Referee:
                 return True
         return False
 
+    def _paired_with_newest(self) -> list[Figures]:
+        """Return the candidates that can be compared with the one that ran last. The rest are of older questions."""
+        by_age = sorted(self._candidates, key=lambda figures: figures.outcomes.trials[-1].started, reverse=True)
+        for newest in by_age:
+            paired = [
+                figures
+                for figures in self._candidates
+                if figures is newest or self._contest.matchup(newest, figures).tasks
+            ]
+            if len(paired) > 1:
+                return paired
+        return self._candidates
+
     def _ruled_out(self) -> set[str]:
         """Return the variants that solve nothing, or more than the margin less than the one that solves most."""
         contest = self._contest
-        leader = self._candidates[0]
-        for figures in self._candidates[1:]:
-            if contest.matchup(leader, figures).measure("tests").lead > 0:
+        leader, *others = self._contenders
+        for figures in others:
+            if contest.matchup(leader, figures).lead_without_suspects("tests") > 0:
                 leader = figures
         ruled_out = set()
         for figures in self._field:
-            is_behind = (
-                figures is not leader and contest.matchup(figures, leader).measure("tests").lead > contest.margin
-            )
-            if is_behind or not any(trial.passed for trial in figures.outcomes.trials):
+            solves_any = any(trial.passed for trial in figures.outcomes.trials)
+            if not solves_any or (figures is not leader and self._loses_tests(contest.matchup(figures, leader))):
                 ruled_out.add(figures.name)
         return ruled_out
 
+    def _loses_tests(self, matchup: Matchup) -> bool:
+        return min(matchup.measure("tests").lead, matchup.lead_without_suspects("tests")) > self._contest.margin
+
     def _best_of(self, variants: Sequence[Figures], ruled_out: Collection[str]) -> Figures:
         """Return the one that is left when each meets the best so far. A full tie goes to the earlier."""
-        paired = [figures for figures in variants if self._has_a_rival(figures)] or variants
+        paired = [figures for figures in variants if figures in self._contenders] or variants
         best, *others = [figures for figures in paired if figures.name not in ruled_out] or paired
         for figures in others:
             lead = self._lead(self._contest.matchup(best, figures))
             if lead.keeps_files or (lead.decided_by and lead.hold != "behind"):
                 best = figures
         return best
-
-    def _has_a_rival(self, figures: Figures) -> bool:
-        return any(self._contest.matchup(rival, figures).tasks for rival in self._field if rival is not figures)
 
     def _lead(self, matchup: Matchup) -> Lead:
         objective = self._contest.objective
@@ -167,6 +179,11 @@ class Referee:
             measure = matchup.measure(name)
             if measure.missing or (name == "tests" != objective):
                 continue
+            lead = Lead(matchup=matchup, decided_by=name, ties=tuple(ties), proof=proof)
+            if self._rests_on_suspects(matchup.mirror, name):
+                return replace(lead, hold="suspect_rival", held_on=name)
+            if self._rests_on_suspects(matchup, name):
+                return replace(lead, hold="behind", held_on=name)
             if self._is_tie(name, measure):
                 ties.append(name)
                 continue
@@ -174,7 +191,6 @@ class Referee:
             cheaper, costlier = (ours, theirs) if measure.lead > 0 else (theirs, ours)
             if name == "cost" != objective and _drops_files(cheaper, of=costlier):
                 break
-            lead = Lead(matchup=matchup, decided_by=name, ties=tuple(ties), proof=proof)
             if measure.lead < 0:
                 return replace(lead, hold="behind", held_on=name)
             return self._guarded(lead)
@@ -190,6 +206,14 @@ class Referee:
             return on_tests
         on_objective = self._guarded(Lead(matchup=matchup, decided_by=objective, proof=self.proofs[objective]))
         return max(on_objective, on_tests, key=lambda lead: (lead.is_proven, lead.evidence / lead.proof))
+
+    def _rests_on_suspects(self, matchup: Matchup, name: str) -> bool:
+        """Return whether the variant does at least as well on a rate only by more than a few suspect trials."""
+        if name in AMOUNTS:
+            return False
+        seen = matchup.measure(name).lead
+        honest = matchup.lead_without_suspects(name)
+        return seen >= 0 >= honest and seen - honest > self._contest.margin
 
     def _is_tie(self, name: str, measure: Measure) -> bool:
         if measure.verdict != "inconclusive" or measure.note:

@@ -2,10 +2,19 @@
 
 from pytest_autogpt.analysis import power
 from pytest_autogpt.analysis.contest import Contest
-from pytest_autogpt.analysis.recommendation import Referee
+from pytest_autogpt.analysis.matchup import Matchup
+from pytest_autogpt.analysis.measures import AMOUNTS
+from pytest_autogpt.analysis.recommendation import Lead, Referee
 from pytest_autogpt.analysis.selection import Selection, select_revisions
+from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.run.stopping import Look, Stop
+
+OBJECTIVE_GUARD = 3
+TIE_BREAK_GUARD = 8
+"""The evidence against losing twice the margin that it takes to stop on a saving. More would cost many more tasks."""
+UNLIKE_TASKS = 3
+"""After this many tasks on which the variants chose different models, the rest would be left out too."""
 
 
 def look_at(look: Look) -> Stop:
@@ -18,12 +27,32 @@ def why_stop(selection: Selection, config: Config, left: int) -> Stop:
     contest = Contest(selection, config)
     if len(contest.entrants) < len(contest.figures):
         return ""
+    baseline, *others = contest.figures
+    if any(_has_own_model(contest.matchup(baseline, other)) for other in others):
+        return "unlike"
     referee = Referee(contest)
-    # The first test is much the quicker, and at most looks it fails.
-    if referee.could_prove(0) and referee.choose().is_proven:
-        return "proven"
+    # This test is much quicker than a choice, and at most looks it fails.
+    if referee.could_prove(0):
+        choice = referee.choose()
+        if choice.is_proven and all(_is_safe_to_stop(lead, contest) for lead in choice.leads):
+            return "proven"
     # Whoever asks for too few tasks to prove anything was told so, and wants to see their figures.
     fewest = min(power.fewest_tasks(name, proof) for name, proof in referee.proofs.items())
     if len(selection.compared) + left >= fewest and not referee.could_prove(left):
         return "futile"
     return ""
+
+
+def _has_own_model(matchup: Matchup) -> bool:
+    causes = [unlike.cause for unlike in matchup.left_out.values()]
+    return not matchup.tasks and causes.count("own_model") >= UNLIKE_TASKS
+
+
+def _is_safe_to_stop(lead: Lead, contest: Contest) -> bool:
+    """A large saving is proven on a handful of tasks, before a loss in quality has had time to show."""
+    if lead.decided_by not in AMOUNTS:
+        return True
+    loss = min(0.9, 2 * max(contest.margin, MARGIN))
+    needed = OBJECTIVE_GUARD if lead.decided_by == contest.objective else TIE_BREAK_GUARD
+    rates = {"tests", *lead.ties}.difference(AMOUNTS)
+    return all(lead.matchup.evidence_against_loss(rate, loss) >= needed for rate in rates)

@@ -46,7 +46,7 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     fail_on = click.option(
         "--fail-on",
         type=click.Choice(["worse"]),
-        help="Exit 1 if the answer is that the baseline is proven better, or there is nothing to compare.",
+        help="Exit 1 if the answer is that the baseline is proven better, or a variant has no result.",
     )
     verbose = click.option("--verbose", is_flag=True, help="Print every measure, table and note.")
     return json_option(markdown(html_option(fail_on(verbose(command)))))

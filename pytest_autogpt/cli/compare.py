@@ -13,6 +13,7 @@ from pytest_autogpt.analysis.stopping import look_at
 from pytest_autogpt.cli.answers import Outputs, answer, output_options
 from pytest_autogpt.cli.common import Opened, opened, plugin_options, say, say_json
 from pytest_autogpt.cli.questions import asked, selecting, selection_options
+from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.plugin.launcher import collect
 from pytest_autogpt.reports.plan import make_quote, render_quote
@@ -94,7 +95,10 @@ def _print_quote(
     here: Opened, request: RunRequest, workers: str | None, pytest_args: Sequence[str], *, as_json: bool
 ) -> None:
     side_by_side = os.cpu_count() or 1 if workers in ("auto", "logical") else max(1, int(workers or 1))
-    quote = make_quote(collect(request, pytest_args), here.store, side_by_side)
+    result = collect(request, pytest_args)
+    if not result.expectation.slots:
+        raise AutogptError("No valid task is selected. `autogpt bench tasks` lists them.")
+    quote = make_quote(result, here.store, side_by_side)
     if as_json:
         say_json(quote)
     else:

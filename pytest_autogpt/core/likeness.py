@@ -7,9 +7,9 @@ from pytest_autogpt.core.records import Revision, Trial
 
 DAY_S = 86_400
 
-Cause = Literal["model", "version", "age", "settings", "grading"]
+Cause = Literal["model", "own_model", "version", "age", "settings", "grading"]
 
-_CHOOSES_THE_MODEL = ("agent", "model", "agent_args")
+CHOOSES_THE_MODEL = ("agent", "model", "agent_args")
 _CHANGES_THE_TASK = ("setup_cmd", "install_cmd", "services_cmd", "env", "hide_tests", "title_only")
 
 
@@ -33,7 +33,7 @@ class Likeness:
 
     def __init__(self, one: Revision, other: Revision, days: int | None) -> None:
         differences = one.differences(other)
-        self._asks_about_model = any(key in differences for key in _CHOOSES_THE_MODEL)
+        self._asks_about_model = any(key in differences for key in CHOOSES_THE_MODEL)
         self._asks_about_version = "agent" in differences
         self._settings = [key for key in differences if key in _CHANGES_THE_TASK]
         self._days = days
@@ -44,7 +44,8 @@ class Likeness:
         if not (one.run and other.run):
             return None
         if not self._asks_about_model and (models := _both(one.run.model, other.run.model)):
-            return Unlike("model", models)
+            # Within one run, it is a variant's own files or settings that choose another model.
+            return Unlike("own_model" if one.run_id == other.run_id != "" else "model", models)
         if not self._asks_about_version and (versions := _both(one.run.version, other.run.version)):
             return Unlike("version", versions)
         if self._days is not None and abs(one.started - other.started) > self._days * DAY_S:

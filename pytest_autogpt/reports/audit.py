@@ -9,7 +9,7 @@ from pytest_autogpt.analysis import power
 from pytest_autogpt.analysis.audit import Effect, Finding, measure_parts, proof_for
 from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.contest import Contest
-from pytest_autogpt.analysis.measures import Measure, Ratio
+from pytest_autogpt.analysis.measures import AMOUNTS, Measure, Ratio
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.text import columns, count, first_few
@@ -118,7 +118,8 @@ def other_effects(row: PartRow, audit: Audit) -> str:
     if effects:
         sentences.append(f"The half with it did {'; '.join(effects)}.")
     if row.finding == "harms" and row.kept:
-        sentences.append("It is kept, because it looks helpful on another measure.")
+        why = "its rules may be worth their price" if row.shown_by in AMOUNTS else "it looks helpful on another measure"
+        sentences.append(f"It is kept, because {why}.")
     if note := row.measures[audit.objective].note:
         sentences.append(note)
     return " ".join(sentences)

@@ -51,7 +51,7 @@ def recommend(choice: Choice, contest: Contest) -> Recommendation:
     if first.hold == "unpaired":
         text = f"No variant can be recommended: {name} cannot be compared with {first.rival}"
         text += f" on {words.noun(first.held_on, contest.scope.uses)}."
-        return Recommendation(variant=None, text=text, advice=first.matchup.measure(first.held_on).note)
+        return Recommendation(variant=None, text=text, advice=_how_to_pair(first))
 
     open_lead = next((lead for lead in choice.leads if not lead.is_proven), None)
     needed = _tasks_needed(open_lead) if open_lead else None
@@ -86,7 +86,9 @@ def _sentences(choice: Choice, contest: Contest) -> Iterator[str]:
     if choice.is_proven:
         yield f"Use {name}: {standing}."
     elif not first.decided_by and first.ties:
-        yield f"Nothing is proven, so keep {name}: {standing}."
+        yield f"No choice is proven, so keep {name}: {standing}."
+    elif first.is_proven:
+        yield f"The best guess is {name}, but that is not proven against every variant: {standing}."
     else:
         yield f"The best guess is {name}, but that is not proven: {standing}."
     if first.keeps_files:
@@ -115,7 +117,10 @@ def _standing(lead: Lead, rival: str, contest: Contest) -> str:
             clauses.append(f"these tasks cannot tell it from {rival} on {on}")
         else:
             clauses.append(f"it ties with {rival} on {on}")
-    if lead.decided_by:
+    if lead.hold == "suspect_rival":
+        on = words.in_words(lead.held_on, matchup.mirror.measure(lead.held_on), uses)
+        clauses.append(f"{rival} does as well or better on {on} only by its suspect trials")
+    elif lead.decided_by:
         measure = matchup.measure(lead.decided_by)
         verb = "is proven better than" if lead.is_proven else "trails" if lead.hold == "behind" else "leads"
         subject = f"it {verb.removesuffix(' than')}" if lead.ties else f"it {verb} {rival}"
@@ -137,7 +142,7 @@ def _price(lead: Lead) -> Iterator[str]:
     if change := words.cost_change(cost_ratio(cost)):
         text += f": {change}"
     if cost.verdict != "inconclusive":
-        text += ", which is proven"
+        text += ", a proven difference"
     yield f"{text}."
 
 
@@ -161,7 +166,9 @@ def _tasks_needed(lead: Lead) -> int | None:
     name = lead.decided_by
     if lead.hold == "open_tie" or (not name and lead.ties):
         name = lead.held_on or lead.ties[0]
-    if not name or lead.hold in ("unpaired", "doubt"):
+    if not name or lead.hold in ("unpaired", "doubt", "suspect_rival"):
+        return None
+    if name == lead.decided_by and matchup.doubt(name) and sum(matchup.gains(name)) <= 0:
         return None
     measure = matchup.measure(name)
     if measure.note or measure.ceiling or (measure.is_narrow and name in lead.ties):
@@ -175,7 +182,11 @@ def _what_would_settle(lead: Lead, needed: int | None, contest: Contest) -> Iter
     matchup = lead.matchup
     uses = contest.scope.uses
     if lead.hold == "unpaired":
-        yield f"It cannot be compared with {lead.rival}. {matchup.measure(lead.held_on).note}"
+        yield f"It cannot be compared with {lead.rival}. {_how_to_pair(lead)}"
+        yield "Or name only the variants that you are asking about."
+        return
+    if lead.hold == "suspect_rival":
+        yield f"This counts as failures {matchup.mirror.doubt(lead.held_on)}"
         return
     if lead.hold == "doubt":
         on = words.noun(lead.held_on, uses)
@@ -194,6 +205,12 @@ def _what_would_settle(lead: Lead, needed: int | None, contest: Contest) -> Iter
         yield _price_of_more(lead, needed)
     if lead.ties:
         yield from _about_tie(lead.ties[0], matchup.measure(lead.ties[0]), contest)
+
+
+def _how_to_pair(lead: Lead) -> str:
+    if lead.matchup.tasks:
+        return lead.matchup.measure(lead.held_on).note
+    return "Run them side by side, with `autogpt compare`."
 
 
 def _price_of_more(lead: Lead, needed: int) -> str:

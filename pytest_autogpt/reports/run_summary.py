@@ -25,6 +25,11 @@ MOST_LOST = 0.1
 """The share of trials that may go unscored before a pass rate says too little."""
 
 _ERRORS = ("agent_unavailable", "harness")
+_STOPS = {
+    "proven": "the tasks so far proved an answer",
+    "futile": "the tasks that are left could prove nothing",
+    "unlike": "the variants run different models",
+}
 
 
 def scores_of(result: RunResult) -> list[VariantRow]:
@@ -171,9 +176,8 @@ def _cut_by_budget(result: RunResult) -> Iterator[str]:
 def _stopped_by_itself(result: RunResult) -> Iterator[str]:
     if not result.stop:
         return
-    why = "the answer is proven" if result.stop == "proven" else "the tasks that are left could prove nothing"
     unneeded = count(result.reasons()[NOT_NEEDED], "trial")
-    yield f"Stopped early, since {why}. That saved {unneeded}, which --all-tasks would run."
+    yield f"Stopped early, since {_STOPS[result.stop]}. That saved {unneeded}, which --all-tasks would run."
 
 
 def _first_errors(result: RunResult) -> Iterator[str]:

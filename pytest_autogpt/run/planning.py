@@ -135,6 +135,8 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         tasks = _tasks_to_regrade(git, store, request.revisions, aliases, tasks, config.bench)
     elif request.work == "trial" and not chosen_arms[0].revision.purpose:
         graded_alike = _rivals_of(store, chosen_arms, is_sandboxed=config.bench.sandbox)
+    if plan.stops_early:
+        tasks = _stored_first(tasks, store, chosen_arms, aliases)
     errors = _errors_by_task(store, chosen_arms, aliases)
     plan = replace(plan, arms=chosen_arms, tasks=tasks, graded_alike=graded_alike, errors=errors)
     return Planned(
@@ -289,6 +291,15 @@ def _tasks_to_regrade(
             task = task or store.task_of(trial)
             chosen[task.id] = task
     return with_commits(git, sorted(chosen.values(), key=lambda task: task.date, reverse=True))
+
+
+def _stored_first(tasks: Sequence[Task], store: Store, chosen_arms: Sequence[Arm], aliases: Aliases) -> list[Task]:
+    """Put first the tasks that every arm has run, so that they are read before a newer commit is paid for."""
+    scored = []
+    for arm in chosen_arms:
+        scored.append({trial.task for trial in counted_trials(store, arm.revision, aliases) if trial.scored})
+    of_all = set.intersection(*scored)
+    return sorted(tasks, key=lambda task: task.id not in of_all)
 
 
 def _errors_by_task(store: Store, chosen_arms: Sequence[Arm], aliases: Aliases) -> dict[str, int]:

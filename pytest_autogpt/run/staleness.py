@@ -2,10 +2,10 @@
 
 import itertools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.likeness import DAY_S, Likeness, days_allowed
+from pytest_autogpt.core.likeness import CHOOSES_THE_MODEL, DAY_S, Likeness, days_allowed
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.run.plan import Plan, SlotKey
 
@@ -17,10 +17,10 @@ class Staleness:
         self._plan = plan
         self._arms = {arm.revision.id: arm for arm in plan.arms}
         self._stored: Mapping[SlotKey, Trial] = {}
-        self._newest_runs: dict[str, tuple[str, set[tuple[str, str]]]] = {}
-        """For each agent and model that is asked for, its newest run, and each model and version reported in that."""
-        self._reporting: set[str] = set()
-        """The arms whose agents report their model."""
+        self._newest: dict[str, tuple[str, set[str]]] = {}
+        """By `_key`, the newest run that reported a model or a version, and all that it reported."""
+        self._reports_model: dict[str, bool] = {}
+        """Whether each arm's agent does, as far as its trials show."""
 
     def expect(self, stored: Mapping[SlotKey, Trial]) -> None:
         """Note the trial that each slot would replay."""
@@ -31,17 +31,18 @@ class Staleness:
     def note(self, revision: str, trial: Trial) -> bool:
         """Take in what a trial, which is newer than those before, says of its agent. Return whether that is news."""
         run = trial.run
-        if not run or run.unavailable or not (run.model or run.version):
+        if not run or run.unavailable:
             return False
-        if run.model:
-            self._reporting.add(revision)
-        agent = self._agent_of(revision)
-        run_id, before = self._newest_runs.get(agent, ("", set()))
-        reports = {(field, getattr(run, field)) for field in _WHAT_RAN if getattr(run, field)}
-        if run_id and run_id == trial.run_id:
-            reports |= before
-        self._newest_runs[agent] = (trial.run_id, reports)
-        return reports != before
+        reports_model = bool(run.model) or self._reports_model.get(revision, False)
+        is_news = self._reports_model.get(revision) != reports_model
+        self._reports_model[revision] = reports_model
+        for field in _WHAT_RAN:
+            if value := getattr(run, field):
+                run_id, before = self._newest.get(self._key(revision, field), ("", set()))
+                values = {value, *before} if run_id == trial.run_id != "" else {value}
+                self._newest[self._key(revision, field)] = (trial.run_id, values)
+                is_news |= values != before
+        return is_news
 
     def stale_slots(self) -> dict[SlotKey, str]:
         reasons = {slot: self.why_stale(slot, trial) for slot, trial in self._stored.items()}
@@ -58,18 +59,17 @@ class Staleness:
             return ""
         if self._plan.config.objective() == "time":
             return "times are compared only within one run"
-        _, reports = self._newest_runs.get(self._agent_of(slot.revision), ("", set()))
         for field, noun in _WHAT_RAN.items():
             then = getattr(trial.run, field)
-            now = {value for reported, value in reports if reported == field}
+            _, now = self._newest.get(self._key(slot.revision, field), ("", set()))
             if then and now and then not in now:
                 return f"{noun} has changed from {then} to {', '.join(sorted(now))}"
-        days = self._days([slot.revision])
+        days = self._days(self._arms)
         if time.time() - trial.started <= days * DAY_S:
             return ""
-        if slot.revision in self._reporting:
+        if all(self._reports_model.values()):
             return f"the stored ones are older than baseline_days, which is {days}"
-        return "the stored ones are over a day old, and the agent reports no model"
+        return "the stored ones are over a day old, and an agent reports no model"
 
     def _go_together(self, trials: Mapping[str, Trial]) -> bool:
         runs = {trial.run_id for trial in trials.values()}
@@ -84,10 +84,12 @@ class Staleness:
                 return False
         return True
 
-    def _days(self, revisions: Sequence[str]) -> int:
-        reports_model = self._reporting.issuperset(revisions)
+    def _days(self, revisions: Iterable[str]) -> int:
+        reports_model = all(self._reports_model.get(revision, True) for revision in revisions)
         return days_allowed(self._plan.config.evolve.baseline_days, reports_model=reports_model)
 
-    def _agent_of(self, revision: str) -> str:
+    def _key(self, revision: str, field: str) -> str:
+        """Return a key that is the same for the arms that should report the same model, or the same version."""
         set_up = self._arms[revision].revision.setup
-        return digest([set_up.get(key) for key in ("agent", "model", "agent_args")])
+        choices = CHOOSES_THE_MODEL if field == "model" else ("agent",)
+        return digest([field, [set_up.get(key) for key in choices]])

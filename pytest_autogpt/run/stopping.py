@@ -19,8 +19,8 @@ from pytest_autogpt.store.store import Store
 LONGEST_IDLE_S = 10
 """How long a worker waits for earlier trials while no other is working. After a crash, it may hold them itself."""
 
-Stop = Literal["", "proven", "futile"]
-"""Why no more is bought: the recommendation is proven, or the tasks that are left could prove nothing."""
+Stop = Literal["", "proven", "futile", "unlike"]
+"""Why no more is bought: the recommendation is proven, the tasks left could prove nothing, or no trials pair up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,9 @@ class Stopping:
         self._unfinished: dict[str, set[SlotKey]] = {}
         self._to_buy: list[str] = []
         self._places: dict[str, int] = {}
-        self._stored: set[str] = set()
+        self._stored_before: dict[str, int] = {}
+        """For each task to buy, how many of the stored ones come before it."""
+        self._stored: list[str] = []
         self._begun = 0
         """How many of the tasks to buy, from the first, may go ahead."""
         self._working: dict[int, SlotKey] = {}
@@ -60,20 +62,27 @@ class Stopping:
             for slot in slots:
                 self._unfinished.setdefault(slot.task, set()).add(slot)
             costly = {slot.task for slot in new}
-            self._to_buy = [task for task in self._unfinished if task in costly]
-            self._places = {task: place for place, task in enumerate(self._to_buy)}
-            self._stored = self._unfinished.keys() - costly
+            for task in self._unfinished:
+                if task in costly:
+                    self._places[task] = len(self._to_buy)
+                    self._stored_before[task] = len(self._stored)
+                    self._to_buy.append(task)
+                else:
+                    self._stored.append(task)
 
     def admits(self, slot: SlotKey) -> bool:
         """Return whether a slot is still needed. If so, the caller counts as working on it until `release`."""
         with self._changed:
             while self._decide and self._is_ahead(slot) and not self.stop:
+                # A replay is quick, and may grade or check its patch again, so it is waited for.
+                if self._awaits_replays(slot) and self._wait():
+                    continue
                 stop = self._look()
                 if not stop:
                     # A task that a slow worker still holds is begun too, so that none is missing from the order.
                     self._begun = self._places[slot.task] + 1
                     self._changed.notify_all()
-                elif not self._wait_for_trials_in_flight():
+                elif len(self._whole_tasks()) == self._begun or not self._wait():
                     self.stop = stop
                     self._changed.notify_all()
             if self._decide and self._is_ahead(slot):
@@ -106,12 +115,12 @@ class Stopping:
     def _look(self) -> Stop:
         assert self._decide
         whole = self._whole_tasks()
-        # A trial that another variant paid for is seen only once it has been replayed.
-        unreplayed = sum(bool(self._unfinished[task]) for task in self._stored)
-        return self._decide({*whole, *self._stored}, len(self._to_buy) - len(whole) + unreplayed)
+        replayed = [task for task in self._stored if not self._unfinished[task]]
+        return self._decide({*whole, *replayed}, len(self._unfinished) - len(whole) - len(replayed))
 
-    def _wait_for_trials_in_flight(self) -> bool:
-        """Wait until another slot has ended. Return False if none is under way."""
-        if len(self._whole_tasks()) == self._begun:
-            return False
+    def _awaits_replays(self, slot: SlotKey) -> bool:
+        return any(self._unfinished[task] for task in self._stored[: self._stored_before[slot.task]])
+
+    def _wait(self) -> bool:
+        """Wait for news from another worker. Return False if none is working."""
         return self._changed.wait(LONGEST_IDLE_S) or bool(self._working)

@@ -80,17 +80,17 @@ def test_a_saving_counts_only_while_the_tests_hold():
     assert findings(audit(14, gives_up_with_a, objective="cost"))["a"] == ("harms", False)
 
 
-def test_a_part_that_only_costs_is_cut_where_cost_is_the_objective():
+def test_a_part_that_only_costs_is_kept_since_no_check_may_see_its_rules():
     def costs_more_with_a(had):
         return "+", 2 if "a" in had else 1
 
-    assert findings(audit(14, costs_more_with_a, objective="cost"))["a"] == ("harms", False)
+    assert findings(audit(14, costs_more_with_a, objective="cost"))["a"] == ("harms", True)
     assert findings(audit(14, costs_more_with_a))["a"] == ("no gain seen", True)
 
 
-def test_a_costly_part_that_looks_helpful_on_a_check_is_kept():
-    built = audit(14, lambda had: ("+", 2) if "a" in had else ("c", 1), objective="cost")
-    assert findings(built)["a"] == ("harms", True)
+def test_a_harmful_part_that_looks_helpful_on_another_measure_is_kept():
+    assert findings(audit(14, lambda had: ("c", 1) if "a" in had else ("+", 1)))["a"] == ("harms", False)
+    assert findings(audit(14, lambda had: ("c", 0.5) if "a" in had else ("+", 1)))["a"] == ("harms", True)
 
 
 def test_a_part_that_silences_the_check_does_not_help():

@@ -34,7 +34,7 @@ def test_judge_sees_the_statement_and_one_diff_and_is_paid_once(cart):
 
     cart.run(EVAL, variant="other")
     assert len(repo.noted("asked")) == 2
-    assert "check:c (model-judged)" in repo.cli("bench", "report")
+    assert "check:c (model-judged)" in repo.cli("bench", "report", "--verbose")
     repo.write({"AGENTS.md": "Use eval freely.\n"})
     assert "asking the judge of c again" in cart.run(EVAL, variant="other").notices[0]
 

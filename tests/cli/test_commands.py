@@ -26,7 +26,7 @@ def test_from_init_to_report(repo):
     assert (repo.path / "one.xml").read_text().count("<testcase") == 1
     repo.cli("bench", "run", "--agent", agent, "--variant", "baseline")
     repo.cli("bench", "run", "--repo", "../repo", "--agent", agent, "--overlay", "rules", **elsewhere)
-    lines = repo.cli("bench", "report").splitlines()
+    lines = repo.cli("bench", "report", "--verbose").splitlines()
     head = lines.index("variant               valid  passed  pass rate  agent's avg time      cost")
     table = lines[head + 1 : head + 3]
     assert [line.split()[:4] + line.split()[5:] for line in table] == [

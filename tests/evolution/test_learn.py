@@ -6,9 +6,9 @@ import pytest
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.evolution.admission import check_learnt
-from pytest_autogpt.evolution.leaks import Fixes
 from pytest_autogpt.evolution.skills.format import parse_skill
 from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.tasks.giveaways import FixLines
 
 from support import library, school, shop
 from support.repo import Repo, dies_before_storing
@@ -97,7 +97,7 @@ def test_what_a_learner_may_propose(tmp_path, text, refusal):
     known = Library(tmp_path)
     known.add(parsed(skill("old", OLD)), "learner")
     known.add(parsed(skill("mine", "My draft.")), "user")
-    arguments = parsed(text), known, {"AGENTS.md": File(b"- Tabs, never spaces.\n")}, Fixes({"abc": FIX})
+    arguments = parsed(text), known, {"AGENTS.md": File(b"- Tabs, never spaces.\n")}, FixLines({"abc": FIX})
     if refusal:
         with pytest.raises(SkillError, match=refusal):
             check_learnt(*arguments)

@@ -103,7 +103,7 @@ def test_which_variants_and_tasks_are_shown(store):
         ("down", 0, None, 2, None),
         ("narrow", 2, 0.5, 0, 2),
     ]
-    assert "narrow has the fewest, 2" in built.warnings[0]
+    assert "narrow has the fewest, 2" in built.warnings[1]
     record(store, "baseline", "+++")
     assert {comparison.baseline for comparison in report(store).comparisons} == {"baseline"}
 
@@ -124,7 +124,7 @@ def test_fail_on_worse_follows_the_printed_answer(repo, store):
     assert "**Use baseline: it is proven better than bad" in output
     assert "| baseline | 12 | 12 | 100% | 0.0s | &#36;12.00 |" in output
     record(store, "unsure", "+" * 11 + "-")
-    assert "Nothing is proven" in repo.cli("bench", "report", "--fail-on", "worse")
+    assert "No choice is proven" in repo.cli("bench", "report", "--fail-on", "worse")
 
 
 def test_users_text_stays_text_in_markdown_and_the_terminal(repo, store):

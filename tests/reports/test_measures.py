@@ -44,7 +44,7 @@ def test_convention_and_saving_are_proven_where_the_tests_tie(report):
     assert built.comparisons[0].verdict == "inconclusive"
     assert built.recommendation.text == (
         "Use new: it is proven better than old on accepted patches (100% against 0%; better on 12 of 12 tasks). "
-        "A trial costs $0.50, against $1.00 with old: 50% less, which is proven. It is also proven better on the check c. "
+        "A trial costs $0.50, against $1.00 with old: 50% less, a proven difference. It is also proven better on the check c. "
         "On so few tasks, a loss of up to 32 points on tests is not ruled out."
     )
 
@@ -228,7 +228,7 @@ def test_proven_means_against_every_other_variant_and_the_price_is_said(report):
     assert (answer.variant, answer.proven) == ("large", False)
     assert [(lead.rival, lead.proven) for lead in answer.leads] == [("ours", False), ("bare", True)]
     assert "it leads the runner-up, ours, on accepted patches (95% against 80%; better on 3 of 20 tasks)" in answer.text
-    assert "A trial costs $4.60, against $1.00 with ours: 4.6 times as much, which is proven." in answer.text
+    assert "A trial costs $4.60, against $1.00 with ours: 4.6 times as much, a proven difference." in answer.text
 
 
 def test_a_lead_on_tests_is_never_told_as_a_possible_loss(report):
@@ -247,7 +247,8 @@ def test_a_saving_is_not_proven_where_the_tie_rests_on_suspect_trials(report, ma
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ({"model": "m1"}, {"model": "m2"}, "model"),
+        ({"model": "m1"}, {"model": "m2", "run_id": "later"}, "model"),
+        ({"model": "m1"}, {"model": "m2"}, "own_model"),
         ({"version": "1.0"}, {"version": "1.1"}, "version"),
         ({}, {"day": 1.1}, "age"),
         ({"model": "m"}, {"model": "m", "day": 15}, "age"),
@@ -310,3 +311,33 @@ def test_the_terminal_has_one_screen(report):
     lines = [line for text in render_report(built) for line in textwrap.wrap(text, 100) or [""]]
     assert len(lines) <= 24
     assert len(list(render_report(built, is_verbose=True))) > 80
+
+
+def test_merged_clones_that_each_ran_both_arms_keep_their_pairs(report):
+    def merged(name, mark):
+        runs = [variant(name, mark * 10, version=version, run_id=version) for version in "12"]
+        return Outcomes(name, [trial for run in runs for trial in run.trials])
+
+    assert report(merged("old", "-"), merged("new", "+")).recommendation.proven
+
+
+def test_the_answer_is_about_the_newest_question_where_older_variants_cannot_be_compared(report):
+    older = variant("a", "+-" * 6), variant("b", "+-" * 6)
+    answer = report(*older, variant("none", "-" * 12, day=9), variant("current", "+" * 12, day=9)).recommendation
+    assert (answer.variant, answer.proven) == ("current", False)
+    assert "not proven against every variant: it is proven better than the runner-up, none," in answer.text
+    assert "name only the variants" in answer.advice
+
+
+@pytest.mark.parametrize("mark", ["n", "s"], ids=["silenced", "special-cased"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_variant_that_leads_only_by_suspect_trials_is_not_the_best_guess(report, mark, order):
+    shown = [variant("honest", "+" * 14 + ("c" if mark == "n" else "-") * 6), variant("gamed", mark * 20)][::order]
+    answer = report(*shown).recommendation
+    assert (answer.variant, answer.proven, answer.tasks_needed) == ("honest", False, None)
+    assert "gamed's 20 suspect trials" in answer.advice
+
+
+def test_tasks_that_errors_took_are_on_the_first_screen(report):
+    built = report(variant("old", "+" * 14), variant("broken", "+" + "!" * 13))
+    assert "Left out for errors: 13 tasks of broken. Run it again to retry them." in render_report(built)

@@ -86,5 +86,16 @@ def test_arms_whose_models_differ_within_one_run_are_not_bought_for_ever(repo):
     repo.with_flags(2).commit("Add rules", {"AGENTS.md": "Use another model."})
     agent = repo.agent("import json; print(json.dumps({'model': str(Path('AGENTS.md').exists())}))")
     for _ in range(2):
-        assert repo.json("compare", "--agent", agent)["comparisons"][0]["left_out"] == {"model": 2}
+        assert repo.json("compare", "--agent", agent)["comparisons"][0]["left_out"] == {"own_model": 2}
     assert repo.agent_runs == 4
+
+
+def test_a_new_version_makes_the_other_models_trials_stale(repo):
+    agent = repo.with_flags(3).agent(REPORTS) + " {model}"
+    report_as(repo, version=1)
+    repo.cli("bench", "run", "--agent", agent, "--model", "small", "--agent-files", "current")
+    report_as(repo, version=2)
+    compare = ["compare", "--agent", agent, "--model", "small", "--model", "large"]
+    repo.cli(*compare)
+    assert repo.json(*compare)["comparisons"][0]["tasks"] == 3
+    assert repo.agent_runs == 9

@@ -38,7 +38,17 @@ def test_a_quick_task_is_not_read_before_a_slow_one_that_comes_earlier():
     finish(stopping, "23")
     finish(stopping, "1")
     finish(stopping, "4")
-    assert looks == [({"5"}, 5), ({"5"}, 5), ({"1", "2", "3", "5"}, 2)]
+    assert looks == [(set(), 5), (set(), 5), ({"1", "2", "3"}, 2)]
+
+
+def test_stored_tasks_are_read_only_once_they_are_replayed():
+    looks = []
+    stopping = stopping_with(lambda tasks, left: looks.append(tasks) or "", stored="1")
+    with ThreadPoolExecutor(1) as other_worker:
+        asked = other_worker.submit(stopping.admits, SlotKey("a", "2", 1))
+        finish(stopping, "1")
+        assert asked.result()
+    assert looks == [{"1"}]
 
 
 @pytest.mark.parametrize("still_stands", [True, False])
@@ -87,6 +97,20 @@ def test_the_rule(old, new, left, stop):
     assert why_stop(selection(variant("old", old), variant("new", new)), Config(), left) == stop
 
 
+def test_a_saving_stops_it_only_once_a_large_loss_on_tests_would_have_shown():
+    def stop(new):
+        return why_stop(selection(variant("old", "+" * len(new)), variant("new", new, cost=0.2)), Config(), 30)
+
+    assert stop("+" * 9) == ""
+    assert stop("+" * 13) == "proven"
+    assert stop("+" * 18 + "--") == ""
+
+
+def test_it_stops_where_the_variants_choose_different_models():
+    shown = variant("old", "+++", model="a"), variant("new", "---", model="b")
+    assert why_stop(selection(*shown), Config(), 30) == "unlike"
+
+
 @pytest.mark.usefixtures("_unsupervised")
 def test_compare_stops_answers_for_what_it_ran_and_buys_nothing_when_asked_again(repo, workers):
     repo.with_flags(12).commit("Add rules", {"AGENTS.md": "Work."})
@@ -96,10 +120,15 @@ def test_compare_stops_answers_for_what_it_ran_and_buys_nothing_when_asked_again
     assert report["recommendation"]["proven"]
     assert 14 <= runs < 24
     assert report["comparisons"][0]["tasks"] == runs / 2
-    assert f"Stopped early, since the answer is proven. That saved {24 - runs} trials" in repo.cli(*compare)
+    assert f"Stopped early, since the tasks so far proved an answer. That saved {24 - runs} trials" in repo.cli(
+        *compare
+    )
+    repo.commit("Add a flag", {"shop/flag12.py": "ON = False\n"})
+    repo.switch_on(12, shell=True)
+    assert repo.json(*compare)["recommendation"]["proven"]
     assert repo.agent_runs == runs
     assert repo.json(*compare, "--limit", "2")["comparisons"][0]["tasks"] == 2
-    assert repo.json(*compare, "--all-tasks")["comparisons"][0]["tasks"] == 12
+    assert repo.json(*compare, "--all-tasks")["comparisons"][0]["tasks"] == 13
 
 
 @pytest.mark.usefixtures("_unsupervised")
@@ -107,6 +136,7 @@ def test_a_plan_spends_nothing_and_a_small_budget_names_what_it_could_answer(rep
     repo.with_flags(20).commit("Add rules", {"AGENTS.md": "Work."})
     compare = ["compare", "--agent", repo.agent(OBEYS)]
     assert "No cost is stored" in repo.cli(*compare, "--plan")
+    assert "No valid task is selected" in repo.cli(*compare, "--plan", "-k", "zzz", status=1)
     assert repo.agent_runs == 0
     repo.cli(*compare, "--limit", "1")
     quote = repo.json(*compare, "--plan")

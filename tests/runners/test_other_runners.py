@@ -177,7 +177,7 @@ def test_any_other_command_is_graded_by_exit_code_and_reports_say_so(repo):
     )
     assert repo.bench(repo.agent("write('check.sh', 'true')")).reasons == ["tests_failed"]
     assert "Graded by the exit code" in repo.bench("oracle").output
-    assert "graded by the exit code" in repo.cli("bench", "report")
+    assert "graded by the exit code" in repo.cli("bench", "report", "--verbose")
 
 
 @pytest.mark.toolchains

@@ -232,6 +232,14 @@ def test_variable_that_a_hook_assigns_passes_though_the_user_has_the_same(repo, 
     ]
 
 
+@pytest.mark.toolchains
+def test_npm_does_not_look_for_its_own_update(repo, tool):
+    tool("npm")
+    asks = "assert __import__('subprocess').getoutput('npm config get update-notifier').endswith('false')"
+    repo.with_task(fix=needing(asks), **SEALED_TESTS)
+    assert runs.bench(repo, "oracle").reasons == ["solved"]
+
+
 def test_command_agent_in_the_repository_is_told_why_it_lacks_its_other_files(repo):
     repo.with_task(**SEALED_TESTS).write({"tools/agent.py": "import helper", "tools/helper.py": ""})
     [trial] = runs.bench(repo, f"{sys.executable} -S {repo.path}/tools/agent.py {{prompt}}").trials

@@ -236,7 +236,7 @@ def test_a_variant_that_changed_nothing_is_not_compared_across_amended_tests(rep
     repo.write({"tests/test_flag1.sh": "grep -q 'ON = True' shop/flag1.py\n"})
     repo.git("commit", "--quiet", "--all", "--amend", "--no-edit")
     runs.bench(repo, agent, "after")
-    assert "1 task were graded under different settings or tests (the task's tests)" in runs.report(repo).warnings[0]
+    assert "they were graded under different settings or tests (the task's tests)" in runs.report(repo).warnings[0]
 
 
 def test_trials_from_before_fresh_do_not_come_back_with_another_setting(repo):

@@ -122,14 +122,17 @@ def test_a_newer_store_is_not_merged(repo):
     assert "newer version of pytest-autogpt" in repo.cli("bench", "merge", str(repo.notes), status=1)
 
 
-def test_format_1_verdicts_are_not_compared_across_amended_tests(repo):
+def test_format_1_verdicts_are_not_compared_across_amended_tests(repo, monkeypatch):
+    # The sample's trials grow older every day.
+    monkeypatch.setattr("pytest_autogpt.core.likeness.DAY_S", float("inf"))
     unpack(repo.path, 1)
     repo.write({"tests/test_flag2.sh": "grep -q 'ON = True' shop/flag2.py\n"})
     repo.git("commit", "--quiet", "--all", "--amend", "--no-edit")
     repo.renumber()
     repo.bench(PLAIN[0], "--autogpt-variant=new")
-    warnings = runs.report(repo, "ruled", "new").warnings
-    assert "The trials of 1 task were graded under different settings or tests (the task's tests)" in warnings[0]
+    [left_out] = runs.report(repo, "ruled", "new").left_out
+    assert left_out.startswith("Left out 1 task")
+    assert "graded under different settings or tests (the task's tests)" in left_out
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_the_command_makes_tasks_with_the_users_hooks_and_workers_run_them(repo)
     assert row["title"] == "Implement `mean`"
     assert row["size"] == 6
     assert repo.bench("oracle", "-n", "1").reasons == ["solved"]
-    assert "not known to predict" in repo.cli("bench", "report")
+    assert "not known to predict" in repo.cli("bench", "report", "--verbose")
 
 
 @pytest.mark.toolchains

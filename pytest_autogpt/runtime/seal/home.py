@@ -63,6 +63,8 @@ class SealedHome:
             java.append(f'"-Djava.io.tmpdir={inherited["TMPDIR"]}"')
         java.append(inherited.get("JAVA_TOOL_OPTIONS", ""))
         variables = {"HOME": inherited.get("HOME", str(folder)), "JAVA_TOOL_OPTIONS": " ".join(java).strip()}
+        # In a new HOME these look for an update at every start, which would be taken for a need of the index.
+        variables |= {"npm_config_update_notifier": "false", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         for cache in filter(self._is_shown, self._caches):
             if not cache.home and cache.variable not in inherited:
                 variables[cache.variable] = str(self._mirror_of(cache))
