@@ -44,7 +44,7 @@ def asked(
     """Run a question's trials, and yield them. Exit 1 afterwards if the run fell short, as it says itself."""
     # The run's own output must not get into the JSON or the Markdown.
     with contextlib.redirect_stdout(sys.stderr if is_quiet else sys.stdout):
-        launched = launch(request, workers, ["--tb=no", *pytest_args])
+        launched = launch(request, workers, ["--tb=no", "-p", "no:randomly", *pytest_args])
         print()
     result = launched.result
     if result is None or not result.reasons():

@@ -122,7 +122,9 @@ def _standing(lead: Lead, rival: str, contest: Contest) -> str:
         clauses.append(f"{rival} does as well or better on {on} only by its suspect trials")
     elif lead.decided_by:
         measure = matchup.measure(lead.decided_by)
-        verb = "is proven better than" if lead.is_proven else "trails" if lead.hold == "behind" else "leads"
+        verb = "trails" if lead.hold == "behind" else "leads"
+        if lead.is_proven:
+            verb = "is proven better than"
         subject = f"it {verb.removesuffix(' than')}" if lead.ties else f"it {verb} {rival}"
         clauses.append(f"{subject} on {words.in_words(lead.decided_by, measure, uses, with_tally=True)}")
     if lead.is_ruled_out and contest.objective != "tests":

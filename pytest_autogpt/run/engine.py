@@ -170,6 +170,9 @@ class Run:
 
     def _look(self, tasks: Collection[str], left: int) -> Stop:
         assert self._stopping_rule
+        if any(ending.reason == "budget" for ending in list(self._endings.values())):
+            # The tasks that the budget passes over are still to be had, so they must not make the rest look futile.
+            return ""
         revisions = [arm.revision for arm in self.plan.arms]
         config = self.plan.config
         look = Look(store=self.store, aliases=self.aliases, config=config, revisions=revisions, tasks=tasks, left=left)

@@ -145,6 +145,8 @@ def test_a_plan_spends_nothing_and_a_small_budget_names_what_it_could_answer(rep
     assert large["trials"] == 2 * large["tasks"] - 2
     assert large["cost_usd"] == large["trials"] / 2
     assert repo.agent_runs == 2
-    before_spending = repo.cli(*compare, "--budget", "1").partition("= autogpt =")[0]
+    before_spending, _, summary = repo.cli(*compare, "--budget", "1").partition("= autogpt =")
+    assert "36 trials not started" in summary
+    assert "Stopped early" not in summary
     assert "a comparison on 2 tasks is too small to detect any effect on tests" in before_spending
     assert f"can be answered on about {large['tasks']} tasks: with --budget {large['tasks']}" in before_spending

@@ -66,7 +66,9 @@ def growth(rival: str, measure: str, evidence: Sequence[float], proof: float) ->
         return round(100 * math.log(top / shown) / math.log(top / bottom), 2)
 
     points = [(round(100 * size / len(evidence), 2), height(value)) for size, value in enumerate([1, *evidence])]
-    last = evidence[-1]
+    last = f"{evidence[-1]:,.0f}" if evidence[-1] >= 10 else f"{evidence[-1]:.1f}"
+    if evidence[-1] > 1e6:
+        last = "over a million"
     return Growth(
         rival=rival,
         measure=measure,
@@ -74,7 +76,7 @@ def growth(rival: str, measure: str, evidence: Sequence[float], proof: float) ->
         points=points,
         even_y=height(1),
         proof_y=height(proof),
-        last="over a million" if last > 1e6 else f"{last:,.0f}" if last >= 10 else f"{last:.1f}",
+        last=last,
         needed=f"{proof:,.0f}",
     )
 
