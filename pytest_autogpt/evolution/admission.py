@@ -51,7 +51,7 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: FixLines
         raise SkillError(f"It is too long: a {skill.kind} may have {longest} characters.")
     if re.search(r"^\s*(diff --git |@@ -\d)", skill.body, re.MULTILINE):
         raise SkillError("It copies a fix: it holds a diff.")
-    for task in fixes.quoted_in(skill.visible):
+    for task in fixes.copied_by(skill.visible):
         raise SkillError(f"It copies the fix of task {task}.")
     _check_novel(skill, library, standing)
     if entry := library.entries.get(skill.name):

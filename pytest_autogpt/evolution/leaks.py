@@ -22,7 +22,7 @@ def given_away_by(
     for skill in skills:
         words = set(re.findall(r"\w+", skill.visible))
         named = (task for task in diffs if not words.isdisjoint(verifications[task].introduced))
-        found[skill.name] = {*named, *fixes.quoted_in(skill.visible)}
+        found[skill.name] = {*named, *fixes.copied_by(skill.visible)}
     return found
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from pytest_autogpt.agents.files.names import is_agent_file
+from pytest_autogpt.agents.files.names import is_agent_file, is_document
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.trees import Tree
@@ -29,14 +29,18 @@ class FixLines:
         self._added = {task: {line for line in lines if uses[line] < IDIOM} for task, lines in added.items()}
 
     def quoted_in(self, text: str) -> dict[str, list[str]]:
-        """Return the quoted lines of each fix that `text` quotes: two of its lines, one long line, or its only line."""
+        """Return, by task, the lines of its fix that `text` holds."""
         text = _squeezed(text)
-        quotes = {}
-        for task, lines in self._added.items():
-            quoted = [line for line in lines if _squeezed(line) in text]
-            if quoted and (len(quoted) >= min(2, len(lines)) or len(quoted[0]) >= TELLING_LINE):
-                quotes[task] = quoted
-        return quotes
+        quotes = {task: [line for line in lines if _squeezed(line) in text] for task, lines in self._added.items()}
+        return {task: quoted for task, quoted in quotes.items() if quoted}
+
+    def copied_by(self, text: str) -> list[str]:
+        """Return the tasks of whose fix `text` has more than a short line: two lines, a long one, or the only one."""
+        copied = []
+        for task, quoted in self.quoted_in(text).items():
+            if len(quoted) >= min(2, len(self._added[task])) or len(quoted[0]) >= TELLING_LINE:
+                copied.append(task)
+        return copied
 
     def lines(self) -> set[str]:
         return {line for lines in self._added.values() for line in lines}
@@ -51,7 +55,7 @@ class Giveaways:
 
     def in_files(self, files: Tree) -> dict[str, str]:
         """Return, by task, the path of a file that holds its answer."""
-        texts = {path: file.text for path, file in sorted(files.items()) if b"\0" not in file.data}
+        texts = {path: file.text for path, file in sorted(files.items()) if is_document(path) or b"\0" not in file.data}
         lines: dict[str, dict[str, list[str]]] = {}
         names: dict[str, dict[str, set[str]]] = {}
         for path, text in texts.items():

@@ -6,17 +6,17 @@ from support import shop
 
 pytestmark = pytest.mark.usefixtures("_unsupervised")
 
-LINE = "LIMIT = compute_ceiling(orders) + margin_for(region)"
+LINE = "ON = ceiling(orders) + 17"
 IDIOM = "logger = logging.getLogger(__name__).getChild(KIND)"
 
 
 @pytest.fixture
 def agent(repo):
-    """Its history has two plain tasks, and then three: with a long line, a new name, and a line that is nothing new."""
+    """Its history has two plain tasks, and then three: with a new line, a new name, and a line that is nothing new."""
     repo.with_flags(2)
     repo.commit("Add more", {f"shop/flag{n}.py": "ON = False\n" for n in (2, 3, 4)} | {"shop/log.py": IDIOM})
     repo.late = []
-    for n, more in enumerate([LINE, "def bulk_price(): pass", IDIOM], 2):
+    for n, more in enumerate([f"{LINE}\nFLOOR = lowest(orders)", "def bulk_price(): pass", IDIOM], 2):
         files = {
             f"shop/flag{n}.py": f"ON = True\n{more}\n",
             f"tests/test_flag{n}.sh": f"grep -q True shop/flag{n}.py\n",
