@@ -13,6 +13,8 @@ from pytest_autogpt.run.stopping import Look, Stop
 OBJECTIVE_GUARD = 3
 TIE_BREAK_GUARD = 8
 """The evidence against losing twice the margin that it takes to stop on a saving. More would cost many more tasks."""
+FEWEST_SEEN = 5
+"""It does not give up on fewer tasks, so that there are figures to show."""
 UNLIKE_TASKS = 3
 """After this many tasks on which the variants chose different models, the rest would be left out too."""
 
@@ -38,7 +40,8 @@ def why_stop(selection: Selection, config: Config, left: int) -> Stop:
             return "proven"
     # Whoever asks for too few tasks to prove anything was told so, and wants to see their figures.
     fewest = min(power.fewest_tasks(name, proof) for name, proof in referee.proofs.items())
-    if len(selection.compared) + left >= fewest and not referee.could_prove(left):
+    seen = len(selection.compared)
+    if seen >= FEWEST_SEEN and seen + left >= fewest and not referee.could_prove(left):
         return "futile"
     return ""
 

@@ -125,7 +125,7 @@ def test_it_works_in_the_sandbox_with_the_endpoint_in_the_config(repo, server, m
     for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"):
         monkeypatch.delenv(name)
     server.play([MEND, DONE])
-    repo.with_task(regression="none", sandbox=True, tables={"builtin": {"base_url": server.url}})
+    repo.with_task(regression="none", runtime="sealed", sandbox=True, tables={"builtin": {"base_url": server.url}})
     run = repo.bench("builtin", "--autogpt-model=small")
     assert run.reasons == ["solved"]
     assert len(server.requests) == 1

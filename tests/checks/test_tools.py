@@ -171,9 +171,9 @@ def test_tool_has_the_version_of_the_commits_day(repo, declared, version):
     assert repo.noted("version") == [f"ruff {version}"]
 
 
-def test_check_runs_in_the_sandbox_when_that_is_on(repo, tool):
+def test_check_runs_in_the_seal(repo, tool):
     tool("bwrap")
     command = f"test ! -e {repo.path}/shop && ruff check --select F {{files}}"
-    clean, unclean = checked(repo, command, {}, [{"a.py": "x = 1\n"}, {"a.py": "import os\n"}], sandbox=True)
+    clean, unclean = checked(repo, command, {}, [{"a.py": "x = 1\n"}, {"a.py": "import os\n"}], runtime="sealed")
     assert clean.state == "passed"
     assert "`os`" in unclean.findings[0]

@@ -44,7 +44,7 @@ def test_main_fills_the_cache_and_a_pull_request_pays_only_for_its_own_files(rep
     assert job.failed is True, job.log
     assert job.result == "failed", job.log
     assert repo.agent_runs == 14, job.log
-    assert "::error::current is proven worse than base." in job.log
+    assert "::error::The baseline, base, is proven better." in job.log
     assert "Use base" in job.summary
     assert "Use base" in job.page
     assert "Use base" in github.comments[100]

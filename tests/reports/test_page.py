@@ -57,7 +57,7 @@ def rows(page):
 @pytest.mark.usefixtures("three")
 def test_the_answer_comes_first_and_then_how_the_variants_differ(open_page):
     page = open_page()
-    assert page.locator("section").first.inner_text().startswith("Use cheap proven")
+    assert page.locator("section").first.inner_text().startswith("Best guess: cheap not proven")
     assert page.locator("#variants code").all_inner_texts() == ["claude"] * 3
     assert "`" not in page.inner_text("#overview")
     assert page.locator("#growth circle").count() >= 11
@@ -211,6 +211,8 @@ def test_an_audit_ranks_its_parts_and_marks_a_failed_check_in_the_patch(repo, op
     assert page.locator(".part > .row .dot").count() == 2
     assert page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    if width == 360:
+        page.click("text=How the trials ended")
     page.locator("text=2 failed the check quiet").first.click()
     rows(page).first.locator("a").click()
     assert page.inner_text(".asked h2").endswith("solved fails quiet")

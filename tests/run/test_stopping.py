@@ -88,10 +88,11 @@ def test_it_does_not_wait_for_ever_for_a_trial_that_no_worker_has(monkeypatch):
         ("-" * 6, "+" * 6, 1, ""),
         ("+-" * 20, "+-" * 20, 20, ""),
         ("+-" * 20, "+-" * 20, 6, "futile"),
-        ("+-", "+-", 3, ""),
+        ("+-+-+", "+-+-+", 1, ""),
+        ("+-", "+-", 5, ""),
         ("-" * 9, "!" * 9, 1, ""),
     ],
-    ids=["proven", "one to go", "open", "futile", "never enough", "an arm is down"],
+    ids=["proven", "one to go", "open", "futile", "never enough", "too soon", "an arm is down"],
 )
 def test_the_rule(old, new, left, stop):
     assert why_stop(selection(variant("old", old), variant("new", new)), Config(), left) == stop
