@@ -214,7 +214,7 @@ def test_three_agents_give_one_report_with_costs_and_a_check_of_commands(repo, a
     rows = {row["name"]: (row["passed"], row["cost_usd"] > 0, row["accepted_rate"]) for row in report["variants"]}
     assert rows == {"claude-shell": (1, True, 1), "codex": (1, True, 0), "gemini": (1, True, 1)}
     assert report["comparisons"][0]["measures"]["tool_calls"]["ratio"] == 1
-    assert "codex: Costs are estimates" in repo.cli("bench", "report")
+    assert "codex: Costs are estimates" in repo.cli("bench", "report", "--verbose")
     assert f"$ {MEND}" in repo.cli("bench", "show", repo.json("bench", "tasks")[0]["id"])
 
 
