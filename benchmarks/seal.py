@@ -9,6 +9,7 @@ started with `true` in its place, in the seal and outside it.
 
 import argparse
 import contextlib
+import itertools
 import statistics
 import tempfile
 import time
@@ -34,6 +35,8 @@ from pytest_autogpt.runtime.seal.seal import Seal
 SCRIPT = (
     """git apply "$1" && for file in $(git diff --name-only -- '*.py'); do echo '# In other words.' >> "$file"; done"""
 )
+VARIANTS = (f"round-{number}" for number in itertools.count())
+"""A named variant never replays another's trials."""
 
 
 class InOtherWords(Oracle):
@@ -53,7 +56,7 @@ def seconds_of(function, *arguments):
 
 
 def trial_times(root, runtime, tasks):
-    options = RunOptions(agent="scripted", limit=tasks, runtime=runtime, fresh=True)
+    options = RunOptions(agent="scripted", limit=tasks, runtime=runtime, variant=next(VARIANTS))
     times = []
     with (
         open_run(RunRequest(root=root, options=options), Scripted()) as run,
