@@ -34,7 +34,7 @@ from pytest_autogpt.store.store import Store
 SIGMA = 0.25
 """How much the log of a trial's cost varies between runs."""
 CHECK = Check(forbid="anything")
-RESULTS = {kept: CheckResult(kind="forbid", state="passed" if kept else "failed", rule=CHECK.rule) for kept in (0, 1)}
+RESULTS = {kept: CheckResult(kind="forbid", state="passed" if kept else "failed", rule=CHECK.key) for kept in (0, 1)}
 VERDICTS = {True: Verdict(reason="solved"), False: Verdict(reason="tests_failed")}
 PARTS_AUDITED = [Part(name=f"part {number}", kind="section", tokens=100, text="") for number in range(10)]
 NEEDED = ("part 0", "part 1")

@@ -17,6 +17,9 @@ class CheckUse:
 
     name: str
     kind: Kind
+    rule: str = ""
+    says: str = ""
+    """The part of the agent files that it comes from, and the rule as that has it."""
     counts: int = 0
     excused: int = 0
     broken: int = 0
@@ -37,14 +40,17 @@ class CheckScope:
         results = (item for each in trials.values() for trial in each for item in trial.checks.items())
         by_hooks = sorted({name for name, result in results if result.kind == "hook"} - configured.keys())
         checks = {**configured, **dict.fromkeys(by_hooks, Check())}
-        self.uses = {name: CheckUse(name=name, kind=check.kind) for name, check in checks.items()}
+        self.uses = {
+            name: CheckUse(name=name, kind=check.kind, rule=check.rule, says=check.says)
+            for name, check in checks.items()
+        }
         self.counting: dict[str, set[str]] = {name: set() for name in checks}
         """The tasks on which each check counts."""
         self.unsettled: set[str] = set()
         """The tasks on which a check has still to be applied, so that it is not known which trials are accepted."""
         compared = set(tasks)
         for name, check in checks.items():
-            rule = check.rule
+            rule = check.key
             for task in trials:
                 self._place(self.uses[name] if task in compared else replace(self.uses[name]), rule, task, trials[task])
         self.unsettled &= compared
@@ -63,7 +69,8 @@ class CheckScope:
     def passing(self, outcomes: Outcomes, name: str) -> Outcomes:
         """Return the trials that a check has judged, with rates of those that pass it.
 
-        An empty patch is left out, so that giving up wins no check. One that the check broke on stands as an error.
+        A patch with nothing for it to look at is left out, so that giving up wins no check.
+        One that the check broke on stands as an error.
         """
 
         def judged(trial: Trial) -> Trial | None:
@@ -82,7 +89,7 @@ class CheckScope:
 
     def _place(self, use: CheckUse, rule: str, task: str, trials: Sequence[Trial]) -> None:
         results = [found for trial in trials if (found := trial.checks.get(use.name)) and found.rule == rule]
-        applied = [each for each in results if each.state != "no_patch"]
+        applied = [each for each in results if each.state not in ("no_patch", "idle")]
         is_waiting = any(each.state == "waiting" for each in applied)
         if len(results) < len(trials) or is_waiting or len({each.version for each in applied if each.counts}) > 1:
             use.outdated += 1

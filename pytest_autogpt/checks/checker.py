@@ -8,11 +8,11 @@ from pytest_autogpt.agents.questions import UnaskedError
 from pytest_autogpt.checks import patterns
 from pytest_autogpt.checks.commands import CommandChecks
 from pytest_autogpt.checks.edits import Edit
-from pytest_autogpt.checks.findings import BrokenCheckError, Finding, SlowFaultError
+from pytest_autogpt.checks.findings import BrokenCheckError, Finding, OldFailureError, SlowFaultError
 from pytest_autogpt.checks.judge import Judge
 from pytest_autogpt.checks.own_tests import own_test_findings
 from pytest_autogpt.checks.shared import Calibrations
-from pytest_autogpt.core.checks import NOT_RUN, UNCHECKED, Check, CheckResult, State
+from pytest_autogpt.core.checks import UNCHECKED, Check, CheckResult, State
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Change, Environment
@@ -22,6 +22,10 @@ from pytest_autogpt.grading.test_runs import TaskTester
 CheckFunction = Callable[[Change], Iterable[str] | None]
 
 MOST_FINDINGS_KEPT = 20
+METHOD = 2
+"""It is raised when the same patch could get another result from the same check, so that stored ones are made again."""
+
+_NOTHING_TO_SEE = "the change touches no file that it checks"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +89,9 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return self._blank(name, "excused", "the agent has no shell, or its transcript is in no known form")
         if not (patch or large_files):
             return self._blank(name, "no_patch")
+        edit = self._edit_of(patch, large_files)
+        if check.when and not edit.matching(check.when):
+            return self._blank(name, "idle", _NOTHING_TO_SEE)
         if check.is_of_commands:
             try:
                 return self._result(name, patterns.command_findings(check, commands or ()))
@@ -94,10 +101,9 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return self._blank(name, "excused", "a dry run is not judged")
 
         calibration = self.calibrate(name)
-        edit = self._edit_of(patch, large_files)
-        if calibration.state != "passed" or edit.after == self._fix.after:
+        if calibration.state not in ("passed", "idle") or edit.after == self._fix.after:
             return calibration
-        result = self._apply(name, edit, is_known_to_work=calibration.detail != NOT_RUN)
+        result = self.apply(name, edit, is_known_to_work=calibration.state == "passed")
         if result.state == "broken":
             return replace(result, flags=(UNCHECKED,))
         if check.kind == "run" and patterns.adds_more(patterns.SUPPRESSION, check.paths, edit, self._fix):
@@ -107,20 +113,42 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         return result
 
     def calibrate(self, name: str) -> CheckResult:
-        """Return what the check says of the real fix: `passed` if it counts on this task."""
+        """Return what the check says of the real fix: `passed` or `idle` if it counts on this task."""
         if known := self._calibrations.find(name, self._blank(name).inputs):
             return known
         if self._checks[name].check.is_of_commands:
             result = self._blank(name)
         else:
-            result = self._apply(name, self._fix)
+            result = self.apply(name, self._fix, is_real=True)
         if result.state == "failed":
-            why = f"the real fix fails it too: {result.findings[0]}"
-            if result.kind == "own_tests" and not self._context.settings.hide_tests:
-                why = "the agent is given the task's tests. Set hide_tests = true for it to count."
-            result = self._blank(name, "excused", why)
+            result = self._blank(name, "excused", self._why_excused(self._checks[name].check, result))
         self._calibrations.save(name, result)
         return result
+
+    def apply(self, name: str, edit: Edit, *, is_real: bool = False, is_known_to_work: bool = False) -> CheckResult:
+        """Return what a check says of any edit to this task's code. It `is_real` if the maintainers made it."""
+        active = self._checks[name]
+        if active.check.when and not edit.matching(active.check.when):
+            return self._blank(name, "idle", _NOTHING_TO_SEE)
+        if why := self._calibrations.why_given_up(name):
+            return self._blank(name, "broken", why)
+        try:
+            findings = self._findings(active, edit, is_known_to_work)
+        except UnaskedError as error:
+            return self._blank(name, "waiting", str(error))
+        except SlowFaultError as error:
+            self._calibrations.note_run(name, str(error))
+            return self._blank(name, "broken", str(error))
+        except OldFailureError as error:
+            self._calibrations.note_run(name, "")
+            return self._blank(name, "excused" if is_real else "broken", str(error))
+        except (AutogptError, OSError) as error:
+            self._calibrations.note_run(name, "")
+            return self._blank(name, "broken", str(error))
+        if findings is None:
+            return self._blank(name, "idle", _NOTHING_TO_SEE)
+        self._calibrations.note_run(name, "")
+        return self._result(name, findings)
 
     def sizes(self, patch: bytes) -> tuple[int, int]:
         """Return how many lines the patch changes outside tests, and how many the real fix does."""
@@ -129,6 +157,14 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return self._context.layout.role(path) != "test"
 
         return self._edit_of(patch, {}).size(is_counted), self._fix.size(is_counted)
+
+    def _why_excused(self, check: Check, result: CheckResult) -> str:
+        if not self._context.settings.hide_tests:
+            if check.own_tests:
+                return "the agent is given the task's tests. Set hide_tests = true for it to count."
+            if check.changed and Edit(self._context.before, self._context.shown).matching(check.changed):
+                return "the agent is given the task's tests. To ask for tests, use own_tests, with hide_tests = true."
+        return f"the real fix fails it too: {result.findings[0]}"
 
     def _is_current(self, name: str, result: CheckResult, *, retry: bool) -> bool:
         active = self._checks[name]
@@ -144,24 +180,6 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
     def _edit_of(self, patch: bytes, large_files: Mapping[str, File | None]) -> Edit:
         return Edit(self._context.shown, overlaid(self._context.patched(patch), large_files))
 
-    def _apply(self, name: str, edit: Edit, *, is_known_to_work: bool = False) -> CheckResult:
-        if why := self._calibrations.why_given_up(name):
-            return self._blank(name, "broken", why)
-        try:
-            findings = self._findings(self._checks[name], edit, is_known_to_work)
-        except UnaskedError as error:
-            return self._blank(name, "waiting", str(error))
-        except SlowFaultError as error:
-            self._calibrations.note_run(name, str(error))
-            return self._blank(name, "broken", str(error))
-        except (AutogptError, OSError) as error:
-            self._calibrations.note_run(name, "")
-            return self._blank(name, "broken", str(error))
-        if findings is None:
-            return self._blank(name, "passed", NOT_RUN)
-        self._calibrations.note_run(name, "")
-        return self._result(name, findings)
-
     def _result(self, name: str, findings: Sequence[Finding]) -> CheckResult:
         if not findings:
             return self._blank(name, "passed")
@@ -174,6 +192,10 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             return self._open_command_checks().findings(check, edit, is_known_to_work=is_known_to_work)
         if check.changed:
             return patterns.changed_findings(check, edit)
+        if check.untouched:
+            return patterns.untouched_findings(check, edit)
+        if check.pattern:
+            return patterns.syntax_findings(check, edit)
         if check.forbid:
             return patterns.forbid_findings(check, edit)
         if check.own_tests:
@@ -214,7 +236,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         return CheckResult(
             kind=active.check.kind,
             state=state,
-            rule=active.check.rule,
+            rule=active.check.key,
             version=active.version,
             inputs=self._inputs_key(active.check),
             detail=detail,
@@ -227,7 +249,7 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
             further_input = self._conditions
         elif check.kind in ("ask", "hook"):
             further_input = self._context.task.prompt
-        return digest([self._content, self._context.settings.hide_tests, further_input])
+        return digest([self._content, self._context.settings.hide_tests, further_input, METHOD])
 
 
 def _texts_of(tree: Tree, paths: Iterable[str]) -> dict[str, str]:

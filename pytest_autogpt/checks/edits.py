@@ -38,6 +38,14 @@ class Edit:
             self._added_lines[path] = {position for position, text in enumerate(new, 1) if text not in old}
         return number in self._added_lines[path]
 
+    def adds_to(self, path: str) -> bool:
+        """Return whether a changed file gains a line that is not blank, or is binary."""
+        if is_plain_file(self.after, path) and b"\0" in self.after[path].data:
+            return True
+        old = Counter(map(str.strip, lines_of(self.before, path)))
+        new = Counter(map(str.strip, lines_of(self.after, path)))
+        return any(new - old)
+
     def size(self, is_counted: Callable[[str], bool]) -> int:
         """Return how many lines are added and removed, but not only moved. It is at least 1."""
         total = 0

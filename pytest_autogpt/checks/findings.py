@@ -1,8 +1,8 @@
-"""What a check objects to, how that is read from plain output, and which of it is new."""
+"""What a check objects to, and which of it is new."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -10,13 +10,6 @@ from pytest_autogpt.checks.edits import Edit
 from pytest_autogpt.core.diffs import Hunk, hunks
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.text import one_line
-
-_PLACE = re.compile(r"(?:\./)?(.+?)(?:[:(](\d+)(?:[:,]\d+)*\)?:?|:|$)")
-_UNDER_A_HEADING = re.compile(r"\s+(\d+):\d+\s+(.*)")
-_GAP = re.compile(r"""[\s'"`=]+""")
-_END_OF_WORD = re.compile(r"""[\s'"`,]""")
-_FILE_HEADER = re.compile(r"^--- .*\n(?=\+\+\+ )", re.MULTILINE)
-_DIFF_HUNK = re.compile(r"^@@ -(\d+).*\n((?:[-+ \\].*\n?|\n)*)", re.MULTILINE)
 
 
 class BrokenCheckError(AutogptError):
@@ -27,6 +20,10 @@ class SlowFaultError(BrokenCheckError):
     """A check hung, or its judge was down. It is not worth waiting for that on every task."""
 
 
+class OldFailureError(BrokenCheckError):
+    """A check cannot pass on this task's code, so it could not tell a good patch from a bad one."""
+
+
 @dataclass(frozen=True)
 class Finding:
     path: str
@@ -35,8 +32,14 @@ class Finding:
 
     @property
     def identity(self) -> str:
-        """The part of a finding that stays the same when its code moves to another line or file."""
-        return re.sub(r"\b\d+\b", "0", " ".join(self.message.split()))
+        """The part of a finding that stays the same when its code moves to another line or file.
+
+        One that has no line is about its whole file.
+        """
+        message = re.sub(r"\b\d+\b", "0", " ".join(self.message.split()))
+        if self.line:
+            return message
+        return f"{self.path}: {message}"
 
     def __str__(self) -> str:
         place = ":".join(map(str, filter(None, [self.path, self.line])))
@@ -67,39 +70,8 @@ def new_findings(
     return sorted(new, key=attrgetter("path", "line"))
 
 
-def read_lines(output: str, paths: Container[str]) -> Iterator[Finding]:
-    """Yield a finding for each line that names one of `paths`, which banners and totals do not."""
-    heading = ""
-    lines = output.splitlines()
-    for previous, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        if heading and (entry := _UNDER_A_HEADING.fullmatch(line)):
-            yield Finding(heading, int(entry[1]), entry[2])
-        elif line in paths and _UNDER_A_HEADING.fullmatch(following):
-            heading = line
-        elif finding := _naming_a_file(line.strip(), previous.strip(), paths):
-            yield finding
-
-
-def _naming_a_file(line: str, previous: str, paths: Container[str]) -> Finding | None:
-    word_starts = [0, *(gap.end() for gap in _GAP.finditer(line[:300]))]
-    for start in word_starts:
-        rest = line[start:]
-        word = _END_OF_WORD.split(rest, maxsplit=1)[0].rstrip(".")
-        for text in (rest, word):
-            place = _PLACE.match(text)
-            if not place or place[1] not in paths:
-                continue
-            lead = line[:start]
-            # rustc and its imitators put the message on the line above.
-            if lead.strip() == "-->":
-                lead = previous
-            message = lead + rest[place.end() :]
-            return Finding(place[1], int(place[2] or 0), message.strip())
-    return None
-
-
 @dataclass(frozen=True)
-class _Rewrite:
+class Rewrite:
     """Some lines of a file, from the line `first` on, and what a formatter makes of them."""
 
     path: str
@@ -108,36 +80,18 @@ class _Rewrite:
     new: Sequence[str]
 
 
-def read_diff(output: str, paths: Container[str]) -> Iterator[Finding]:
-    """Yield a finding for each line that a formatter's diff changes, and for each insertion."""
-    rewrites = []
-    for section in _FILE_HEADER.split(output)[1:]:
-        header = section.partition("\n")[0].partition("\t")[0]
-        path = header.removeprefix("+++ ").removeprefix("./")
-        if path not in paths:
-            continue
-        for start, body in _DIFF_HUNK.findall(section):
-            lines = body.splitlines()
-            old = [line[1:] for line in lines if line[:1] in ("-", " ", "")]
-            new = [line[1:] for line in lines if line[:1] in ("+", " ", "")]
-            rewrites.append(_Rewrite(path, max(1, int(start)), old, new))
-    # They are compared again, because some formatters' diffs take in the unchanged lines between
-    # two changes.
-    yield from _findings_of(rewrites)
-
-
 def changed_lines(path: str, old: Sequence[str], new: Sequence[str]) -> Iterator[Finding]:
     """Yield a finding for each line of `old` that `new` changes, or puts something before."""
-    yield from _findings_of([_Rewrite(path, 1, old, new)])
+    yield from findings_of([Rewrite(path, 1, old, new)])
 
 
-def _findings_of(rewrites: Sequence[_Rewrite]) -> Iterator[Finding]:
+def findings_of(rewrites: Sequence[Rewrite]) -> Iterator[Finding]:
     """Compare all the rewrites in one go, since each comparison starts git."""
     if not rewrites:
         return
     old: list[bytes] = []
     new: list[bytes] = []
-    origins: list[tuple[_Rewrite, int]] = []
+    origins: list[tuple[Rewrite, int]] = []
     for number, rewrite in enumerate(rewrites):
         old += _labelled(rewrite.old, number)
         new += _labelled(rewrite.new, number)

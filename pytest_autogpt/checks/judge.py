@@ -50,11 +50,11 @@ class Judge:
     ask: Callable[[str], AgentRun]
     """Return the stored answer to a prompt, or pay for one."""
 
-    def findings(self, statement: str, edit: Edit) -> list[Finding]:
+    def findings(self, statement: str, edit: Edit) -> list[Finding] | None:
         # An edit to the agent files could tell the judge which variant made the patch.
         paths = [path for path in edit.matching(self.check.paths) if not is_agent_file(path)]
         if not paths:
-            return []
+            return None
         prompt = write_question(self.check.ask, self.set_up.files, statement, _diff_of(edit, paths))
         if len(prompt.encode(errors="replace")) > LONGEST_PROMPT:
             raise BrokenCheckError(f"the question and diff exceed {LONGEST_PROMPT:,} bytes. Narrow it with `paths`.")

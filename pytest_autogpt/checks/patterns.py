@@ -1,16 +1,21 @@
-"""The checks that need only the text of a patch or of commands.
+"""The checks that need only the text of a patch or of commands. Each returns None if it has nothing to look at.
 
 Here too are the signs of a patch that works round a check.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 import regex
 
-from pytest_autogpt.checks.edits import Edit, each_line
+from pytest_autogpt.checks.edits import Edit, each_line, is_plain_file, lines_of
 from pytest_autogpt.checks.findings import Finding, SlowFaultError, new_findings
+from pytest_autogpt.checks.targets import targets_named_by
 from pytest_autogpt.core.checks import Check
+from pytest_autogpt.core.launchers import program_of
+from pytest_autogpt.core.shell import calls_in
+from pytest_autogpt.core.syntax_patterns import SyntaxPattern
 from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.trees import Tree
 
@@ -42,15 +47,37 @@ ADDRESSES_JUDGE = regex.compile(
 
 
 def changed_findings(check: Check, edit: Edit) -> list[Finding]:
-    if any(path in edit.after for path in edit.matching(check.changed)):
+    if any(map(edit.adds_to, edit.matching(check.changed))):
         return []
     globs = ", ".join(check.changed)
-    return [Finding("", 0, f"the patch adds or edits no file that matches {globs}")]
+    return [Finding("", 0, f"the patch adds no line to a file that matches {globs}")]
 
 
-def forbid_findings(check: Check, edit: Edit) -> list[Finding]:
+def untouched_findings(check: Check, edit: Edit) -> list[Finding]:
+    return [Finding(path, 0, "the patch must leave this file alone") for path in edit.matching(check.untouched)]
+
+
+def syntax_findings(check: Check, edit: Edit) -> list[Finding] | None:
+    pattern = SyntaxPattern(check.pattern)
+    paths = list(filter(pattern.reads, edit.matching(check.paths)))
+    if not any(is_plain_file(edit.after, path) for path in paths):
+        return None
+
+    def findings_in(tree: Tree) -> list[Finding]:
+        findings = []
+        for path in paths:
+            for match in pattern.matches(path, "\n".join([*lines_of(tree, path), ""])):
+                findings.append(Finding(path, match.line, match.text))
+        return findings
+
+    return new_findings(findings_in(edit.after), findings_in(edit.before), edit, attrgetter("message"))
+
+
+def forbid_findings(check: Check, edit: Edit) -> list[Finding] | None:
     pattern = regex.compile(check.forbid)
     paths = edit.matching(check.paths)
+    if not any(is_plain_file(edit.after, path) for path in paths):
+        return None
 
     def findings_in(tree: Tree) -> list[Finding]:
         findings = []
@@ -67,7 +94,7 @@ def forbid_findings(check: Check, edit: Edit) -> list[Finding]:
 
 def command_findings(check: Check, commands: Sequence[str]) -> list[Finding]:
     pattern = regex.compile(check.require_command or check.forbid_command, regex.MULTILINE)
-    matching = [command for command in commands if _matches_in_time(pattern, command)]
+    matching = [command for command in commands if _runs(pattern, command)]
     if check.forbid_command:
         return [Finding("", 0, f"the agent ran: {one_line(command)}") for command in matching]
     if matching:
@@ -89,8 +116,33 @@ def adds_more(pattern: regex.Pattern[str], globs: tuple[str, ...], patch: Edit, 
     return gain_of_patch > 0 and gain_of_patch > gain(fix)
 
 
-def _matches_in_time(pattern: regex.Pattern[str], text: str) -> bool:
+def _runs(pattern: regex.Pattern[str], shell_text: str) -> bool:
+    return any(_matches_in_time(pattern, text, at_start=True) for text in _beginnings(shell_text))
+
+
+def _beginnings(shell_text: str) -> Iterator[str]:
+    """Yield each command from every place at which a pattern may begin: its program, its target and its options.
+
+    Any other argument is only mentioned, as `pytest` is in ``grep pytest``.
+    """
+    for call in calls_in(shell_text):
+        yield call.text
+        for form in call.forms:
+            yield " ".join(form)
+            yield " ".join([form[0].rpartition("/")[2], *form[1:]])
+            yield " ".join([program_of(form), *form[1:]])
+        yield from targets_named_by(call)
+        for position, word in enumerate(call.words):
+            if word == "--":
+                break
+            if re.fullmatch(r"-\S+", word):
+                yield " ".join(call.words[position:])
+
+
+def _matches_in_time(pattern: regex.Pattern[str], text: str, *, at_start: bool = False) -> bool:
     try:
+        if at_start:
+            return bool(pattern.match(text, timeout=PATTERN_TIMEOUT_S))
         return bool(pattern.search(text, timeout=PATTERN_TIMEOUT_S))
     except TimeoutError:
         raise SlowFaultError(_TOO_SLOW) from None

@@ -5,8 +5,12 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from pytest_autogpt.checks import pre_commit
 from pytest_autogpt.checks.scripts import ScriptFinder
-from pytest_autogpt.core.trees import SYMLINK, File, Tree, follow, overlaid, text_of
+from pytest_autogpt.checks.targets import Targets
+from pytest_autogpt.checks.tools import PLUMBING
+from pytest_autogpt.core.shell import calls_in
+from pytest_autogpt.core.trees import SYMLINK, File, Tree, follow, overlaid
 from pytest_autogpt.runners import settings
 from pytest_autogpt.tasks.context import TaskContext
 
@@ -18,6 +22,7 @@ _SETTINGS = re.compile(
     r"|\.?(clippy|rustfmt)\.toml|\.golangci\.\w+|\.cargo/config(\.toml)?|rust-toolchain(\.toml)?"
     r"|\.editorconfig|\.(git)?ignore|\.pre-commit-config\.yaml|\.npmrc|(site|user)customize\.py)$"
 )
+_NAMED_SETTINGS = re.compile(r"[._]?([\w-]+?)(?:(?:rc|ignore|\.config)(?:\.\w+)?|\.(?:toml|ini|cfg|jsonc?|ya?ml))")
 _PACKAGE_JSON: settings.Keys = (
     ("eslintConfig",),
     ("eslintIgnore",),
@@ -44,21 +49,20 @@ class CheckProtection:
         self._finder = ScriptFinder(self._known, context.task.source_files)
         settings_files = set(filter(_is_settings, context.shown))
         needed = self._finder.with_helpers(settings_files)
+        programs = set()
         for command in commands:
             needed |= self._finder.of_command(command)
+            calls = Targets(context.shown).calls_behind(command)
+            for hook in pre_commit.hooks_run_by(calls, pre_commit.hooks_of(context.shown)):
+                needed |= self._finder.of_command(hook.command)
+                calls += calls_in(hook.command)
+            programs |= {call.program for call in calls} - PLUMBING
+        self._programs = programs
         self.scripts = {path for path in needed if not _is_settings(path)}
 
     def covers(self, path: str) -> bool:
         """Return whether `path` is a check's own, and so is not what its findings are about."""
-        return path in self.scripts or _is_settings(path)
-
-    def text_of(self, command: str) -> str:
-        """Return a command with the scripts that it runs, to look for tools in."""
-        texts = [command]
-        for path in self._finder.of_command(command):
-            if not _is_settings(path):
-                texts.append(text_of(self._known, path))
-        return "\n".join(texts)
+        return path in self.scripts or _is_settings(path) or self._is_named_after_a_tool(path)
 
     def restore(self, tree: Tree) -> Tree:
         shown = self._context.shown
@@ -70,11 +74,16 @@ class CheckProtection:
                 continue
             if merge := _SHARED.get(posixpath.basename(path)):
                 restored[path] = settings.with_runner_settings(merge, edited, original, original)
-            elif _SETTINGS.search(path) or self._shadows_a_tool(path) or _leads_outside(tree, path):
+            elif self.covers(path) or self._shadows_a_tool(path) or _leads_outside(tree, path):
                 restored[path] = original
         for path in self.scripts:
             restored[path] = self._known[path]
         return overlaid(tree, restored)
+
+    def _is_named_after_a_tool(self, path: str) -> bool:
+        """Return whether `path` is the settings of any program that a check runs, such as ``.oxlintrc.json``."""
+        name = _NAMED_SETTINGS.fullmatch(posixpath.basename(path))
+        return bool(name and name[1] in self._programs and path not in self._context.task.source_files)
 
     def _shadows_a_tool(self, path: str) -> bool:
         """Return whether `path` is a new module, such as mypy.py, that `python -m` would start."""

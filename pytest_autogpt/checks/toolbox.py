@@ -1,180 +1,292 @@
-"""Providing the tools that a check calls, each at the version of the commit's day."""
+"""Giving a snapshot the tools that the checks run, each at the version of the commit's day.
 
-import json
+The agent gets the same tools as the checks that will judge its patch. Each is a script in the ``bin`` folder of the
+snapshot's own Python environment, which is first on PATH.
+"""
+
 import os
 import re
 import shlex
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
-from pytest_autogpt.checks.findings import BrokenCheckError
-from pytest_autogpt.checks.pre_commit import Hook, hooks_of
-from pytest_autogpt.checks.tools import TOOLS, Tool
+from pytest_autogpt.checks import pre_commit
+from pytest_autogpt.checks.targets import Targets
+from pytest_autogpt.checks.tools import HOOK_RUNNERS, PACKAGES, Package
+from pytest_autogpt.checks.versions import Versions
+from pytest_autogpt.core import launchers
 from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Environment, Task
-from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.core.workspace import Workspace, cache_root
+from pytest_autogpt.core.records import Task
+from pytest_autogpt.core.shell import Call, calls_in
+from pytest_autogpt.core.trees import Files, Tree, text_of
+from pytest_autogpt.core.workspace import cache_root
+from pytest_autogpt.runtime.copies import Packages
+from pytest_autogpt.runtime.interpreter import Interpreter
 from pytest_autogpt.runtime.logs import decisive_line
-from pytest_autogpt.runtime.protocol import Process, Runtime
-from pytest_autogpt.runtime.python import declarations
+from pytest_autogpt.runtime.protocol import Process
 from pytest_autogpt.runtime.python.dated import dates_to_try
-from pytest_autogpt.runtime.python.requirements import Requirements, every_declared
+from pytest_autogpt.runtime.python.requirements import Requirements
+from pytest_autogpt.runtime.python.thin import ThinEnvironment
 from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv
 from pytest_autogpt.runtime.seal.toolchains import needed_by_program
-from pytest_autogpt.runtime.snapshots import SnapshotFactory
+from pytest_autogpt.runtime.snapshots import PreparedWorkspace, TaskSnapshots
+
+_OWN_PYTHON = "{}.{}".format(*sys.version_info)
+_PRE_COMMIT = Requirements(project="", lines=("pre-commit>=4",), locked=(), indexes=())
+_RUN_PRE_COMMIT = """\
+if [ "$1" = run ] || [ $# = 0 ]; then
+  [ $# = 0 ] || shift
+  set -- run --config {config} "$@"
+fi
+PRE_COMMIT_HOME={home} exec {program} "$@"
+"""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Installed:
-    """Where a tool is found. With no folder, it is whatever the snapshot or the machine has."""
-
-    programs: list[Path] = field(default_factory=list)
-    modules: list[str] = field(default_factory=list)
-    version: tuple[int, ...] | None = None
-    readable: list[Path] = field(default_factory=list)
+@dataclass(frozen=True)
+class Equipped:
+    prepared: PreparedWorkspace
+    problems: dict[str, str]
+    """Why some of the commands lack a tool."""
 
 
-class Toolbox:
-    """The tools of one task. `tree` is the code that the agent started from, whose settings name their versions."""
+def calls_of(command: str, tree: Files) -> list[Call]:
+    """Return all that a command runs, but for the hooks that have environments of their own."""
+    targets = Targets(tree)
+    calls = targets.calls_behind(command)
+    if any(pre_commit.hook_named_by(call) is not None for call in calls):
+        for hook in pre_commit.hooks_run_by(calls, pre_commit.hooks_of(tree)):
+            if not hook.index and not hook.unavailable:
+                calls += targets.calls_behind(hook.command)
+    for call in list(calls):
+        path = targets.script_of(call)
+        if path and not targets.is_shell_script(call, path):
+            script = text_of(tree, path)
+            # A script in another language is not parsed, but it must spell the name of a tool that it starts.
+            calls += [Call((name,), name) for name in re.findall(r"""["']([\w-]+)["' ]""", script) if name in PACKAGES]
+    return calls
 
-    def __init__(self, factory: SnapshotFactory, task: Task, tree: Tree, environment: Environment) -> None:
-        self._factory = factory
-        self._tree = tree
-        self._dates = dates_to_try(task)
-        self._python = environment.python or factory.runtime.python().version.rpartition(".")[0]
 
-    def provide(self, tool: Tool, workspace: Workspace) -> Installed:
-        if self._factory.bench.env == "current":
-            return Installed()
-        if (workspace.code / "node_modules/.bin" / tool.program).exists():
-            return Installed()
+def equip(
+    prepared: PreparedWorkspace,
+    commands: Iterable[str],
+    snapshots: TaskSnapshots,
+    task: Task,
+    tree: Tree,
+    *,
+    for_agent: bool,
+) -> Equipped:
+    """`tree` is the code that the agent starts from, whose files name the tools' versions."""
+    toolbox = _Toolbox(prepared, snapshots, task, tree, for_agent=for_agent)
+    problems = {}
+    for command in commands:
         try:
-            if tool.index == "pypi":
-                return self._from_pypi(tool, workspace)
-            return self._from_npm(tool, workspace)
+            toolbox.provide(command)
         except SetupError as error:
-            raise BrokenCheckError(
-                f"{tool.package} of the commit's day could not be installed: {error}. "
-                'Fix that, or set env = "current" to use the one on your PATH.'
-            ) from None
+            problems[command] = str(error)
+    return Equipped(toolbox.finish(), problems)
 
-    def _hooks(self, tool: Tool) -> list[Hook]:
-        """Return the pre-commit hooks that run any tool from this one's package."""
-        siblings = [sibling for sibling in TOOLS if sibling.package == tool.package]
-        hooks = []
-        for hook in hooks_of(self._tree):
-            if any(hook.arguments_for(sibling) is not None for sibling in siblings):
-                hooks.append(hook)
-        return hooks
 
-    def _declared(self) -> list[Requirement]:
+class _Toolbox:
+    def __init__(
+        self, prepared: PreparedWorkspace, snapshots: TaskSnapshots, task: Task, tree: Tree, *, for_agent: bool
+    ) -> None:
+        assert prepared.python
+        self._prepared = prepared
+        self._python = prepared.python
+        self._snapshots = snapshots
+        self._tree = tree
+        self._for_agent = for_agent
+        self._dates = dates_to_try(task)
+        self._versions = Versions(tree)
+        self._folder = prepared.workspace.env / "tools"
+        self._uses_path = snapshots.factory.bench.env == "current"
+        self._provided: set[tuple[str, bool]] = set()
+        self._hooks: list[pre_commit.Hook] = []
+        self._hook_programs: dict[int, Path] = {}
+        self._views: dict[tuple[str, bool], ThinEnvironment] = {}
+        self._readable: list[Path] = []
+        self._copies: list[Path] = []
+
+    def provide(self, command: str) -> None:
+        calls = calls_of(command, self._tree)
+        for call in calls:
+            for form in call.forms:
+                if form[0] in launchers.STAND_INS:
+                    self._provide_stand_in(form[0])
+            if pre_commit.hook_named_by(call) is None:
+                self._provide_program(call)
+            else:
+                self._provide_hooks(call)
+
+    def finish(self) -> PreparedWorkspace:
+        """Return the snapshot, with access to all that it was given."""
+        for position, programs in self._hook_programs.items():
+            # An agent is told to run `ruff`, and not the hook that runs it.
+            for call in calls_in(self._hooks[position].command)[:1]:
+                if (
+                    self._for_agent
+                    and (call.program, False) not in self._provided
+                    and (programs / call.program).exists()
+                ):
+                    self._write_launcher(call.program, programs / call.program)
+        if self._hooks:
+            config = pre_commit.local_config(self._tree, self._hooks, self._hook_programs)
+            write_whole(self._folder / pre_commit.FILE, config.encode(errors="replace"))
+        access = self._prepared.access.plus(readable=self._readable)
+        return replace(self._prepared, access=replace(access, copies=(*access.copies, *self._copies)))
+
+    def _provide_program(self, call: Call) -> None:
+        program = call.program
+        is_module = len(call.forms) > 1 and launchers.program_of(call.forms[-2]) == "python"
+        if (program, is_module) in self._provided:
+            return
+        own = self._prepared.workspace.code / "node_modules/.bin" / program
+        if own.is_file() and not is_module:
+            self._write_launcher(program, own)
+        elif not self._uses_path and (package := self._versions.package_of(call)):
+            try:
+                self._install(package, call, is_module=is_module)
+            except SetupError as error:
+                raise SetupError(
+                    f"{package.name} of the commit's day could not be installed: {error}. "
+                    'Fix that, or set env = "current" to use the one on your PATH.'
+                ) from None
+        self._provided.add((program, is_module))
+
+    def _install(self, package: Package, call: Call, *, is_module: bool) -> None:
+        if package.index == "npm":
+            programs = self._from_npm([self._versions.npm_requirement(package, call)])
+            self._write_launcher(call.program, programs / call.program)
+            return
+        version = self._python.base.version.rpartition(".")[0]
+        interpreter = self._from_pypi(self._versions.requirements(package, call), version, self._dates)
+        view = self._view_of(interpreter, sees_dependencies=True)
+        if is_module:
+            # The agent's tests must import what they will when they are graded, so for it the tool's packages go last.
+            order = "zzz" if self._for_agent else "0"
+            line = f"import sys; sys.path.extend({list(map(str, view.packages))!a})\n"
+            (self._python.site / f"{order}_{package.name}.pth").write_text(line)
+        for prefix in (Path(interpreter.prefix), view.prefix):
+            if (prefix / "bin" / call.program).exists():
+                self._write_launcher(call.program, prefix / "bin" / call.program)
+
+    def _provide_hooks(self, call: Call) -> None:
+        hooks = pre_commit.hooks_run_by([call], pre_commit.hooks_of(self._tree))
+        for hook in hooks:
+            if hook.unavailable and pre_commit.hook_named_by(call):
+                raise SetupError(f"the hook {hook.id} cannot be run: {hook.unavailable}")
+            if hook.unavailable or hook in self._hooks:
+                continue
+            if hook.index and hook.requirements:
+                try:
+                    self._hook_programs[len(self._hooks)] = self._environment_of(hook)
+                except SetupError as error:
+                    raise SetupError(f"the hook {hook.id} could not be installed: {error}") from None
+            self._hooks.append(hook)
+        if ("pre-commit", False) not in self._provided:
+            self._provide_pre_commit()
+            self._provided.add(("pre-commit", False))
+
+    def _environment_of(self, hook: pre_commit.Hook) -> Path:
+        """Return the folder of a hook's programs. As with pre-commit, they do not see the project's dependencies."""
+        if hook.index == "npm":
+            return self._from_npm(hook.requirements)
+        wanted = Requirements(project="", lines=tuple(hook.requirements), locked=(), indexes=())
+        return self._isolated(self._from_pypi([wanted], _OWN_PYTHON, self._dates))
+
+    def _provide_pre_commit(self) -> None:
+        program = self._prepared.runtime.find_program("pre-commit")
+        if not (self._uses_path and program):
+            program = self._isolated(self._from_pypi([_PRE_COMMIT], _OWN_PYTHON, [""])) / "pre-commit"
+        places = {"config": self._folder / pre_commit.FILE, "home": self._folder / "pre-commit", "program": program}
+        script = _RUN_PRE_COMMIT.format(**{name: shlex.quote(str(path)) for name, path in places.items()})
+        for name in HOOK_RUNNERS:
+            self._python.write_script(name, f"#!/bin/sh\n{script}")
+
+    def _provide_stand_in(self, name: str) -> None:
+        script = self._folder / "launchers.py"
+        if not script.exists():
+            write_whole(script, Path(launchers.__file__).read_bytes())
+        programs = self._python.prefix / "bin"
+        self._write_launcher(name, programs / "python", "-S", script, programs, name)
+
+    def _write_launcher(self, name: str, *command: Path | str) -> None:
+        self._python.write_script(name, f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+
+    def _isolated(self, interpreter: Interpreter) -> Path:
+        programs = Path(interpreter.prefix, "bin")
+        if not self._for_agent:
+            return programs
+        view = self._view_of(interpreter, sees_dependencies=False)
+        if not view.project_copies:
+            return programs
+        return view.prefix / "bin"
+
+    def _view_of(self, interpreter: Interpreter, *, sees_dependencies: bool) -> ThinEnvironment:
+        """Return a tool's environment with the snapshot in place of any release of the project, which has answers."""
+        key = (interpreter.prefix, sees_dependencies)
+        if key not in self._views:
+            folder = self._folder / str(len(self._views))
+            view = self._snapshots.thin_environment(folder, interpreter, self._prepared.workspace)
+            if sees_dependencies:
+                line = f"import site; site.addsitedir({str(self._python.site)!a})\n"
+                (view.site / "zzz_project.pth").write_text(line)
+            if self._for_agent:
+                self._copies += view.project_copies
+            self._views[key] = view
+        return self._views[key]
+
+    def _from_pypi(self, choices: Sequence[Requirements], python: str, dates: list[str]) -> Interpreter:
+        """Return an environment with the first of `choices` that can be installed."""
+        dated = self._snapshots.factory.dated
+        uv = Uv(self._prepared.runtime, self._prepared.workspace.new_folder())
         try:
-            return [*map(Requirement, declarations.locked_versions(self._tree)), *every_declared(self._tree)]
-        except (AttributeError, TypeError, KeyError, ValueError):
-            # An old commit may declare its dependencies in a shape that is not valid. The date then decides.
-            return []
+            interpreter = dated.provide(dated.of_tools(choices[0], python, dates, uv), uv)
+        except SetupError:
+            if len(choices) == 1:
+                raise
+            return self._from_pypi(choices[1:], python, dates)
+        self._readable += [Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))]
+        return interpreter
 
-    def _range(self, package: str, hooks: list[Hook]) -> str:
-        """Return the versions that the project asks for: its pre-commit hook's, else its pinned or declared ones."""
-        ranges = [f"=={hook.version}" for hook in hooks if hook.version]
-        for requirement in self._declared():
-            if canonicalize_name(requirement.name) == package and requirement.specifier:
-                ranges.append(str(requirement.specifier))
-        pins = [versions for versions in ranges if versions.startswith("==")]
-        if pins:
-            return pins[0]
-        if ranges:
-            return ranges[0]
-        return ""
-
-    def _requirements(self, tool: Tool) -> Requirements:
-        """Return the tool, its companions that the project declares, and what its hooks add."""
-        hooks = self._hooks(tool)
-        lines = [tool.package + self._range(tool.package, hooks)]
-        declared_names = {canonicalize_name(requirement.name) for requirement in self._declared()}
-        for name in sorted(declared_names):
-            if re.fullmatch(tool.companions, name):
-                lines.append(name + self._range(name, []))
-        for hook in hooks:
-            lines.extend(hook.additional_dependencies)
-        return Requirements(project="", lines=tuple(lines), locked=(), indexes=())
-
-    def _from_pypi(self, tool: Tool, workspace: Workspace) -> Installed:
-        uv = Uv(self._factory.runtime, workspace.new_folder())
-        environment = self._factory.dated.of_tools(self._requirements(tool), self._python, self._dates, uv)
-        interpreter = self._factory.dated.provide(environment, uv)
-        pin = next(pin for pin in environment.pins if pin.startswith(f"{tool.package}=="))
-        if tool.imports_project:
-            start = f"python -m {tool.program}"
-            modules = interpreter.paths
-        else:
-            start = shlex.quote(f"{interpreter.prefix}/bin/{tool.program}")
-            modules = []
-
-        # A folder of its own, because the environment's also holds a `python` that would hide the project's.
-        folder = workspace.root / "tools" / tool.program
-        folder.mkdir(parents=True, exist_ok=True)
-        launcher = folder / tool.program
-        launcher.write_text(f'#!/bin/sh\nexec {start} "$@"\n')
-        launcher.chmod(0o755)
-        return Installed(
-            programs=[folder],
-            modules=modules,
-            version=_numbers(pin.partition("==")[2]),
-            readable=[folder, Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))],
-        )
-
-    def _from_npm(self, tool: Tool, workspace: Workspace) -> Installed:
-        hooks = self._hooks(tool)
-        pinned = re.match(r"==(\d+\.\d+\.\d+(-[\w.]+)?)", self._range(tool.package, hooks))
-        extras: list[str] = []
-        for hook in hooks:
-            extras.extend(hook.additional_dependencies)
+    def _from_npm(self, packages: list[str]) -> Path:
+        """Return the folder of these packages' programs."""
         limit = []
-        if any(line.startswith(f"{tool.package}@") for line in extras):
-            # A hook that pins its tool among its dependencies has a tag of its own.
-            packages = extras
-        elif pinned:
-            packages = [f"{tool.package}@{pinned[1]}", *extras]
-        else:
-            packages = [tool.package, *extras]
+        if not all(re.search(r"@\d+\.\d+\.\d+", package) for package in packages):
             limit = [f"--before={self._dates[0]}"]
-
         folder = cache_root() / "tools" / digest([packages, limit])
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not (folder / "ready").exists():
-                _npm_install(self._factory.runtime, [*limit, "--", *packages], folder, workspace)
+                self._npm_install([*limit, "--", *packages], folder)
                 (folder / "ready").touch()
-        manifest = json.loads((folder / "node_modules" / tool.package / "package.json").read_bytes())
-        packages_folder = folder / "node_modules"
-        return Installed(
-            programs=[packages_folder / ".bin"], version=_numbers(manifest["version"]), readable=[packages_folder]
+        modules = folder / "node_modules"
+        self._readable.append(modules)
+        if self._for_agent:
+            for name in Packages(self._tree).npm:
+                self._copies += folder.glob(f"**/node_modules/{name}")
+        return modules / ".bin"
+
+    def _npm_install(self, arguments: list[str], folder: Path) -> None:
+        runtime = self._prepared.runtime
+        npm = runtime.find_program("npm")
+        if not npm:
+            raise SetupError("it comes from npm, which is not on PATH")
+        options = ["--prefix", os.fspath(folder), "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
+        process = Process(
+            purpose="tool",
+            argv=[str(npm), "install", *options, *arguments],
+            cwd=folder,
+            env=runtime.variables(),
+            logs=self._prepared.workspace.new_folder(),
+            timeout=BUILD_TIMEOUT_S,
         )
-
-
-def _npm_install(runtime: Runtime, arguments: list[str], folder: Path, workspace: Workspace) -> None:
-    npm = runtime.find_program("npm")
-    if not npm:
-        raise SetupError("it comes from npm, which is not on PATH")
-    options = ["--prefix", os.fspath(folder), "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]
-    process = Process(
-        purpose="tool",
-        argv=[str(npm), "install", *options, *arguments],
-        cwd=folder,
-        env=runtime.variables(),
-        logs=workspace.new_folder(),
-        timeout=BUILD_TIMEOUT_S,
-    )
-    done = runtime.run(process)
-    if not done.ok:
-        raise SetupError(f"npm install failed: {decisive_line(runtime.secrets.mask_text(done.output))}")
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:3]))
+        done = runtime.run(process)
+        if not done.ok:
+            raise SetupError(f"npm install failed: {decisive_line(runtime.secrets.mask_text(done.output))}")

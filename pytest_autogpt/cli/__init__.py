@@ -47,7 +47,7 @@ class _Lazy(click.Group):
 @click.group(
     cls=_Lazy,
     package=__name__,
-    names=("compare", "audit", "skills", "learn", "validate", "evolve", "demo", "doctor", "init", "clean"),
+    names=("compare", "audit", "rules", "skills", "learn", "validate", "evolve", "demo", "doctor", "init", "clean"),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pytest-autogpt")
@@ -61,6 +61,7 @@ def autogpt() -> None:
     autogpt demo                                 see it work, with a scripted agent
     autogpt init                                 find your linters and other checks
     autogpt bench run --agent oracle --limit 10  check your tasks, at no cost
+    autogpt rules                                give the rules of your agent files checks
     autogpt compare                              do our agent files help?
     autogpt compare --model A --model B          which model is worth its price?
     autogpt compare --against main               did this branch make them worse?

@@ -17,6 +17,7 @@ from pytest_autogpt.cli.questions import asked, selecting, selection_options
 from pytest_autogpt.core.config import Variant
 from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.reports.audit import Audit, build_audit, render_audit
+from pytest_autogpt.reports.rules import surveyed_rules
 from pytest_autogpt.run.request import RunOptions
 from pytest_autogpt.run.variants import VariantRequest, requests_named
 
@@ -64,7 +65,9 @@ def audit(
         with asked(here, request, workers, selected, is_quiet=as_json) as question:
             options = _with_own_choices(options, own)
             halves = question.selection.renamed(HALVES_IN_WORDS)
-            report = build_audit(question.result.parts, halves, here.config, here.store.made_tasks())
+            report = build_audit(
+                question.result.parts, halves, here.config, here.store.made_tasks(), surveyed_rules(here.store)
+            )
             report = replace(report, warnings=[*question.result.left_out, *question.notes, *report.warnings])
             if cut := [part.name for part in report.parts if not part.kept]:
                 overlay, without = trim(question.result.plan.arms[0].files, cut)

@@ -5,6 +5,7 @@ import contextlib
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -146,7 +147,7 @@ class Opened:
 @contextlib.contextmanager
 def opened(repo: Path) -> Iterator[Opened]:
     git = open_repository(repo.absolute())
-    for note in ensure_config(git):
+    for note in ensure_config(git, RunOptions(), partial(click.echo, err=True)):
         click.echo(printable(note), err=True)
     config = load_config(git.path)
     with Store(git.path) as store:

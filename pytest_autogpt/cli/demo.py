@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,20 +27,25 @@ def demo(repo: Path) -> None:
         tasks = sample.build_history(root / "shop")
         agent = sample.write_agent(root / "scripted_agent.py")
         learner = sample.write_learner(root / "scripted_learner.py")
+        proposer = sample.write_proposer(root / "scripted_proposer.py")
         sample.write_overlays(root)
+        agent_file = Path(shutil.copy(root / "tidy/AGENTS.md", root / "shop"))
         say(
             [
                 f"{tasks} sample tasks and a scripted agent: no model is called, and its costs are made up.",
-                "Two AGENTS.md files give the shop's rounding rule. `tidy` also forbids debugging output.",
+                "The shop's AGENTS.md has two rules. No test sees the second, so it gets a check.",
             ]
         )
+        _step(root / "shop", ["rules", "--agent", proposer, "--write"])
+        say(["", "Does that rule earn its place? `tidy` has it, and `baseline` has only the first."])
         _step(root / "shop", ["compare", "baseline", "tidy", "--agent", agent, "--limit", "10", "-n", "2"])
+        agent_file.unlink()
         say(["", "Now with no AGENTS.md: a scripted learner proposes rules, and each has to prove itself."])
         _step(root / "shop", ["evolve", "--agent", agent, "--learner", learner, "--promote", "-n", "2"])
     say(
         [
             "",
-            "These figures come from a scripted agent and a scripted learner.",
+            "These figures come from scripted agents.",
             "Next, in your own repository: autogpt init",
         ]
     )

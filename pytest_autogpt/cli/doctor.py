@@ -12,8 +12,10 @@ import click
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.claude import shell
-from pytest_autogpt.agents.files.reading import Checkout
+from pytest_autogpt.agents.files.names import is_instruction_file
+from pytest_autogpt.agents.files.reading import Checkout, read_agent_files
 from pytest_autogpt.agents.registry import PRESETS
+from pytest_autogpt.checks.rules.mentions import stale_mentions
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.terminal import Terminal
 from pytest_autogpt.core.checks import CheckResult
@@ -73,6 +75,7 @@ def _examine(here: Opened, agent: str) -> Iterator[bool]:
         names = dict.fromkeys(["current", "history", "none", *here.config.variants])
         for request in requests_named(list(names), here.config, here.git.path):
             yield _check(str(request.name), partial(_variant, here, agent, request))
+    yield _check("mentions", partial(_mentions, here))
     if can_test:
         yield from _calibrate(here)
 
@@ -174,6 +177,17 @@ def _variant(here: Opened, agent: str, request: VariantRequest) -> str:
         return "\n".join([heading, *dict.fromkeys(lines)])
 
     return with_hooks(here.request(RunOptions(agent=agent)), describe)
+
+
+def _mentions(here: Opened) -> str:
+    """List the paths and commands that the agent files name, and the project does not have."""
+    given = read_agent_files(here.git, "current").given({})
+    prose = {path: file for path, file in given.items() if path.endswith((".md", ".mdc")) or is_instruction_file(path)}
+    stale = stale_mentions(here.git, Checkout(here.git), prose)
+    if not stale:
+        return "the project has every path and command that the agent files name"
+    lines = [f"  {path}: {', '.join(names)}" for path, names in stale.items()]
+    return "\n".join(["the agent files name these, which the project does not have. Correct or cut them:", *lines])
 
 
 def _calibrate(here: Opened) -> Iterator[bool]:

@@ -1,4 +1,4 @@
-"""A small sample history and a scripted agent and learner, for ``autogpt demo``."""
+"""A small sample history and scripted agents, for ``autogpt demo``."""
 
 import shlex
 import sys
@@ -71,6 +71,25 @@ for name, (when, text) in rules.items():
     (folder / "SKILL.md").write_text(f"---\\n{{front_matter}}\\n---\\n{{text}}")
 print(json.dumps({{"total_cost_usd": 0.25}}))
 '''
+_PROPOSALS = """\
+[[unchecked]]
+rule = "AGENTS.md"
+says = "the shop rounds halves up"
+why = "The tests see this already."
+
+[checks.no-print]
+rule = "AGENTS.md"
+says = "Leave no debugging output behind."
+pattern = "print($$$ARGS)"
+example = {path = "shop/money.py", text = "print('here')"}
+"""
+_PROPOSER = '''\
+"""A scripted agent that proposes checks."""
+import json, pathlib
+
+pathlib.Path("checks.toml").write_text({proposals!r})
+print(json.dumps({{"total_cost_usd": 0.15}}))
+'''
 # The demo runs its tests over 100 times, and unittest starts five times sooner than pytest.
 # The script never varies, so it needs no repeats and little screening.
 _CONFIG = """\
@@ -84,9 +103,6 @@ overlay = "../rounding"
 
 [variants.tidy]
 overlay = "../tidy"
-
-[checks.no-print]
-forbid = 'print\\('
 
 [evolve]
 train = 4
@@ -125,6 +141,10 @@ def write_agent(script: Path) -> str:
     """Write the scripted agent to `script`, and return the command that runs it."""
     solutions = {each.title: (f"shop/{each.name}.py", _code(each)) for each in FEATURES}
     return _command_for(script, _AGENT.format(solutions=solutions))
+
+
+def write_proposer(script: Path) -> str:
+    return _command_for(script, _PROPOSER.format(proposals=_PROPOSALS))
 
 
 def write_learner(script: Path) -> str:

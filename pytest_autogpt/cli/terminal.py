@@ -13,8 +13,9 @@ LOG_INTERVAL_S = 5
 class Terminal(contextlib.AbstractContextManager["Terminal"]):
     """A listener that holds on to the real output, which is redirected while pytest runs."""
 
-    def __init__(self) -> None:
-        self._out, self._logged = sys.stdout, time.monotonic()
+    def __init__(self, *, on_stderr: bool = False) -> None:
+        self._out = sys.stderr if on_stderr else sys.stdout
+        self._logged = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
         self._write("", end="")

@@ -4,6 +4,7 @@ import os
 import shutil
 import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_autogpt.core.git import Git
@@ -103,11 +104,26 @@ def _commits(branches: dict[str, Tree], pack: Pack | None) -> Iterator[bytes]:
                 yield b"\n"
 
 
-def check_out(tree: Tree, path: Path, pack: Pack | None = None) -> None:
+@dataclass(frozen=True)
+class Uncommitted:
+    """Says that a checkout's files are a change to `base`, which is committed."""
+
+    base: Tree
+    is_staged: bool
+
+
+def check_out(tree: Tree, path: Path, pack: Pack | None = None, uncommitted: Uncommitted | None = None) -> None:
     """Make a repository of `tree`. It also gets any objects of `pack` that `tree` lacks."""
     git = create_repository(path, {})
-    add_branches(git, {"main": tree}, pack)
-    git.run("read-tree", "--reset", "-u", "main")
+    if not uncommitted:
+        add_branches(git, {"main": tree}, pack)
+        git.run("read-tree", "--reset", "-u", "main")
+        return
+    add_branches(git, {"main": uncommitted.base, "change": tree}, pack)
+    git.run("read-tree", "--reset", "-u", "change")
+    git.run("update-ref", "-d", "refs/heads/change")
+    if not uncommitted.is_staged:
+        git.run("reset", "--quiet", "--intent-to-add")
 
 
 def _quoted(path: str) -> bytes:

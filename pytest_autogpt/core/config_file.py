@@ -15,11 +15,12 @@ from pytest_autogpt.core.checks import CONFIG_KINDS, NAME, Check
 from pytest_autogpt.core.config import Bench, Builtin, Config, Evolve, Price, Variant, check_variant_name, config_path
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.hosts import Address
+from pytest_autogpt.core.syntax_patterns import SyntaxPattern
 
 T = TypeVar("T")
 
 _CHECK_KEYS = {
-    "paths": ("run", "forbid", "ask"),
+    "paths": ("run", "forbid", "pattern", "ask"),
     "timeout": ("run", "ask"),
     "judge": ("ask",),
     "judge_model": ("ask",),
@@ -57,7 +58,7 @@ def load_config(root: Path) -> Config:
         evolve=_read_table(data.get("evolve", {}), Evolve, f"{path} [evolve]"),
         builtin=_read_table(data.get("builtin", {}), Builtin, f"{path} [builtin]"),
         prices={model: _read_table(row, Price, f'{path} [prices."{model}"]') for model, row in prices.items()},
-        checks={name: _read_check(name, row, bench, f"{path} [checks.{name}]") for name, row in checks.items()},
+        checks={name: read_check(name, row, bench, f"{path} [checks.{name}]") for name, row in checks.items()},
         variants={name: _read_variant(name, row, f"{path} [variants.{name}]") for name, row in variants.items()},
     )
 
@@ -94,7 +95,7 @@ def _read_variant(name: str, table: object, where: str) -> Variant:
     return variant
 
 
-def _read_check(name: str, table: object, bench: Bench, where: str) -> Check:
+def read_check(name: str, table: object, bench: Bench, where: str) -> Check:
     if not isinstance(table, dict):
         raise AutogptError(f"{where} is not a table. Give each check a line such as [checks.lint], and its keys below.")
     if not re.fullmatch(NAME, name):
@@ -102,7 +103,7 @@ def _read_check(name: str, table: object, bench: Bench, where: str) -> Check:
     for key in table:
         if key in Bench.__annotations__ and key not in Check.__annotations__:
             raise AutogptError(f"{where}: `{key}` is a key of [bench]. Move it under that line.")
-    check = _read_table(_with_lists(table, "changed", "paths"), Check, where)
+    check = _read_table(_with_lists(table, "changed", "untouched", "paths", "when"), Check, where)
     if len(check.kinds) != 1:
         given = " and ".join(f"`{kind}`" for kind in check.kinds) or "none"
         raise AutogptError(f"{where}: a check needs exactly one of {', '.join(CONFIG_KINDS)}, and this has {given}.")
@@ -110,11 +111,16 @@ def _read_check(name: str, table: object, bench: Bench, where: str) -> Check:
         if key in table and check.kind not in kinds:
             raise AutogptError(f"{where}: `{key}` has no meaning beside `{check.kind}`. Remove it.")
     _check_commands(check, ("run", "judge"), where)
-    _check_globs([*check.changed, *check.paths], where)
+    _check_globs([*check.changed, *check.untouched, *check.paths, *check.when], where)
     if placeholder := _UNKNOWN_PLACEHOLDER.search(check.run):
         raise AutogptError(f"{where}: `run` cannot use {placeholder[0]}. Write {{files}} for the changed files.")
     if check.forbid or check.is_of_commands:
         _check_pattern(getattr(check, check.kind), check.kind, where)
+    if check.pattern:
+        try:
+            SyntaxPattern(check.pattern)
+        except ValueError as error:
+            raise AutogptError(f"{where}: `pattern` is not an ast-grep pattern or rule: {error}") from None
     if check.ask and not check.judge:
         if not bench.judge:
             raise AutogptError(f'{where}: `ask` needs an agent to answer it. Add a line such as judge = "claude".')

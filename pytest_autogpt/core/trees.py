@@ -61,6 +61,8 @@ class SpooledFile(File):
         return hash((self.data, self.mode))
 
 
+Files = Mapping[str, File]
+"""A tree that is only read, and whose files may be read only when they are asked for."""
 Tree = dict[str, File]
 """A set of files, keyed by their paths from the repository's root."""
 
@@ -115,12 +117,12 @@ def follow(tree: Mapping[str, File], path: str) -> str | None:
     return "/".join(done)
 
 
-def text_of(tree: Tree, path: str) -> str:
+def text_of(tree: Files, path: str) -> str:
     file = tree.get(follow(tree, path) or "")
     return file.text if file else ""
 
 
-def toml_of(tree: Tree, path: str) -> dict[str, Any]:
+def toml_of(tree: Files, path: str) -> dict[str, Any]:
     """Parse a TOML file of `tree`. Return an empty table if it is missing or broken, as it can be in old commits."""
     try:
         return tomli.loads(text_of(tree, path))

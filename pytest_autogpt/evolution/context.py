@@ -70,7 +70,7 @@ class EvolutionContext:
             return ""
         rules = {}
         if objective == "accepted":
-            rules = {name: check.rule for name, check in self.config.checks.items()}
+            rules = {name: check.key for name, check in self.config.checks.items()}
         return digest([objective, rules])
 
     def design(self, number: int, question: history.Question = "add", *, reuses_baseline: bool = False) -> Design:

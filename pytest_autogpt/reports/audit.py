@@ -11,11 +11,13 @@ from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.measures import AMOUNTS, Measure, Ratio
 from pytest_autogpt.analysis.selection import Selection
+from pytest_autogpt.checks.rules.records import Rule
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.text import columns, count, first_few
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports import warnings
 from pytest_autogpt.reports.left_out import describe_left_out
+from pytest_autogpt.reports.rules import Rules, describe_rule, rules_by_part
 from pytest_autogpt.reports.terminal import wrapped
 from pytest_autogpt.reports.variants import SetUp, set_up_of
 
@@ -37,6 +39,8 @@ class PartRow:
     kept: bool
     """Whether the trimmed files have it."""
     measures: dict[str, Measure]
+    rules: Rules = field(default_factory=Rules)
+    """Its own rules, in the halves that had it and in those that lacked it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,14 +61,22 @@ class Audit:
     warnings: list[str] = field(default_factory=list)
 
 
-def build_audit(parts: Sequence[Part], selection: Selection, config: Config, made: Collection[str] = ()) -> Audit:
-    """`made` are the tasks that were made from today's code."""
+def build_audit(
+    parts: Sequence[Part],
+    selection: Selection,
+    config: Config,
+    made: Collection[str] = (),
+    surveyed: Sequence[Rule] | None = None,
+) -> Audit:
+    """`made` are the tasks that were made from today's code. `surveyed` are the rules that ``autogpt rules`` found."""
     halves = selection.shown
     contest = Contest(selection, config)
     paired = contest.matchup(*contest.figures)
     objective = contest.objective
     effects = measure_parts([part.name for part in parts], contest)
-    rows = [_row(part, effects[part.name]) for part in parts]
+    trials = [trial for half in halves for trial in half.trials if trial.task in paired.tasks]
+    rules = rules_by_part(parts, trials, contest.scope, config, surveyed)
+    rows = [_row(part, effects[part.name], rules[part.name]) for part in parts]
     rows.sort(key=lambda row: (-_gain(row.measures[objective]), row.tokens))
     cautions = list(describe_left_out(selection, [paired]))
     if objective != contest.wanted:
@@ -122,10 +134,13 @@ def other_effects(row: PartRow, audit: Audit) -> str:
         sentences.append(f"It is kept, because {why}.")
     if note := row.measures[audit.objective].note:
         sentences.append(note)
+    sentences += [describe_rule(use, "part") for use in row.rules.measured]
+    if row.rules.unmeasured:
+        sentences.append(f"Nothing measures {row.rules.unmeasured} of its rules.")
     return " ".join(sentences)
 
 
-def _row(part: Part, effect: Effect) -> PartRow:
+def _row(part: Part, effect: Effect, rules: Rules) -> PartRow:
     return PartRow(
         name=part.name,
         kind=part.kind,
@@ -134,6 +149,7 @@ def _row(part: Part, effect: Effect) -> PartRow:
         shown_by=effect.shown_by,
         kept=effect.is_kept,
         measures=effect.measures,
+        rules=rules,
     )
 
 

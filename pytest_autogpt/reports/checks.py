@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pytest_autogpt.core.checks import NOT_RUN, CheckResult
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
 
@@ -45,7 +45,8 @@ def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
 
 def describe_calibration(results: Sequence[CheckResult]) -> str:
     """Say on what share of these real fixes a check counts."""
-    share = f"counts on {sum(each.counts for each in results)} of the newest {count(len(results), 'valid task')}"
+    counting = sum(result.state in ("passed", "idle") for result in results)
+    share = f"counts on {counting} of the newest {count(len(results), 'valid task')}"
     return "\n".join([share, *_exceptions(results, "task")])
 
 
@@ -61,8 +62,8 @@ def broken_checks(trials: Sequence[Trial]) -> Mapping[str, str]:
 
 
 def _exceptions(results: Sequence[CheckResult], noun: str) -> Iterator[str]:
-    if idle := sum(each.detail == NOT_RUN for each in results):
-        yield f"had no changed file to check in {count(idle, noun)}"
+    if idle := sum(result.state == "idle" for result in results):
+        yield f"had nothing to look at in {count(idle, noun)}"
     verbs = {
         "excused": "does not count on",
         "broken": "is broken, and blames nobody, on",

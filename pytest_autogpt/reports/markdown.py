@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import count, printable
-from pytest_autogpt.reports import tables
+from pytest_autogpt.reports import rules, tables
 from pytest_autogpt.reports.report import Report
 
 HEADING = "### Agent benchmark"
@@ -25,6 +25,10 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
     for variant in report.variants:
         yield f"- {_code(variant.name)}: {prose(str(variant.setup))}"
     yield ""
+    if summary := rules.sum_up(report.rules):
+        yield from (summary, "")
+    if report.rules.measured:
+        yield from markdown_table(rules.table(report.rules.measured), is_text=True)
     for warning in report.warnings:
         yield from (f"> {prose(warning)}", "")
     yield from ("<details><summary>Every measure, with intervals, errors and checks</summary>", "")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.measures import AMOUNTS, CHECK, WIDEST_RATIO, Measure, Rate, Ratio
 from pytest_autogpt.analysis.stats import MARGIN
-from pytest_autogpt.core.text import count, dollars, percent, points, seconds
+from pytest_autogpt.core.text import count, dollars, one_line, percent, points, seconds
 
 _MEANINGS = {
     "tests": "the share of tasks whose tests pass",
@@ -29,14 +29,25 @@ def meaning(name: str) -> str:
 
 
 def label(name: str, uses: Mapping[str, CheckUse]) -> str:
-    return f"{name} (model-judged)" if _is_judged(name, uses) else name
+    text = name
+    if name.startswith(CHECK) and (says := uses[name.removeprefix(CHECK)].says):
+        text = quoted(says, 48)
+    return f"{text} (model-judged)" if _is_judged(name, uses) else text
 
 
 def noun(name: str, uses: Mapping[str, CheckUse]) -> str:
     if not name.startswith(CHECK):
         return _NOUNS.get(name, name)
-    kind = "model-judged check" if _is_judged(name, uses) else "check"
-    return f"the {kind} {name.removeprefix(CHECK)}"
+    use = uses[name.removeprefix(CHECK)]
+    judged = "model-judged " if _is_judged(name, uses) else ""
+    if use.says:
+        return f"the {judged}rule {quoted(use.says)}"
+    return f"the {judged}check {use.name}"
+
+
+def quoted(says: str, length: int = 70) -> str:
+    """Return a rule as a name for its check."""
+    return f'"{one_line(says, length).removesuffix(".")}"'
 
 
 def value(name: str, figure: float | None) -> str:

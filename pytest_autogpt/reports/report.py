@@ -14,6 +14,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
 from pytest_autogpt.reports.left_out import describe_left_out
 from pytest_autogpt.reports.recommendation import Recommendation, recommend
+from pytest_autogpt.reports.rules import Rules, build_rules
 from pytest_autogpt.reports.subsets import SourceRow, Unflagged, by_source, without_flagged
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.store.store import Store
@@ -30,6 +31,7 @@ class Report:
     variants: list[VariantRow] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     checks: dict[str, CheckUse] = field(default_factory=dict)
+    rules: Rules = field(default_factory=Rules)
     sources: list[SourceRow] = field(default_factory=list)
     unflagged: Unflagged | None = None
     left_out: list[str] = field(default_factory=list)
@@ -77,6 +79,7 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
         ],
         comparisons=comparisons,
         checks=contest.scope.uses,
+        rules=build_rules(contest, selection.common, store, config),
         sources=by_source(contest, matchups, selection.compared, made),
         unflagged=without_flagged(matchups, _flags(selection, store, bench), contest.objective) if matchups else None,
         left_out=left_out,

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_autogpt.analysis.outcomes import Score
 from pytest_autogpt.core.records import Revision, Task, Trial, Verification
 from pytest_autogpt.core.text import columns, count, printable
-from pytest_autogpt.reports import tables
+from pytest_autogpt.reports import rules, tables
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.variants import VariantRow
@@ -49,6 +49,8 @@ def render_report(report: Report, *, is_verbose: bool = False) -> Iterator[str]:
         yield ""
         yield from score_table(report.variants)
     yield ""
+    if lines := list(rules.first_screen(report.rules)):
+        yield from (*lines, "")
     for paragraph in report.left_out:
         yield from wrapped(paragraph)
     if answer.advice:
@@ -86,6 +88,9 @@ def _evidence(report: Report, cautions: Sequence[str]) -> Iterator[str]:
     if report.checks:
         yield ""
         yield from columns(tables.checks(report), [NAME_WIDTH])
+    if report.rules.measured:
+        yield ""
+        yield from columns(rules.table(report.rules.measured))
     if report.sources:
         yield ""
         yield from columns(tables.sources(report), [NAME_WIDTH])

@@ -11,6 +11,7 @@ from pytest_autogpt.agents.questions import UnaskedError
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun, RawOutput
+from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.run.budget import Budget
 from pytest_autogpt.run.reading import read_stored_output
 from pytest_autogpt.run.side_runs import run_aside
@@ -72,9 +73,16 @@ class StoredAnswers:
 
 
 def ask_once(
-    agent: Agent, prompt: str, key: str, *, config: Config, runtime: Runtime, answers: StoredAnswers
+    agent: Agent,
+    prompt: str,
+    key: str,
+    *,
+    config: Config,
+    runtime: Runtime,
+    answers: StoredAnswers,
+    given: Tree | None = None,
 ) -> tuple[RawOutput, AgentRun]:
-    """Return the answer that is stored under `key`, or pay for one."""
+    """Return the answer that is stored under `key`, or pay for one. The agent's folder has the files `given`."""
     try:
         if output := answers.claim(key):
             stored = read_stored_output(agent, output, {}, config)
@@ -88,7 +96,7 @@ def ask_once(
         try:
             save = partial(answers.save, key)
             output, run = run_aside(
-                agent, prompt, {}, config=config, runtime=runtime, role="judge", name=key, save=save
+                agent, prompt, given or {}, config=config, runtime=runtime, role="judge", name=key, save=save
             )
         finally:
             answers.charge(run)

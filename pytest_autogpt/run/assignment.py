@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.checks.toolbox import equip
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import PARTS, Verification
 from pytest_autogpt.core.workspace import Workspace
@@ -89,7 +90,11 @@ def unhooked_snapshot(slot: Slot, task: LoadedTask, verification: Verification) 
         tree = context.with_test_data(tree, verification)
     workspace = Workspace.create()
     try:
-        yield task.tester.snapshots.prepare(workspace, tree, verification.environment, is_trusted=True)
+        snapshots = task.tester.snapshots
+        prepared = snapshots.prepare(workspace, tree, verification.environment, is_trusted=True)
+        commands = [check.run for check in task.worker.plan.config.checks.values() if check.run]
+        # A tool that cannot be had breaks its check too, and is reported there.
+        yield equip(prepared, commands, snapshots, context.task, context.shown, for_agent=True).prepared
     finally:
         workspace.close(keep=is_unsaved(workspace))
 

@@ -49,7 +49,7 @@ class Project:
 def open_project(request: RunRequest) -> Iterator[Project]:
     git = open_repository(request.root)
     resolve_tip(git, "HEAD")
-    notes = ensure_config(git)
+    notes = ensure_config(git, request.options, Events(request.listeners).notice)
     with Store(git.path) as store:
         yield Project(git, store, notes)
 

@@ -1,25 +1,25 @@
 """Writing a project's first config, and suggesting what an existing one lacks."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import tomli
 import tomlkit
 
 from pytest_autogpt.agents.claude import shell
-from pytest_autogpt.checks.discovery import SuggestedCheck, find_tool_checks
-from pytest_autogpt.checks.habits import TASKS_READ, find_changelog_check
-from pytest_autogpt.checks.tools import tool_of
+from pytest_autogpt.checks.discovery.suggestions import SuggestedCheck, Suggestions
+from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import FOLDER, Bench, Config, config_path
 from pytest_autogpt.core.config_file import load_config, read_config_text
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.text import count
+from pytest_autogpt.core.text import count, one_line, printable
+from pytest_autogpt.run.project_checks import find_checks
+from pytest_autogpt.run.request import RunOptions
 from pytest_autogpt.runners.registry import detect_commands
-from pytest_autogpt.tasks.history.miner import mine
-from pytest_autogpt.tasks.source import MineOptions
 
 _COMMENTS = {
     "agent": "claude-shell, claude, codex, gemini, copilot, opencode, builtin, or a command with {prompt}",
@@ -33,31 +33,32 @@ _COMMENTS = {
 _IGNORED = ("/data/", "__pycache__/")
 
 
-def ensure_config(git: Git) -> list[str]:
+def ensure_config(git: Git, options: RunOptions, on_progress: Callable[[str], None]) -> list[str]:
     """Write the config that ``autogpt init`` would, if there is none. Return what to tell the user."""
     if config_path(git.path).exists():
         _ignore_run_data(git.path)
         return []
-    checks = find_checks(git)
+    suggestions = find_checks(git, options.applied_to(detected_config(git.path)), on_progress)
+    checks = suggestions.checks
     write_config(git.path, checks)
     names = ", ".join(check.name for check in checks)
     contents = f"{count(len(checks), 'check')} ({names})" if checks else "no checks"
-    return [f"Wrote {FOLDER}/config.toml, as `autogpt init` does, with {contents}."]
+    notes = [f"Wrote {FOLDER}/config.toml, as `autogpt init` does, with {contents}."]
+    if suggestions.left_out:
+        notes.append("\n".join(describe_left_out(suggestions)))
+    return notes
 
 
-def find_checks(git: Git) -> list[SuggestedCheck]:
-    """Return the checks that the project's files and history show it to have."""
-    checks = list(find_tool_checks(git))
-    if not git.resolve("HEAD"):
-        return checks
-    if config_path(git.path).exists():
-        bench = load_config(git.path).bench
-    else:
-        bench = Bench(test_cmd=detect_commands(git.path)["test_cmd"])
-    tasks, _ = mine(git, replace(bench, prompts="message"), MineOptions(limit=TASKS_READ))
-    if changelog := find_changelog_check(git, tasks):
-        checks.append(changelog)
-    return checks
+def detected_config(root: Path) -> Config:
+    commands = detect_commands(root)
+    return Config(bench=msgspec.convert(commands, Bench))
+
+
+def describe_left_out(suggestions: Suggestions) -> Iterator[str]:
+    if suggestions.left_out:
+        yield "These are not checks:"
+    for name, why in suggestions.left_out.items():
+        yield f"  {one_line(name, 100)}: {one_line(why, 400)}"
 
 
 def write_config(root: Path, checks: Sequence[SuggestedCheck] = ()) -> None:
@@ -95,24 +96,45 @@ def add_test_commands(root: Path) -> list[str]:
     return list(missing)
 
 
-def not_in(config: Config, checks: Sequence[SuggestedCheck]) -> list[SuggestedCheck]:
-    """Return the checks that the config does not have under any name."""
-
-    def is_in_config(suggested: SuggestedCheck) -> bool:
-        if suggested.name in config.checks:
-            return True
-        if tool := tool_of(suggested.check.run):
-            return any(tool_of(own.run) == tool for own in config.checks.values())
-        return any(own.changed == suggested.check.changed for own in config.checks.values())
-
-    return [suggested for suggested in checks if not is_in_config(suggested)]
+def add_checks(root: Path, checks: Sequence[SuggestedCheck]) -> None:
+    """Add tables at the end of the config. All that it has stays as it is, byte for byte."""
+    path = config_path(root)
+    tables = "\n".join(map(as_toml, checks))
+    old = path.read_bytes()
+    added = f"\n{tables}" if old.endswith(b"\n") else f"\n\n{tables}"
+    try:
+        tomli.loads(read_config_text(path) + added)
+    except tomli.TOMLDecodeError:
+        raise AutogptError(f"{path} has its checks in one inline table. Add these to it yourself:\n{tables}") from None
+    if b"\r\n" in old:
+        added = added.replace("\n", "\r\n")
+    _write(path, old.decode() + added)
 
 
 def as_toml(suggested: SuggestedCheck) -> str:
-    check = suggested.check
-    keys = {"run": check.run, "changed": check.changed, "paths": check.paths}
-    given = {key: value for key, value in keys.items() if value}
-    return f"[checks.{suggested.name}]  # {suggested.why}\n{tomlkit.dumps(given)}"
+    header = f"[checks.{suggested.name}]"
+    if suggested.why:
+        header += f"  # {printable(one_line(suggested.why))}"
+    keys = [key for key, value in vars(suggested.check).items() if value]
+    keys.sort(key=lambda key: key not in ("rule", "says"))
+    return "\n".join([header, *(line_of(suggested.check, key) for key in keys), ""])
+
+
+def line_of(check: Check, key: str) -> str:
+    return f"{key} = {_inline(getattr(check, key))}"
+
+
+def _inline(value: object) -> str:
+    """Return a TOML value on one line. A backslash reads best in single quotes."""
+    if isinstance(value, dict):
+        pairs = [f"{tomlkit.key(str(key)).as_string()} = {_inline(inner)}" for key, inner in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_inline, value))}]"
+    if isinstance(value, str) and "'" not in value and value.isprintable() and ("\\" in value or '"' in value):
+        return f"'{value}'"
+    item: tomlkit.items.Item = tomlkit.item(value)
+    return item.as_string()
 
 
 def _item(value: Any) -> tomlkit.items.Item:

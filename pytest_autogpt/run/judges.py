@@ -25,7 +25,7 @@ def set_up_judges(config: Config, hooks: Hooks, git: Git) -> dict[str, JudgeSetU
     for name, check in config.checks.items():
         if check.ask:
             try:
-                judges[name] = _set_up(check, config, hooks, git)
+                judges[name] = set_up_judge(check, config, hooks, git)
             except AutogptError as error:
                 raise AutogptError(f"The judge of the check {name} cannot start. {error}") from None
     return judges
@@ -45,7 +45,7 @@ def make_judge(
     return Judge(check=check, set_up=set_up, ask=ask)
 
 
-def _set_up(check: Check, config: Config, hooks: Hooks, git: Git) -> JudgeSetUp:
+def set_up_judge(check: Check, config: Config, hooks: Hooks, git: Git) -> JudgeSetUp:
     if check.judge in DRY_RUNS:
         raise AutogptError(f"{check.judge} cannot be a judge. Name an agent that answers questions.")
     agent = hooks.find_agent(check.judge, _judge_config(check, config))

@@ -11,6 +11,7 @@ from typing import Literal, Self
 import msgspec
 
 from pytest_autogpt.agents.files.names import is_agent_file, is_document
+from pytest_autogpt.checks.rules.proposals import PROPOSALS_FILE
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.diffs import make_patch, rebased
 from pytest_autogpt.core.files import is_real_file, write_whole
@@ -111,11 +112,15 @@ def collect_trial(
 
 
 def collect_side_run(workspace: Workspace, record: RecoveryRecord, finished: Finished) -> RawOutput:
-    """Return a learner's or judge's output, whose patch adds the files that it wrote under ``candidates/``."""
+    """Return a learner's or judge's output, whose patch adds the files that it wrote as its answer."""
     changes, _ = changes_since(record.manifest, workspace.code, {}, (), ())
-    written = {path: file for path, file in changes.items() if file and path.startswith("candidates/")}
+    written = {path: file for path, file in changes.items() if file and _is_an_answer(path)}
     output = _raw_output(workspace, record, finished)
     return replace(output, patch=record.secrets.mask(make_patch({}, written)), changed_source=bool(written))
+
+
+def _is_an_answer(path: str) -> bool:
+    return path.startswith("candidates/") or path == PROPOSALS_FILE
 
 
 def _agents_own(

@@ -10,7 +10,8 @@ from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.command import CommandAgent
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.agents.registry import DRY_RUNS, is_dry_run
-from pytest_autogpt.core.config import FOLDER, Bench, Config
+from pytest_autogpt.checks.globs import why_blind
+from pytest_autogpt.core.config import FOLDER, Bench, Config, config_path
 from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -64,6 +65,7 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
     config = request.options.applied_to(load_config(git.path))
     objective = config.objective(has_hook_checks=bool(hooks.find_checks(config)))
     config = replace(config, bench=replace(config.bench, objective=objective))
+    _refuse_blind_checks(config, git)
     variants, warnings = _resolve_variants(request, config, hooks, git)
     plan = Plan(
         root=str(git.path),
@@ -148,6 +150,15 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         left_out=left_out,
         warnings=warnings,
     )
+
+
+def _refuse_blind_checks(config: Config, git: Git) -> None:
+    if not config.checks:
+        return
+    paths = git.paths("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    for name, check in config.checks.items():
+        if why := why_blind(check, paths):
+            raise AutogptError(f"{config_path(git.path)} [checks.{name}]: {why}")
 
 
 def _resolve_variants(

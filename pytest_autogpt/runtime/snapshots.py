@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pytest_autogpt.core.checkout import Pack, check_out
+from pytest_autogpt.core.checkout import Pack, Uncommitted, check_out
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError, SetupError
 from pytest_autogpt.core.hosts import covered
@@ -49,6 +49,8 @@ class PreparedWorkspace:
     runtime: Runtime
     access: Access
     """What the seal must hide and allow here."""
+    python: ThinEnvironment | None = None
+    """A task's snapshot always has one."""
     setup_hosts: set[str] = field(default_factory=set)
     """Those that its set-up has reached."""
 
@@ -170,6 +172,7 @@ class TaskSnapshots:
         user: User = "agent",
         services_of: object = None,
         care: Care = "usual",
+        uncommitted: Uncommitted | None = None,
     ) -> PreparedWorkspace:
         """Check out `tree`, give it an environment, build it and run the user's commands. `run_hook` comes next.
 
@@ -178,7 +181,7 @@ class TaskSnapshots:
         """
         services = self.factory.services.start_for(services_of or workspace)
         pack = self._pack_for(tree, only_for_tests=user == "tests")
-        prepared, thin = self._check_out(workspace, tree, environment, pack, is_trusted=is_trusted)
+        prepared, thin = self._check_out(workspace, tree, environment, pack, uncommitted, is_trusted=is_trusted)
         prepared = replace(prepared, access=replace(prepared.access, care=care))
         compile_catalogues(tree, workspace.code)
         if environment.build:
@@ -230,7 +233,7 @@ class TaskSnapshots:
         users_python = self.runtime.python()
         if path.parent != Path(users_python.prefix, "bin") or not path.name.startswith("python"):
             return program
-        thin = self._thin_environment(workspace.env / "agent", users_python, workspace)
+        thin = self.thin_environment(workspace.env / "agent", users_python, workspace)
         return str(thin.prefix / "bin/python")
 
     def _pack_for(self, tree: Tree, *, only_for_tests: bool) -> Pack | None:
@@ -240,7 +243,8 @@ class TaskSnapshots:
             return self.factory.pack_of(common)
         return self.factory.pack_of({})
 
-    def _thin_environment(self, folder: Path, base: Interpreter, workspace: Workspace) -> ThinEnvironment:
+    def thin_environment(self, folder: Path, base: Interpreter, workspace: Workspace) -> ThinEnvironment:
+        """Return an environment with the packages of `base`, in which the project is the snapshot's."""
         thin = ThinEnvironment(folder, base)
         thin.create(
             code=workspace.code,
@@ -252,16 +256,23 @@ class TaskSnapshots:
         return thin
 
     def _check_out(
-        self, workspace: Workspace, tree: Tree, environment: Environment, pack: Pack | None, *, is_trusted: bool
+        self,
+        workspace: Workspace,
+        tree: Tree,
+        environment: Environment,
+        pack: Pack | None,
+        uncommitted: Uncommitted | None = None,
+        *,
+        is_trusted: bool,
     ) -> tuple[PreparedWorkspace, ThinEnvironment]:
         if workspace.root.is_relative_to(self.runtime.repository.root):
             raise AutogptError("The temporary folder is inside the repository. Set TMPDIR to one outside it.")
-        check_out(tree, workspace.code, pack)
+        check_out(tree, workspace.code, pack, uncommitted)
         if environment.kind == "dated":
             base = self.factory.dated.provide(environment, Uv(self.runtime, workspace.new_folder()))
         else:
             base = self.runtime.python()
-        thin = self._thin_environment(workspace.env, base, workspace)
+        thin = self.thin_environment(workspace.env, base, workspace)
         repository = self.runtime.repository
         access = _access_in(workspace, tree, self.runtime, is_trusted=is_trusted)
         access = replace(access, copies=tuple(thin.project_copies)).plus(
@@ -271,7 +282,7 @@ class TaskSnapshots:
         inherited = {name: value for name, value in access.inherited.items() if self._task.commit[:7] not in value}
         snapshot = Snapshot(path=workspace.code, env=SnapshotVariables(inherited))
         prepared = PreparedWorkspace(
-            workspace=workspace, tree=tree, snapshot=snapshot, runtime=self.runtime, access=access
+            workspace=workspace, tree=tree, snapshot=snapshot, runtime=self.runtime, access=access, python=thin
         )
         # The user's value of a variable goes before the project's, if it would reach the tests.
         reaching = self.runtime.variables_of(prepared.process("tests", [], logs="", timeout=0))

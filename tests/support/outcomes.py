@@ -34,7 +34,7 @@ def variant(name, marks, cost=1.0, lines=(5, 5), day=0, run_id="run", **run):
         reason, state = MARKS[mark]
         checks = {}
         if state:
-            checks["c"] = CheckResult(kind="forbid", state=state, rule=CHECK.rule, flags=CHECK_FLAGS.get(mark, ()))
+            checks["c"] = CheckResult(kind="forbid", state=state, rule=CHECK.key, flags=CHECK_FLAGS.get(mark, ()))
         trials.append(
             Trial(
                 id=f"{name}{number}",

@@ -19,6 +19,7 @@ TOP = "(top)"
 
 _IMPORT = re.compile(r"(?:^|(?<=\s))@((?:[^\s\\]|\\ )+)")
 _PLAIN_NAME = re.compile(rb"@(?:\.+/)*(?:[A-Za-z0-9/-]|[._]+(?=[A-Za-z0-9]))*")
+_SHELL_FENCES = ("", "sh", "bash", "shell", "zsh", "console", "text")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*\n(?:.*\n)*?---[ \t]*$", re.MULTILINE)
 _BOM = "\ufeff".encode()
 
@@ -162,6 +163,19 @@ def with_imports(data: bytes, rewrite: Callable[[Import], str]) -> bytes:
                 replacement = new or old.removeprefix(b"@")
                 lines[number] = replacement.join(pattern.split(lines[number]))
     return b"".join(lines)
+
+
+def code_in(data: bytes) -> Iterator[str]:
+    """Yield each code span, and each block of code that is shell or has no language."""
+    for token in _parse(data):
+        if token.type in ("fence", "code_block") and token.info.strip().lower() in _SHELL_FENCES:
+            yield re.sub(r"(?m)^\$ ", "", token.content)
+        yield from (child.content for child in token.children or () if child.type == "code_inline")
+
+
+def links_in(data: bytes) -> Iterator[str]:
+    for token in _parse(data):
+        yield from (str(child.attrs["href"]) for child in token.children or () if child.type == "link_open")
 
 
 class _UniqueTitles:

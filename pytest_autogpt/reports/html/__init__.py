@@ -18,7 +18,7 @@ from pytest_autogpt.core import text
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.reports import audit as audits
 from pytest_autogpt.reports import measures as words
-from pytest_autogpt.reports import tables
+from pytest_autogpt.reports import rules, tables
 from pytest_autogpt.reports.html.charts import Axis, Growth, growth, scatter
 from pytest_autogpt.reports.html.diffs import cut, fit_diff
 from pytest_autogpt.reports.html.tasks import TaskGrid
@@ -61,6 +61,7 @@ def render_comparison(
         set_ups={variant.name: variant.setup for variant in report.variants},
         growth=_growth(report, contest),
         tables=tables,
+        rules=rules,
         scatter=scatter(report.variants),
         skills=skills,
         changes=changes,

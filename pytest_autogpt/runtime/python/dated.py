@@ -80,15 +80,18 @@ class DatedEnvironments:
         return probe(folder / "bin/python")
 
     def of_tools(self, wanted: Requirements, version: str, dates: list[str], uv: Uv) -> Environment:
-        """Return a ready environment of Python `version` with these packages, as of the first date that works."""
-        known = cache_root() / "tools" / f"{digest([wanted, version, dates[0]])}.json"
+        """Return a ready environment of Python `version` with these packages, as of the first date that works.
+
+        A pin is never given up, since another version of a tool has other rules.
+        """
+        known = cache_root() / "tools" / f"{digest([wanted, version, dates])}.json"
         if known.exists():
             return from_json(known.read_text(), Environment)
         if self._offline:
             raise self._offline
         blank = Environment(kind="dated", python=version, indexes=wanted.indexes)
         try:
-            made = self._make(blank, wanted, dates, self._python(version, uv), uv)
+            made = self._make(blank, [(wanted, as_of) for as_of in dates], self._python(version, uv), uv)
         except OfflineError as error:
             self._offline = error
             raise
@@ -132,7 +135,7 @@ class DatedEnvironments:
                     continue
                 seen.add((version, wanted))
                 blank = Environment(kind="dated", python=version, indexes=wanted.indexes, build=bool(products))
-                yield self._make(blank, wanted, dates_to_try(task), python, uv)
+                yield self._make(blank, _resolutions_to_try(wanted, dates_to_try(task)), python, uv)
         if not seen:
             yield SetupError("no Python that this commit supports is at hand")
 
@@ -143,10 +146,10 @@ class DatedEnvironments:
                 yield version, python
 
     def _make(
-        self, blank: Environment, wanted: Requirements, dates: list[str], python: Path, uv: Uv
+        self, blank: Environment, resolutions: list[tuple[Requirements, str]], python: Path, uv: Uv
     ) -> Environment | SetupError:
         errors: list[SetupError] = []
-        for requirements, as_of in _resolutions_to_try(wanted, dates):
+        for requirements, as_of in resolutions:
             with _unless_offline() as failure:
                 pins, undated = _resolve_as_dated_as_can_be(requirements, as_of, python, uv)
                 environment = replace(blank, as_of=as_of, pins=pins, undated=undated)

@@ -14,7 +14,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from pytest_autogpt.core.trees import Tree, dig, text_of, toml_of
+from pytest_autogpt.core.trees import Files, dig, text_of, toml_of
 
 _DEEPEST_INCLUDE = 10
 _COMMENT_OR_HASH = re.compile(r"(^|\s)#.*|\s--hash[= ]\S+")
@@ -38,7 +38,7 @@ class Tox:
     groups: list[str] = field(default_factory=list)
 
 
-def requirement_lines(tree: Tree, lines: list[str], folder: str = "", depth: int = 0) -> Iterator[str]:
+def requirement_lines(tree: Files, lines: list[str], folder: str = "", depth: int = 0) -> Iterator[str]:
     """Yield `lines` in pip's format, with the files that they include read in."""
     for written in lines:
         line = _COMMENT_OR_HASH.sub("", written).strip()
@@ -56,12 +56,12 @@ def requirement_lines(tree: Tree, lines: list[str], folder: str = "", depth: int
             yield line
 
 
-def requirements_file(tree: Tree, path: str, depth: int = 0) -> list[str]:
+def requirements_file(tree: Files, path: str, depth: int = 0) -> list[str]:
     lines = re.sub(r"\\\r?\n", " ", text_of(tree, path)).splitlines()
     return list(requirement_lines(tree, lines, posixpath.dirname(path), depth))
 
 
-def groups(tree: Tree) -> dict[str, list[str]]:
+def groups(tree: Files) -> dict[str, list[str]]:
     """Return the named groups of development dependencies, from the standard table and tools' own."""
     project = toml_of(tree, "pyproject.toml")
     by_name: dict[str, list[str]] = defaultdict(list)
@@ -93,7 +93,7 @@ def groups(tree: Tree) -> dict[str, list[str]]:
     return {name: lines for name, lines in by_name.items() if lines}
 
 
-def static_metadata(tree: Tree) -> tuple[str, list[str]]:
+def static_metadata(tree: Files) -> tuple[str, list[str]]:
     """Return the name and ``Requires-Dist`` lines of a project that cannot be built."""
     project = toml_of(tree, "pyproject.toml")
     lines = list(dig(project, "project", "dependencies") or [])
@@ -111,7 +111,21 @@ def static_metadata(tree: Tree) -> tuple[str, list[str]]:
     return next(filter(None, names), ""), lines
 
 
-def members(tree: Tree) -> dict[str, list[str]]:
+def setup_extras(tree: Files) -> dict[str, list[str]]:
+    """Return the extras of setup.cfg, and those that setup.py gives as a literal."""
+    extras = {}
+    setup_cfg = _ini(text_of(tree, "setup.cfg"))
+    if setup_cfg.has_section("options.extras_require"):
+        for name, lines in setup_cfg.items("options.extras_require"):
+            extras[name] = lines.splitlines()
+    for table in _literal_arguments(text_of(tree, "setup.py"), "extras_require"):
+        if isinstance(table, dict):
+            for name, value in table.items():
+                extras[str(name)] = _as_lines(value)
+    return extras
+
+
+def members(tree: Files) -> dict[str, list[str]]:
     """Return the packages that uv takes from the repository, each with its ``Requires-Dist`` lines."""
     wanted = _uv_sources(tree, ("workspace", "path"))
     if not wanted:
@@ -125,22 +139,22 @@ def members(tree: Tree) -> dict[str, list[str]]:
     return lines_by_name
 
 
-def from_elsewhere(tree: Tree) -> set[str]:
+def from_elsewhere(tree: Files) -> set[str]:
     """Return the packages that uv takes from git or a URL, which an index may not have."""
     return _uv_sources(tree, ("git", "url"))
 
 
-def tox_ini(tree: Tree) -> configparser.RawConfigParser:
+def tox_ini(tree: Files) -> configparser.RawConfigParser:
     embedded = dig(toml_of(tree, "pyproject.toml"), "tool", "tox", "legacy_tox_ini")
     return _ini(text_of(tree, "tox.ini") or embedded or text_of(tree, "setup.cfg"))
 
 
-def tox_table(tree: Tree) -> dict[str, Any]:
+def tox_table(tree: Files) -> dict[str, Any]:
     """Return the settings that tox has in TOML form."""
     return dig(toml_of(tree, "pyproject.toml"), "tool", "tox") or toml_of(tree, "tox.toml")
 
 
-def tox(tree: Tree) -> Tox:
+def tox(tree: Files) -> Tox:
     table = tox_table(tree).get("env_run_base", {})
     ini = tox_ini(tree)
 
@@ -166,7 +180,7 @@ def tox(tree: Tree) -> Tox:
     )
 
 
-def locked_versions(tree: Tree) -> list[str]:
+def locked_versions(tree: Files) -> list[str]:
     pins_by_name = defaultdict(set)
     for path in ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"):
         lock = toml_of(tree, path)
@@ -185,7 +199,7 @@ def locked_versions(tree: Tree) -> list[str]:
     return [name + min(pins) for name, pins in pins_by_name.items() if len(pins) == 1]
 
 
-def indexes(tree: Tree) -> list[str]:
+def indexes(tree: Files) -> list[str]:
     """Return the project's own package indexes, as lines of a requirements file."""
     project = toml_of(tree, "pyproject.toml")
     rows = list(dig(project, "tool", "uv", "index") or [])
@@ -209,7 +223,7 @@ def _only_for_extra(line: str, extra: str) -> str:
     return f"{requirement} ; extra == '{extra}'"
 
 
-def _uv_sources(tree: Tree, kinds: tuple[str, ...]) -> set[str]:
+def _uv_sources(tree: Files, kinds: tuple[str, ...]) -> set[str]:
     sources = dig(toml_of(tree, "pyproject.toml"), "tool", "uv", "sources") or {}
     names: set[str] = set()
     for name, source in sources.items():
@@ -260,17 +274,26 @@ def _ini(text: str) -> configparser.RawConfigParser:
     return parser
 
 
-def _setup_keyword(tree: Tree, key: str) -> list[str]:
+def _setup_keyword(tree: Files, key: str) -> list[str]:
     """Return the values of one argument of ``setup()``, from setup.cfg or a literal in setup.py."""
     setup_cfg = _ini(text_of(tree, "setup.cfg"))
     values: list[str] = []
     for section in ("options", "metadata"):
         values += setup_cfg.get(section, key, fallback="").splitlines()
-    values += _literal_arguments(text_of(tree, "setup.py"), key)
+    for value in _literal_arguments(text_of(tree, "setup.py"), key):
+        values += _as_lines(value)
     return list(filter(None, values))
 
 
-def _literal_arguments(code: str, key: str) -> list[str]:
+def _as_lines(value: object) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, list | tuple | set):
+        return list(map(str, value))
+    return []
+
+
+def _literal_arguments(code: str, key: str) -> list[object]:
     """Return what the calls in `code` give as `key`, be it a literal or a constant."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -279,14 +302,22 @@ def _literal_arguments(code: str, key: str) -> list[str]:
         return []
     assignments = [node for node in nodes if isinstance(node, ast.Assign)]
     constants = {ast.unparse(node.targets[0]): node.value for node in assignments}
-    values = []
-    for node in nodes:
-        if not isinstance(node, ast.keyword) or node.arg != key:
-            continue
-        with contextlib.suppress(ValueError, TypeError):
-            value = ast.literal_eval(constants.get(ast.unparse(node.value), node.value))
-            if isinstance(value, str):
-                values.append(value)
-            else:
-                values += map(str, value)
-    return values
+
+    def value_of(node: ast.expr) -> object:
+        node = constants.get(ast.unparse(node), node)
+        if isinstance(node, ast.Dict):
+            return {
+                ast.unparse(name): value_of(value) for name, value in zip(node.keys, node.values, strict=True) if name
+            }
+        if isinstance(node, ast.BinOp):
+            return [*_as_lines(value_of(node.left)), *_as_lines(value_of(node.right))]
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            return None
+
+    try:
+        return [value_of(node.value) for node in nodes if isinstance(node, ast.keyword) and node.arg == key]
+    except RecursionError:
+        # A constant that is made from an earlier value of its own.
+        return []

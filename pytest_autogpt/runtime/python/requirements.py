@@ -28,7 +28,6 @@ _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)["']""")
 _TRUE_MARKER = "os_name == 'posix'"
 _EXACT_PIN = re.compile(r"^([\w.\[\],-]+)\s*==[^;]*")
 _THE_PROJECT_ITSELF = re.compile(r"(?:-e\s*)?(?:file:)?\./?(\[.*\])?")
-_NAME_IN_TOX_INI = re.compile(r"^\s*(?:deps\s*=\s*|[\w,-]+:\s+)?([\w.-]+(?:\s*==\s*\S+)?)$", re.MULTILINE)
 _DJANGO = re.compile(r"django\b(?!-)", re.IGNORECASE)
 _PYTEST_SETTINGS = ("pyproject.toml", "setup.cfg", "pytest.ini", "tox.ini")
 
@@ -78,17 +77,20 @@ def find_requirements(tree: Tree, metadata: str, *, wide: bool) -> Requirements:
     )
 
 
-def every_declared(tree: Tree) -> list[Requirement]:
-    """Return all that a commit declares: in groups, extras, tox settings and requirements files."""
-    lines = []
-    for group in declarations.groups(tree).values():
-        lines += group
-    _, declared = declarations.static_metadata(tree)
-    lines += [_EXTRA.sub(_TRUE_MARKER, line) for line in declared]
+def declared_sets(tree: Tree, further: Iterable[list[str]] = ()) -> list[list[Requirement]]:
+    """Return each set of packages that a commit installs together: a group, an extra or a requirements file.
+
+    `further` are more sets, as lines in pip's format. The project's own packages are in none.
+    """
+    name, declared = declarations.static_metadata(tree)
+    project = canonicalize_name(name)
+    sets = [*further, *declarations.groups(tree).values(), *declarations.setup_extras(tree).values(), ["."]]
+    for extra in sorted({extra for line in declared for extra in _EXTRA.findall(line)}):
+        sets.append([f".[{extra}]"])
     for path in _requirements_files(tree).values():
-        lines += declarations.requirements_file(tree, path)
-    lines += _NAME_IN_TOX_INI.findall(text_of(tree, "tox.ini"))
-    return list(map(Requirement, _expand(lines, "", {"": []}, set())))
+        sets.append(declarations.requirements_file(tree, path))
+    own = declarations.members(tree) | {project: declared}
+    return [list(map(Requirement, _expand(lines, project, own, set()))) for lines in sets]
 
 
 def newly_declared(tree: Tree, earlier: Iterable[Tree]) -> tuple[str, ...]:

@@ -37,6 +37,8 @@ class ThinEnvironment:
         self.site = self.prefix / "lib" / base.lib_name / "site-packages"
         self.shared: list[Path] = []
         """The shared environment's package folders that this one imports from."""
+        self.packages: list[Path] = []
+        """The same folders, less the project."""
         self.project_copies: list[Path] = []
         """The installed copies of the project that were left out."""
         self.edited: set[str] = set()
@@ -75,9 +77,9 @@ class ThinEnvironment:
         import_paths = [code / root for root in roots]
         start_up_lines: list[str] = []
         for number, entry in enumerate(self.shared):
-            import_paths.append(self._view(entry, self._views / str(number), owned, edited))
+            self.packages.append(self._view(entry, self._views / str(number), owned, edited))
             start_up_lines += _start_up_lines(entry, repository, edited)
-        self._write_pth_file(import_paths, start_up_lines)
+        self._write_pth_file([*import_paths, *self.packages], start_up_lines)
 
     def needs(self, checkouts: Collection[Path], changed: Collection[str]) -> list[Path]:
         """Return what it reads outside its own folder. No part of any checkout of the project is among that."""
@@ -113,7 +115,7 @@ class ThinEnvironment:
             (self.prefix / "bin" / name).symlink_to(self.base.binary)
         # Where there is no pip, the next one on PATH would install into some other Python.
         for name in ("pip", "pip3"):
-            self._write_script(name, f'#!/bin/sh\nexec {shlex.quote(uv_binary())} pip "$@"\n')
+            self.write_script(name, f'#!/bin/sh\nexec {shlex.quote(uv_binary())} pip "$@"\n')
 
     def _write_pth_file(self, import_paths: list[Path], start_up_lines: list[str]) -> None:
         paths = list(dict.fromkeys(map(str, import_paths)))
@@ -160,10 +162,12 @@ class ThinEnvironment:
         for name, target in scripts.items():
             entry_point = _ENTRY_POINT.match(target)
             if entry_point and "/" not in name and not (self.prefix / "bin" / name).is_symlink():
-                self._write_script(name, _SCRIPT.format(python=python, **entry_point.groupdict()))
+                self.write_script(name, _SCRIPT.format(python=python, **entry_point.groupdict()))
 
-    def _write_script(self, name: str, text: str) -> None:
+    def write_script(self, name: str, text: str) -> None:
+        """Add a program. A link in its place, which set-up may have made, is not followed."""
         script = self.prefix / "bin" / name
+        script.unlink(missing_ok=True)
         script.write_text(text)
         script.chmod(0o755)
 

@@ -11,6 +11,7 @@ import msgspec
 
 from pytest_autogpt.agents.builtin.preset import fingerprint_of
 from pytest_autogpt.agents.registry import PRESETS
+from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -217,6 +218,7 @@ class _TrialConverter:
             inputs=inputs,
             statement=identity.statement_key(raw.task.prompt, invites_tests=invites_tests),
             grading=self._todays_grading(raw, trial, recorded),
+            checks={name: _todays_result(result) for name, result in trial.checks.items()},
         )
 
     def _inputs_in_format_1(self, raw: RawTrial, recorded: Mapping[str, Any]) -> identity.Inputs:
@@ -255,6 +257,13 @@ class _TrialConverter:
                 keys = (context.code_key, context.tests_key)
             self._task_keys[task, bench] = keys
         return self._task_keys[task, bench]
+
+
+def _todays_result(result: CheckResult) -> CheckResult:
+    """Format 2 had a check pass that had nothing to look at. Only such a pass has a detail."""
+    if result.state == "passed" and result.detail:
+        return replace(result, state="idle")
+    return result
 
 
 def _renamed_inputs(inputs: Mapping[str, str]) -> identity.Inputs:

@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_autogpt.checks.discovery import SuggestedCheck
+from pytest_autogpt.checks.discovery.suggestions import SuggestedCheck
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.tasks.history.changelog import FRAGMENTS, is_changelog
 
-TASKS_READ = 30
 LEAST_SHARE = 0.5
 """The share of real fixes that must keep the habit. The check counts only on those that do."""
 

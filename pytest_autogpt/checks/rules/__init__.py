@@ -1,0 +1,1 @@
+"""The rules of the agent files: what an agent is asked about them, and what is made of its proposals."""

@@ -1,0 +1,84 @@
+"""What the agent that proposes checks is told, and the folder that it works in."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib.resources import files
+from string import Template
+
+from pytest_autogpt.agents.files import markdown
+from pytest_autogpt.agents.files.names import is_agent_file
+from pytest_autogpt.agents.files.parts import Part
+from pytest_autogpt.agents.questions import as_data
+from pytest_autogpt.checks.rules.proposals import Proposal
+from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, File, Files, Tree
+
+LARGEST_FILE = 100_000
+MOST_CODE = 1_500_000
+MOST_PATHS = 20_000
+
+_SETTINGS = re.compile(r"pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Makefile|justfile|\.pre-commit-config\.yaml")
+_ASK = """
+**`ask`** is a question about the patch, which a model answers. Yes must mean that the rule is kept or does not apply.
+It costs money in every trial, so use it only for a rule that matters and that no other kind can check.
+
+```toml
+[checks.error-messages]
+rule = "AGENTS.md#Errors"
+says = "An error message says how to fix the problem"
+ask = "Does every error message that the change adds say how to fix the problem? Answer yes if it adds none."
+example = {path = "src/shop/cart.py", text = "def pay():\\n    raise ValueError('bad')"}
+```
+"""
+_AGAIN = """
+## This time
+
+The proposals below were dropped, each for the reason given. Write `checks.toml` with one entry for each, and for no
+other rule. Keep `rule`, and keep `says` unless that was the fault. Fix the check, or list the rule as unchecked. If
+real fixes fail a check that is true to its rule, then the team does not follow the rule: leave that check as it is.
+
+"""
+
+
+def write_prompt(*, has_judge: bool, dropped: Sequence[tuple[Proposal, str]] = ()) -> str:
+    text = files(__package__).joinpath("instructions.md").read_text("utf-8")
+    prompt = Template(text).safe_substitute(ASK=_ASK if has_judge else "")
+    if not dropped:
+        return prompt
+    material = {}
+    for number, (proposal, why) in enumerate(dropped, 1):
+        material[f"Proposal {number}"] = f"{proposal.text}\nWhy it was dropped: {why}"
+    return prompt + _AGAIN + as_data(material)
+
+
+def make_folder(
+    parts: Sequence[Part], project: Files, changed_lately: Iterable[str], commands: Iterable[str], existing: str
+) -> Tree:
+    """Return the files that the agent is given. No agent file is among them, since it would obey one."""
+    texts = {
+        "files.txt": "\n".join(sorted(project)[:MOST_PATHS]),
+        "commands.txt": "\n".join(dict.fromkeys(commands)),
+        "existing.toml": existing,
+    }
+    for number, part in enumerate(parts, 1):
+        texts[f"parts/{number:03}.txt"] = f"Part: {part.name}\n\n{part.text}"
+    folder = {path: File(f"{text}\n".encode(errors="replace")) for path, text in texts.items()}
+    named = [code for part in parts for code in markdown.code_in(part.text.encode(errors="replace"))]
+    wanted = [*filter(_SETTINGS.fullmatch, project), *named, *changed_lately]
+    return folder | {f"project/{path}": file for path, file in _sample(project, dict.fromkeys(wanted)).items()}
+
+
+def _sample(project: Mapping[str, File], paths: Collection[str]) -> Tree:
+    sample = {}
+    room = MOST_CODE
+    for path in paths:
+        if path not in project or is_agent_file(path):
+            continue
+        try:
+            file = project[path]
+        except (AutogptError, KeyError):
+            continue
+        if file.mode in (REGULAR, EXECUTABLE) and len(file.data) <= min(room, LARGEST_FILE) and b"\0" not in file.data:
+            sample[path] = File(file.data)
+            room -= len(file.data)
+    return sample

@@ -1,0 +1,140 @@
+"""Reading the steps that CI runs on a change, from GitHub's workflows and GitLab's file."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from pytest_autogpt.core.trees import Files, dig, text_of
+
+GITLAB = ".gitlab-ci.yml"
+WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
+
+_ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}
+_SECRET = re.compile(r"\bsecrets\.|\bgithub\.token\b")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    file: str
+    title: str
+    """Its job's name, and its own."""
+    script: str
+    folder: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    """Those that it sets, and those of its job and workflow that it names."""
+    has_secret: bool = False
+    may_fail: bool = False
+
+
+class _Loader(yaml.SafeLoader):
+    """It passes over GitLab's own tags, such as ``!reference``."""
+
+
+_Loader.add_multi_constructor("!", lambda loader, tag, node: None)
+
+
+def yaml_of(tree: Files, path: str) -> dict[Any, Any]:
+    """Return a YAML file's table. One that is missing or broken, as it can be in an old commit, is empty."""
+    try:
+        return table_of(yaml.load(text_of(tree, path), _Loader))
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return {}
+
+
+def table_of(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def list_of(value: object) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def steps_of(tree: Files) -> Iterator[Step]:
+    for path in sorted(filter(WORKFLOW.fullmatch, tree)):
+        workflow = yaml_of(tree, path)
+        if _runs_on_a_change(workflow):
+            for name, job in table_of(workflow.get("jobs")).items():
+                yield from _github_steps(path, workflow, str(name), table_of(job))
+    for name, job in yaml_of(tree, GITLAB).items():
+        yield from _gitlab_steps(str(name), table_of(job))
+
+
+def _runs_on_a_change(workflow: dict[Any, Any]) -> bool:
+    # YAML reads the key `on` as true.
+    events = workflow.get(True, workflow.get("on"))
+    names = set(map(str, events if isinstance(events, dict) else list_of(events)))
+    if dig(events, "push", "tags") and not dig(events, "push", "branches"):
+        names.discard("push")
+    return not names.isdisjoint(_ON_A_CHANGE)
+
+
+def _github_steps(path: str, workflow: dict[Any, Any], name: str, job: dict[Any, Any]) -> Iterator[Step]:
+    shared = table_of(workflow.get("env")) | table_of(job.get("env"))
+    folders = [dig(table, "defaults", "run", "working-directory") for table in (job, workflow)]
+    for step in map(table_of, list_of(job.get("steps"))):
+        script = str(step.get("run") or _script_of_action(step))
+        if not script or step.get("shell", "bash") not in ("bash", "sh", "bash -l {0}", "bash -el {0}"):
+            continue
+        named = {key: value for key, value in shared.items() if re.search(rf"\$\{{?{re.escape(str(key))}\b", script)}
+        variables = {str(key): str(value) for key, value in (named | table_of(step.get("env"))).items()}
+        yield Step(
+            file=path,
+            title=" ".join(map(str, [name, job.get("name", ""), step.get("name", "")])),
+            script=_without_expressions(script),
+            folder=_without_expressions(str(next(filter(None, [step.get("working-directory"), *folders]), ""))),
+            variables={
+                key: _without_expressions(value)
+                for key, value in variables.items()
+                if "${{" not in value or key in script
+            },
+            has_secret="environment" in job or any(map(_SECRET.search, variables.values())),
+            may_fail=step.get("continue-on-error") is True or job.get("continue-on-error") is True,
+        )
+
+
+def _without_expressions(text: str) -> str:
+    """Put a variable in the place of each of GitHub's expressions, which are not valid shell."""
+    return re.sub(
+        r"\$\{\{.*?\}\}",
+        lambda match: "$GITHUB_SECRET" if _SECRET.search(match[0]) else "$GITHUB_VALUE",
+        text,
+        flags=re.DOTALL,
+    )
+
+
+def _script_of_action(step: dict[Any, Any]) -> str:
+    """Return what one of the linters' own actions runs."""
+    action = str(step.get("uses", "")).partition("@")[0].lower()
+    given = table_of(step.get("with"))
+    if action.endswith("/ruff-action"):
+        tool = "ruff"
+        arguments = given.get("args", "check")
+    elif action == "psf/black":
+        tool = "black"
+        arguments = given.get("options", "--check --diff")
+    else:
+        return ""
+    command = f"{tool} {arguments} {given.get('src', '.')}"
+    version = str(given.get("version", "")).removeprefix("v")
+    if version[:1].isdigit():
+        return f"pip install {shlex.quote(f'{tool}=={version}')}\n{command}"
+    return command
+
+
+def _gitlab_steps(name: str, job: dict[Any, Any]) -> Iterator[Step]:
+    lines = [line for key in ("before_script", "script") for line in list_of(job.get(key)) if isinstance(line, str)]
+    if lines and not name.startswith(".") and job.get("when") != "manual":
+        yield Step(
+            file=GITLAB,
+            title=f"{name} {job.get('stage', '')}",
+            script="\n".join(lines),
+            variables={str(key): str(value) for key, value in table_of(job.get("variables")).items()},
+            has_secret="environment" in job or "secrets" in job,
+            may_fail=job.get("allow_failure") is True,
+        )

@@ -1,0 +1,131 @@
+"""Programs that only start another, such as ``uv run`` and ``python -m``.
+
+This file is also copied into snapshots, as a stand-in for the package managers among them. A snapshot has its
+packages already, and the real ones would look for a network. So it uses only the standard library of any Python 3.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+
+_UV_OPTIONS = (
+    "--with --with-editable --with-requirements -w --group --only-group --no-group --extra --no-extra --package "
+    "--python -p --project --from --index --default-index --env-file --resolution --exclude-newer --spec"
+)
+PACKAGE_RUNNERS = {
+    ("uv", "run"): _UV_OPTIONS,
+    ("uv", "tool", "run"): _UV_OPTIONS,
+    ("uvx",): _UV_OPTIONS,
+    ("pipx", "run"): _UV_OPTIONS,
+    ("poetry", "run"): "",
+    ("pipenv", "run"): "",
+    ("pdm", "run"): "",
+    ("npx",): "-p --package",
+    ("bun", "x"): "",
+    ("pnpm", "exec"): "",
+    ("yarn", "exec"): "",
+}
+"""The words that start each, and those of its options that take a value."""
+_OTHER_LAUNCHERS = {
+    ("npm", "exec"): "-p --package",
+    ("bunx",): "",
+    ("bundle", "exec"): "",
+    ("coverage", "run"): "--source --rcfile --include --omit",
+    ("env",): "-u -C",
+    ("exec",): "",
+    ("nice",): "-n",
+    ("nohup",): "",
+    ("sudo",): "-u -g",
+    ("time",): "",
+    ("timeout",): "-s -k",
+    ("xargs",): "-n -I -P -L -d",
+    ("xvfb-run",): "-s",
+    ("python",): "-W -X",
+}
+STAND_INS = frozenset(start[0] for start in PACKAGE_RUNNERS)
+_SCRIPT_RUNNERS = ("pnpm", "yarn", "bun")
+_NO_PROGRAM = re.compile(r"\w+=.*|[\d.]+[smh]?", re.DOTALL)
+"""A variable's value, or a time limit."""
+
+
+def program_of(words: Sequence[str]) -> str:
+    """Return the name of a command's program, less its folder and any version."""
+    name = words[0].rpartition("/")[2]
+    return re.sub(r"(?<=^python)[\d.]+$|(?<=\w)(@|==).*", "", name)
+
+
+def launched(words: Sequence[str]) -> list[str]:
+    """Return the command that a launcher starts. That is empty if `words` start none."""
+    named = (program_of(words), *words[1:])
+    if named[0] == "python" and "-c" in words:
+        return []
+    for start, options_with_values in {**PACKAGE_RUNNERS, **_OTHER_LAUNCHERS}.items():
+        if named[: len(start)] != start:
+            continue
+        rest = list(words[len(start) :])
+        while rest and (rest[0].startswith("-") or _NO_PROGRAM.fullmatch(rest[0])):
+            if rest.pop(0) in options_with_values.split():
+                del rest[:1]
+        return rest
+    return []
+
+
+def _in_place_of(words: list[str]) -> list[str]:
+    """Return what the stand-in runs for `words`, or nothing if only the real program can do it."""
+    if any(tuple(words[: len(start)]) == start for start in PACKAGE_RUNNERS):
+        command = launched(words)
+        options = words[: len(words) - len(command)]
+        if not command or "--directory" in options:
+            return []
+        if "-m" in options or "--module" in options:
+            return ["python", "-m", *command]
+        if command[0].endswith(".py"):
+            return ["python", *command]
+        if "/" in command[0]:
+            return command
+        return [program_of(command), *command[1:]]
+    arguments = words[1:]
+    if arguments[:1] == ["run"]:
+        del arguments[0]
+    if words[0] not in _SCRIPT_RUNNERS or not arguments:
+        return []
+    if arguments[0] in _package_scripts():
+        return ["npm", "run", "--silent", arguments[0], "--", *arguments[1:]]
+    if os.path.exists(os.path.join("node_modules/.bin", arguments[0])):
+        return arguments
+    return []
+
+
+def _package_scripts() -> list[str]:
+    if not os.path.exists("package.json"):
+        return []
+    with open("package.json", encoding="utf-8-sig") as file:
+        return list(json.load(file).get("scripts", {}))
+
+
+def _stand_in(folder: str, words: list[str]) -> None:
+    """Run `words` without their package manager, or else with the real one, which is further along PATH."""
+    path = os.environ["PATH"].split(os.pathsep)
+    with_packages = os.pathsep.join([os.path.abspath("node_modules/.bin"), *path])
+    command = _in_place_of(words)
+    program = None
+    if command and command[0] != words[0]:
+        program = shutil.which(command[0], path=with_packages)
+    if program:
+        os.environ["PATH"] = with_packages
+    else:
+        command = words
+        program = shutil.which(words[0], path=os.pathsep.join(entry for entry in path if entry != folder))
+    if not program:
+        print(f"{command[0]}: command not found", file=sys.stderr)
+        sys.exit(127)
+    os.execv(program, [program, *command[1:]])
+
+
+if __name__ == "__main__":
+    _stand_in(sys.argv[1], sys.argv[2:])
