@@ -36,6 +36,7 @@ _NOT_ABOUT_THE_CODE = re.compile(
     r"(^|[:\]] +|E902 )(No such file or dir|[Cc]an't (open|read) file|Duplicate module named|Source file found twice)"
 )
 _SKIPPED_HOOKS = re.compile(r"(.*\(no files to check\)Skipped\n?)+")
+_RUNNERS_LINE = re.compile(r"(?m)^(make(\[\d+\])?: \*\*\* \[|error: Recipe `|npm (ERR!|error) |\W*ELIFECYCLE).*\n?")
 _MORE_EXACT = (
     (r"\bruff format(?=.* --check)(?!.* --(diff|output-format))", r"\g<0> --diff"),
     (r"\bblack(?=.* --check)(?!.* --diff)", r"\g<0> --diff"),
@@ -179,6 +180,11 @@ class CommandRunner(contextlib.AbstractContextManager["CommandRunner"]):
         return equipped
 
 
+def cause_in(output: str) -> str:
+    """Return the line that best explains a failure. A runner's own line says only that there was one."""
+    return one_line(decisive_line(_RUNNERS_LINE.sub("", output) or output))
+
+
 def _reads_only_unstaged(call: Call) -> bool:
     """With ``--exit-code`` it asks what an earlier command has changed, so the patch must be staged."""
     if call.program != "git" or "diff" not in call.arguments:
@@ -199,8 +205,7 @@ def _require_known_status(check: Check, done: Finished, output: str) -> None:
     """See that the command ended with a status that means either findings or none."""
     if done.exit_code in range(min(_CANNOT_START)):
         return
-    why = one_line(decisive_line(output)).rstrip(".")
-    message = f"`{check.run}` ended with status {done.exit_code}: {why}."
+    message = f"`{check.run}` ended with status {done.exit_code}: {cause_in(output).rstrip('.')}."
     if done.exit_code in _CANNOT_START:
         message += " Install it, or add it to setup_cmd."
     raise BrokenCheckError(message)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from pytest_autogpt.checks import pre_commit
-from pytest_autogpt.checks.command_runs import FILES, CommandRunner, Report
+from pytest_autogpt.checks.command_runs import FILES, CommandRunner, Report, cause_in
 from pytest_autogpt.checks.edits import Edit, is_plain_file
 from pytest_autogpt.checks.findings import BrokenCheckError, Finding, OldFailureError, new_findings
 from pytest_autogpt.checks.protection import CheckProtection
@@ -13,9 +13,7 @@ from pytest_autogpt.checks.targets import RUNNERS, Targets
 from pytest_autogpt.checks.tools import PLUMBING
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.records import Environment
-from pytest_autogpt.core.text import one_line
 from pytest_autogpt.grading.test_runs import TaskTester
-from pytest_autogpt.runtime.logs import decisive_line
 
 _WOULD_REFORMAT = re.compile(r"would (be )?reformat", re.IGNORECASE)
 
@@ -120,5 +118,5 @@ def _require_explained(check: Check, report: Report) -> None:
     if not report.findings and not report.rewrites:
         raise BrokenCheckError(
             f"`{check.run}` fails without naming a file, so its new findings cannot be told from old ones: "
-            f"{one_line(decisive_line(report.output))}"
+            f"{cause_in(report.output)}"
         )

@@ -214,7 +214,7 @@ class _Toolbox:
         if not script.exists():
             write_whole(script, Path(launchers.__file__).read_bytes())
         programs = self._python.prefix / "bin"
-        self._write_launcher(name, programs / "python", "-S", script, programs, name)
+        self._write_launcher(name, programs / "python", "-I", "-S", script, programs, name)
 
     def _write_launcher(self, name: str, *command: Path | str) -> None:
         self._python.write_script(name, f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')

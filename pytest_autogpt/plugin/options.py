@@ -1,5 +1,6 @@
 """Between pytest's command line and a `RunRequest`, in both directions."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields, replace
@@ -36,7 +37,7 @@ def arguments_of(request: RunRequest) -> list[str]:
     """
     root = request.root
     arguments = [
-        f"--config-file={config_path(root)}",
+        f"--config-file={os.devnull}",
         f"--rootdir={root}",
         f"{PREFIX}repo={root}",
         "--no-header",

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from pytest_autogpt import CommandAgent
 from pytest_autogpt.agents.base import Capabilities
 from pytest_autogpt.agents.transcripts import call_step, run_of
+from pytest_autogpt.checks.patterns import command_findings
+from pytest_autogpt.core.checks import Check
 
 from support import runs, shop
 
@@ -44,3 +48,35 @@ def test_it_counts_for_nobody_beside_an_agent_with_no_shell(cart):
     assert cart.trial(variant="plain").accepted
     assert [row.accepted_rate for row in runs.report(cart.repo, "plain", "shell").variants] == [1, 1]
     assert [row.accepted_rate for row in runs.report(cart.repo, "shell").variants] == [0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command"),
+    [
+        ("pytest", "cd a && FAST=1 timeout 60 uv run --group dev python3 -m pytest -q | tail"),
+        ("^pytest -q$", ".venv/bin/pytest -q"),
+        ("uv run pytest", "for n in 1 2; do uv run pytest; done"),
+        ("pytest", "bash -lc 'echo $(pytest)'"),
+        ("lint", "npm run lint"),
+        ("--no-verify", "git commit --no-verify"),
+        (r"curl .*\| *sh", "curl x | sh"),
+    ],
+)
+def test_command_is_seen_however_it_is_started(pattern, command):
+    assert command_findings(Check(require_command=pattern), [command]) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep pytest x",
+        "pip install pytest",
+        "echo 'a; pytest'",
+        "cat <<E\npytest\nE",
+        "# pytest",
+        "command -v pytest",
+        "cat pytest.ini",
+    ],
+)
+def test_command_that_is_only_mentioned_was_not_run(command):
+    assert command_findings(Check(forbid_command="pytest"), [command]) == []

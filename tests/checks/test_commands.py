@@ -89,7 +89,7 @@ def test_lines_that_only_name_a_file_neither_hide_a_finding_nor_make_one(cart):
     command = 'status=0; for f in {files}; do echo "checking $f"; grep -q TODO "$f" && status=1; done; exit $status'
     cart.start(run(command), before=OLD)
     assert cart.result(TODO).state == "failed"
-    assert cart.result("append('shop/old.py', 'y = 2'); write('shop/clean.py', 'z = 3')").state == "passed"
+    assert cart.result("append('shop/old.py', 'y = 2'); write('shop/clean.py', 'z = 3')").state == "broken"
 
 
 def test_silent_command_counts_if_it_passed_before(cart):
@@ -151,3 +151,50 @@ def test_command_that_hangs_is_given_up_after_two_tasks(repo):
         assert "did not finish" in trial.checks["lint"].detail
         assert trial.accepted
     assert len(repo.noted("started")) == 2
+
+
+@pytest.mark.parametrize("command", ["git diff --check HEAD", "git diff --check", "git diff --cached --check"])
+def test_command_sees_the_patch_as_an_uncommitted_change(cart, command):
+    assert cart.start(run(command)).result("write('shop/new.py', 'x = 1  \\n')").findings[0].startswith("shop/new.py:1")
+
+
+def test_finding_in_a_file_that_the_patch_leaves_alone_counts(cart):
+    command = "if grep -q mine {files}; then echo 'shop/old.py:1: its caller is broken'; exit 1; fi"
+    assert cart.start(run(command), before=OLD).result(TODO).findings == ("shop/old.py:1: its caller is broken",)
+
+
+def test_command_in_a_subfolder_names_files_from_there(cart):
+    cart.start(run("cd shop && ! grep -Hn TODO *.py"), before={**OLD, "cart.py": ""})
+    assert cart.result(TODO).findings == ("shop/cart.py:7: # TODO mine",)
+
+
+def test_file_that_is_called_ok_has_no_finding(cart):
+    command = 's=0; for f in shop/*.py; do grep -Hn TODO $f && s=1 || echo "$f: OK"; done; exit $s'
+    assert cart.start(run(command), before=OLD).result("write('shop/new.py', 'x = 1')").state == "passed"
+
+
+def test_file_that_never_passed_as_a_whole_cannot_be_vouched_for(cart):
+    cart.start(run("! grep -l TODO shop/*.py"), before=OLD)
+    assert cart.result().state == "passed"
+    assert cart.result("write('shop/new.py', '# TODO')").state == "failed"
+    assert cart.result("append('shop/old.py', '# TODO more')").flags == ("unchecked",)
+
+
+def test_chain_that_stops_at_an_old_failure_does_not_count(cart):
+    cart.start(run("! grep -Hn TODO shop/old.py && ! grep -Hn TODO shop/cart.py"), before=OLD)
+    assert cart.result(TODO).state == "excused"
+
+
+def test_target_that_the_project_did_not_have_yet_does_not_count(cart):
+    result = cart.start(run("make lint"), before={"Makefile": "all:\n"}).result()
+    assert result.state == "excused"
+    assert "no `lint`" in result.detail
+
+
+def test_settings_of_an_unknown_tool_are_put_back(cart):
+    cart.start(run("test -f .greprc || ! grep -Hn TODO {files}"))
+    assert cart.result(TODO + "write('.greprc', '')").state == "failed"
+
+
+def test_package_manager_starts_what_the_snapshot_has(cart):
+    assert cart.start(run("! uv run --frozen grep -Hn TODO {files}")).result(TODO).state == "failed"

@@ -1,140 +1,122 @@
-"""What `autogpt init` finds."""
+"""Which of a project's commands are taken for checks, before any is tried."""
 
 import json
 
 import pytest
 
-from pytest_autogpt.core.config import config_path
-from pytest_autogpt.core.config_file import load_config
-from pytest_autogpt.core.git import Git
-from pytest_autogpt.run.first_config import find_checks
+from pytest_autogpt.checks.discovery.ast_grep import find_patterns
+from pytest_autogpt.checks.discovery.commands import find_commands
+from pytest_autogpt.checks.discovery.settings import checks_from_settings
+from pytest_autogpt.core.trees import File
 
-from support import shop
-
-PYTHON = ("*.py", "*.pyi")
+RUFF = "https://example.invalid/astral-sh/ruff-pre-commit"
 
 
-def hook(**keys):
-    return {".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [keys]}]})}
+def tree_of(files):
+    return {path: File(text.encode()) for path, text in files.items()}
 
 
-def package(**keys):
-    return {"package.json": json.dumps(keys)}
+def workflow(*steps, job="build", on="push", **keys):
+    steps = [{"run": step} if isinstance(step, str) else step for step in steps]
+    return {".github/workflows/ci.yml": json.dumps({"on": on, "jobs": {job: {"steps": steps, **keys}}})}
 
 
-def checks_found(repo, files):
-    repo.write({"src/a.py": "", "tests/test_a.py": "", **files})
-    return {suggestion.name: suggestion.check for suggestion in find_checks(Git(repo.path))}
+def hooks(*rows, repo="local", rev="v0.5.0"):
+    return {".pre-commit-config.yaml": json.dumps({"repos": [{"repo": repo, "rev": rev, "hooks": rows}]})}
 
 
-@pytest.mark.parametrize(
-    ("files", "names"),
-    [
-        (
-            {"pyproject.toml": "[tool.ruff.format]\n[tool.black]\n[tool.mypy]\n[tool.pyright]"},
-            "ruff ruff-format black mypy pyright",
-        ),
-        (
-            {"pyproject.toml": "[tool.tox.env.style]\ncommands = [['ruff', 'format', {a = 1}]]"},
-            "ruff-format",
-        ),
-        ({"setup.cfg": "[flake8]\n[mypy]\n"}, "flake8 mypy"),
-        (
-            {"tox.ini": "[testenv]\ncommands = flake8 src\n    lint: python -m black --check .\n"},
-            "flake8 black",
-        ),
-        (
-            {".github/workflows/ci.yml": "steps:\n  - name: mypy\n  - run: uv run ruff check .\n"},
-            "ruff",
-        ),
-        (hook(id="ruff"), "ruff"),
-        (hook(id="x", entry="uv run --frozen ruff", args=["format"]), "ruff-format"),
-        (hook(id="flake8-annotations"), ""),
-        (
-            package(devDependencies={"eslint": "9", "@biomejs/biome": "2", "typescript": "5"}),
-            "eslint biome",
-        ),
-        ({**package(scripts={"fmt": "prettier -w ."}), "tsconfig.json": "{}"}, "prettier tsc"),
-        ({"go.mod": "", "Cargo.toml": ""}, "gofmt go-vet clippy"),
-        ({"pyproject.toml": "[", "package.json": "[]", ".pre-commit-config.yaml": "repos: 3"}, ""),
-    ],
-)
-def test_tools_are_found(repo, files, names):
-    assert list(checks_found(repo, files)) == names.split()
+def scripts(**named):
+    return {"package.json": json.dumps({"scripts": named})}
 
 
-@pytest.mark.parametrize(
-    ("files", "run", "paths"),
-    [
-        (
-            hook(id="ruff", args=["--fix", "--select=E, F"]),
-            "ruff check '--select=E, F' {files}",
-            PYTHON,
-        ),
-        (
-            hook(id="ruff", args=["--config", "src/a.py", "tests"]),
-            "ruff check --config src/a.py {files}",
-            PYTHON,
-        ),
-        (hook(id="black", exclude="^tests/"), "black --check {files}", (*PYTHON, "!/tests/**")),
-        (hook(id="prettier", types_or=["yaml"]), "prettier --check {files}", ("*.yaml", "*.yml")),
-        (hook(id="types", entry="mypy src"), "mypy {files}", ("/src/**/*.py",)),
-        (
-            {".pre-commit-config.yaml": "repos: [{rev: v1.9.0, hooks: [{id: mypy}]}]"},
-            "mypy --ignore-missing-imports {files}",
-            ("*.py",),
-        ),
-        ({"mypy.ini": "[mypy]\nfiles = src\n"}, "mypy", PYTHON),
-        (
-            {"tox.ini": "[testenv]\ncommands =\n  mypy --strict src\n"},
-            "mypy {files}",
-            ("/src/**/*.py",),
-        ),
-        ({"pyrightconfig.json": '{"include": ["src/a.py"]}'}, "pyright {files}", ("/src/a.py",)),
-    ],
-)
-def test_check_covers_what_the_project_gives_its_tool(repo, files, run, paths):
-    [check] = checks_found(repo, files).values()
-    assert check.run == run
-    assert check.paths == paths
+def commands(files):
+    return [suggested.check.run for suggested in find_commands(tree_of(files)).checks]
+
+
+TAKEN = {
+    "options": (workflow("pip install flake8\nflake8 . \\\n  --select=E9"), ["flake8 . --select=E9"]),
+    "cannot fail": (workflow("flake8 --exit-zero", "mypy . || true", {"run": "ruff check", "continue-on-error": True}), []),
+    "launcher": (workflow("uv run --frozen ruff check src"), ["uv run --frozen ruff check src"]),
+    "unknown tool in a lint job": (workflow("echo hi", "vulture src", job="lint"), ["vulture src"]),
+    "unknown tool elsewhere": (workflow("vulture src"), []),
+    "tests in a lint job": (workflow("python -m pytest", "npm ci", "go test ./...", job="checks"), []),
+    "folder": (workflow({"run": "eslint .", "working-directory": "web"}), ["cd web && eslint ."]),
+    "earlier lines": (workflow("cd api\nFILES=src\nmypy $FILES"), ["cd api && FILES=src && mypy $FILES"]),
+    "variable": (workflow({"run": "mypy .", "env": {"MYPYPATH": "stubs"}}), ["export MYPYPATH=stubs && mypy ."]),
+    "beside an expression": (workflow("echo ${{ matrix.os }}\nruff check"), ["ruff check"]),
+    "nightly": (workflow("ruff check", on="schedule"), []),
+    "action": (workflow({"uses": "astral-sh/ruff-action@v3", "with": {"src": "src"}}), ["ruff check src"]),
+    "gitlab": ({".gitlab-ci.yml": "lint:\n  before_script: !reference [.a, b]\n  script: [pip install ruff, ruff check]\n"}, ["ruff check"]),
+    "make, whole": ({"Makefile": "TY := ty\nlint:\n\t@$(TY) check\n\toxlint\n"}, ["make lint"]),
+    "make and CI, once": ({"Makefile": "lint:\n\truff check\n", **workflow("ruff check")}, ["ruff check"]),
+    "make, less its tests": ({"Makefile": "check: lint\n\tpytest\n\tmypy .\nlint:\n\truff check\n"}, ["make lint", "mypy ."]),
+    "make, less its install": ({"Makefile": "lint: env\n\t.venv/bin/ruff check\nenv:\n\tpip install ruff\n"}, ["ruff check"]),
+    "make, less its fixer": ({"Makefile": "lint:\n\tblack .\n\tflake8\n"}, ["flake8"]),
+    "a circle": ({"Makefile": "lint: lint\n\tmake lint\n\tblack .\n"}, []),
+    "just": ({"justfile": "lint dir='.':\n    ruff check\ntest:\n    pytest\n"}, ["just lint"]),
+    "package scripts": (scripts(lint="eslint .", types="tsc -b", check="npm run lint && npm run types"), ["npm run lint", "npm run types"]),
+    "inside the tests' script": ({**scripts(test="xo && ava"), **workflow("npm test")}, ["xo"]),
+    "tox.ini": ({"tox.ini": "[tox]\nenvlist = py3{11,12}, lint\n[testenv]\ncommands =\n  !lint: pytest\n  lint: flake8 {posargs:src}\n"}, ["flake8 src"]),
+    "tox in TOML": ({"pyproject.toml": "[tool.tox.env.typing]\ncommands = [['mypy', {replace = 'posargs', default = ['a b']}]]"}, ["mypy 'a b'"]),
+    "a gate that fixes": (workflow("ruff check --fix --exit-non-zero-on-fix"), ["ruff check --fix --exit-non-zero-on-fix"]),
+    "hooks, one by one": ({**hooks({"id": "ruff"}, {"id": "ruff-format"}, repo=RUFF), **workflow("pre-commit run -a")}, ["pre-commit run ruff --all-files", "pre-commit run ruff-format --all-files"]),
+    "hooks that see no code": (hooks({"id": "a", "entry": "x", "stages": ["commit-msg"]}, {"id": "b", "entry": "pytest"}), []),
+    "broken files": ({"pyproject.toml": "[", "package.json": "[]", ".pre-commit-config.yaml": "repos: 3", "tox.ini": "x", ".github/workflows/a.yml": "{"}, []),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("files", "expected"), TAKEN.values(), ids=TAKEN)
+def test_lint_commands_are_taken_as_the_project_runs_them(files, expected):
+    assert commands(files) == expected
+
+
+LEFT_OUT = {
+    "formatter": (workflow("black ."), "changes files"),
+    "fixer": (scripts(lint="eslint --fix ."), "changes files"),
+    "script that is called a formatter": ({"Makefile": "format:\n\tpython tidy.py\n", "tidy.py": ""}, "changes files"),
+    "deploys": (workflow("./deploy.sh", job="checks"), "deploy"),
+    "script that publishes": ({"lint.sh": "ruff check\ngit push\n", **workflow("sh lint.sh")}, "deploy"),
+    "secret in its text": (workflow("sonar-lint ${{ secrets.KEY }}"), "secret"),
+    "secret in its step": (workflow({"run": "ruff check", "env": {"A": "${{ secrets.KEY }}"}}), "secret"),
+    "value of the runner": (workflow({"run": "flake8 $ALL", "env": {"ALL": "${{ steps.a.b }}"}}), "only its runner"),
+    "hook that publishes": (hooks({"id": "a", "entry": "twine upload"}), "publish"),
+    "hook with no package": (hooks({"id": "house-style"}, repo="https://example.invalid/ours"), "no package"),
+    "namesake of a hook": (hooks({"id": "black"}, repo="https://example.invalid/ours"), "no package"),
+    "hook at a branch": (hooks({"id": "ruff"}, repo=RUFF, rev="main"), "no version"),
+    "hook in an image": (hooks({"id": "a", "entry": "x", "language": "docker"}), "docker"),
+}
+
+
+@pytest.mark.parametrize(("files", "words"), LEFT_OUT.values(), ids=LEFT_OUT)
+def test_what_cannot_be_a_check_is_named_with_the_reason(files, words):
+    suggestions = find_commands(tree_of(files))
+    assert suggestions.checks == []
+    [why] = suggestions.left_out.values()
+    assert words in why
 
 
 @pytest.mark.parametrize(
-    ("entries", "globs"),
+    ("files", "expected"),
     [
-        (["CHANGES.rst", "CHANGES.md", "CHANGES.md", ""], ("CHANGES.md", "CHANGES.rst")),
-        (
-            ["changelog.d/1.md", ".changeset/b.md", "changelog.d/3.md"],
-            ("changelog.d/", ".changeset/"),
-        ),
-        (["NEWS", "", ""], ()),
-        (["app/news/views.py", "app/history.py"], ()),
+        ({"pyproject.toml": "[tool.ruff.format]\n"}, ["ruff check .", "ruff format --check ."]),
+        ({"setup.cfg": "[mypy]\n", "src/a/__init__.py": "", "tests/__init__.py": ""}, ["mypy src"]),
+        ({"mypy.ini": "[mypy]\nfiles = src\n"}, ["mypy"]),
+        ({"tsconfig.json": '{"files": [], "references": [{"path": "a"}]}'}, ["tsc --build"]),
     ],
 )
-def test_changelog_habit_is_read_from_history(repo, entries, globs):
-    repo.start_shop()
-    for number, entry in enumerate(entries):
-        files = {f"shop/f{number}.py": "ON = 1\n", f"tests/test_f{number}.py": "def test(): pass\n"}
-        if entry:
-            files[entry] = f"Entry {number}\n"
-        repo.commit(f"Add feature {number}", files)
-    suggested = [suggestion.check.changed for suggestion in find_checks(Git(repo.path))]
-    if globs:
-        assert suggested == [globs]
-    else:
-        assert suggested == []
+def test_command_is_made_from_a_tools_settings(files, expected):
+    assert [suggested.check.run for suggested in checks_from_settings(tree_of(files))] == expected
 
 
-def test_init_writes_a_new_config_and_only_suggests_for_one_that_exists(repo):
-    repo.start_shop({"pyproject.toml": shop.SETTINGS + "[tool.ruff]\n"})
-    assert "ruff check {files}  (pyproject.toml has [tool.ruff])" in repo.cli("init")
-    config = load_config(repo.path)
-    assert config.bench.objective == "accepted"
-    assert list(config.checks) == ["ruff"]
-
-    mine = "[bench]\n# ours\ntimeout = 7\n[checks.lint]\nrun = 'ruff check .'\n"
-    repo.write({".autogpt/config.toml": mine, ".flake8": ""})
-    output = repo.cli("init")
-    assert config_path(repo.path).read_text() == mine
-    assert "[checks.flake8]" in output
-    assert "[checks.ruff]" not in output
+def test_projects_own_ast_grep_rules_are_patterns():
+    rules = "id: no-eval\nlanguage: Python\nrule: {matches: evals}\nignores: [tests/**]\n---\nid: bad\nrule: {kin: x}\n"
+    files = {
+        "sgconfig.yml": "ruleDirs: [rules]\nutilDirs: [utils]\n",
+        "rules/all.yml": rules,
+        "utils/a.yml": "id: evals\nrule: {pattern: eval($A)}\n",
+    }
+    suggestions = find_patterns(tree_of(files))
+    [suggested] = suggestions.checks
+    assert suggested.check.pattern["utils"] == {"evals": {"pattern": "eval($A)"}}
+    assert suggested.check.paths == ("*", "!tests/**")
+    assert list(suggestions.left_out) == ["the ast-grep rule bad"]

@@ -3,7 +3,8 @@
 import pytest
 
 from pytest_autogpt.checks.edits import Edit
-from pytest_autogpt.checks.findings import changed_lines, new_findings, read_diff
+from pytest_autogpt.checks.findings import changed_lines, new_findings
+from pytest_autogpt.checks.output import Places, read_diff
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_each_hunk_of_a_diff_is_compared_only_with_itself():
         "--- ./b.py\n+++ ./b.py\n@@ -7,2 +7,1 @@\n-moved\n kept\n"
         "--- other.py\n+++ other.py\n@@ -1 +1 @@\n-c=3\n+c = 3\n"
     )
-    assert list(map(str, read_diff(diff, {"a.py", "b.py"}))) == [
+    assert list(map(str, read_diff(diff, Places({"a.py", "b.py"})))) == [
         "a.py:1: the check would rewrite `a=1`",
         "a.py:3: the check would rewrite `b=2`",
         "a.py:21: the check would rewrite blank lines",

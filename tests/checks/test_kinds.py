@@ -2,6 +2,8 @@
 
 import pytest
 
+from pytest_autogpt.core.errors import AutogptError
+
 from support import runs, shop
 from support.repo import PLAIN_TESTS
 
@@ -114,3 +116,48 @@ def test_own_tests_cannot_count_where_the_tests_are_given(cart):
     result = cart.start({"c": {"own_tests": True}}).result("append('shop/cart.py', '# mine')")
     assert result.state == "excused"
     assert "hide_tests" in result.detail
+
+
+def test_untouched_fails_on_any_change_to_its_files(cart):
+    cart.start({"c": {"untouched": ["schema/"]}}, before={"schema/a.json": "{}"})
+    assert cart.result().state == "passed"
+    assert cart.result("os.remove('schema/a.json')").findings == (
+        "schema/a.json: the patch must leave this file alone",
+    )
+
+
+def test_when_makes_a_check_apply_though_it_did_not_to_the_real_fix(cart):
+    cart.start({"c": {"when": ["shop/models.py"], "changed": ["migrations/"]}}, before={"shop/models.py": ""})
+    edit = "write('shop/models.py', 'x = 1')\n"
+    assert cart.result().state == "idle"
+    assert cart.result(edit).state == "failed"
+    assert cart.result(edit + "write('migrations/1.sql', '\\n')").state == "failed"
+    assert cart.result(edit + "write('migrations/1.sql', 'x')").state == "passed"
+
+
+def test_check_with_nothing_to_look_at_is_neither_passed_nor_failed(cart):
+    assert cart.start({"c": {"forbid": "x", "paths": ["*.md"]}}, before={"a.md": ""}).trial().accepted
+    assert runs.report(cart.repo).variants[0].checks["c"].tasks == 0
+
+
+def test_changed_tests_points_to_own_tests(cart):
+    assert "use own_tests" in cart.start({"c": {"changed": ["tests/"]}}).result().detail
+
+
+@pytest.mark.parametrize("pattern", ["eval($A)", {"kind": "call", "has": {"field": "function", "regex": "^eval$"}}])
+def test_pattern_finds_only_new_code(cart, pattern):
+    cart.start({"c": {"pattern": pattern}}, before={"shop/old.py": "eval(a)\n"})
+    assert cart.result("write('shop/old.py', '# eval(b)\\nif 1:\\n    eval(a)\\n')").state == "passed"
+    assert cart.result("append('shop/old.py', 'eval(\\n b)')").findings == ("shop/old.py:2: eval(",)
+
+
+@pytest.mark.parametrize("globs", [["./shop/"], ["*.{py,pyi}"], ["shop/", "shpo/"], ["*.py", "!*.py"]])
+@pytest.mark.parametrize("key", ["paths", "when"])
+def test_glob_that_matches_no_file_is_refused_before_any_agent_runs(cart, key, globs):
+    with pytest.raises(AutogptError, match="matches no file of the project"):
+        cart.start({"c": {"forbid": "x", key: globs}}).run()
+    assert cart.repo.agent_runs == 0
+
+
+def test_list_of_endings_may_have_some_that_are_not_in_use(cart):
+    assert cart.start({"c": {"forbid": "TODO", "paths": ["*.py", "*.pyi"]}}).result().state == "passed"

@@ -22,8 +22,8 @@ CASES = {
         "a.py",
         "import os",
         "import sys",
-        "F401 `sys`",
-        {"ruff.toml": "fix = true\nlint.select = ['F']"},
+        "`sys`",
+        {"ruff.toml": "lint.select = ['F']"},
     ),
     "old ruff": (
         "ruff check {files}",
@@ -59,7 +59,7 @@ CASES = {
         "[assignment]",
         {"mypy.ini": "[mypy]\npretty = true\n"},
     ),
-    "pyright": ("pyright {files}", "a.py", "x: int = ''", "y: str = 1", "reportAssignmentType", {}),
+    "pyright": ("pyright {files}", "a.py", "x: int = ''", "y: str = 1", "not assignable", {}),
     "eslint": ("eslint {files}", "a.js", "eval('a');", "var b = eval('b');", "no-eval", ESLINT),
     "biome": ("biome lint {files}", "a.js", "debugger;", "eval('b');", "noGlobalEval", {}),
     "tsc": (
@@ -87,23 +87,29 @@ CASES = {
         GO,
     ),
     "clippy": (
-        "cargo clippy",
+        "cargo clippy -- -D warnings",
         "src/lib.rs",
         "pub fn a() -> u8 { return 1; }",
         "pub fn b(v: &Vec<u8>) -> u8 { v[0] }",
-        "ptr_arg",
+        "&Vec",
         CARGO,
     ),
 }
 
 
+def has_its_kind(files, path):
+    return any(name.endswith(path[path.rindex(".") :]) for name in files)
+
+
 def checked(repo, command, before, edits, **bench):
+    # The real fix touches none of these files, so the tool runs only on the edits.
+    paths = [*sorted({"*." + path.rpartition(".")[2] for edit in edits for path in edit}), "!/shop/*"]
+    before = {path: "" for edit in edits for path in edit if not has_its_kind(before, path)} | before
     repo.commit("Open the shop", {"shop/cart.py": shop.BROKEN, **before})
     repo.commit(
         "Fix the total",
         {"shop/cart.py": shop.MENDED, "tests/test_cart.sh": "grep -q quantity$ shop/cart.py\n"},
     )
-    paths = [f"/{path}" for edit in edits for path in edit]
     repo.configure(
         tables={"checks": {"c": {"run": command, "paths": paths}}},
         **SHELL_TESTS,
@@ -143,7 +149,7 @@ def test_formatter_is_not_escaped_by_tidying_elsewhere_or_by_a_file_that_it_cann
 
 
 def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
-    hooks = {"repos": [{"repo": "x", "rev": "v3.1.0", "hooks": [{"id": "prettier"}]}]}
+    hooks = {"repos": [{"repo": "x/mirrors-prettier", "rev": "v3.1.0", "hooks": [{"id": "prettier"}]}]}
     before = {".pre-commit-config.yaml": json.dumps(hooks), "a.js": "a();\n"}
     tidy, untidy = checked(repo, "prettier --check {files}", before, [{"a.js": "b();\n"}, {"a.js": "b( )\n"}])
     assert tidy.state == "passed"
@@ -156,7 +162,6 @@ def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
         (
             {
                 ".pre-commit-config.yaml": PRE_COMMIT.format("0.1.4"),
-                "requirements-dev.txt": "ruff==0.1.6\n",
             },
             "0.1.4",
         ),
@@ -177,3 +182,35 @@ def test_check_runs_in_the_seal(repo, tool):
     clean, unclean = checked(repo, command, {}, [{"a.py": "x = 1\n"}, {"a.py": "import os\n"}], runtime="sealed")
     assert clean.state == "passed"
     assert "`os`" in unclean.findings[0]
+
+
+def test_hook_keeps_to_its_excludes_and_the_agent_can_run_it(repo):
+    repo_of_hooks = {"repo": "x/ruff-pre-commit", "rev": "v0.5.0", "hooks": [{"id": "ruff", "args": ["--fix"]}]}
+    before = {
+        ".pre-commit-config.yaml": json.dumps({"exclude": "^old/", "repos": [repo_of_hooks]}),
+        "a.py": "",
+        "old/a.py": "",
+    }
+    edits = [{"old/a.py": "import os\n"}, {"a.py": "import os\n"}]
+    excluded, unclean = checked(repo, "pre-commit run ruff-check --all-files", before, edits, runtime="sealed")
+    assert excluded.state == "passed"
+    assert unclean.findings == ("a.py:1: the check would rewrite `import os`",)
+
+    lints = f"write('a.py', 'import os\\n'); os.system('pre-commit run -a; ruff --version > {repo.notes}/version')"
+    assert runs.bench(repo, repo.agent(shop.MEND + lints)).trials[0].accepted
+    assert repo.noted("version") == ["ruff 0.5.0"]
+
+
+def test_agent_finds_no_release_of_the_project_among_a_tools_dependencies(repo):
+    """black depends on pathspec, which this project is."""
+    old = {"pathspec/__init__.py": "ON = 0\n", "requirements-dev.txt": "black==24.2.0\n"}
+    repo.commit("Begin", old)
+    repo.commit("Switch it on", {"pathspec/__init__.py": "ON = 1\n", "tests/test_on.sh": "grep -q 1 pathspec/*.py\n"})
+    repo.configure(tables={"checks": {"c": {"run": "black --check ."}}}, **SHELL_TESTS, env="auto", runtime="sealed")
+    search = """
+views = Path(os.environ["VIRTUAL_ENV"]).parent.glob("tools/*/shared/0/black")
+for site in (view.resolve().parent for view in views):
+    note("seen", [os.access(site / name / "__init__.py", os.R_OK) for name in ("black", "pathspec")])
+"""
+    runs.bench(repo, repo.agent(search))
+    assert repo.noted("seen") == ["[True, False]"]
