@@ -106,8 +106,9 @@ class CommandRunner(contextlib.AbstractContextManager["CommandRunner"]):
         _require_known_status(check, done, output)
 
         rewritten = {finding.path for finding in rewrites}
+        places = Places(tree, self._targets.folders_of(check.run))
         findings = []
-        for finding in read_findings(output, Places(tree, self._targets.folders_of(check.run)), files):
+        for finding in read_findings(_without_echoes(output, calls), places, files):
             if done.exit_code and _NOT_ABOUT_THE_CODE.search(finding.message):
                 raise BrokenCheckError(f"`{check.run}` cannot check the files that it is given: {finding}")
             is_the_checks_own = finding.path not in files and self._protection.covers(finding.path)
@@ -185,6 +186,13 @@ def cause_in(output: str) -> str:
     return one_line(decisive_line(_RUNNERS_LINE.sub("", output) or output))
 
 
+def _without_echoes(output: str, calls: Sequence[Call]) -> str:
+    """make and npm print each command before they run it. The files that it names are no findings."""
+    starts = tuple(" ".join(call.words[:2]) for call in calls if len(call.words) > 1)
+    lines = output.splitlines(keepends=True)
+    return "".join(line for line in lines if not re.sub(r"""^[>$+] |["']""", "", line).startswith(starts))
+
+
 def _reads_only_unstaged(call: Call) -> bool:
     """With ``--exit-code`` it asks what an earlier command has changed, so the patch must be staged."""
     if call.program != "git" or "diff" not in call.arguments:
@@ -196,9 +204,11 @@ def _with_exact_output(command: str) -> str:
     calls = [call for call in calls_in(command) if call.program != "cd"]
     if len(calls) != 1 or calls[0].program not in ("ruff", "black", "gofmt", "biome"):
         return command
+    launcher, start, rest = command.rpartition(" ".join(calls[0].forms[-1][:2]))
+    own = start + rest
     for pattern, replacement in _MORE_EXACT:
-        command = re.sub(pattern + r"(?= )", replacement, command, count=1)
-    return command
+        own = re.sub(rf"^{pattern}(?= )", replacement, own)
+    return launcher + own
 
 
 def _require_known_status(check: Check, done: Finished, output: str) -> None:

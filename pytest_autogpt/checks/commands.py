@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 from pytest_autogpt.checks import pre_commit
 from pytest_autogpt.checks.command_runs import FILES, CommandRunner, Report, cause_in
+from pytest_autogpt.checks.discovery.fitness import does_work
 from pytest_autogpt.checks.edits import Edit, is_plain_file
 from pytest_autogpt.checks.findings import BrokenCheckError, Finding, OldFailureError, new_findings
 from pytest_autogpt.checks.protection import CheckProtection
-from pytest_autogpt.checks.targets import RUNNERS, Targets
-from pytest_autogpt.checks.tools import PLUMBING
+from pytest_autogpt.checks.targets import Targets
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.grading.test_runs import TaskTester
 
 _WOULD_REFORMAT = re.compile(r"would (be )?reformat", re.IGNORECASE)
+_GAVE_UP = re.compile(r"prevented further checking|^Traceback \(most recent", re.MULTILINE)
 
 
 class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
@@ -67,7 +68,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         before = self._runner.run(check, edit.before, edit.before, old_files)
         new = new_findings(_all_of(after, touched), _all_of(before, touched), edit)
         if not _has_failed(before, touched):
-            return new or [_whole_output(check, after)]
+            return _without_warnings(new) or new or [_whole_output(check, after)]
 
         _require_explained(check, after)
         _require_explained(check, before)
@@ -76,6 +77,8 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             named_files = sorted({finding.path for finding in new}.intersection(files))
             if named_files and not self._runner.run(check, edit.before, edit.after, named_files).exit_code:
                 new = []
+        if new and not _without_warnings(new) and _without_warnings(before.findings):
+            raise OldFailureError(f"`{check.run}` failed before the change, so it may or may not allow {new[0]}")
         if not new and after.exit_code:
             self._require_room_for_findings(check, after, touched)
         return new
@@ -94,9 +97,9 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
         for finding in after.findings:
             if finding.path in touched and (not finding.line or _WOULD_REFORMAT.search(finding.message)):
                 raise OldFailureError(f"`{check.run}` fails {finding.path} as a whole, and did before the change")
-        steps = [call for call in self._targets.calls_behind(check.run) if call.program not in {*PLUMBING, *RUNNERS}]
-        if sum(not self._targets.script_of(call) for call in steps) > 1:
-            raise OldFailureError(f"`{check.run}` failed before the change, and may stop before its last command")
+        steps = [call for call in self._targets.calls_behind(check.run) if does_work(call, self._targets)]
+        if len(steps) > 1 or _GAVE_UP.search(after.output):
+            raise OldFailureError(f"`{check.run}` failed before the change, and may stop before it has seen everything")
 
 
 def _has_failed(report: Report, touched: Sequence[str]) -> bool:
@@ -107,6 +110,10 @@ def _all_of(report: Report, touched: Sequence[str]) -> list[Finding]:
     """A command that passes may still write to other files, as a build does to a lock file. That is no finding."""
     rewrites = [finding for finding in report.rewrites if report.exit_code or finding.path in touched]
     return [*report.findings, *rewrites]
+
+
+def _without_warnings(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if not re.match(r"\W*warning\b", finding.message)]
 
 
 def _whole_output(check: Check, report: Report) -> Finding:

@@ -22,7 +22,7 @@ _ALL_IS_WELL = re.compile(
     r"|no (issues|problems|errors)( found)?| )+|\W*[\u2713\u2714\u2705]\W*",
     re.IGNORECASE,
 )
-_NO_ERROR = re.compile(r"\W*(warning|note|info|information|help)\b")
+_REMARK = re.compile(r"\W*(note|info|information|help)\b")
 
 
 class Places:
@@ -39,9 +39,11 @@ class Places:
                 return path
         # A workspace's runner goes into each package by itself.
         ending = [path for path in self._by_name.get(posixpath.basename(name), ()) if path.endswith(f"/{name}")]
-        if len(ending) == 1 and "." in name:
+        if not ending or "." not in name:
+            return None
+        if len(ending) == 1:
             return ending[0]
-        return None
+        return name
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -62,9 +64,8 @@ def read_findings(output: str, places: Places, files: Sequence[str]) -> list[Fin
             findings.append(finding)
         elif finding.path not in in_the_diff and not _says_all_is_well(finding):
             findings.append(_with_its_line(finding, places.tree))
-    # Beside errors, warnings are not what made it fail.
     if any(re.match(r"\W*error\b", finding.message) for finding in findings):
-        findings = [finding for finding in findings if not _NO_ERROR.match(finding.message)]
+        findings = [finding for finding in findings if not _REMARK.match(finding.message)]
     return findings or list(_quoted_lines(output, places.tree, files))
 
 

@@ -126,7 +126,11 @@ def _beginnings(shell_text: str) -> Iterator[str]:
     Any other argument is only mentioned, as `pytest` is in ``grep pytest``.
     """
     for call in calls_in(shell_text):
+        if call.arguments and {"--version", "--help"}.issuperset(call.arguments):
+            continue
         yield call.text
+        if call.program == "git":
+            yield re.sub(r"^git( -[cC] \S+| --\S+)*", "git", " ".join(["git", *call.arguments]))
         for form in call.forms:
             yield " ".join(form)
             yield " ".join([form[0].rpartition("/")[2], *form[1:]])

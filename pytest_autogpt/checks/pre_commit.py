@@ -60,6 +60,9 @@ class Hook:
     @property
     def requirements(self) -> list[str]:
         lines = list(map(str, list_of(self.settings.get("additional_dependencies"))))
+        if self.package and self.package.name == "pyright":
+            # They are Python's, and it finds them in the project's environment.
+            lines = []
         # A hook that names its package among its dependencies has a tag of its own.
         if not self.package or any(line.startswith(f"{self.package.name}@") for line in lines):
             return lines

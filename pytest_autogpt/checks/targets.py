@@ -77,7 +77,7 @@ class Targets:
             paths = [posixpath.join(folder, name) for name in FILES[runner]]
             path = next((path for path in paths if path in self._tree), "")
             read = _package_scripts if runner == "npm" else _recipes
-            self._read[runner, folder] = read(runner, path, text_of(self._tree, path))
+            self._read[runner, folder] = read(runner, path, self._with_includes(path))
         return self._read[runner, folder]
 
     def run_by(self, call: Call, folder: str = "") -> list[Target]:
@@ -139,6 +139,13 @@ class Targets:
     def is_shell_script(self, call: Call, path: str) -> bool:
         return call.program in _SHELLS or path.endswith(".sh") or bool(re.match(r"#!.*sh\b", text_of(self._tree, path)))
 
+    def _with_includes(self, path: str) -> str:
+        def included(line: re.Match[str]) -> str:
+            paths = [posixpath.join(posixpath.dirname(path), name.strip("\"'")) for name in line[1].split()]
+            return "\n".join(text_of(self._tree, posixpath.normpath(path)) for path in paths)
+
+        return re.sub(r"(?m)^(?:-?include|import)[ \t]+(.*)", included, text_of(self._tree, path))
+
     def _follow(self, text: str, start: str, seen: set[object]) -> Iterator[tuple[Call, str]]:
         for call, folder in _calls_with_folders(text, start):
             yield call, folder
@@ -178,7 +185,7 @@ def _folder_of(call: Call, folder: str) -> str:
 def _joined(folder: str, name: str) -> str:
     """A folder that only the shell can work out is taken for the top one."""
     path = posixpath.normpath(posixpath.join(folder, name))
-    if path.startswith((".", "/")) or "$" in path:
+    if path == "." or path.startswith(("..", "/")) or "$" in path:
         return ""
     return path
 
@@ -186,7 +193,7 @@ def _joined(folder: str, name: str) -> str:
 def _package_scripts(runner: Runner, path: str, text: str) -> dict[str, Target]:
     try:
         scripts = dig(json.loads(text), "scripts")
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     if not isinstance(scripts, dict):
         return {}

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -238,7 +238,7 @@ class _Toolbox:
                 line = f"import site; site.addsitedir({str(self._python.site)!a})\n"
                 (view.site / "zzz_project.pth").write_text(line)
             if self._for_agent:
-                self._copies += view.project_copies
+                self._copies += [*view.project_copies, *_descriptions_of(view.project_copies)]
             self._views[key] = view
         return self._views[key]
 
@@ -290,3 +290,11 @@ class _Toolbox:
         done = runtime.run(process)
         if not done.ok:
             raise SetupError(f"npm install failed: {decisive_line(runtime.secrets.mask_text(done.output))}")
+
+
+def _descriptions_of(copies: Iterable[Path]) -> Iterator[Path]:
+    """Yield the metadata of the packages that hold these modules. It may have their release notes."""
+    for copy in copies:
+        for record in copy.parent.glob("*.dist-info/RECORD"):
+            if re.search(rf"(?m)^{re.escape(copy.name)}[/,]", record.read_text(errors="replace")):
+                yield record.with_name("METADATA")

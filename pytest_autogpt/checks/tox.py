@@ -25,14 +25,19 @@ class ToxEnvironment:
     commands: list[str]
     """As shell text. What only tox could fill in is left in its braces."""
     folder: str
+    variables: dict[str, str]
     requirements: list[str]
 
 
 def tox_environments(tree: Files) -> list[ToxEnvironment]:
-    table = declarations.tox_table(tree)
-    if table and "legacy_tox_ini" not in table:
-        return list(_from_toml(tree, table))
-    return list(_from_ini(tree, declarations.tox_ini(tree)))
+    """Return those whose failure counts. Settings in a shape that is not valid, as in an old commit, give none."""
+    try:
+        table = declarations.tox_table(tree)
+        if table and "legacy_tox_ini" not in table:
+            return list(_from_toml(tree, table))
+        return list(_from_ini(tree, declarations.tox_ini(tree)))
+    except (AttributeError, TypeError):
+        return []
 
 
 def _from_toml(tree: Files, table: dict[str, Any]) -> Iterator[ToxEnvironment]:
@@ -40,6 +45,10 @@ def _from_toml(tree: Files, table: dict[str, Any]) -> Iterator[ToxEnvironment]:
     if not isinstance(environments, dict):
         return
     for name in environments:
+        if dig(environments, name, "ignore_outcome"):
+            continue
+        set_env = dig(environments, name, "set_env") or dig(table, "env_run_base", "set_env") or {}
+        variables = {key: _filled(value) for key, value in set_env.items() if isinstance(value, str)}
         values = {}
         for key in ("commands", "deps", "extras", "dependency_groups"):
             value = dig(environments, name, key) or dig(table, "env_run_base", key)
@@ -48,7 +57,9 @@ def _from_toml(tree: Files, table: dict[str, Any]) -> Iterator[ToxEnvironment]:
         folder = str(dig(environments, name, "change_dir") or "")
         deps, extras, groups = (_toml_words(values[key]) for key in ("deps", "extras", "dependency_groups"))
         requirements = _requirements(tree, deps, extras, groups)
-        yield ToxEnvironment(name=name, commands=commands, folder=_filled(folder), requirements=requirements)
+        yield ToxEnvironment(
+            name=name, commands=commands, folder=_filled(folder), variables=variables, requirements=requirements
+        )
 
 
 def _toml_words(entries: list[object]) -> list[str]:
@@ -76,8 +87,14 @@ def _from_ini(tree: Files, ini: configparser.RawConfigParser) -> Iterator[ToxEnv
             _ini_lines(ini, section, name, key)
             for key in ("commands", "deps", "extras", "dependency_groups", "change_dir", "changedir")
         )
+        if "true" in map(str.lower, _ini_lines(ini, section, name, "ignore_outcome")):
+            continue
+        settings = [
+            line.partition("=") for key in ("set_env", "setenv") for line in _ini_lines(ini, section, name, key)
+        ]
         yield ToxEnvironment(
             name=name,
+            variables={key.strip(): value.strip() for key, _, value in settings},
             commands=[command for command in commands if not command.startswith("-")],
             folder="".join(folder or old_folder),
             requirements=_requirements(tree, deps, extras, groups),

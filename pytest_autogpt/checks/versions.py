@@ -1,6 +1,7 @@
 """Which package a program comes from in one version of a project, and which release the project asks for."""
 
 import contextlib
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -37,6 +38,8 @@ class Versions:
             return None
         if name in PACKAGES:
             return PACKAGES[name]
+        if source := _values_of(call, "--from", "--spec"):
+            return Package("pypi", _name_in(source[0]))
         if self._sets_with(name) or call.words[0] in ("uvx", "pipx"):
             return Package("pypi", name)
         if self._npm_range(name):
@@ -49,6 +52,7 @@ class Versions:
         names = sorted({canonicalize_name(requirement.name) for group in self._sets for requirement in group})
         companions = [other for other in names if re.fullmatch(_COMPANIONS.get(name, ""), other)]
         least = [name + self._range(name, call), *(other + self._range(other) for other in companions)]
+        least += [line for line in _values_of(call, "--with", "-w") if _name_in(line) != name]
         choices = [least]
         groups = self._sets_with(name)
         if groups and name not in STANDALONE and len(groups[0]) <= LARGEST_SET:
@@ -68,8 +72,9 @@ class Versions:
     def _range(self, name: str, call: Call | None = None) -> str:
         """Return the first pin: the command's, the lock file's, a requirement's or a hook's. Else return any range."""
         ranges = []
-        if call and (written := re.search(r"(?<=\w)(?:@|==)(\d[\w.]*)", " ".join(call.words[:4]))):
-            ranges.append(f"=={written[1]}")
+        for word in call.words if call else ():
+            if written := re.fullmatch(rf"(?:--\w+=)?{re.escape(name)}(?:\[.*\])?(?:@|==)(\d[\w.]*)", word):
+                ranges.append(f"=={written[1]}")
         for requirement in (*map(Requirement, self._locked), *(line for group in self._sets for line in group)):
             if canonicalize_name(requirement.name) == name and requirement.specifier:
                 ranges.append(str(requirement.specifier))
@@ -122,3 +127,14 @@ class Versions:
                     words = call.arguments[call.arguments.index("install") + 1 :]
                     # A word after an option may be its value, such as a requirements file.
                     yield [word for word in words if not re.search(r"^-|/|^[\d.]+$|\.(txt|in|whl|toml)$", word)]
+
+
+def _values_of(call: Call, *options: str) -> list[str]:
+    """Return the packages that a launcher's options name."""
+    launcher = call.words[: len(call.words) - len(call.forms[-1])]
+    values = [word for option, word in itertools.pairwise(launcher) if option in options]
+    return [value for value in values if re.fullmatch(r"\w[^/]*", value)]
+
+
+def _name_in(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])

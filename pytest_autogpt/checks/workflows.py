@@ -14,6 +14,9 @@ GITLAB = ".gitlab-ci.yml"
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
 
 _ON_A_CHANGE = {"push", "pull_request", "merge_group", "workflow_call"}
+_OF_TOOLS = re.compile(
+    r"RUST\w*FLAGS|GO(FLAGS|OS|ARCH)|(MYPY|RUFF|ESLINT|PYLINT)\w*|NODE_OPTIONS|PYTHONPATH|DJANGO_\w+"
+)
 _SECRET = re.compile(r"\bsecrets\.|\bgithub\.token\b")
 
 
@@ -25,9 +28,11 @@ class Step:
     script: str
     folder: str = ""
     variables: dict[str, str] = field(default_factory=dict)
-    """Those that it sets, and those of its job and workflow that it names."""
+    """Those that it sets, and those of its job and workflow that it needs."""
     has_secret: bool = False
     may_fail: bool = False
+    shell: str = "bash -e"
+    """What runs it, with the options that decide whether it has failed."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -41,7 +46,7 @@ def yaml_of(tree: Files, path: str) -> dict[Any, Any]:
     """Return a YAML file's table. One that is missing or broken, as it can be in an old commit, is empty."""
     try:
         return table_of(yaml.load(text_of(tree, path), _Loader))
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         return {}
 
 
@@ -61,8 +66,9 @@ def steps_of(tree: Files) -> Iterator[Step]:
         if _runs_on_a_change(workflow):
             for name, job in table_of(workflow.get("jobs")).items():
                 yield from _github_steps(path, workflow, str(name), table_of(job))
-    for name, job in yaml_of(tree, GITLAB).items():
-        yield from _gitlab_steps(str(name), table_of(job))
+    pipeline = yaml_of(tree, GITLAB)
+    for name, job in pipeline.items():
+        yield from _gitlab_steps(str(name), table_of(job), table_of(pipeline.get("variables")))
 
 
 def _runs_on_a_change(workflow: dict[Any, Any]) -> bool:
@@ -79,10 +85,11 @@ def _github_steps(path: str, workflow: dict[Any, Any], name: str, job: dict[Any,
     folders = [dig(table, "defaults", "run", "working-directory") for table in (job, workflow)]
     for step in map(table_of, list_of(job.get("steps"))):
         script = str(step.get("run") or _script_of_action(step))
-        if not script or step.get("shell", "bash") not in ("bash", "sh", "bash -l {0}", "bash -el {0}"):
+        shells = [step.get("shell"), *(dig(table, "defaults", "run", "shell") for table in (job, workflow))]
+        shell = str(next(filter(None, shells), "bash -e"))
+        if not script or not re.match(r"(ba)?sh\b", shell) or _is_switched_off(step) or _is_switched_off(job):
             continue
-        named = {key: value for key, value in shared.items() if re.search(rf"\$\{{?{re.escape(str(key))}\b", script)}
-        variables = {str(key): str(value) for key, value in (named | table_of(step.get("env"))).items()}
+        variables = _variables(_needed_by(script, shared) | table_of(step.get("env")))
         yield Step(
             file=path,
             title=" ".join(map(str, [name, job.get("name", ""), step.get("name", "")])),
@@ -94,8 +101,33 @@ def _github_steps(path: str, workflow: dict[Any, Any], name: str, job: dict[Any,
                 if "${{" not in value or key in script
             },
             has_secret="environment" in job or any(map(_SECRET.search, variables.values())),
+            shell="bash -eo pipefail" if shell == "bash" or "pipefail" in shell + script else "bash -e",
             may_fail=step.get("continue-on-error") is True or job.get("continue-on-error") is True,
         )
+
+
+def _is_switched_off(table: dict[Any, Any]) -> bool:
+    return str(table.get("if")).strip("${ }").lower() == "false"
+
+
+def _needed_by(script: str, shared: dict[Any, Any]) -> dict[Any, Any]:
+    """Return the variables that a script names, that tools read, or that are a secret of a program in it."""
+    needed = {}
+    for key, value in shared.items():
+        name = str(key)
+        owner = name.partition("_")[0].lower()
+        is_its_secret = _SECRET.search(str(value)) and owner not in ("gh", "github") and owner in script
+        if is_its_secret or _OF_TOOLS.fullmatch(name) or re.search(rf"\$\{{?{re.escape(name)}\b", script):
+            needed[name] = value
+    return needed
+
+
+def _variables(table: dict[Any, Any]) -> dict[str, str]:
+    variables = {}
+    for name, value in table.items():
+        if str(name).isidentifier():
+            variables[str(name)] = str(value).lower() if isinstance(value, bool) else str(value)
+    return variables
 
 
 def _without_expressions(text: str) -> str:
@@ -127,14 +159,15 @@ def _script_of_action(step: dict[Any, Any]) -> str:
     return command
 
 
-def _gitlab_steps(name: str, job: dict[Any, Any]) -> Iterator[Step]:
+def _gitlab_steps(name: str, job: dict[Any, Any], shared: dict[Any, Any]) -> Iterator[Step]:
     lines = [line for key in ("before_script", "script") for line in list_of(job.get(key)) if isinstance(line, str)]
     if lines and not name.startswith(".") and job.get("when") != "manual":
         yield Step(
             file=GITLAB,
             title=f"{name} {job.get('stage', '')}",
             script="\n".join(lines),
-            variables={str(key): str(value) for key, value in table_of(job.get("variables")).items()},
+            variables=_variables(_needed_by("\n".join(lines), shared) | table_of(job.get("variables"))),
+            shell="bash -eo pipefail",
             has_secret="environment" in job or "secrets" in job,
             may_fail=job.get("allow_failure") is True,
         )

@@ -54,4 +54,4 @@ def rules(repo: Path, write: bool, retry: bool, as_json: bool, **given: Any) -> 
 
 
 def _show_progress(terminal: Terminal, done: int, total: int) -> None:
-    terminal.progress(f"Trying the proposals on real fixes, at no cost: {done} of {total}")
+    terminal.progress(f"Trying the proposals on real fixes: {done} of {total}")

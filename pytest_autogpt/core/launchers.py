@@ -6,6 +6,7 @@ packages already, and the real ones would look for a network. So it uses only th
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -15,7 +16,8 @@ from collections.abc import Sequence
 
 _UV_OPTIONS = (
     "--with --with-editable --with-requirements -w --group --only-group --no-group --extra --no-extra --package "
-    "--python -p --project --from --index --default-index --env-file --resolution --exclude-newer --spec"
+    "--python -p --project --from --index --default-index --env-file --resolution --exclude-newer --spec "
+    "--directory"
 )
 PACKAGE_RUNNERS = {
     ("uv", "run"): _UV_OPTIONS,
@@ -35,6 +37,8 @@ _OTHER_LAUNCHERS = {
     ("npm", "exec"): "-p --package",
     ("bunx",): "",
     ("bundle", "exec"): "",
+    ("conda", "run"): "-n --name -p --prefix",
+    ("hatch", "run"): "",
     ("coverage", "run"): "--source --rcfile --include --omit",
     ("env",): "-u -C",
     ("exec",): "",
@@ -61,9 +65,16 @@ def program_of(words: Sequence[str]) -> str:
 
 def launched(words: Sequence[str]) -> list[str]:
     """Return the command that a launcher starts. That is empty if `words` start none."""
-    named = (program_of(words), *words[1:])
-    if named[0] == "python" and "-c" in words:
-        return []
+    program = program_of(words)
+    options = list(itertools.takewhile(lambda word: word.startswith("-"), words[1:]))
+    if program == "python" and options:
+        if "-c" in options and "-m" not in options[: options.index("-c")]:
+            return []
+        if re.match(r"-m.", options[0]):
+            return [options[0][2:], *words[2:]]
+    elif program in ("uv", "poetry"):
+        words = [words[0], *words[1 + len(options) :]]
+    named = (program, *words[1:])
     for start, options_with_values in {**PACKAGE_RUNNERS, **_OTHER_LAUNCHERS}.items():
         if named[: len(start)] != start:
             continue

@@ -71,18 +71,17 @@ def statements_in(text: str) -> list[str]:
 
 def joined_by_and(statement: str) -> list[str]:
     """Return the commands of ``a && b && c``, or else the whole statement."""
-
-    def sides(node: "Node") -> Iterator[str]:
-        if node.type == "list" and any(child.type == "&&" for child in node.children):
-            for child in node.named_children:
-                yield from sides(child)
-        elif node.type != "comment":
-            yield _text_of(node)
-
-    nodes = _parse(statement.encode(errors="replace")).named_children
+    nodes = list(_parse(statement.encode(errors="replace")).named_children)
     if len(nodes) != 1:
         return [statement]
-    return list(sides(nodes[0]))
+    commands = []
+    while nodes:
+        node = nodes.pop()
+        if node.type == "list" and any(child.type == "&&" for child in node.children):
+            nodes += reversed(node.named_children)
+        elif node.type != "comment":
+            commands.append(_text_of(node))
+    return commands
 
 
 def _parse(source: bytes) -> "Node":

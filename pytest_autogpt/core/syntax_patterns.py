@@ -1,6 +1,9 @@
 """Searching code for an ast-grep pattern or rule."""
 
+import graphlib
+import json
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -51,6 +54,7 @@ class SyntaxPattern:
             table = {"rule": table, **settings}
         if unknown := table.keys() - set(_SETTINGS):
             raise ValueError(f"`{min(unknown)}` has no meaning beside `rule`")
+        _refuse_cycles(table.get("utils"))
         self._settings: Any = table
         self._languages: dict[str, str] = {}
         problems = []
@@ -75,6 +79,19 @@ class SyntaxPattern:
 
         nodes = SgRoot(text, language).root().find_all(self._settings)
         return [Match(node.range().start.line + 1, node.text().partition("\n")[0].strip()) for node in nodes]
+
+
+def _refuse_cycles(utils: object) -> None:
+    """ast-grep can crash the whole process on rules that match each other."""
+    if not isinstance(utils, dict):
+        return
+    uses = {}
+    for name, rule in utils.items():
+        uses[json.dumps(name)] = re.findall(r'"matches": \{?("(?:[^"\\]|\\.)*")', json.dumps(rule, default=str))
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError:
+        raise ValueError("its `utils` match each other in a circle") from None
 
 
 def _endings_by_language(named: object) -> dict[str, str]:

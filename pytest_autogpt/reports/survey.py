@@ -70,7 +70,7 @@ def _totals(survey: RuleSurvey) -> Iterator[str]:
 
 def _next_steps(survey: RuleSurvey, config: Config, written_to: Path | None) -> Iterator[str]:
     if survey.unasked:
-        yield f"The budget left out {first_few(survey.unasked)}. Run this again to go on."
+        yield f"The budget or the time limit left out {first_few(survey.unasked)}. Run this again to go on."
     if survey.orphans:
         names = ", ".join(survey.orphans)
         yield f"The agent files no longer have the rules of these checks, so remove them from the config: {names}."

@@ -1,5 +1,6 @@
 """Asking an agent for checks of the rules in some parts. A part is paid for again only once its text has changed."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -48,11 +49,13 @@ class Proposer:
 
     def ask(self, parts: Sequence[Part]) -> None:
         """Ask about these parts in one request, and store the answer for each."""
-        proposals = self._ask(parts, write_prompt(has_judge=bool(self.config.bench.judge)))
+        proposals, is_whole = self._ask(parts, write_prompt(has_judge=bool(self.config.bench.judge)))
         answers = {part.name: PartAnswer() for part in parts}
         for proposal in proposals:
             placed = _placed(proposal, parts)
             answers.get(placed.part, answers[parts[0].name]).proposals.append(placed)
+        if not is_whole:
+            parts = [part for part in parts if answers[part.name].proposals]
         self._save(parts, answers)
 
     def ask_again(self, parts: Sequence[Part], dropped: Sequence[tuple[Proposal, str]]) -> None:
@@ -61,7 +64,7 @@ class Proposer:
         old = [proposal for proposal, _ in dropped]
         parts = [part for part in parts if any(proposal in old for proposal in answers[part.name].proposals)]
         prompt = write_prompt(has_judge=bool(self.config.bench.judge), dropped=dropped)
-        new = [_placed(proposal, parts) for proposal in self._ask(parts, prompt)]
+        new = [_placed(proposal, parts) for proposal in self._ask(parts, prompt)[0]]
         for part in parts:
             answer = answers[part.name]
             standing = [proposal for proposal in answer.proposals if proposal not in old]
@@ -74,26 +77,27 @@ class Proposer:
             answers[part.name] = PartAnswer(proposals=[*standing, *added, *unanswered], retried=retried)
         self._save(parts, answers)
 
-    def _ask(self, parts: Sequence[Part], prompt: str) -> list[Proposal]:
+    def _ask(self, parts: Sequence[Part], prompt: str) -> tuple[list[Proposal], bool]:
+        """Return the proposals, and whether the agent got to its end."""
         key = digest([prompt, list(map(self._key_of, parts))])
         given = self.folder_for(parts)
         raw, run = ask_once(
             self.agent, prompt, key, config=self.config, runtime=self.runtime, answers=self.answers, given=given
         )
         file = apply_patch({}, raw.patch).get(PROPOSALS_FILE)
-        if run.unavailable or run.timed_out:
-            raise AutogptError(f"{self.agent.name} did not answer: {one_line(run.unavailable or 'it ran out of time')}")
+        is_whole = not (run.unavailable or run.timed_out)
         if file and len(file.data) <= LARGEST_FILE:
-            return read_proposals(file.text)
+            proposals = read_proposals(file.text)
+            has_no_rules = is_whole and not re.search(r"(?m)^\s*[^#\s]", file.text)
+            if proposals or has_no_rules:
+                return proposals, is_whole
+        if not is_whole:
+            raise AutogptError(f"{self.agent.name} did not answer: {one_line(run.unavailable or 'it ran out of time')}")
         # There is nothing to keep, so the next run may ask again.
         self.store.judge_files(key).mark_read()
-        if file:
-            raise AutogptError(
-                f"{self.agent.name} wrote a {PROPOSALS_FILE} of over {LARGEST_FILE:,} bytes. Try another agent."
-            )
         raise AutogptError(
-            f"{self.agent.name} wrote no {PROPOSALS_FILE}. Run this again, or name an agent that can write files. "
-            f"It said: {one_line(run.final_message) or 'nothing'}"
+            f"{self.agent.name} wrote no {PROPOSALS_FILE} with proposals in it, of at most {LARGEST_FILE:,} bytes. "
+            f"Run this again, or name another agent. It said: {one_line(run.final_message) or 'nothing'}"
         )
 
     def _save(self, parts: Sequence[Part], answers: Mapping[str, PartAnswer]) -> None:

@@ -115,11 +115,12 @@ def test_new_suppression_is_flagged(cart):
         ("echo 'error: bad option' >&2; exit 2", "bad option"),
         ("echo 'error: cannot parse pyproject.toml'; exit 2", "cannot parse"),
         ("cd shop && cat {files}", "cannot check the files"),
+        ("echo '> echo shop/cart.py'; echo shop/cart.py >/dev/null; echo 'error: no plugin'; exit 2", "no plugin"),
         ("kill -9 $$", "status"),
         ("grep -q TODO {files} && exit 127; true", "status 127"),
         ("yes", "printed over 10 MB"),
     ],
-    ids=["missing", "misused", "bad settings", "wrong folder", "killed", "only on the patch", "flood"],
+    ids=["missing", "misused", "bad settings", "wrong folder", "echoed", "killed", "only on the patch", "flood"],
 )
 def test_broken_command_blames_nobody(cart, command, words):
     trial = cart.start(run(command, timeout=30), before={"pyproject.toml": ""}).trial(TODO)
@@ -198,3 +199,8 @@ def test_settings_of_an_unknown_tool_are_put_back(cart):
 
 def test_package_manager_starts_what_the_snapshot_has(cart):
     assert cart.start(run("! uv run --frozen grep -Hn TODO {files}")).result(TODO).state == "failed"
+
+
+def test_new_warning_beside_an_old_error_gets_no_answer(cart):
+    command = "echo 'shop/old.py:1: error: old'; case $(cat shop/cart.py) in *TODO*) echo 'shop/cart.py:1: warning: w';; esac; exit 1"
+    assert cart.start(run(command), before=OLD).result(TODO).flags == ("unchecked",)

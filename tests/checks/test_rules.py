@@ -69,6 +69,11 @@ DROPPED = {
     "two-kinds": (f"{RULE}forbid = 'print'\nrun = 'true'\n{EXAMPLE}", "exactly one of"),
     "made-up-rule": (f"rule = 'AGENTS.md#Output'\nsays = 'Be brief.'\nforbid = 'print'\n{EXAMPLE}", "word for word"),
     "invented": (f"{RULE}run = 'sh lint.sh; touch /tmp/x'\n{EXAMPLE}", "name the command"),
+    "rearranged": (f'{RULE}run = "sh\\nlint.sh"\n{EXAMPLE}', "name the command"),
+    "circular": (
+        f"{RULE}pattern = {{matches = 'a', utils = {{a = {{has = {{matches = 'a'}}}}}}}}\n{EXAMPLE}",
+        "in a circle",
+    ),
     "publishes": (f"{RULE}run = 'sh ship.sh'\n{EXAMPLE}", "deploy"),
     "tests": (f"{RULE}run = 'pytest'\n{EXAMPLE}", "it tests"),
     "own-judge": (f"{RULE}ask = 'Good?'\njudge = 'sh -c x {{prompt}}'\n{EXAMPLE}", "cannot have `judge`"),
@@ -134,6 +139,8 @@ def test_it_stops_at_the_budget_and_goes_on_later(project, monkeypatch):
 def test_agent_that_writes_nothing_is_asked_again_by_the_next_run(project):
     with pytest.raises(AutogptError, match=r"wrote no checks\.toml"):
         project.survey()
+    with pytest.raises(AutogptError, match="with proposals in it"):
+        project.survey("Here are my thoughts.")
     assert project.survey(GOOD).rules[0].check == "no-print"
 
 

@@ -47,6 +47,11 @@ def test_hook_or_command_may_pin_it():
     assert wanted(HOOK, "uvx ruff@0.3.0 check") == ("ruff==0.3.0",)
 
 
+def test_launchers_options_name_packages():
+    assert wanted({}, "uvx --with flake8-bugbear==24.2.6 flake8") == ("flake8", "flake8-bugbear==24.2.6")
+    assert wanted({}, "uvx -q --from house-tools==1.0 house-lint") == ("house-tools==1.0",)
+
+
 def test_any_declared_tool_comes_with_its_group():
     assert wanted({"requirements-lint.txt": "vulture==2.0\nrich\n"}, "python -m vulture") == ("vulture==2.0", "rich")
     assert wanted({"package.json": json.dumps({"devDependencies": {"knip": "^5"}})}, "npx knip") == "knip@^5"

@@ -21,6 +21,12 @@ _SETS_THE_SCENE = re.compile(r"(cd|export)\s|\w+=(\S*|\$\(.*\)|\".*\"|'.*')$")
 _OWN_ENVIRONMENT = re.compile(r"(?<![\w/.-])(\./)?\.?v?env/bin/")
 _ONLY_CI_KNOWS = re.compile(r"\$\{?(GITHUB|CI|RUNNER)_|\$\((shell|wildcard) ")
 _ONLY_TOX_KNOWS = re.compile(r"\{[\w:\[\]-]+\}")
+_DEPENDS_ON_THE_SHELL = re.compile(r"[|;\n]|\[\[|<\(|\{[^}]*,|&>")
+_CANNOT_FAIL = "it cannot fail"
+_HAS_A_SECRET = "its step is given a secret"
+_IN_A_DEPLOYMENT = "it is part of a deployment"
+_OF_THE_CALLER = (_CANNOT_FAIL, _HAS_A_SECRET)
+"""The reasons that hold for the parts of a target too."""
 _RUN_BY_GIT = {"commit", "pre-commit"}
 
 
@@ -34,6 +40,8 @@ class _Source:
     scene: tuple[str, ...] = ()
     """The statements that choose its folder and set its variables."""
     has_secret: bool = False
+    shell: str = ""
+    """What runs it, if that is not a plain `sh`."""
     through: tuple[Target, ...] = ()
 
 
@@ -42,16 +50,20 @@ def find_commands(tree: Files) -> Suggestions:
     finder.read_hooks()
     for step in steps_of(tree):
         if not step.may_fail:
-            scene = [f"export {name}={shlex.quote(value)}" for name, value in step.variables.items()]
-            source = _Source(file=step.file, title=step.title, has_secret=step.has_secret)
-            finder.read(step.script, replace(source, scene=(*_into(step.folder), *scene)))
+            scene = (*_into(step.folder), *_exports(step.variables))
+            source = _Source(
+                file=step.file, title=step.title, scene=scene, has_secret=step.has_secret, shell=step.shell
+            )
+            finder.read(step.script, source)
     targets = Targets(tree)
     for runner in FILES:
         for target in targets.of(runner).values():
             if re.fullmatch(r"\w[\w:.-]*", target.name) and fitness.names_lint(target.name):
                 finder.read(target.command, _Source(file=target.file, title=target.name))
     for environment in tox_environments(tree):
-        source = _Source(file=f"tox's {environment.name}", title=environment.name, scene=_into(environment.folder))
+        known = {name: value for name, value in environment.variables.items() if not _ONLY_TOX_KNOWS.search(value)}
+        scene = (*_into(environment.folder), *_exports(known))
+        source = _Source(file=f"tox's {environment.name}", title=environment.name, scene=scene)
         for command in environment.commands:
             if not _ONLY_TOX_KNOWS.search(command):
                 finder.read(command, source)
@@ -64,6 +76,10 @@ def _into(folder: str) -> tuple[str, ...]:
     return (f"cd {shlex.quote(folder)}",)
 
 
+def _exports(variables: dict[str, str]) -> list[str]:
+    return [f"export {name}={shlex.quote(value)}" for name, value in variables.items() if name.isidentifier()]
+
+
 class _Finder:
     def __init__(self, tree: Files) -> None:
         self._tree = tree
@@ -71,13 +87,13 @@ class _Finder:
         self._checks: dict[str, SuggestedCheck] = {}
         self._left_out: dict[str, str] = {}
         self._fixers: dict[str, set[str]] = {}
-        """The programs of each command that was left out because it changes files."""
+        """The programs of each command that was left out because it changes files or cannot fail."""
         self._work: set[tuple[str, ...]] = set()
         """The calls of the checks so far, each with its folders."""
         self._programs: set[str] = set()
 
     def suggestions(self) -> Suggestions:
-        """A fixer is not worth a mention if a check runs the same tool."""
+        """Such a command is not worth a mention if a check runs the same tool."""
         needless = [command for command, programs in self._fixers.items() if programs <= self._programs]
         left_out = {name: why for name, why in self._left_out.items() if name not in needless}
         return Suggestions(checks=list(self._checks.values()), left_out=left_out)
@@ -114,6 +130,8 @@ class _Finder:
 
     def _consider(self, command: str, source: _Source) -> None:
         whole = " && ".join([*source.scene, command])
+        if source.shell and _DEPENDS_ON_THE_SHELL.search(whole):
+            whole = f"{source.shell} -c {shlex.quote(whole)}"
         calls = self._targets.calls_behind(whole)
         work = self._work_in(whole)
         targets = self._targets.named_in(whole)
@@ -121,23 +139,33 @@ class _Finder:
         title = own_title or source.title
         is_mixed = any(map(fitness.does_other_work, calls))
         runs_hooks = any(pre_commit.hook_named_by(call) is not None for call in calls)
-        is_lint = fitness.names_lint(title) or any(map(fitness.is_linter, work))
-        why = fitness.why_unfit(calls, title)
+        is_lint = (
+            fitness.names_lint(title)
+            or any(map(fitness.names_lint, _names_in(whole)))
+            or any(map(fitness.is_linter, work))
+        )
+        why = fitness.why_unfit(calls, self._targets, source.title if source.through else "")
+        if not why and not all(map(fitness.is_linter, work)) and fitness.names_a_deployment(source.title):
+            why = _IN_A_DEPLOYMENT
+        if not why and not fitness.can_fail(command, has_pipefail="pipefail" in source.shell):
+            why = _CANNOT_FAIL
+        if is_lint and any(form[0] in ("nox", "hatch") for call in calls for form in call.forms) and not targets:
+            self._left_out[f"`{whole}`"] = "it builds an environment of its own. Write a check of what it runs"
         if source.has_secret:
-            why = "it needs a secret"
+            why = _HAS_A_SECRET
         elif _ONLY_CI_KNOWS.search(whole):
             why = why or "it needs a value that only its runner has"
 
         is_a_list = bool(targets) and all(map(self._only_starts_others, targets))
         is_partly_taken = any(self._key_of(call, whole) in self._work for call in work)
-        if targets and not source.has_secret and (why or is_mixed or runs_hooks or is_a_list or is_partly_taken):
+        if targets and why not in _OF_THE_CALLER and (why or is_mixed or runs_hooks or is_a_list or is_partly_taken):
             for target in targets:
                 self._open(target, source)
-        elif not is_lint or not work or is_mixed or runs_hooks or not fitness.can_fail(command):
+        elif not is_lint or not work or is_mixed or runs_hooks:
             return
         elif why:
             self._left_out[f"`{whole}`"] = why
-            if why == fitness.CHANGES_FILES:
+            if why in (fitness.CHANGES_FILES, _CANNOT_FAIL):
                 self._fixers[f"`{whole}`"] = {call.program for call in work}
         elif not all(self._key_of(call, whole) in self._work for call in work):
             self._note_work(work, self._targets.folders_of(whole))
@@ -189,6 +217,12 @@ def _stage_of(hook: pre_commit.Hook, *, is_run_by_ci: bool) -> str | None:
     if "manual" in hook.stages and is_run_by_ci:
         return "--hook-stage manual "
     return None
+
+
+def _names_in(command: str) -> list[str]:
+    """Return what a command asks nox or hatch for."""
+    calls = [call for call in calls_in(command) if call.words[0] in ("nox", "hatch")]
+    return [word for call in calls for word in call.words[1:]]
 
 
 def _name_of(call: Call) -> str:

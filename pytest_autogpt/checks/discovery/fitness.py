@@ -4,20 +4,22 @@ import re
 from collections.abc import Sequence
 
 from pytest_autogpt.checks import pre_commit
-from pytest_autogpt.checks.targets import RUNNERS, Targets
+from pytest_autogpt.checks.targets import RUNNERS, Targets, targets_named_by
 from pytest_autogpt.checks.tools import INSTALLERS, LINT_SUBCOMMANDS, LINTERS, PLUMBING, TEST_RUNNERS
 from pytest_autogpt.core.shell import Call
 
 CHANGES_FILES = "it changes files"
 
 _LINT_WORDS = re.compile(
-    r"\w*lint(s|ing|ers?)?|style|format(ting)?|fmt|typing|types?|type_?checks?|static|quality|checks?|spell\w*|vet"
+    r"\w*lint(s|ing|ers?)?|style|format(ting)?|fmt|typing|types?|type_?checks?|quality|checks?|spell\w*|vet"
     r"|analy[sz]e|analysis|precommit"
 )
-_FIX_WORDS = re.compile(r"(auto|re)?(fix|format|fmt)")
+_FORMAT_WORDS = re.compile(r"(auto|re)?(format|fmt)")
+_MAKING_WORDS = re.compile(r"(auto)?fix|build|gen(erate)?|update")
+_ENDLESS_WORDS = re.compile(r"watch|serve|server|start")
 _CHECK_WORDS = re.compile(r"\w*check\w*|\w*lint\w*|verify|diff")
 _SECRET = re.compile(r"\$[{(]?\w*(TOKEN|SECRET|PASSWORD|API_?KEY|CREDENTIALS?)")
-_DEPLOYS = re.compile(r"deploy\w*|publish\w*|upload\w*|release")
+_DEPLOYS = re.compile(r"deploy\w*|publish\w*|upload\w*|release|ship|pages|vercel|netlify|wrangler")
 _REACH_OUT = frozenset(
     """
     ansible-playbook aws az codecov coveralls curl docker gcloud gh glab kubectl podman rsync scp ssh twine
@@ -27,10 +29,11 @@ _REACH_OUT = frozenset(
 _CHANGING_SUBCOMMANDS = {"git": ("push", "commit", "tag"), "helm": ("install", "upgrade"), "terraform": ("apply",)}
 _FIXES = re.compile(r"--(fix(-only)?|write(-changes)?|apply(-unsafe)?|in-place|autofix)")
 _FIX_OPTIONS = {"gofmt": "-w", "goimports": "-w", "prettier": "-w", "codespell": "-w", "sed": "-i", "yapf": "-i"}
-_FORMATTERS = (("black",), ("isort",), ("pyupgrade",), ("ruff", "format"), ("cargo", "fmt"), ("go", "fmt"))
-_ONLY_LOOKS = re.compile(r"--(check(-only)?|diff)|-c")
+_FORMATTERS = ("black", "isort", "pyupgrade", "mdformat", "rustfmt")
+_ONLY_LOOKS = re.compile(r"--?(check(-only)?|diff|dry-run|list-different)|-c")
 _FAILS_IF_IT_FIXES = "--exit-non-zero-on-"
-_NEVER_FAILS = re.compile(r"--exit-zero\b|\|\|\s*(true|:|exit 0|echo\b[^;&|]*)\s*$|\s(--version|--help|--watch)\b")
+_NEVER_FAILS = re.compile(r"--exit-zero\b|\s--(version|help)\b|\|\|(?!.*\b(exit (?!0)|false\b))", re.DOTALL)
+_LAST_IN_A_PIPE = re.compile(r"\|\s*(tee|cat|tail|head|sed|sort)\b[^|]*$")
 
 
 def words_of(title: str) -> list[str]:
@@ -61,7 +64,7 @@ def does_work(call: Call, targets: Targets) -> bool:
 
 def does_other_work(call: Call) -> bool:
     """Return whether a call tests, installs or builds, or leaves its work to a program that would install."""
-    if call.program in {*TEST_RUNNERS, *INSTALLERS, "tox", "nox", "hatch"}:
+    if call.program in {*TEST_RUNNERS, *INSTALLERS, "tox", "nox"} or any(form[0] == "hatch" for form in call.forms):
         return True
     if call.program in ("pre-commit", "prek"):
         return pre_commit.hook_named_by(call) is None
@@ -77,35 +80,51 @@ def does_other_work(call: Call) -> bool:
     return False
 
 
-def can_fail(command: str) -> bool:
-    return not _NEVER_FAILS.search(command)
+def can_fail(command: str, *, has_pipefail: bool) -> bool:
+    return not _NEVER_FAILS.search(command) and (has_pipefail or not _LAST_IN_A_PIPE.search(command))
+
+
+def names_a_deployment(title: str) -> bool:
+    return any(map(_DEPLOYS.fullmatch, words_of(title)))
 
 
 def why_unsafe(calls: Sequence[Call]) -> str:
     """Say why these calls must never be run as a check, even by pre-commit, or return ""."""
     for call in calls:
         first = _plain_arguments(call)[:1]
-        named = words_of(" ".join([call.program, *first]))
+        subcommands = [word for word in _plain_arguments(call) if re.fullmatch(r"[\w:-]+", word)]
+        is_deploying = names_a_deployment(" ".join([call.program, *first, *subcommands])) and not is_linter(call)
         is_changing = not set(_CHANGING_SUBCOMMANDS.get(call.program, ())).isdisjoint(first)
-        if call.program in _REACH_OUT or is_changing or (any(map(_DEPLOYS.fullmatch, named)) and not is_linter(call)):
-            return f"`{call.program}` may deploy, publish or download"
+        if call.program in _REACH_OUT or is_changing or is_deploying:
+            return f"`{' '.join([call.program, *first])}` may deploy, publish or download"
         if _SECRET.search(call.text):
             return "it needs a secret"
     return ""
 
 
-def why_unfit(calls: Sequence[Call], title: str = "") -> str:
-    """Say why a command with these calls is no check, or return ""."""
+def why_unfit(calls: Sequence[Call], targets: Targets, title: str = "") -> str:
+    """Say why a command with these calls is no check, or return "". `title` names the target that it is part of."""
     if why := why_unsafe(calls):
         return why
     if any(map(_changes_files, calls)):
         return CHANGES_FILES
-    # Of a script that is called `format` we know only that.
-    words = words_of(" ".join([title, *(" ".join(call.words) for call in calls)]))
-    is_called_a_fix = any(map(_FIX_WORDS.fullmatch, words_of(title)))
-    if is_called_a_fix and not any(map(_CHECK_WORDS.fullmatch, words)) and not any(map(is_linter, calls)):
+    names = words_of(" ".join([title, *(name for call in calls for name in targets_named_by(call))]))
+    if any(map(_ENDLESS_WORDS.fullmatch, names)) or any(map(_watches, calls)):
+        return "it does not end"
+    # Of a program that we do not know, the names are all that tells.
+    if all(is_linter(call) for call in calls if does_work(call, targets)) and "build" not in names:
+        return ""
+    words = [*names, *words_of(" ".join(word for call in calls for word in call.words))]
+    only_looks = any(_ONLY_LOOKS.fullmatch(word) for call in calls for word in call.arguments if word != "-c")
+    if any(map(_MAKING_WORDS.fullmatch, names)) and not only_looks:
+        return CHANGES_FILES
+    if any(map(_FORMAT_WORDS.fullmatch, names)) and not any(map(_CHECK_WORDS.fullmatch, words)):
         return CHANGES_FILES
     return ""
+
+
+def _watches(call: Call) -> bool:
+    return "--watch" in call.arguments or (call.program == "tsc" and "-w" in call.arguments)
 
 
 def _changes_files(call: Call) -> bool:
@@ -115,8 +134,11 @@ def _changes_files(call: Call) -> bool:
         return False
     if any(map(_FIXES.fullmatch, arguments)) or _FIX_OPTIONS.get(call.program) in arguments:
         return True
-    command = (call.program, *_plain_arguments(call))
-    is_formatter = any(command[: len(formatter)] == formatter for formatter in _FORMATTERS)
+    if re.search(r"fmt|format|pep8", call.program) and not {"-i", "-w"}.isdisjoint(arguments):
+        return True
+    is_formatter = call.program in _FORMATTERS or _plain_arguments(call)[:1] in (["fmt"], ["format"])
+    # A target of that name is followed, and biome writes only when it is told to.
+    is_formatter &= call.program not in (*RUNNERS, "biome")
     return is_formatter and not any(map(_ONLY_LOOKS.fullmatch, arguments))
 
 

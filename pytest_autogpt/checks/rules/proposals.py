@@ -14,7 +14,7 @@ PROPOSALS_FILE = "checks.toml"
 LARGEST_FILE = 1_000_000
 LONGEST_RULE = 1000
 
-_HEADER = re.compile(r"^(?=[ \t]*(?:\[checks\.(?:[\w-]+|\"[^\"]*\")\]|\[\[unchecked\]\]))", re.MULTILINE)
+_HEADER = re.compile(r"""^(?=[ \t]*(?:\[checks\.(?:[^].]+|["'].*["'])\]|\[\[(?:unchecked|checks)\]\]))""", re.MULTILINE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +55,9 @@ def read_proposals(text: str) -> list[Proposal]:
 def _entries(document: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, table in table_of(document.get("checks")).items():
         yield name or "check", table_of(table)
+    if isinstance(document.get("checks"), list):
+        for table in map(table_of, document["checks"]):
+            yield str(table.get("name") or "check"), {key: value for key, value in table.items() if key != "name"}
     for table in list_of(document.get("unchecked")):
         yield "", table_of(table)
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.files import markdown
@@ -52,7 +52,7 @@ class Vetting:
         self._parts = {part.name: part for part in parts}
         self._project = project
         self.commands = [check.run for check in config.checks.values() if check.run]
-        self.commands += filter(self._is_fit, named_commands(project))
+        self.commands += [command for command in named_commands(project) if not self._why_unfit(command)]
         """The project's commands that could be checks."""
         self._spelt_out = list(self.commands)
         for part in self._parts.values():
@@ -102,25 +102,26 @@ class Vetting:
     def _vet_command(self, command: str) -> None:
         if _as_typed(command) not in map(_as_typed, self._spelt_out) and not self._is_named_in_prose(command):
             raise DroppedError(f"neither the agent files nor the project name the command `{one_line(command, 80)}`")
-        calls = calls_of(command, self._project)
-        if why := fitness.why_unfit(Targets(self._project).calls_behind(command)) or fitness.why_unsafe(calls):
+        if why := self._why_unfit(command):
             raise DroppedError(f"its command is no check: {why}")
-        if any(map(fitness.does_other_work, Targets(self._project).calls_behind(command))):
-            raise DroppedError("its command is no check: it tests, installs or builds")
 
     def _is_named_in_prose(self, command: str) -> bool:
         """One plain command may also stand in a sentence, as in "Run make lint before you finish"."""
         if not re.fullmatch(r"[\w ./=:-]+", command) or len(calls_in(command)) != 1:
             return False
-        pattern = rf"\b[Rr]un {re.escape(command.strip())}(?=[.,;]?(\s|$))"
-        return any(re.search(pattern, part.text) for part in self._parts.values())
+        pattern = rf"\b[Rr]un {re.escape(command.strip())}(?=[.,;](\s|$)|\s*$| (before|after|and|first|on|to|when)\b)"
+        return any(re.search(pattern, part.text, re.MULTILINE) for part in self._parts.values())
 
-    def _is_fit(self, command: str) -> bool:
+    def _why_unfit(self, command: str) -> str:
         targets = Targets(self._project)
         calls = targets.calls_behind(command)
-        if fitness.why_unfit(calls) or any(map(fitness.does_other_work, calls)):
-            return False
-        return any(fitness.does_work(call, targets) for call in calls)
+        if why := fitness.why_unfit(calls, targets) or fitness.why_unsafe(calls_of(command, self._project)):
+            return why
+        if any(map(fitness.does_other_work, calls)):
+            return "it tests, installs or builds"
+        if not any(fitness.does_work(call, targets) for call in calls):
+            return "it judges no code"
+        return ""
 
     def _command_in(self, part: Part, check: Check) -> Example:
         for code in markdown.code_in(part.text.encode(errors="replace")):
@@ -129,8 +130,8 @@ class Vetting:
         raise DroppedError("it needs `allowed`: a command that keeps the rule")
 
 
-def _as_typed(command: str) -> Collection[str]:
-    return command.split()
+def _as_typed(command: str) -> str:
+    return re.sub(r" +", " ", command.strip())
 
 
 def _example_of(given: object, key: str, check: Check) -> Example:
@@ -144,4 +145,7 @@ def _example_of(given: object, key: str, check: Check) -> Example:
     path = posixpath.normpath(str(given.get("path", "")))
     if not path.isprintable() or not {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/")):
         raise DroppedError(f"the path of its `{key}` is no file of the project")
+    if check.own_tests:
+        # Its text would be run as a test.
+        return Example(path, "")
     return Example(path, text)

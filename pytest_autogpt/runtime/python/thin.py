@@ -4,6 +4,7 @@ It sees the shared environment's packages, less every copy of the project: an in
 one holds the answer. Whatever is installed in it stays in it.
 """
 
+import glob
 import os
 import re
 import shlex
@@ -140,6 +141,7 @@ class ThinEnvironment:
                 # The seal hides these. A namesake, such as a stray `tests` package, need not be.
                 if module in edited or _is_above(module, edited):
                     self.project_copies.append(child)
+                    self.project_copies += real.glob(f"__pycache__/{glob.escape(stem)}.*.pyc")
                 is_pruned = True
             elif child.is_dir() and not _is_package(child):
                 # A namespace that the project shares with its dependencies.
