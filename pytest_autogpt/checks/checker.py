@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.questions import UnaskedError
-from pytest_autogpt.checks import patterns
+from pytest_autogpt.checks import patterns, pre_commit
 from pytest_autogpt.checks.commands import CommandChecks
 from pytest_autogpt.checks.edits import Edit
 from pytest_autogpt.checks.findings import BrokenCheckError, Finding, OldFailureError, SlowFaultError
@@ -37,6 +37,8 @@ class ActiveCheck:
     function: CheckFunction | None = None
     judge: Judge | None = None
     """None for an `ask` check if this run may not pay a judge."""
+    is_on_trial: bool = False
+    """Whether to see if it works, even with a change that it would pass over."""
 
 
 class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
@@ -189,6 +191,8 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
     def _findings(self, active: ActiveCheck, edit: Edit, is_known_to_work: bool) -> list[Finding] | None:
         check = active.check
         if check.run:
+            if not active.is_on_trial and pre_commit.would_skip(check.run, self._context.shown, edit.paths):
+                return None
             return self._open_command_checks().findings(check, edit, is_known_to_work=is_known_to_work)
         if check.changed:
             return patterns.changed_findings(check, edit)

@@ -8,15 +8,17 @@ import itertools
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from identify import identify
+
 from pytest_autogpt.checks.known_hooks import KNOWN_HOOKS
 from pytest_autogpt.checks.tools import HOOK_RUNNERS, Index, Package
 from pytest_autogpt.checks.workflows import list_of, table_of, yaml_of
-from pytest_autogpt.core.shell import Call
+from pytest_autogpt.core.shell import Call, calls_in
 from pytest_autogpt.core.trees import Files, text_of
 
 FILE = ".pre-commit-config.yaml"
@@ -102,6 +104,36 @@ def hook_named_by(call: Call) -> str | None:
 def hooks_run_by(calls: Iterable[Call], hooks: Iterable[Hook]) -> list[Hook]:
     names = set(map(hook_named_by, calls))
     return [hook for hook in hooks if "" in names or not names.isdisjoint(hook.names)]
+
+
+def would_skip(command: str, tree: Files, changed: Collection[str]) -> bool:
+    """Return whether `command` only runs a hook that is given files, and none of those that have `changed`."""
+    calls = calls_in(command)
+    if len(calls) != 1 or not hook_named_by(calls[0]):
+        return False
+    config = yaml_of(tree, FILE)
+    hooks = hooks_run_by(calls, hooks_of(tree))
+    for hook in hooks:
+        if hook.settings.get("always_run") or hook.settings.get("pass_filenames") is False:
+            return False
+        if any(_may_take(config, path) and _may_take(hook.settings, path) for path in changed):
+            return False
+    return bool(hooks)
+
+
+def _may_take(settings: Mapping[str, Any], path: str) -> bool:
+    """What takes a file's content or mode to tell is left for pre-commit."""
+    try:
+        if not re.search(str(settings.get("files", "")), path) or re.search(str(settings.get("exclude", "^$")), path):
+            return False
+    except re.error:
+        return True
+    tags = identify.tags_from_filename(path)
+    if not tags:
+        return True
+    tags |= identify.TYPE_TAGS | identify.MODE_TAGS | identify.ENCODING_TAGS
+    choices = list(map(str, list_of(settings.get("types_or"))))
+    return tags.issuperset(map(str, list_of(settings.get("types")))) and not (choices and tags.isdisjoint(choices))
 
 
 def local_config(tree: Files, hooks: Iterable[Hook], programs: Mapping[int, Path]) -> str:

@@ -78,7 +78,7 @@ def _try_on(
     for task in fixes.tasks[:MOST_TRIED]:
         if not undecided:
             break
-        checks = {name: ActiveCheck(check=check) for name, check in undecided.items()}
+        checks = {name: ActiveCheck(check=check, is_on_trial=True) for name, check in undecided.items()}
         with fixes.checker(task, checks) as (checker, _):
             for name in checks:
                 result = checker.calibrate(name)
