@@ -36,6 +36,10 @@ _NOT_ABOUT_THE_CODE = re.compile(
     r"(^|[:\]] +|E902 )(No such file or dir|[Cc]an't (open|read) file|Duplicate module named|Source file found twice)"
 )
 _SKIPPED_HOOKS = re.compile(r"(.*\(no files to check\)Skipped\n?)+")
+_HOOKS_TITLE = re.compile(r"(?m)^(.*\.(Passed|Failed)|- hook id: .*)$")
+_NOT_INSTALLED = re.compile(
+    r"(?m)^((\S*sh: [\w ]+: )?[\w.-]+: command not found|\S*sh: \d+: \S+ not found|Executable `.*` not found)$"
+)
 _RUNNERS_LINE = re.compile(r"(?m)^(make(\[\d+\])?: \*\*\* \[|error: Recipe `|npm (ERR!|error) |\W*ELIFECYCLE).*\n?")
 _MORE_EXACT = (
     (r"\bruff format(?=.* --check)(?!.* --(diff|output-format))", r"\g<0> --diff"),
@@ -187,7 +191,11 @@ def cause_in(output: str) -> str:
 
 
 def _without_echoes(output: str, calls: Sequence[Call]) -> str:
-    """make and npm print each command before they run it. The files that it names are no findings."""
+    """make and npm print each command before they run it. The files that it names are no findings.
+
+    Nor are those in a hook's title, which pre-commit prints.
+    """
+    output = _HOOKS_TITLE.sub("", output)
     starts = tuple(" ".join(call.words[:2]) for call in calls if len(call.words) > 1)
     lines = output.splitlines(keepends=True)
     return "".join(line for line in lines if not re.sub(r"""^[>$+] |["']""", "", line).startswith(starts))
@@ -213,6 +221,10 @@ def _with_exact_output(command: str) -> str:
 
 def _require_known_status(check: Check, done: Finished, output: str) -> None:
     """See that the command ended with a status that means either findings or none."""
+    if done.exit_code and (missing := _NOT_INSTALLED.search(output)):
+        raise BrokenCheckError(
+            f"`{check.run}` lacks a program: {one_line(missing[0])}. Install it, or add it to setup_cmd."
+        )
     if done.exit_code in range(min(_CANNOT_START)):
         return
     message = f"`{check.run}` ended with status {done.exit_code}: {cause_in(output).rstrip('.')}."

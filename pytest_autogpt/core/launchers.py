@@ -124,6 +124,7 @@ def _stand_in(folder: str, words: list[str]) -> None:
     path = os.environ["PATH"].split(os.pathsep)
     with_packages = os.pathsep.join([os.path.abspath("node_modules/.bin"), *path])
     command = _in_place_of(words)
+    wanted = (command or words)[0]
     program = None
     if command and command[0] != words[0]:
         program = shutil.which(command[0], path=with_packages)
@@ -133,7 +134,7 @@ def _stand_in(folder: str, words: list[str]) -> None:
         command = words
         program = shutil.which(words[0], path=os.pathsep.join(entry for entry in path if entry != folder))
     if not program:
-        print(f"{command[0]}: command not found", file=sys.stderr)
+        print(f"{wanted}: command not found", file=sys.stderr)
         sys.exit(127)
     os.execv(program, [program, *command[1:]])
 

@@ -1,5 +1,6 @@
 """The checks that a project already has: found in its files and history, and kept if its real fixes pass them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from pytest_autogpt.agents.files.reading import Checkout
@@ -96,4 +97,5 @@ def _why_dropped(results: Sequence[CheckResult]) -> str:
     others = [result for result in results if result.state != "passed"]
     if 2 * len(others) <= len(results):
         return ""
-    return others[0].detail.replace("the real fix fails it too", "real fixes fail it")
+    why = others[0].detail.replace("the real fix fails it too", "real fixes fail it")
+    return re.sub(r"^`.*?` (?=fails|ended|lacks|did|printed|cannot|failed)", "it ", why)

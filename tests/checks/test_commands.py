@@ -116,11 +116,22 @@ def test_new_suppression_is_flagged(cart):
         ("echo 'error: cannot parse pyproject.toml'; exit 2", "cannot parse"),
         ("cd shop && cat {files}", "cannot check the files"),
         ("echo '> echo shop/cart.py'; echo shop/cart.py >/dev/null; echo 'error: no plugin'; exit 2", "no plugin"),
+        ("echo 'Is shop/cart.py tidy.....Failed'; echo 'no way'; exit 1", "no way"),
         ("kill -9 $$", "status"),
         ("grep -q TODO {files} && exit 127; true", "status 127"),
         ("yes", "printed over 10 MB"),
     ],
-    ids=["missing", "misused", "bad settings", "wrong folder", "echoed", "killed", "only on the patch", "flood"],
+    ids=[
+        "missing",
+        "misused",
+        "bad settings",
+        "wrong folder",
+        "echoed",
+        "titled",
+        "killed",
+        "only on the patch",
+        "flood",
+    ],
 )
 def test_broken_command_blames_nobody(cart, command, words):
     trial = cart.start(run(command, timeout=30), before={"pyproject.toml": ""}).trial(TODO)

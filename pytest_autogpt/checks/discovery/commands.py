@@ -235,11 +235,10 @@ def _name_of(call: Call) -> str:
 
 
 def named_commands(tree: Files) -> Iterator[str]:
-    """Yield each command that the project's own files give a name to."""
-    for suggested in find_commands(tree).checks:
-        yield suggested.check.run
+    """Yield each of the project's targets, and the commands of those that lint."""
     targets = Targets(tree)
     for runner in FILES:
         for target in targets.of(runner).values():
             yield target.command
-            yield from statements_in(target.recipe)
+            if fitness.names_lint(target.name):
+                yield from statements_in(target.recipe)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pytest_autogpt.agents.files import markdown
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.checks.discovery import fitness
-from pytest_autogpt.checks.discovery.commands import named_commands
+from pytest_autogpt.checks.discovery.commands import find_commands, named_commands
 from pytest_autogpt.checks.globs import why_blind
 from pytest_autogpt.checks.patterns import command_findings
 from pytest_autogpt.checks.rules.proposals import Proposal
@@ -52,9 +52,9 @@ class Vetting:
         self._parts = {part.name: part for part in parts}
         self._project = project
         self.commands = [check.run for check in config.checks.values() if check.run]
-        self.commands += [command for command in named_commands(project) if not self._why_unfit(command)]
-        """The project's commands that could be checks."""
-        self._spelt_out = list(self.commands)
+        self.commands += [suggested.check.run for suggested in find_commands(project).checks]
+        """The project's lint commands."""
+        self._spelt_out = [*self.commands, *named_commands(project)]
         for part in self._parts.values():
             for code in markdown.code_in(part.text.encode(errors="replace")):
                 self._spelt_out += statements_in(code)
