@@ -10,6 +10,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import distributions
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,7 +18,7 @@ from filelock import FileLock
 from pytest_autogpt.checks import pre_commit
 from pytest_autogpt.checks.targets import Targets
 from pytest_autogpt.checks.tools import HOOK_RUNNERS, PACKAGES, Package
-from pytest_autogpt.checks.versions import Versions
+from pytest_autogpt.checks.versions import Versions, name_in
 from pytest_autogpt.core import launchers
 from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.files import write_whole
@@ -109,7 +110,7 @@ class _Toolbox:
         self._provided: set[tuple[str, bool]] = set()
         self._hooks: list[pre_commit.Hook] = []
         self._hook_programs: dict[int, Path] = {}
-        self._views: dict[tuple[str, bool], ThinEnvironment] = {}
+        self._views: dict[tuple[str, bool, bool], ThinEnvironment] = {}
         self._readable: list[Path] = []
         self._copies: list[Path] = []
 
@@ -166,7 +167,9 @@ class _Toolbox:
             return
         version = self._python.base.version.rpartition(".")[0]
         interpreter = self._from_pypi(self._versions.requirements(package, call), version, self._dates)
-        view = self._view_of(interpreter, sees_dependencies=True)
+        # A tool that is built on the project, as pylint is on astroid, needs the release that it was made for.
+        keeps_release = not self._for_agent and self._versions.project in _needed_by(package, interpreter)
+        view = self._view_of(interpreter, sees_dependencies=True, keeps_release=keeps_release)
         if is_module:
             # The agent's tests must import what they will when they are graded, so for it the tool's packages go last.
             order = "zzz" if self._for_agent else "0"
@@ -228,12 +231,25 @@ class _Toolbox:
             return programs
         return view.prefix / "bin"
 
-    def _view_of(self, interpreter: Interpreter, *, sees_dependencies: bool) -> ThinEnvironment:
+    def _view_of(
+        self, interpreter: Interpreter, *, sees_dependencies: bool, keeps_release: bool = False
+    ) -> ThinEnvironment:
         """Return a tool's environment with the snapshot in place of any release of the project, which has answers."""
-        key = (interpreter.prefix, sees_dependencies)
+        key = (interpreter.prefix, sees_dependencies, keeps_release)
         if key not in self._views:
             folder = self._folder / str(len(self._views))
-            view = self._snapshots.thin_environment(folder, interpreter, self._prepared.workspace)
+            workspace = self._prepared.workspace
+            if keeps_release:
+                view = ThinEnvironment(folder, interpreter)
+                view.create(
+                    code=workspace.code,
+                    repository=self._prepared.runtime.repository.root,
+                    paths=(),
+                    roots=(),
+                    changed=(),
+                )
+            else:
+                view = self._snapshots.thin_environment(folder, interpreter, workspace)
             if sees_dependencies:
                 line = f"import site; site.addsitedir({str(self._python.site)!a})\n"
                 (view.site / "zzz_project.pth").write_text(line)
@@ -290,6 +306,13 @@ class _Toolbox:
         done = runtime.run(process)
         if not done.ok:
             raise SetupError(f"npm install failed: {decisive_line(runtime.secrets.mask_text(done.output))}")
+
+
+def _needed_by(package: Package, interpreter: Interpreter) -> set[str]:
+    names: set[str] = set()
+    for distribution in distributions(name=package.name, path=interpreter.paths):
+        names.update(name_in(line) for line in distribution.requires or () if "extra" not in line)
+    return names
 
 
 def _descriptions_of(copies: Iterable[Path]) -> Iterator[Path]:

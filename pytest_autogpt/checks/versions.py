@@ -34,12 +34,12 @@ class Versions:
     def package_of(self, call: Call) -> Package | None:
         """Return the package that must be installed for a call, if we can tell."""
         name = canonicalize_name(call.program)
-        if "/" in call.forms[-1][0] or name in {*PLUMBING, *TEST_RUNNERS, *INSTALLERS, self._project, "tox", "nox"}:
+        if "/" in call.forms[-1][0] or name in {*PLUMBING, *TEST_RUNNERS, *INSTALLERS, self.project, "tox", "nox"}:
             return None
         if name in PACKAGES:
             return PACKAGES[name]
         if source := _values_of(call, "--from", "--spec"):
-            return Package("pypi", _name_in(source[0]))
+            return Package("pypi", name_in(source[0]))
         if self._sets_with(name) or call.words[0] in ("uvx", "pipx"):
             return Package("pypi", name)
         if self._npm_range(name):
@@ -52,7 +52,7 @@ class Versions:
         names = sorted({canonicalize_name(requirement.name) for group in self._sets for requirement in group})
         companions = [other for other in names if re.fullmatch(_COMPANIONS.get(name, ""), other)]
         least = [name + self._range(name, call), *(other + self._range(other) for other in companions)]
-        least += [line for line in _values_of(call, "--with", "-w") if _name_in(line) != name]
+        least += [line for line in _values_of(call, "--with", "-w") if name_in(line) != name]
         choices = [least]
         groups = self._sets_with(name)
         if groups and name not in STANDALONE and len(groups[0]) <= LARGEST_SET:
@@ -99,7 +99,7 @@ class Versions:
         return sorted(sets, key=len)
 
     @cached_property
-    def _project(self) -> str:
+    def project(self) -> str:
         try:
             return canonicalize_name(declarations.static_metadata(self._tree)[0])
         except _MALFORMED:
@@ -136,5 +136,5 @@ def _values_of(call: Call, *options: str) -> list[str]:
     return [value for value in values if re.fullmatch(r"\w[^/]*", value)]
 
 
-def _name_in(requirement: str) -> str:
+def name_in(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])
