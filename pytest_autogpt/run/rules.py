@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pytest_autogpt.agents.command import CommandAgent
+from pytest_autogpt.agents.files.choice import split_name
 from pytest_autogpt.agents.files.parts import Part, parts_of
 from pytest_autogpt.agents.files.reading import Checkout, read_agent_files
 from pytest_autogpt.agents.questions import UnaskedError
@@ -55,7 +56,13 @@ class RuleSurvey:
 def parts_with_rules(git: Git) -> list[Part]:
     """Return the parts of every agent's files. Skills and commands load only for some tasks, so they are left out."""
     parts = parts_of(CommandAgent("true {prompt}"), read_agent_files(git, "current"), Checkout(git))
-    return [part for part in parts if part.kind != "skill"]
+    # A file that is linked to under several agents' names may be there both whole and in sections.
+    divided = {split_name(part.name)[0] for part in parts if part.kind == "section"}
+    by_text: dict[str, Part] = {}
+    for part in parts:
+        if part.kind != "skill" and part.name not in divided:
+            by_text.setdefault(" ".join(part.text.split()), part)
+    return list(by_text.values())
 
 
 class RuleFinder:

@@ -10,7 +10,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.run.first_config import add_checks
 from pytest_autogpt.run.hooks import Hooks
-from pytest_autogpt.run.rules import RuleFinder
+from pytest_autogpt.run.rules import RuleFinder, parts_with_rules
 from pytest_autogpt.store.store import Store
 
 from support.repo import SHELL_TESTS
@@ -158,3 +158,9 @@ def test_write_adds_to_the_config_once_and_keeps_all_that_it_has(repo):
     assert rule["check"] == "no-print"
     assert [check.rule for check in load_config(repo.path).checks.values()] == ["AGENTS.md#Output"]
     assert project.repo.agent_runs == 1
+
+
+def test_text_that_several_agents_have_is_asked_about_once(repo):
+    repo.commit("Begin", {".claude/rules/base.md": AGENTS, "GEMINI.md": AGENTS})
+    (repo.path / "AGENTS.md").symlink_to(".claude/rules/base.md")
+    assert [part.name.partition("#")[2] for part in parts_with_rules(Git(repo.path))] == ["Output", "Flags"]
