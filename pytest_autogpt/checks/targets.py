@@ -53,6 +53,8 @@ def targets_named_by(call: Call) -> list[str]:
     pairs = list(itertools.pairwise(["", *call.arguments]))
     if call.program in ("tox", "nox"):
         return [name for option, word in pairs if option in ("-e", "-s") for name in word.split(",")]
+    if call.program == "node":
+        return [word for option, word in pairs if option == "--run"]
     if call.program in ("run-s", "run-p", "npm-run-all"):
         return [word for word in call.arguments if not word.startswith("-")]
     if call.program not in RUNNERS:

@@ -1,15 +1,18 @@
 """Trying checks that are not in the config yet on the project's newest real fixes. Nothing is stored."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from pathspec import GitIgnoreSpec
+
 from pytest_autogpt.checks.checker import ActiveCheck, TaskChecker
+from pytest_autogpt.checks.edits import Edit
 from pytest_autogpt.checks.shared import Calibrations
 from pytest_autogpt.core.config import Config
-from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.git import Git, blob_ids
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.grading.test_runs import TaskTester
 from pytest_autogpt.grading.verification import verify
@@ -23,6 +26,9 @@ from pytest_autogpt.tasks.registry import list_sources, load_sources
 from pytest_autogpt.tasks.source import MineOptions
 
 MOST_FIXES = 30
+COMMITS_READ = 2000
+MOST_OTHER_COMMITS = 10
+LARGEST_COMMIT = 10_000_000
 
 
 class RealFixes(contextlib.AbstractContextManager["RealFixes"]):
@@ -45,6 +51,30 @@ class RealFixes(contextlib.AbstractContextManager["RealFixes"]):
             return []
         tasks, _ = mine(self._git, replace(self._bench, prompts="message"), MineOptions(limit=MOST_FIXES))
         return [task for task in tasks if not list_sources(self._git, task).too_large]
+
+    def changes_to(self, globs: Sequence[str]) -> Iterator[Edit]:
+        """Yield the newest commits that touch a matching file, each with only the files that it changes."""
+        spec = GitIgnoreSpec.from_lines(globs)
+        commits = [commit for commit, paths in self._history.items() if any(map(spec.match_file, paths))]
+        for commit in commits[:MOST_OTHER_COMMITS]:
+            paths = self._history[commit]
+            sides = [self._git.entries(side) for side in (f"{commit}^", commit)]
+            entries = [{path: side[path] for path in paths if path in side} for side in sides]
+            if sum(self._git.sizes(blob_ids([*entries[0].values(), *entries[1].values()])).values()) <= LARGEST_COMMIT:
+                yield Edit(*map(self._git.files, entries))
+
+    @cached_property
+    def _history(self) -> dict[str, list[str]]:
+        """The paths that each recent commit changes."""
+        options = ("--min-parents=1", "--no-merges", "--no-renames", "--name-only", "-z", "--format=/%H")
+        history: dict[str, list[str]] = {}
+        paths: list[str] = []
+        for word in self._git.paths("log", f"-{COMMITS_READ}", *options):
+            if word.startswith("/"):
+                paths = history[word[1:]] = []
+            else:
+                paths.append(word.removeprefix("\n"))
+        return history
 
     @contextlib.contextmanager
     def checker(self, task: Task, checks: Mapping[str, ActiveCheck]) -> Iterator[tuple[TaskChecker, TaskContext]]:

@@ -69,7 +69,24 @@ def try_candidates(
                     by_key[key] = checker.apply(name, _real_change(candidate, context), is_real=True)
                 if by_key[key].state != "idle":
                     outcomes[name].results.append(by_key[key])
+    _try_on_other_commits(candidates, checks, fixes, outcomes)
     return outcomes
+
+
+def _try_on_other_commits(
+    candidates: Mapping[str, Candidate],
+    checks: Mapping[str, ActiveCheck],
+    fixes: RealFixes,
+    outcomes: Mapping[str, Outcome],
+) -> None:
+    """A rule for docs or CI may meet no real fix. A check of text alone is then tried on commits to its files."""
+    with fixes.checker(fixes.tasks[0], checks) as (checker, _):
+        for name, outcome in outcomes.items():
+            check = candidates[name].check
+            if outcome.fault or outcome.results or check.kind not in ("pattern", "forbid", "changed", "untouched"):
+                continue
+            results = [checker.apply(name, edit, is_real=True) for edit in fixes.changes_to(check.when or check.paths)]
+            outcome.results = [result for result in results if result.state != "idle"]
 
 
 def _needs_more(candidate: Candidate, outcome: Outcome) -> bool:

@@ -61,6 +61,7 @@ TAKEN = {
     "a circle": ({"Makefile": "lint: lint\n\tmake lint\n\tblack .\n"}, []),
     "just": ({"justfile": "lint dir='.':\n    ruff check\ntest:\n    pytest\n"}, ["just lint"]),
     "package scripts": (scripts(lint="eslint .", types="tsc -b", check="npm run lint && npm run types"), ["npm run lint", "npm run types"]),
+    "node's own runner": (scripts(check="node --run fix", fix="eslint --fix"), []),
     "inside the tests' script": ({**scripts(test="xo && ava"), **workflow("npm test")}, ["xo"]),
     "tox.ini": ({"tox.ini": "[tox]\nenvlist = py3{11,12}, lint\n[testenv]\ncommands =\n  !lint: pytest\n  lint: flake8 {posargs:src}\n"}, ["flake8 src"]),
     "tox in TOML": ({"pyproject.toml": "[tool.tox.env.typing]\ncommands = [['mypy', {replace = 'posargs', default = ['a b']}]]"}, ["mypy 'a b'"]),

@@ -98,6 +98,23 @@ def test_commands_are_kept_if_the_project_names_them(project):
     assert [(rule.check, rule.followed) for rule in project.survey(run + ran).rules] == [("lint", 1), ("ran", None)]
 
 
+def test_rule_for_files_that_no_fix_touches_is_tried_on_commits_that_do(project):
+    for text in ("Hello\n", "Hello\nprint\n"):
+        project.repo.commit("Write the manual", {"docs/a.md": text})
+    example = 'example = {path = "docs/a.md", text = "print"}'
+    [rule] = project.survey(f"[checks.a]\n{RULE}forbid = 'print'\npaths = ['docs/']\n{example}").rules
+    assert rule.followed == 0.5
+
+
+def test_question_is_kept_only_where_there_is_a_judge_to_try_it(project):
+    proposed = f"[checks.a]\n{RULE}ask = 'Is it quiet?'\n{EXAMPLE}"
+    assert "needs an agent to answer it" in project.survey(proposed).rules[0].why
+    project.configure(judge=project.repo.agent("print('no' if 'print(1)' in prompt else 'yes')", name="judge"))
+    [rule] = project.survey().rules
+    assert rule.followed == 1
+    assert ["**`ask`**" in prompt for prompt in project.repo.noted("prompts")] == [False, True]
+
+
 def test_rule_may_be_covered_by_a_check_that_exists(project):
     project.configure({"ours": {"forbid": "print"}})
     survey = project.survey(f"[checks.a]\n{RULE}covered_by = 'ours'\n{EXAMPLE}")
