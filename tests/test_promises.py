@@ -56,7 +56,8 @@ CONFIG = {
     "regression_seconds hide_tests prompts sources test_globs source_globs runtime pass_env test_hosts agent_hosts sandbox sandbox_readable "
     "sandbox_writable objective margin "
     "judge judge_model",
-    Check: "run changed forbid own_tests ask require_command forbid_command paths timeout judge judge_model",
+    Check: "run changed untouched forbid pattern own_tests ask require_command forbid_command paths when rule says "
+    "timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",
     Evolve: "learner learner_model budget limit train candidates screen repeats retest_after baseline_days",
     Variant: "agent model effort agent_args agent_files without overlay",
