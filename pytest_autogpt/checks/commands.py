@@ -81,7 +81,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             raise OldFailureError(f"`{check.run}` failed before the change, so it may or may not allow {new[0]}")
         if not new and after.exit_code:
             self._require_room_for_findings(check, after, touched)
-        return new
+        return _without_warnings(new) or new
 
     def _require_its_targets(self, check: Check) -> None:
         missing = self._targets.missing_from(check.run)

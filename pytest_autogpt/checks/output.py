@@ -64,6 +64,9 @@ def read_findings(output: str, places: Places, files: Sequence[str]) -> list[Fin
             findings.append(finding)
         elif finding.path not in in_the_diff and not _says_all_is_well(finding):
             findings.append(_with_its_line(finding, places.tree))
+    # A name on a line of its own may be a heading.
+    with_lines = {finding.path for finding in findings if finding.line}
+    findings = [finding for finding in findings if finding.line or finding.message or finding.path not in with_lines]
     if any(re.match(r"\W*error\b", finding.message) for finding in findings):
         findings = [finding for finding in findings if not _REMARK.match(finding.message)]
     return findings or list(_quoted_lines(output, places.tree, files))

@@ -30,7 +30,7 @@ CASES = {
         "a.py",
         "import os",
         "import sys",
-        "F401 `sys`",
+        "`sys`",
         {".pre-commit-config.yaml": PRE_COMMIT.format("0.0.280")},
     ),
     "ruff in a script": (
@@ -172,7 +172,7 @@ def test_prettier_is_taken_from_the_hook_that_pins_it(repo):
 )
 def test_tool_has_the_version_of_the_commits_day(repo, declared, version):
     repo.time = 1703500000  # 25 December 2023
-    checked(repo, f"ruff --version > {repo.notes}/version", declared, [{"a.py": ""}])
+    checked(repo, f"ruff --version > {repo.notes}/version", declared, [{"a.py": "x = 1\n"}])
     assert repo.noted("version") == [f"ruff {version}"]
 
 
