@@ -52,13 +52,13 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     return json_option(markdown(html_option(fail_on(verbose(command)))))
 
 
-def answer(report: Report, selection: Selection, here: Opened, outputs: Outputs) -> None:
+def answer(report: Report, selection: Selection, here: Opened, outputs: Outputs, *, with_totals: bool = False) -> None:
     if outputs.as_json:
         say_json(report)
     elif outputs.markdown:
         say(render_markdown(report, selection, here.store.all_tasks()))
     else:
-        say(render_report(report, is_verbose=outputs.verbose))
+        say(render_report(report, is_verbose=outputs.verbose, with_totals=with_totals))
     if outputs.html:
         write_page(outputs.html, comparison_page(report, selection, here))
     if outputs.fail_on:

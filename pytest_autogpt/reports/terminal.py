@@ -34,7 +34,7 @@ def score_table(scores: Sequence[Score]) -> list[str]:
     return columns(tables.plain(scores), [NAME_WIDTH, 5, 6, 9, 8, 8])
 
 
-def render_report(report: Report, *, is_verbose: bool = False) -> Iterator[str]:
+def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool = False) -> Iterator[str]:
     """Yield one screen: the answer, the measures that moved, and the next step. The rest follows if `is_verbose`."""
     answer = report.recommendation
     yield from wrapped(answer.text)
@@ -44,6 +44,8 @@ def render_report(report: Report, *, is_verbose: bool = False) -> Iterator[str]:
         yield ""
         named = (answer.variant, answer.leads[0].rival)
         yield from _set_ups([variant for variant in report.variants if is_verbose or variant.name in named])
+        if with_totals and not is_verbose:
+            yield from ("", *score_table(report.variants))
     else:
         yield from _set_ups(report.variants)
         yield ""

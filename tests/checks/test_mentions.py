@@ -9,13 +9,14 @@ FILES = {
     "shop/cart/total.py": "",
     "Makefile": "lint:\n\ttrue\n",
     "package.json": '{"scripts": {"test": "x"}}',
+    "web/package.json": '{"scripts": {"docs": "x"}}',
     "tox.ini": "[testenv:docs]\n",
     ".gitignore": "dist/\n",
 }
 FINE = """
 See `shop/cart/`, `cart/total.py:12`, `total.py` and [the total](shop/cart/total.py#L1), or <https://example.invalid/a.md>.
 Use `os.path`, `and/or`, `tests/test_foo.py`, `shop/<name>.py` and `dist/index.js`.
-Run `make lint`, `npm run test`, `npm install`, `tox -e docs` and `tox -e py312`.
+Run `make lint`, `npm run test`, `npm run docs` in `web/`, `npm install`, `tox -e docs` and `tox -e py312`.
 """
 STALE = """
 Read `OLD.md`, `shop/basket.py` and [this](docs/gone.md).

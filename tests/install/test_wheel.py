@@ -75,7 +75,7 @@ def test_installed_as_a_tool_it_runs_the_demo_and_uses_the_projects_environment(
     autogpt = repo.folder / "bin/autogpt"
 
     output = run(autogpt, "demo", cwd=repo.notes)
-    assert "These figures come from a scripted agent" in output
+    assert "These figures come from scripted agents" in output
     assert "Use tidy: it is proven better than baseline on accepted patches (100% against 20%)" in output
     assert "baseline                 10      10       100%" in output
     assert "Promoted house-rules: wrote AGENTS.md" in output

@@ -311,6 +311,7 @@ def test_the_terminal_has_one_screen(report):
     lines = [line for text in render_report(built) for line in textwrap.wrap(text, 100) or [""]]
     assert len(lines) <= 24
     assert len(list(render_report(built, is_verbose=True))) > 80
+    assert any("pass rate" in line for line in render_report(built, with_totals=True))
 
 
 def test_merged_clones_that_each_ran_both_arms_keep_their_pairs(report):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from pytest_autogpt.agents.files import markdown
-from pytest_autogpt.checks.targets import Targets, targets_named_by
+from pytest_autogpt.checks.targets import FILES, Targets, targets_named_by
 from pytest_autogpt.checks.tox import tox_environments
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -14,7 +14,9 @@ from pytest_autogpt.core.shell import calls_in, statements_in
 from pytest_autogpt.core.trees import Files, Tree, with_folders
 
 _PATH = re.compile(r"(?:\./)?(\.?\w[\w.-]*(?:/\.?\w[\w.-]*)*)(/?)(?:(?:::|:\d|#).*)?")
-_PLACEHOLDER = re.compile(r"(^|[/_.-])(foo|bar|baz|xyz|x|example|your|my|name|path/to|some)([/_.-]|$)", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"(^|[/_.-])(foo|bar|baz|xyz|x+|\w*Xx|example|your|my|name|path/to|some)([/_.-]|$)", re.IGNORECASE
+)
 _FILE_ENDING = re.compile(r".*\.(py|pyi|[cm]?[jt]sx?|go|rs|java|kt|rb|sh|md|rst|txt|toml|ya?ml|json|cfg|ini|sql)")
 _MAKES_A_PATH = ("mkdir", "touch", "cp", "mv", "tee", "git")
 
@@ -24,13 +26,19 @@ def stale_mentions(git: Git, project: Files, agent_files: Tree) -> dict[str, lis
     present = with_folders(list(project))
     targets = Targets(project)
     tox_names = {environment.name for environment in tox_environments(project)}
+    # A sentence may say in which folder to run a command.
+    anywhere: set[str] = set()
+    for runner, names in FILES.items():
+        for path in project:
+            if posixpath.basename(path) in names:
+                anywhere.update(targets.of(runner, posixpath.dirname(path)))
     stale = {}
     for path, file in agent_files.items():
         codes = list(markdown.code_in(file.data))
         words = [*_words_of(codes), *map(unquote, markdown.links_in(file.data))]
         missing = _missing_paths(git, present, posixpath.dirname(path), words)
         for code in codes:
-            missing += _missing_commands(code, targets, posixpath.dirname(path), tox_names)
+            missing += _missing_commands(code, targets, anywhere, tox_names)
         if missing:
             stale[path] = list(dict.fromkeys(missing))
     return stale
@@ -56,7 +64,7 @@ def _missing_paths(git: Git, present: set[str], folder: str, words: Iterable[str
         if any(known == path or known.endswith(f"/{path}") for known in present):
             continue
         places = list(dict.fromkeys([path, posixpath.join(folder, path)]))
-        if any((git.path / place).exists() for place in places) or _is_ignored(git, path + named[2]):
+        if any((git.path / place).exists() for place in places) or any(_is_ignored(git, place) for place in places):
             continue
         is_surely_a_path = "/" in path and (_FILE_ENDING.fullmatch(path) or path.partition("/")[0] in present)
         if (is_surely_a_path and not _PLACEHOLDER.search(path)) or _was_once_there(git, places):
@@ -64,13 +72,9 @@ def _missing_paths(git: Git, present: set[str], folder: str, words: Iterable[str
     return missing
 
 
-def _missing_commands(code: str, targets: Targets, folder: str, tox_names: set[str]) -> Iterator[str]:
-    statements = statements_in(code)
-    for position, statement in enumerate(statements):
-        earlier = [line for line in statements[:position] if line.startswith("cd ")]
-        command = "; ".join([*earlier, statement])
-        # A file in a folder may speak of that folder's commands, or of those at the top.
-        missing = set(targets.missing_from(command)) & set(targets.missing_from(f"cd ./{folder}; {command}"))
+def _missing_commands(code: str, targets: Targets, anywhere: set[str], tox_names: set[str]) -> Iterator[str]:
+    for statement in statements_in(code):
+        missing = set(targets.missing_from(statement)) - anywhere
         for call in calls_in(statement):
             names = set(targets_named_by(call))
             if call.program == "tox" and not any(re.match(r"py|\d|.*\W", name) for name in names):
@@ -82,7 +86,7 @@ def _missing_commands(code: str, targets: Targets, folder: str, tox_names: set[s
 def _is_ignored(git: Git, path: str) -> bool:
     """What git ignores is made by a build or by the developer."""
     try:
-        return bool(git.text("check-ignore", "--no-index", "--", path))
+        return bool(git.text("check-ignore", "--no-index", "--", path, f"{path}/any"))
     except AutogptError:
         return False
 

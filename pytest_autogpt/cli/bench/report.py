@@ -45,4 +45,4 @@ def report(
             write_page(html, page, ", with the skills alone: no trials are stored.")
             return
         selection = select(here.store, here.aliases(), variants, baseline)
-        answer(build_report(selection, here.store, here.config), selection, here, outputs)
+        answer(build_report(selection, here.store, here.config), selection, here, outputs, with_totals=True)
