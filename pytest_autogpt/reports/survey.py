@@ -55,6 +55,10 @@ def _is_not_followed(rule: Rule) -> bool:
     return not rule.check and rule.followed is not None and rule.followed < LEAST_FOLLOWED
 
 
+def _lacks_a_check(rule: Rule) -> bool:
+    return rule.visible and not rule.check and not _is_not_followed(rule)
+
+
 def _totals(survey: RuleSurvey) -> Iterator[str]:
     checked = sum(rule.check is not None for rule in survey.rules)
     yield f"Of {count(len(survey.rules), 'rule')}, {checked} {'has' if checked == 1 else 'have'} a check."
@@ -77,6 +81,11 @@ def _next_steps(survey: RuleSurvey, config: Config, written_to: Path | None) -> 
     if survey.may_retry:
         dropped = count(len(survey.may_retry), "proposal")
         yield f"--retry tells the agent why {dropped} did not hold, and pays for one more try."
+    if not config.bench.judge and any(_lacks_a_check(rule) for rule in survey.rules):
+        yield (
+            "A rule that takes judgement can be a question to a model, which is paid for in every trial. "
+            "To have those proposed too, set `judge` under [bench] to an agent."
+        )
     new = count(len(survey.new_checks), "check")
     if survey.new_checks and not written_to:
         yield f"Next: add --write to put the {new} in the config. That costs nothing."

@@ -49,7 +49,7 @@ class Proposer:
 
     def ask(self, parts: Sequence[Part]) -> None:
         """Ask about these parts in one request, and store the answer for each."""
-        proposals, is_whole = self._ask(parts, write_prompt(has_judge=bool(self.config.bench.judge)))
+        proposals, is_whole = self._ask(parts, write_prompt(self.config.bench))
         answers = {part.name: PartAnswer() for part in parts}
         for proposal in proposals:
             placed = _placed(proposal, parts)
@@ -63,7 +63,7 @@ class Proposer:
         answers = self.stored(parts)
         old = [proposal for proposal, _ in dropped]
         parts = [part for part in parts if any(proposal in old for proposal in answers[part.name].proposals)]
-        prompt = write_prompt(has_judge=bool(self.config.bench.judge), dropped=dropped)
+        prompt = write_prompt(self.config.bench, dropped)
         new = [_placed(proposal, parts) for proposal in self._ask(parts, prompt)[0]]
         for part in parts:
             answer = answers[part.name]
@@ -106,7 +106,8 @@ class Proposer:
 
     def _key_of(self, part: Part) -> str:
         bench = self.config.bench
-        return digest([part.name, part.text.split(), self.agent_key, bench.model, bench.effort, bool(bench.judge)])
+        kinds_offered = [bool(bench.judge), bench.hide_tests]
+        return digest([part.name, part.text.split(), self.agent_key, bench.model, bench.effort, kinds_offered])
 
 
 def in_batches(parts: Sequence[Part]) -> list[list[Part]]:

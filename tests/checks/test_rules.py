@@ -115,6 +115,13 @@ def test_question_is_kept_only_where_there_is_a_judge_to_try_it(project):
     assert ["**`ask`**" in prompt for prompt in project.repo.noted("prompts")] == [False, True]
 
 
+def test_rule_about_writing_tests_is_offered_a_check_only_where_tests_are_hidden(project):
+    project.survey(GOOD)
+    project.configure(hide_tests=True)
+    project.survey()
+    assert ["**`own_tests`**" in prompt for prompt in project.repo.noted("prompts")] == [False, True]
+
+
 def test_rule_may_be_covered_by_a_check_that_exists(project):
     project.configure({"ours": {"forbid": "print"}})
     survey = project.survey(f"[checks.a]\n{RULE}covered_by = 'ours'\n{EXAMPLE}")

@@ -10,6 +10,7 @@ from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.agents.questions import as_data
 from pytest_autogpt.checks.rules.proposals import Proposal
+from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import EXECUTABLE, REGULAR, File, Files, Tree
 
@@ -30,6 +31,20 @@ ask = "Does every error message that the change adds say how to fix the problem?
 example = {path = "src/shop/cart.py", text = "def pay():\\n    raise ValueError('bad')"}
 ```
 """
+_OWN_TESTS = """
+**`own_tests`** is for a rule that a change needs tests.
+Those that the patch adds must fail without the rest of it, and pass with it.
+
+```toml
+[checks.tested]
+rule = "AGENTS.md#Tests"
+says = "Every fix needs a regression test"
+own_tests = true
+example = {path = "src/shop/cart.py", text = ""}
+```
+"""
+_TESTS_GIVEN = "It is given the task's tests and their command, so no trial shows whether it would write any."
+_TESTS_HIDDEN = "It is given the command that runs the tests, but not the task's own tests."
 _AGAIN = """
 ## This time
 
@@ -40,9 +55,15 @@ real fixes fail a check that is true to its rule, then the team does not follow 
 """
 
 
-def write_prompt(*, has_judge: bool, dropped: Sequence[tuple[Proposal, str]] = ()) -> str:
+def write_prompt(bench: Bench, dropped: Sequence[tuple[Proposal, str]] = ()) -> str:
     text = files(__package__).joinpath("instructions.md").read_text("utf-8")
-    prompt = Template(text).safe_substitute(ASK=_ASK if has_judge else "")
+    more_kinds = ""
+    if bench.hide_tests:
+        more_kinds += _OWN_TESTS
+    if bench.judge:
+        more_kinds += _ASK
+    tests = _TESTS_HIDDEN if bench.hide_tests else _TESTS_GIVEN
+    prompt = Template(text).safe_substitute(MORE_KINDS=more_kinds, TESTS=tests)
     if not dropped:
         return prompt
     material = {}
