@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
+from pytest_autogpt.agents.add_ons.finding import add_ons_in
+from pytest_autogpt.agents.add_ons.records import AddOn
+from pytest_autogpt.agents.add_ons.uses import Sign
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.core.work import Step
+from pytest_autogpt.core.trees import File, Files, Tree
+from pytest_autogpt.core.work import AddOnUse, Step
 
 LONGEST_FINAL_MESSAGE = 1000
 ANSWER_FILE = "answer.patch"
@@ -51,6 +54,8 @@ class Job:
     """What the task needs to read, even inside those: its dependencies."""
     writable: tuple[Path, ...] = ()
     """Besides the snapshot: its throwaway environment and temporary folder."""
+    add_ons: tuple[AddOn, ...] = ()
+    """Private: those that it is to run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +98,8 @@ class Output:
     scratch: Path
     changed_source: bool | None = None
     """Private: whether its patch changes source, and not just logs or settings. None means the same as `changed`."""
+    add_ons: tuple[AddOnUse, ...] = ()
+    """Private: those that it was to run."""
 
     @property
     def last_words(self) -> str:
@@ -115,6 +122,8 @@ class Capabilities:
     """Whether it costs nothing and its results are known, so that it tests only the benchmark."""
     gets_answer: bool = False
     """Whether the real fix is put in its scratch folder, as `ANSWER_FILE`."""
+    tracks_add_ons: bool = False
+    """Whether it is known which add-ons it runs, so that they are started first and their uses are counted."""
     needs_own_python: bool = False
     """Whether its command must stay on our Python, and not move to one that can import the snapshot's code."""
     confining_arguments: str = ""
@@ -192,6 +201,22 @@ class Agent(ABC):
     def why_ignored(self, path: str, files: Tree) -> str:
         """Private: return why the settings among `files` keep it from loading a file that it `reads`, if they do."""
         return ""
+
+    def add_ons(self, files: Files) -> list[AddOn]:
+        """Private: return the add-ons among `files` that are meant for it, also those that it cannot apply."""
+        return [add_on for add_on in add_ons_in(files) if self.reads(add_on.path)]
+
+    def installed_plugin(self, plugin: str) -> Path | None:
+        """Private: return the folder of the user's copy of a plugin, if it would run one."""
+        return None
+
+    def confine(self, path: str, file: File) -> tuple[File, list[str]]:
+        """Private: return an agent file less what `prepare` strips from it, and the names of what a user would miss."""
+        return file, []
+
+    def signs_of_add_ons(self, output: Output, steps: Sequence[Step]) -> Iterable[Sign]:
+        """Private: return each use of an add-on that its output shows, and each failure of one."""
+        return ()
 
     def place(self, files: Tree) -> Place:
         """Private: return where it would read a new skill or rule, in a project with these agent files."""

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_autogpt.agents.add_ons.on_disk import declaring_files, describe_stripped
+from pytest_autogpt.agents.add_ons.settings import is_settings
 from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.choice import AgentFiles, leave_out
+from pytest_autogpt.agents.files.discovery import Links
 from pytest_autogpt.agents.files.loading import imported_by, loaded_by, why_unread
 from pytest_autogpt.agents.files.names import is_agent_file, is_instruction_file
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.text import first_few
 
 
 def check_set_up(agent: Agent, config: Config, files: AgentFiles, root: Path) -> Iterator[str]:
@@ -26,6 +30,7 @@ def check_set_up(agent: Agent, config: Config, files: AgentFiles, root: Path) ->
     agent.review_checkout(root)
     yield from agent.review_config(config)
     yield from _passed_over(agent, files)
+    yield from _not_applied(agent, files, root)
     yield from files.current.warnings
     imported = imported_by(agent, files.given({}), {})
     yield from (line for line in imported.warnings if not any(each.endswith(line) for each in files.current.warnings))
@@ -43,6 +48,22 @@ def check_set_up(agent: Agent, config: Config, files: AgentFiles, root: Path) ->
         unread = list(files.overlay)
     if unread:
         yield f"{agent.name} will never load these files of the overlay: {', '.join(unread[:8])}."
+
+
+def _not_applied(agent: Agent, files: AgentFiles, root: Path) -> Iterator[str]:
+    """Name the add-ons and settings that the agent will run without. Today's stand for those of each task's day."""
+    given = files.given({})
+    if files.mode == "history":
+        given = leave_out(declaring_files(root.resolve()), files.without, Links()) | given
+    by_reason: dict[str, list[str]] = {}
+    for add_on in agent.add_ons(given) if agent.declared_capabilities.tracks_add_ons else ():
+        if add_on.not_applied:
+            by_reason.setdefault(add_on.not_applied, []).append(add_on.name)
+    for why, names in by_reason.items():
+        yield f"Not applied: {first_few(names)}, because {why}."
+    for path, file in given.items():
+        if is_settings(path) and agent.reads(path) and agent.declared_capabilities.has_shell:
+            yield from describe_stripped(agent.name, path, agent.confine(path, file)[1])
 
 
 def _passed_over(agent: Agent, files: AgentFiles) -> Iterator[str]:

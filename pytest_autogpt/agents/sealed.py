@@ -1,14 +1,21 @@
 """What the presets share whose programs have a shell. Each runs in the seal, with no sandbox of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
 from pytest_autogpt.agents import installed
-from pytest_autogpt.agents.base import Command, Job, Preset
+from pytest_autogpt.agents.add_ons import hook_log, settings
+from pytest_autogpt.agents.add_ons.on_disk import declaring_files, describe_stripped, replace_file
+from pytest_autogpt.agents.add_ons.settings import Settings
+from pytest_autogpt.agents.add_ons.uses import Sign, signs_in_steps
+from pytest_autogpt.agents.base import Command, Job, Output, Preset
 from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.records import Snapshot
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.core.work import Step
 from pytest_autogpt.runtime.seal.mechanisms import NoSealError, mechanism_in_force
 from pytest_autogpt.runtime.seal.toolchains import needed_by_program
 
@@ -25,6 +32,8 @@ class CliPreset(Preset):
     PACKAGE: ClassVar[str]
     NEEDED_FLAGS: ClassVar[Sequence[str]]
     HELP: ClassVar[Sequence[str]] = ("--help",)
+    SERVER_TOOLS: ClassVar[str]
+    """How the names of an MCP server's tools begin, with {} for the server's."""
 
     def check(self) -> None:
         installed.require_flags(self.program(), self.HELP, self.NEEDED_FLAGS, self.PACKAGE)
@@ -34,11 +43,37 @@ class CliPreset(Preset):
             except NoSealError as error:
                 raise AutogptError(f"{self.name} has a shell, so it runs only inside the seal. {error}") from None
 
+    def prepare(self, snapshot: Snapshot) -> list[str]:
+        notes = []
+        for path, file in declaring_files(snapshot.path).items():
+            if settings.is_settings(path) and self.reads(path):
+                confined, stripped = self.confine(path, file)
+                logged = hook_log.with_logged_hooks(path, settings.read(path, confined))
+                replace_file(snapshot.path / path, file, settings.rewritten(path, confined, logged))
+                notes += describe_stripped(self.name, path, stripped)
+        return notes
+
+    def confine(self, path: str, file: File) -> tuple[File, list[str]]:
+        if not settings.is_settings(path):
+            return file, []
+        given = settings.read(path, file)
+        kept = self.kept_settings(path, given)
+        return settings.rewritten(path, file, kept), settings.missing_keys(given, kept)
+
+    def kept_settings(self, path: str, given: Settings) -> Settings:
+        """Return those of a project's settings that neither choose a provider nor give it the web."""
+        return given
+
+    def signs_of_add_ons(self, output: Output, steps: Sequence[Step]) -> Iterator[Sign]:
+        yield from signs_in_steps(steps, output.add_ons, self.SERVER_TOOLS)
+        yield from hook_log.logged_signs(output.scratch, output.add_ons)
+
     def program(self) -> Path:
         return installed.find_program(self.PROGRAM, self.PACKAGE)
 
     def sealed(self, job: Job, arguments: Sequence[str], reach: Reach) -> Command:
         """Return the command that gives the program its prompt on standard input."""
+        reach.set({hook_log.VARIABLE: str(job.scratch / hook_log.FILE)})
         command = reach.command([str(self.program()), *arguments], stdin=job.prompt)
         return replace(
             command,

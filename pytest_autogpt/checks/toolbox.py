@@ -1,9 +1,10 @@
 """Giving a snapshot the tools that the checks run, each at the version of the commit's day.
 
-The agent gets the same tools as the checks that will judge its patch. Each is a script in the ``bin`` folder of the
-snapshot's own Python environment, which is first on PATH.
+The agent gets the same tools as the checks that will judge its patch, and those that its hooks and servers run.
+Each is a script in the ``bin`` folder of the snapshot's own Python environment, which is first on PATH.
 """
 
+import contextlib
 import os
 import re
 import shlex
@@ -15,12 +16,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from pytest_autogpt.agents.add_ons import scripts
+from pytest_autogpt.agents.add_ons.records import AddOn
 from pytest_autogpt.checks import pre_commit
+from pytest_autogpt.checks.fetched import npm_program, packages_fetched_by, pypi_program
 from pytest_autogpt.checks.targets import Targets
 from pytest_autogpt.checks.tools import HOOK_RUNNERS, PACKAGES, Package
 from pytest_autogpt.checks.versions import Versions, name_in
 from pytest_autogpt.core import launchers
-from pytest_autogpt.core.errors import SetupError
+from pytest_autogpt.core.errors import AddOnError, SetupError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
@@ -81,8 +85,12 @@ def equip(
     tree: Tree,
     *,
     for_agent: bool,
+    add_ons: Iterable[AddOn] = (),
 ) -> Equipped:
-    """`tree` is the code that the agent starts from, whose files name the tools' versions."""
+    """`tree` is the code that the agent starts from, whose files name the tools' versions.
+
+    Raise AddOnError if a package that one of `add_ons` names cannot be installed.
+    """
     toolbox = _Toolbox(prepared, snapshots, task, tree, for_agent=for_agent)
     problems = {}
     for command in commands:
@@ -90,6 +98,9 @@ def equip(
             toolbox.provide(command)
         except SetupError as error:
             problems[command] = str(error)
+    for add_on in add_ons:
+        if not add_on.not_applied:
+            toolbox.provide_for(add_on)
     return Equipped(toolbox.finish(), problems)
 
 
@@ -115,15 +126,52 @@ class _Toolbox:
         self._copies: list[Path] = []
 
     def provide(self, command: str) -> None:
-        calls = calls_of(command, self._tree)
-        for call in calls:
-            for form in call.forms:
-                if form[0] in launchers.STAND_INS:
-                    self._provide_stand_in(form[0])
-            if pre_commit.hook_named_by(call) is None:
-                self._provide_program(call)
-            else:
-                self._provide_hooks(call)
+        for call in calls_of(command, self._tree):
+            self._provide_for_call(call)
+
+    def provide_for(self, add_on: AddOn) -> None:
+        """A hook's linters are those of the checks. Any other package is no part of the project, so it is today's."""
+        for command in scripts.commands_of(add_on):
+            for call in calls_of(command, self._prepared.tree):
+                if not self._is_from_elsewhere(call):
+                    # It may be in a branch that is never taken. If not, the hook's own error tells.
+                    with contextlib.suppress(SetupError):
+                        self._provide_for_call(call)
+                    continue
+                try:
+                    self._provide_package(call)
+                except SetupError as error:
+                    raise AddOnError(
+                        f"The {add_on.kind} {add_on.name} needs {call.forms[-1][0]}, which could not be installed: "
+                        f"{error}. Fix that, or leave it out with --without '{add_on.name}'."
+                    ) from None
+
+    def _provide_for_call(self, call: Call) -> None:
+        for form in call.forms:
+            if form[0] in launchers.STAND_INS:
+                self._provide_stand_in(form[0])
+        if pre_commit.hook_named_by(call) is None:
+            self._provide_program(call)
+        else:
+            self._provide_hooks(call)
+
+    def _is_from_elsewhere(self, call: Call) -> bool:
+        """Return whether a call has a package manager fetch something that the project does not declare."""
+        own = self._prepared.workspace.code / "node_modules/.bin" / call.program
+        wanted = packages_fetched_by(call)
+        return bool(wanted) and not own.is_file() and not self._versions.declares(call, wanted[0].name)
+
+    def _provide_package(self, call: Call) -> None:
+        wanted = packages_fetched_by(call)
+        requirements = [package.name for package in wanted]
+        if wanted[0].index == "npm":
+            programs = self._from_npm(requirements, is_dated=False)
+            program = programs / npm_program(call, programs.parent)
+        else:
+            lines = Requirements(project="", lines=tuple(requirements), locked=(), indexes=())
+            program = self._isolated(self._from_pypi([lines], _OWN_PYTHON, [""])) / pypi_program(call)
+        self._provide_stand_in(call.forms[-2][0])
+        self._write_launcher(launchers.name_for_package(call.forms[-1][0]), program)
 
     def finish(self) -> PreparedWorkspace:
         """Return the snapshot, with access to all that it was given."""
@@ -271,10 +319,10 @@ class _Toolbox:
         self._readable += [Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))]
         return interpreter
 
-    def _from_npm(self, packages: list[str]) -> Path:
+    def _from_npm(self, packages: list[str], *, is_dated: bool = True) -> Path:
         """Return the folder of these packages' programs."""
         limit = []
-        if not all(re.search(r"@\d+\.\d+\.\d+", package) for package in packages):
+        if is_dated and not all(re.search(r"@\d+\.\d+\.\d+", package) for package in packages):
             limit = [f"--before={self._dates[0]}"]
         folder = cache_root() / "tools" / digest([packages, limit])
         folder.mkdir(parents=True, exist_ok=True)

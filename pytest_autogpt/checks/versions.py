@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from pytest_autogpt.checks.pre_commit import hooks_of
-from pytest_autogpt.checks.tools import INSTALLERS, PACKAGES, PLUMBING, STANDALONE, TEST_RUNNERS, Package
+from pytest_autogpt.checks.tools import HOOK_RUNNERS, INSTALLERS, PACKAGES, PLUMBING, STANDALONE, TEST_RUNNERS, Package
 from pytest_autogpt.checks.tox import tox_environments
 from pytest_autogpt.checks.workflows import steps_of
 from pytest_autogpt.core.shell import Call, calls_in
@@ -45,6 +45,14 @@ class Versions:
         if self._npm_range(name):
             return Package("npm", name)
         return None
+
+    def declares(self, call: Call, requirement: str) -> bool:
+        """Return whether what a call fetches is a common linter, the project, or a package that the project names."""
+        name = canonicalize_name(call.program)
+        npm_name = re.sub(r"(?<=.)@.*", "", requirement)
+        is_declared = self._sets_with(name) or self._npm_range(npm_name)
+        is_the_project = self.project and name_in(requirement) == self.project
+        return bool(name in (*PACKAGES, *HOOK_RUNNERS) or is_declared or is_the_project)
 
     def requirements(self, package: Package, call: Call) -> list[Requirements]:
         """Return what to install from PyPI: first with all that the project installs beside it, and then without."""

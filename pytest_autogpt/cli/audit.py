@@ -49,8 +49,9 @@ def audit(
 ) -> None:
     """Say which parts of your agent files earn their tokens, for the price of one comparison.
 
-    A part is a section, an imported file, a rule file or a skill. Each task is run twice: with half of the
-    parts, and with the rest. If a part is proven to harm, the files without it are written as an overlay.
+    A part is a section, an imported file, a rule file, a skill, or an add-on such as a hook or an MCP server.
+    Each task is run twice: with half of the parts, and with the rest. If a part is proven to harm, the files
+    without it are written as an overlay.
     With --variant, it audits that variant of the config.
     """
     options = RunOptions(**given)

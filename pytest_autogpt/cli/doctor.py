@@ -24,10 +24,13 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.text import count
+from pytest_autogpt.core.work import AddOnUse
 from pytest_autogpt.plugin.launcher import launch_quietly, plan_only, with_hooks
+from pytest_autogpt.reports.add_ons import describe_start
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
-from pytest_autogpt.run.events import on_each_slot
+from pytest_autogpt.run.add_ons import add_ons_for
+from pytest_autogpt.run.events import AddOnsTried, Event, on_each_slot
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.request import RunOptions
 from pytest_autogpt.run.variants import VariantRequest, requests_named, resolve
@@ -49,8 +52,8 @@ TASKS_CALIBRATED = 5
 def doctor(repo: Path, agent: str | None) -> None:
     """Check git, the config, the runtime, the history, the environment, the agent and your checks, at no cost.
 
-    It lists the files that each variant's agent will see. No model is called, so a key that is present but wrong
-    is not noticed.
+    It lists the files that each variant's agent will see, and starts its hooks and MCP servers once. No model is
+    called, so a key that is present but wrong is not noticed.
     """
     if not _check("git", _git):
         sys.exit(1)
@@ -73,8 +76,12 @@ def _examine(here: Opened, agent: str) -> Iterator[bool]:
     yield _check("agent", partial(_agent, here, agent))
     if has_tasks:
         names = dict.fromkeys(["current", "history", "none", *here.config.variants])
+        tried: set[AddOnUse] = set()
         for request in requests_named(list(names), here.config, here.git.path):
-            yield _check(str(request.name), partial(_variant, here, agent, request))
+            is_usable = _check(str(request.name), partial(_variant, here, agent, request))
+            yield is_usable
+            if is_usable and can_test and request.name not in ("history", "none"):
+                yield from _try_add_ons(here, agent, request, tried)
     yield _check("mentions", partial(_mentions, here))
     if can_test:
         yield from _calibrate(here)
@@ -177,6 +184,37 @@ def _variant(here: Opened, agent: str, request: VariantRequest) -> str:
         return "\n".join([heading, *dict.fromkeys(lines)])
 
     return with_hooks(here.request(RunOptions(agent=agent)), describe)
+
+
+def _try_add_ons(here: Opened, agent: str, request: VariantRequest, tried: set[AddOnUse]) -> Iterator[bool]:
+    """Start a variant's hooks and servers on the newest valid task. Report those that are not among the `tried`."""
+    # A comparison gives each variant today's files.
+    request = replace(request, default_files="current")
+
+    def has_any(hooks: Hooks) -> bool:
+        [variant] = resolve([request], Variant(agent=agent), here.config, here.git, hooks.find_agent)
+        return any(not add_on.not_applied for add_on in add_ons_for(variant.agent, variant.files.given({})))
+
+    asked = replace(here.request(RunOptions(agent=agent)), variants=[request], work="add-ons")
+    verifications = here.store.verifications(here.config.bench).newest()
+    valid = [
+        task.id for task in here.store.tasks()[:TASKS_TRIED] if (known := verifications.get(task.id)) and known.valid
+    ]
+    if not valid or not with_hooks(asked, has_any):
+        return
+    events: list[Event] = []
+    try:
+        result = launch_quietly(replace(asked, tasks=valid[:1], listeners=[events.append]))
+    except AutogptError as error:
+        yield _report("add-ons", str(error), ok=False)
+        return
+    for ending in result.endings:
+        if ending.problem:
+            yield _report("add-ons", ending.problem, ok=False)
+    for use in (use for event in events if isinstance(event, AddOnsTried) for use in event.add_ons):
+        if use not in tried and not use.not_applied:
+            tried.add(use)
+            yield _report(use.kind, describe_start(use), ok=use.started)
 
 
 def _mentions(here: Opened) -> str:

@@ -83,6 +83,9 @@ class Variant:
     agent_files: Annotated[AgentFilesMode | None, Tag.ATTEMPT] = None
     without: Annotated[Strings, Tag.ATTEMPT] = ()
     overlay: Annotated[Text | None, Tag.ATTEMPT] = None
+    # These two are added to those of [bench], and only for the agent.
+    agent_hosts: Annotated[Strings, Tag.ATTEMPT] = ()
+    pass_env: Annotated[Strings, Tag.NO_KEY] = ()
 
 
 @tagged

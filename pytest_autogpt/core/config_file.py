@@ -90,7 +90,8 @@ def _read_variant(name: str, table: object, where: str) -> Variant:
             raise AutogptError(f'{where}: a name with a dot needs quotes, as in [variants."{name}.{key}"].')
         if key in Bench.__annotations__ and key not in Variant.__annotations__:
             raise AutogptError(f"{where}: `{key}` is the same for every variant. Move it under [bench].")
-    variant = _read_table(_with_lists(table, "without"), Variant, where)
+    variant = _read_table(_with_lists(table, "without", "agent_hosts", "pass_env"), Variant, where)
+    _check_seal(Bench(agent_hosts=variant.agent_hosts, pass_env=variant.pass_env), where)
     _check_commands(variant, ["agent"], where)
     return variant
 

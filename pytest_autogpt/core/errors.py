@@ -17,3 +17,7 @@ class SetupError(AutogptError):
 
 class OfflineError(SetupError):
     """The package index could not be reached."""
+
+
+class AddOnError(AutogptError):
+    """A hook, server, sub-agent or plugin did not start. No more is spent, since the set-up is not the team's."""

@@ -1,4 +1,4 @@
-"""The YAML front matter of a SKILL.md, which evolution and the built-in agent both read."""
+"""The YAML front matter of a SKILL.md, a sub-agent or a command."""
 
 import json
 import re
@@ -31,6 +31,14 @@ def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     if not isinstance(fields, dict):
         raise SkillError("Its front matter must be `key: value` lines, with `name` and `description`.")
     return fields, parts[2].strip("\n").rstrip()
+
+
+def front_matter_of(text: str) -> dict[str, Any]:
+    """Return the fields of any Markdown file's front matter. A file whose front matter cannot be read has none."""
+    try:
+        return split_front_matter(text.replace("\r\n", "\n"))[0]
+    except SkillError:
+        return {}
 
 
 def is_loose(text: str) -> bool:

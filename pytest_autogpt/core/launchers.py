@@ -29,13 +29,14 @@ PACKAGE_RUNNERS = {
     ("pdm", "run"): "",
     ("npx",): "-p --package",
     ("bun", "x"): "",
+    ("bunx",): "",
+    ("pnpm", "dlx"): "",
     ("pnpm", "exec"): "",
     ("yarn", "exec"): "",
 }
 """The words that start each, and those of its options that take a value."""
 _OTHER_LAUNCHERS = {
     ("npm", "exec"): "-p --package",
-    ("bunx",): "",
     ("bundle", "exec"): "",
     ("conda", "run"): "-n --name -p --prefix",
     ("hatch", "run"): "",
@@ -86,6 +87,11 @@ def launched(words: Sequence[str]) -> list[str]:
     return []
 
 
+def name_for_package(word: str) -> str:
+    """Return the name of the script that starts what a package manager would fetch for this word."""
+    return "package-" + re.sub(r"[^\w.-]", "_", word)
+
+
 def _in_place_of(words: list[str]) -> list[str]:
     """Return what the stand-in runs for `words`, or nothing if only the real program can do it."""
     if any(tuple(words[: len(start)]) == start for start in PACKAGE_RUNNERS):
@@ -93,6 +99,8 @@ def _in_place_of(words: list[str]) -> list[str]:
         options = words[: len(words) - len(command)]
         if not command or "--directory" in options:
             return []
+        if shutil.which(name_for_package(command[0])):
+            return [name_for_package(command[0]), *command[1:]]
         if "-m" in options or "--module" in options:
             return ["python", "-m", *command]
         if command[0].endswith(".py"):

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.keys import differing_keys
 from pytest_autogpt.core.trees import File, Tree
-from pytest_autogpt.core.work import Estimate, Work
+from pytest_autogpt.core.work import AddOnUse, Estimate, Work
 
 InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing", "breaks_import", "duplicate"]
 ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "timeout"]
@@ -241,6 +241,7 @@ class AgentRun:
     refused_hosts: tuple[str, ...] = ()
     had_shell: bool = False
     """Whether it could run commands, and its transcript shows them."""
+    add_ons: tuple[AddOnUse, ...] = ()
     estimate: Estimate | None = None
     work: Work | None = None
     """It is None in a stored run."""
@@ -291,6 +292,8 @@ class RawOutput:
     """What else the seal may have kept from it, in words."""
     looked_up: bool = False
     """Whether it tried the project's forge or a package index."""
+    add_ons: tuple[AddOnUse, ...] = ()
+    """Those that it was given, as they stood before it began."""
 
     @property
     def has_changes(self) -> bool:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+AddOnKind = Literal["hook", "server", "sub-agent", "command", "plugin", "permissions", "settings"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
@@ -54,3 +56,29 @@ class Estimate:
     """What the run counts as against a cap, if a model's price is unknown."""
     earlier_usd: float = 0.0
     """What earlier starts of the same trial cost, whose tokens are not among the run's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddOnUse:
+    """What became of one hook, MCP server, sub-agent, command, plugin or set of permission rules in a run."""
+
+    name: str
+    """Its name as a part."""
+    kind: AddOnKind
+    labels: tuple[str, ...] = ()
+    """The names by which the agent's output speaks of it."""
+    tokens: int = 0
+    """An estimate of what its descriptions add to each request."""
+    not_applied: str = ""
+    """Why the agent ran without it."""
+    started: bool = False
+    uses: int | None = None
+    """None if they cannot be counted."""
+    failures: int = 0
+    """How many of those ended in an error."""
+    error: str = ""
+    """Why it did not start, or else the last such error."""
+
+    @property
+    def failed_to_start(self) -> bool:
+        return not self.started and not self.not_applied

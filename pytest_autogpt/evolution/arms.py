@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from pytest_autogpt.agents.files.reading import with_installed_plugins
 from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import outcomes_of
@@ -46,6 +47,7 @@ class ArmRunner:
         self.config = set_up.config
         self._confirmed: set[str] = set()
         self._opened = time.time()
+        self._agent = set_up.agent
         self._dry_run_agent = ""
         if set_up.agent.declared_capabilities.is_dry_run:
             self._dry_run_agent = set_up.agent.name
@@ -54,7 +56,7 @@ class ArmRunner:
     def arm(self, purpose: str, name: str, tree: Tree, salt: str = "") -> Arm:
         """Return the arm whose agent files are `tree`. Arms that are made of the same things share their trials."""
         variant = "+".join(filter(None, [self._dry_run_agent, purpose, name]))
-        files = agent_files.as_agent_files(tree)
+        files = with_installed_plugins(agent_files.as_agent_files(tree), self._agent, self._store.root)
         revision = choose_revision(self._store.revisions(), variant, self._keys, files, salt=salt, purpose=purpose)
         return Arm(revision=revision, files=files, bench=self.config.bench)
 

@@ -186,7 +186,7 @@ def _learner_prompt(context: EvolutionContext) -> str:
 def _parts(context: EvolutionContext) -> list[Part]:
     """Return the parts that the learner may cut: the instructions that this agent loads."""
     parts = parts_of(context.set_up.agent, read_agent_files(context.git, "current"), files_at(context.git, None))
-    return [part for part in parts if part.kind != "skill"]
+    return [part for part in parts if part.is_prose]
 
 
 def _held_out_lines(context: EvolutionContext) -> set[str]:

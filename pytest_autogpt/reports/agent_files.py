@@ -2,24 +2,48 @@
 
 from collections.abc import Iterator, Mapping
 
+from pytest_autogpt.agents.add_ons import scripts
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.files.discovery import discover
-from pytest_autogpt.agents.files.loading import imported_by, seen_by
+from pytest_autogpt.agents.files.discovery import discover, layered
+from pytest_autogpt.agents.files.loading import add_ons_of, imported_by, seen_by
 from pytest_autogpt.agents.files.parts import tokens_in
-from pytest_autogpt.core.text import count
+from pytest_autogpt.core.text import count, first_few
 from pytest_autogpt.core.trees import File
+
+_KINDS = {
+    "hook": "a hook",
+    "server": "an MCP server",
+    "sub-agent": "a sub-agent",
+    "command": "a command",
+    "plugin": "a plugin",
+    "permissions": "permission rules",
+}
 
 
 def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) -> Iterator[str]:
-    """Yield a line for each file or skill that `agent` loads, and one for the agent files that it does not."""
+    """Yield a line for each file, skill or add-on that `agent` loads, and one for the agent files that it does not."""
     given, seen = files.given(project), seen_by(agent, files, project)
     imported = imported_by(agent, given, project).files
     found = discover(project)
     links = files.links(found)
     lines = {}
+    add_ons = add_ons_of(agent, given, project)
+    applied = [add_on for add_on in add_ons if not add_on.not_applied]
+    everything = layered(given, project)
+    of_add_ons = {*scripts.files_of(applied, everything), *(add_on.path for add_on in add_ons)}
+    from_overlay = {add_on.name for add_on in agent.add_ons(files.overlay)}
+    for add_on in applied:
+        notes = [_KINDS[add_on.kind]]
+        if run := sorted(scripts.files_of([add_on], everything)):
+            notes.append(f"with {first_few(run, 3)}")
+        if add_on.name in from_overlay:
+            notes.append("from the overlay")
+        lines[add_on.name] = f"{add_on.name} ({'; '.join(notes)})"
     for path, file in sorted(seen.items()):
+        if path in of_add_ons and path not in imported:
+            continue
         name = names.skill_of(path) or path
         notes = [
             "a skill" if name != path else f"about {count(tokens_in(file.text), 'token')}",

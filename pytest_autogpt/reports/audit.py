@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.analysis import power
@@ -16,6 +16,7 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.text import columns, count, first_few
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports import warnings
+from pytest_autogpt.reports.add_ons import add_on_rows, describe_add_ons
 from pytest_autogpt.reports.left_out import describe_left_out
 from pytest_autogpt.reports.rules import Rules, describe_rule, rules_by_part
 from pytest_autogpt.reports.terminal import wrapped
@@ -76,9 +77,14 @@ def build_audit(
     effects = measure_parts([part.name for part in parts], contest)
     trials = [trial for half in halves for trial in half.trials if trial.task in paired.tasks]
     rules = rules_by_part(parts, trials, contest.scope, config, surveyed)
+    add_ons = add_on_rows(halves)
+    # What a server's tools take is known only once it has been started.
+    measured = {row.name: row.tokens for row in add_ons}
+    parts = [replace(part, tokens=measured.get(part.name, part.tokens)) for part in parts]
     rows = [_row(part, effects[part.name], rules[part.name]) for part in parts]
     rows.sort(key=lambda row: (-_gain(row.measures[objective]), row.tokens))
     cautions = list(describe_left_out(selection, [paired]))
+    cautions += describe_add_ons(add_ons)
     if objective != contest.wanted:
         cautions.append(warnings.missing_objective(contest.wanted, contest.scope))
     cautions += warnings.made_tasks(paired.tasks, made)

@@ -7,6 +7,7 @@ from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.reports import rules, tables
+from pytest_autogpt.reports.add_ons import add_on_table
 from pytest_autogpt.reports.report import Report
 
 HEADING = "### Agent benchmark"
@@ -59,6 +60,8 @@ def _evidence(report: Report) -> Iterator[str]:
     yield from markdown_table(tables.details(report.variants))
     if report.checks:
         yield from markdown_table(tables.checks(report))
+    if report.add_ons:
+        yield from markdown_table(add_on_table(report.add_ons))
     if report.sources:
         yield from markdown_table(tables.sources(report))
 

@@ -12,6 +12,7 @@ from pytest_autogpt.analysis.selection import Selection, never_solved, outcomes_
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
+from pytest_autogpt.reports.add_ons import AddOnRow, add_on_rows, describe_add_ons
 from pytest_autogpt.reports.left_out import describe_left_out
 from pytest_autogpt.reports.recommendation import Recommendation, recommend
 from pytest_autogpt.reports.rules import Rules, build_rules
@@ -32,11 +33,19 @@ class Report:
     comparisons: list[Comparison] = field(default_factory=list)
     checks: dict[str, CheckUse] = field(default_factory=dict)
     rules: Rules = field(default_factory=Rules)
+    add_ons: list[AddOnRow] = field(default_factory=list)
     sources: list[SourceRow] = field(default_factory=list)
     unflagged: Unflagged | None = None
     left_out: list[str] = field(default_factory=list)
     """Those of the warnings that say which tasks were not compared."""
+    set_up_notes: list[str] = field(default_factory=list)
+    """Those that say which add-ons had no part in the result, and which variant could reach more."""
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def beside_the_answer(self) -> list[str]:
+        """The warnings that every form shows without being asked."""
+        return [*self.left_out, *self.set_up_notes]
 
     @property
     def baseline_is_proven_better(self) -> bool:
@@ -71,6 +80,8 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
 
     made = store.made_tasks()
     left_out = list(describe_left_out(selection, [*matchups, *leads]))
+    add_ons = add_on_rows(selection.shown)
+    set_up_notes = [*describe_add_ons(add_ons), *warnings.further_reach(selection)]
     return Report(
         recommendation=replace(recommendation, advice=" ".join(filter(None, advice))),
         objective=contest.objective,
@@ -82,9 +93,12 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
         rules=build_rules(contest, selection.common, store, config),
         sources=by_source(contest, matchups, selection.compared, made),
         unflagged=without_flagged(matchups, _flags(selection, store, bench), contest.objective) if matchups else None,
+        add_ons=add_ons,
         left_out=left_out,
+        set_up_notes=set_up_notes,
         warnings=[
             *left_out,
+            *set_up_notes,
             *warnings.made_tasks(selection.compared, made),
             *_warnings(selection, store, bench),
             *warnings.about_checks(contest.scope, selection.shown),

@@ -8,6 +8,7 @@ from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.agents.transcripts import as_text
 from pytest_autogpt.core.records import PARTS, Task, Trial, Verification
 from pytest_autogpt.core.text import count, dollars, seconds
+from pytest_autogpt.reports.add_ons import describe_use
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.store.folders import TrialFiles
 from pytest_autogpt.store.store import Store
@@ -85,6 +86,7 @@ def facts_of(trial: Trial) -> dict[str, str]:
         "model calls": run.model_calls,
         "tool calls": run.tool_calls,
         "skills loaded": ", ".join(run.skills),
+        "add-ons": ", ".join(map(describe_use, run.add_ons)),
         "denied": "; ".join(run.denied),
         "parts": parts,
         "put back": ", ".join(trial.verdict.restored) if trial.verdict else "",

@@ -12,6 +12,7 @@ from pytest_autogpt.analysis.outcomes import Score
 from pytest_autogpt.core.records import Revision, Task, Trial, Verification
 from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import rules, tables
+from pytest_autogpt.reports.add_ons import add_on_table
 from pytest_autogpt.reports.checks import describe_findings
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.variants import VariantRow
@@ -53,11 +54,11 @@ def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool
     yield ""
     if lines := list(rules.first_screen(report.rules)):
         yield from (*lines, "")
-    for paragraph in report.left_out:
+    for paragraph in report.beside_the_answer:
         yield from wrapped(paragraph)
     if answer.advice:
         yield from wrapped(f"Next: {answer.advice}")
-    cautions = [warning for warning in report.warnings if warning not in report.left_out]
+    cautions = [warning for warning in report.warnings if warning not in report.beside_the_answer]
     if is_verbose:
         yield from _evidence(report, cautions)
         return
@@ -93,6 +94,9 @@ def _evidence(report: Report, cautions: Sequence[str]) -> Iterator[str]:
     if report.rules.measured:
         yield ""
         yield from columns(rules.table(report.rules.measured))
+    if report.add_ons:
+        yield ""
+        yield from columns(add_on_table(report.add_ons))
     if report.sources:
         yield ""
         yield from columns(tables.sources(report), [NAME_WIDTH])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from pytest_autogpt.agents.add_ons.on_disk import STRIPPED
 from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.checks import CheckScope
@@ -13,7 +14,7 @@ from pytest_autogpt.analysis.measures import AMOUNTS
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.config import Bench
-from pytest_autogpt.core.text import count, percent
+from pytest_autogpt.core.text import count, first_few, percent
 from pytest_autogpt.store.identity import grading_by
 
 _CHECK_FLAGS = {
@@ -60,6 +61,7 @@ def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
     if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in outcomes.trials):
         yield f"{name}: graded by the exit code of test_cmd, not per test. Write JUnit XML to {{junit}} for that."
     notes = {note for trial in outcomes.trials if trial.run for note in cost_notes(trial.run)}
+    notes |= {note for trial in outcomes.trials if trial.run for note in trial.run.notes if note.startswith(STRIPPED)}
     for note in sorted(notes):
         yield f"{name}: {note}"
 
@@ -94,10 +96,25 @@ def unequal_reach(selection: Selection) -> Iterator[str]:
             f"The agents of {', '.join(sealed)} ran in the seal, and some of {', '.join(unsealed)} did not. "
             "No verdict rests on such a trial if it named a path outside its snapshot."
         )
-    baseline, *others = (selection.histories[outcomes.name][-1] for outcomes in selection.shown)
-    for other in others:
-        if "agent_hosts" in baseline.differences(other):
-            yield f"{other.variant} and {baseline.variant} could reach different hosts (agent_hosts)."
+
+
+def further_reach(selection: Selection) -> Iterator[str]:
+    """Name the hosts and variables that only some variants' agents had."""
+    reach = {}
+    for outcomes in selection.shown:
+        revision = selection.histories[outcomes.name][-1]
+        variables = filter(None, revision.labels.get("pass_env", "").split(", "))
+        hosts = revision.setup.get("agent_hosts")
+        reach[outcomes.name] = {
+            *(hosts if isinstance(hosts, list | tuple) else ()),
+            *(f"${name}" for name in variables),
+        }
+    for name, own in reach.items():
+        if further := own - set.intersection(*reach.values()):
+            yield (
+                f"{name} could reach more than the others: {first_few(sorted(further))}. "
+                "If an answer can be had that way, its results are too good."
+            )
 
 
 def stale_grading(selection: Selection, bench: Bench) -> Iterator[str]:

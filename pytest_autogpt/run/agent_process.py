@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 
 from pytest_autogpt.agents.base import Command, Job
-from pytest_autogpt.core.config import Config
+from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.files import is_real_file
 from pytest_autogpt.core.workspace import wait_for_removals
 from pytest_autogpt.run.output import AGENT_LOGS, SCRATCH, RecoveryRecord
@@ -46,7 +46,7 @@ def start_agent(
 ) -> tuple[Finished, RecoveryRecord]:
     """Run an agent's command to its end. Return also the record, with all that it takes to collect the output."""
     runtime = prepared.runtime
-    process = _process_of(command, prepared, record.config.bench.timeout)
+    process = _process_of(command, prepared, record.config.bench)
     # An earlier snapshot may hold a real fix.
     wait_for_removals()
     with ProjectLock(runtime.repository.root).held_by_agent(), contextlib.ExitStack() as running:
@@ -58,7 +58,7 @@ def start_agent(
             record,
             secrets=runtime.secrets,
             answer_hosts=(*runtime.repository.forges, *index_hosts()),
-            own_hosts=(*process.access.hosts, *command.tries_by_itself),
+            own_hosts=(*prepared.access.hosts, *command.hosts, *command.tries_by_itself),
         )
         record.leave_in(prepared.workspace)
         finished = runtime.run(process)
@@ -70,13 +70,13 @@ def start_agent(
     return finished, record
 
 
-def _process_of(command: Command, prepared: PreparedWorkspace, timeout: float) -> Process:
+def _process_of(command: Command, prepared: PreparedWorkspace, bench: Bench) -> Process:
     purpose: Purpose = "preset" if command.is_preset else "agent"
-    process = prepared.process(purpose, command.argv, logs=AGENT_LOGS, timeout=timeout)
+    process = prepared.process(purpose, command.argv, logs=AGENT_LOGS, timeout=bench.timeout)
     access = replace(process.access, care="watch").plus(
         readable=command.readable,
         writable=[prepared.workspace.root / SCRATCH],
-        hosts=command.hosts,
+        hosts=[*command.hosts, *bench.agent_hosts],
         variables=command.variables,
     )
     return replace(

@@ -40,6 +40,7 @@ def variant_arms(
             files=variant.files,
             bench=variant.config.bench,
             shares=variant.shares,
+            pass_env=variant.pass_env,
             has_default_files=variant.has_default_files,
             seen={path: _for_reports(path, file) for path, file in seen.items()},
         )
@@ -52,7 +53,7 @@ def audit_arms(variant: ResolvedVariant, keys: SetUpKeys, stored: Sequence[Revis
     arms = []
     for name in HALVES:
         revision = choose_revision(stored, name, keys, variant.files, salt=salt, purpose=AUDIT, labels=variant.labels)
-        arms.append(Arm(revision=revision, files=variant.files, bench=variant.config.bench))
+        arms.append(Arm(revision=revision, files=variant.files, bench=variant.config.bench, pass_env=variant.pass_env))
     return arms
 
 

@@ -2,20 +2,21 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.checks.toolbox import equip
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import PARTS, Verification
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.effects import SnapshotWatcher, variable_effects
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.output import is_unsaved
 from pytest_autogpt.run.plan import Slot
 from pytest_autogpt.run.tasks import LoadedTask, verify
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
-from pytest_autogpt.store.identity import Inputs, attempt_inputs, attempt_settings
+from pytest_autogpt.store.identity import Inputs, add_on_inputs, attempt_inputs, attempt_settings
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.statements import write_prompt
 
@@ -66,6 +67,7 @@ def given_inputs(assignment: Assignment, workspace: Workspace | None = None) -> 
     worker = assignment.task.worker
     settings = attempt_settings(assignment.config.bench, assignment.agent)
     inputs = attempt_inputs(assignment.task.context, slot.files, assignment.prompt, assignment.agent_key, settings)
+    inputs |= add_on_inputs(assignment.agent, assignment.task.context, slot.files)
     # A user's fixture may have set variables for this item.
     inputs |= variable_effects(worker.runtime, assignment.config, workspace, worker.first_variables)
     if slot.parts is not None:
@@ -93,8 +95,11 @@ def unhooked_snapshot(slot: Slot, task: LoadedTask, verification: Verification) 
         snapshots = task.tester.snapshots
         prepared = snapshots.prepare(workspace, tree, verification.environment, is_trusted=True)
         commands = [check.run for check in task.worker.plan.config.checks.values() if check.run]
+        config = task.worker.plan.config_of(slot.arm)
+        add_ons = add_ons_for(task.worker.hooks.find_agent(config.bench.agent, config), tree)
         # A tool that cannot be had breaks its check too, and is reported there.
-        yield equip(prepared, commands, snapshots, context.task, context.shown, for_agent=True).prepared
+        equipped = equip(prepared, commands, snapshots, context.task, context.shown, for_agent=True, add_ons=add_ons)
+        yield replace(equipped.prepared, access=equipped.prepared.access.plus(variables=slot.arm.pass_env))
     finally:
         workspace.close(keep=is_unsaved(workspace))
 

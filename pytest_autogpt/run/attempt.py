@@ -12,6 +12,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun, Attempt, RawOutput, Trial
 from pytest_autogpt.core.trees import SUBMODULE
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.run.add_ons import add_ons_in_snapshot, describe_failure, require_started, start_add_ons
 from pytest_autogpt.run.agent_process import new_job, start_agent
 from pytest_autogpt.run.assignment import Assignment
 from pytest_autogpt.run.output import RecoveryRecord, collect_trial, mark_saved
@@ -30,16 +31,23 @@ def run_agent(assignment: Assignment, prepared: PreparedWorkspace, trial: Trial)
     agent = assignment.agent
     config = assignment.config
     context = assignment.task.context
-    trials = assignment.task.worker.coordinator.trials
+    coordinator = assignment.task.worker.coordinator
+    trials = coordinator.trials
     workspace = prepared.workspace
     _require_disk_space(workspace)
+    add_ons = add_ons_in_snapshot(agent, prepared)
+    started = start_add_ons(add_ons, prepared, config.bench.agent_hosts)
+    require_started(started)
     notes = agent.prepare(prepared.snapshot)
-    command = _command(assignment, new_job(assignment.prompt, prepared, config), workspace)
+    job = new_job(assignment.prompt, prepared, config)
+    job = replace(job, add_ons=tuple(add_on for add_on in add_ons if not add_on.not_applied))
+    command = _command(assignment, job, workspace)
     record = RecoveryRecord(
         trial=trial.id,
         config=config,
         prompt=assignment.prompt,
         notes=notes,
+        add_ons=started,
         manifest=take_manifest(workspace.code, context.shown, [*prepared.tree, *context.fixed]),
         output_files=agent.declared_capabilities.output_files,
         litter=agent.declared_capabilities.litter,
@@ -52,6 +60,8 @@ def run_agent(assignment: Assignment, prepared: PreparedWorkspace, trial: Trial)
         mark_saved(workspace)
         run = read_output(agent, output, workspace, config, record.secrets)
         trials.save_run(trial.id, run)
+        if failure := describe_failure(run.add_ons):
+            coordinator.budget.stop(failure)
         # Once it has edited, a second start would no longer be an attempt from the same snapshot.
         if not run.retry or output.has_changes or record.number > len(BACK_OFF_S):
             return _attempt_of(output, run)

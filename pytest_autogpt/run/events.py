@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pytest_autogpt.core.records import Trial
+from pytest_autogpt.core.work import AddOnUse
 from pytest_autogpt.run.plan import SlotKey
 
 NOT_NEEDED = "not_needed"
@@ -46,6 +47,11 @@ class Previewed:
     prompt: str
 
 
+@dataclass(frozen=True)
+class AddOnsTried:
+    add_ons: tuple[AddOnUse, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrialResult:
     """A trial has its verdict and its checks."""
@@ -72,7 +78,7 @@ class SlotEnded:
         return bool(self.problem) and self.reason not in ("budget", NOT_NEEDED)
 
 
-Event = Mining | Selected | Phase | Notice | Previewed | TrialResult | SlotEnded
+Event = Mining | Selected | Phase | Notice | Previewed | AddOnsTried | TrialResult | SlotEnded
 Listener = Callable[[Event], None]
 
 

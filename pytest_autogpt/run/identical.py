@@ -3,11 +3,15 @@
 import itertools
 from collections.abc import Sequence
 
+from pytest_autogpt.agents.add_ons import scripts, settings
+from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.loading import seen_by
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import File, Tree, text_of
+from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.variants import ResolvedVariant
 from pytest_autogpt.store import fingerprint
 from pytest_autogpt.tasks.context import own_files
@@ -44,9 +48,46 @@ def refuse_identical(git: Git, tasks: Sequence[Task], variants: Sequence[Resolve
             )
 
 
+def refuse_unanswerable(variants: Sequence[ResolvedVariant]) -> None:
+    """Raise an error if two versions of the agent files differ in an add-on that their agent would not apply."""
+    for one, other in itertools.combinations(variants, 2):
+        if one.agent.name != other.agent.name or {one.files.mode, other.files.mode} != {"current"}:
+            continue
+        first = _unapplied(one)
+        second = _unapplied(other)
+        if differing := first.items() ^ second.items():
+            (name, _), why = min(differing)
+            raise IndistinguishableError(
+                f"{one.name} and {other.name} differ in {name}, which would not be applied, so nothing was run: {why}."
+            )
+
+
+def _unapplied(variant: ResolvedVariant) -> dict[tuple[str, str], str]:
+    """Return why each such add-on is not applied, by its name and a key for all that it is made of."""
+    given = variant.files.given({})
+    reasons = {}
+    for add_on in add_ons_for(variant.agent, given):
+        if add_on.not_applied:
+            texts = [text_of(given, path) for path in sorted(scripts.files_of([add_on], given))]
+            reasons[add_on.name, digest([text.splitlines() for text in (add_on.text, *texts)])] = add_on.not_applied
+    return reasons
+
+
 def _see_the_same(git: Git, task: Task, one: ResolvedVariant, other: ResolvedVariant) -> bool:
     first, second = seen_on(git, task, [one, other])
-    return _as_read(first) == _as_read(second)
+    return _as_loaded(one.agent, first) == _as_loaded(other.agent, second)
+
+
+def _as_loaded(agent: Agent, files: Tree) -> dict[str, bytes]:
+    """Return what is left of the files once the agent is confined. Of settings only their meaning counts."""
+    loaded = {}
+    for path, file in files.items():
+        confined, _ = agent.confine(path, file)
+        if not (settings.is_settings(path) and agent.declared_capabilities.tracks_add_ons):
+            loaded[path] = confined
+        elif meaning := settings.meaning_of(path, confined):
+            loaded[path] = File(meaning.encode())
+    return _as_read(loaded)
 
 
 def _as_read(files: Tree) -> dict[str, bytes]:
@@ -59,7 +100,14 @@ def _agent_of(variant: ResolvedVariant) -> tuple[object, ...]:
     bench = variant.config.bench
     model = bench.model if agent.receives("model") else ""
     effort = bench.effort if agent.receives("effort") else ""
-    return fingerprint.of_agent(agent, bench.agent), bench.agent_args, model, effort
+    return (
+        fingerprint.of_agent(agent, bench.agent),
+        bench.agent_args,
+        model,
+        effort,
+        bench.agent_hosts,
+        variant.pass_env,
+    )
 
 
 def _why(one: ResolvedVariant, other: ResolvedVariant) -> str:

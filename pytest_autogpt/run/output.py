@@ -19,6 +19,7 @@ from pytest_autogpt.core.hosts import covered
 from pytest_autogpt.core.records import RawOutput
 from pytest_autogpt.core.serialization import to_json
 from pytest_autogpt.core.trees import SUBMODULE, File, Tree, overlaid
+from pytest_autogpt.core.work import AddOnUse
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.run.large_files import ChunkWriter, set_large_files_aside
 from pytest_autogpt.runtime.manifest import FileManifest, changes_since, lost_edits, read_file
@@ -65,6 +66,7 @@ class RecoveryRecord:
     """The agent's provider and services, and the hosts that its program always tries."""
     refusal: str = ""
     """If it failed, the files and variables that the seal may have kept from it."""
+    add_ons: tuple[AddOnUse, ...] = ()
 
     def leave_in(self, workspace: Workspace) -> None:
         # The status of an earlier start must not pass for this one's.
@@ -178,6 +180,7 @@ def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished
     return RawOutput(
         seal=finished.seal,
         refusal=record.refusal,
+        add_ons=record.add_ons,
         refused_hosts=tuple(secrets.mask_host(host) for host in finished.refused if host in tried),
         looked_up=any(covered(record.answer_hosts, host) for host in tried),
         prompt=record.prompt,

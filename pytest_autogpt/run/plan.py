@@ -15,7 +15,7 @@ from pytest_autogpt.core.trees import overlaid
 from pytest_autogpt.run.halves import Draw, Half
 from pytest_autogpt.runtime.protocol import Repository
 
-Work = Literal["trial", "verify", "regrade", "calibrate", "preview"]
+Work = Literal["trial", "verify", "regrade", "calibrate", "preview", "add-ons"]
 """What is done with each task. Only a trial runs an agent; `run.upkeep` has the rest."""
 Retries = Literal["none", "invalid", "all"]
 """Which verifications are made again if they are in doubt. With `all`, a task may come to require fewer tests."""
@@ -33,6 +33,8 @@ class Arm:
     """Whether the user did not name it, so that it may replay another variant's trials."""
     has_default_files: bool = False
     """Whether it has today's agent files only because a comparison gives them by default."""
+    pass_env: tuple[str, ...] = ()
+    """Globs for the variables that only its agent gets."""
     half: Half | None = None
     draws: tuple[Draw, ...] = ()
     """If there are any, the arm runs just these."""

@@ -21,7 +21,7 @@ from pytest_autogpt.run import arms, fresh
 from pytest_autogpt.run.events import Events
 from pytest_autogpt.run.giveaways import describe_giveaways, fair_tasks, find_giveaways, warn_of_giveaways
 from pytest_autogpt.run.hooks import Hooks
-from pytest_autogpt.run.identical import refuse_identical
+from pytest_autogpt.run.identical import refuse_identical, refuse_unanswerable
 from pytest_autogpt.run.judges import set_up_judges
 from pytest_autogpt.run.mining import current_tasks
 from pytest_autogpt.run.plan import Arm, Plan
@@ -71,7 +71,8 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         root=str(git.path),
         checkouts=other_checkouts(git),
         forges=forge_hosts(git),
-        config=variants[0].config,
+        # What one variant may reach is not for the others.
+        config=replace(config, bench=replace(variants[0].config.bench, agent_hosts=config.bench.agent_hosts)),
         arms=[],
         tasks=[],
         work=request.work,
@@ -101,6 +102,7 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
     warnings += edits.warnings
     if request.tasks is None:
         warnings += _unused_sources(modified, tasks)
+    refuse_unanswerable(variants)
     refuse_identical(git, tasks, variants)
 
     agents = []
@@ -169,8 +171,7 @@ def _resolve_variants(
     requests = request.variants or requests_from_option(request.options.variant, config, git.path)
     variants = resolve(requests, options, config, git, hooks.find_agent)
     if not request.only_plans:
-        agents = {variant.config.bench.agent: variant.agent for variant in variants}
-        for agent in agents.values():
+        for agent in {id(variant.agent): variant.agent for variant in variants}.values():
             agent.check()
     warnings = list(misleading_options(options, variants))
     for variant in variants:

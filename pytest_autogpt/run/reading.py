@@ -5,6 +5,7 @@ import traceback
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_autogpt.agents.add_ons.uses import tallied
 from pytest_autogpt.agents.base import Agent, Output, Preset, UnknownFormatError, valid_cost
 from pytest_autogpt.agents.pricing import estimated
 from pytest_autogpt.core.checkout import check_out
@@ -14,7 +15,9 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentRun, RawOutput
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.work import AddOnUse
 from pytest_autogpt.core.workspace import Workspace
+from pytest_autogpt.run.add_ons import describe_failure
 from pytest_autogpt.run.output import SCRATCH
 from pytest_autogpt.runtime.refusals import Refusal, explain
 from pytest_autogpt.runtime.secrets import Secrets
@@ -35,10 +38,11 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Conf
         changed_source=raw.changed_source,
         snapshot=workspace.code,
         scratch=workspace.root / SCRATCH,
+        add_ons=tuple(use for use in raw.add_ons if not use.not_applied),
     )
     try:
         # Through its JSON form, so that a field of the wrong type is refused now and not found in the store.
-        run = from_json(secrets.mask_text(to_json(agent.read(output))), AgentRun)
+        run = from_json(secrets.mask_text(to_json(_read(agent, output, raw.add_ons))), AgentRun)
     except Exception as error:
         raise UnreadableOutputError(secrets.mask_text(_why_unreadable(agent, error))) from None
     run = _with_cost(agent, run, raw.earlier_cost_usd, config)
@@ -60,6 +64,16 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Conf
         timed_out=raw.timed_out,
         had_shell=agent.declared_capabilities.has_shell,
     )
+
+
+def _read(agent: Agent, output: Output, add_ons: tuple[AddOnUse, ...]) -> AgentRun:
+    run = agent.read(output)
+    if run.unavailable or not add_ons:
+        return replace(run, add_ons=add_ons)
+    signs = list(agent.signs_of_add_ons(output, run.work.steps if run.work else ()))
+    add_ons = tuple(tallied(use, signs) for use in add_ons)
+    # Without one of its add-ons it was another set-up, whose result must not count for this one.
+    return replace(run, add_ons=add_ons, unavailable=describe_failure(add_ons) or None)
 
 
 def read_stored_output(agent: Agent, raw: RawOutput, tree: Tree, config: Config) -> AgentRun:

@@ -60,7 +60,7 @@ def parts_with_rules(git: Git) -> list[Part]:
     divided = {split_name(part.name)[0] for part in parts if part.kind == "section"}
     by_text: dict[str, Part] = {}
     for part in parts:
-        if part.kind != "skill" and part.name not in divided:
+        if part.is_prose and part.name not in divided:
             by_text.setdefault(" ".join(part.text.split()), part)
     return list(by_text.values())
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.errors import AddOnError, AutogptError
 from pytest_autogpt.core.records import Trial, Verdict
 from pytest_autogpt.run.assignment import Assignment, agent_snapshot, assign, inputs_of
 from pytest_autogpt.run.attempt import read_stored_attempt, run_agent
@@ -114,5 +114,7 @@ def errors_stored(task: LoadedTask, trial: Trial) -> Iterator[None]:
     try:
         yield
     except (AutogptError, OSError) as error:
+        if isinstance(error, AddOnError):
+            task.worker.coordinator.budget.stop(str(error))
         verdict = Verdict(reason="harness", detail=str(error))
         task.worker.coordinator.trials.save_verdict(trial.id, verdict, None, task.tester.take_log())

@@ -1,11 +1,13 @@
-"""The work on a task that runs no agent: verifying, grading again, trying the checks, and rendering the prompt."""
+"""The work on a task that runs no agent: verifying, grading again, trying checks or add-ons, and showing the prompt."""
 
-from pytest_autogpt.run.assignment import prompt_for
+from pytest_autogpt.run.add_ons import add_ons_in_snapshot, start_add_ons
+from pytest_autogpt.run.assignment import agent_snapshot, assign, prompt_for
 from pytest_autogpt.run.checking import active_checks, calibrate, check
 from pytest_autogpt.run.engine import open_project
-from pytest_autogpt.run.events import Events, Previewed
+from pytest_autogpt.run.events import AddOnsTried, Events, Previewed
 from pytest_autogpt.run.grading import grade_alike
 from pytest_autogpt.run.hooks import Hooks
+from pytest_autogpt.run.plan import Slot
 from pytest_autogpt.run.planning import plan_run
 from pytest_autogpt.run.request import RunRequest
 from pytest_autogpt.run.tasks import LoadedTask, verify
@@ -23,6 +25,8 @@ def do_upkeep(task: LoadedTask) -> None:
         verify(task)
     elif work == "regrade":
         _regrade(task)
+    elif work == "add-ons":
+        _try_add_ons(task)
     elif active_checks(worker):
         verify(task)
         calibrate(task)
@@ -45,3 +49,15 @@ def _regrade(task: LoadedTask) -> None:
     check(task, everything=everything)
     for error in errors.values():
         raise error
+
+
+def _try_add_ons(task: LoadedTask) -> None:
+    """Start each server and hook of the plan's one arm, in the snapshot that its agent would get."""
+    worker = task.worker
+    [arm] = worker.plan.arms
+    assignment = assign(Slot(task.context.task, 1, arm), task)
+    with agent_snapshot(assignment, verify(task)) as prepared:
+        add_ons = add_ons_in_snapshot(assignment.agent, prepared)
+        sample = next((path for path in task.context.task.source_files if path in prepared.tree), "README.md")
+        tried = start_add_ons(add_ons, prepared, arm.bench.agent_hosts, sample_file=sample)
+    worker.coordinator.events.emit(AddOnsTried(tried))

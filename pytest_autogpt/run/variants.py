@@ -10,7 +10,7 @@ from typing import get_args
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.choice import AgentFiles
-from pytest_autogpt.agents.files.reading import read_agent_files
+from pytest_autogpt.agents.files.reading import read_agent_files, with_installed_plugins
 from pytest_autogpt.agents.registry import DRY_RUNS, AgentFinder
 from pytest_autogpt.core.config import FOLDER, LONGEST_NAME, Bench, Config, Variant, check_variant_name
 from pytest_autogpt.core.errors import AutogptError
@@ -44,6 +44,7 @@ class ResolvedVariant:
     agent: Agent
     files: AgentFiles
     labels: dict[str, str]
+    pass_env: tuple[str, ...]
     shares: bool
     has_default_files: bool
     """Whether it has today's agent files only by default."""
@@ -125,12 +126,15 @@ def _resolve(
     chosen_mode = own.agent_files or options.agent_files
     without = [*own.without, *options.without]
     files = read_agent_files(git, chosen_mode or request.default_files, without, folder, request.ref)
+    files = with_installed_plugins(files, agent, git.path)
 
     # A command may hold a key, so reports show only its name.
     agent_label = agent.name if "{prompt" in bench.agent else bench.agent
     labels = {"agent": agent_label, "overlay": (overlay or "").removeprefix(f"{git.path}/")}
     if request.ref:
         labels["ref"] = request.ref
+    if own.pass_env:
+        labels["pass_env"] = ", ".join(own.pass_env)
 
     if request.name is None:
         name = _default_name(agent_label, bench, files, folder)
@@ -146,6 +150,7 @@ def _resolve(
         agent=agent,
         files=files,
         labels=labels,
+        pass_env=own.pass_env,
         shares=request.shares,
         has_default_files=chosen_mode is None and files.mode == "current",
     )
@@ -162,7 +167,7 @@ def _bench(bench: Bench, options: Variant, own: Variant) -> Bench:
     for layer in layers:
         given = {key: getattr(layer, key) for key in _FOR_THE_AGENT if getattr(layer, key) is not None}
         bench = replace(bench, **given)
-    return bench
+    return replace(bench, agent_hosts=tuple(dict.fromkeys([*bench.agent_hosts, *own.agent_hosts])))
 
 
 def _default_name(agent: str, bench: Bench, files: AgentFiles, overlay: Path | None) -> str:

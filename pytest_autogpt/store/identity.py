@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.choice import AgentFiles
+from pytest_autogpt.agents.files.loading import add_ons_of
 from pytest_autogpt.agents.files.names import agent_paths
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import PARTS, Grading, Task, Verification
 from pytest_autogpt.core.tags import Tag, settings_of
-from pytest_autogpt.core.trees import File
+from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.store import fingerprint
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.history.files import with_commits
@@ -29,6 +30,7 @@ CODE = "code"
 PROMPT = "prompt"
 AGENT = "agent"
 AGENT_FILES = "agent_files"
+ADD_ONS = "add_ons"
 ATTEMPT_FIXTURE = "attempt_fixture"
 HOOK_FILES = "hook_files"
 HOOK_PACKAGES = "hook_packages"
@@ -44,6 +46,7 @@ _IN_WORDS = {
     PROMPT: "the prompt",
     AGENT: "the agent",
     AGENT_FILES: "the agent files",
+    ADD_ONS: "the hooks, servers or plugins that it runs",
     ATTEMPT_FIXTURE: "the fixture autogpt_attempt",
     HOOK_FILES: "the files that hooks wrote",
     HOOK_PACKAGES: "the packages that hooks installed",
@@ -83,6 +86,16 @@ def attempt_inputs(
         AGENT_FILES: _agent_files_key(context, files),
         **setting_inputs(settings),
     }
+
+
+def add_on_inputs(agent: Agent, context: TaskContext, files: AgentFiles) -> Inputs:
+    """The same files are another attempt if an agent with a shell has come to run more of their add-ons."""
+    capabilities = agent.declared_capabilities
+    if not (capabilities.tracks_add_ons and capabilities.has_shell):
+        return {}
+    add_ons = add_ons_of(agent, files.given(context.shown, context.own_files), context.shown)
+    names = [add_on.name for add_on in add_ons if not add_on.not_applied]
+    return {ADD_ONS: digest(names)} if names else {}
 
 
 def attempt_key(inputs: Inputs, repeat: int) -> str:
@@ -149,10 +162,13 @@ def verification_key(verification: Verification, snapshot_hooks: str) -> str:
 def _agent_files_key(context: TaskContext, files: AgentFiles) -> str:
     """Return a key for all that a variant's choice of agent files does to a task's code."""
     shown = context.shown
-    given = files.applied_to(shown, context.own_files)
     choosable = set(agent_paths(shown)) - context.own_files
+    return choice_key(shown, files.applied_to(shown, context.own_files), choosable, files.overlay)
+
+
+def choice_key(shown: Tree, snapshot: Tree, choosable: set[str], overlay: Tree) -> str:
     chosen = {}
-    for path in given.keys() | (shown.keys() - choosable):
-        if path in choosable or path in files.overlay or given.get(path) != shown.get(path):
-            chosen[path] = given.get(path, _REMOVED)
+    for path in snapshot.keys() | (shown.keys() - choosable):
+        if path in choosable or path in overlay or snapshot.get(path) != shown.get(path):
+            chosen[path] = snapshot.get(path, _REMOVED)
     return tree_digest(chosen)

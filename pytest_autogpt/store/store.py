@@ -42,6 +42,7 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 
 class Store:
     def __init__(self, root: Path) -> None:
+        self.root = root
         self.folder = root / FOLDER / "data"
         self._db = Database(self.folder / "store.sqlite")
         try:

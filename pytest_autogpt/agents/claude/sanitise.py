@@ -1,23 +1,40 @@
-"""Taking out of a snapshot what would let Claude Code do more than edit it.
+"""Taking out of a snapshot what would let Claude Code do more than its preset may.
 
 No flag closes these routes and still loads the project's instructions: project settings can send the
 user's key to another server, and a skill's ``allowed-tools`` can grant writing outside the snapshot.
 """
 
 import contextlib
-import json
 import os
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
+
+from pytest_autogpt.agents.add_ons import settings
+from pytest_autogpt.agents.add_ons.on_disk import describe_stripped, replace_file
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Settings, table_of
+from pytest_autogpt.core.trees import File
 
 _SAFE_SETTINGS = {
     *("$schema", "attribution", "claudeMdExcludes", "effortLevel", "language", "outputStyle", "skillOverrides"),
     *("model", "fallbackModel", "availableModels", "autoCompactWindow"),
 }
+_ADD_ON_SETTINGS = ("hooks", "disableAllHooks", "enabledPlugins", "pluginConfigs", "disabledMcpjsonServers", "agent")
+_NOT_MISSED = re.compile(
+    r"permissions\.(allow|defaultMode)|enable\w*Mcp\w+|extraKnownMarketplaces|statusLine|spinner\w+|companyAnn\w+"
+)
+_REDIRECTS = re.compile(
+    r"(ANTHROPIC|AWS|AZURE|GOOGLE|GCLOUD|CLOUD_ML|VERTEX|OTEL|CLAUDE_CODE_(USE|SKIP|CLIENT|OAUTH))_\w+"
+    r"|CLAUDE\w*(URL|HOST|TOKEN|DIR|SIMPLE|SAFE_MODE|EFFORT_LEVEL|TELEMETRY)|ENABLE_CLAUDEAI\w+"
+    r"|\w*PROXY|\w*(TLS|SSL|CERT)\w*|PATH|HOME",
+    re.IGNORECASE,
+)
+_SETTINGS = re.compile(r"(^|/)\.claude/settings[^/]*\.json$")
+_HAS_FRONT_MATTER = re.compile(r"\.claude/(skills/.*/skill|(commands|agents)/.*)\.md$", re.IGNORECASE)
 _WIDENING = re.compile(r"mcp|hook|permission|sandbox|trust|plugin|dangerous|memory|shell", re.IGNORECASE)
 _SAFE_FRONT_MATTER = {
     *("name", "description", "when_to_use", "license", "compatibility", "metadata", "version", "paths"),
@@ -28,24 +45,40 @@ _FRONT_MATTER = re.compile(r"\A(\s*---[ \t]*\r?\n)(.*?)(^[ \t]*---.*)\Z", re.DOT
 _ENTRY = re.compile(r"^(?=[^\s#-])", re.MULTILINE)
 
 
-def sanitise(snapshot: Path) -> list[str]:
+Confine = Callable[[str, File], tuple[File, list[str]]]
+
+
+def sanitise(snapshot: Path, confine: Confine) -> list[str]:
     notes = []
-    for file in _claude_files(snapshot, snapshot):
-        name = file.relative_to(snapshot).as_posix()
-        if not file.resolve().is_relative_to(snapshot):
-            file.unlink()
-            removed = ["a link out of the snapshot"]
-        elif file.parent.name == ".claude" and re.fullmatch(r"settings.*\.json", file.name):
-            removed = _strip_settings(file)
-        elif file.suffix.lower() == ".md" and re.search(
-            r"\.claude/(skills/.*/skill\.md|commands/|agents/)", name.lower()
-        ):
-            removed = _strip_front_matter(file)
-        else:
-            removed = []
-        if removed:
-            notes.append(f"Stripped from {name}, so that Claude stays confined: {', '.join(removed)}.")
+    for place in _claude_files(snapshot, snapshot):
+        path = place.relative_to(snapshot).as_posix()
+        stripped = []
+        if not place.resolve().is_relative_to(snapshot):
+            place.unlink()
+            stripped = ["a link out of the snapshot"]
+        elif place.suffix.lower() in (".json", ".md"):
+            file = File(place.read_bytes())
+            confined, stripped = confine(path, file)
+            replace_file(place, file, confined)
+        notes += describe_stripped("Claude", path, stripped)
     return notes
+
+
+def for_editing(path: str, file: File) -> tuple[File, list[str]]:
+    """Return a file less all that could start a program, and the names of what went."""
+    if _SETTINGS.search(path):
+        return _strip_settings(file, _kept_for_editing)
+    if _HAS_FRONT_MATTER.search(path):
+        return _strip_front_matter(file)
+    return file, []
+
+
+def for_a_shell(path: str, file: File) -> tuple[File, list[str]]:
+    """The seal holds whatever is started, so only what could choose a provider or ask a person has to go."""
+    if not _SETTINGS.search(path):
+        return file, []
+    confined, stripped = _strip_settings(file, _kept_for_a_shell)
+    return confined, [key for key in stripped if not _NOT_MISSED.fullmatch(key)]
 
 
 def _claude_files(snapshot: Path, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -60,18 +93,27 @@ def _claude_files(snapshot: Path, folder: Path, above: tuple[Path, ...] = ()) ->
             yield path
 
 
-def _strip_settings(file: Path) -> list[str]:
+def _strip_settings(file: File, keep: Callable[[Settings], Settings]) -> tuple[File, list[str]]:
     try:
-        given = {**json.loads(file.read_bytes())}
-        permissions = dict(given.pop("permissions", {}))
-    except (ValueError, TypeError):
-        file.write_text("{}\n")
-        return ["everything, as it is not a JSON object"]
+        given = settings.parse(CLAUDE_SETTINGS, file)
+    except (ValueError, RecursionError):
+        return replace(file, data=b"{}\n"), ["everything, as it is not a JSON object"]
+    kept = keep(given)
+    return settings.rewritten(CLAUDE_SETTINGS, file, kept), settings.missing_keys(given, kept)
+
+
+def _kept_for_editing(given: Settings) -> Settings:
     kept = {key: value for key, value in given.items() if _is_harmless(key, value)}
-    removed = [key for key in given if key not in kept] + [f"permissions.{k}" for k in permissions if k != "deny"]
-    if removed:
-        file.write_text(json.dumps(kept | {"permissions": {"deny": permissions.get("deny", [])}}, indent=2))
-    return removed
+    if "permissions" in given:
+        kept["permissions"] = {"deny": table_of(given["permissions"]).get("deny", [])}
+    return kept
+
+
+def _kept_for_a_shell(given: Settings) -> Settings:
+    kept = _kept_for_editing(given) | {key: given[key] for key in _ADD_ON_SETTINGS if key in given}
+    if "env" in given:
+        kept["env"] = {name: value for name, value in table_of(given["env"]).items() if not _REDIRECTS.fullmatch(name)}
+    return kept
 
 
 def _is_harmless(key: str, value: object) -> bool:
@@ -79,11 +121,11 @@ def _is_harmless(key: str, value: object) -> bool:
     return key in _SAFE_SETTINGS or (isinstance(value, int | float) and not _WIDENING.search(key))
 
 
-def _strip_front_matter(file: Path) -> list[str]:
+def _strip_front_matter(file: File) -> tuple[File, list[str]]:
     """Remove entries as text. Claude Code forgives what YAML does not, so the rest must stay as it was written."""
-    parts = _FRONT_MATTER.match(file.read_bytes().decode("utf-8-sig", "replace"))
+    parts = _FRONT_MATTER.match(file.text)
     if not parts:
-        return []
+        return file, []
     text = textwrap.dedent(parts[2])
     if text.lstrip().startswith("{"):
         with contextlib.suppress(yaml.YAMLError):
@@ -98,8 +140,8 @@ def _strip_front_matter(file: Path) -> list[str]:
             removed += [] if is_safe else [key]
         kept += [entry] * is_safe
     if removed:
-        file.write_bytes("".join([parts[1], *kept, parts[3]]).encode())
-    return removed
+        file = replace(file, data="".join([parts[1], *kept, parts[3]]).encode())
+    return file, removed
 
 
 def _is_prose(key: str) -> bool:

@@ -93,14 +93,13 @@ def confined(snapshot: Path, login: Mapping[str, Any]) -> dict[str, Any]:
     # These settings outrank the project's, where the user's own would not.
     left_out = {"env"}
     if project.is_file():
-        left_out.update(json.loads(project.read_bytes()))
+        left_out.update(project_settings(read_file(project)))
     instructions_above = []
     for folder in snapshot.parents:
         instructions_above += [str(folder / name) for name in _INSTRUCTIONS]
     return {
         "apiKeyHelper": "",
         **{key: value for key, value in login.items() if key not in left_out},
-        "disableAllHooks": True,
         "disableSkillShellExecution": True,
         "autoMemoryEnabled": False,
         "claudeMdExcludes": instructions_above,

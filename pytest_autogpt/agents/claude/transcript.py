@@ -32,7 +32,9 @@ _SUBSCRIPTION = "Claude ran on a subscription: its dollars are list-price estima
 def read_transcript(output: Output) -> AgentRun:
     events = list(json_lines(output.stdout))
     init, result = _last(events, subtype="init"), _last(events, type="result")
-    replies = [e["message"] for e in events if e.get("type") == "assistant" and not e.get("error")]
+    answers = [event for event in events if event.get("type") == "assistant" and not event.get("error")]
+    replies = [event["message"] for event in answers]
+    own_replies = [event["message"] for event in answers if not event.get("parent_tool_use_id")]
     require_known_format(output, has_ending=bool(result), has_events=bool(replies))
     tokens: Counter[str] = Counter()
     for usage in result.get("modelUsage", {}).values():
@@ -47,7 +49,7 @@ def read_transcript(output: Output) -> AgentRun:
         cost_usd=valid_cost(result.get("total_cost_usd")),
         unavailable=cause,
         retry=retry,
-        model=replies[-1].get("model") if replies else init.get("model"),
+        model=own_replies[-1].get("model") if own_replies else init.get("model"),
         version=init.get("claude_code_version"),
         input_tokens=tokens["inputTokens"] + cached + tokens["cacheCreationInputTokens"] if result else None,
         cached_tokens=cached if result else None,
@@ -71,14 +73,17 @@ def _steps(events: list[Event]) -> Iterator[Step]:
         for block in content
     ]
     errors = {block["tool_use_id"]: block.get("content") for block, _ in blocks if block.get("is_error")}
-    refused = {denial["tool_use_id"] for denial in _last(events, type="result").get("permission_denials", [])}
+    # Each sub-agent that ends in the background begins another turn, with a result of its own.
+    refused = {denial["tool_use_id"] for event in events for denial in event.get("permission_denials", [])}
     offered = _last(events, subtype="init").get("tools")
     for block, event in blocks:
         by = SUB_AGENT if event.get("parent_tool_use_id") else ""
         if block.get("type") == "text" and event.get("type") == "assistant":
             yield Step(kind="message", text=block["text"], by=by)
         elif block.get("type") == "tool_use":
-            is_refused = block.get("id") in refused or (offered is not None and block["name"] not in offered)
+            # A tool may be listed under an older name, or be offered only once its server has connected.
+            is_unknown = offered is not None and block["name"] not in offered and block.get("id") in errors
+            is_refused = block.get("id") in refused or is_unknown
             yield call_step(
                 block["name"],
                 block["input"],

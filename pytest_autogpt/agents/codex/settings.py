@@ -14,6 +14,7 @@ import tomli
 import tomlkit
 
 from pytest_autogpt.agents import clouds
+from pytest_autogpt.agents.add_ons.settings import Settings, list_of, table_of
 from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
 from pytest_autogpt.agents.reach import Reach
@@ -30,6 +31,12 @@ _PROVIDER_SETTINGS = (
     "forced_login_method",
     "forced_chatgpt_workspace_id",
 )
+_PROJECT_SETTINGS = (
+    *("hooks", "mcp_servers", "agents", "skills", "description", "developer_instructions", "personality"),
+    *("model_verbosity", "model_reasoning_summary", "model_auto_compact_token_limit", "tool_output_token_limit"),
+)
+_SUB_AGENT_SETTINGS = (*_PROJECT_SETTINGS, "name", "nickname_candidates", "model", "model_reasoning_effort")
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _LOGIN_VARIABLE = re.compile(r"CODEX_(\w+_)?(KEY|TOKEN|AUTH|CERTIFICATE|URL|PROXY)(_\w+)?")
 _RENEWED_AFTER_S = 8 * 24 * 3600
 _LOCAL_SERVERS = {"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
@@ -92,6 +99,22 @@ def is_logged_in(env: Mapping[str, str]) -> bool:
     return other_provider or login_file().exists() or any(env.get(key) for key in keys)
 
 
+def kept_of_projects(path: str, given: Settings) -> Settings:
+    """A project's settings outrank ours, so it keeps only those of its add-ons and of how the model writes."""
+    allowed = _SUB_AGENT_SETTINGS if "/agents/" in path else _PROJECT_SETTINGS
+    kept = {key: value for key, value in given.items() if key in allowed}
+    if servers := table_of(kept.get("mcp_servers")):
+        kept["mcp_servers"] = {name: _as_required(table_of(server)) for name, server in servers.items()}
+    return kept
+
+
+def _as_required(server: Settings) -> Settings:
+    """Without `required`, Codex goes on in silence if a server fails. It gives one hardly any variables."""
+    if "command" in server:
+        server = server | {"env_vars": [*list_of(server.get("env_vars")), *_PROXY_VARIABLES]}
+    return server | {"required": True}
+
+
 def reach_of(job: Job) -> Reach:
     """Write Codex's settings in a folder of its own, since no flag keeps out all of the user's."""
     home = job.scratch / "home/.codex"
@@ -137,6 +160,7 @@ def _settings_of(job: Job) -> dict[str, Any]:
     chosen = {"model": job.model, "model_reasoning_effort": job.effort}
     return {
         **{key: value for key, value in chosen.items() if value},
+        "projects": {str(job.snapshot.path): {"trust_level": "trusted"}},
         "approval_policy": "never",
         # The seal holds its commands. Its own sandbox would keep them from the services, and cannot always start.
         "sandbox_mode": "danger-full-access",

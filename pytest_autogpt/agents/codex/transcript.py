@@ -5,7 +5,8 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 from pytest_autogpt.agents.base import CRASHED, Output
 from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context, is_rate_limit, named_cause
@@ -56,6 +57,14 @@ def steps_in(stdout: str) -> Iterator[Step]:
     return filter(None, (_step(item) for item in items.values()))
 
 
+def sub_agents_in(scratch: Path) -> Iterator[str]:
+    """Yield the name of each sub-agent that was started."""
+    for file in scratch.glob(SESSION_FILES):
+        first = next(json_lines(file.read_text(errors="replace")), {})
+        if role := dig(first, "payload", "agent_role"):
+            yield role
+
+
 def _is_sub_agent(lines: list[Event]) -> bool:
     return bool(lines and dig(lines[0], "payload", "parent_thread_id"))
 
@@ -83,6 +92,10 @@ def _step(item: Event) -> Step | None:
         paths = tuple(change if isinstance(change, str) else change["path"] for change in item["changes"])
         # The item leaves out the edit itself, so two edits are never known to be the same.
         return Step(kind="tool", tool="edit", text=f"{', '.join(paths)} ({item.get('id')})", paths=paths)
+    if kind == "mcptoolcall":
+        outcome: Literal["", "failed"] = "failed" if item.get("status") == "failed" else ""
+        error = dig(item, "error", "message")
+        return call_step(f"{item['server']}.{item['tool']}", item.get("arguments"), outcome=outcome, error=error)
     rest = {key: value for key, value in item.items() if key in ("prompt", "query", "arguments", "items")}
     return None if kind in _NOT_CALLS else call_step(str(item.get("tool") or item["type"]), rest)
 

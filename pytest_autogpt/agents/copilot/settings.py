@@ -37,7 +37,8 @@ def reach_of(job: Job) -> Reach:
         kept = {key: value for key, value in user_settings(users / name).items() if _LOGIN_SETTING.fullmatch(key)}
         reach.write_login(home / name, json.dumps(kept))
         has_stored_token |= any(value for key, value in kept.items() if key.lower().endswith("tokens"))
-    reach.set({"COPILOT_HOME": str(home)})
+    # With exactly this value it trusts the folder, and so loads the project's hooks and servers.
+    reach.set({"COPILOT_HOME": str(home), "COPILOT_ALLOW_ALL": "true"})
     if reach.env.get(_KEY_COMMAND):
         reach.set({_KEY_COMMAND: reach.helper_command(reach.env[_KEY_COMMAND])})
     if reach.env.get("COPILOT_PROVIDER_BASE_URL"):

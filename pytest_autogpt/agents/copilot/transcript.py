@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from pytest_autogpt.agents.add_ons.uses import SERVER, Sign
 from pytest_autogpt.agents.base import CRASHED, Output
 from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context, named_cause
 from pytest_autogpt.agents.transcripts import SUB_AGENT, call_step, require_known_format, run_of
@@ -40,6 +41,14 @@ def read_transcript(output: Output) -> AgentRun:
         model=next(filter(None, (dig(event, "data", "model") for event in reversed(main))), None),
         version=next(filter(None, (dig(line, "data", "copilotVersion") for line in stored)), None),
     )
+
+
+def failed_servers(output: Output) -> Iterator[Sign]:
+    for event in json_lines(output.stdout):
+        if event.get("type") == "session.mcp_servers_loaded":
+            for server in event["data"]["servers"]:
+                if server["status"] in ("failed", "needs-auth"):
+                    yield Sign(SERVER + server["name"], "not started", server.get("error") or server["status"])
 
 
 def _details(error: Event) -> str:

@@ -10,8 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from pytest_autogpt.agents.add_ons import plugins, settings
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS
 from pytest_autogpt.agents.files import markdown, names
-from pytest_autogpt.agents.files.discovery import DiscoveredFiles, Links, discover, layered
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles, Links, discover, files_of_add_ons, layered
 from pytest_autogpt.agents.files.imports import follow_imports, may_import, target_of
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import AgentFilesMode
@@ -35,6 +37,8 @@ class AgentFiles:
     overlay: Tree = field(default_factory=dict)
     parts_left_out: tuple[str, ...] = ()
     """What an audit takes out, after the overlay. What these import are parts too, and stay."""
+    installed_plugins: dict[str, Tree] = field(default_factory=dict)
+    """The user's copies of plugins, by id. A snapshot gets those that its settings enable."""
 
     def fingerprint(self) -> str:
         """Return a key for the content that is added, wherever it was read from."""
@@ -69,9 +73,21 @@ class AgentFiles:
             return "." in posixpath.basename(path)
 
         files = leave_out(files, self.without, chosen.links)
-        files = overlaid(files, overlay)
+        files = overlaid(files, _with_add_ons_of(files, overlay))
         files = leave_out(files, self.parts_left_out, links, keeps_import_of=is_file)
+        if self.without or self.parts_left_out or overlay:
+            unused = files_of_add_ons(chosen.files, {}) - files_of_add_ons(files, project) - imported - overlay.keys()
+            files = {path: file for path, file in files.items() if path not in unused or names.is_agent_file(path)}
+        files |= self._plugins_enabled_by(files)
         return {path: links.as_copy(path, file, is_file) for path, file in files.items()}
+
+    def _plugins_enabled_by(self, files: Tree) -> Tree:
+        copies = {}
+        if self.installed_plugins:
+            for plugin in plugins.enabled_in(settings.read(CLAUDE_SETTINGS, files.get(CLAUDE_SETTINGS))):
+                for path, file in self.installed_plugins.get(plugin, {}).items():
+                    copies[f"{plugins.INSTALLED}/{plugin}/{path}"] = file
+        return copies
 
     def links(self, chosen: DiscoveredFiles) -> Links:
         """Return the links that the overlay has not replaced."""
@@ -90,7 +106,9 @@ class AgentFiles:
         in_tree = discover(tree)
         left_out = {*self.without, *self.parts_left_out}
         documents = set()
-        for path in {*in_tree.files, *self.current.files}:
+        # The project may use an add-on's script itself, and without the add-on it does nothing.
+        scripts = files_of_add_ons(in_tree.files, {}) | files_of_add_ons(self.current.files, {})
+        for path in {*in_tree.files, *self.current.files} - scripts:
             if path not in tree or path in own or names.is_agent_file(path):
                 continue
             if self.mode == "none" or not left_out.isdisjoint(_names_of(path)):
@@ -99,6 +117,12 @@ class AgentFiles:
             still_imported = follow_imports(given, layered(given, tree)).files
             documents.difference_update(still_imported)
         return {path for path in documents if not _is_for_people_too(path, tree, in_tree)}
+
+
+def _with_add_ons_of(files: Tree, overlay: Tree) -> Tree:
+    """Return the overlay, in whose settings the project's add-ons stay. Else to try one server would drop the rest."""
+    in_both = [path for path in overlay if path in files and settings.is_settings(path)]
+    return overlay | {path: settings.added_to(path, files[path], overlay[path]) for path in in_both}
 
 
 def content_key(files: Tree) -> str:
@@ -138,7 +162,7 @@ def leave_out(
     links: Links,
     keeps_import_of: Callable[[str], bool] | None = None,
 ) -> Tree:
-    """Return `files` less the files, folders, skills and ``FILE#Heading`` sections named.
+    """Return `files` less the files, folders, skills, ``FILE#Heading`` sections and add-ons named.
 
     They also go from where links lead. What they import still arrives if `keeps_import_of` says
     so, through files that are left with nothing but imports.
@@ -194,6 +218,8 @@ class _Trimmer:
             if not holds_a_place and not self._arrives(path):
                 return None
             data = markdown.without_sections(data, markdown.main_sections(data), stays)
+        elif settings.is_settings(path):
+            return settings.without_entries(path, file, self._titles.get(real, ()))
         elif titles := self._titles.get(real):
             data = markdown.without_sections(data, markdown.sections_named(data, titles), stays)
         if _can_import(path, self._files):

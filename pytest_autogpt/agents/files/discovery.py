@@ -1,4 +1,4 @@
-"""Finding a project's agent files: those that are named so, and the documents that they import or link to."""
+"""Finding a project's agent files: those that are named so, and the documents and scripts that they name."""
 
 import os
 import posixpath
@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field, replace
 from typing import cast
 
+from pytest_autogpt.agents.add_ons import scripts
+from pytest_autogpt.agents.add_ons.finding import add_ons_in, may_declare_add_ons
 from pytest_autogpt.agents.files import markdown, names
 from pytest_autogpt.agents.files.imports import Imported, follow_imports, target_of
 from pytest_autogpt.core.trees import SYMLINK, File, Tree, folders_of, follow
@@ -88,6 +90,8 @@ def discover(project: Mapping[str, File]) -> DiscoveredFiles:
     for path in imported.files.keys() - files.keys():
         if names.is_document(path):
             files |= {path + rest: file for rest, file in _contents(project, path, targets)}
+    for path in sorted(files_of_add_ons(files, project) - files.keys()):
+        files |= {path + rest: file for rest, file in _contents(project, path, targets)}
     for link in targets.keys() & files.keys():
         files |= {links.real(link): files[link]} if names.is_document(links.real(link)) else {}
     return DiscoveredFiles(
@@ -97,6 +101,14 @@ def discover(project: Mapping[str, File]) -> DiscoveredFiles:
         samples=samples,
         warnings=(*warnings, *imported.warnings, *_not_given(imported, files)),
     )
+
+
+def files_of_add_ons(given: Tree, project: Mapping[str, File]) -> set[str]:
+    """Return the scripts and plugins that come with the add-ons which `given` declares."""
+    if not any(map(may_declare_add_ons, given)):
+        return set()
+    everything = layered(given, project)
+    return scripts.files_of([add_on for add_on in add_ons_in(everything) if add_on.path in given], everything)
 
 
 def _not_given(imported: Imported, files: Tree) -> Iterator[str]:

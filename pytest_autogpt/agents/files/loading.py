@@ -4,6 +4,8 @@ import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from pytest_autogpt.agents.add_ons import plugins, scripts
+from pytest_autogpt.agents.add_ons.records import AddOn
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
@@ -14,7 +16,15 @@ from pytest_autogpt.core.trees import File, Tree
 
 def loaded_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Tree:
     """Return the files that `agent` loads, at the start or on demand, where a snapshot of `project` has `given`."""
-    return _roots(agent, given) | imported_by(agent, given, project).files
+    everything = layered(given, project)
+    applied = [add_on for add_on in add_ons_of(agent, given, project) if not add_on.not_applied]
+    run = {path: everything[path] for path in scripts.files_of(applied, everything) if path in everything}
+    return _roots(agent, given) | imported_by(agent, given, project).files | run
+
+
+def add_ons_of(agent: Agent, given: Tree, project: Mapping[str, File]) -> list[AddOn]:
+    """Return the add-ons that are meant for `agent`, where a snapshot of `project` has `given`."""
+    return [add_on for add_on in agent.add_ons(layered(given, project)) if add_on.path in given]
 
 
 def imported_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Imported:
@@ -38,7 +48,8 @@ def why_unread(agent: Agent, path: str, given: Tree) -> str:
                 remedy = f"Add the line {line} to that file" if capabilities.import_depth else "Merge the two"
                 return f"it loads {rival} instead. {remedy}"
     skill = "" if capabilities.finds_nested_skills else names.skill_of(path)
-    if skill and f"{skill}/SKILL.md" not in given and any(_is_skill_below(each, skill) for each in given):
+    is_found = f"{skill}/SKILL.md" in given or f"{skill}/{plugins.MANIFEST}" in given
+    if skill and not is_found and any(_is_skill_below(each, skill) for each in given):
         return f"it finds only the skills that lie directly in {posixpath.dirname(skill)}. Move it there"
     return agent.why_ignored(path, given)
 
@@ -51,7 +62,7 @@ def _roots(agent: Agent, given: Tree) -> Tree:
     return {
         path: file
         for path, file in given.items()
-        if names.is_agent_file(path) and agent.reads(path) and not why_unread(agent, path, given)
+        if names.is_agent_file(path) and agent.reads(names.as_looked_up(path)) and not why_unread(agent, path, given)
     }
 
 

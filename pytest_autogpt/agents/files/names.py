@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import sys
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -21,16 +22,24 @@ _CAPABILITIES = [preset.declared_capabilities for preset in PRESETS]
 _INSTRUCTIONS = sorted(set(_OTHER_INSTRUCTIONS).union(*(agent.instruction_files for agent in _CAPABILITIES)))
 _FOLDERS = sorted(set(_OTHER_FOLDERS).union(*(agent.folders for agent in _CAPABILITIES)))
 _FILES = [*_INSTRUCTIONS, *_OTHER_SETTINGS]
+_TOP_SETTINGS = (".mcp.json", ".github/mcp.json", ".github/hooks/*.json", ".github/copilot/settings.json")
 
-PATHSPECS = (*(f"*{name}" for name in _FILES), *(f"*{name}*" for name in _FOLDERS))
+PATHSPECS = (*(f":(icase)*{name}" for name in _FILES), *(f"*{name}*" for name in _FOLDERS), *_TOP_SETTINGS)
+IGNORES_CASE = sys.platform == "darwin"
+"""Whether an agent that looks for AGENTS.md also finds agents.md."""
 
 
 def _any_of(names: Iterable[str]) -> str:
-    return "|".join(map(re.escape, names))
+    return "|".join(map(re.escape, names)).replace(r"\*", "[^/]+")
 
 
-_AGENT_FILE = re.compile(rf"(?:^|/)(({_any_of(_FILES)})$|({_any_of(_FOLDERS)})(/|$))")
-_INSTRUCTION_FILE = re.compile(rf"(^|/)({_any_of(_INSTRUCTIONS)})$")
+_AT_THE_TOP = "(?<!/)"
+# At the top such a name is meant for agents in any case. Further down it may be a page of the manual.
+_IN_OTHER_CASE = f"{'' if IGNORES_CASE else _AT_THE_TOP}(?i:{_any_of(_INSTRUCTIONS)})"
+_AGENT_FILE = re.compile(
+    rf"(?:^|/)(({_any_of(_FILES)}|{_IN_OTHER_CASE}|{_AT_THE_TOP}({_any_of(_TOP_SETTINGS)}))$|({_any_of(_FOLDERS)})(/|$))"
+)
+_INSTRUCTION_FILE = re.compile(rf"(^|/)({_any_of(_INSTRUCTIONS)}|{_IN_OTHER_CASE})$")
 _MAY_GUIDE_AN_AGENT = re.compile(
     r"^[^/]+$|\.mdc?$"
     r"|^[^/]+/(skills|rules|instructions|commands?|agents?|prompts|chatmodes|hooks|plugins?|tools?)(/|$)"
@@ -74,6 +83,15 @@ def is_agent_file(path: str) -> bool:
 def is_instruction_file(path: str) -> bool:
     """Return whether `path` is a main file of instructions, such as a CLAUDE.md."""
     return bool(_INSTRUCTION_FILE.search(path)) and not skill_of(path)
+
+
+def as_looked_up(path: str) -> str:
+    """Return the path under which an agent would find this file."""
+    folder, name = posixpath.split(path)
+    for known in _INSTRUCTIONS:
+        if IGNORES_CASE and known.lower() == name.lower():
+            return posixpath.join(folder, known)
+    return path
 
 
 def is_rule_file(path: str) -> bool:

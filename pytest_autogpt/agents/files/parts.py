@@ -6,17 +6,20 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from pytest_autogpt.agents.add_ons import scripts, settings
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import markdown, names
-from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching
-from pytest_autogpt.agents.files.loading import imported_by, loaded_by
+from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching, split_name
+from pytest_autogpt.agents.files.discovery import layered
+from pytest_autogpt.agents.files.loading import add_ons_of, imported_by, loaded_by
 from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.core.work import AddOnKind
 
 BYTES_PER_TOKEN = 4
 LONGEST_WHOLE = 60
 """An imported document of more lines than this is divided into its sections."""
 
-Kind = Literal["section", "file", "import", "rule", "skill"]
+Kind = Literal["section", "file", "import", "rule", "skill", AddOnKind]
 
 _FRONT_MATTER = re.compile(r"\A\s*---.*?^---", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"/(commands?|agents?|prompts)/.*\.(md|toml)$")
@@ -27,8 +30,13 @@ class Part:
     name: str
     kind: Kind
     tokens: int
-    """An estimate. Of a skill or command only the description counts: the rest loads on demand."""
+    """An estimate. Of a skill or an add-on only the description counts, and a server's tools are not known."""
     text: str
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it is text that the agent is given for every task."""
+        return self.kind in ("section", "file", "import", "rule")
 
 
 def tokens_in(text: str) -> int:
@@ -59,10 +67,15 @@ def parts_of(agent: Agent, files: AgentFiles, project: Mapping[str, File]) -> li
             yield _on_demand(real, file)
 
     parts: dict[str, Part] = {}
+    add_ons = [add_on for add_on in add_ons_of(agent, given, project) if not add_on.not_applied]
+    of_add_ons = scripts.files_of(add_ons, layered(given, project)) - imported.keys()
     for path, file in sorted(loaded_by(agent, given, project).items()):
         for part in parts_of_file(path, file):
-            if part.text.strip():
+            if part.text.strip() and path not in of_add_ons:
                 parts[part.name] = part
+    for add_on in add_ons:
+        name = add_on.name if "#" in add_on.name else links.real(add_on.name)
+        parts[name] = Part(name=name, kind=add_on.kind, tokens=tokens_in(add_on.descriptions), text=add_on.text)
     return list(parts.values())
 
 
@@ -83,7 +96,14 @@ def trim(files: AgentFiles, cut: Collection[str]) -> tuple[Tree, list[str]]:
             overlay[path] = file
 
     gone = names_reaching(checkout, links) - names_reaching(left, links)
+    # An overlay cannot take an add-on out of a settings file.
+    gone.update(name for name in (*files.without, *cut) if _is_entry_of(name, checkout))
     return overlay, [name for name in (*files.without, *cut) if name in gone]
+
+
+def _is_entry_of(name: str, files: Tree) -> bool:
+    path, title = split_name(name)
+    return path in files and settings.is_settings(path) and title in settings.titles_in(path, files[path])
 
 
 def _sections(path: str, file: File, whole: Kind) -> Iterator[Part]:

@@ -8,9 +8,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from pytest_autogpt.agents.add_ons import settings
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS
+from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import markdown, names
 from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching, split_name
-from pytest_autogpt.agents.files.discovery import DiscoveredFiles, discover, layered
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles, discover, files_of_add_ons, layered
 from pytest_autogpt.agents.files.imports import follow_imports
 from pytest_autogpt.agents.files.unread import (
     LARGEST_TOTAL,
@@ -24,7 +27,8 @@ from pytest_autogpt.core.config import FOLDER
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import AgentFilesMode
-from pytest_autogpt.core.trees import SUBMODULE, SYMLINK, File, Tree, with_folders
+from pytest_autogpt.core.trees import SUBMODULE, SYMLINK, File, Tree, follow, with_folders
+from pytest_autogpt.runtime.manifest import read_file
 
 _SKIPPED = {".git", "__pycache__", ".DS_Store", FOLDER}
 
@@ -128,14 +132,30 @@ def read_agent_files(
     project = files_at(git, ref)
     today = discover(project)
     _require_parts(without, today)
-    # The overlay's imports get what they would if it were copied into the checkout.
+    # The overlay's imports and hooks get what they would if it were copied into the checkout.
     imported = follow_imports(added, layered(added, project), today.links.real).files
-    documents = {}
+    brought = {}
     for path, file in imported.items():
         if names.is_document(path) and path not in added:
-            documents[path] = file
-    today = replace(today, files=documents | today.files, warnings=_warnings(today, ref))
+            brought[path] = file
+    for path in files_of_add_ons(added, project) - added.keys():
+        if script := project.get(follow(project, path) or ""):
+            brought[path] = script
+    today = replace(today, files=brought | today.files, warnings=_warnings(today, ref))
     return AgentFiles(mode=mode, current=today, without=without, overlay=added)
+
+
+def with_installed_plugins(files: AgentFiles, agent: Agent, root: Path) -> AgentFiles:
+    """Add the user's copy of each plugin that the settings enable, and that the project does not hold itself."""
+    given = files.given({})
+    if files.mode == "history" and (todays := read_file(root / CLAUDE_SETTINGS)):
+        given.setdefault(CLAUDE_SETTINGS, todays)
+    copies = {}
+    for add_on in agent.add_ons(given):
+        plugin = add_on.plugin_id
+        if plugin and add_on.folder is None and (folder := agent.installed_plugin(plugin)):
+            copies[plugin] = _read_overlay(folder, root)
+    return replace(files, installed_plugins=copies)
 
 
 def _warnings(today: DiscoveredFiles, ref: str | None) -> tuple[str, ...]:
@@ -169,6 +189,8 @@ def _require_parts(without: Sequence[str], today: DiscoveredFiles, earlier: Sequ
 
     @cache
     def titles_in(path: str) -> set[str]:
+        if settings.is_settings(path):
+            return settings.titles_in(path, today.files[path])
         sections = markdown.headings(today.files[path].data)
         return {markdown.TOP, *(section.title for section in sections)}
 
@@ -176,12 +198,16 @@ def _require_parts(without: Sequence[str], today: DiscoveredFiles, earlier: Sequ
         if name in file_names:
             continue
         path, title = split_name(name)
+        if title and path in earlier and settings.is_settings(path):
+            # Only some task's day may have that add-on.
+            continue
         if title is None or path not in today.files:
             listed = ", ".join(paths[:10]) or "none"
             raise AutogptError(f"There is no agent file `{path}` to leave out. There are: {listed}.")
         if title not in titles_in(path):
             nearest = "; ".join(difflib.get_close_matches(title, titles_in(path), n=5, cutoff=0))
-            raise AutogptError(f"{path} has no section `{title}` to leave out. The nearest are: {nearest}.")
+            noun = "add-on" if settings.is_settings(path) else "section"
+            raise AutogptError(f"{path} has no {noun} `{title}` to leave out. The nearest are: {nearest or 'none'}.")
 
 
 def _read_overlay(folder: Path, repository: Path) -> Tree:

@@ -7,6 +7,9 @@ from dataclasses import replace
 from typing import Literal
 
 from pytest_autogpt.agents import installed
+from pytest_autogpt.agents.add_ons import hook_log
+from pytest_autogpt.agents.add_ons.on_disk import describe_stripped
+from pytest_autogpt.agents.add_ons.settings import Settings
 from pytest_autogpt.agents.base import Capabilities, Command, Job, Output, Place
 from pytest_autogpt.agents.gemini import settings
 from pytest_autogpt.agents.gemini.transcript import SESSION_FILES, read_transcript
@@ -14,10 +17,10 @@ from pytest_autogpt.agents.homes import write_private as write_private
 from pytest_autogpt.agents.sealed import CONFINEMENT, CliPreset
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import AgentRun
+from pytest_autogpt.core.records import AgentRun, Snapshot
 from pytest_autogpt.core.trees import Tree
 
-_FLAGS = ("--yolo", "--skip-trust", "--output-format=stream-json", "--allowed-mcp-server-names=none")
+_FLAGS = ("--yolo", "--skip-trust", "--output-format=stream-json")
 _LOADED = re.compile(
     r"(^|(?<!\.gemini)(?<!\.claude)/)(GEMINI|AGENTS|CLAUDE)\.md$"
     r"|^\.(gemini|agents)/skills/[^/]+/|^\.gemini/(settings\.json$|agents/)"
@@ -32,7 +35,9 @@ class Gemini(CliPreset):
     PROGRAM = "gemini"
     PACKAGE = "@google/gemini-cli"
     NEEDED_FLAGS = tuple(flag.partition("=")[0] for flag in _FLAGS)
+    SERVER_TOOLS = "mcp_{}_"
     declared_capabilities = Capabilities(
+        tracks_add_ons=True,
         obeys_trial_budget=False,
         runs_tests=False,
         has_shell=True,
@@ -42,7 +47,7 @@ class Gemini(CliPreset):
         folders=(".gemini", ".agents"),
         import_depth=5,
         finds_nested_skills=False,
-        output_files=(SESSION_FILES, _VERSION_FILE),
+        output_files=(SESSION_FILES, _VERSION_FILE, hook_log.FILE),
     )
 
     def check(self) -> None:
@@ -66,6 +71,13 @@ class Gemini(CliPreset):
 
     def read(self, output: Output) -> AgentRun:
         return replace(read_transcript(output), version=(output.scratch / _VERSION_FILE).read_text())
+
+    def prepare(self, snapshot: Snapshot) -> list[str]:
+        stripped = settings.strip_own_variables(snapshot.path / settings.VARIABLES_FILE)
+        return [*super().prepare(snapshot), *describe_stripped(self.name, settings.VARIABLES_FILE, stripped)]
+
+    def kept_settings(self, path: str, given: Settings) -> Settings:
+        return settings.kept_of_projects(given)
 
     def reads(self, path: str) -> bool:
         return bool(_LOADED.search(path))

@@ -8,17 +8,52 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pytest_autogpt.agents.add_ons import hook_log
+from pytest_autogpt.agents.add_ons.on_disk import declaring_files
+from pytest_autogpt.agents.add_ons.settings import Settings, list_of, read, table_of
 from pytest_autogpt.agents.base import Job
-from pytest_autogpt.agents.homes import opencode_folder, user_settings
+from pytest_autogpt.agents.homes import opencode_folder, user_settings, write_private
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
 from pytest_autogpt.agents.opencode import providers
 from pytest_autogpt.agents.reach import Reach
+from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import dig
 from pytest_autogpt.runtime.providers import OPENCODE
 
 _PROVIDER_SETTINGS = ("provider", "model", "small_model", "enabled_providers", "disabled_providers")
 _LOGIN_VARIABLE = re.compile(r"OPENCODE_(\w+_)?(KEY|TOKEN|AUTH|URL|MODELS)(_\w+)?")
 _ENFORCED = {"share": "disabled", "autoupdate": False, "permission": {"webfetch": "deny", "websearch": "deny"}}
+_CHOOSE_A_PROVIDER = ("provider", "enabled_providers", "disabled_providers", "enterprise")
+# It says nothing of a plugin that cannot be loaded, so one of ours imports each again.
+_LOAD_CHECK = """\
+import { appendFileSync } from "node:fs";
+export const LoadCheck = async ({ directory }) => {
+  for (const name of NAMES) {
+    await import(`${directory}/${name}`).catch((error) =>
+      appendFileSync(process.env.VARIABLE, `${name}\\t127\\t${String(error.message).split("\\n")[0]}\\n`));
+  }
+  return {};
+};
+"""
+
+
+def kept_of_projects(given: Settings) -> Settings:
+    kept = {key: value for key, value in given.items() if key not in _CHOOSE_A_PROVIDER}
+    if "plugin" in kept:
+        kept["plugin"] = [plugin for plugin in list_of(kept["plugin"]) if str(plugin).startswith((".", "file:"))]
+    return kept
+
+
+def require_projects_provider(root: Path) -> None:
+    """Refuse to run if only the project's settings give a provider its address, since snapshots lack that."""
+    own = user_provider()["provider"]
+    for path, file in declaring_files(root.resolve()).items():
+        for name, table in table_of(read(path, file).get("provider") if "opencode.json" in path else None).items():
+            if dig(table, "options", "baseURL") and name not in own:
+                raise AutogptError(
+                    f"{path} gives the provider {name} an address, but a snapshot's settings may not choose where "
+                    f"requests go. Copy that provider's entry to {opencode_folder('CONFIG') / 'opencode.json'}."
+                )
 
 
 def user_provider() -> dict[str, Any]:
@@ -74,6 +109,9 @@ def reach_of(job: Job) -> Reach:
         providers.add(reach, name, own["provider"].get(name, {}))
     reach.write_login(home / "config/opencode/opencode.json", json.dumps(own))
     stay_offline(home / "config/opencode")
+    if plugins := [add_on.path for add_on in job.add_ons if add_on.kind == "plugin"]:
+        code = _LOAD_CHECK.replace("VARIABLE", hook_log.VARIABLE).replace("NAMES", json.dumps(plugins))
+        write_private(home / "config/opencode/plugins/load-check.js", code)
     copy = home / "data/opencode/auth.json"
     reach.while_running(SharedLogin(login_file, copy, partial(is_due_for_renewal, model=model), entries=names), copy)
 

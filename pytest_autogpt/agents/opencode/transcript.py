@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pytest_autogpt.agents.add_ons.uses import SERVER, Sign
 from pytest_autogpt.agents.base import CRASHED, Output, valid_cost
 from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context, named_cause
 from pytest_autogpt.agents.transcripts import SUB_AGENT, call_step, require_known_format, run_of
@@ -23,6 +24,7 @@ Event = dict[str, Any]
 DATABASE = "home/data/opencode/opencode.db"
 LOGS = "home/data/opencode/log/*.log"
 
+_FAILED_SERVER = re.compile(r'message="server unavailable" key=(\S+) .*status=(\S+)')
 _FAILED_REQUEST = re.compile(r"timestamp=(\S+) level=ERROR .*stream error")
 
 
@@ -67,6 +69,12 @@ def read_transcript(output: Output) -> AgentRun:
         model=main[-1].model if main else None,
         version=main[-1].version if main else None,
     )
+
+
+def failed_servers(output: Output) -> Iterator[Sign]:
+    for file in output.scratch.glob(LOGS):
+        for name, status in _FAILED_SERVER.findall(file.read_text(errors="replace")):
+            yield Sign(SERVER + name, "not started", f"opencode gives the server the status `{status}`")
 
 
 def _replies(database: Path) -> list[_Reply]:

@@ -19,6 +19,7 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.reports import audit as audits
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports import rules, tables
+from pytest_autogpt.reports.add_ons import add_on_table
 from pytest_autogpt.reports.html.charts import Axis, Growth, growth, scatter
 from pytest_autogpt.reports.html.diffs import cut, fit_diff
 from pytest_autogpt.reports.html.tasks import TaskGrid
@@ -62,6 +63,7 @@ def render_comparison(
         growth=_growth(report, contest),
         tables=tables,
         rules=rules,
+        add_on_table=add_on_table,
         scatter=scatter(report.variants),
         skills=skills,
         changes=changes,

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.builtin.preset import BuiltinAgent
 from pytest_autogpt.agents.files.choice import AgentFiles, content_key, is_named
-from pytest_autogpt.agents.files.discovery import DiscoveredFiles
+from pytest_autogpt.agents.files.discovery import DiscoveredFiles, files_of_add_ons
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.tags import Tag, settings_of
@@ -22,6 +23,10 @@ from pytest_autogpt.store.migrations import defaults
 
 KNOWN_TO_FORMAT_1 = re.compile(r"(^|/)((CLAUDE(\.local)?|AGENTS(\.override)?)\.md$|\.(claude|agents|codex)(/|$))")
 """The agent files of format 1, which knew fewer agents, and no imports."""
+KNOWN_TO_FORMAT_2 = re.compile(
+    KNOWN_TO_FORMAT_1.pattern + r"|(^|/)((GEMINI\.md|\.cursorrules|opencode\.jsonc?|\.github/copilot-instructions\.md)$"
+    r"|\.(cursor|gemini|opencode|github/(instructions|skills|prompts|agents|chatmodes))(/|$))"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,14 +73,26 @@ class EarlierKeys:
         """Return the keys for the set-up together with sets of agent files."""
         known_files = [_known_files(tree) for tree in files]
         return [
-            *(digest([set_up, *files]) for set_up in _with_and_without_prompts(self.format_2)),
+            *(digest([set_up, *map(known_to_format_2, files)]) for set_up in _with_and_without_prompts(self.format_2)),
             *(digest([set_up, *known_files]) for set_up in _with_and_without_prompts(self.format_1)),
         ]
 
 
 def file_keys(files: AgentFiles) -> tuple[str, ...]:
     """Return every key that may be stored for the content of these agent files."""
-    return files.fingerprint(), content_key(chosen_in_format_1(files, files.current) | files.overlay)
+    in_format_2 = known_to_format_2(files.given({}))
+    in_format_1 = chosen_in_format_1(files, files.current) | files.overlay
+    return files.fingerprint(), content_key(in_format_2), content_key(in_format_1)
+
+
+def known_to_format_2(files: Tree) -> Tree:
+    """Return the agent files less the settings and scripts of add-ons that it took for the project's own."""
+    scripts = files_of_add_ons(files, {})
+    return {
+        path: file
+        for path, file in files.items()
+        if KNOWN_TO_FORMAT_2.search(path) or not (is_agent_file(path) or path in scripts)
+    }
 
 
 def chosen_in_format_1(files: AgentFiles, discovered: DiscoveredFiles) -> Tree:

@@ -1,0 +1,91 @@
+"""Counting how often each add-on was used, from the signs that a run left."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pytest_autogpt.agents.add_ons.records import AddOn
+from pytest_autogpt.core.text import one_line
+from pytest_autogpt.core.work import AddOnUse, Step
+
+HOOK, SERVER, SUB_AGENT, SKILL, PLUGIN = "hook:", "server:", "sub-agent:", "skill:", "plugin:"
+NOT_STARTED = (126, 127)
+"""A shell's statuses for a program that cannot be run, or is not there."""
+REFUSES = 2
+"""The status with which a hook refuses an action, which is its job."""
+
+_DELEGATING_TOOLS = ("agent", "task", "invoke_agent")
+_SUB_AGENT_KEYS = ("subagent_type", "agent_type", "agent_name")
+
+
+@dataclass(frozen=True)
+class Sign:
+    label: str
+    """An add-on's name, or one of its `labels_of`."""
+    outcome: Literal["used", "failed", "not started"] = "used"
+    error: str = ""
+
+
+def labels_of(add_on: AddOn) -> tuple[str, ...]:
+    """Return the names by which an agent's output may speak of an add-on. With none, its uses cannot be counted."""
+    labels = [SERVER + server.name for server in add_on.servers]
+    if add_on.kind == "sub-agent":
+        return (SUB_AGENT + add_on.alias,)
+    if add_on.kind == "command":
+        return (SKILL + add_on.alias,)
+    if add_on.alias:
+        labels.append(PLUGIN + add_on.alias)
+    return (*labels, *dict.fromkeys(HOOK + hook.event for hook in add_on.hooks))
+
+
+def sign_of_hook(label: str, status: int, error: str) -> Sign:
+    if status in (0, REFUSES):
+        return Sign(label)
+    outcome: Literal["failed", "not started"] = "not started" if status in NOT_STARTED else "failed"
+    return Sign(label, outcome, one_line(error) or f"exit status {status}")
+
+
+def signs_in_steps(steps: Iterable[Step], add_ons: Iterable[AddOnUse], server_tools: str) -> Iterator[Sign]:
+    """`server_tools` is how the names of a server's tools begin, with {} for the server's."""
+    servers = [label for add_on in add_ons for label in add_on.labels if label.startswith(SERVER)]
+    beginnings = {_plain(server_tools.format(label.removeprefix(SERVER))): label for label in servers}
+    for step in steps:
+        if step.kind != "tool" or step.outcome == "refused":
+            continue
+        labels = list(_called_by_name(step))
+        if fitting := [beginning for beginning in beginnings if _plain(step.tool).startswith(beginning)]:
+            labels = [beginnings[max(fitting, key=len)]]
+        for label in labels:
+            yield Sign(label, "failed", step.error) if step.outcome else Sign(label)
+
+
+def tallied(add_on: AddOnUse, signs: Sequence[Sign]) -> AddOnUse:
+    if add_on.not_applied:
+        return add_on
+    own = [sign for sign in signs if sign.label in (add_on.name, *add_on.labels)]
+    for sign in own:
+        if sign.outcome == "not started":
+            return replace(add_on, started=False, error=sign.error)
+    failures = [sign.error for sign in own if sign.outcome == "failed"]
+    uses = len(own) if add_on.labels else None
+    return replace(add_on, uses=uses, failures=len(failures), error=failures[-1] if failures else "")
+
+
+def _called_by_name(step: Step) -> Iterator[str]:
+    tool = step.tool.lower()
+    if tool not in ("skill", *_DELEGATING_TOOLS):
+        return
+    arguments = json.loads(step.text)
+    kind, keys = (SKILL, ("skill",)) if tool == "skill" else (SUB_AGENT, _SUB_AGENT_KEYS)
+    for key in keys:
+        if isinstance(arguments, dict) and key in arguments:
+            name = str(arguments[key]).removeprefix("/")
+            yield kind + name
+            if ":" in name:
+                yield PLUGIN + name.partition(":")[0]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
