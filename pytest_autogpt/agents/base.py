@@ -74,6 +74,8 @@ class Command:
     """Private: whether it is sealed even where the runtime is `host`."""
     hosts: Sequence[str] = ()
     """Private: its provider's."""
+    provider: str = ""
+    """Private: the price library's id for that provider, if it may not be the model's maker."""
     tries_by_itself: Sequence[str] = ()
     """Private: the hosts that the program tries at every start. They are refused, and say nothing of its work."""
     variables: Sequence[str] = ()

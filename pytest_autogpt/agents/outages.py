@@ -11,6 +11,9 @@ _FULL_CONTEXT = re.compile(
 _STATUS = r"(status|code|HTTP|statusCode)\W{0,3}"
 _RATE_LIMIT = "rate limit; try again later, or with fewer workers"
 _CAUSES = [
+    # Google words its limits for a minute as it does those for a day.
+    (r"per.?day", "plan limit"),
+    (r"per.?minute|quota exceeded for metric(?s:.*)retry in [\d.]+m?s", _RATE_LIMIT),
     (r"usage.limit|(daily|monthly|your) quota|premium requests?", "plan limit"),
     (rf"quota.exceeded|insufficient.quota|credit balance|{_STATUS}402", "no credit; add some to the account"),
     (rf"{_STATUS}40[13]|API key not valid|unauthori[sz]ed", "the key or login was refused; check it, or {login}"),

@@ -24,6 +24,8 @@ class Reach:
     def __init__(self, job: Job) -> None:
         self.env = dict(job.snapshot.env)
         self.folder = job.scratch / "logins"
+        self.provider = ""
+        """See `Command.provider`."""
         self._hosts: list[str] = []
         self._variables: list[str] = []
         self._readable: list[Path] = []
@@ -89,6 +91,7 @@ class Reach:
             env=self.env,
             readable=[*self._readable, *files],
             is_preset=True,
+            provider=self.provider,
             hosts=[*self._hosts, *hosts_in(*endpoints)],
             variables=self._variables,
             logins=[*self._logins, *(file.resolve() for file in files)],

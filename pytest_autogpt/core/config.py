@@ -11,6 +11,7 @@ from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import AgentFilesMode
 from pytest_autogpt.core.tags import Tag, tagged
+from pytest_autogpt.core.work import Usage
 
 FOLDER = ".autogpt"
 DEFAULT_BUDGET = 25.0
@@ -96,12 +97,15 @@ class Price:
     input: Annotated[Dollars, Tag.NO_KEY]
     output: Annotated[Dollars, Tag.NO_KEY]
     cached_input: Annotated[Dollars | None, Tag.NO_KEY] = None
+    cache_write: Annotated[Dollars | None, Tag.NO_KEY] = None
 
-    def of(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
-        """Return the cost in dollars. `input_tokens` includes `cached_tokens`."""
+    def of(self, usage: Usage) -> float:
+        """Return the cost in dollars."""
         cached_price = self.input if self.cached_input is None else self.cached_input
-        fresh = input_tokens - cached_tokens
-        return (fresh * self.input + cached_tokens * cached_price + output_tokens * self.output) / 1e6
+        write_price = self.input if self.cache_write is None else self.cache_write
+        fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+        sent = fresh * self.input + usage.cached_tokens * cached_price + usage.cache_write_tokens * write_price
+        return (sent + usage.output_tokens * self.output) / 1e6
 
 
 @tagged

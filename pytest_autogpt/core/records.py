@@ -242,6 +242,9 @@ class AgentRun:
     had_shell: bool = False
     """Whether it could run commands, and its transcript shows them."""
     add_ons: tuple[AddOnUse, ...] = ()
+    provider: str = ""
+    """Whose prices apply, by the price library's id, if that is not the model's maker."""
+    cache_write_tokens: int = 0
     estimate: Estimate | None = None
     work: Work | None = None
     """It is None in a stored run."""
@@ -294,6 +297,7 @@ class RawOutput:
     """Whether it tried the project's forge or a package index."""
     add_ons: tuple[AddOnUse, ...] = ()
     """Those that it was given, as they stood before it began."""
+    provider: str = ""
 
     @property
     def has_changes(self) -> bool:

@@ -29,6 +29,7 @@ _REMEDIES = {
         "Declare what is missing among the project's test dependencies, or install it with install_cmd."
     ),
     r": (command )?not found": "Install that program, or name another in test_cmd.",
+    r"^no results came": "test_cmd hides our reporter from the runner. Have it write JUnit XML to {junit}.",
     r"report is over the limit": "Have the tests print less, or have test_cmd leave their output out of the report.",
 }
 _THEN = "The keys are in .autogpt/config.toml; afterwards, run `autogpt bench verify`."
@@ -98,6 +99,8 @@ def _reason(fixed: Results, unsteady: Collection[str]) -> tuple[InvalidReason, s
     if not fixed.ran and fixed.skipped:
         why = next(iter(fixed.skipped.values()))
         return "environment", f"every test is skipped: {why}"
+    if not fixed.ran and (summary := re.search(r"\b[1-9]\d* (passed|passing)\b", fixed.log)):
+        return "environment", f"no results came from test_cmd, though it printed `{summary[0]}`"
     if not fixed.ran:
         return "environment", decisive_line(fixed.log.partition("\n")[2])
     if fixed.failed:

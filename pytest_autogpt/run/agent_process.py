@@ -57,6 +57,7 @@ def start_agent(
         record = replace(
             record,
             secrets=runtime.secrets,
+            provider=command.provider,
             answer_hosts=(*runtime.repository.forges, *index_hosts()),
             own_hosts=(*prepared.access.hosts, *command.hosts, *command.tries_by_itself),
         )

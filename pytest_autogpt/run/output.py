@@ -67,6 +67,7 @@ class RecoveryRecord:
     refusal: str = ""
     """If it failed, the files and variables that the seal may have kept from it."""
     add_ons: tuple[AddOnUse, ...] = ()
+    provider: str = ""
 
     def leave_in(self, workspace: Workspace) -> None:
         # The status of an earlier start must not pass for this one's.
@@ -181,6 +182,7 @@ def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished
         seal=finished.seal,
         refusal=record.refusal,
         add_ons=record.add_ons,
+        provider=record.provider,
         refused_hosts=tuple(secrets.mask_host(host) for host in finished.refused if host in tried),
         looked_up=any(covered(record.answer_hosts, host) for host in tried),
         prompt=record.prompt,

@@ -45,7 +45,7 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Conf
         run = from_json(secrets.mask_text(to_json(_read(agent, output, raw.add_ons))), AgentRun)
     except Exception as error:
         raise UnreadableOutputError(secrets.mask_text(_why_unreadable(agent, error))) from None
-    run = _with_cost(agent, run, raw.earlier_cost_usd, config)
+    run = _with_cost(agent, replace(run, provider=raw.provider), raw.earlier_cost_usd, config)
     if (run.cost_usd or 0) > raw.earlier_cost_usd and run.unavailable == output.last_words:
         # A subclass has found a cost after the default `read`, which saw none, took the run for an outage.
         run = replace(run, unavailable=None)

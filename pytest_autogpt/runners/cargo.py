@@ -64,7 +64,8 @@ class Cargo(TestRunner):
         return ["--", "-Zunstable-options", "--format=json"]
 
     def prepare(self, snapshot: Snapshot, tree: Tree, report: Path) -> dict[str, str]:
-        return {"RUSTC_BOOTSTRAP": "1"}  # libtest keeps its JSON behind this.
+        # libtest gives its JSON for any value. The compiler takes this one for a crate's name, and stays stable.
+        return {"RUSTC_BOOTSTRAP": "only_for_libtest"}
 
     def detect(self, root: Path) -> tuple[str, str] | None:
         return ("cargo test {tests}", "cargo fetch") if (root / "Cargo.toml").exists() else None

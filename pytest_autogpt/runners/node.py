@@ -10,6 +10,7 @@ from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners import settings
 from pytest_autogpt.runners.base import TestRunner, starts_program
+from pytest_autogpt.runners.node_scripts import start_of
 from pytest_autogpt.runners.results import OUTPUT_LIMIT, Results
 
 _SCRIPT = r"\.[cm]?[jt]sx?"
@@ -78,8 +79,12 @@ class NodeRunner(TestRunner):
 
     def detect(self, root: Path) -> tuple[str, str] | None:
         names, script = read_package(root)
-        words = ["npx", "--no-install", self.name, self.subcommand, "{tests}"]
-        return (" ".join(filter(None, words)), "") if self.name in (*names, *script.split()) else None
+        start = start_of(self.name, script, root)
+        if not start and self.name not in names:
+            return None
+        variables, options = start or ([], [])
+        words = [*variables, "npx", "--no-install", self.name, self.subcommand, *options, "{tests}"]
+        return " ".join(filter(None, words)), ""
 
 
 class LineReporting(NodeRunner):

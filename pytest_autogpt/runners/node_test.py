@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_autogpt.runners.node import LineReporting, read_package
+from pytest_autogpt.runners.node_scripts import start_of
 
 # Its JUnit reporter does not say which file a test is in.
 _REPORTER = """\
@@ -40,5 +41,11 @@ class NodeTest(LineReporting):
         report.with_name("reporter.cjs").write_text(_REPORTER)
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        found = _COMMAND.search(read_package(root)[1])
-        return (f"{'npx --no-install ' * found[1].startswith('tsx')}{found[1]} {{tests}}", "") if found else None
+        script = read_package(root)[1]
+        command = _COMMAND.search(script)
+        if not command:
+            return None
+        program = command[1].split()[0]
+        variables, options = start_of(program, script[script.rfind("&", 0, command.start(1)) + 1 :], root) or ([], [])
+        launcher = ["npx", "--no-install"] if program == "tsx" else []
+        return " ".join([*variables, *launcher, program, *options, "{tests}"]), ""

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from pytest_autogpt import CommandAgent, Output
-from pytest_autogpt.agents.pricing import cost_notes, estimated, listed_price
+from pytest_autogpt.agents.pricing import cost_notes, estimated, listed_price, provider_at
 from pytest_autogpt.core.config import Price
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.work import Usage
@@ -35,7 +37,26 @@ def test_config_outranks_the_library_for_its_own_model_only():
     assert cost(*usage).cost_usd == pytest.approx(2.4)
     assert cost(*usage, prices={"gpt-4.1": Price(input=1, output=0)}).cost_usd == pytest.approx(1.4)
     assert cost(*usage, prices={"big": Price(input=7, output=0)}, asked_for="big").cost_usd == pytest.approx(7.4)
-    assert listed_price("gpt-4.1") == Price(input=2, cached_input=0.5, output=8)
+    assert listed_price("gpt-4.1") == Price(input=2, cached_input=0.5, cache_write=2, output=8)
+
+
+def test_open_model_has_its_providers_price_or_none():
+    usage = Usage(model="openai/gpt-oss-120b", input_tokens=MILLION, output_tokens=0)
+    at_groq = estimated(AgentRun(provider=provider_at("https://api.groq.com/openai/v1")), [usage], {}, "").cost_usd
+    assert at_groq > 3 * cost(usage).cost_usd
+    assert cost(replace(usage, model="groq/openai/gpt-oss-120b")).cost_usd == at_groq
+    assert listed_price(usage.model, "groq").input == pytest.approx(at_groq)
+    assert cost(replace(usage, model="groq/gpt-4.1")).cost_usd is None
+    assert cost(replace(usage, model="github-copilot/gpt-4.1")).cost_usd == pytest.approx(2)
+
+
+def test_cache_writes_have_a_price_of_their_own():
+    run = AgentRun(
+        model="m", input_tokens=3 * MILLION, cached_tokens=MILLION, cache_write_tokens=MILLION, output_tokens=0
+    )
+    prices = {"m": Price(input=1, cached_input=0.1, cache_write=1.25, output=0)}
+    assert estimated(run, (), prices, "").cost_usd == pytest.approx(2.35)
+    assert listed_price("claude-sonnet-4-5").cache_write == 3.75
 
 
 def test_unknown_model_has_no_cost_and_still_uses_up_a_cap():

@@ -136,7 +136,9 @@ def test_model_that_takes_tools_only_in_the_responses_api(task, monkeypatch):
     thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "Sealed"}
     with Responses() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-        events = [{"type": "response.output_item.done", "item": thought}, *server.events([MEND], {})]
+        remark = {"type": "message", "phase": "commentary", "content": [{"text": "I will mend it."}]}
+        events = [{"type": "response.output_item.done", "item": item} for item in (thought, remark)]
+        events += server.events([MEND], {})
         server.play(refusal, Raw("".join(map(server.frame, events))), DONE)
         attempt = task.attempt("builtin", effort="high")
     last = server.requests[-1]
@@ -146,7 +148,8 @@ def test_model_that_takes_tools_only_in_the_responses_api(task, monkeypatch):
     assert last["route"] == "/v1/responses"
     assert last["reasoning"] == {"effort": "high"}
     assert last["store"] is False
-    assert [item.get("type") for item in last["input"][2:]] == ["reasoning", "function_call", "function_call_output"]
+    kinds = [item.get("type") or item["phase"] for item in last["input"][2:]]
+    assert kinds == ["reasoning", "commentary", "function_call", "function_call_output"]
 
 
 def test_server_that_refuses_stream_options_and_counts_reasoning_apart(task, server):

@@ -70,3 +70,10 @@ def test_prompt_that_quotes_the_fix_is_flagged(repo, body, flags):
     repo.fix_shop(message=f"Fix totals\n\n{body}")
     repo.configure(prompts="message")
     assert set(NewestTask(repo).verification.flags) == {"thin_prompt", *flags}
+
+
+def test_command_that_hides_our_reporter_is_told_so(repo):
+    repo.with_task(test_cmd="PYTEST_ADDOPTS= python -m pytest -q {tests}")
+    verification = NewestTask(repo).verification
+    assert verification.evidence.startswith("no results came")
+    assert "{junit}" in verification.advice

@@ -262,7 +262,7 @@ def test_a_workspaces_members_come_from_the_snapshot(repo, tool, files):
 
 
 @pytest.mark.toolchains
-def test_a_cargo_workspaces_member_with_a_quiet_command(repo, tool):
+def test_a_cargo_workspaces_member_with_a_quiet_command_is_held_to_stable_rust(repo, tool):
     tool("cargo")
     cargo = PROJECTS["cargo"]
     root = {
@@ -273,4 +273,7 @@ def test_a_cargo_workspaces_member_with_a_quiet_command(repo, tool):
     fix = {"src/lib.rs": cargo["base"]["src/lib.rs"].replace("price;", "price * quantity;")} | cargo["tests"]
     repo.commit("Multiply", {f"shop/{path}": text for path, text in fix.items()})
     repo.configure(test_cmd="cargo test -q {tests}", runtime="sealed")
-    assert NewestTask(repo).verification.fail_to_pass == (cargo["target"],)
+    task = NewestTask(repo)
+    assert task.verification.fail_to_pass == (cargo["target"],)
+    unstable = "#![feature(never_type)]\n" + fix["src/lib.rs"]
+    assert task.verdict(f"write('shop/src/lib.rs', {unstable!r})").reason == "tests_failed"

@@ -13,6 +13,7 @@ from pytest_autogpt.agents.builtin.conversation import Message, tokens_in
 from pytest_autogpt.agents.builtin.orders import Orders, Stop, report
 from pytest_autogpt.agents.builtin.reply import Reply
 from pytest_autogpt.core.trees import dig
+from pytest_autogpt.core.work import Usage
 
 LONGEST_WAIT_S = 30
 SHORTEST_REPLY = 1000
@@ -42,7 +43,7 @@ class Model:
         self._client = openai.OpenAI(base_url=self._limits.base_url or None, api_key=key or "none", max_retries=0)
         self._length_option, self._asks_for_usage, self._uses_responses = "max_tokens", True, False
         self._lock = threading.Lock()
-        self._started = self._calls = self._input = self._cached = self._output = 0
+        self._started = self._calls = self._input = self._cached = self._written = self._output = 0
         self._estimated = self.has_answered = False
         self.reply_tokens = self._limits.reply_tokens
         self._stop: Stop | None = None
@@ -144,7 +145,14 @@ class Model:
 
     def _cost(self) -> float | None:
         price = self._orders.price
-        return price.of(self._input, self._cached, self._output) if price else None
+        usage = Usage(
+            model=self._orders.model,
+            input_tokens=self._input,
+            cached_tokens=self._cached,
+            cache_write_tokens=self._written,
+            output_tokens=self._output,
+        )
+        return price.of(usage) if price else None
 
     def _admit(self) -> None:
         """Count one more step, or raise Stop if the run has ended or reached a limit."""
@@ -167,6 +175,8 @@ class Model:
             self._estimated |= not reply.usage
             self._input += reply.usage.get("prompt_tokens") or sent
             self._cached += dig(reply.usage, "prompt_tokens_details", "cached_tokens") or 0
+            written = dig(reply.usage, "prompt_tokens_details", "cache_write_tokens")
+            self._written += written or reply.usage.get("cache_creation_input_tokens") or 0
             self._output += reply.output_tokens or received
             report(
                 "usage",
@@ -176,6 +186,7 @@ class Model:
                 calls=self._calls,
                 input_tokens=self._input,
                 cached_tokens=self._cached,
+                cache_write_tokens=self._written,
                 output_tokens=self._output,
                 estimated=self._estimated,
             )

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from pytest_autogpt.agents.base import CRASHED, LONGEST_FINAL_MESSAGE, Capabilities, Command, Job, Output, Preset
 from pytest_autogpt.agents.builtin.orders import KEY_VARIABLE, Orders
 from pytest_autogpt.agents.outages import NO_ANSWER
-from pytest_autogpt.agents.pricing import listed_price
+from pytest_autogpt.agents.pricing import listed_price, provider_at
 from pytest_autogpt.core.config import Builtin, Config, Price
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.hosts import hosts_in
@@ -126,6 +126,7 @@ class BuiltinAgent(Preset):
             env=env | {KEY_VARIABLE: self._key()},
             readable=own_python(),
             is_preset=True,
+            provider=provider_at(self._endpoint()),
             hosts=hosts_in(self._endpoint() or _DEFAULT_ENDPOINT),
             variables=["OPENAI_ORG_ID", "OPENAI_PROJECT_ID"],
         )
@@ -152,6 +153,7 @@ class BuiltinAgent(Preset):
             version=version("pytest-autogpt"),
             input_tokens=usage.get("input_tokens", 0),
             cached_tokens=usage.get("cached_tokens", 0),
+            cache_write_tokens=usage.get("cache_write_tokens", 0),
             output_tokens=usage.get("output_tokens", 0),
             model_calls=usage.get("calls", 0),
             tool_calls=sum(step.kind == "tool" for step in steps),
@@ -200,7 +202,7 @@ class BuiltinAgent(Preset):
         if price := self._config.prices.get(model):
             return price
         if self.is_metered():
-            return listed_price(model)
+            return listed_price(model, provider_at(self._endpoint()))
         return None
 
     def _endpoint(self) -> str:

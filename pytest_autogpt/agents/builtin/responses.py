@@ -9,6 +9,7 @@ from pytest_autogpt.agents.builtin.reply import Reply
 from pytest_autogpt.core.trees import dig
 
 _REASONING = "reasoning_items"
+_PHASE = "phase"
 
 
 def request(orders: Orders, messages: list[Message], tools: list[dict[str, Any]], reply_tokens: int) -> dict[str, Any]:
@@ -26,8 +27,10 @@ def request(orders: Orders, messages: list[Message], tools: list[dict[str, Any]]
 def add(reply: Reply, event: dict[str, Any]) -> None:
     """Add an event of the stream to the reply."""
     match event:
-        case {"type": "response.output_item.done", "item": {"type": "message", "content": parts}}:
+        case {"type": "response.output_item.done", "item": {"type": "message", "content": parts} as item}:
             reply.text += "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+            if item.get("phase"):
+                reply.thoughts[_PHASE] = item["phase"]
         case {"type": "response.output_item.done", "item": {"type": "function_call"} as item}:
             reply.calls.append(Call(item["name"], item["arguments"], item["call_id"]))
         case {"type": "response.output_item.done", "item": {"type": "reasoning"} as item}:
@@ -50,6 +53,7 @@ def _items(message: Message) -> Iterator[dict[str, Any]]:
         return
     yield from message.get(_REASONING, ())
     if message["content"]:
-        yield {"role": message["role"], "content": message["content"]}
+        # Without its phase, a model takes its own remark between calls for its final answer.
+        yield {key: message[key] for key in ("role", "content", _PHASE) if key in message}
     for call in message.get("tool_calls", ()):
         yield {"type": "function_call", "call_id": call["id"], **call["function"]}

@@ -17,6 +17,7 @@ from pytest_autogpt.agents import clouds
 from pytest_autogpt.agents.add_ons.settings import Settings, list_of, table_of
 from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
+from pytest_autogpt.agents.pricing import provider_at
 from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.trees import dig
@@ -137,6 +138,7 @@ def reach_of(job: Job) -> Reach:
         table.get("base_url", _LOCAL_SERVERS.get(chosen)),
     ]
     reach.allow_urls_in(*filter(None, urls))
+    reach.provider = "aws" if "bedrock" in chosen else provider_at(table.get("base_url") or urls[0] or "")
     if "base_url" in table:
         table = _RETRIES | table
     if dig(table, "auth", "command"):

@@ -14,6 +14,7 @@ from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.copilot.github import LoginRelay
 from pytest_autogpt.agents.homes import user_settings
 from pytest_autogpt.agents.logins import printed_by_helper
+from pytest_autogpt.agents.pricing import provider_at
 from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.runtime.providers import COPILOT, Provider
@@ -43,6 +44,7 @@ def reach_of(job: Job) -> Reach:
         reach.set({_KEY_COMMAND: reach.helper_command(reach.env[_KEY_COMMAND])})
     if reach.env.get("COPILOT_PROVIDER_BASE_URL"):
         reach.pass_on(COPILOT.variables)
+        reach.provider = provider_at(reach.env["COPILOT_PROVIDER_BASE_URL"])
     else:
         _add_github(reach, has_stored_token=has_stored_token)
     return reach

@@ -22,7 +22,7 @@ LONGEST_WHOLE = 60
 Kind = Literal["section", "file", "import", "rule", "skill", AddOnKind]
 
 _FRONT_MATTER = re.compile(r"\A\s*---.*?^---", re.DOTALL | re.MULTILINE)
-_COMMAND = re.compile(r"/(commands?|agents?|prompts)/.*\.(md|toml)$")
+_COMMAND = re.compile(r"/(commands?|prompts)/.*\.(md|toml)$")
 
 
 @dataclass(frozen=True, kw_only=True)
