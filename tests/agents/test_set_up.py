@@ -8,7 +8,7 @@ from pytest_autogpt import AutogptError, Output
 from pytest_autogpt.agents.base import UnknownFormatError
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.claude import settings
-from pytest_autogpt.agents.claude.sanitise import sanitise
+from pytest_autogpt.agents.claude.sanitise import for_editing, sanitise
 from pytest_autogpt.agents.codex.settings import is_logged_in
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.registry import agent_named
@@ -114,7 +114,7 @@ def test_provider_that_only_the_project_chooses_stops_the_run(tmp_path, monkeypa
 def test_front_matter_loses_only_what_would_grant_more(tmp_path, front):
     kept = "name: a\ndescription: Use when: a --- b\ngoes wrong: see below\ndisallowed-tools: Write\neffort: high\n"
     write(tmp_path, {".claude/skills/a/SKILL.md": f"---\n{front.format(kept=kept)}---\nBody."})
-    assert "allowed-tools" in sanitise(tmp_path)[0]
+    assert "allowed-tools" in sanitise(tmp_path, for_editing)[0]
     assert (tmp_path / ".claude/skills/a/SKILL.md").read_text() == f"---\n{kept}---\nBody."
 
 
