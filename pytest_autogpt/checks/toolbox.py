@@ -39,6 +39,7 @@ from pytest_autogpt.runtime.python.dated import dates_to_try
 from pytest_autogpt.runtime.python.requirements import Requirements
 from pytest_autogpt.runtime.python.thin import ThinEnvironment
 from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv
+from pytest_autogpt.runtime.python.wheels import with_wheels
 from pytest_autogpt.runtime.seal.toolchains import needed_by_program
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace, TaskSnapshots
 
@@ -136,7 +137,7 @@ class _Toolbox:
                 if not self._is_from_elsewhere(call):
                     # It may be in a branch that is never taken. If not, the hook's own error tells.
                     with contextlib.suppress(SetupError):
-                        self._provide_for_call(call)
+                        self._provide_known_tool(call)
                     continue
                 try:
                     self._provide_package(call)
@@ -147,13 +148,25 @@ class _Toolbox:
                     ) from None
 
     def _provide_for_call(self, call: Call) -> None:
-        for form in call.forms:
-            if form[0] in launchers.STAND_INS:
-                self._provide_stand_in(form[0])
+        self._provide_stand_ins(call)
         if pre_commit.hook_named_by(call) is None:
             self._provide_program(call)
         else:
             self._provide_hooks(call)
+
+    def _provide_stand_ins(self, call: Call) -> None:
+        for form in call.forms:
+            if form[0] in launchers.STAND_INS:
+                self._provide_stand_in(form[0])
+
+    def _provide_known_tool(self, call: Call) -> None:
+        """Provide an add-on's program at the version that judges, and none of the packages that its launcher names."""
+        self._provide_stand_ins(call)
+        of_pre_commit = [calls_in(self._hooks[position].command)[:1] for position in self._hook_programs]
+        if any(call.program == first.program for calls in of_pre_commit for first in calls):
+            return
+        words = next((form for form in call.forms if launchers.program_of(form) == "python"), call.forms[-1])
+        self._provide_for_call(Call(tuple(words), call.text))
 
     def _is_from_elsewhere(self, call: Call) -> bool:
         """Return whether a call has a package manager fetch something that the project does not declare."""
@@ -168,8 +181,9 @@ class _Toolbox:
             programs = self._from_npm(requirements, is_dated=False)
             program = programs / npm_program(call, programs.parent)
         else:
-            lines = Requirements(project="", lines=tuple(requirements), locked=(), indexes=())
-            program = self._isolated(self._from_pypi([lines], _OWN_PYTHON, [""])) / pypi_program(call)
+            interpreter = with_wheels(requirements, Uv(self._prepared.runtime, self._prepared.workspace.new_folder()))
+            self._allow(interpreter)
+            program = self._isolated(interpreter) / pypi_program(call)
         self._provide_stand_in(call.forms[-2][0])
         self._write_launcher(launchers.name_for_package(call.forms[-1][0]), program)
 
@@ -316,8 +330,11 @@ class _Toolbox:
             if len(choices) == 1:
                 raise
             return self._from_pypi(choices[1:], python, dates)
-        self._readable += [Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))]
+        self._allow(interpreter)
         return interpreter
+
+    def _allow(self, interpreter: Interpreter) -> None:
+        self._readable += [Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))]
 
     def _from_npm(self, packages: list[str], *, is_dated: bool = True) -> Path:
         """Return the folder of these packages' programs."""
