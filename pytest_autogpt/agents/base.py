@@ -208,9 +208,9 @@ class Agent(ABC):
         """Private: return the add-ons among `files` that are meant for it, also those that it cannot apply."""
         return [add_on for add_on in add_ons_in(files) if self.reads(add_on.path)]
 
-    def installed_plugin(self, plugin: str) -> Path | None:
-        """Private: return the folder of the user's copy of a plugin, if it would run one."""
-        return None
+    def installed_plugins(self) -> dict[str, Path]:
+        """Private: return the folders of the user's copies of plugins by id, if it would run them."""
+        return {}
 
     def confine(self, path: str, file: File) -> tuple[File, list[str]]:
         """Private: return an agent file less what `prepare` strips from it, and the names of what a user would miss."""

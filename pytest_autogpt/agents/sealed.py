@@ -56,7 +56,11 @@ class CliPreset(Preset):
     def confine(self, path: str, file: File) -> tuple[File, list[str]]:
         if not settings.is_settings(path):
             return file, []
-        given = settings.read(path, file)
+        try:
+            given = settings.parse(path, file)
+        except (ValueError, RecursionError):
+            # The agent might make sense of it, and with it of a provider.
+            return replace(file, data=b"" if path.endswith(".toml") else b"{}\n"), []
         kept = self.kept_settings(path, given)
         return settings.rewritten(path, file, kept), settings.missing_keys(given, kept)
 

@@ -1,9 +1,13 @@
 """The packages that a command such as ``npx`` or ``uvx`` would fetch, and the program of theirs that it would start."""
 
+import contextlib
 import itertools
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
+
+import tomli
 
 from pytest_autogpt.checks.tools import Index, Package
 from pytest_autogpt.core.errors import SetupError
@@ -19,6 +23,8 @@ _FETCHERS: dict[tuple[str, ...], Index] = {
     ("pipx", "run"): "pypi",
 }
 _NAMES_THE_PACKAGE = {"npm": ("-p", "--package"), "pypi": ("--from", "--spec")}
+_CHOOSES_AN_INDEX = re.compile(r"-[if]|--(\S*(index|registry)\S*|find-links|userconfig)|--no|--no-install")
+_SCRIPT_METADATA = re.compile(r"^# /// script\r?\n((?:#.*\n)+?)# ///\r?$", re.MULTILINE)
 _FROM_AN_INDEX = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(\[[\w,-]+\])?([@=<>~!][\w.^~<>=!,*+-]+)?")
 
 
@@ -30,7 +36,8 @@ def packages_fetched_by(call: Call) -> list[Package]:
     command = call.forms[-1]
     index = next((index for start, index in _FETCHERS.items() if tuple(launcher[: len(start)]) == start), None)
     options = [part for word in launcher[: -len(command)] for part in re.split(r"(?<=[a-z])=(?!=)", word, maxsplit=1)]
-    if not index or {"--no-install", "--no"}.intersection(options):
+    # The same name on the usual index may be a stranger's package.
+    if not index or any(map(_CHOOSES_AN_INDEX.fullmatch, options)):
         return []
     pairs = list(itertools.pairwise(options))
     wanted = [value for option, value in pairs if option in _NAMES_THE_PACKAGE[index]] or [command[0]]
@@ -40,6 +47,29 @@ def packages_fetched_by(call: Call) -> list[Package]:
     if index == "pypi":
         wanted = [requirement.removesuffix("@latest").replace("@", "==") for requirement in wanted]
     return [Package(index, requirement) for requirement in wanted]
+
+
+def packages_run_with(call: Call, script: str) -> list[str]:
+    """Return what ``uv run`` would add for a command: the packages of ``--with``, and those that its script lists."""
+    options = call.words[: -len(call.forms[-1])]
+    wanted = [value for option, value in itertools.pairwise(options) if option == "--with"]
+    if metadata := _SCRIPT_METADATA.search(script):
+        with contextlib.suppress(ValueError):
+            table = tomli.loads(re.sub(r"(?m)^# ?", "", metadata[1]))
+            if "tool" in table:
+                return []
+            wanted += [str(line).replace(" ", "") for line in table.get("dependencies", ())]
+    if any(map(_CHOOSES_AN_INDEX.fullmatch, options)) or not all(map(_FROM_AN_INDEX.fullmatch, wanted)):
+        return []
+    return wanted
+
+
+def has_own_index(package: Package, variables: Iterable[str], npmrc: str) -> bool:
+    """Return whether a server's variables, or the project's .npmrc, would get a package from elsewhere."""
+    scope = package.name.partition("/")[0] if package.name.startswith("@") else ""
+    if package.index == "npm" and re.search(rf"(?m)^\s*({re.escape(scope)}:)?registry\s*=", npmrc):
+        return True
+    return any(re.fullmatch(r"(uv|pip|npm_config)_\w*(index|registry)\w*", name, re.IGNORECASE) for name in variables)
 
 
 def pypi_program(call: Call) -> str:

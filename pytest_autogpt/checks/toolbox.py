@@ -17,9 +17,16 @@ from pathlib import Path
 from filelock import FileLock
 
 from pytest_autogpt.agents.add_ons import scripts
-from pytest_autogpt.agents.add_ons.records import AddOn
+from pytest_autogpt.agents.add_ons.records import TOP, AddOn
+from pytest_autogpt.agents.add_ons.uses import how_to_go_on
 from pytest_autogpt.checks import pre_commit
-from pytest_autogpt.checks.fetched import npm_program, packages_fetched_by, pypi_program
+from pytest_autogpt.checks.fetched import (
+    has_own_index,
+    npm_program,
+    packages_fetched_by,
+    packages_run_with,
+    pypi_program,
+)
 from pytest_autogpt.checks.targets import Targets
 from pytest_autogpt.checks.tools import HOOK_RUNNERS, PACKAGES, Package
 from pytest_autogpt.checks.versions import Versions, name_in
@@ -45,6 +52,7 @@ from pytest_autogpt.runtime.snapshots import PreparedWorkspace, TaskSnapshots
 
 _OWN_PYTHON = "{}.{}".format(*sys.version_info)
 _PRE_COMMIT = Requirements(project="", lines=("pre-commit>=4",), locked=(), indexes=())
+_VIRTUAL_ENVIRONMENT = re.compile(r"^(?:\./)?(\.?venv)/bin/")
 _RUN_PRE_COMMIT = """\
 if [ "$1" = run ] || [ $# = 0 ]; then
   [ $# = 0 ] || shift
@@ -132,20 +140,34 @@ class _Toolbox:
 
     def provide_for(self, add_on: AddOn) -> None:
         """A hook's linters are those of the checks. Any other package is no part of the project, so it is today's."""
+        variables = [name for server in add_on.servers for name in server.env]
         for command in scripts.commands_of(add_on):
-            for call in calls_of(command, self._prepared.tree):
-                if not self._is_from_elsewhere(call):
-                    # It may be in a branch that is never taken. If not, the hook's own error tells.
-                    with contextlib.suppress(SetupError):
-                        self._provide_known_tool(call)
-                    continue
+            for call in calls_of(command.replace(TOP, "."), self._prepared.tree):
                 try:
-                    self._provide_package(call)
+                    self._provide_for_add_on(call, variables)
                 except SetupError as error:
-                    raise AddOnError(
-                        f"The {add_on.kind} {add_on.name} needs {call.forms[-1][0]}, which could not be installed: "
-                        f"{error}. Fix that, or leave it out with --without '{add_on.name}'."
-                    ) from None
+                    failure = f"The {add_on.kind} {add_on.name} needs packages that could not be installed: {error}."
+                    raise AddOnError(f"{failure} {how_to_go_on(add_on.name)}") from None
+
+    def _provide_for_add_on(self, call: Call, variables: Sequence[str]) -> None:
+        tree = self._prepared.tree
+        script = text_of(tree, call.forms[-1][0])
+        if re.match(r"#!.*\buv run\b", script) and len(call.forms) == 1:
+            call = Call(("uv", "run", *call.words), call.text)
+        self._provide_stand_ins(call)
+        self._link_virtual_environments(call)
+        wanted = packages_fetched_by(call)
+        if wanted and has_own_index(wanted[0], variables, text_of(tree, ".npmrc")):
+            return
+        own = self._prepared.workspace.code / "node_modules/.bin" / call.program
+        if wanted and not own.is_file() and not self._versions.declares(call, wanted[0]):
+            self._provide_package(call, wanted)
+            return
+        if call.words[0] == "uv" and len(call.forms) > 1 and not wanted and (added := packages_run_with(call, script)):
+            self._provide_with(call, added)
+        # It may be in a branch that is never taken. If not, the hook's own error tells.
+        with contextlib.suppress(SetupError):
+            self._provide_known_tool(call)
 
     def _provide_for_call(self, call: Call) -> None:
         self._provide_stand_ins(call)
@@ -161,31 +183,43 @@ class _Toolbox:
 
     def _provide_known_tool(self, call: Call) -> None:
         """Provide an add-on's program at the version that judges, and none of the packages that its launcher names."""
-        self._provide_stand_ins(call)
         of_pre_commit = [calls_in(self._hooks[position].command)[:1] for position in self._hook_programs]
         if any(call.program == first.program for calls in of_pre_commit for first in calls):
             return
         words = next((form for form in call.forms if launchers.program_of(form) == "python"), call.forms[-1])
-        self._provide_for_call(Call(tuple(words), call.text))
+        self._provide_for_call(Call((_VIRTUAL_ENVIRONMENT.sub("", words[0]), *words[1:]), call.text))
 
-    def _is_from_elsewhere(self, call: Call) -> bool:
-        """Return whether a call has a package manager fetch something that the project does not declare."""
-        own = self._prepared.workspace.code / "node_modules/.bin" / call.program
-        wanted = packages_fetched_by(call)
-        return bool(wanted) and not own.is_file() and not self._versions.declares(call, wanted[0].name)
+    def _link_virtual_environments(self, call: Call) -> None:
+        """Hooks often name ``.venv/bin``, which a snapshot lacks. It leads to the snapshot's own programs."""
+        for named in filter(None, map(_VIRTUAL_ENVIRONMENT.match, call.words)):
+            folder = self._prepared.workspace.code / named[1]
+            if not os.path.lexists(folder):
+                folder.mkdir()
+                (folder / ".gitignore").write_text("*\n")
+                (folder / "bin").symlink_to(self._python.prefix / "bin")
+                (self._python.prefix / "bin/activate").touch()
 
-    def _provide_package(self, call: Call) -> None:
-        wanted = packages_fetched_by(call)
+    def _provide_package(self, call: Call, wanted: Sequence[Package]) -> None:
         requirements = [package.name for package in wanted]
         if wanted[0].index == "npm":
             programs = self._from_npm(requirements, is_dated=False)
             program = programs / npm_program(call, programs.parent)
         else:
-            interpreter = with_wheels(requirements, Uv(self._prepared.runtime, self._prepared.workspace.new_folder()))
-            self._allow(interpreter)
-            program = self._isolated(interpreter) / pypi_program(call)
-        self._provide_stand_in(call.forms[-2][0])
-        self._write_launcher(launchers.name_for_package(call.forms[-1][0]), program)
+            program = self._isolated(self._from_wheels(requirements)) / pypi_program(call)
+        self._write_launcher(launchers.name_for_package(call.forms[-2]), program)
+
+    def _provide_with(self, call: Call, requirements: Sequence[str]) -> None:
+        """Give a command of ``uv run`` its further packages, beside the project's."""
+        view = self._view_of(self._from_wheels(requirements), sees_dependencies=True)
+        word = call.forms[1][0]
+        program = view.prefix / "bin" / ("python" if word.endswith(".py") else launchers.program_of([word]))
+        if program.exists():
+            self._write_launcher(launchers.name_for_package(call.words), program)
+
+    def _from_wheels(self, requirements: Sequence[str]) -> Interpreter:
+        interpreter = with_wheels(requirements, Uv(self._prepared.runtime, self._prepared.workspace.new_folder()))
+        self._allow(interpreter)
+        return interpreter
 
     def finish(self) -> PreparedWorkspace:
         """Return the snapshot, with access to all that it was given."""

@@ -46,13 +46,13 @@ class Versions:
             return Package("npm", name)
         return None
 
-    def declares(self, call: Call, requirement: str) -> bool:
+    def declares(self, call: Call, package: Package) -> bool:
         """Return whether what a call fetches is a common linter, the project, or a package that the project names."""
-        name = canonicalize_name(call.program)
-        npm_name = re.sub(r"(?<=.)@.*", "", requirement)
-        is_declared = self._sets_with(name) or self._npm_range(npm_name)
-        is_the_project = self.project and name_in(requirement) == self.project
-        return bool(name in (*PACKAGES, *HOOK_RUNNERS) or is_declared or is_the_project)
+        if call.program in (*PACKAGES, *HOOK_RUNNERS):
+            return True
+        if package.index == "npm":
+            return bool(self._npm_range(re.sub(r"(?<=.)@.*", "", package.name)))
+        return name_in(package.name) == self.project or bool(self._sets_with(name_in(package.name)))
 
     def requirements(self, package: Package, call: Call) -> list[Requirements]:
         """Return what to install from PyPI: first with all that the project installs beside it, and then without."""

@@ -86,7 +86,7 @@ class Variant:
     overlay: Annotated[Text | None, Tag.ATTEMPT] = None
     # These two are added to those of [bench], and only for the agent.
     agent_hosts: Annotated[Strings, Tag.ATTEMPT] = ()
-    pass_env: Annotated[Strings, Tag.NO_KEY] = ()
+    pass_env: Annotated[Strings, Tag.ATTEMPT] = ()
 
 
 @tagged

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 _UV_OPTIONS = (
     "--with --with-editable --with-requirements -w --group --only-group --no-group --extra --no-extra --package "
     "--python -p --project --from --index --default-index --env-file --resolution --exclude-newer --spec "
-    "--directory"
+    "--directory --index-url -i --extra-index-url --find-links -f --with-executables-from --constraints -c"
 )
 PACKAGE_RUNNERS = {
     ("uv", "run"): _UV_OPTIONS,
@@ -27,7 +27,7 @@ PACKAGE_RUNNERS = {
     ("poetry", "run"): "",
     ("pipenv", "run"): "",
     ("pdm", "run"): "",
-    ("npx",): "-p --package",
+    ("npx",): "-p --package --loglevel --registry --cache --userconfig --prefix",
     ("bun", "x"): "",
     ("bunx",): "",
     ("pnpm", "dlx"): "",
@@ -54,7 +54,7 @@ _OTHER_LAUNCHERS = {
 }
 STAND_INS = frozenset(start[0] for start in PACKAGE_RUNNERS)
 _SCRIPT_RUNNERS = ("pnpm", "yarn", "bun")
-_NO_PROGRAM = re.compile(r"\w+=.*|[\d.]+[smh]?", re.DOTALL)
+_NO_PROGRAM = re.compile(r"\w+=(?!=\d).*|[\d.]+[smh]?", re.DOTALL)
 """A variable's value, or a time limit."""
 
 
@@ -74,7 +74,8 @@ def launched(words: Sequence[str]) -> list[str]:
         if re.match(r"-m.", options[0]):
             return [options[0][2:], *words[2:]]
     elif program in ("uv", "poetry"):
-        words = [words[0], *words[1 + len(options) :]]
+        # An option before the subcommand may have a value.
+        words = [words[0], *itertools.dropwhile(lambda word: options and word not in ("run", "tool"), words[1:])]
     named = (program, *words[1:])
     for start, options_with_values in {**PACKAGE_RUNNERS, **_OTHER_LAUNCHERS}.items():
         if named[: len(start)] != start:
@@ -87,9 +88,13 @@ def launched(words: Sequence[str]) -> list[str]:
     return []
 
 
-def name_for_package(word: str) -> str:
-    """Return the name of the script that starts what a package manager would fetch for this word."""
-    return "package-" + re.sub(r"[^\w.-]", "_", word)
+def name_for_package(words: Sequence[str]) -> str:
+    """Return the name of the script that takes the place of a package manager's command, if its packages are there."""
+    command = launched(words)
+    options = words[: len(words) - len(command)]
+    extras = [options[place] for place in range(1, len(options)) if options[place - 1] == "--with"]
+    program = os.path.basename(command[0]) if command[0].endswith(".py") else command[0]
+    return re.sub(r"[^\w.-]", "_", "-".join(["package", *extras, program]))
 
 
 def _in_place_of(words: list[str]) -> list[str]:
@@ -99,8 +104,10 @@ def _in_place_of(words: list[str]) -> list[str]:
         options = words[: len(words) - len(command)]
         if not command or "--directory" in options:
             return []
-        if shutil.which(name_for_package(command[0])):
-            return [name_for_package(command[0]), *command[1:]]
+        if shutil.which(name_for_package(words)):
+            # For a script, that is the Python which has its packages.
+            arguments = command if command[0].endswith(".py") else command[1:]
+            return [name_for_package(words), *arguments]
         if "-m" in options or "--module" in options:
             return ["python", "-m", *command]
         if command[0].endswith(".py"):

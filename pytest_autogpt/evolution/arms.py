@@ -9,6 +9,7 @@ from pytest_autogpt.analysis.checks import CheckScope
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars
 from pytest_autogpt.core.trees import Tree
@@ -56,7 +57,7 @@ class ArmRunner:
     def arm(self, purpose: str, name: str, tree: Tree, salt: str = "") -> Arm:
         """Return the arm whose agent files are `tree`. Arms that are made of the same things share their trials."""
         variant = "+".join(filter(None, [self._dry_run_agent, purpose, name]))
-        files = with_installed_plugins(agent_files.as_agent_files(tree), self._agent, self._store.root)
+        files = with_installed_plugins(agent_files.as_agent_files(tree), self._agent, Git(self._store.root))
         revision = choose_revision(self._store.revisions(), variant, self._keys, files, salt=salt, purpose=purpose)
         return Arm(revision=revision, files=files, bench=self.config.bench)
 

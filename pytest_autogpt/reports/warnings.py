@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from pytest_autogpt.agents.add_ons.on_disk import STRIPPED
+from pytest_autogpt.agents.add_ons.settings import list_of
 from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis.checks import CheckScope
@@ -103,12 +104,8 @@ def further_reach(selection: Selection) -> Iterator[str]:
     reach = {}
     for outcomes in selection.shown:
         revision = selection.histories[outcomes.name][-1]
-        variables = filter(None, revision.labels.get("pass_env", "").split(", "))
-        hosts = revision.setup.get("agent_hosts")
-        reach[outcomes.name] = {
-            *(hosts if isinstance(hosts, list | tuple) else ()),
-            *(f"${name}" for name in variables),
-        }
+        variables = [f"${name}" for name in list_of(revision.setup.get("pass_env"))]
+        reach[outcomes.name] = {*list_of(revision.setup.get("agent_hosts")), *variables}
     for name, own in reach.items():
         if further := own - set.intersection(*reach.values()):
             yield (

@@ -8,10 +8,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_autogpt.agents.add_ons import probe, scripts
+from pytest_autogpt.agents.add_ons import probe, scripts, settings
 from pytest_autogpt.agents.add_ons.on_disk import declaring_files
-from pytest_autogpt.agents.add_ons.records import AddOn, Hook, Server
-from pytest_autogpt.agents.add_ons.uses import labels_of, sign_of_hook
+from pytest_autogpt.agents.add_ons.records import TOP, AddOn, Hook
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS
+from pytest_autogpt.agents.add_ons.uses import NOTIFIERS, how_to_go_on, labels_of, sign_of_hook
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.discovery import layered
 from pytest_autogpt.agents.files.parts import BYTES_PER_TOKEN, tokens_in
@@ -28,8 +29,9 @@ Try = tuple[str, object]
 """What the probe is to start: the kind, and the thing."""
 
 _EVENTS_FOR_A_PERSON = ("notification", "permissionrequest")
-_LOOKS_FIRST = re.compile(r"\b(command -v|which|type|hash|uname)\b|\[ +-[efx] |\btest -[efx] ")
-_PROGRAM = re.compile(r"/?[\w.+-]+(?<!\.sh)|/[\w./+-]+")
+_LOOKING = ("command", "which", "type", "hash", "uname")
+_TESTS_A_FILE = re.compile(r"(\[|\btest) +(! +)?-[efxrd] ")
+_PROGRAM = re.compile(r"[\w+-]+")
 
 
 def add_ons_for(agent: Agent, files: Files) -> list[AddOn]:
@@ -72,13 +74,16 @@ def require_started(uses: Sequence[AddOnUse]) -> None:
 
 
 def describe_failure(uses: Sequence[AddOnUse]) -> str:
-    for use in uses:
-        if use.failed_to_start:
-            return (
-                f"The {use.kind} {use.name} did not start: {use.error.rstrip('.')}. "
-                f"Fix that, or leave it out with --without '{use.name}'. `autogpt doctor` tries it at no cost."
-            )
-    return ""
+    failed = [use for use in uses if use.failed_to_start]
+    if not failed:
+        return ""
+    first = failed[0]
+    # Claude Code names only a hook's event, which several add-ons may share.
+    names = " or ".join(f"the {use.kind} {use.name}" for use in failed if use.error == first.error)
+    return (
+        f"T{names[1:]} did not start: {first.error.rstrip('.')}. "
+        f"{how_to_go_on(first.name)} `autogpt doctor` tries it at no cost."
+    )
 
 
 def _lacks(add_on: AddOn, prepared: PreparedWorkspace, hosts: Sequence[str]) -> Iterator[str]:
@@ -86,34 +91,43 @@ def _lacks(add_on: AddOn, prepared: PreparedWorkspace, hosts: Sequence[str]) -> 
     if add_on.plugin_id and add_on.folder is None:
         yield f"it is neither in the project nor installed. Run `claude plugin install {add_on.plugin_id}`"
     for hook in _sure_to_run(add_on):
-        for path in scripts.scripts_named_by(hook.command):
-            if not (prepared.workspace.code / path).exists():
-                yield f"the snapshot has no {path}. Commit it, or stop git from ignoring it"
+        for path in scripts.paths_surely_run(hook.command):
+            if path.startswith("~/"):
+                yield f"{path} is in your home folder, which a trial does not have. Move it into the project"
+            elif not (prepared.workspace.code / path).exists():
+                yield f"the snapshot has no {path}. Commit it, or make it with install_cmd or setup_cmd"
     reachable = [*hosts, *prepared.access.hosts]
     for server in add_on.servers:
         if closed := [host for host in hosts_in(server.url) if not covered(reachable, host)]:
             yield explain(Refusal("agent_hosts", host) for host in closed)
 
 
-def _sure_to_run(add_on: AddOn) -> list[Hook]:
-    """Return the hooks whose programs must be there: a trial has their event, and they do not look before they run."""
-    hooks = [hook for hook in add_on.hooks if hook.event.lower() not in _EVENTS_FOR_A_PERSON]
-    return [hook for hook in hooks if hook.command and not _LOOKS_FIRST.search(hook.command)]
+def _run_in_a_trial(add_on: AddOn) -> list[Hook]:
+    return [hook for hook in add_on.hooks if hook.command and hook.event.lower() not in _EVENTS_FOR_A_PERSON]
+
+
+def _sure_to_run(add_on: AddOn) -> Iterator[Hook]:
+    """Yield the hooks whose programs must be there, since they do not look for them first."""
+    for hook in _run_in_a_trial(add_on):
+        looks = any(call.program in _LOOKING for call in calls_in(hook.command))
+        if not looks and not _TESTS_A_FILE.search(hook.command):
+            yield hook
 
 
 def _tries(add_on: AddOn, prepared: PreparedWorkspace, sample_file: str) -> Iterator[Try]:
     for server in add_on.servers:
-        yield "server", server
+        yield "server", asdict(server)
     for hook in _sure_to_run(add_on):
         for call in calls_in(hook.command):
             # After xargs or the like, the program is on PATH too. A package manager finds its own.
             is_on_path = all(form[0] in ("xargs", "env", "exec", "timeout") for form in call.forms[:-1])
             program = call.forms[-1][0] if is_on_path else call.words[0]
-            if _PROGRAM.fullmatch(program):
+            if not _PROGRAM.fullmatch(program) or program in NOTIFIERS:
+                continue
+            if not re.search(rf"function {re.escape(program)}\b|{re.escape(program)} *\(\)", hook.command):
                 yield "program", program
-    for hook in add_on.hooks if sample_file else ():
-        if hook.command and hook.event.lower() not in _EVENTS_FOR_A_PERSON:
-            yield "hook", {"command": hook.command, "event": _sample_event(hook, prepared.workspace.code, sample_file)}
+    for hook in _run_in_a_trial(add_on) if sample_file else ():
+        yield "hook", {"command": hook.command, "event": _sample_event(hook, prepared.workspace.code, sample_file)}
 
 
 def _sample_event(hook: Hook, snapshot: Path, file: str) -> dict[str, object]:
@@ -135,8 +149,8 @@ def _probed(use: AddOnUse, tries: Sequence[Try], prepared: PreparedWorkspace, ho
     for result in results:
         if "missing" in result:
             names = result["missing"]
-            lines = f"`pass_env = {json.dumps(names)}`"
-            return replace(use, error=f"it needs {', '.join(names)}. Export that, and add {lines} under [bench]")
+            remedy = f"add `pass_env = {json.dumps(names)}` to the variant's table, or for the tests too under [bench]"
+            return replace(use, error=f"it needs {', '.join(names)}. Export that, and {remedy}")
         if "error" in result:
             return replace(use, error=f"{one_line(result['error'], 600).rstrip('.')}. {refused}".strip())
         sign = sign_of_hook(use.name, result.get("status", 0), result.get("output", ""))
@@ -153,12 +167,15 @@ def _run_probe(tries: Sequence[Try], prepared: PreparedWorkspace, hosts: Sequenc
     runtime = prepared.runtime
     argv = [str(prepared.python.prefix / "bin/python"), "-I", "-S", "-c", Path(probe.__file__).read_text("utf-8")]
     process = prepared.process("preset", argv, logs="add-ons", timeout=(probe.SERVER_SECONDS + 5) * len(tries))
-    folders = {"CLAUDE_PLUGIN_DATA": str(prepared.workspace.tmp)}
-    folders |= {f"{agent}_PROJECT_DIR": str(prepared.workspace.code) for agent in ("CLAUDE", "GEMINI")}
+    snapshot = prepared.workspace.code
+    # These are set only inside the seal, which goes by a command's variables for its proxy and its toolchains.
+    chosen = settings.read(CLAUDE_SETTINGS, prepared.tree.get(CLAUDE_SETTINGS))
+    variables = {name: str(value) for name, value in settings.table_of(chosen.get("env")).items()}
+    variables["CLAUDE_PLUGIN_DATA"] = str(prepared.workspace.tmp)
+    variables |= {f"{agent}_PROJECT_DIR": str(snapshot) for agent in ("CLAUDE", "GEMINI")}
     process = replace(
         process,
-        env={**process.env, **folders},
-        stdin=json.dumps([(kind, asdict(thing) if isinstance(thing, Server) else thing) for kind, thing in tries]),
+        stdin=json.dumps([variables, tries]).replace(TOP, json.dumps(str(snapshot))[1:-1]),
         split_stderr=True,
         access=replace(process.access, care="watch").plus(hosts=hosts),
         is_always_sealed=True,

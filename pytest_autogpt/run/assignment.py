@@ -66,6 +66,8 @@ def given_inputs(assignment: Assignment, workspace: Workspace | None = None) -> 
     slot = assignment.slot
     worker = assignment.task.worker
     settings = attempt_settings(assignment.config.bench, assignment.agent)
+    if slot.arm.pass_env:
+        settings["pass_env"] = sorted(slot.arm.pass_env)
     inputs = attempt_inputs(assignment.task.context, slot.files, assignment.prompt, assignment.agent_key, settings)
     inputs |= add_on_inputs(assignment.agent, assignment.task.context, slot.files)
     # A user's fixture may have set variables for this item.

@@ -36,12 +36,13 @@ def run_agent(assignment: Assignment, prepared: PreparedWorkspace, trial: Trial)
     workspace = prepared.workspace
     _require_disk_space(workspace)
     add_ons = add_ons_in_snapshot(agent, prepared)
-    started = start_add_ons(add_ons, prepared, config.bench.agent_hosts)
-    require_started(started)
     notes = agent.prepare(prepared.snapshot)
     job = new_job(assignment.prompt, prepared, config)
     job = replace(job, add_ons=tuple(add_on for add_on in add_ons if not add_on.not_applied))
     command = _command(assignment, job, workspace)
+    # A server may leave links in the snapshot, so it starts only once we have done writing there.
+    started = start_add_ons(add_ons, prepared, config.bench.agent_hosts)
+    require_started(started)
     record = RecoveryRecord(
         trial=trial.id,
         config=config,

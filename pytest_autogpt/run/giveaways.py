@@ -1,13 +1,22 @@
 """Leaving out of a comparison the tasks whose answer an arm's agent files hold."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from pytest_autogpt.agents.add_ons import scripts
+from pytest_autogpt.agents.add_ons.plugins import MANIFEST
+from pytest_autogpt.agents.files.choice import content_key
+from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import count, first_few
+from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.variants import ResolvedVariant
+from pytest_autogpt.tasks.context import own_files
 from pytest_autogpt.tasks.giveaways import Giveaways
+from pytest_autogpt.tasks.registry import list_sources
 
 FEW_TASKS = 20
 REMEDY = (
@@ -20,10 +29,36 @@ def find_giveaways(git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedV
     """Return, for each variant, the file that holds each task's answer. Files of a task's own day are older than it."""
     giveaways = Giveaways(git, tasks)
     by_content: dict[str, dict[str, str]] = {}
+    holders = []
     for variant in variants:
-        if variant.files.fingerprint() not in by_content:
-            by_content[variant.files.fingerprint()] = giveaways.in_files(variant.files.given({}))
-    return [by_content[variant.files.fingerprint()] for variant in variants]
+        files = variant.files.from_today()
+        key = content_key(files)
+        if key not in by_content:
+            by_content[key] = giveaways.in_files(files)
+        holders.append(by_content[key])
+    return holders
+
+
+def find_withheld(git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedVariant]) -> dict[str, str]:
+    """Return the tasks on which an add-on would lack a file, since today's could be the answer and the day has none."""
+    withheld = {}
+    for variant in variants:
+        given = variant.files.given({})
+        applied = [add_on for add_on in add_ons_for(variant.agent, given) if not add_on.not_applied]
+        needed = scripts.files_of([replace(add_on, folder=None) for add_on in applied], given)
+        needed |= {posixpath.join(add_on.folder, MANIFEST) for add_on in applied if add_on.folder} & given.keys()
+        for task in tasks if not all(map(is_agent_file, needed)) else ():
+            listing = list_sources(git, task)
+            project = listing.files_before(git)
+            there = variant.files.given(project, own_files(task, listing.changes))
+            if missing := [path for path in sorted(needed) if path not in there and path not in project]:
+                withheld[task.id] = missing[0]
+    return withheld
+
+
+def describe_withheld(withheld: Mapping[str, str]) -> str:
+    tasks = count(len(withheld), "task")
+    return f"Left out {tasks} on which a script of an add-on could be the answer: {_list_holders(withheld)}."
 
 
 def fair_tasks(tasks: Sequence[Task], holders: Mapping[str, str]) -> list[Task]:

@@ -19,7 +19,14 @@ from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.records import Revision, Task
 from pytest_autogpt.run import arms, fresh
 from pytest_autogpt.run.events import Events
-from pytest_autogpt.run.giveaways import describe_giveaways, fair_tasks, find_giveaways, warn_of_giveaways
+from pytest_autogpt.run.giveaways import (
+    describe_giveaways,
+    describe_withheld,
+    fair_tasks,
+    find_giveaways,
+    find_withheld,
+    warn_of_giveaways,
+)
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.identical import refuse_identical, refuse_unanswerable
 from pytest_autogpt.run.judges import set_up_judges
@@ -114,6 +121,8 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
             title_only=mining.options.title_only,
             tasks_edited=not set(tasks) <= set(mined),
         )
+        if variant.pass_env:
+            keys = replace(keys, current=keys.current | {"pass_env": sorted(variant.pass_env)})
         agents.append(ArmAgent(agent=variant.agent, keys=keys))
     chosen_arms = list(request.arms) or _make_arms(request, variants, agents, git, store, modified, tasks)
     if len(variants) == 1:
@@ -122,6 +131,11 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         warnings += fresh.describe_continued(store, chosen_arms)
 
     left_out = []
+    if request.work == "trial" and not request.arms and (withheld := find_withheld(git, tasks, variants)):
+        tasks = [task for task in tasks if task.id not in withheld]
+        left_out.append(describe_withheld(withheld))
+        if not tasks:
+            raise AutogptError(f"Nothing was run. {left_out[0]} Leave that add-on out, or use --agent-files history.")
     if request.work == "trial" and not request.arms:
         chosen_arms = _with_giveaways(git, tasks, variants, chosen_arms)
         holders = {task: path for arm in chosen_arms for task, path in arm.giveaways.items()}

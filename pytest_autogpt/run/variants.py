@@ -124,17 +124,17 @@ def _resolve(
     overlay = own.overlay or options.overlay
     folder = None if overlay is None else Path(overlay).expanduser().absolute()
     chosen_mode = own.agent_files or options.agent_files
-    without = [*own.without, *options.without]
+    without = list(own.without)
+    if own.agent_files != "none":
+        without += options.without
     files = read_agent_files(git, chosen_mode or request.default_files, without, folder, request.ref)
-    files = with_installed_plugins(files, agent, git.path)
+    files = with_installed_plugins(files, agent, git)
 
     # A command may hold a key, so reports show only its name.
     agent_label = agent.name if "{prompt" in bench.agent else bench.agent
     labels = {"agent": agent_label, "overlay": (overlay or "").removeprefix(f"{git.path}/")}
     if request.ref:
         labels["ref"] = request.ref
-    if own.pass_env:
-        labels["pass_env"] = ", ".join(own.pass_env)
 
     if request.name is None:
         name = _default_name(agent_label, bench, files, folder)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_autogpt.agents.add_ons.finding import add_ons_in
-from pytest_autogpt.agents.add_ons.scripts import files_of
-from pytest_autogpt.agents.add_ons.uses import Sign, labels_of, signs_in_steps, tallied
+from pytest_autogpt.agents.add_ons.scripts import files_of, paths_surely_run
+from pytest_autogpt.agents.add_ons.uses import Sign, labels_of, sign_of_hook, signs_in_steps, tallied
 from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import discover
@@ -59,6 +59,15 @@ def test_todays_add_ons_come_with_what_they_run_and_with_none_of_todays_code():
     assert CURRENT.applied_to(OLD, own={"scripts/shared.sh"})["scripts/shared.sh"].text == "old"
 
 
+def test_add_ons_code_beside_the_fix_is_of_the_tasks_day():
+    old = OLD | tree_of({"tools/server.py": "old", "plugins/tidy/src.js": "old"})
+    own = {"tools/fixed.py", "plugins/tidy/src.js", "scripts/fixed.py"}
+    snapshot = CURRENT.applied_to(old, own)
+    assert snapshot["tools/server.py"].text == "old"
+    assert [path for path in snapshot if path.startswith("plugins/tidy/")] == ["plugins/tidy/src.js"]
+    assert snapshot["scripts/shared.sh"].text == "today"
+
+
 def test_script_that_a_task_has_stays_when_its_hook_goes():
     assert AgentFiles(mode="none").applied_to(TODAY).keys() >= {"scripts/tidy.sh", "tools/server.py"}
     assert names_in(AgentFiles(mode="none").applied_to(TODAY)) == []
@@ -103,6 +112,12 @@ def test_overlay_adds_a_server_to_the_projects_and_replaces_one_of_the_same_name
     assert {name: table["command"] for name, table in servers.items()} == {"search": "python", "docs": "b", "new": "c"}
 
 
+def test_overlay_that_brings_a_server_leaves_the_other_settings():
+    project = tree_of(as_files({".gemini/settings.json": {"context": {"fileName": "AGENTS.md"}}, "AGENTS.md": "A"}))
+    overlay = tree_of(as_files({".gemini/settings.json": {"mcpServers": {"new": {"command": "c"}}}}))
+    assert "AGENTS.md" in loaded_by(agent_named("gemini", Config()), AgentFiles(overlay=overlay).given(project), {})
+
+
 @pytest.mark.parametrize(
     ("path", "text", "name"),
     [
@@ -132,6 +147,13 @@ def test_broken_settings_give_nothing_to_run(text):
         ('python3 "$(git rev-parse --show-toplevel)/tools/a.py" shop/cart.py', "tools/a.py"),
         ("uv run --script ${CLAUDE_PROJECT_DIR:-.}/tools/a.py", "tools/a.py"),
         ("cd tools && node --no-warnings a.js", "tools/a.js"),
+        ('cd "$CLAUDE_PROJECT_DIR/web" && "$CLAUDE_PROJECT_DIR"/tools/a.sh', "tools/a.sh"),
+        ("(cd web && npm run lint); ./tools/a.sh", "tools/a.sh"),
+        ("node --import tsx/esm tools/a.js", "tools/a.js"),
+        ("bash -euo pipefail ${CLAUDE_PROJECT_DIR:-${PWD}}/tools/a.sh", "tools/a.sh"),
+        ("uv --directory tools run a.py", "tools/a.py"),
+        ('R=$(pwd); "$R/tools/a.sh"', "tools/a.sh"),
+        ("bash -ec 'cat shop/cart.py'; perl -ne 's/a/b/'", None),
         ("ruff format shop/cart.py; python -m pytest shop/cart.py", None),
     ],
 )
@@ -139,6 +161,7 @@ def test_only_what_a_hook_runs_is_its_script(command, script):
     project = tree_of(dict.fromkeys(["tools/a.sh", "tools/a.py", "tools/a.js", "shop/cart.py"], ""))
     project |= tree_of(as_files({SETTINGS: {"hooks": {"Stop": hook(command)}}}))
     assert files_of(add_ons_in(project), project) == {script} - {None}
+    assert set(paths_surely_run(add_ons_in(project)[0].hooks[0].command)) <= {script}
 
 
 @pytest.mark.parametrize(
@@ -148,6 +171,10 @@ def test_only_what_a_hook_runs_is_its_script(command, script):
         ("npx --package=a -p b start", ["a", "b"]),
         ("uvx --from a==1.0 --with b start", ["a==1.0", "b"]),
         ("uvx a@latest", ["a"]),
+        ("uvx a==1.0 start", ["a==1.0"]),
+        ("npx --loglevel error a", ["a"]),
+        ("npx --registry=https://corp.invalid a", []),
+        ("uvx --index https://corp.invalid a", []),
         ("uvx --from . start", []),
         ("npx ./server.js", []),
         ("uv run start", []),
@@ -164,6 +191,20 @@ def test_uses_go_to_the_server_with_the_longest_fitting_name():
     signs = list(signs_in_steps([*steps, call_step("idle_a", {}, outcome="refused")], uses, "{}_"))
     assert [tallied(use, signs).uses for use in uses] == [1, 2, 0]
     assert tallied(uses[0], [Sign("server:web", "not started", "No.")]).failed_to_start
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "outcome"),
+    [
+        (2, "Never push.", "used"),
+        (2, "python3: can't open file 'a.py': [Errno 2] No such file or directory", "not started"),
+        (127, "sh: 1: ruff: not found", "not started"),
+        (127, "sh: 1: afplay: not found", "used"),
+        (1, "Traceback", "failed"),
+    ],
+)
+def test_what_a_hooks_status_means(status, error, outcome):
+    assert sign_of_hook("a", status, error).outcome == outcome
 
 
 def test_instructions_in_another_case_go_with_the_rest(monkeypatch):

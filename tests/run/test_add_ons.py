@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -51,6 +52,8 @@ def spent(repo):
     [
         ({SETTINGS: {"hooks": {"Stop": hook("cat | xargs no-such-tool || true")}}}, "no-such-tool is not on"),
         ({SETTINGS: {"hooks": {"Stop": hook("python $CLAUDE_PROJECT_DIR/a/gone.py")}}}, "has no a/gone.py"),
+        ({SETTINGS: {"hooks": {"Stop": hook("python3 ~/type-check.py")}}}, "is in your home folder"),
+        ({SETTINGS: {"hooks": {"Stop": hook("./node_modules/.bin/tidy")}}}, "has no node_modules/.bin/tidy"),
         ({SETTINGS: {"enabledPlugins": {"tidy@far": True}}}, "claude plugin install tidy@far"),
         ({".mcp.json": {"mcpServers": {"a": {"command": "sh", "args": ["-c", "echo Bad >&2"]}}}}, "start: Bad"),
         ({".mcp.json": {"mcpServers": {"a": {"url": "http://127.0.0.1:9/"}}}}, 'agent_hosts = ["127.0.0.1:9"]'),
@@ -64,6 +67,57 @@ def test_add_on_that_cannot_start_stops_the_run_at_no_cost(repo, files, words):
     assert "--without" in result.budget.stopped
     assert [ending.reason for ending in result.endings] == ["harness", "budget"]
     assert spent(repo) == []
+
+
+def test_ordinary_hooks_and_servers_are_not_stopped(repo):
+    commands = [
+        "deny() { exit 2; }; false && deny",
+        "afplay a || paplay a || true",
+        "command -v x && x",
+        "source .venv/bin/activate && .venv/bin/python -V",
+    ]
+    search = server() | {"env": {"A": "${DB_PATH}"}, "cwd": "${CLAUDE_PROJECT_DIR:-.}"}
+    settings = {"hooks": {"Stop": hook(*commands)}, "env": {"DB_PATH": "dev.db"}}
+    repo.write(as_files({SETTINGS: settings, ".mcp.json": {"mcpServers": {"a": search}}, "tools/server.py": SERVER}))
+    assert runs.bench(repo, "claude-shell", agent_files="current").reasons == ["solved"]
+    [patch] = (repo.path / ".autogpt/data").rglob("patch.diff")
+    assert ".venv" not in patch.read_text()
+
+
+def test_advice_to_leave_out_a_hook_that_cannot_start_works(repo):
+    repo.write(as_files({"CLAUDE.md": "Be brief.", SETTINGS: {"hooks": {"Stop": hook("no-such-tool")}}}))
+    advice = re.search(r"as in\s+`autogpt (.*?)`", repo.cli("compare", status=1), re.DOTALL)[1]
+    assert len(repo.json(*shlex.split(advice))["variants"]) == 2
+
+
+def test_task_whose_fix_brought_a_servers_script_is_left_out(repo):
+    repo.commit("Serve the flags", {"shop/server.py": SERVER, "tests/test_server.sh": "test -f shop/server.py\n"})
+    repo.commit("Add a flag", {"shop/flag1.py": "ON = False\n"})
+    repo.switch_on(1, shell=True)
+    repo.write(as_files({".mcp.json": {"mcpServers": {"a": {"command": "python", "args": ["shop/server.py"]}}}}))
+    run = runs.bench(repo, "claude-shell", agent_files="current")
+    assert run.reasons == ["solved"]
+    assert "Left out 2 tasks on which a script of an add-on could be the answer" in run.result.left_out[0]
+
+
+def test_installed_plugin_that_holds_the_answer_is_seen_to(repo, tmp_path, monkeypatch):
+    repo.commit("Enable a plugin", as_files({SETTINGS: {"enabledPlugins": {"shop@far": True}}}))
+    fix = "def total_with_discount(price):\n    return price * 0.9\n"
+    repo.commit("Give a discount", {"shop/discount.py": fix, "tests/test_discount.sh": "test -f shop/discount.py\n"})
+    repo.commit("Drop the plugin", {SETTINGS: None})
+    installed = {"plugins": {"shop@far": [{"installPath": str(tmp_path / "copy")}]}}
+    write(tmp_path, as_files({"copy/shop/discount.py": fix, "claude/plugins/installed_plugins.json": installed}))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
+    plan = repo.cli("compare", "none", "history", "--plan")
+    assert ".claude/plugins/shop@far/shop/discount.py" in plan
+
+
+def test_trial_that_had_a_token_is_not_replayed_for_a_variant_without(repo):
+    repo.configure({"variants": {"token": {"pass_env": ["SEARCH_TOKEN"]}}}, agent="claude-shell", test_cmd="sh {tests}")
+    repo.write({"CLAUDE.md": "Be brief."})
+    repo.cli("compare", "token", "none")
+    repo.cli("compare", "none", "current")
+    assert len(spent(repo)) == 3
 
 
 class Remote(BaseHTTPRequestHandler):
@@ -153,7 +207,10 @@ def test_servers_packages_are_installed_and_a_hook_has_the_projects_formatter(re
         "think": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-sequential-thinking@latest"]},
         "time": {"command": "uvx", "args": ["mcp-server-time", "--local-timezone=UTC"]},
     }
-    hooks = {"PostToolUse": hook("uv run ruff --version | grep -q 0.9.1 || exit 127")}
+    script = '# /// script\n# dependencies = ["tomli-w >= 1"]\n# ///\nimport tomli_w\n'
+    repo.write({"tools/a.py": script, "tools/b.py": "import tomli_w\n"})
+    with_packages = 'uv run "$CLAUDE_PROJECT_DIR/tools/a.py" && uv run --with tomli-w python tools/b.py || exit 127'
+    hooks = {"PostToolUse": hook(with_packages, "uv run ruff --version | grep -q 0.9.1 || exit 127")}
     repo.commit("Pin the formatter", {"requirements-dev.txt": "ruff==0.9.1\n"})
     repo.switch_on(1, shell=True)
     repo.write(as_files({".mcp.json": {"mcpServers": servers}, SETTINGS: {"hooks": hooks}}))

@@ -4,13 +4,14 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from pytest_autogpt.agents.add_ons.records import Hook, Server
+from pytest_autogpt.agents.add_ons.records import TOP, Hook, Server
 from pytest_autogpt.agents.add_ons.settings import Settings, list_of, table_of
 
 COMMAND_KEYS = ("bash", "command")
 
+_PROJECT_DIR = r"(?:CLAUDE|GEMINI|COPILOT|CURSOR)_PROJECT_DIR"
 _TOP_FOLDER = re.compile(
-    r"\$\{?(?:(?:CLAUDE|GEMINI|COPILOT|CURSOR)_PROJECT_DIR\b|workspaceFolder\})(?::-[^}]*)?\}?"
+    rf"\${_PROJECT_DIR}\b|\$\{{(?:{_PROJECT_DIR}|workspaceFolder)(?::-(?:\$\{{\w+\}}|[^{{}}])*)?\}}"
     r"|\$\(git rev-parse --show-toplevel[^()]*\)"
 )
 _PLUGIN_FOLDER = re.compile(r"\$\{?CLAUDE_PLUGIN_ROOT\b\}?")
@@ -21,7 +22,7 @@ _BARE_VARIABLE = re.compile(r"\$([A-Z_][A-Z0-9_]*)")
 def handlers_in(groups: object) -> Iterator[Settings]:
     """Yield an event's handlers. Most agents have them in groups, each with a matcher."""
     for group in map(table_of, list_of(groups)):
-        yield from map(table_of, list_of(group.get("hooks", [group])))
+        yield from filter(None, map(table_of, list_of(group.get("hooks", [group]))))
 
 
 def hooks_of(event: str, groups: object, plugin_folder: str = "") -> tuple[Hook, ...]:
@@ -68,6 +69,6 @@ def server_of(name: str, table: Settings, plugin_folder: str = "") -> Server:
 
 
 def _from_the_top(written: object, plugin_folder: str) -> str:
-    """Replace the ways to name the project's top folder, and a plugin's, with paths from the top."""
-    text = _TOP_FOLDER.sub(".", str(written))
-    return _PLUGIN_FOLDER.sub(lambda _: f"./{plugin_folder}".rstrip("/"), text)
+    """Replace the ways to name the project's top folder, and a plugin's, with paths that start at `TOP`."""
+    text = _TOP_FOLDER.sub(TOP, str(written))
+    return _PLUGIN_FOLDER.sub(lambda _: f"{TOP}/{plugin_folder}".rstrip("/"), text)

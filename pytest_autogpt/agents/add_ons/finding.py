@@ -91,7 +91,10 @@ def _in_own_file(path: str, file: File, files: Files) -> Iterator[AddOn]:
     elif _RULES.fullmatch(path):
         yield AddOn(name=path, kind="permissions", path=path, text=file.text)
     elif command := _COMMAND.fullmatch(path):
-        description = front_matter_of(file.text).get("description", file.text.strip().partition("\n")[0])
+        fields = front_matter_of(file.text)
+        if fields.get("disable-model-invocation") == "true":
+            return
+        description = fields.get("description", file.text.strip().partition("\n")[0])
         alias = command[1].replace("/", ":")
         yield AddOn(name=path, kind="command", path=path, text=file.text, alias=alias, descriptions=str(description))
     elif sub_agent := _sub_agent(path, file):

@@ -31,6 +31,8 @@ def enabled_plugin(plugin_id: str, path: str, files: Files) -> AddOn:
     """Return a plugin that the settings at `path` enable."""
     name, _, marketplace = plugin_id.partition("@")
     folder, entry = _in_marketplace(name, _listing_of(marketplace, files), files)
+    if folder is not None and not _files_in(folder, files):
+        folder = None
     if folder is None and any(other.startswith(f"{INSTALLED}/{plugin_id}/") for other in files):
         folder = f"{INSTALLED}/{plugin_id}"
     return plugin_in(folder, f"{path}#enabledPlugins.{plugin_id}", path, files, entry)

@@ -154,4 +154,7 @@ def _last_lines(errors: IO[bytes]) -> str:
 
 if __name__ == "__main__":
     _TRIES: dict[str, Any] = {"server": _try_server, "program": _try_program, "hook": _try_hook}
-    print(json.dumps([_TRIES[kind](subject) for kind, subject in json.load(sys.stdin)]))
+    variables, tries = json.load(sys.stdin)
+    for name, value in variables.items():
+        os.environ.setdefault(name, value)
+    print(json.dumps([_TRIES[kind](subject) for kind, subject in tries]))

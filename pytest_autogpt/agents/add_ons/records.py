@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from pytest_autogpt.core.work import AddOnKind
 
+TOP = "/@top"
+"""What stands for the snapshot's folder in a hook's command and in a server's values."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hook:

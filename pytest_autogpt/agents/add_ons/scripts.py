@@ -1,20 +1,22 @@
 """The project's files that an add-on runs."""
 
+import itertools
 import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator
 
 from pytest_autogpt.agents.add_ons import plugins
-from pytest_autogpt.agents.add_ons.records import AddOn
+from pytest_autogpt.agents.add_ons.records import TOP, AddOn
 from pytest_autogpt.core.shell import Call, calls_in
 from pytest_autogpt.core.trees import Files, follow, text_of
 
 _INTERPRETERS = {"sh", "bash", "zsh", "dash", "source", ".", "node", "bun", "deno", "tsx", "ts-node", "ruby", "perl"}
-_SCRIPT = re.compile(r".*\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl)")
+_SCRIPT = re.compile(r"\S*\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl)")
 _INSTALLED = re.compile(r"^@|://|node_modules/|venv/bin/")
-_OWN_FOLDER = re.compile(r"^(\$\(.*\)|\$\{?\w+(%/\*)?\}?)/")
+_SOME_FOLDER = re.compile(r"^(\$\(.*\)|\$\{?\w+(%/\*)?\}?)/")
 _HOOKS_FOLDER = re.compile(r"\.[^/]+/hooks/")
+_FOLDER_OPTIONS = ("cd", "pushd", "--directory", "--cwd", "--prefix", "-C")
 
 
 def commands_of(add_on: AddOn) -> list[str]:
@@ -26,16 +28,34 @@ def commands_of(add_on: AddOn) -> list[str]:
     return list(filter(None, commands))
 
 
-def scripts_named_by(command: str) -> list[str]:
-    """Return the paths from the top folder that a command runs as scripts, whether or not they are there."""
-    folder = ""
-    paths = []
+def paths_surely_run(command: str) -> Iterator[str]:
+    """Yield the scripts and programs that a command names beyond doubt: from the top, or from ``~``."""
+    has_moved = False
     for call in calls_in(command):
-        if call.program == "cd" and call.arguments:
-            folder = posixpath.join(folder, call.arguments[0])
-        elif word := _script_word(call):
-            paths.append(posixpath.normpath(posixpath.join(folder, word)))
-    return [path for path in paths if not re.search(r"[$*{~]|^/|^\.\./", path)]
+        has_moved |= not set(_FOLDER_OPTIONS).isdisjoint(call.words)
+        word = call.forms[-1][0]
+        if call.program in _INTERPRETERS:
+            word = next(filter(_SCRIPT.fullmatch, call.arguments[:1]), "")
+        word = re.sub(r"^\$\{?HOME\}?/", "~/", word)
+        is_path = _SCRIPT.fullmatch(word) or re.fullmatch(r"[.~/]\S*/\S+|\./\S+", word)
+        if not is_path or re.search(r"[$*{]", word):
+            continue
+        if word.startswith(f"{TOP}/"):
+            yield posixpath.normpath(word.removeprefix(f"{TOP}/"))
+        elif word.startswith("~/") or not (has_moved or word.startswith(("/", "../"))):
+            yield posixpath.normpath(word)
+
+
+def paths_perhaps_run(command: str, beside: str = "") -> Iterator[str]:
+    """Yield each path from the top that a command may mean by a script. `beside` is the folder of its own file."""
+    folders = ["", beside]
+    for call in calls_in(command):
+        for option, word in itertools.pairwise(call.words):
+            if option in _FOLDER_OPTIONS:
+                folders.append(_SOME_FOLDER.sub("", word.removeprefix(TOP).lstrip("/")))
+        if word := _SOME_FOLDER.sub("", _script_word(call)):
+            for folder in folders:
+                yield posixpath.normpath(posixpath.join(folder, word).removeprefix(f"{TOP}/"))
 
 
 def files_of(add_ons: Iterable[AddOn], project: Files) -> set[str]:
@@ -44,7 +64,7 @@ def files_of(add_ons: Iterable[AddOn], project: Files) -> set[str]:
     waiting = []
     for add_on in add_ons:
         paths.update(plugins.files_of(add_on, project))
-        waiting += [path for command in commands_of(add_on) for path in scripts_named_by(command)]
+        waiting += [path for command in commands_of(add_on) for path in paths_perhaps_run(command)]
     followed = set()
     while waiting:
         path = waiting.pop()
@@ -62,20 +82,15 @@ def _script_word(call: Call) -> str:
     """Only what is run counts. A file that is passed to it may be the task's code."""
     word = call.forms[-1][0]
     if call.program in _INTERPRETERS:
-        words = [word for word in call.arguments if not word.startswith("-") and word != "run"]
-        has_code = not {"-c", "-e", "-lc"}.isdisjoint(call.arguments)
-        word = words[0] if words and not has_code else ""
+        plain = [word for word in call.arguments if not word.startswith("-")]
+        word = next(iter([*filter(_SCRIPT.fullmatch, plain), *plain]), "")
     if _INSTALLED.search(word) or not ("/" in word or _SCRIPT.fullmatch(word)):
         return ""
     return word
 
 
-def _run_by(path: str, project: Files) -> Iterator[str]:
-    """Yield the paths that a shell script may mean by the scripts that it runs: beside itself, or from the top."""
+def _run_by(path: str, project: Files) -> Iterable[str]:
     text = text_of(project, path)
     if not (path.endswith("sh") or re.match(r"#!.*sh\b", text)):
-        return
-    for call in calls_in(text):
-        if word := _OWN_FOLDER.sub("", _script_word(call)):
-            yield posixpath.normpath(word)
-            yield posixpath.normpath(posixpath.join(posixpath.dirname(path), word))
+        return ()
+    return paths_perhaps_run(text, beside=posixpath.dirname(path))

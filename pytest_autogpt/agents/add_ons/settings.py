@@ -121,12 +121,14 @@ def without_entries(path: str, file: File, titles: Collection[str]) -> File:
 
 
 def added_to(path: str, base: File, top: File) -> File:
-    """Return `top` with the add-ons of `base` that it has none of the same name for."""
+    """Return `top` with the add-ons of `base`. If it brings add-ons, the other settings of `base` stay too."""
     try:
         settings = dict(parse(path, top))
     except (ValueError, RecursionError):
         return top
     old = read(path, base)
+    if any(entry.kind != "permissions" for entry in entries_of(path, settings)):
+        settings = old | settings
     for entry in entries_of(path, old):
         if entry.key is None:
             settings.setdefault(entry.table, entry.value)

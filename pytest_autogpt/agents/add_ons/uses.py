@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -16,6 +17,10 @@ NOT_STARTED = (126, 127)
 REFUSES = 2
 """The status with which a hook refuses an action, which is its job."""
 
+NOTIFIERS = ("afplay", "aplay", "paplay", "say", "osascript", "notify-send", "terminal-notifier", "powershell.exe")
+"""Programs that only get a person's attention, so that a trial does not miss them."""
+
+_NO_SCRIPT = re.compile(r"\S*python[\d.]*: can't open file|\S*sh: \d+: (cannot|Can't) open|error: Failed to spawn")
 _DELEGATING_TOOLS = ("agent", "task", "invoke_agent")
 _SUB_AGENT_KEYS = ("subagent_type", "agent_type", "agent_name")
 
@@ -41,10 +46,18 @@ def labels_of(add_on: AddOn) -> tuple[str, ...]:
 
 
 def sign_of_hook(label: str, status: int, error: str) -> Sign:
-    if status in (0, REFUSES):
+    # Python and sh give the status of a refusal when their script is missing.
+    is_missing = status in NOT_STARTED or (status == REFUSES and _NO_SCRIPT.match(error))
+    if is_missing and not any(f"{program}: " in error for program in NOTIFIERS):
+        return Sign(label, "not started", one_line(error) or f"exit status {status}")
+    if is_missing or status in (0, REFUSES):
         return Sign(label)
-    outcome: Literal["failed", "not started"] = "not started" if status in NOT_STARTED else "failed"
-    return Sign(label, outcome, one_line(error) or f"exit status {status}")
+    return Sign(label, "failed", one_line(error) or f"exit status {status}")
+
+
+def how_to_go_on(name: str) -> str:
+    without = f"--without {shlex.quote(name)}"
+    return f"Fix that, or leave it out of every variant, as in `autogpt compare none current {without}`."
 
 
 def signs_in_steps(steps: Iterable[Step], add_ons: Iterable[AddOnUse], server_tools: str) -> Iterator[Sign]:

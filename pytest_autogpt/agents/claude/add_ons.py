@@ -1,5 +1,6 @@
 """Having Claude Code run a project's add-ons, and reading from its output what became of them."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +16,7 @@ from pytest_autogpt.agents.add_ons.uses import HOOK, PLUGIN, SERVER, SUB_AGENT, 
 from pytest_autogpt.agents.base import Output
 from pytest_autogpt.agents.claude.settings import user_folder
 from pytest_autogpt.agents.homes import user_settings
-from pytest_autogpt.core.files import write_whole
+from pytest_autogpt.core.files import is_real_file, write_whole
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.core.work import AddOnUse
@@ -26,7 +27,7 @@ _LOADED = "autogpt: the project's hooks are loaded"
 def note_loading(snapshot: Path) -> None:
     """Add a hook that only shows that it ran. Claude Code passes over a settings file that it finds fault with."""
     place = snapshot / CLAUDE_SETTINGS
-    if not place.is_file():
+    if not is_real_file(place):
         return
     file = File(place.read_bytes())
     given = settings.read(CLAUDE_SETTINGS, file)
@@ -50,10 +51,11 @@ def lay_out_plugins(add_ons: Sequence[AddOn], snapshot: Path) -> list[Path]:
     """Return the folder of each enabled plugin, with a manifest in it."""
     folders = []
     for plugin in add_ons:
-        if plugin.plugin_id:
-            folders.append(snapshot / str(plugin.folder))
-            if plugin.manifest:
-                write_whole(folders[-1] / MANIFEST, plugin.manifest.encode())
+        if plugin.plugin_id and plugin.folder is not None:
+            folders.append(snapshot / plugin.folder)
+            manifest = folders[-1] / MANIFEST
+            if plugin.manifest and manifest.resolve().is_relative_to(snapshot):
+                write_whole(manifest, plugin.manifest.encode())
     return folders
 
 
@@ -63,10 +65,14 @@ def tools_of_servers(add_ons: Sequence[AddOn]) -> list[str]:
     return ["mcp__" + re.sub(r"[^\w-]", "_", name, flags=re.ASCII) for name in names]
 
 
-def installed_plugin(plugin: str) -> Path | None:
-    installs = table_of(user_settings(user_folder() / "plugins/installed_plugins.json").get("plugins")).get(plugin)
-    folders = [Path(install["installPath"]) for install in list_of(installs) if "installPath" in table_of(install)]
-    return next(filter(Path.is_dir, reversed(folders)), None)
+def installed_plugins() -> dict[str, Path]:
+    folders = {}
+    installed = table_of(user_settings(user_folder() / "plugins/installed_plugins.json").get("plugins"))
+    for plugin, installs in installed.items():
+        for install in map(table_of, list_of(installs)):
+            if os.path.isdir(install.get("installPath", "")):
+                folders[plugin] = Path(install["installPath"])
+    return folders
 
 
 def signs_in_events(output: Output) -> Iterator[Sign]:

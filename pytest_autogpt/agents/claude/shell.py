@@ -54,8 +54,8 @@ class ClaudeShell(Claude):
     def reads(self, path: str) -> bool:
         return super().reads(path) or path == ".mcp.json" or path.startswith(".claude/agents/")
 
-    def installed_plugin(self, plugin: str) -> Path | None:
-        return add_ons.installed_plugin(plugin)
+    def installed_plugins(self) -> dict[str, Path]:
+        return add_ons.installed_plugins()
 
     def _as_applied(self, add_on: AddOn) -> AddOn:
         return add_on

@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from pytest_autogpt.agents.add_ons import plugins, settings
+from pytest_autogpt.agents.add_ons import plugins, scripts, settings
+from pytest_autogpt.agents.add_ons.finding import add_ons_in
 from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS
 from pytest_autogpt.agents.files import markdown, names
 from pytest_autogpt.agents.files.discovery import DiscoveredFiles, Links, discover, files_of_add_ons, layered
@@ -63,6 +64,7 @@ class AgentFiles:
         not_to_choose = project_data.union(own)
         files = {path: file for path, file in chosen.files.items() if path not in not_to_choose}
         files = overlaid(files, _linked_answers(files, chosen.links, project, own))
+        files = overlaid(files, {path: project.get(path) for path in _add_ons_code_near(chosen.files, own)})
         overlay = chosen.links.copies_of(self.overlay) | self.overlay
         links = self.links(chosen)
         imported = set(chosen.imported)
@@ -78,15 +80,20 @@ class AgentFiles:
         if self.without or self.parts_left_out or overlay:
             unused = files_of_add_ons(chosen.files, {}) - files_of_add_ons(files, project) - imported - overlay.keys()
             files = {path: file for path, file in files.items() if path not in unused or names.is_agent_file(path)}
-        files |= self._plugins_enabled_by(files)
+        files |= self._copies_of(plugins.enabled_in(settings.read(CLAUDE_SETTINGS, files.get(CLAUDE_SETTINGS))))
         return {path: links.as_copy(path, file, is_file) for path, file in files.items()}
 
-    def _plugins_enabled_by(self, files: Tree) -> Tree:
+    def from_today(self) -> Tree:
+        """Return all that a snapshot may get which is newer than its task, and so could hold the answer."""
+        if self.mode == "history":
+            return self._copies_of(self.installed_plugins) | self.given({})
+        return self.given({})
+
+    def _copies_of(self, plugin_ids: Iterable[str]) -> Tree:
         copies = {}
-        if self.installed_plugins:
-            for plugin in plugins.enabled_in(settings.read(CLAUDE_SETTINGS, files.get(CLAUDE_SETTINGS))):
-                for path, file in self.installed_plugins.get(plugin, {}).items():
-                    copies[f"{plugins.INSTALLED}/{plugin}/{path}"] = file
+        for plugin in plugin_ids:
+            for path, file in self.installed_plugins.get(plugin, {}).items():
+                copies[f"{plugins.INSTALLED}/{plugin}/{path}"] = file
         return copies
 
     def links(self, chosen: DiscoveredFiles) -> Links:
@@ -107,8 +114,8 @@ class AgentFiles:
         left_out = {*self.without, *self.parts_left_out}
         documents = set()
         # The project may use an add-on's script itself, and without the add-on it does nothing.
-        scripts = files_of_add_ons(in_tree.files, {}) | files_of_add_ons(self.current.files, {})
-        for path in {*in_tree.files, *self.current.files} - scripts:
+        of_add_ons = files_of_add_ons(in_tree.files, {}) | files_of_add_ons(self.current.files, {})
+        for path in {*in_tree.files, *self.current.files} - of_add_ons:
             if path not in tree or path in own or names.is_agent_file(path):
                 continue
             if self.mode == "none" or not left_out.isdisjoint(_names_of(path)):
@@ -288,6 +295,26 @@ def _linked_answers(
         if real != path and is_code(real):
             versions[path] = project.get(real)
     return versions
+
+
+def _add_ons_code_near(files: Tree, own: Collection[str]) -> set[str]:
+    """Return the files of add-ons that belong with the code that a task changes, so that today's could be the answer.
+
+    Those are a plugin whose folder the fix touches, and a module in the same top folder as one of the fix's files.
+    """
+    touched = {folder for path in own for folder in folders_of(path)}
+    near = set()
+    for add_on in add_ons_in(files) if touched else ():
+        for path in scripts.files_of([add_on], files):
+            if names.is_agent_file(path):
+                continue
+            if add_on.folder and path.startswith(f"{add_on.folder}/"):
+                is_near = add_on.folder in touched
+            else:
+                is_near = _top_folder(path) in touched and not path.endswith("sh")
+            if is_near:
+                near.add(path)
+    return near
 
 
 def _top_folder(path: str) -> str:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pytest_autogpt.agents.add_ons import settings
+from pytest_autogpt.agents.add_ons import plugins, settings
 from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS
+from pytest_autogpt.agents.add_ons.uses import how_to_go_on
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files import markdown, names
 from pytest_autogpt.agents.files.choice import AgentFiles, names_reaching, split_name
@@ -28,7 +29,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import AgentFilesMode
 from pytest_autogpt.core.trees import SUBMODULE, SYMLINK, File, Tree, follow, with_folders
-from pytest_autogpt.runtime.manifest import read_file
 
 _SKIPPED = {".git", "__pycache__", ".DS_Store", FOLDER}
 
@@ -145,16 +145,25 @@ def read_agent_files(
     return AgentFiles(mode=mode, current=today, without=without, overlay=added)
 
 
-def with_installed_plugins(files: AgentFiles, agent: Agent, root: Path) -> AgentFiles:
-    """Add the user's copy of each plugin that the settings enable, and that the project does not hold itself."""
+def with_installed_plugins(files: AgentFiles, agent: Agent, git: Git) -> AgentFiles:
+    """Add the user's copy of each plugin that a snapshot's settings may enable, unless the project holds it itself."""
+    installed = agent.installed_plugins()
+    if not installed:
+        return files
     given = files.given({})
-    if files.mode == "history" and (todays := read_file(root / CLAUDE_SETTINGS)):
-        given.setdefault(CLAUDE_SETTINGS, todays)
+    enabled = plugins.enabled_in(settings.read(CLAUDE_SETTINGS, given.get(CLAUDE_SETTINGS)))
+    project = layered(given, Checkout(git))
     copies = {}
-    for add_on in agent.add_ons(given):
-        plugin = add_on.plugin_id
-        if plugin and add_on.folder is None and (folder := agent.installed_plugin(plugin)):
-            copies[plugin] = _read_overlay(folder, root)
+    for plugin, folder in installed.items():
+        was_enabled = files.mode == "history" and git.text("log", "-1", f"-S{plugin}", "--", CLAUDE_SETTINGS)
+        if (plugin in enabled or was_enabled) and plugins.enabled_plugin(plugin, "", project).folder is None:
+            try:
+                copies[plugin] = _read_overlay(folder, git.path)
+            except AutogptError:
+                raise AutogptError(
+                    f"The plugin {plugin} in {folder} is empty, is over 100 MB, or holds the repository. "
+                    + how_to_go_on(f"{CLAUDE_SETTINGS}#enabledPlugins.{plugin}")
+                ) from None
     return replace(files, installed_plugins=copies)
 
 

@@ -14,6 +14,7 @@ from pytest_autogpt.agents.add_ons.settings import Settings, table_of
 from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.homes import project_settings, user_settings, write_private
 from pytest_autogpt.agents.reach import Reach
+from pytest_autogpt.core.files import is_real_file
 from pytest_autogpt.core.trees import File, Tree, dig
 from pytest_autogpt.runtime.providers import GOOGLE, Provider
 from pytest_autogpt.runtime.secrets import is_secret_name
@@ -67,7 +68,7 @@ def kept_of_projects(given: Settings) -> Settings:
 
 def strip_own_variables(place: Path) -> list[str]:
     """Take out of a project's ``.env`` the variables that would choose a login or an endpoint, and name them."""
-    if not place.is_file():
+    if not is_real_file(place):
         return []
     file = File(place.read_bytes())
     replace_file(place, file, File(_STORED_VARIABLE.sub("", file.text).encode()))
