@@ -63,7 +63,7 @@ def _not_applied(agent: Agent, files: AgentFiles, root: Path) -> Iterator[str]:
         yield f"Not applied: {first_few(names)}, because {why}."
     for path, file in given.items():
         if is_settings(path) and agent.reads(path) and agent.declared_capabilities.has_shell:
-            yield from describe_stripped(agent.name, path, agent.confine(path, file)[1])
+            yield from describe_stripped(path, agent.confine(path, file)[1])
 
 
 def _passed_over(agent: Agent, files: AgentFiles) -> Iterator[str]:

@@ -50,7 +50,7 @@ class CliPreset(Preset):
                 confined, stripped = self.confine(path, file)
                 logged = hook_log.with_logged_hooks(path, settings.read(path, confined))
                 replace_file(snapshot.path / path, file, settings.rewritten(path, confined, logged))
-                notes += describe_stripped(self.name, path, stripped)
+                notes += describe_stripped(path, stripped)
         return notes
 
     def confine(self, path: str, file: File) -> tuple[File, list[str]]:

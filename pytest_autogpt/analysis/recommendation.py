@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from pytest_autogpt.agents.add_ons.settings import names_a_server
 from pytest_autogpt.agents.registry import is_dry_run
 from pytest_autogpt.analysis import power, stats
 from pytest_autogpt.analysis.contest import Contest
@@ -239,6 +240,11 @@ class Referee:
 def _drops_files(revision: Revision, *, of: Revision) -> bool:
     """Return whether a revision is another with some of its agent files taken out, and nothing put in."""
     if not AGENT_FILE_KEYS.issuperset(revision.differences(of)):
+        return False
+    # What an overlay brings is only being tried, and a server has no rules.
+    is_only_tried = of.labels.get("overlay", "") not in ("", revision.labels.get("overlay"))
+    dropped = _left_out_by(revision) - _left_out_by(of)
+    if is_only_tried or (dropped and all(map(names_a_server, dropped))):
         return False
     ours = set(revision.agent_file_words)
     theirs = set(of.agent_file_words)

@@ -86,7 +86,7 @@ def compare(
             report = replace(
                 report,
                 left_out=[*question.result.left_out, *report.left_out],
-                warnings=[*question.result.left_out, *question.notes, *report.warnings],
+                warnings=list(dict.fromkeys([*question.result.left_out, *question.notes, *report.warnings])),
             )
             answer(report, question.selection, here, outputs)
 

@@ -52,8 +52,8 @@ class TaskTester:
         self.controls = controls or Controls()
         self.log: list[str] = []
         """What each run printed, under a heading."""
-        self.seal = ""
-        """The mechanism that sealed its runs, if any did."""
+        self.seal: str | None = None
+        """The mechanism that sealed its runs, or "" if none did. It is None until it has made one."""
         self._factory = factory
         self._may_collide = False
         self._lock = ProjectLock(factory.runtime.repository.root)

@@ -120,6 +120,7 @@ def _warnings(selection: Selection, store: Store, bench: Bench) -> list[str]:
         *warnings.coverage(selection),
         *warnings.drift(selection.shown),
         *warnings.unequal_reach(selection),
+        *warnings.stripped_settings(selection.shown),
         *warnings.stale_grading(selection, bench),
         *warnings.second_tries(selection.shown),
     ]

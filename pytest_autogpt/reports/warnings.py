@@ -62,9 +62,13 @@ def about(outcomes: Outcomes, older: Sequence[Outcomes]) -> Iterator[str]:
     if any(trial.verdict and trial.verdict.graded_by == "exit_code" for trial in outcomes.trials):
         yield f"{name}: graded by the exit code of test_cmd, not per test. Write JUnit XML to {{junit}} for that."
     notes = {note for trial in outcomes.trials if trial.run for note in cost_notes(trial.run)}
-    notes |= {note for trial in outcomes.trials if trial.run for note in trial.run.notes if note.startswith(STRIPPED)}
     for note in sorted(notes):
         yield f"{name}: {note}"
+
+
+def stripped_settings(shown: Sequence[Outcomes]) -> list[str]:
+    runs = [trial.run for outcomes in shown for trial in outcomes.trials if trial.run]
+    return sorted({note for run in runs for note in run.notes if note.startswith(STRIPPED)})
 
 
 def drift(shown: Sequence[Outcomes]) -> Iterator[str]:

@@ -142,10 +142,11 @@ def test_server_that_is_tried_gets_its_host_and_token_alone_and_every_report_say
         repo.write(as_files({"try/.mcp.json": {"mcpServers": {"search": search}}}))
         variant = {"overlay": "try", "agent_hosts": [host], "pass_env": ["SEARCH_TOKEN"]}
         repo.configure({"variants": {"search": variant}}, agent="claude-shell", test_cmd="sh {tests}")
-        texts = [repo.cli("compare", "search", "current", "--html", "page.html")]
+        texts = [repo.cli("compare", "current", "search", "--html", "page.html")]
         remote.shutdown()
     texts += [repo.cli("bench", "report", form) for form in ("--markdown", "--json")]
     texts.append((repo.path / "page.html").read_text())
+    assert "so keep current" in texts[0]
     for text in texts:
         assert "search: .mcp.json#search was never used, for up to about 506 tokens in each request" in text
         assert "search could reach more than the others" in text

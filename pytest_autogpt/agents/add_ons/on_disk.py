@@ -31,7 +31,7 @@ def replace_file(place: Path, old: File, new: File) -> None:
         place.write_bytes(new.data)
 
 
-def describe_stripped(agent: str, path: str, stripped: Sequence[str]) -> list[str]:
+def describe_stripped(path: str, stripped: Sequence[str]) -> list[str]:
     if not stripped:
         return []
-    return [f"{STRIPPED} {path}, so that {agent} stays confined: {', '.join(stripped)}."]
+    return [f"{STRIPPED} {path}, so that the agent stays confined: {', '.join(stripped)}."]

@@ -104,6 +104,12 @@ def entries_of(path: str, settings: Settings) -> Iterator[Entry]:
             yield Entry(title=title, kind=kind, table=table, key=key, value=value)
 
 
+def names_a_server(name: str) -> bool:
+    """Return whether a part is one MCP server, or several."""
+    path, _, title = name.partition("#")
+    return is_settings(path) and (path.endswith("mcp.json") or title.startswith("mcp"))
+
+
 def titles_in(path: str, file: File) -> set[str]:
     """Return all that may follow a # after this file's name: each entry, and each table of them."""
     return {title for entry in entries_of(path, read(path, file)) for title in (entry.title, entry.table)}

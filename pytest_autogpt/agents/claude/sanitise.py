@@ -60,7 +60,7 @@ def sanitise(snapshot: Path, confine: Confine) -> list[str]:
             file = File(place.read_bytes())
             confined, stripped = confine(path, file)
             replace_file(place, file, confined)
-        notes += describe_stripped("Claude", path, stripped)
+        notes += describe_stripped(path, stripped)
     return notes
 
 

@@ -74,7 +74,7 @@ class Gemini(CliPreset):
 
     def prepare(self, snapshot: Snapshot) -> list[str]:
         stripped = settings.strip_own_variables(snapshot.path / settings.VARIABLES_FILE)
-        return [*super().prepare(snapshot), *describe_stripped(self.name, settings.VARIABLES_FILE, stripped)]
+        return [*super().prepare(snapshot), *describe_stripped(settings.VARIABLES_FILE, stripped)]
 
     def kept_settings(self, path: str, given: Settings) -> Settings:
         return settings.kept_of_projects(given)
