@@ -60,8 +60,8 @@ CONFIG = {
     "timeout judge judge_model",
     Builtin: "base_url api_key_env retries max_steps max_tokens max_depth context_tokens reply_tokens workers",
     Evolve: "learner learner_model budget limit train candidates screen repeats retest_after baseline_days",
-    Variant: "agent model effort agent_args agent_files without overlay",
-    Price: "input output cached_input",
+    Variant: "agent model effort agent_args agent_files without overlay agent_hosts pass_env",
+    Price: "input output cached_input cache_write",
 }
 
 

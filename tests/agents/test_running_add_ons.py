@@ -135,6 +135,28 @@ def test_hook_that_cannot_start_makes_the_trial_an_error(name, dialect, model, t
     assert task.grade(attempt).reason == "agent_unavailable"
 
 
+@pytest.mark.parametrize("name", ["codex", "copilot"])
+def test_hooks_servers_and_rules_in_an_agents_other_files_take_effect(name, dialect, model, task):
+    flat = {"postToolUse": [{"type": "command", "bash": "touch b"}]}
+    files = {
+        "codex": {
+            ".codex/config.toml": tomlkit.dumps(
+                {"hooks": {"PostToolUse": hook("touch a b")}, "mcp_servers": {"search": server()}}
+            ),
+            ".codex/rules/a.rules": 'prefix_rule(pattern=["touch"], decision="forbidden")',
+        },
+        "copilot": {
+            SETTINGS: {"hooks": {"PostToolUse": hook("touch a")}},
+            ".github/copilot/settings.json": {"hooks": flat},
+            ".github/mcp.json": {"mcpServers": {"search": server()}},
+        },
+    }[name]
+    model.play(LOOK[name], dialect.shell("touch c" if name == "codex" else "true"), "Done.")
+    attempt = task.attempt(name, as_files({"tools/server.py": SERVER, **files}), model=dialect.model)
+    assert re.findall(rb"diff --git a/(\S+)", attempt.patch) == [b"a", b"b"]
+    assert 0 not in uses_in(attempt).values()
+
+
 def test_server_that_cannot_start_costs_nothing(task, anthropic):
     broken = {"command": "python", "args": ["-c", "raise SystemExit('No index here')"]}
     with pytest.raises(AddOnError, match=r"\.mcp\.json#search did not start: No index here"):

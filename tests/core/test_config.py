@@ -3,6 +3,7 @@ import pytest
 from pytest_autogpt.core.config import Price, config_path
 from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.work import Usage
 from pytest_autogpt.run.first_config import add_test_commands
 from pytest_autogpt.runners.registry import runner_for
 
@@ -67,4 +68,5 @@ def test_runner_is_known_by_its_command(command, runner):
 
 
 def test_cached_tokens_have_their_own_price():
-    assert Price(input=2, cached_input=1, output=10).of(3_000_000, 1_000_000, 500_000) == 10
+    usage = Usage(model="m", input_tokens=3_000_000, cached_tokens=1_000_000, output_tokens=500_000)
+    assert Price(input=2, cached_input=1, output=10).of(usage) == 10

@@ -156,7 +156,7 @@ def test_format_1_trials_are_taken_unless_the_agent_now_loads_something_else(age
         expected_key = content_key(tree_of({"CLAUDE.md": "@a.md"}))
     files = AgentFiles(mode=mode, current=discover(tree_of(today)))
     assert gave_the_same(agent_named(agent, Config()), files, tree_of(then), set()) == is_same
-    assert file_keys(files)[1] == expected_key
+    assert file_keys(files)[-1] == expected_key
 
 
 def test_compare_replays_format_1_trials_that_had_another_name(repo):

@@ -35,7 +35,10 @@ class ClaudeShell(Claude):
 
     name = "claude-shell"
     declared_capabilities = replace(
-        Claude.declared_capabilities, has_shell=True, confinement=CONFINEMENT, litter=r"(.*/)?\.claude/\.cc-.*"
+        Claude.declared_capabilities,
+        has_shell=True,
+        confinement=CONFINEMENT,
+        litter=r"(.*/)?\.claude/(\.cc-|worktrees/|agent-memory).*",
     )
     TOOLS = f"{Claude.TOOLS},Bash,Agent,ToolSearch"
     NEEDED_FLAGS = (*Claude.NEEDED_FLAGS, "--include-hook-events", "--plugin-dir")
