@@ -45,6 +45,8 @@ def typical(argv, cwd, rounds=3):
 
 def collecting(options, work):
     sympy = clone(options.sympy, work / "sympy")
+    (sympy / ".autogpt").mkdir()
+    (sympy / ".autogpt/config.toml").write_text("[bench]\n")
     timed([*AUTOGPT, "bench", "mine"], sympy)
     many, few = (
         typical([*PYTEST, "--autogpt-agent=noop", f"--autogpt-limit={limit}", "--collect-only", "-q"], sympy)

@@ -43,8 +43,11 @@ def mining(options, work):
         timed([options.rival, "init"], sympy)
         rival = timed([options.rival, "bench", "mine", "--limit", "500"], sympy)
         forget(sympy)
+        # With no config it would first try the project's linters.
+        configure(sympy)
         newest = timed([*AUTOGPT, "bench", "mine", "--limit", "500"], sympy)
         forget(sympy)
+        configure(sympy)
         rounds.append((rival, newest, timed(["git", "log", "--raw"], sympy), timed([*AUTOGPT, "bench", "mine"], sympy)))
     rival, newest, log, whole = (median(run.seconds for run in runs) for runs in zip(*rounds, strict=True))
     memory = max(runs[-1].megabytes for runs in rounds)

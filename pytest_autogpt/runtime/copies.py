@@ -121,14 +121,22 @@ class Releases:
     modules: Collection[str]
     npm_packages: Collection[str]
 
-    def installed_in(self, folders: Iterable[Path]) -> Iterator[Path]:
-        """Yield the copies in these installations, or in their ``lib`` folders."""
+    def installed_in(self, libraries: Iterable[Path]) -> Iterator[Path]:
+        """Yield the copies in these folders of packages, which `libraries_of` finds."""
         files = _files_of(self.modules)
-        for folder in folders:
-            for lib in (folder, *(path for glob in _LIBRARIES for path in folder.glob(glob))):
-                for site in lib.glob("python3*/*-packages"):
-                    yield from _packages_with(files, site)
-                yield from (lib / "node_modules" / name for name in self.npm_packages)
+        for library in libraries:
+            if library.name == "node_modules":
+                yield from (library / name for name in self.npm_packages)
+            else:
+                yield from _packages_with(files, library)
+
+
+def libraries_of(installation: Path) -> list[Path]:
+    """Return the places of Python's and Node's packages in an installation, or in its ``lib`` folders."""
+    libraries = []
+    for lib in (installation, *(path for glob in _LIBRARIES for path in installation.glob(glob))):
+        libraries += [*lib.glob("python3*/*-packages"), lib / "node_modules"]
+    return libraries
 
 
 def _packages_with(files: Collection[str], site: Path) -> set[Path]:

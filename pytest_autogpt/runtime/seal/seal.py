@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.hosts import Address
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.workspace import cache_root, workspaces_root
+from pytest_autogpt.runtime.copies import libraries_of
 from pytest_autogpt.runtime.indexes import index_hosts
 from pytest_autogpt.runtime.protocol import Access, Finished, Process, Repository
 from pytest_autogpt.runtime.refusals import Refusal
@@ -34,6 +35,7 @@ class Seal:
         self._readable = self._paths(bench.sandbox_readable)
         self._writable = self._paths(bench.sandbox_writable)
         self._toolchains: dict[str, Toolchains] = {}
+        self._libraries_of = lru_cache(maxsize=256)(libraries_of)
 
     def run(self, process: Process) -> Finished:
         mechanism = mechanism_in_force()
@@ -97,7 +99,8 @@ class Seal:
         # The home folder may lie inside one of the system's.
         private = [Path.home(), *access.copies, *toolchains.hidden, *beside_toolchains(needed)]
         if access.releases:
-            private += access.releases.installed_in(filter(Path.is_dir, installations))
+            for installation in filter(Path.is_dir, installations):
+                private += access.releases.installed_in(self._libraries_of(installation))
         named = {ROOT, *installations, *self._readable, *self._writable}
         return FileRules(
             hidden=access.hidden,

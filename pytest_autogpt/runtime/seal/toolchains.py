@@ -99,9 +99,14 @@ def needed_by_program(program: Path) -> Iterator[Path]:
 
 def is_narrow(folder: Path) -> bool:
     """Return whether a folder can be shown whole. The home folder and those that every program uses cannot."""
-    real = folder.resolve()
-    shared = (Path.home(), Path.home() / ".local/share", Path.home() / ".config", Path("/tmp"), Path("/var/tmp"))
-    return not any(place.resolve().is_relative_to(real) for place in shared)
+    return os.path.realpath(folder) not in _wide_folders(os.path.expanduser("~"))
+
+
+@cache
+def _wide_folders(home: str) -> frozenset[str]:
+    shared = (home, f"{home}/.local/share", f"{home}/.config", "/tmp", "/var/tmp")
+    places = [Path(place).resolve() for place in shared]
+    return frozenset(str(folder) for place in places for folder in (place, *place.parents))
 
 
 def beside_toolchains(folders: Collection[Path]) -> Iterator[Path]:
@@ -137,7 +142,7 @@ def _paths_in(value: str) -> list[Path]:
 
 
 def _is_of_the_system(path: Path) -> bool:
-    return any(path.resolve().is_relative_to(folder) for folder in SYSTEM)
+    return f"{os.path.realpath(path)}/".startswith(tuple(f"{folder}/" for folder in SYSTEM))
 
 
 def _needed_by_programs_in(folder: Path) -> Iterator[Path]:

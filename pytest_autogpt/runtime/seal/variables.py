@@ -2,7 +2,9 @@
 
 import fnmatch
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from pytest_autogpt.core.hosts import without_logins
 from pytest_autogpt.runtime.indexes import INDEX_VARIABLES
@@ -30,7 +32,12 @@ OF_THE_USERS_PLACE = ("HOME", "PWD", "SHLVL", "XDG_*", "*_PROXY", "*_proxy")
 
 
 def matches(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+    return bool(_any_of(tuple(globs)).match(name))
+
+
+@lru_cache(maxsize=64)
+def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
 
 
 def passing(variables: Mapping[str, str], inherited: Mapping[str, str], asked_for: Sequence[str]) -> dict[str, str]:
