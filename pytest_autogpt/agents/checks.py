@@ -9,7 +9,7 @@ from pytest_autogpt.agents.add_ons.settings import is_settings
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.choice import AgentFiles, leave_out
 from pytest_autogpt.agents.files.discovery import Links
-from pytest_autogpt.agents.files.loading import imported_by, loaded_by, why_unread
+from pytest_autogpt.agents.files.loading import add_ons_for, imported_by, loaded_by, why_unread
 from pytest_autogpt.agents.files.names import is_agent_file, is_instruction_file
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
@@ -56,7 +56,7 @@ def _not_applied(agent: Agent, files: AgentFiles, root: Path) -> Iterator[str]:
     if files.mode == "history":
         given = leave_out(declaring_files(root.resolve()), files.without, Links()) | given
     by_reason: dict[str, list[str]] = {}
-    for add_on in agent.add_ons(given) if agent.declared_capabilities.tracks_add_ons else ():
+    for add_on in add_ons_for(agent, given):
         if add_on.not_applied:
             by_reason.setdefault(add_on.not_applied, []).append(add_on.name)
     for why, names in by_reason.items():

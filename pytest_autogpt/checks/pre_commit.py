@@ -17,9 +17,9 @@ from identify import identify
 
 from pytest_autogpt.checks.known_hooks import KNOWN_HOOKS
 from pytest_autogpt.checks.tools import HOOK_RUNNERS, Index, Package
-from pytest_autogpt.checks.workflows import list_of, table_of, yaml_of
+from pytest_autogpt.checks.workflows import list_of, yaml_of
 from pytest_autogpt.core.shell import Call, calls_in
-from pytest_autogpt.core.trees import Files, text_of
+from pytest_autogpt.core.trees import Files, table_of, text_of
 
 FILE = ".pre-commit-config.yaml"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from pytest_autogpt.core.trees import Files, dig, text_of
+from pytest_autogpt.core.trees import Files, dig, table_of, text_of
 
 GITLAB = ".gitlab-ci.yml"
 WORKFLOW = re.compile(r"\.github/workflows/[^/]+\.ya?ml")
@@ -48,10 +48,6 @@ def yaml_of(tree: Files, path: str) -> dict[Any, Any]:
         return table_of(yaml.load(text_of(tree, path), _Loader))
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
         return {}
-
-
-def table_of(value: object) -> dict[Any, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def list_of(value: object) -> list[Any]:

@@ -12,6 +12,7 @@ import click
 
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.claude import shell
+from pytest_autogpt.agents.files.loading import add_ons_for
 from pytest_autogpt.agents.files.names import is_instruction_file
 from pytest_autogpt.agents.files.reading import Checkout, read_agent_files
 from pytest_autogpt.agents.registry import PRESETS
@@ -29,7 +30,6 @@ from pytest_autogpt.plugin.launcher import launch_quietly, plan_only, with_hooks
 from pytest_autogpt.reports.add_ons import describe_start
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
-from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.events import AddOnsTried, Event, on_each_slot
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.request import RunOptions

@@ -130,6 +130,10 @@ def toml_of(tree: Files, path: str) -> dict[str, Any]:
         return {}
 
 
+def table_of(value: object) -> dict[Any, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 def dig(table: object, *keys: str) -> Any:
     """Return the value at `keys` in nested mappings, or None if any level is missing."""
     for key in keys:

@@ -15,12 +15,13 @@ from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS
 from pytest_autogpt.agents.add_ons.uses import NOTIFIERS, how_to_go_on, labels_of, sign_of_hook
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.files.discovery import layered
+from pytest_autogpt.agents.files.loading import add_ons_for
 from pytest_autogpt.agents.files.parts import BYTES_PER_TOKEN, tokens_in
 from pytest_autogpt.core.errors import AddOnError
 from pytest_autogpt.core.hosts import covered, hosts_in
 from pytest_autogpt.core.shell import calls_in
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.core.trees import Files
+from pytest_autogpt.core.trees import table_of
 from pytest_autogpt.core.work import AddOnUse
 from pytest_autogpt.runtime.refusals import Refusal, explain
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace
@@ -32,10 +33,6 @@ _EVENTS_FOR_A_PERSON = ("notification", "permissionrequest")
 _LOOKING = ("command", "which", "type", "hash", "uname")
 _TESTS_A_FILE = re.compile(r"(\[|\btest) +(! +)?-[efxrd] ")
 _PROGRAM = re.compile(r"[\w+-]+")
-
-
-def add_ons_for(agent: Agent, files: Files) -> list[AddOn]:
-    return agent.add_ons(files) if agent.declared_capabilities.tracks_add_ons else []
 
 
 def add_ons_in_snapshot(agent: Agent, prepared: PreparedWorkspace) -> list[AddOn]:
@@ -170,7 +167,7 @@ def _run_probe(tries: Sequence[Try], prepared: PreparedWorkspace, hosts: Sequenc
     snapshot = prepared.workspace.code
     # These are set only inside the seal, which goes by a command's variables for its proxy and its toolchains.
     chosen = settings.read(CLAUDE_SETTINGS, prepared.tree.get(CLAUDE_SETTINGS))
-    variables = {name: str(value) for name, value in settings.table_of(chosen.get("env")).items()}
+    variables = {name: str(value) for name, value in table_of(chosen.get("env")).items()}
     variables["CLAUDE_PLUGIN_DATA"] = str(prepared.workspace.tmp)
     variables |= {f"{agent}_PROJECT_DIR": str(snapshot) for agent in ("CLAUDE", "GEMINI")}
     process = replace(

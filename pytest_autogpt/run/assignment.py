@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.files.loading import add_ons_for
 from pytest_autogpt.checks.toolbox import equip
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.records import PARTS, Verification
 from pytest_autogpt.core.workspace import Workspace
-from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.effects import SnapshotWatcher, variable_effects
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.output import is_unsaved

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pytest_autogpt.agents.add_ons import scripts
 from pytest_autogpt.agents.add_ons.plugins import MANIFEST
 from pytest_autogpt.agents.files.choice import content_key
+from pytest_autogpt.agents.files.loading import add_ons_for
 from pytest_autogpt.agents.files.names import is_agent_file
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import count, first_few
-from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.variants import ResolvedVariant
 from pytest_autogpt.tasks.context import own_files
 from pytest_autogpt.tasks.giveaways import Giveaways

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from pytest_autogpt.agents.add_ons import scripts, settings
 from pytest_autogpt.agents.base import Agent
-from pytest_autogpt.agents.files.loading import seen_by
+from pytest_autogpt.agents.files.loading import add_ons_for, seen_by
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.trees import File, Tree, text_of
-from pytest_autogpt.run.add_ons import add_ons_for
 from pytest_autogpt.run.variants import ResolvedVariant
 from pytest_autogpt.store import fingerprint
 from pytest_autogpt.tasks.context import own_files

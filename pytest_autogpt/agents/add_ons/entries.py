@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterator
 
 from pytest_autogpt.agents.add_ons.records import TOP, Hook, Server
-from pytest_autogpt.agents.add_ons.settings import Settings, list_of, table_of
+from pytest_autogpt.agents.add_ons.settings import Settings, list_of
+from pytest_autogpt.core.trees import table_of
 
 COMMAND_KEYS = ("bash", "command")
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from pytest_autogpt.agents.add_ons import entries, plugins, settings
 from pytest_autogpt.agents.add_ons.records import AddOn, Server
-from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Entry, Settings, list_of, table_of
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Entry, Settings, list_of
 from pytest_autogpt.core.front_matter import front_matter_of
 from pytest_autogpt.core.text import one_line
-from pytest_autogpt.core.trees import File, Files, follow
+from pytest_autogpt.core.trees import File, Files, follow, table_of
 
 _SUB_AGENT = re.compile(r"\.(claude|gemini|github|opencode)/agents?/.*\.md|\.codex/agents/[^/]+\.toml")
 _COMMAND = re.compile(r"\.claude/commands/(.*)\.md")

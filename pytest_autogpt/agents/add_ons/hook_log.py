@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_autogpt.agents.add_ons.entries import COMMAND_KEYS
-from pytest_autogpt.agents.add_ons.settings import Settings, list_of, table_of
+from pytest_autogpt.agents.add_ons.settings import Settings, list_of
 from pytest_autogpt.agents.add_ons.uses import Sign, sign_of_hook
+from pytest_autogpt.core.trees import table_of
 from pytest_autogpt.core.work import AddOnUse
 
 FILE = "hooks.log"

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from pytest_autogpt.agents.add_ons import entries, settings
 from pytest_autogpt.agents.add_ons.records import AddOn, Hook, Server
-from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Settings, list_of, table_of
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Settings, list_of
 from pytest_autogpt.core.front_matter import front_matter_of
-from pytest_autogpt.core.trees import Files, dig, follow
+from pytest_autogpt.core.trees import Files, dig, follow, table_of
 
 INSTALLED = ".claude/plugins"
 """Where a snapshot has the user's installed copy of each plugin that the project enables and does not hold."""

@@ -11,7 +11,7 @@ import json5
 import tomli
 import tomlkit
 
-from pytest_autogpt.core.trees import File
+from pytest_autogpt.core.trees import File, table_of
 from pytest_autogpt.core.work import AddOnKind
 
 Settings = dict[str, Any]
@@ -82,10 +82,6 @@ def rewritten(path: str, file: File, settings: Settings) -> File:
     if path.endswith(".toml"):
         return replace(file, data=tomlkit.dumps(settings).encode())
     return replace(file, data=f"{json.dumps(settings, indent=2)}\n".encode())
-
-
-def table_of(value: object) -> Settings:
-    return value if isinstance(value, dict) else {}
 
 
 def list_of(value: object) -> list[Any]:

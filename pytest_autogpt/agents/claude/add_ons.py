@@ -11,14 +11,14 @@ from pytest_autogpt.agents.add_ons.hook_log import NOT_LOADED
 from pytest_autogpt.agents.add_ons.on_disk import replace_file
 from pytest_autogpt.agents.add_ons.plugins import MANIFEST
 from pytest_autogpt.agents.add_ons.records import AddOn
-from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, list_of, table_of
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, list_of
 from pytest_autogpt.agents.add_ons.uses import HOOK, PLUGIN, SERVER, SUB_AGENT, Sign, sign_of_hook
 from pytest_autogpt.agents.base import Output
 from pytest_autogpt.agents.claude.settings import user_folder
 from pytest_autogpt.agents.homes import user_settings
 from pytest_autogpt.core.files import is_real_file, write_whole
 from pytest_autogpt.core.serialization import json_lines
-from pytest_autogpt.core.trees import File
+from pytest_autogpt.core.trees import File, table_of
 from pytest_autogpt.core.work import AddOnUse
 
 _LOADED = "autogpt: the project's hooks are loaded"

@@ -16,8 +16,8 @@ import yaml
 
 from pytest_autogpt.agents.add_ons import settings
 from pytest_autogpt.agents.add_ons.on_disk import describe_stripped, replace_file
-from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Settings, table_of
-from pytest_autogpt.core.trees import File
+from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Settings
+from pytest_autogpt.core.trees import File, table_of
 
 _SAFE_SETTINGS = {
     *("$schema", "attribution", "claudeMdExcludes", "effortLevel", "language", "outputStyle", "skillOverrides"),

@@ -14,13 +14,13 @@ import tomli
 import tomlkit
 
 from pytest_autogpt.agents import clouds
-from pytest_autogpt.agents.add_ons.settings import Settings, list_of, table_of
+from pytest_autogpt.agents.add_ons.settings import Settings, list_of
 from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
 from pytest_autogpt.agents.pricing import provider_at
 from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.trees import dig
+from pytest_autogpt.core.trees import dig, table_of
 from pytest_autogpt.runtime.providers import OPENAI
 
 _PROVIDER_SETTINGS = (

@@ -11,7 +11,7 @@ from pytest_autogpt.agents.files import names
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.discovery import layered
 from pytest_autogpt.agents.files.imports import Imported, follow_imports, lists_instructions
-from pytest_autogpt.core.trees import File, Tree
+from pytest_autogpt.core.trees import File, Files, Tree
 
 
 def loaded_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Tree:
@@ -20,6 +20,10 @@ def loaded_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Tree:
     applied = [add_on for add_on in add_ons_of(agent, given, project) if not add_on.not_applied]
     run = {path: everything[path] for path in scripts.files_of(applied, everything) if path in everything}
     return _roots(agent, given) | imported_by(agent, given, project).files | run
+
+
+def add_ons_for(agent: Agent, files: Files) -> list[AddOn]:
+    return agent.add_ons(files) if agent.declared_capabilities.tracks_add_ons else []
 
 
 def add_ons_of(agent: Agent, given: Tree, project: Mapping[str, File]) -> list[AddOn]:

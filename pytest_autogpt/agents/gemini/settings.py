@@ -10,12 +10,12 @@ from typing import Any
 
 from pytest_autogpt.agents import clouds
 from pytest_autogpt.agents.add_ons.on_disk import replace_file
-from pytest_autogpt.agents.add_ons.settings import Settings, table_of
+from pytest_autogpt.agents.add_ons.settings import Settings
 from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.homes import project_settings, user_settings, write_private
 from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.files import is_real_file
-from pytest_autogpt.core.trees import File, Tree, dig
+from pytest_autogpt.core.trees import File, Tree, dig, table_of
 from pytest_autogpt.runtime.providers import GOOGLE, Provider
 from pytest_autogpt.runtime.secrets import is_secret_name
 

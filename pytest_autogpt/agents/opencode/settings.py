@@ -10,14 +10,14 @@ from typing import Any
 
 from pytest_autogpt.agents.add_ons import hook_log
 from pytest_autogpt.agents.add_ons.on_disk import declaring_files
-from pytest_autogpt.agents.add_ons.settings import Settings, list_of, read, table_of
+from pytest_autogpt.agents.add_ons.settings import Settings, list_of, read
 from pytest_autogpt.agents.base import Job
 from pytest_autogpt.agents.homes import opencode_folder, user_settings, write_private
 from pytest_autogpt.agents.logins import EXPIRES_SOON_S, Login, LoginFile, SharedLogin
 from pytest_autogpt.agents.opencode import providers
 from pytest_autogpt.agents.reach import Reach
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.trees import dig
+from pytest_autogpt.core.trees import dig, table_of
 from pytest_autogpt.runtime.providers import OPENCODE
 
 _PROVIDER_SETTINGS = ("provider", "model", "small_model", "enabled_providers", "disabled_providers")

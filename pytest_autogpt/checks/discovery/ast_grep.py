@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from pytest_autogpt.checks.discovery.suggestions import SuggestedCheck, Suggestions
-from pytest_autogpt.checks.workflows import list_of, table_of, yaml_of
+from pytest_autogpt.checks.workflows import list_of, yaml_of
 from pytest_autogpt.core.checks import Check, free_name
 from pytest_autogpt.core.syntax_patterns import SyntaxPattern
-from pytest_autogpt.core.trees import Files, text_of
+from pytest_autogpt.core.trees import Files, table_of, text_of
 
 
 def find_patterns(tree: Files) -> Suggestions:

@@ -8,7 +8,8 @@ from typing import Any
 import tomli
 import tomlkit
 
-from pytest_autogpt.checks.workflows import list_of, table_of
+from pytest_autogpt.checks.workflows import list_of
+from pytest_autogpt.core.trees import table_of
 
 PROPOSALS_FILE = "checks.toml"
 LARGEST_FILE = 1_000_000
