@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_autogpt.agents.add_ons import scripts
-from pytest_autogpt.agents.add_ons.plugins import MANIFEST
+from pytest_autogpt.agents.add_ons.plugins import INSTALLED, MANIFEST
 from pytest_autogpt.agents.files.choice import content_key
 from pytest_autogpt.agents.files.loading import add_ons_for
 from pytest_autogpt.agents.files.names import is_agent_file
@@ -40,9 +40,16 @@ def find_giveaways(git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedV
 
 
 def find_withheld(git: Git, tasks: Sequence[Task], variants: Sequence[ResolvedVariant]) -> dict[str, str]:
-    """Return the tasks on which an add-on would lack a file, since today's could be the answer and the day has none."""
-    withheld = {}
+    """Return the tasks on which an add-on's file of today could be the answer, and the task's day has none.
+
+    An installed plugin is of today whatever the task.
+    """
+    giveaways = Giveaways(git, tasks)
+    withheld: dict[str, str] = {}
     for variant in variants:
+        today = variant.files.from_today()
+        if installed := {path: file for path, file in today.items() if path.startswith(f"{INSTALLED}/")}:
+            withheld |= giveaways.in_files(installed)
         given = variant.files.given({})
         applied = [add_on for add_on in add_ons_for(variant.agent, given) if not add_on.not_applied]
         needed = scripts.files_of([replace(add_on, folder=None) for add_on in applied], given)

@@ -131,12 +131,13 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         warnings += fresh.describe_continued(store, chosen_arms)
 
     left_out = []
-    if request.work == "trial" and not request.arms and (withheld := find_withheld(git, tasks, variants)):
-        tasks = [task for task in tasks if task.id not in withheld]
-        left_out.append(describe_withheld(withheld))
-        if not tasks:
-            raise AutogptError(f"Nothing was run. {left_out[0]} Leave that add-on out, or use --agent-files history.")
     if request.work == "trial" and not request.arms:
+        if withheld := find_withheld(git, tasks, variants):
+            tasks = [task for task in tasks if task.id not in withheld]
+            left_out.append(describe_withheld(withheld))
+            if not tasks:
+                remedy = "Leave that add-on out or, if it is in the project, use --agent-files history."
+                raise AutogptError(f"Nothing was run. {left_out[0]} {remedy}")
         chosen_arms = _with_giveaways(git, tasks, variants, chosen_arms)
         holders = {task: path for arm in chosen_arms for task, path in arm.giveaways.items()}
         if holders and len(chosen_arms) > 1:

@@ -110,6 +110,9 @@ def test_installed_plugin_that_holds_the_answer_is_seen_to(repo, tmp_path, monke
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     plan = repo.cli("compare", "none", "history", "--plan")
     assert ".claude/plugins/shop@far/shop/discount.py" in plan
+    alone = runs.bench(repo, "claude-shell", agent_files="history")
+    assert alone.reasons == ["solved"]
+    assert ".claude/plugins/shop@far/shop/discount.py" in alone.result.left_out[0]
 
 
 def test_trial_that_had_a_token_is_not_replayed_for_a_variant_without(repo):
