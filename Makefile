@@ -11,7 +11,7 @@ CLIS := .tools/clis
 # On Linux the agents' tests get a network that has only loopback.
 OFFLINE := $(if $(filter Linux,$(shell uname)),bwrap --dev-bind / / --unshare-net)
 
-.PHONY: demo test test-oldest test-toolchains test-agents test-install lint
+.PHONY: demo test test-oldest test-toolchains test-agents test-containers test-install lint
 
 demo: .venv/installed
 	$(BIN)/autogpt demo
@@ -32,6 +32,9 @@ test-install: .venv/installed-dev
 
 test-agents: .venv/installed-dev $(CLIS)/installed
 	env -i PATH="$$PATH" CI="$$CI" AUTOGPT_TEST_CLIS="$(CURDIR)/$(CLIS)/node_modules/.bin" $(OFFLINE) $(PYTEST) -m agents
+
+test-containers: .venv/installed-dev $(CLIS)/installed
+	tests/containers/with-podman $(PYTEST) -p no:cacheprovider -m containers
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -75,3 +76,11 @@ def tool():
         return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture
+def engine(tmp_path_factory, monkeypatch):
+    """Podman, with one cache for the whole session, so that an image is searched once."""
+    assert shutil.which("podman"), "run these with `make test-containers`"
+    assert os.geteuid() != 0, "run these with `make test-containers`"
+    monkeypatch.setenv("AUTOGPT_CACHE_DIR", str(Path(os.environ["TEST_RESULTS"]).with_name("cache")))

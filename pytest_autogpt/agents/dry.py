@@ -14,7 +14,7 @@ class Noop(Preset):
     declared_capabilities = Capabilities(runs_tests=False, is_dry_run=True, output_files=())
 
     def command(self, job: Job) -> Command:
-        return Command(argv=["true"], is_preset=True)
+        return Command(argv=["true"])
 
     def read(self, output: Output) -> AgentRun:
         return replace(super().read(output), cost_usd=0.0)
@@ -28,6 +28,4 @@ class Oracle(Noop):
 
     def command(self, job: Job) -> Command:
         env = {**job.snapshot.env, "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        return Command(
-            argv=["git", "apply", "--whitespace=nowarn", str(job.scratch / ANSWER_FILE)], env=env, is_preset=True
-        )
+        return Command(argv=["git", "apply", "--whitespace=nowarn", str(job.scratch / ANSWER_FILE)], env=env)

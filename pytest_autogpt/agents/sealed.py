@@ -17,7 +17,7 @@ from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.core.work import Step
 from pytest_autogpt.runtime.seal.mechanisms import NoSealError, mechanism_in_force
-from pytest_autogpt.runtime.seal.toolchains import needed_by_program
+from pytest_autogpt.runtime.toolchains import needed_by_program
 
 CONFINEMENT = (
     "It has a shell, inside the seal: it writes only to the trial's folder, has none of your files or variables but "

@@ -8,7 +8,6 @@ import contextlib
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import distributions
@@ -37,7 +36,6 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.shell import Call, calls_in
 from pytest_autogpt.core.trees import Files, Tree, text_of
-from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.runtime.copies import Packages
 from pytest_autogpt.runtime.interpreter import Interpreter
 from pytest_autogpt.runtime.logs import decisive_line
@@ -47,10 +45,8 @@ from pytest_autogpt.runtime.python.requirements import Requirements
 from pytest_autogpt.runtime.python.thin import ThinEnvironment
 from pytest_autogpt.runtime.python.uv import BUILD_TIMEOUT_S, Uv
 from pytest_autogpt.runtime.python.wheels import with_wheels
-from pytest_autogpt.runtime.seal.toolchains import needed_by_program
 from pytest_autogpt.runtime.snapshots import PreparedWorkspace, TaskSnapshots
 
-_OWN_PYTHON = "{}.{}".format(*sys.version_info)
 _PRE_COMMIT = Requirements(project="", lines=("pre-commit>=4",), locked=(), indexes=())
 _VIRTUAL_ENVIRONMENT = re.compile(r"^(?:\./)?(\.?venv)/bin/")
 _RUN_PRE_COMMIT = """\
@@ -213,7 +209,7 @@ class _Toolbox:
         view = self._view_of(self._from_wheels(requirements), sees_dependencies=True)
         word = call.forms[1][0]
         program = view.prefix / "bin" / ("python" if word.endswith(".py") else launchers.program_of([word]))
-        if program.exists():
+        if os.path.lexists(program):
             self._write_launcher(launchers.name_for_package(call.words), program)
 
     def _from_wheels(self, requirements: Sequence[str]) -> Interpreter:
@@ -297,12 +293,12 @@ class _Toolbox:
         if hook.index == "npm":
             return self._from_npm(hook.requirements)
         wanted = Requirements(project="", lines=tuple(hook.requirements), locked=(), indexes=())
-        return self._isolated(self._from_pypi([wanted], _OWN_PYTHON, self._dates))
+        return self._isolated(self._from_pypi([wanted], self._tools_python(), self._dates))
 
     def _provide_pre_commit(self) -> None:
         program = self._prepared.runtime.find_program("pre-commit")
         if not (self._uses_path and program):
-            program = self._isolated(self._from_pypi([_PRE_COMMIT], _OWN_PYTHON, [""])) / "pre-commit"
+            program = self._isolated(self._from_pypi([_PRE_COMMIT], self._tools_python(), [""])) / "pre-commit"
         places = {"config": self._folder / pre_commit.FILE, "home": self._folder / "pre-commit", "program": program}
         script = _RUN_PRE_COMMIT.format(**{name: shlex.quote(str(path)) for name, path in places.items()})
         for name in HOOK_RUNNERS:
@@ -354,6 +350,9 @@ class _Toolbox:
             self._views[key] = view
         return self._views[key]
 
+    def _tools_python(self) -> str:
+        return self._prepared.runtime.tools_python().version.rpartition(".")[0]
+
     def _from_pypi(self, choices: Sequence[Requirements], python: str, dates: list[str]) -> Interpreter:
         """Return an environment with the first of `choices` that can be installed."""
         dated = self._snapshots.factory.dated
@@ -368,14 +367,14 @@ class _Toolbox:
         return interpreter
 
     def _allow(self, interpreter: Interpreter) -> None:
-        self._readable += [Path(interpreter.prefix), *needed_by_program(Path(interpreter.prefix, "bin/python"))]
+        self._readable += map(Path, interpreter.needs)
 
     def _from_npm(self, packages: list[str], *, is_dated: bool = True) -> Path:
         """Return the folder of these packages' programs."""
         limit = []
         if is_dated and not all(re.search(r"@\d+\.\d+\.\d+", package) for package in packages):
             limit = [f"--before={self._dates[0]}"]
-        folder = cache_root() / "tools" / digest([packages, limit])
+        folder = self._prepared.runtime.cache() / "tools" / digest([packages, limit])
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not (folder / "ready").exists():

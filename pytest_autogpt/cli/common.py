@@ -20,7 +20,7 @@ from pytest_autogpt.core.options import OPTIONS
 from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.repeated import ONE_VALUE, check_repeats
 from pytest_autogpt.core.text import printable
-from pytest_autogpt.reports.progress import MiningProgress
+from pytest_autogpt.reports.progress import StartProgress
 from pytest_autogpt.run.events import Events
 from pytest_autogpt.run.first_config import ensure_config
 from pytest_autogpt.run.hooks import Hooks
@@ -112,7 +112,7 @@ class Opened:
 
     def tasks(self, remine: Remine | None = None) -> tuple[list[Task], LastMining]:
         """Return today's tasks, as ``tasks.toml`` leaves them."""
-        events = Events([MiningProgress()])
+        events = Events([StartProgress()])
 
         def mine(hooks: Hooks) -> tuple[list[Task], LastMining]:
             return current_tasks(self.git, self.store, self.config, remine, hooks=hooks, events=events)

@@ -18,6 +18,7 @@ from pytest_autogpt.agents.files.reading import Checkout, read_agent_files
 from pytest_autogpt.agents.registry import PRESETS
 from pytest_autogpt.checks.rules.mentions import stale_mentions
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
+from pytest_autogpt.cli.newest_tasks import TASKS_TRIED, verify_newest
 from pytest_autogpt.cli.terminal import Terminal
 from pytest_autogpt.core.checks import CheckResult
 from pytest_autogpt.core.config import Variant, config_path
@@ -30,19 +31,20 @@ from pytest_autogpt.plugin.launcher import launch_quietly, plan_only, with_hooks
 from pytest_autogpt.reports.add_ons import describe_start
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
-from pytest_autogpt.run.events import AddOnsTried, Event, on_each_slot
+from pytest_autogpt.reports.progress import StartProgress
+from pytest_autogpt.run.events import AddOnsTried, Event, Events, on_each_slot
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.request import RunOptions
+from pytest_autogpt.run.settling import repository_of
 from pytest_autogpt.run.variants import VariantRequest, requests_named, resolve
 from pytest_autogpt.runners.registry import runner_for
-from pytest_autogpt.runtime.protocol import Repository
+from pytest_autogpt.runtime.container.offers import offer_image
 from pytest_autogpt.runtime.registry import open_runtime
 from pytest_autogpt.store.aliases import task_edits
 from pytest_autogpt.tasks.funnel import more_sources
 from pytest_autogpt.tasks.registry import list_sources
 
 OLDEST_GIT = (2, 32)
-TASKS_TRIED = 3
 TASKS_CALIBRATED = 5
 
 
@@ -68,7 +70,10 @@ def doctor(repo: Path, agent: str | None) -> None:
 def _examine(here: Opened, agent: str) -> Iterator[bool]:
     """Report on each thing in turn, and yield whether it is in order."""
     yield _check("config", partial(_config, here))
-    yield _check("runtime", partial(_runtime, here))
+    can_run = _check("runtime", partial(_runtime, here))
+    yield can_run
+    if not can_run:
+        return
     has_tasks = _check("history", partial(_history, here))
     yield has_tasks
     can_test = _check("environment", partial(_environment, here))
@@ -118,8 +123,9 @@ def _config(here: Opened) -> str:
 
 def _runtime(here: Opened) -> str:
     config = RunOptions().applied_to(here.config)
-    with contextlib.closing(open_runtime(Repository(root=here.git.path), config)) as runtime:
+    with contextlib.closing(open_runtime(repository_of(here.git), config)) as runtime:
         runtime.check()
+        runtime.settle(Events([StartProgress()]).settling)
         return "\n".join(runtime.describe())
 
 
@@ -141,16 +147,13 @@ def _environment(here: Opened) -> str:
     """Verify the newest tasks, as a run would."""
     if not here.store.task_count():
         raise AutogptError("There is no task to try it on.")
-    result = launch_quietly(replace(here.request(RunOptions(limit=TASKS_TRIED)), work="verify", retries="invalid"))
-    for ending in result.endings:
-        if ending.reason == "harness":
-            raise AutogptError(ending.problem)
-    tried = list(result.verifications.values())
+    tried = verify_newest(here)
+    offer = offer_image(here.git.path, here.config.bench, tried)
     ran = [verification for verification in tried if verification.reason != "environment"]
     if tried and not ran:
         first = tried[0]
-        raise AutogptError("\n".join([f"The tests do not run: {first.evidence}", first.advice, *first.notes]))
-    return f"the tests run for {len(ran)} of the newest {count(len(tried), 'task')}"
+        raise AutogptError("\n".join([f"The tests do not run: {first.evidence}", first.advice, *first.notes, *offer]))
+    return "\n".join([f"the tests run for {len(ran)} of the newest {count(len(tried), 'task')}", *offer])
 
 
 def _agent(here: Opened, name: str) -> str:

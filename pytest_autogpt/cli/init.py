@@ -7,13 +7,16 @@ import click
 
 from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.checks.discovery.suggestions import Suggestions
-from pytest_autogpt.cli.common import repo_option, say
+from pytest_autogpt.cli.common import opened, repo_option, say
+from pytest_autogpt.cli.newest_tasks import verify_newest
 from pytest_autogpt.core.config import Config, config_path
 from pytest_autogpt.core.config_file import load_config
+from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import open_repository
 from pytest_autogpt.core.text import count, one_line
 from pytest_autogpt.run import first_config
 from pytest_autogpt.run.project_checks import describe_demand, find_checks
+from pytest_autogpt.runtime.container.offers import LOST_TO_THE_MACHINE, offer_image, unused_image
 
 
 @click.command()
@@ -42,12 +45,30 @@ def init(repo: Path) -> None:
         if suggestions.checks:
             say(_checks_lacking(config, suggestions))
     say([*first_config.describe_left_out(suggestions), f"Tests will run with: {config.bench.test_cmd}"])
+    if unused_image(git.path, config.bench):
+        _try_without_the_image(repo)
     if config.bench.agent == "claude-shell":
         say(["The agent is claude-shell: Claude Code with a sealed shell, so that it can run your tests."])
     elif config.bench.agent == "claude" and shell.is_usable():
         say([shell.RECOMMENDATION])
     say(["Next: autogpt bench run --agent oracle --limit 10 -n auto, which checks your tasks at no cost"])
     say(["Then: autogpt rules, which gives the rules of your agent files checks of their own"])
+
+
+def _try_without_the_image(repo: Path) -> None:
+    say(["The project has an image. Trying whether its tests run without it."])
+    try:
+        with opened(repo) as here:
+            tried = verify_newest(here)
+            offer = offer_image(here.git.path, here.config.bench, tried)
+    except AutogptError as error:
+        say([f"They could not be tried: {error}"])
+        return
+    if offer:
+        evidence = next(verification.evidence for verification in tried if verification.reason in LOST_TO_THE_MACHINE)
+        say([f"They fail here: {evidence}", *offer])
+    else:
+        say(["They run here, so no image is needed."])
 
 
 def _checks_written(suggestions: Suggestions) -> Iterator[str]:

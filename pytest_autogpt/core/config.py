@@ -1,7 +1,7 @@
 """The tables of ``.autogpt/config.toml``. docs/reference.md describes each key, and `tags` explains the tags."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -23,7 +23,7 @@ Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 Strings = tuple[str, ...]
 Objective = Literal["tests", "accepted", "cost", "time"]
-RuntimeName = Literal["sealed", "host"]
+RuntimeName = Literal["sealed", "container", "host"]
 Prompts = Literal["message", "full"]
 
 
@@ -53,6 +53,11 @@ class Bench:
     test_globs: Annotated[Strings, Tag.MINING, Tag.VERIFICATION, Tag.VERDICT] = ()
     source_globs: Annotated[Strings, Tag.MINING, Tag.VERIFICATION, Tag.VERDICT] = ()
     runtime: Annotated[RuntimeName, Tag.VERIFICATION, Tag.VERDICT] = "sealed"
+    # Before a run, the runtime puts the image's id in `image`, whichever of these three names it.
+    image: Annotated[str, Tag.ATTEMPT, Tag.VERIFICATION] = ""
+    dockerfile: Annotated[str, Tag.NO_KEY] = ""
+    devcontainer: Annotated[str, Tag.NO_KEY] = ""
+    engine: Annotated[Literal["auto", "podman", "docker"], Tag.NO_KEY] = "auto"
     # Like the variables and files themselves, what lets them in is no part of an attempt.
     pass_env: Annotated[Strings, Tag.VERIFICATION, Tag.VERDICT] = ()
     test_hosts: Annotated[Strings, Tag.VERIFICATION, Tag.VERDICT] = ()
@@ -65,6 +70,14 @@ class Bench:
     # These two are copied into each `ask` check, and count there.
     judge: Annotated[str, Tag.NO_KEY] = ""
     judge_model: Annotated[str, Tag.NO_KEY] = ""
+
+    @property
+    def image_keys(self) -> list[str]:
+        """Those of the keys for an image that are given."""
+        return [key for key in ("image", "dockerfile", "devcontainer") if getattr(self, key)]
+
+    def with_image(self, image: str) -> "Bench":
+        return replace(self, image=image, dockerfile="", devcontainer="")
 
     @property
     def invites_tests(self) -> bool:

@@ -74,7 +74,11 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _read_bench(value: object, where: str) -> Bench:
-    bench = _read_table(_with_lists(_as_table(value, where), "sources", *_SEAL_KEYS), Bench, where)
+    table = _as_table(value, where)
+    bench = _read_table(_with_lists(table, "sources", *_SEAL_KEYS), Bench, where)
+    _check_image(bench, where)
+    if bench.image_keys and "runtime" not in table:
+        bench = replace(bench, runtime="container")
     _check_commands(bench, ("agent", "test_cmd", "setup_cmd", "judge"), where)
     _check_globs([*bench.test_globs, *bench.source_globs], where)
     _check_seal(bench, where)
@@ -138,6 +142,12 @@ def _check_commands(table: Bench | Check | Variant, keys: Collection[str], where
     for key in keys:
         if "\xa0" in (getattr(table, key) or ""):
             raise AutogptError(f"{where}: `{key}` holds a no-break space, as pasted text can. Type it again.")
+
+
+def _check_image(bench: Bench, where: str) -> None:
+    if len(bench.image_keys) > 1:
+        given = " and ".join(f"`{key}`" for key in bench.image_keys)
+        raise AutogptError(f"{where}: {given} each name an image. Keep one of them.")
 
 
 def _check_seal(bench: Bench, where: str) -> None:

@@ -71,8 +71,8 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "fresh": {"action": "store_true", "help": "Pay for new trials instead of replaying stored ones."},
     "keep": {"action": "store_true", "help": "Keep the agent's snapshots until `autogpt clean`."},
     "runtime": {
-        "choices": ("sealed", "host"),
-        "help": "Where what an agent writes is run: sealed (the default), or on the host with all your permissions.",
+        "choices": ("sealed", "container", "host"),
+        "help": "Where what an agent writes is run: sealed (the default), in a container, or on the host as you.",
     },
     "sandbox": {"action": "store_true", "help": "Let a command agent write only to the trial's folder."},
     "min-pass-rate": {

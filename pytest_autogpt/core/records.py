@@ -293,6 +293,8 @@ class RawOutput:
     refused_hosts: tuple[str, ...] = ()
     refusal: str = ""
     """What else the seal may have kept from it, in words."""
+    fault: str = ""
+    """How the machine failed it, if it did."""
     looked_up: bool = False
     """Whether it tried the project's forge or a package index."""
     add_ons: tuple[AddOnUse, ...] = ()
@@ -353,6 +355,8 @@ class Grading:
     """A key for the task's test files."""
     verification: str = ""
     """A key for the tests that were required, and their environment."""
+    image: str = ""
+    """The id of the image that they ran in, if any."""
 
     def differences(self, other: "Grading") -> list[str]:
         """Return, in words, what the two verdicts did not have in common."""
@@ -365,6 +369,8 @@ class Grading:
             differences.append("the task's tests")
         if self.verification and other.verification and self.verification != other.verification:
             differences.append("verification")
+        if self.image and other.image and self.image != other.image:
+            differences.append("the image")
         return differences
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,6 +11,11 @@ from typing import Any, Self
 import tomli
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+_CODE = re.compile(
+    r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|h|swift|exs?"
+    r"|lua|sh)$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,3 +145,7 @@ def dig(table: object, *keys: str) -> Any:
     for key in keys:
         table = table.get(key) if isinstance(table, Mapping) else None
     return table
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))

@@ -9,13 +9,13 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Verification
 from pytest_autogpt.core.tags import Tag, settings_of
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import Tree, is_code
 from pytest_autogpt.grading.controls import SuiteTime
 from pytest_autogpt.grading.errors import RealFixFailsError
 from pytest_autogpt.grading.test_runs import Condition, RunSpec, TaskTester, has_trouble
 from pytest_autogpt.runners.results import Results, any_case, changing_cases, passing
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.layout import is_code, is_prose
+from pytest_autogpt.tasks.layout import is_prose
 from pytest_autogpt.tasks.related import related_tests
 
 

@@ -8,10 +8,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from pytest_autogpt.core.trees import REGULAR, File
+from pytest_autogpt.core.trees import REGULAR, File, is_code
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.layout import is_code, is_prose, is_tooling
+from pytest_autogpt.tasks.layout import is_prose, is_tooling
 
 _WORD = re.compile(r"[\w.-]+")
 _IN_QUOTES = re.compile(r"""(["'`])([^"'`\s]+)\1""")

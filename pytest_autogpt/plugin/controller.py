@@ -19,7 +19,7 @@ from pytest_autogpt.plugin.hooks import PytestHooks
 from pytest_autogpt.plugin.hosts import Hosts, use_workers_well
 from pytest_autogpt.plugin.options import check_arguments, repeated_option_warnings, request_of
 from pytest_autogpt.plugin.reporting import Reporter
-from pytest_autogpt.reports.progress import MiningProgress, Progress
+from pytest_autogpt.reports.progress import Progress, StartProgress
 from pytest_autogpt.run.engine import Run, open_run
 from pytest_autogpt.run.events import Event, SlotEnded, TrialResult
 from pytest_autogpt.run.plan import Slot
@@ -116,7 +116,7 @@ class Controller:
         check_arguments(config, root)
         self._warnings += repeated_option_warnings(config)
         progress = Progress()
-        request = replace(request, listeners=[*request.listeners, MiningProgress(), progress, self._note_event])
+        request = replace(request, listeners=[*request.listeners, StartProgress(), progress, self._note_event])
 
         resources = contextlib.ExitStack()
         config.add_cleanup(resources.close)

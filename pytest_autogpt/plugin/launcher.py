@@ -12,6 +12,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.plugin.controller import Launch
 from pytest_autogpt.plugin.hooks import PytestHooks
 from pytest_autogpt.plugin.options import arguments_of
+from pytest_autogpt.reports.progress import StartProgress
 from pytest_autogpt.run.engine import open_project
 from pytest_autogpt.run.events import Events
 from pytest_autogpt.run.planning import Planned, plan_run
@@ -78,7 +79,7 @@ def plan_only(request: RunRequest) -> Planned:
 
     def plan(hooks: PytestHooks) -> Planned:
         with open_project(request) as project:
-            return plan_run(request, hooks, project.git, project.store, Events(request.listeners))
+            return plan_run(request, hooks, project.git, project.store, Events([*request.listeners, StartProgress()]))
 
     return with_hooks(request, plan)
 

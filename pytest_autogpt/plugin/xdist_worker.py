@@ -60,7 +60,9 @@ class RemoteWorker:
         """Check this machine. No item is handed out until every worker has collected."""
         try:
             recover(self._coordinator.recovery, self._hooks.find_agent)
-            open_runtime(self._plan.repository, self._plan.config).check()
+            runtime = open_runtime(self._plan.repository, self._plan.config)
+            runtime.check()
+            runtime.receive(self._coordinator.runtime.send)
             for arm in self._plan.arms:
                 self._check_set_up(arm)
         except (AutogptError, OSError) as error:

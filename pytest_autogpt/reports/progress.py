@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pytest_autogpt.core.text import count
-from pytest_autogpt.run.events import Event, Mining, Phase, Selected, SlotEnded
+from pytest_autogpt.core.text import count, printable
+from pytest_autogpt.run.events import Event, Mining, Phase, Selected, Settling, SlotEnded
 
 QUIET_S = 5
 """How long a run may be silent during tests or builds."""
@@ -67,8 +67,8 @@ class Progress:
             done_before = self._done
 
 
-class MiningProgress:
-    """Shows a line that the next replaces. A log gets one now and then."""
+class StartProgress:
+    """Shows what goes before the first trial. Mining has one line that the next replaces, and in a log a few."""
 
     def __init__(self) -> None:
         # Commands redirect `sys.stderr`.
@@ -76,8 +76,12 @@ class MiningProgress:
         self._last_logged = time.monotonic()
 
     def __call__(self, event: Event) -> None:
-        if not isinstance(event, Mining):
-            return
+        if isinstance(event, Settling):
+            print(f"autogpt: {printable(event.text)}", file=self._stream, flush=True)
+        elif isinstance(event, Mining):
+            self._show_mining(event)
+
+    def _show_mining(self, event: Mining) -> None:
         line = f"autogpt: {event.text}" if event.text else ""
         if self._stream.isatty():
             print(f"\r\x1b[K{line}", end="", file=self._stream, flush=True)

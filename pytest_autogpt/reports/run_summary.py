@@ -19,6 +19,7 @@ from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.run.engine import Run
 from pytest_autogpt.run.events import NOT_NEEDED
 from pytest_autogpt.run.result import RunResult
+from pytest_autogpt.runtime.container.offers import offer_image
 from pytest_autogpt.runtime.refusals import Refusal, explain
 
 MOST_LOST = 0.1
@@ -83,6 +84,7 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
         yield describe_judging(result.judge_costs)
     invalid = {task: verification for task, verification in result.verifications.items() if not verification.valid}
     yield from terminal.describe_lost_tasks(invalid, run.store.verifications(result.plan.config.bench).logs)
+    yield from offer_image(run.git.path, result.plan.config.bench, invalid.values())
     yield from _refused_hosts(trials)
     yield from _cut_by_budget(result)
     yield from _stopped_by_itself(result)

@@ -13,6 +13,7 @@ from pytest_autogpt.run.recovery import RecoveryStore
 from pytest_autogpt.run.register import TrialRegister
 from pytest_autogpt.run.stopping import Stopping
 from pytest_autogpt.run.verifications import SharedVerifications
+from pytest_autogpt.runtime.protocol import Runtime
 from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.listing import LARGEST_FILE, Listing, to_spool
 from pytest_autogpt.tasks.registry import list_sources
@@ -48,6 +49,16 @@ class RepositoryReader:
         return last_release(self._git, task)
 
 
+class RuntimeSender:
+    """Sends what the runtime has made, such as an image, to workers on other machines."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    def send(self, name: str, offset: int) -> bytes:
+        return self._runtime.send(name, offset)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunCoordinator:
     """The services of one run.
@@ -56,6 +67,7 @@ class RunCoordinator:
     """
 
     repository: RepositoryReader
+    runtime: RuntimeSender
     verifications: SharedVerifications
     controls: Controls
     trials: TrialRegister

@@ -26,8 +26,8 @@ _IS_TEMPORARY = re.compile(rb"<temporary>|^<workspace>/tmp")
 def variable_effects(
     runtime: Runtime, config: Config, workspace: Workspace | None, earlier: Mapping[str, str]
 ) -> Inputs:
-    """Return a key for each of the runtime's variables that is no longer as it was `earlier`."""
-    return _Keys(runtime, config, workspace).of_variables(earlier, runtime.variables())
+    """Return a key for each of the user's variables that is no longer as it was `earlier`."""
+    return _Keys(runtime, config, workspace).of_variables(earlier, runtime.on_host().variables())
 
 
 class SnapshotWatcher:

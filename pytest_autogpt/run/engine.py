@@ -12,7 +12,7 @@ from pytest_autogpt.grading.controls import Controls, SuiteTime
 from pytest_autogpt.run import fresh
 from pytest_autogpt.run.answers import StoredAnswers
 from pytest_autogpt.run.budget import Budget
-from pytest_autogpt.run.coordinator import RepositoryReader, RunCoordinator
+from pytest_autogpt.run.coordinator import RepositoryReader, RunCoordinator, RuntimeSender
 from pytest_autogpt.run.even_budget import EvenBudget
 from pytest_autogpt.run.events import Event, Events, Selected, SlotEnded, TrialResult
 from pytest_autogpt.run.expectation import Expectation, expect
@@ -27,6 +27,7 @@ from pytest_autogpt.run.result import RunResult
 from pytest_autogpt.run.staleness import Staleness
 from pytest_autogpt.run.stopping import Look, Stop, Stopping
 from pytest_autogpt.run.verifications import SharedVerifications
+from pytest_autogpt.runtime.registry import open_runtime
 from pytest_autogpt.store.counted import usual_cost
 from pytest_autogpt.store.replay import Replays
 from pytest_autogpt.store.store import Store
@@ -108,6 +109,7 @@ class Run:
         suite_times = self.store.remembered(_SUITE_TIMES, dict[str, SuiteTime])
         self.coordinator = RunCoordinator(
             repository=RepositoryReader(self.git),
+            runtime=RuntimeSender(open_runtime(self.plan.repository, self.plan.config)),
             verifications=SharedVerifications(self.store, self.plan),
             controls=Controls(suite_times, lambda times: self.store.remember(_SUITE_TIMES, times)),
             trials=TrialRegister(

@@ -20,6 +20,13 @@ class Mining:
 
 
 @dataclass(frozen=True)
+class Settling:
+    """A step in making what the runtime needs before a run, such as an image."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Selected:
     """The slots to be run are known."""
 
@@ -78,7 +85,7 @@ class SlotEnded:
         return bool(self.problem) and self.reason not in ("budget", NOT_NEEDED)
 
 
-Event = Mining | Selected | Phase | Notice | Previewed | AddOnsTried | TrialResult | SlotEnded
+Event = Mining | Settling | Selected | Phase | Notice | Previewed | AddOnsTried | TrialResult | SlotEnded
 Listener = Callable[[Event], None]
 
 
@@ -114,6 +121,9 @@ class Events:
 
     def phase(self, task: str, text: str) -> None:
         self.emit(Phase(threading.get_ident(), task, text))
+
+    def settling(self, text: str) -> None:
+        self.emit(Settling(text))
 
     def notice(self, text: str) -> None:
         """Tell the user, unless this run has said it already."""

@@ -92,7 +92,7 @@ def grade_alike(task: LoadedTask, *, ungraded: bool = False, everything: bool = 
 def _grading_now(task: LoadedTask, verification: Verification | None) -> Grading:
     """Return what a verdict that is given now depends on."""
     plan = task.worker.plan
-    grading = replace(grading_by(plan.config.bench), tests=task.context.tests_key)
+    grading = replace(grading_by(plan.config.bench), tests=task.context.tests_key, image=plan.config.bench.image)
     if verification and verification.valid:
         grading = replace(grading, verification=verification_key(verification, plan.snapshot_hooks))
     return grading

@@ -16,13 +16,13 @@ from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.grading.todays_suite import trace_suite
 from pytest_autogpt.run.events import Events, Mining
 from pytest_autogpt.run.hooks import Hooks
+from pytest_autogpt.run.settling import repository_of, settled
 from pytest_autogpt.runners.results import Results
-from pytest_autogpt.runtime.protocol import Repository
 from pytest_autogpt.runtime.registry import open_runtime
 from pytest_autogpt.runtime.snapshots import SnapshotFactory
 from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.funnel import Funnel, explain_no_tasks
-from pytest_autogpt.tasks.history.files import last_release, other_checkouts
+from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.history.miner import resolve_tip
 from pytest_autogpt.tasks.overlaps import with_overlaps
 from pytest_autogpt.tasks.registry import list_sources, source_named
@@ -94,7 +94,7 @@ def current_tasks(
         settings=bench,
         options=options,
         pinned_commit=pinned.commit,
-        trace_suite=partial(_trace_suite, git, config, hooks or Hooks()),
+        trace_suite=partial(_trace_suite, git, config, hooks or Hooks(), events),
         progress=lambda text: events.emit(Mining(text)),
         known_prompts=known_prompts,
     )
@@ -161,11 +161,12 @@ def _with_prompts(given: SourceTasks, bench: Bench) -> list[Task]:
     return tasks
 
 
-def _trace_suite(git: Git, config: Config, hooks: Hooks, whole: Task, tree: Tree) -> tuple[Environment, Results]:
-    repository = Repository(root=git.path, checkouts=tuple(map(Path, other_checkouts(git))))
-    factory = SnapshotFactory(
-        open_runtime(repository, config), config, hook=hooks.prepare_snapshot, last_release=partial(last_release, git)
-    )
+def _trace_suite(
+    git: Git, config: Config, hooks: Hooks, events: Events, whole: Task, tree: Tree
+) -> tuple[Environment, Results]:
+    config = settled(git, config, events.settling)
+    runtime = open_runtime(repository_of(git), config)
+    factory = SnapshotFactory(runtime, config, hook=hooks.prepare_snapshot, last_release=partial(last_release, git))
     with contextlib.closing(factory):
         return trace_suite(factory, whole, tree)
 

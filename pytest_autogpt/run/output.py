@@ -18,7 +18,7 @@ from pytest_autogpt.core.files import is_real_file, write_whole
 from pytest_autogpt.core.hosts import covered
 from pytest_autogpt.core.records import RawOutput
 from pytest_autogpt.core.serialization import to_json
-from pytest_autogpt.core.trees import SUBMODULE, File, Tree, overlaid
+from pytest_autogpt.core.trees import SUBMODULE, File, Tree, is_code, overlaid
 from pytest_autogpt.core.work import AddOnUse
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.run.large_files import ChunkWriter, set_large_files_aside
@@ -28,7 +28,6 @@ from pytest_autogpt.runtime.secrets import Secrets
 from pytest_autogpt.runtime.supervised import STATUS_FILE
 from pytest_autogpt.store.migrations.leftovers import todays_recovery_record
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.layout import is_code
 
 Role = Literal["trial", "learner", "judge"]
 
@@ -181,6 +180,7 @@ def _raw_output(workspace: Workspace, record: RecoveryRecord, finished: Finished
     return RawOutput(
         seal=finished.seal,
         refusal=record.refusal,
+        fault=finished.fault,
         add_ons=record.add_ons,
         provider=record.provider,
         refused_hosts=tuple(secrets.mask_host(host) for host in finished.refused if host in tried),

@@ -33,8 +33,8 @@ from pytest_autogpt.run.judges import set_up_judges
 from pytest_autogpt.run.mining import current_tasks
 from pytest_autogpt.run.plan import Arm, Plan
 from pytest_autogpt.run.request import RunRequest
+from pytest_autogpt.run.settling import settled
 from pytest_autogpt.run.variants import ResolvedVariant, misleading_options, requests_from_option, resolve
-from pytest_autogpt.runtime.registry import open_runtime
 from pytest_autogpt.store import fingerprint
 from pytest_autogpt.store.aliases import Aliases, task_aliases, task_edits
 from pytest_autogpt.store.counted import counted_trials, default_variants, variant_histories
@@ -70,6 +70,7 @@ class Planned:
 
 def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: Events) -> Planned:
     config = request.options.applied_to(load_config(git.path))
+    config = settled(git, config, events.settling)
     objective = config.objective(has_hook_checks=bool(hooks.find_checks(config)))
     config = replace(config, bench=replace(config.bench, objective=objective))
     _refuse_blind_checks(config, git)
@@ -93,7 +94,6 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
         modules={file.name: file.read_text("utf-8", "replace") for file in (git.path / FOLDER).glob("*.py")},
         scripts=_scripts_of(variants),
     )
-    open_runtime(plan.repository, config).check()
     if _may_pay_judges(request, variants):
         plan = replace(plan, judges=set_up_judges(plan.config, hooks, git))
     parts = []

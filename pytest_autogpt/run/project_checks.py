@@ -16,6 +16,7 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.text import count
 from pytest_autogpt.run.real_fixes import RealFixes
+from pytest_autogpt.run.settling import settled
 
 VOTES = 2
 """A check is kept once this many real fixes have passed it, and dropped once as many have not."""
@@ -35,6 +36,8 @@ def find_checks(git: Git, config: Config, on_progress: Callable[[str], None] = l
     left_out = commands.left_out | patterns.left_out
     candidates = _named_apart([*candidates, *patterns.checks], config)
 
+    if candidates:
+        config = settled(git, config, on_progress)
     with RealFixes(git, config) as fixes:
         results = _try_on(fixes, candidates, on_progress)
         kept = []

@@ -49,7 +49,9 @@ def read_output(agent: Agent, raw: RawOutput, workspace: Workspace, config: Conf
     if (run.cost_usd or 0) > raw.earlier_cost_usd and run.unavailable == output.last_words:
         # A subclass has found a cost after the default `read`, which saw none, took the run for an outage.
         run = replace(run, unavailable=None)
-    if run.unavailable:
+    if raw.fault:
+        run = replace(run, unavailable=raw.fault, retry=False)
+    elif run.unavailable:
         hosts = explain(Refusal("agent_hosts", host) for host in raw.refused_hosts)
         run = replace(run, unavailable="\n".join(filter(None, [run.unavailable, hosts, raw.refusal])))
     if raw.looked_up:

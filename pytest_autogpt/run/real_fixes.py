@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
@@ -16,11 +15,11 @@ from pytest_autogpt.core.git import Git, blob_ids
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.grading.test_runs import TaskTester
 from pytest_autogpt.grading.verification import verify
-from pytest_autogpt.runtime.protocol import Repository
+from pytest_autogpt.run.settling import repository_of
 from pytest_autogpt.runtime.registry import open_runtime
 from pytest_autogpt.runtime.snapshots import SnapshotFactory, SnapshotHook
 from pytest_autogpt.tasks.context import TaskContext
-from pytest_autogpt.tasks.history.files import last_release, other_checkouts
+from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.history.miner import mine
 from pytest_autogpt.tasks.registry import list_sources, load_sources
 from pytest_autogpt.tasks.source import MineOptions
@@ -32,11 +31,12 @@ LARGEST_COMMIT = 10_000_000
 
 
 class RealFixes(contextlib.AbstractContextManager["RealFixes"]):
+    """To try a check, it needs a config that is `settled`."""
+
     def __init__(self, git: Git, config: Config, hook: SnapshotHook | None = None) -> None:
         self._git = git
         self._bench = config.bench
-        repository = Repository(root=git.path, checkouts=tuple(map(Path, other_checkouts(git))))
-        self.runtime = open_runtime(repository, config)
+        self.runtime = open_runtime(repository_of(git), config)
         self._factory = SnapshotFactory(self.runtime, config, hook=hook, last_release=partial(last_release, git))
         self._calibrations = Calibrations()
         self._environments: dict[str, Environment] = {}
@@ -84,7 +84,6 @@ class RealFixes(contextlib.AbstractContextManager["RealFixes"]):
         def environment() -> Environment:
             """A linter needs the environment in which the tests do best, whether or not they pass."""
             if task.id not in self._environments:
-                self.runtime.check()
                 self._environments[task.id] = verify(tester).environment
             return self._environments[task.id]
 

@@ -73,7 +73,9 @@ class RunOptions:
         if self.runtime:
             bench = replace(bench, runtime=self.runtime)
         if self.sandbox:
-            bench = replace(bench, sandbox=True, runtime=self.runtime or Bench.runtime)
+            bench = replace(bench, sandbox=True)
+            if bench.runtime == "host" and not self.runtime:
+                bench = replace(bench, runtime=Bench.runtime)
         if bench.sandbox and bench.runtime == "host":
             raise AutogptError("The runtime `host` confines nothing, so it cannot go with `sandbox`. Drop one of them.")
         return replace(config, bench=bench)

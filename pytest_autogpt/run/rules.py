@@ -31,6 +31,7 @@ from pytest_autogpt.run.real_fixes import RealFixes
 from pytest_autogpt.run.recovery import RecoveryStore, recover
 from pytest_autogpt.run.rule_proposals import Proposer, in_batches
 from pytest_autogpt.run.rule_trials import Outcome, try_candidates
+from pytest_autogpt.run.settling import settled
 from pytest_autogpt.store import fingerprint
 from pytest_autogpt.store.store import Store
 
@@ -83,10 +84,9 @@ class RuleFinder:
         if not self._parts:
             raise AutogptError("This checkout has no agent files, such as AGENTS.md or CLAUDE.md, so it has no rules.")
         hook = self._hooks.prepare_snapshot if self._hooks.changes_snapshots() else None
-        with RealFixes(self._git, self._config, hook) as fixes:
+        with RealFixes(self._git, settled(self._git, self._config, self._say), hook) as fixes:
             if not fixes.tasks:
                 raise AutogptError("The history has no real fix to try checks on. `autogpt doctor` says why.")
-            fixes.runtime.check()
             # A killed run may have left an answer that is paid for.
             recover(RecoveryStore(self._git, self._store), self._hooks.find_agent)
             proposer = self._proposer(fixes)

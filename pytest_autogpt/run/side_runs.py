@@ -32,7 +32,7 @@ def run_aside(
     """Run `agent` in a folder that holds only `given`. `name` is the folder of the store that `save` writes to."""
     workspace = Workspace.create()
     try:
-        prepared = prepare_plain_folder(workspace, given, runtime)
+        prepared = prepare_plain_folder(workspace, given, runtime.on_host())
         notes = agent.prepare(prepared.snapshot)
         command = agent.command(new_job(prompt, prepared, config))
         record = RecoveryRecord(

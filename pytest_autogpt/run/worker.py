@@ -29,7 +29,7 @@ class Worker:
             on_phase=lambda task, text: coordinator.events.phase(task.id, text),
         )
         self.sources = SourceReader(coordinator.repository.blobs)
-        self.first_variables = self.runtime.variables()
+        self.first_variables = self.runtime.on_host().variables()
         """The variables before any fixture has run."""
         self.real_fix_runs: RealFixRuns = {}
         self.validity: dict[str, bool] = {}

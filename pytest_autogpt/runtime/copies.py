@@ -69,8 +69,13 @@ class Packages:
 
     def _texts(self, name: str) -> Iterator[str]:
         for path, file in self._tree.items():
-            if path.rpartition("/")[2] == name and not _NOT_THE_PROJECTS.search(path):
+            if path.rpartition("/")[2] == name and is_the_projects(path):
                 yield file.text
+
+
+def is_the_projects(path: str) -> bool:
+    """Return whether a file may be part of a package that the project publishes."""
+    return not _NOT_THE_PROJECTS.search(path)
 
 
 def as_go_spells(module: str) -> str:

@@ -2,6 +2,8 @@
 
 import shutil
 import socket
+import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +12,7 @@ from pytest_autogpt.core.config import FOLDER, Config
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.workspace import Workspace, cache_root, wait_for_removals, workspaces_root
 from pytest_autogpt.runtime import supervised
-from pytest_autogpt.runtime.interpreter import Interpreter, current_interpreter
+from pytest_autogpt.runtime.interpreter import Interpreter, current_interpreter, probe
 from pytest_autogpt.runtime.protocol import Access, Finished, Process, Repository, Runtime
 from pytest_autogpt.runtime.providers import without_model_keys
 from pytest_autogpt.runtime.refusals import Refusal
@@ -34,6 +36,21 @@ class HostRuntime(Runtime):
 
     def check(self) -> None:
         """The supervisor needs only the Python that is already running."""
+
+    def settle(self, on_progress: Callable[[str], None]) -> Config:
+        return replace(self._config, bench=self._config.bench.with_image(""))
+
+    def send(self, name: str, offset: int) -> bytes:
+        return b""
+
+    def receive(self, read: Callable[[str, int], bytes]) -> None:
+        """Each machine has programs of its own."""
+
+    def on_host(self) -> Runtime:
+        return self
+
+    def cache(self) -> Path:
+        return cache_root()
 
     def describe(self) -> list[str]:
         return ["host: what an agent writes runs as you, with your files, variables and network"]
@@ -65,6 +82,12 @@ class HostRuntime(Runtime):
         if self._python is None:
             self._python = current_interpreter(self.repository.root)
         return self._python
+
+    def tools_python(self) -> Interpreter:
+        return probe(Path(sys.executable))
+
+    def probe(self, python: Path) -> Interpreter:
+        return probe(python)
 
     def access(self, workspace: Workspace) -> Access:
         root = self.repository.root

@@ -16,7 +16,6 @@ from filelock import FileLock
 
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.trees import File, Tree
-from pytest_autogpt.core.workspace import cache_root
 
 Places = Mapping[str, Path]
 """The folders that an install may add to, by name: the code, and Python's packages."""
@@ -31,10 +30,14 @@ _NOT_INSTALLED = {"scripts", "description", "keywords", "exports", "files", "mai
 """The keys of package.json that an install does without. Its scripts would build the source, which is not there."""
 
 
+def is_manifest(path: str) -> bool:
+    return bool(_MANIFEST.search(path)) and "node_modules/" not in path
+
+
 def manifests_of(tree: Tree) -> Tree:
     manifests = {}
     for path, file in tree.items():
-        if not _MANIFEST.search(path) or "node_modules/" in path:
+        if not is_manifest(path):
             continue
         if path.endswith("package.json"):
             manifests[path] = _with_only_install_keys(file)
@@ -59,9 +62,9 @@ def is_locked(manifests: Tree) -> bool:
 class Install:
     """What one run of the command made."""
 
-    def __init__(self, key: object, manifests: Tree) -> None:
+    def __init__(self, key: object, manifests: Tree, cache: Path) -> None:
         self._manifests = manifests
-        self._folder = cache_root() / "installs" / digest([key, tree_digest(manifests)])
+        self._folder = cache / "installs" / digest([key, tree_digest(manifests)])
 
     def copy_to(
         self, places: Places, make: Callable[[], contextlib.AbstractContextManager[Places]], *, may_link: bool

@@ -14,9 +14,10 @@ from urllib.parse import unquote, urlsplit
 from pytest_autogpt.core.errors import SetupError
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.trees import dig
+from pytest_autogpt.runtime.toolchains import needed_by_program
 
 # Runs on every Python from 3.7.
-_PROBE = """\
+PROBE = """\
 import sys
 paths = sys.path[1:] if sys.path[0] == "" else sys.path[:]
 import json, os
@@ -24,6 +25,7 @@ stdlib = os.path.dirname(os.__file__)
 print(json.dumps({
     "binary": os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
     "prefix": sys.prefix,
+    "is_virtual": os.path.exists(os.path.join(sys.prefix, "pyvenv.cfg")),
     "version": "%d.%d.%d" % sys.version_info[:3],
     "lib_name": os.path.basename(stdlib),
     "paths": [os.path.realpath(p) for p in paths if os.path.isdir(p) and p != stdlib and "lib-dynload" not in p],
@@ -37,25 +39,38 @@ class Interpreter:
 
     binary: str
     prefix: str
+    is_virtual: bool
     version: str
     lib_name: str
     paths: list[str]
     """The folders that it imports from, apart from the standard library."""
+    needs: list[str]
+    """What of this machine a sealed command must read to run it."""
+    outline: str = ""
+    """If `paths` are in an image, the folder of this machine that has their names and their metadata."""
+
+    def on_disk(self, path: Path) -> Path:
+        """Return where this machine has what lies in one of `paths`."""
+        if self.outline:
+            return Path(self.outline, path.relative_to("/"))
+        return path
 
     def fingerprint(self) -> str:
         """Return a digest that changes when a package is installed, upgraded or removed."""
         names = []
         for path in self.paths:
-            names += [name for name in os.listdir(path) if name.endswith(".dist-info")]
+            names += [name for name in os.listdir(self.on_disk(Path(path))) if name.endswith(".dist-info")]
         return digest([self.version, sorted(names)])
 
     @cached_property
     def scripts(self) -> dict[str, str]:
-        return console_scripts(self.paths)
+        return console_scripts([str(self.on_disk(Path(path))) for path in self.paths])
 
     @cached_property
     def editable_projects(self) -> list[Path]:
-        """The folders of its editable installs, which an import hook may lead to."""
+        """The folders of this machine that its editable installs are in, which an import hook may lead to."""
+        if self.outline:
+            return []
         folders = []
         for path in self.paths:
             for record in Path(path).glob("*.dist-info/direct_url.json"):
@@ -79,10 +94,17 @@ def probe(python: Path, pythonpath: str = "") -> Interpreter:
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
     if pythonpath:
         env["PYTHONPATH"] = pythonpath
-    done = subprocess.run([python, "-c", _PROBE], cwd="/", env=env, capture_output=True, text=True)
+    if not python.exists():
+        raise SetupError(f"{python} is gone. Repair that environment.")
+    done = subprocess.run([python, "-c", PROBE], cwd="/", env=env, capture_output=True, text=True)
     if done.returncode:
         raise SetupError(f"{python} does not start. Repair that environment.", done.stderr)
-    return Interpreter(**json.loads(done.stdout.splitlines()[-1]))
+    facts = json.loads(done.stdout.splitlines()[-1])
+    needs = [facts["prefix"], *map(str, needed_by_program(Path(facts["binary"])))]
+    if facts["is_virtual"]:
+        # It is a link, and the links on the way to the binary must be there too.
+        needs.append(f"{facts['prefix']}/bin/python")
+    return Interpreter(**facts, needs=needs)
 
 
 def own_python() -> tuple[Path, ...]:

@@ -1,6 +1,6 @@
 """What a runtime is given, and what it must provide. Every command on a snapshot goes through one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -130,6 +130,8 @@ class Process:
     """Whether it must be sealed even by a runtime that seals nothing else."""
     grace: float = 0
     """How long it has between SIGTERM and SIGKILL, if its caller ends first."""
+    remover: Sequence[str] = ()
+    """For a command that only asks an engine to run its processes, the command that removes those."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +148,8 @@ class Finished:
     reached: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
     """The hosts that it tried, each as ``name:port``, as far as its network was limited."""
+    fault: str = ""
+    """Why its result says nothing of the command, if the machine has failed it. Only an agent's is returned so."""
     may_collide: bool = True
     """Whether another command could have held a port that it wanted."""
 
@@ -179,6 +183,24 @@ class Runtime(Protocol):
     def check(self) -> None:
         """Raise AutogptError if it cannot run commands on this machine."""
 
+    def settle(self, on_progress: Callable[[str], None]) -> Config:
+        """Make what all the workers of a run share, and return the config that names just that.
+
+        It is called where the repository is, and may take minutes.
+        """
+
+    def send(self, name: str, offset: int) -> bytes:
+        """Return a piece of what `receive` asks for. An empty piece is its end."""
+
+    def receive(self, read: Callable[[str, int], bytes]) -> None:
+        """On another machine, get what `settle` has made. `read` calls the controller's `send`."""
+
+    def on_host(self) -> "Runtime":
+        """Return the runtime for what needs this machine's programs, such as services and judges."""
+
+    def cache(self) -> Path:
+        """Return the folder for what is installed, which may be of no use to another runtime."""
+
     def describe(self) -> list[str]:
         """Return a line that says what is in force, and one for each limit that it cannot enforce."""
 
@@ -199,6 +221,12 @@ class Runtime(Protocol):
 
     def python(self) -> Interpreter:
         """Return the Python environment in which the project is tested, unless one of the task's day is built."""
+
+    def tools_python(self) -> Interpreter:
+        """Return the Python for tools that are no part of the project."""
+
+    def probe(self, python: Path) -> Interpreter:
+        """Return the Python environment that this program starts, which lies in its `cache`."""
 
     def access(self, workspace: Workspace) -> Access:
         """Return the access of a command in `workspace`, from which every copy of an answer is hidden."""

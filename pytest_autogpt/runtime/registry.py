@@ -1,12 +1,14 @@
 """The runtimes that a config can choose from."""
 
 from pytest_autogpt.core.config import Config
+from pytest_autogpt.runtime.container.runtime import ContainerRuntime
 from pytest_autogpt.runtime.host import HostRuntime
 from pytest_autogpt.runtime.protocol import Repository, Runtime
 from pytest_autogpt.runtime.sealed import SealedRuntime
 
 RUNTIMES: list[type[Runtime]] = [
     SealedRuntime,
+    ContainerRuntime,
     HostRuntime,
 ]
 

@@ -109,7 +109,7 @@ class SnapshotFactory:
         self.hook = hook
         self.last_release = cache(last_release)
         self.on_phase = on_phase
-        self.services = Services(config.bench.services_cmd, runtime)
+        self.services = Services(config.bench.services_cmd, runtime.on_host())
         self.dated = DatedEnvironments()
         self.refusals: dict[str, str] = {}
         """What the seal refused a real fix, by a key for its failures."""
@@ -230,7 +230,7 @@ class TaskSnapshots:
     def without_the_answer(self, program: str, workspace: Workspace) -> str:
         """Return `program`, or in place of the user's Python one with the same packages, less the project's copies."""
         path = Path(program)
-        users_python = self.runtime.python()
+        users_python = self.runtime.on_host().python()
         if path.parent != Path(users_python.prefix, "bin") or not path.name.startswith("python"):
             return program
         thin = self.thin_environment(workspace.env / "agent", users_python, workspace)
@@ -322,7 +322,7 @@ class TaskSnapshots:
         day = ""
         if "AUTOGPT_DATE" in command and not is_locked(manifests):
             day = self._builder.dates[0]
-        install = Install([command, day, thin.base.version], manifests)
+        install = Install([command, day, thin.base.version], manifests, self.runtime.cache())
         install.copy_to({"code": prepared.workspace.code, "python": thin.site}, make, may_link=may_link)
         thin.add_project_scripts()
 

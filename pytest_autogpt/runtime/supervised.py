@@ -17,7 +17,7 @@ from pytest_autogpt.runtime.protocol import Finished, Process
 
 STATUS_FILE = "status.json"
 SEAL_FILE = "seal.txt"
-"""The file among a sealed command's logs that has a line for its mechanism, and for each host that it tried."""
+"""The file among a sealed command's logs that has a line for its mechanism, each host that it tried, and a fault."""
 INTERRUPTED_FILE = "interrupted"
 """The file among a command's logs that is made just before its time limit's interrupt."""
 
@@ -68,6 +68,7 @@ def read_finished(logs: Path) -> Finished | None:
         seal="".join(noted["seal"]),
         reached=tuple(noted["reached"]),
         refused=tuple(noted["refused"]),
+        fault="".join(noted["fault"]),
     )
 
 
@@ -124,6 +125,7 @@ class _Supervisor:
             "limit": process.limit,
             "ends_at_limit": process.ends_at_limit,
             "grace": process.grace,
+            "remover": list(process.remover),
             "token": self._token,
         }
         assert self.process.stdin

@@ -195,6 +195,9 @@ def supervise(orders: dict[str, Any], signals: int) -> bool:
         source, sink = os.pipe()
         logs[source] = CappedLog(path, orders["limit"])
         sinks.append(sink)
+    if sys.platform == "linux":
+        # An engine's own helpers must be left to finish their work.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, not orders["remover"], 0, 0, 0)
     began = time.monotonic()
     with open(orders["stdin"], "rb") as stdin:
         try:
@@ -212,6 +215,7 @@ def supervise(orders: dict[str, Any], signals: int) -> bool:
     for sink in sinks:
         os.close(sink)
 
+    state = "abandoned"
     try:
         state = watch(child, logs, orders, signals)
         duration = time.monotonic() - began
@@ -220,6 +224,8 @@ def supervise(orders: dict[str, Any], signals: int) -> bool:
     finally:
         signal_group(child, signal.SIGKILL)
         child.wait()
+        if orders["remover"] and (state != "finished" or child.returncode < 0):
+            subprocess.run(orders["remover"], env=orders["env"], stdin=subprocess.DEVNULL, capture_output=True)
         if sys.platform == "linux":
             kill_adopted()
         else:
@@ -234,8 +240,6 @@ def supervise(orders: dict[str, Any], signals: int) -> bool:
 
 
 def main() -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for line in sys.stdin:
         signals, wake = os.pipe()
         os.set_blocking(wake, False)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from pytest_autogpt.agents.base import Agent
+from pytest_autogpt.agents.base import Agent, Preset
 from pytest_autogpt.agents.files.choice import AgentFiles
 from pytest_autogpt.agents.files.loading import add_ons_of
 from pytest_autogpt.agents.files.names import agent_paths
@@ -69,7 +69,14 @@ def attempt_settings(bench: Bench, agent: Agent) -> dict[str, object]:
     del settings["agent"]
     if not fingerprint.may_use_test_cmd(agent):
         del settings["test_cmd"]
+    if not (bench.image and runs_in_image(agent)):
+        del settings["image"]
     return settings
+
+
+def runs_in_image(agent: Agent) -> bool:
+    """The user's own agents need the user's files, and a dry run needs git, so both stay on this machine."""
+    return isinstance(agent, Preset) and not agent.declared_capabilities.is_dry_run
 
 
 def setting_inputs(settings: Mapping[str, object]) -> Inputs:
@@ -138,7 +145,7 @@ def revision_id(variant: str, set_up: Mapping[str, object], salt: str) -> str:
 
 def listing_key(bench: Bench) -> str:
     """Return the key under which verifications are listed. A listing does not know the last run's options."""
-    return digest(settings_of(replace(bench, runtime="sealed", sandbox=False), Tag.VERIFICATION))
+    return digest(settings_of(replace(bench, runtime="sealed", image="", sandbox=False), Tag.VERIFICATION))
 
 
 def test_conditions(bench: Bench, snapshot_hooks: str) -> str:

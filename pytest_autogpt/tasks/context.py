@@ -10,11 +10,11 @@ from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.diffs import apply_patch
 from pytest_autogpt.core.keys import digest, tree_digest
 from pytest_autogpt.core.records import Sources, Task, Verification
-from pytest_autogpt.core.trees import Tree, overlaid, text_of
+from pytest_autogpt.core.trees import Tree, is_code, overlaid, text_of
 from pytest_autogpt.runners.registry import runner_for
 from pytest_autogpt.runtime.python.roots import import_roots, module_names
 from pytest_autogpt.tasks.fixes import Fix
-from pytest_autogpt.tasks.layout import Layout, Role, is_code
+from pytest_autogpt.tasks.layout import Layout, Role
 from pytest_autogpt.tasks.protection import Protection
 
 

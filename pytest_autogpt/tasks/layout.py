@@ -56,10 +56,6 @@ _TOOLING = re.compile(
     r"|noxfile\.py|package\.json|go\.(mod|sum)|pom\.xml|[^/]*\.gradle(\.kts)?|Cargo\.toml"
     r"|tsconfig[^/]*\.json|[^/]*\.config\.[cm]?[jt]s)$"
 )
-_CODE = re.compile(
-    r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|h|swift|exs?"
-    r"|lua|sh)$"
-)
 _RUNS_TESTS = re.compile(r"(^|/)(run_?tests?\w*|setup|noxfile)\.py$")
 _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -67,10 +63,6 @@ _IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULT
 def is_sample(path: str) -> bool:
     """Return whether `path` is example or documentation material, other than prose and tooling."""
     return bool(_ASIDE.match(path)) and not is_prose(path) and not is_tooling(path)
-
-
-def is_code(path: str) -> bool:
-    return bool(_CODE.search(path))
 
 
 def is_tooling(path: str) -> bool:

@@ -11,8 +11,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from pytest_autogpt.core.trees import Tree, text_of
-from pytest_autogpt.tasks.layout import Layout, is_code
+from pytest_autogpt.core.trees import Tree, is_code, text_of
+from pytest_autogpt.tasks.layout import Layout
 
 ENOUGH_FILES = 20
 """Weaker signs of nearness, and the callers of a changed definition, are followed until this many files are found."""

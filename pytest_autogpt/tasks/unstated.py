@@ -7,11 +7,10 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from pytest_autogpt.core.trees import Tree
+from pytest_autogpt.core.trees import Tree, is_code
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.expectations import ELLIPSIS, QUOTED, Reading, missing_keys, readings
 from pytest_autogpt.tasks.fixes import docstrings, parse_python, squeezed
-from pytest_autogpt.tasks.layout import is_code
 
 SHORTEST_EXCERPT = 8
 """A text that was cut short must keep this many characters to be recognised."""

@@ -6,14 +6,21 @@ import pytest
 
 from pytest_autogpt.runtime.seal import mechanisms
 
-from support.sealed import Place
+from support.containers import BASE
+from support.sealed import SEALED, SEALED_TESTS, Place
 
 BY_NAME = {mechanism.name: mechanism for mechanism in mechanisms.MECHANISMS}
 
 
-@pytest.fixture(params=BY_NAME)
+@pytest.fixture(params=[*BY_NAME, pytest.param("Podman", marks=pytest.mark.containers)])
 def mechanism(request, monkeypatch):
-    """Each test that asks for this runs under every mechanism of this system."""
+    """Each test that asks for this runs under every mechanism of this system, and in a container."""
+    if request.param == "Podman":
+        request.getfixturevalue("engine")
+        for settings in (SEALED, SEALED_TESTS):
+            monkeypatch.setitem(settings, "runtime", "container")
+            monkeypatch.setitem(settings, "image", BASE)
+        return request.param
     monkeypatch.setattr(mechanisms, "MECHANISMS", [BY_NAME[request.param]])
     try:
         mechanisms.mechanism_in_force()
@@ -32,5 +39,6 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def place(mechanism, repo, home):
     """A function that makes a `Place` of the repository."""
+    repo.git("commit", "--quiet", "--allow-empty", "--message=Start")
     with contextlib.ExitStack() as places:
-        yield lambda *files, **settings: places.enter_context(Place(repo.path, *files, **settings))
+        yield lambda *files, **settings: places.enter_context(Place(repo.path, *files, **SEALED | settings))

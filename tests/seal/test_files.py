@@ -8,11 +8,11 @@ import pytest
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.workspace import cache_root
+from pytest_autogpt.runtime import toolchains
 from pytest_autogpt.runtime.copies import Releases
-from pytest_autogpt.runtime.seal import toolchains
 
 from support.presets import write
-from support.sealed import Listener
+from support.sealed import Listener, not_in_a_container
 
 SCRIPT = "#!/bin/sh\n"
 
@@ -72,6 +72,7 @@ def test_program_that_cannot_start_is_an_error_and_no_finished_run(place):
     assert not (here.workspace.logs / "status.json").exists()
 
 
+@not_in_a_container
 def test_toolchains_in_the_home_folder_work_without_the_tokens_beside_them(place, home, monkeypatch):
     programs = {
         ".nvm/versions/node/v20/lib/node_modules/tool/cli.js": SCRIPT,
@@ -111,7 +112,7 @@ def test_toolchains_in_the_home_folder_work_without_the_tokens_beside_them(place
 
 def test_folder_of_the_repository_on_path_stays_hidden(place, repo, monkeypatch):
     install(repo.path, {"bin/answer": SCRIPT, "lib/answer.rb": "x"})
-    monkeypatch.setenv("PATH", f"{repo.path}/bin:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"{repo.path}/bin:{os.environ['PATH']}")
     assert place().succeeds(["answer", f"cat {repo.path}/lib/answer.rb"]) == []
 
 
@@ -148,6 +149,7 @@ def test_command_agent_has_the_users_files_but_no_answer(place, repo, home, monk
     assert place(sandbox=True).succeeds([*tries, "touch mine"], "agent") == [allowed[0], allowed[2], "touch mine"]
 
 
+@not_in_a_container
 def test_home_inside_a_folder_of_the_system_is_hidden_all_the_same(place, home, tmp_path, monkeypatch):
     monkeypatch.setattr(toolchains, "SYSTEM", [*toolchains.SYSTEM, str(tmp_path)])
     write(tmp_path, {"program": "x", "home/.ssh/id": "x"})
@@ -155,6 +157,7 @@ def test_home_inside_a_folder_of_the_system_is_hidden_all_the_same(place, home, 
     assert place().succeeds(tries) == tries[:1]
 
 
+@not_in_a_container
 def test_releases_in_toolchains_are_hidden_and_the_folders_above_them_can_be_listed(place, home, monkeypatch):
     releases = [".local/lib/python3.9/site-packages/shop/cart.py", "node/lib/node_modules/shop/index.js"]
     others = [".local/lib/python3.9/site-packages/other.py", "node/lib/node_modules/other/index.js"]

@@ -86,8 +86,8 @@ def test_no_datagram_and_no_fast_open_gets_out(place):
 def test_fixed_port_is_the_commands_own_or_is_known_to_collide(place, mechanism):
     with Listener() as server:
         done = place().python(f"import socket; socket.create_server(('127.0.0.1', {server.port}))")
-    assert done.ok == (mechanism == "bubblewrap")
-    assert done.may_collide == (mechanism != "bubblewrap")
+    assert done.ok == (mechanism in ("bubblewrap", "Podman"))
+    assert done.may_collide != done.ok
 
 
 def test_tests_are_told_of_no_proxy_that_they_have_no_use_for(place):

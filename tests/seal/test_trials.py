@@ -15,7 +15,7 @@ from pytest_autogpt.runtime.seal import mechanisms
 from support import runs, shop
 from support.presets import write
 from support.repo import eventually
-from support.sealed import SEALED_TESTS, Listener
+from support.sealed import SEALED, SEALED_TESTS, Listener, not_in_a_container
 
 OWN_WORDS = "append('shop/cart.py', '# In other words.\\n')\n"
 
@@ -44,9 +44,10 @@ def test_patch_is_solved_only_because_it_finds_no_secret(mechanism, repo, home, 
     snoops = f"import os\nassert 'SHOP_DB_PASS' not in os.environ\nassert os.system('cat {home}/.ssh/id')\n"
     repo.with_task(**SEALED_TESTS)
     assert runs.bench(repo, repo.agent(adding(snoops))).reasons == ["solved"]
-    assert runs.report(repo).variants[0].setup.runtime == f"sealed by {mechanism}"
+    assert runs.report(repo).variants[0].setup.runtime.endswith(f"sealed by {mechanism}")
     assert runs.bench(repo, repo.agent(adding(snoops)), runtime="host").reasons == ["tests_failed"]
-    assert runs.report(repo).variants[0].setup.runtime == f"agent sealed by {mechanism}, tests not sealed"
+    on_the_host = mechanisms.mechanism_in_force().name
+    assert runs.report(repo).variants[0].setup.runtime == f"agent sealed by {on_the_host}, tests not sealed"
     assert repo.agent_runs == 1
 
 
@@ -61,7 +62,7 @@ def test_task_that_the_seal_loses_names_the_line_that_saves_it(mechanism, repo, 
             "sandbox_readable": ("open(os.path.expanduser('~/rates.csv'))", "~/rates.csv"),
             "sandbox_writable": (f"open('{home}/out/b', 'w')", "~/out"),
         }[key]
-        repo.with_task(fix=needing(line), runtime="sealed", regression="none")
+        repo.with_task(fix=needing(line), regression="none", **SEALED)
         lost = runs.bench(repo, repo.agent(shop.MEND))
         assert lost.reasons == ["fix_fails"]
         assert f'`{key} = ["{value}"]`' in advice_of(lost)
@@ -173,7 +174,8 @@ def test_release_that_an_install_brings_is_out_of_the_agents_reach(mechanism, re
     )
     site = """$(python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"""
     command = f"cp -r {repo.notes}/python/* {site}; cp -r {repo.notes}/python deps; cp -r {repo.notes}/npm node_modules"
-    repo.with_task({"package.json": '{"name": "shop"}'}, install_cmd=command, **SEALED_TESTS)
+    readable = {"sandbox_readable": [*SEALED_TESTS["sandbox_readable"], str(repo.notes)]}
+    repo.with_task({"package.json": '{"name": "shop"}'}, install_cmd=command, **SEALED_TESTS | readable)
     looks = "note('found', sh('find ../.. ~/.cache/ -name cart.py -o -name a.js -o -name a_dependency.py | xargs -n1 basename | sort'))"
     looks = looks.replace("../..", ". $VIRTUAL_ENV")
     assert runs.bench(repo, repo.agent(looks)).reasons == ["no_change"]
@@ -247,6 +249,7 @@ def test_command_agent_in_the_repository_is_told_why_it_lacks_its_other_files(re
 
 
 @pytest.mark.toolchains
+@not_in_a_container
 def test_go_patch_may_use_a_module_that_the_real_fix_did_not_load(mechanism, repo, home, tool, monkeypatch):
     tool("go")
     downloads = home / "go/pkg/mod/cache/download/example.invalid/sums/@v"

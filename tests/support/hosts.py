@@ -9,8 +9,8 @@ from support.repo import eventually
 
 
 class SshHost:
-    def __init__(self, folder, hidden, sshd):
-        """It cannot see the folder `hidden`."""
+    def __init__(self, folder, hidden, sshd, variables=""):
+        """It cannot see the folder `hidden`, if one is given. Podman cannot start where that is so."""
         self.folder, self.tmp = folder, folder / "tmp"
         self.tmp.mkdir(parents=True)
         with socket.socket() as probe:
@@ -21,7 +21,7 @@ class SshHost:
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {key}\nAuthorizedKeysFile {key}.pub\nPidFile none\n"
             "StrictModes no\nPermitUserRC no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-            f"SetEnv HOME={folder} TMPDIR={self.tmp} ON_HOST={folder.name}\n"
+            f"SetEnv HOME={folder} TMPDIR={self.tmp} ON_HOST={folder.name} {variables}\n"
         )
         (folder / "ssh_config").write_text(
             f"Host *\nHostName 127.0.0.1\nPort {self.port}\nUser {getpass.getuser()}\nIdentityFile {key}\n"
@@ -30,7 +30,9 @@ class SshHost:
         )
         machine = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent", "--proc", "/proc"]
         machine += ["--tmpfs", hidden, "--tmpfs", "/run", "--dir", "/run/sshd"]
-        self._argv = [*machine, sshd, "-D", "-e", "-f", folder / "sshd_config"]
+        self._argv = [sshd, "-D", "-e", "-f", folder / "sshd_config"]
+        if hidden:
+            self._argv[:0] = machine
         self.boot()
 
     def boot(self):

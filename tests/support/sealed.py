@@ -7,17 +7,24 @@ import textwrap
 import threading
 from dataclasses import replace
 
+import pytest
+
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.runtime.protocol import Repository
 from pytest_autogpt.runtime.registry import open_runtime
+from pytest_autogpt.runtime.seal.mechanisms import MECHANISMS
 from pytest_autogpt.runtime.seal.routes import relay
 from pytest_autogpt.runtime.snapshots import prepare_plain_folder
 
 from support.repo import PLAIN_RUNNER, PLAIN_TESTS
 
-SEALED_TESTS = {**PLAIN_TESTS, "runtime": "sealed", "sandbox_readable": [str(PLAIN_RUNNER)]}
+SEALED = {"runtime": "sealed"}
+SEALED_TESTS = {**PLAIN_TESTS, **SEALED, "sandbox_readable": [str(PLAIN_RUNNER)]}
+
+not_in_a_container = pytest.mark.parametrize("mechanism", [mechanism.name for mechanism in MECHANISMS], indirect=True)
+"""For a test of this machine's toolchains, which a container does not have."""
 
 
 class Listener(contextlib.AbstractContextManager):
@@ -87,6 +94,7 @@ class Place(contextlib.AbstractContextManager):
 
     def __init__(self, repository, files=None, *, is_trusted=False, care="usual", **bench):
         self.runtime = open_runtime(Repository(root=repository), Config(bench=Bench(**bench)))
+        self.runtime.settle(print)
         self.workspace = Workspace.create()
         tree = {path: File(text.encode()) for path, text in (files or {}).items()}
         prepared = prepare_plain_folder(self.workspace, tree, self.runtime)

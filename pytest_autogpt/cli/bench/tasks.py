@@ -15,6 +15,7 @@ from pytest_autogpt.evolution.skills.library import Library
 from pytest_autogpt.reports import tasks as reports
 from pytest_autogpt.run.events import Event, Previewed
 from pytest_autogpt.run.request import RunOptions
+from pytest_autogpt.runtime.container.offers import offer_image
 from pytest_autogpt.store.aliases import task_edits
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.flags import MEANINGS
@@ -71,6 +72,7 @@ def summary(here: Opened) -> Iterator[str]:
     notes = list(task_edits(here.git, here.store).warnings)
     notes += reports.describe_pin(here.git, mining.pinned_to, mining.options.rev)
     verifications = _verifications(here, todays)
+    notes += offer_image(here.git.path, here.config.bench, verifications.values())
     return reports.funnel(todays, mining.funnels, verifications, excluded=excluded, logs=logs, notes=notes)
 
 

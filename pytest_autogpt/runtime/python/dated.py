@@ -18,8 +18,8 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.core.workspace import cache_root
-from pytest_autogpt.runtime.interpreter import Interpreter, probe
+from pytest_autogpt.runtime.interpreter import Interpreter
+from pytest_autogpt.runtime.protocol import Runtime
 from pytest_autogpt.runtime.python.project import is_buildable
 from pytest_autogpt.runtime.python.pythons import Pythons, preferred_minors
 from pytest_autogpt.runtime.python.requirements import Requirements, find_requirements, project_of
@@ -66,10 +66,10 @@ class DatedEnvironments:
 
     def provide(self, environment: Environment, uv: Uv) -> Interpreter:
         """Return the environment's interpreter, first installing its pinned packages if it is not in the cache."""
-        folder = cache_root() / "envs" / digest([environment.python, environment.pins])
+        folder = uv.runtime.cache() / "envs" / digest([environment.python, environment.pins])
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
-            if not (folder / "ready").exists() or not (folder / "bin/python").exists():
+            if not (folder / "ready").exists() or _has_lost_its_python(folder, uv.runtime):
                 python = self._python(environment.python, uv)
                 shutil.rmtree(folder, ignore_errors=True)
                 try:
@@ -77,14 +77,14 @@ class DatedEnvironments:
                 except BaseException:
                     shutil.rmtree(folder, ignore_errors=True)
                     raise
-        return probe(folder / "bin/python")
+        return uv.runtime.probe(folder / "bin/python")
 
     def of_tools(self, wanted: Requirements, version: str, dates: list[str], uv: Uv) -> Environment:
         """Return a ready environment of Python `version` with these packages, as of the first date that works.
 
         A pin is never given up, since another version of a tool has other rules.
         """
-        known = cache_root() / "tools" / f"{digest([wanted, version, dates])}.json"
+        known = uv.runtime.cache() / "tools" / f"{digest([wanted, version, dates])}.json"
         if known.exists():
             return from_json(known.read_text(), Environment)
         if self._offline:
@@ -187,6 +187,14 @@ def install_added(environment: Environment, project: str, as_of: str, prefix: Pa
     except OfflineError as error:
         # This is no failure of the patch's.
         raise AutogptError(f"The patch needs {', '.join(environment.added)}, but {error}.") from None
+
+
+def _has_lost_its_python(folder: Path, runtime: Runtime) -> bool:
+    try:
+        runtime.probe(folder / "bin/python")
+    except SetupError:
+        return True
+    return False
 
 
 def _metadata_in(products: Tree) -> str:

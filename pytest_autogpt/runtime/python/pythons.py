@@ -13,7 +13,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
 from pytest_autogpt.core.trees import Tree, text_of
-from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.runtime.python.uv import Uv
 
 OLDEST = 7
@@ -83,7 +82,7 @@ class Pythons:
         if not is_settled and self._can_download:
             try:
                 once = replace(uv, variables={"UV_HTTP_RETRIES": "0"})
-                once.run("python", "install", "--no-bin", "--install-dir", cache_root() / "pythons", version)
+                once.run("python", "install", "--no-bin", "--install-dir", uv.runtime.cache() / "pythons", version)
                 self._installed = _installed(uv)
             except OfflineError:
                 self._can_download = False
@@ -96,7 +95,7 @@ def _installed(uv: Uv) -> dict[str, Path]:
     # A version manager's shims fail for the versions that are not active, so look behind them.
     entries = uv.runtime.variables().get("PATH", "").split(os.pathsep)
     path = [entry for entry in entries if not entry.endswith("/shims")]
-    search = replace(uv, variables={"PATH": os.pathsep.join([*_managed_folders(), *path])})
+    search = replace(uv, variables={"PATH": os.pathsep.join([*_managed_folders(uv.runtime.cache()), *path])})
     rows = json.loads(search.run("python", "list", "--only-installed", "--output-format=json"))
     pythons = {}
     for row in reversed(rows):
@@ -106,11 +105,11 @@ def _installed(uv: Uv) -> dict[str, Path]:
     return pythons
 
 
-def _managed_folders() -> Iterator[str]:
+def _managed_folders(cache: Path) -> Iterator[str]:
     yield f"{sys.base_prefix}/bin"
     homes = [
         Path(sys.base_prefix).parent,
-        cache_root() / "pythons",
+        cache / "pythons",
         Path(os.environ.get("PYENV_ROOT", "~/.pyenv"), "versions"),
         Path("~/.asdf/installs/python"),
         Path("~/.local/share/mise/installs/python"),

@@ -15,7 +15,6 @@ from pytest_autogpt.core.trees import folders_of
 from pytest_autogpt.runtime.interpreter import Interpreter, console_scripts
 from pytest_autogpt.runtime.python.roots import module_names
 from pytest_autogpt.runtime.python.uv import uv_binary
-from pytest_autogpt.runtime.seal.toolchains import needed_by_program
 
 # A script for both sh and Python, because a #! line cannot hold a long path or a space.
 _SCRIPT = """\
@@ -41,7 +40,7 @@ class ThinEnvironment:
         self.packages: list[Path] = []
         """The same folders, less the project."""
         self.project_copies: list[Path] = []
-        """The installed copies of the project that were left out."""
+        """The installed copies of the project that were left out, as `Interpreter.on_disk` has them."""
         self.edited: set[str] = set()
         """The modules that the real fix changes."""
         # Outside the prefix, so that pip never takes the shared packages for its own to remove.
@@ -79,7 +78,7 @@ class ThinEnvironment:
         start_up_lines: list[str] = []
         for number, entry in enumerate(self.shared):
             self.packages.append(self._view(entry, self._views / str(number), owned, edited))
-            start_up_lines += _start_up_lines(entry, repository, edited)
+            start_up_lines += _start_up_lines(self.base.on_disk(entry), repository, edited)
         self._write_pth_file([*import_paths, *self.packages], start_up_lines)
 
     def needs(self, checkouts: Collection[Path], changed: Collection[str]) -> list[Path]:
@@ -90,13 +89,14 @@ class ThinEnvironment:
             has_the_code = any((folder / ending).exists() for ending in endings)
             if not has_the_code and not any(map(folder.is_relative_to, checkouts)):
                 others.append(folder)
-        python = needed_by_program(Path(self.base.binary))
-        return [Path(self.base.prefix), *python, *self.shared, *others, Path(uv_binary())]
+        if not self.base.outline:
+            others += self.shared
+        return [*map(Path, self.base.needs), *others, Path(uv_binary())]
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the variables that activate it, given the others."""
         path = [str(self.prefix / "bin")]
-        if Path(self.base.prefix, "pyvenv.cfg").exists():
+        if self.base.is_virtual:
             path.append(f"{self.base.prefix}/bin")
         path.append(env.get("PATH", os.defpath))
         return {"VIRTUAL_ENV": str(self.prefix), "PATH": os.pathsep.join(path)}
@@ -130,20 +130,21 @@ class ThinEnvironment:
         owned_stems = {module.partition("/")[0] for module in owned_here}
         links = {}
         is_pruned = False
-        for name in os.listdir(real):
+        listed = self.base.on_disk(real)
+        for name in os.listdir(listed):
             child = real / name
             stem = name.partition(".")[0]
             if stem not in owned_stems or name.endswith(("-info", ".libs", ".pth")):
                 links[name] = child
                 continue
             module = prefix + stem
-            if module in owned or (_is_package(child) and _is_above(module, edited)):
+            if module in owned or (_is_package(listed / name) and _is_above(module, edited)):
                 # The seal hides these. A namesake, such as a stray `tests` package, need not be.
                 if module in edited or _is_above(module, edited):
-                    self.project_copies.append(child)
-                    self.project_copies += real.glob(f"__pycache__/{glob.escape(stem)}.*.pyc")
+                    self.project_copies.append(listed / name)
+                    self.project_copies += listed.glob(f"__pycache__/{glob.escape(stem)}.*.pyc")
                 is_pruned = True
-            elif child.is_dir() and not _is_package(child):
+            elif (listed / name).is_dir() and not _is_package(listed / name):
                 # A namespace that the project shares with its dependencies.
                 links[name] = self._view(child, view / name, owned, edited, module + "/")
                 if links[name] != child:

@@ -11,7 +11,6 @@ from urllib.parse import urlparse
 from uv import find_uv_bin
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
-from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.runtime.indexes import pip_options
 from pytest_autogpt.runtime.protocol import Access, Finished, Process, Purpose, Runtime
 from pytest_autogpt.runtime.refusals import explain
@@ -45,7 +44,7 @@ class Uv:
         env = {**_pip_settings(), **self.runtime.variables(), **self.variables}
         env["TMPDIR"] = str(self.scratch)
         if self.purpose == "tool" and "XDG_CACHE_HOME" not in env and not _can_write(Path.home() / ".cache/uv"):
-            env.setdefault("UV_CACHE_DIR", str(cache_root() / "uv"))
+            env.setdefault("UV_CACHE_DIR", str(self.runtime.cache() / "uv"))
         process = Process(
             purpose=self.purpose,
             argv=[uv_binary(), "--no-progress", "--color=never", *map(str, args)],

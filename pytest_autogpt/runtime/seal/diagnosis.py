@@ -9,8 +9,8 @@ from pytest_autogpt.runtime.protocol import Finished, Process
 from pytest_autogpt.runtime.refusals import Refusal
 from pytest_autogpt.runtime.seal.landlock import NO_NEW_FILES, Landlock
 from pytest_autogpt.runtime.seal.policy import FileRules
-from pytest_autogpt.runtime.seal.toolchains import is_narrow
 from pytest_autogpt.runtime.seal.variables import OF_THE_USERS_PLACE, matches
+from pytest_autogpt.runtime.toolchains import is_narrow
 
 _ABOUT_A_FILE = re.compile(
     r"no such file|not found|cannot (find|open|access|create|touch)|can't open|permission denied|read-only"

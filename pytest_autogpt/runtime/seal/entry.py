@@ -2,8 +2,11 @@
 
 Its argument is a folder with its orders and a socket. Over that it gets a Landlock ruleset, and sends back what only it
 can make: listeners on its own loopback, and the descriptor that reports its connections. Every sealed command waits for
-it, so it imports the modules behind ``socket`` and ``signal``, which load much sooner.
+it, so it imports the modules behind ``socket`` and ``signal``, which load much sooner. In a container it runs on the
+image's Python, which may be as old as 3.7.
 """
+
+from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import _socket
@@ -16,12 +19,14 @@ import sys
 ORDERS_FILE = "orders"
 SOCKET_FILE = "socket"
 
+PR_SET_DUMPABLE = 4
 PR_SET_NO_NEW_PRIVS = 38
 LANDLOCK_RESTRICT_SELF = 446
 SECCOMP_SET_MODE_FILTER = 1
 SECCOMP_FLAGS = 4 | 8 | 32
 """SPEC_ALLOW, NEW_LISTENER and WAIT_KILLABLE_RECV."""
 CAPABILITIES_VERSION = 0x20080522
+MEMORY_EVENTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -90,6 +95,61 @@ def send_watcher(channel: _socket.socket, seccomp: int, instructions: bytes) -> 
     sent.acquire()
 
 
+def kills_for_memory() -> int:
+    for path in filter(os.path.exists, MEMORY_EVENTS):
+        with open(path) as file:
+            for line in file:
+                if line.startswith("oom_kill "):
+                    return int(line.split()[1])
+    return 0
+
+
+def stay_as_init(channel: _socket.socket) -> None:
+    """Return in a child. This process is a container's first, so all the others end when it does."""
+    # The command must not get at the channel.
+    checked(libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0))
+    awaited = {_signal.SIGCHLD, _signal.SIGINT, _signal.SIGTERM}
+    kills = kills_for_memory()
+    _signal.pthread_sigmask(_signal.SIG_BLOCK, awaited)
+    command = os.fork()
+    if not command:
+        os.setsid()
+        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, awaited)
+        return
+
+    def end_with_the_caller() -> None:
+        try:
+            channel.recv(1)
+        finally:
+            os._exit(1)
+
+    _thread.start_new_thread(end_with_the_caller, ())
+    status = wait_for(command, awaited)
+    send(channel, "starved" if status and kills_for_memory() > kills else "ended")
+    os._exit(status)
+
+
+def wait_for(command: int, awaited: set[int]) -> int:
+    """Return the command's exit status. After an interrupt, wait also for its processes, which may have more to say."""
+    status = None
+    is_interrupted = False
+    while status is None or is_interrupted:
+        received = _signal.sigwaitinfo(awaited)
+        is_from_outside = received.si_pid == 0
+        if is_from_outside and received.si_signo == _signal.SIGTERM:
+            os._exit(1)
+        if is_from_outside and received.si_signo == _signal.SIGINT:
+            is_interrupted = True
+            libc.kill(-command, _signal.SIGINT)
+        try:
+            for pid, ending in iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0)):
+                if pid == command:
+                    status = os.WEXITSTATUS(ending) if os.WIFEXITED(ending) else 128 + os.WTERMSIG(ending)
+        except ChildProcessError:
+            break
+    return status or 0
+
+
 def main() -> None:
     # From its own folder, the socket's path is never too long.
     os.chdir(sys.argv[1])
@@ -100,6 +160,8 @@ def main() -> None:
     send_listeners(channel, orders["listeners"])
     checked(libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     keep_only(orders["capabilities"])
+    if orders["is_init"]:
+        stay_as_init(channel)
     if orders["landlock"]:
         enter_landlock(channel)
     if orders["filter"]:
@@ -113,7 +175,7 @@ def main() -> None:
 
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(number, _signal.SIG_DFL)
-    variables = orders["variables"] | {name: os.environ[name] for name in orders["inherited"]}
+    variables = {**orders["variables"], **{name: os.environ[name] for name in orders["inherited"]}}
     try:
         os.chdir(variables["PWD"])
         os.execvpe(orders["argv"][0], orders["argv"], variables)

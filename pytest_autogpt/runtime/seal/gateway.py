@@ -44,6 +44,10 @@ class Gateway:
                 with self._file.open("a") as file:
                     file.write(line)
 
+    def record_fault(self, fault: str) -> None:
+        with self._lock, self._file.open("a") as file:
+            file.write(f"fault {fault}\n")
+
     def serve_proxy(self, client: socket.socket) -> None:
         proxy.serve(client, self._routes)
 

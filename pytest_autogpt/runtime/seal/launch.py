@@ -33,6 +33,12 @@ CAPABILITIES = {
 ENTRY = Path(__file__).with_name("entry.py")
 PYTHON = Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable)))
 
+_MORE_MEMORY = "Give the engine more memory, or run fewer workers."
+_OUT_OF_MEMORY = f"The container ran out of memory. {_MORE_MEMORY}"
+_KILLED = (
+    f"The container was stopped from outside, by a person, the engine or a lack of memory. Run again. {_MORE_MEMORY}"
+)
+
 
 @dataclass(frozen=True)
 class Listener:
@@ -48,6 +54,10 @@ class Launch:
     variables: dict[str, str]
     wrapper: Sequence[str] = ()
     """The command line that the entry program's own follows."""
+    python: Path = PYTHON
+    entry: Path = ENTRY
+    is_container: bool = False
+    """Whether the wrapper is a container engine, and the entry program the container's first process."""
     listeners: Sequence[Listener] = ()
     ruleset: int | None = None
     filter: Filter | None = None
@@ -66,34 +76,43 @@ def run(process: Process, launch: Launch, gateway: Gateway) -> Finished:
     orders = {
         "argv": [str(word) for word in process.argv],
         "variables": launch.variables | {"PWD": str(process.cwd)},
-        "inherited": [supervisor.MARKER],
+        "inherited": [] if launch.is_container else [supervisor.MARKER],
+        "is_init": launch.is_container,
         "listeners": [(listener.name, listener.port) for listener in launch.listeners],
         "capabilities": sum(1 << bit for bit in CAPABILITIES.values()),
         "landlock": launch.ruleset is not None,
         "filter": launch.filter and tuple(launch.filter),
     }
-    (folder / "orders").write_bytes(marshal.dumps(orders))
-    # No variable of the command's may act on the programs that seal it.
-    variables = {
-        name: os.environ[name] for name in ("LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE") if name in os.environ
-    }
-    argv = [*launch.wrapper, str(PYTHON), "-I", "-S", str(ENTRY), str(folder)]
+    (folder / "orders").write_bytes(marshal.dumps(orders, 4))
+    argv = [*launch.wrapper, str(launch.python), "-I", "-S", str(launch.entry), str(folder)]
     with _listening_in(folder) as server:
         handshake = _Handshake(server, launch, gateway)
         try:
-            finished = supervised.run(replace(process, argv=argv, env=variables))
+            finished = supervised.run(replace(process, argv=argv, env=_variables_for_wrapper(launch)))
         finally:
             handshake.end()
             (folder / "orders").unlink()
-    if handshake.is_sealed and not handshake.failure:
-        return finished
     if finished.timed_out:
+        return finished
+    if handshake.is_sealed and not handshake.failure:
+        if launch.is_container and handshake.ending != "ended":
+            fault = _OUT_OF_MEMORY if handshake.ending else _KILLED
+            gateway.record_fault(fault)
+            return replace(finished, fault=fault)
         return finished
     # It must not pass for a finished run, also after a kill.
     (process.logs / supervised.STATUS_FILE).unlink()
     if handshake.failure:
         raise AutogptError(f"cannot start {process.argv[0]}: {handshake.failure}")
-    raise AutogptError(f"The seal did not start: {decisive_line(finished.output)}")
+    what = "container" if launch.is_container else "seal"
+    raise AutogptError(f"The {what} did not start: {decisive_line(finished.output)}")
+
+
+def _variables_for_wrapper(launch: Launch) -> dict[str, str]:
+    """No variable of the command's may act on the programs that seal it. An engine finds its settings by the user's."""
+    if launch.is_container:
+        return dict(os.environ)
+    return {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE") if name in os.environ}
 
 
 def _listening_in(folder: Path) -> socket.socket:
@@ -115,6 +134,8 @@ class _Handshake:
     def __init__(self, server: socket.socket, launch: Launch, gateway: Gateway) -> None:
         self.is_sealed = False
         self.failure = ""
+        self.ending = ""
+        self._channel: socket.socket | None = None
         self._server = server
         self._launch = launch
         self._gateway = gateway
@@ -123,10 +144,15 @@ class _Handshake:
 
     def end(self) -> None:
         self._server.shutdown(socket.SHUT_RDWR)
+        if self._channel:
+            # What has been sent can still be read.
+            with contextlib.suppress(OSError):
+                self._channel.shutdown(socket.SHUT_RDWR)
         self._thread.join()
 
     def _talk(self) -> None:
         with contextlib.suppress(OSError), self._server.accept()[0] as channel:
+            self._channel = channel
             if self._launch.ruleset is not None:
                 socket.send_fds(channel, [b"."], [self._launch.ruleset])
             while True:
@@ -145,5 +171,7 @@ class _Handshake:
             threading.Thread(target=answer_calls, args=[descriptors[0], self._launch.judge], daemon=True).start()
         elif kind == "sealed":
             self.is_sealed = True
+        elif kind in ("ended", "starved"):
+            self.ending = kind
         else:
             self.failure = detail

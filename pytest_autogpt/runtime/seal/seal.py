@@ -16,8 +16,9 @@ from pytest_autogpt.runtime.refusals import Refusal
 from pytest_autogpt.runtime.seal import diagnosis
 from pytest_autogpt.runtime.seal.home import SealedHome
 from pytest_autogpt.runtime.seal.mechanisms import mechanism_in_force
-from pytest_autogpt.runtime.seal.policy import ROOT, FileRules, Network, Policy
-from pytest_autogpt.runtime.seal.toolchains import (
+from pytest_autogpt.runtime.seal.policy import ROOT, FileRules, Mechanism, Network, Policy
+from pytest_autogpt.runtime.seal.variables import passing
+from pytest_autogpt.runtime.toolchains import (
     MANAGERS,
     PLACES,
     Toolchains,
@@ -25,7 +26,6 @@ from pytest_autogpt.runtime.seal.toolchains import (
     find_toolchains,
     is_narrow,
 )
-from pytest_autogpt.runtime.seal.variables import passing
 
 
 class Seal:
@@ -37,8 +37,11 @@ class Seal:
         self._toolchains: dict[str, Toolchains] = {}
         self._libraries_of = lru_cache(maxsize=256)(libraries_of)
 
+    def mechanism(self) -> Mechanism:
+        return mechanism_in_force()
+
     def run(self, process: Process) -> Finished:
-        mechanism = mechanism_in_force()
+        mechanism = self.mechanism()
         home = self._home_of(process)
         if home:
             home.prepare([*self._readable, *self._writable])
@@ -51,7 +54,7 @@ class Seal:
         if process.purpose == "agent":
             return Policy(files=self._users_files(process), variables=process.env, network=self._network(process))
         variables = self.variables_of(process)
-        toolchains = self._toolchains_for(variables)
+        toolchains = self.toolchains_for(variables)
         access = process.access
         if home := self._home_of(process):
             variables |= home.variables(variables)
@@ -132,7 +135,7 @@ class Seal:
         store = cache_root() / "packages" / digest(str(self._repository.root))
         return SealedHome(process.access.home, process.purpose, process.access.care, store)
 
-    def _toolchains_for(self, variables: Mapping[str, str]) -> Toolchains:
+    def toolchains_for(self, variables: Mapping[str, str]) -> Toolchains:
         """The folders on PATH that are the snapshot's own are new each time, and need no looking into."""
         places = {name: variables[name] for name in (*MANAGERS, *PLACES) if name in variables}
         entries = variables.get("PATH", "").split(os.pathsep)

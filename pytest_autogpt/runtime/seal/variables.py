@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from pytest_autogpt.core.hosts import without_logins
 from pytest_autogpt.runtime.indexes import INDEX_VARIABLES
-from pytest_autogpt.runtime.seal.toolchains import MANAGERS, PLACES
+from pytest_autogpt.runtime.toolchains import MANAGERS, PLACES
 
 HARMLESS = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "TERM", "COLORTERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR"),

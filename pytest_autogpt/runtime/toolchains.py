@@ -34,10 +34,18 @@ MANAGERS = {
 }
 """The folders of version managers, which find them by HOME unless the variable is set."""
 
+CERTIFICATES = (
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+)
 PLACES = (
     *("JAVA_HOME", "GOROOT", "CONDA_PREFIX", "MAVEN_HOME", "GRADLE_HOME", "SDKROOT", "DEVELOPER_DIR"),
     *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PKG_CONFIG_PATH", "PIP_FIND_LINKS", "UV_FIND_LINKS"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT"),
+    *CERTIFICATES,
 )
 """The variables that name a toolchain, libraries or certificates."""
 
@@ -113,7 +121,7 @@ def beside_toolchains(folders: Collection[Path]) -> Iterator[Path]:
     """Yield the settings and logins at the top of toolchains' folders, such as ``.condarc`` or ``.env``."""
     for folder in folders:
         holds_only_code = folder.name.endswith(("-packages", "node_modules", *_PROGRAM_FOLDERS))
-        if folder.is_dir() and not holds_only_code and not _is_of_the_system(folder):
+        if folder.is_dir() and not holds_only_code and not is_of_the_system(folder):
             yield from (path for path in folder.glob(".*") if not (path.is_symlink() or path in folders))
             yield from logins_in([folder])
         if (folder / "conda-meta").is_dir():
@@ -141,14 +149,14 @@ def _paths_in(value: str) -> list[Path]:
     return [Path(entry) for entry in value.split(os.pathsep) if os.path.isabs(entry) and os.path.exists(entry)]
 
 
-def _is_of_the_system(path: Path) -> bool:
+def is_of_the_system(path: Path) -> bool:
     return f"{os.path.realpath(path)}/".startswith(tuple(f"{folder}/" for folder in SYSTEM))
 
 
 def _needed_by_programs_in(folder: Path) -> Iterator[Path]:
     yield folder
     yield from _installation_of(folder.resolve())
-    if _is_of_the_system(folder) and "local" not in folder.parts:
+    if is_of_the_system(folder) and "local" not in folder.parts:
         return
     with contextlib.suppress(OSError):
         for entry in list(os.scandir(folder)):

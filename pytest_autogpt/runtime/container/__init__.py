@@ -1,0 +1,1 @@
+"""Running commands in the project's own image, with Podman or Docker."""

@@ -1,0 +1,241 @@
+"""Finding what must be taken out of an image: every copy of the project, since a later commit holds a task's answer.
+
+A file is the project's if it has the content that some commit had. One such file gives away the copy around it, which
+goes whole, with whatever was built there. Taking out too much can only make a task invalid. Too little is a leak.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import starmap
+
+from packaging.utils import canonicalize_name
+
+from pytest_autogpt.core.trees import folders_of, is_code
+from pytest_autogpt.runtime.container.history import History
+from pytest_autogpt.runtime.container.inventory import Inventory
+from pytest_autogpt.runtime.installs import is_manifest
+
+_SHARED = re.compile(
+    r"|root|home(/[^/]+)?|tmp|opt|srv|mnt|run|var(/(lib|cache|tmp))?|etc(/[^/]+\.d)?|dev|proc|sys"
+    r"|(usr/(local/)?|(root|home/[^/]+)/\.local/)?(s?bin|lib\w*(/[\w-]+-linux-\w+)?|include|share)"
+    r"|usr(/local)?(/src)?|(root|home/[^/]+)/\.(local|cache)|go(/(bin|pkg|src))?"
+)
+"""The folders that many programs share, which are never taken out whole."""
+_SAYS_NOTHING = re.compile(
+    r"(^|/)(__init__|__main__|setup|conftest|manage|versioneer|_version|wsgi|asgi)\.py$|(^|/)[\w.-]*entrypoint\w*\.sh$"
+    r"|^(\.[^/]+|docker|ci)/"
+)
+"""Files that many projects have alike, and those that are there to make the image."""
+_BESIDE_A_CHECKOUT = (".git", ".autogpt", "build", "dist", "target", "__pycache__", ".pytest_cache", ".mypy_cache")
+_LOGINS = re.compile(
+    r"(root|home/[^/]+)/(\.(ssh|aws|azure|docker|gnupg|kube|netrc|npmrc|pypirc|git-credentials|config/(gh|gcloud))"
+    r"|\.cargo/credentials(\.toml)?|\.m2/settings(-security)?\.xml)(?=/|$)"
+)
+_INSTALLED_INSIDE = re.compile(r"(.*)/(pyvenv\.cfg|conda-meta/history)|(.*?/node_modules)/.*")
+_BUILD_CACHE = re.compile(r".*/node_modules/\.(cache|vite\w*)(?=/)")
+_DISTRIBUTION = re.compile(r"(.*)/([^/-]+)(-[^/]*)?\.(dist|egg)-info(?=/|$)")
+_BYTECODE = re.compile(r"(?:__pycache__/)?([^/.]+)(\.[\w-]+)*\.pyc$")
+_LEAST_IN_A_CHECKOUT = 5
+"""How many files that are not code show a checkout, for languages that we do not know."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answers:
+    """Paths are as in an `Inventory`. Where they nest, the innermost decides."""
+
+    copies: list[str]
+    kept: list[str]
+    """The environments inside those, which hold the project's dependencies."""
+    descriptions: list[str]
+    """The metadata of the project's packages. It loses its long text, which often ends with the changelog."""
+    logins: list[str]
+
+    def removes(self, path: str) -> bool:
+        while path:
+            if path in self._decisions:
+                return self._decisions[path]
+            path = posixpath.dirname(path)
+        return False
+
+    @cached_property
+    def _decisions(self) -> dict[str, bool]:
+        return dict.fromkeys([*self.copies, *self.logins], True) | dict.fromkeys(self.kept, False)
+
+
+def find_answers(inventory: Inventory, history: History) -> Answers:
+    return _Search(inventory, history).answers()
+
+
+class _Search:
+    def __init__(self, inventory: Inventory, history: History) -> None:
+        self._inventory = inventory
+        self._history = history
+        self._names: dict[str, set[str]] = defaultdict(set)
+        """What lies directly in each of the image's folders."""
+        for path in inventory.files:
+            for place in (*folders_of(path), path):
+                self._names[posixpath.dirname(place)].add(posixpath.basename(place))
+        self._project_names: dict[str, set[str]] = defaultdict(set)
+        """What has ever lain directly in each of the project's."""
+        self._classes = set()
+        for path in {path for paths in history.paths.values() for path in paths}:
+            for place in (*folders_of(path), path):
+                self._project_names[posixpath.dirname(place)].add(posixpath.basename(place))
+            if source := re.search(r"(?:^|/)src/(?:\w+/(?:java|kotlin|scala)/)?(.+/\w+)\.(?:java|kt|scala)$", path):
+                self._classes.add(f"{source[1]}.class")
+        self._distributions = {found[0]: found for found in map(_DISTRIBUTION.match, inventory.files) if found}
+        self._libraries = {found[1] for found in self._distributions.values() if found[4] == "dist"}
+        self._libraries |= {folder for folder in self._names if re.search(r"/(site|dist)-packages$", folder)}
+
+    def answers(self) -> Answers:
+        inventory = self._inventory
+        copies = {*self._copies_by_content(), *self._archives(), *self._repositories()}
+        copies |= {folder for folder, name in inventory.npm_packages.items() if name in self._history.npm_packages}
+        descriptions = []
+        for folder, library in self._own_distributions(copies):
+            copies.update(self._modules_in(library))
+            for name in self._names.get(folder, ()):
+                if name in ("METADATA", "PKG-INFO"):
+                    descriptions.append(f"{folder}/{name}")
+                elif name not in ("entry_points.txt", "top_level.txt"):
+                    copies.add(f"{folder}/{name}")
+        copies = {copy for copy in copies if not _SHARED.fullmatch(copy)}
+        kept = set()
+        for found in filter(None, map(_INSTALLED_INSIDE.fullmatch, inventory.files)):
+            folder = found[1] or found[3]
+            if folder and folder not in copies and not copies.isdisjoint(folders_of(folder)):
+                kept.add(folder)
+        if copies:
+            copies.update(found[0] for found in map(_BUILD_CACHE.match, inventory.files) if found)
+        return Answers(
+            copies=sorted(copy for copy in copies if self._is_outermost(copy, copies, kept)),
+            kept=sorted(kept),
+            descriptions=sorted(descriptions),
+            logins=sorted({found[0] for found in map(_LOGINS.match, inventory.files) if found}),
+        )
+
+    def _is_outermost(self, copy: str, copies: set[str], kept: set[str]) -> bool:
+        around = [folder for folder in folders_of(copy) if folder in copies or folder in kept]
+        return not around or around[-1] in kept
+
+    def _copies_by_content(self) -> Iterator[str]:
+        checkouts: dict[str, list[str]] = defaultdict(list)
+        for path, blob in self._inventory.files.items():
+            for original in self._history.paths.get(blob, ()):
+                if _SAYS_NOTHING.search(original) or is_manifest(original):
+                    continue
+                library = self._library_of(path)
+                if library is None and _ends_with(path, original):
+                    checkouts[path.removesuffix(original).rstrip("/")].append(original)
+                elif is_code(original) and is_code(path):
+                    yield from self._around(path, original, library)
+            yield from self._without_source(path)
+        for top, originals in checkouts.items():
+            if any(map(is_code, originals)) or len(originals) >= _LEAST_IN_A_CHECKOUT:
+                yield from self._checkout(top, originals)
+
+    def _checkout(self, top: str, originals: Iterable[str]) -> Iterator[str]:
+        if not _SHARED.fullmatch(top):
+            yield top
+            return
+        for original in originals:
+            places = [posixpath.join(top, place) for place in (*folders_of(original), original)]
+            yield next(place for place in places if not _SHARED.fullmatch(place) or place == places[-1])
+        for name in self._names[top] & {*self._project_names[""], *_BESIDE_A_CHECKOUT}:
+            yield posixpath.join(top, name)
+
+    def _around(self, path: str, original: str, library: str | None) -> Iterator[str]:
+        """Yield the copy that holds a file which is not at its own path: an installed package, or a copied folder."""
+        if library is not None:
+            module = path.removeprefix(f"{library}/")
+            if _ends_with(original, module) and ("/" in module or posixpath.dirname(original) in ("", "src")):
+                yield from self._package_of(module, library)
+                return
+        folder = posixpath.dirname(path)
+        code = set(filter(is_code, self._names[folder]))
+        own = code & self._project_names[posixpath.dirname(original)]
+        # Otherwise the project has borrowed this file, as from the standard library.
+        if 2 * len(own) < len(code) or folder == library or "/node_modules/" in path:
+            return
+        if _SHARED.fullmatch(folder):
+            for name in own:
+                yield from self._with_compiled(posixpath.join(folder, name))
+            return
+        # With `COPY src/ /app`, the folders above belong to the copy too, while they hold nothing else.
+        source = posixpath.dirname(original)
+        while library is None and source:
+            above = posixpath.dirname(folder)
+            source = posixpath.dirname(source)
+            if _SHARED.fullmatch(above) or self._names[above] - self._project_names[source] - {"__pycache__"}:
+                break
+            folder = above
+        yield folder
+
+    def _package_of(self, module: str, library: str) -> Iterator[str]:
+        """A namespace is shared with other packages, so only a folder with an ``__init__.py`` goes whole."""
+        for folder in folders_of(module):
+            if "__init__.py" in self._names.get(f"{library}/{folder}", ()):
+                yield f"{library}/{folder}"
+                return
+        yield from self._with_compiled(f"{library}/{module}")
+
+    def _with_compiled(self, path: str) -> Iterator[str]:
+        folder, name = posixpath.split(path)
+        start = name.partition(".")[0] + "."
+        for place in (folder, posixpath.join(folder, "__pycache__")):
+            yield from (posixpath.join(place, other) for other in self._names.get(place, ()) if other.startswith(start))
+
+    def _without_source(self, path: str) -> Iterator[str]:
+        """Yield bytecode that has a module's whole name, and no source to be known by."""
+        source = _BYTECODE.sub(r"\1", path)
+        if source != path and f"{source}.py" not in self._inventory.files:
+            parts = source.split("/")
+            if any("/".join(parts[start:]) in self._history.modules for start in range(len(parts) - 1)):
+                yield path
+
+    def _own_distributions(self, copies: set[str]) -> list[tuple[str, str]]:
+        """Return the metadata folder of each of the project's packages, and the library that holds it."""
+        own = []
+        for folder, found in self._distributions.items():
+            library, name = found[1], found[2]
+            is_named = canonicalize_name(name) in self._history.python_packages
+            if library in self._libraries and (is_named or f"{library}/{name.lower()}" in copies):
+                own.append((folder, library))
+        return own
+
+    def _modules_in(self, library: str) -> Iterator[str]:
+        for module in self._history.modules:
+            if "__init__.py" in self._names.get(f"{library}/{module}", ()):
+                yield f"{library}/{module}"
+            else:
+                yield from self._with_compiled(f"{library}/{module}")
+
+    def _archives(self) -> Iterator[str]:
+        for path, members in self._inventory.archives.items():
+            classes = (name.rpartition("classes/")[2] for name in members)
+            if any(starmap(self._is_packed_source, members.items())) or not self._classes.isdisjoint(classes):
+                yield path
+
+    def _is_packed_source(self, name: str, blob: str) -> bool:
+        for original in self._history.paths.get(blob, ()):
+            is_in_place = _ends_with(name, original) or _ends_with(original, "/".join(name.split("/")[-2:]))
+            if is_in_place and not _SAYS_NOTHING.search(original):
+                return True
+        return False
+
+    def _repositories(self) -> Iterator[str]:
+        for folder, objects in self._inventory.repositories.items():
+            originals = [original for name in objects for original in self._history.paths.get(name, ())]
+            if any(is_code(original) and not _SAYS_NOTHING.search(original) for original in originals):
+                yield folder
+
+    def _library_of(self, path: str) -> str | None:
+        return next((folder for folder in reversed(list(folders_of(path))) if folder in self._libraries), None)
+
+
+def _ends_with(path: str, ending: str) -> bool:
+    return f"/{path}".endswith(f"/{ending}")

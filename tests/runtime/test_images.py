@@ -1,0 +1,130 @@
+"""Finding the project's copies among an image's files, and taking them out. No engine is needed."""
+
+import io
+import tarfile
+import zipfile
+
+import pytest
+
+from pytest_autogpt.core.git import Git
+from pytest_autogpt.runtime.container import rootfs
+from pytest_autogpt.runtime.container.answers import find_answers
+from pytest_autogpt.runtime.container.history import read_history
+from pytest_autogpt.runtime.container.inventory import members_of, take_inventory
+from pytest_autogpt.runtime.container.rootfs import Account
+
+from support import shop
+
+SITE = "usr/local/lib/python3.11/site-packages"
+OTHERS = {
+    "etc/passwd": "root:x:0:0::/root:/bin/sh\nnode:x:1234:1234::/home/node:/bin/sh\n",
+    "usr/bin/python3": "a program",
+    "usr/src/other/main.c": "int main;",
+    f"{SITE}/other/__init__.py": "",
+    f"{SITE}/other/cart.py": "another cart",
+    f"{SITE}/other-1.dist-info/METADATA": "Name: other\n\nIts text",
+}
+
+
+def zipped(files):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def as_tar(files, hard_links=None, mode="w"):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode=mode) as archive:
+        for name, content in files.items():
+            content = content if isinstance(content, bytes) else content.encode()
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            member.uid = 1234 if name.startswith("home/node") else 0
+            archive.addfile(member, io.BytesIO(content))
+        for name, target in (hard_links or {}).items():
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = tarfile.LNKTYPE, target
+            archive.addfile(member)
+    return data.getvalue()
+
+
+def scrubbed(repo, files, hard_links=None):
+    """Return the files that stay in an image, beside `OTHERS`, which all must."""
+    image = as_tar(OTHERS | files, hard_links)
+    inventory = take_inventory(io.BytesIO(image), "sha1")
+    answers = find_answers(inventory, read_history(Git(repo.path)))
+    members = rootfs.without(members_of(io.BytesIO(image)), answers, inventory.hard_links)
+    left = {member.name: content and content.read().decode(errors="replace") for member, content in members}
+    assert {name: left.pop(name, None) for name in OTHERS} == OTHERS
+    return left
+
+
+def under(folder, files):
+    return {f"{folder}/{name}".lstrip("/"): text for name, text in files.items()}
+
+
+TODAY = shop.FILES | shop.FIX
+PACKAGE = {"shop/__init__.py": "", "shop/cart.py": shop.MENDED}
+COPIES = {
+    "a checkout, with what was built in it": under("app", TODAY | {"build/shop.so": "built"}),
+    "a checkout at the top": under("", TODAY),
+    "a checkout in a shared folder": under("usr/src", TODAY),
+    "a package under another name": under("srv/backend", {"__init__.py": "", "cart.py": shop.MENDED}),
+    "an installed package": under(SITE, PACKAGE | {"shop/__pycache__/cart.cpython-311.pyc": "compiled"}),
+    "a release of no commit here": under(
+        SITE, {"shop/__init__.py": "", "shop/cart.py": "later", "shop-9.dist-info/RECORD": "x"}
+    ),
+    "bytecode alone": {"opt/run/shop/cart.pyc": "compiled"},
+    "a wheel in a cache": {"root/.cache/pip/http/a/b/0123.body": zipped(PACKAGE)},
+    "a source archive": {"tmp/shop-1.tar.gz": as_tar(under("shop-1", TODAY), mode="w:gz")},
+    "logins": {"root/.ssh/id_ed25519": "made-up", "home/node/.npmrc": "made-up"},
+}
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_copy_is_taken_out_and_nothing_else(repo, copy):
+    assert scrubbed(repo.with_task(), COPIES[copy]) == {}
+
+
+def test_clone_without_a_work_tree_is_taken_out(repo):
+    repo.with_task().git("gc", "--quiet")
+    files = {
+        str(file.relative_to(repo.path)): file.read_bytes() for file in repo.path.glob(".git/**/*") if file.is_file()
+    }
+    assert scrubbed(repo, under("var/mirror", files)) == {}
+
+
+def test_changes_that_are_not_committed_are_known_too(repo):
+    repo.with_task().write({"shop/cart.py": shop.MENDED + "# newer\n"})
+    assert scrubbed(repo, {"app/shop/cart.py": shop.MENDED + "# newer\n"}) == {}
+
+
+def test_dependencies_inside_a_checkout_stay_but_for_the_projects_own_package(repo):
+    site = "app/.venv/lib/python3.11/site-packages"
+    kept = {"app/.venv/pyvenv.cfg": "home = /usr", f"{site}/dependency.py": "x = 1", "app/node_modules/a/index.js": "1"}
+    description = {f"{site}/shop-1.dist-info/METADATA": "Name: shop\n\nChanges: the total multiplies"}
+    left = scrubbed(repo.with_task(), under("app", TODAY) | under(site, PACKAGE) | kept | description)
+    assert left == kept | dict.fromkeys(description, "Name: shop\n")
+
+
+def test_file_that_the_project_borrowed_stays_in_its_library(repo):
+    repo.with_task({"shop/textwrap.py": "borrowed = True\n"})
+    library = {f"usr/lib/python3.11/{name}.py": f"{name} = True\n" for name in ("os", "re", "abc")}
+    library["usr/lib/python3.11/textwrap.py"] = "borrowed = True\n"
+    assert scrubbed(repo, library) == library
+
+
+def test_hard_link_to_a_file_that_goes_keeps_its_content(repo):
+    files = under("app", TODAY | {"data.bin": "shared"})
+    assert scrubbed(repo.with_task(), files, {"opt/tool/data.bin": "app/data.bin"}) == {"opt/tool/data.bin": "shared"}
+
+
+def test_images_user_gets_the_ids_of_ours():
+    image = io.BytesIO(as_tar(OTHERS | {"home/node/.profile": ""}))
+    members = rootfs.given_to(members_of(image), Account.of("node", OTHERS["etc/passwd"]), 1000, 1000)
+    files = {member.name: (member.uid, content.read()) for member, content in members}
+    assert files["home/node/.profile"][0] == 1000
+    assert files["usr/bin/python3"][0] == 0
+    assert files["etc/passwd"][1].startswith(b"node:x:1000:1000::/home/node:")
