@@ -53,7 +53,7 @@ PRESET_NAMES = "claude claude-shell codex gemini copilot opencode builtin builti
 MEASURES = "cost tokens time patch_size tool_calls"
 CONFIG = {
     Bench: "agent model effort agent_args timeout budget trial_budget test_cmd setup_cmd install_cmd services_cmd test_timeout env regression "
-    "regression_seconds hide_tests prompts sources test_globs source_globs runtime pass_env test_hosts agent_hosts sandbox sandbox_readable "
+    "regression_seconds hide_tests prompts sources test_globs source_globs runtime image dockerfile devcontainer engine pass_env test_hosts agent_hosts sandbox sandbox_readable "
     "sandbox_writable objective margin "
     "judge judge_model",
     Check: "run changed untouched forbid pattern own_tests ask require_command forbid_command paths when rule says "

@@ -46,8 +46,9 @@ def test_container_that_runs_out_of_memory_is_no_failure(repo, tmp_path, monkeyp
     assert "ran out of memory" in trial.verdict.detail
 
     hungry = f"import os\nos.system({starves.replace('$$', '$PPID')!r})\n"
-    with pytest.raises(AutogptError, match="ran out of memory"):
-        runs.bench(repo, repo.agent(f"{shop.MEND}append('shop/cart.py', {hungry!r})"))
+    [trial] = runs.bench(repo, repo.agent(f"{shop.MEND}append('shop/cart.py', {hungry!r})")).trials
+    assert trial.verdict.reason == "harness"
+    assert "ran out of memory" in trial.verdict.detail
 
 
 def test_time_limit_and_kill_leave_no_container_and_clean_removes_only_ours(own_engine, repo):

@@ -109,7 +109,7 @@ def test_rebuilt_image_grades_again_and_buys_again_only_what_ran_in_it(repo):
     repo.write({"Dockerfile": dockerfile(ADDS_A_PROGRAM, "ENV NEWER=1")})
     again = runs.bench(repo, outside, "outside")
     assert again.reasons == ["solved"]
-    assert (again.paid, again.regraded) == (0, 1)
+    assert (again.paid, again.regraded) == (0, 2)
     assert runs.bench(repo, Inside(MEND), "inside").paid == 1
 
 

@@ -88,7 +88,7 @@ def test_workers_in_a_locale_that_cannot_spell_the_path(tmp_path, monkeypatch):
         ({"test_hosts": ["https://db.test/"]}, "name, *.name or name:port"),
         ({"agent_hosts": "db.test:99999"}, "name, *.name or name:port"),
         ({"pass_env": ["SHOP_KEY=made-up"]}, "export its value"),
-        ({"runtime": "docker"}, 'Expected one of "sealed", "host"'),
+        ({"runtime": "docker"}, 'Expected one of "sealed", "container", "host"'),
         ({"runtime": "host", "sandbox": True}, "cannot go with `sandbox`"),
     ],
 )

@@ -176,8 +176,7 @@ def test_release_that_an_install_brings_is_out_of_the_agents_reach(mechanism, re
     command = f"cp -r {repo.notes}/python/* {site}; cp -r {repo.notes}/python deps; cp -r {repo.notes}/npm node_modules"
     readable = {"sandbox_readable": [*SEALED_TESTS["sandbox_readable"], str(repo.notes)]}
     repo.with_task({"package.json": '{"name": "shop"}'}, install_cmd=command, **SEALED_TESTS | readable)
-    looks = "note('found', sh('find ../.. ~/.cache/ -name cart.py -o -name a.js -o -name a_dependency.py | xargs -n1 basename | sort'))"
-    looks = looks.replace("../..", ". $VIRTUAL_ENV")
+    looks = "note('found', sh('find . ../../env ~/.cache/ -name cart.py -o -name a.js -o -name a_dependency.py | xargs -n1 basename | sort'))"
     assert runs.bench(repo, repo.agent(looks)).reasons == ["no_change"]
     assert repo.noted("found") == ["a.js", "a_dependency.py", "a_dependency.py", "cart.py"]
 
