@@ -11,7 +11,7 @@ from pytest_autogpt.core.text import count
 from pytest_autogpt.core.workspace import cache_root, workspaces_in_use
 from pytest_autogpt.run.recovery import RecoveryStore, recover
 from pytest_autogpt.runtime.container import leftovers
-from pytest_autogpt.runtime.container.engine import engines_used
+from pytest_autogpt.runtime.container.engine import EngineError, engines_used, find_engine
 
 
 @click.command()
@@ -26,7 +26,12 @@ def clean(repo: Path, images: bool) -> None:
     with opened(repo) as here:
         snapshots = recover(RecoveryStore(here.git, here.store), agent_named, remove_kept=True)
     removed = [count(snapshots, "snapshot")]
-    engines = engines_used()
+    engines = []
+    for name in engines_used():
+        try:
+            engines.append(find_engine(name))
+        except EngineError as error:
+            say([f"Containers and images were left. {error}"])
     if engines:
         removed.append(count(sum(map(leftovers.remove_containers, engines)), "container"))
     if workspaces_in_use():

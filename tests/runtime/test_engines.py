@@ -1,12 +1,14 @@
 """What is said of an engine or a dev container that cannot be used. The engines here are scripts."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.runtime.container.devcontainer import DevContainer
 from pytest_autogpt.runtime.container.engine import find_engine
+from pytest_autogpt.runtime.container.variables import in_container
 
 
 @pytest.fixture
@@ -62,3 +64,21 @@ def test_create_commands_run_in_the_specifications_order_and_values_stay_text(tm
     assert steps[:2] == ['ENV PATH="/bin:/opt"', r'ENV ODD="\"\$HOME"']
     commands = [json.loads(step.removeprefix("RUN "))[-1] for step in steps if step.startswith("RUN ")]
     assert commands == ["/bin/sh -c 'first\nRUN no step'", "/bin/sh -c of-the-image", "echo 'a b'"]
+
+
+def test_clean_goes_on_when_an_engine_that_was_once_used_is_down(repo, monkeypatch):
+    repo.with_task().write({"../bin/docker": "#!/bin/sh\necho down >&2; exit 1\n", "../own-cache/docker.used": ""})
+    (repo.folder / "bin/docker").chmod(0o755)
+    monkeypatch.setenv("PATH", str(repo.folder / "bin"), prepend=":")
+    monkeypatch.setenv("AUTOGPT_CACHE_DIR", str(repo.folder / "own-cache"))
+    output = repo.cli("clean")
+    assert "Containers and images were left." in output
+    assert "0 cached environments" in output
+
+
+def test_empty_variable_of_an_image_does_not_blank_the_users():
+    source = SimpleNamespace(variables={"MODEL_KEY": "", "MODE": "ci", "UNUSED": ""})
+    design = SimpleNamespace(account=SimpleNamespace(login="dev"), source=source)
+    image = SimpleNamespace(programs={}, managers={}, design=design)
+    variables = in_container({"MODEL_KEY": "made-up", "MODE": "mine"}, image, ())
+    assert {name: variables[name] for name in source.variables} == {"MODEL_KEY": "made-up", "MODE": "ci", "UNUSED": ""}

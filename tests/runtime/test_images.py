@@ -128,3 +128,30 @@ def test_images_user_gets_the_ids_of_ours():
     assert files["home/node/.profile"][0] == 1000
     assert files["usr/bin/python3"][0] == 0
     assert files["etc/passwd"][1].startswith(b"node:x:1000:1000::/home/node:")
+
+
+CORE = {"package.json": '{"name": "@acme/core", "private": true}', "src/cart.js": "exports.fixed = 1\n"}
+HEADERS = {f"shop/part{number}.hpp": f"int part{number};\n" for number in range(3)}
+ONE_FILE = {"tiny/__init__.py": shop.MENDED + "# All of it.\n"}
+
+
+@pytest.mark.parametrize(
+    ("committed", "image"),
+    [
+        (under("src", ONE_FILE), under("app/src", ONE_FILE) | {"root/.cache/pip/w": zipped(ONE_FILE)}),
+        (under("packages/core", CORE), under("opt/node_modules/@acme/core", CORE)),
+        (under("src", HEADERS), under("usr/local/include", HEADERS)),
+        ({".gitignore": "out/\n.next\n"}, under("home/app", TODAY | {"out/cart.js": "built", ".next/a.map": "built"})),
+        ({}, under("root", dict.fromkeys([".config/pip/pip.conf", ".gitconfig", ".gem/credentials"], "made-up"))),
+    ],
+    ids=["all-in-init", "private-workspace", "headers", "built-in-a-home-folder", "logins"],
+)
+def test_less_obvious_copies_and_logins_are_taken_out(repo, committed, image):
+    repo.with_task(committed)
+    assert scrubbed(repo, image) == {}
+
+
+def test_script_whose_first_line_pip_rewrote_is_taken_out(repo):
+    repo.with_task({"bin/shop-sync": "#!/usr/bin/env python\nsync()\n"})
+    installed = under(SITE, PACKAGE | {"shop-1.dist-info/RECORD": ""})
+    assert scrubbed(repo, installed | {"usr/local/bin/shop-sync": "#!/usr/local/bin/python\nsync()\n"}) == {}

@@ -14,9 +14,9 @@ from itertools import starmap
 
 from packaging.utils import canonicalize_name
 
-from pytest_autogpt.core.trees import folders_of, is_code
+from pytest_autogpt.core.trees import folders_of
 from pytest_autogpt.runtime.container.history import History
-from pytest_autogpt.runtime.container.inventory import Inventory
+from pytest_autogpt.runtime.container.inventory import Inventory, is_source
 from pytest_autogpt.runtime.installs import is_manifest
 
 _SHARED = re.compile(
@@ -31,11 +31,20 @@ _SAYS_NOTHING = re.compile(
 )
 """Files that many projects have alike, and those that are there to make the image."""
 _BESIDE_A_CHECKOUT = (".git", ".autogpt", "build", "dist", "target", "__pycache__", ".pytest_cache", ".mypy_cache")
-_LOGINS = re.compile(
-    r"(root|home/[^/]+)/(\.(ssh|aws|azure|docker|gnupg|kube|netrc|npmrc|pypirc|git-credentials|config/(gh|gcloud))"
-    r"|\.cargo/credentials(\.toml)?|\.m2/settings(-security)?\.xml)(?=/|$)"
+INDEX_LOGINS = (
+    *(".netrc", ".npmrc", ".yarnrc.yml", ".pip/pip.conf", ".config/pip/pip.conf", ".config/uv/uv.toml"),
+    *(".m2/settings.xml", ".cargo/config.toml", ".cargo/credentials.toml", ".gem/credentials"),
 )
+"""The files of a home folder that log in to package indexes. Installs get the user's, and an image loses its own."""
+_OTHER_LOGINS = (
+    *(".ssh", ".aws", ".azure", ".docker", ".gnupg", ".kube", ".config/gh", ".config/gcloud", ".pypirc", ".yarnrc"),
+    *(".git-credentials", ".gitconfig", ".config/git", ".config/pypoetry/auth.toml", ".cargo/credentials", ".condarc"),
+    *(".m2/settings-security.xml", ".gradle/gradle.properties", ".composer/auth.json", ".bundle/config"),
+)
+_IN_A_HOME = "|".join(map(re.escape, (*INDEX_LOGINS, *_OTHER_LOGINS)))
+_LOGINS = re.compile(rf"((root|home/[^/]+)/({_IN_A_HOME})|etc/pip\.conf)(?=/|$)")
 _INSTALLED_INSIDE = re.compile(r"(.*)/(pyvenv\.cfg|conda-meta/history)|(.*?/node_modules)/.*")
+_NODE_PACKAGE = re.compile(r".*/node_modules/(@[^/]+/)?[^/]+(?=/)")
 _BUILD_CACHE = re.compile(r".*/node_modules/\.(cache|vite\w*)(?=/)")
 _DISTRIBUTION = re.compile(r"(.*)/([^/-]+)(-[^/]*)?\.(dist|egg)-info(?=/|$)")
 _BYTECODE = re.compile(r"(?:__pycache__/)?([^/.]+)(\.[\w-]+)*\.pyc$")
@@ -97,7 +106,7 @@ class _Search:
         copies |= {folder for folder, name in inventory.npm_packages.items() if name in self._history.npm_packages}
         descriptions = []
         for folder, library in self._own_distributions(copies):
-            copies.update(self._modules_in(library))
+            copies.update(self._modules_in(library), self._scripts_beside(library))
             for name in self._names.get(folder, ()):
                 if name in ("METADATA", "PKG-INFO"):
                     descriptions.append(f"{folder}/{name}")
@@ -126,17 +135,39 @@ class _Search:
         checkouts: dict[str, list[str]] = defaultdict(list)
         for path, blob in self._inventory.files.items():
             for original in self._history.paths.get(blob, ()):
-                if _SAYS_NOTHING.search(original) or is_manifest(original):
+                if self._says_nothing(original, path) or is_manifest(original):
                     continue
                 library = self._library_of(path)
-                if library is None and _ends_with(path, original):
+                if workspace := self._installed_workspace(path):
+                    yield workspace
+                elif library is None and _ends_with(path, original):
                     checkouts[path.removesuffix(original).rstrip("/")].append(original)
-                elif is_code(original) and is_code(path):
+                elif is_source(original) and is_source(path):
                     yield from self._around(path, original, library)
             yield from self._without_source(path)
         for top, originals in checkouts.items():
-            if any(map(is_code, originals)) or len(originals) >= _LEAST_IN_A_CHECKOUT:
+            if any(map(is_source, originals)) or len(originals) >= _LEAST_IN_A_CHECKOUT:
                 yield from self._checkout(top, originals)
+
+    def _says_nothing(self, original: str, path: str) -> bool:
+        """A small package has all its code in ``__init__.py``, which tells where its folder has the package's name."""
+        package, name = ("", *path.split("/"))[-2:]
+        if name == "__init__.py" and package in self._history.modules and _ends_with(original, f"{package}/{name}"):
+            return False
+        return bool(_SAYS_NOTHING.search(original))
+
+    def _installed_workspace(self, path: str) -> str | None:
+        """Return the package in node_modules that holds a file, if one of the project's has its name."""
+        package = _NODE_PACKAGE.match(path)
+        if package and self._inventory.npm_packages.get(package[0]) in self._history.npm_workspaces:
+            return package[0]
+        return None
+
+    def _scripts_beside(self, library: str) -> Iterator[str]:
+        """An installer rewrites a script's first line, so it is known by its name."""
+        folder = posixpath.join(library.rpartition("/lib")[0], "bin")
+        for name in self._names.get(folder, set()) & (self._project_names["bin"] | self._project_names["scripts"]):
+            yield f"{folder}/{name}"
 
     def _checkout(self, top: str, originals: Iterable[str]) -> Iterator[str]:
         if not _SHARED.fullmatch(top):
@@ -145,8 +176,12 @@ class _Search:
         for original in originals:
             places = [posixpath.join(top, place) for place in (*folders_of(original), original)]
             yield next(place for place in places if not _SHARED.fullmatch(place) or place == places[-1])
-        for name in self._names[top] & {*self._project_names[""], *_BESIDE_A_CHECKOUT}:
-            yield posixpath.join(top, name)
+        for name in self._names[top]:
+            path = posixpath.join(top, name)
+            is_environment = name == "node_modules" or f"{path}/pyvenv.cfg" in self._inventory.files
+            is_built = self._history.ignored.match_file(f"{name}/") and not is_environment
+            if is_built or name in self._project_names[""] or name in _BESIDE_A_CHECKOUT:
+                yield path
 
     def _around(self, path: str, original: str, library: str | None) -> Iterator[str]:
         """Yield the copy that holds a file which is not at its own path: an installed package, or a copied folder."""
@@ -156,7 +191,7 @@ class _Search:
                 yield from self._package_of(module, library)
                 return
         folder = posixpath.dirname(path)
-        code = set(filter(is_code, self._names[folder]))
+        code = set(filter(is_source, self._names[folder]))
         own = code & self._project_names[posixpath.dirname(original)]
         # Otherwise the project has borrowed this file, as from the standard library.
         if 2 * len(own) < len(code) or folder == library or "/node_modules/" in path:
@@ -223,14 +258,14 @@ class _Search:
     def _is_packed_source(self, name: str, blob: str) -> bool:
         for original in self._history.paths.get(blob, ()):
             is_in_place = _ends_with(name, original) or _ends_with(original, "/".join(name.split("/")[-2:]))
-            if is_in_place and not _SAYS_NOTHING.search(original):
+            if is_in_place and not self._says_nothing(original, name):
                 return True
         return False
 
     def _repositories(self) -> Iterator[str]:
         for folder, objects in self._inventory.repositories.items():
             originals = [original for name in objects for original in self._history.paths.get(name, ())]
-            if any(is_code(original) and not _SAYS_NOTHING.search(original) for original in originals):
+            if any(is_source(original) and not self._says_nothing(original, original) for original in originals):
                 yield folder
 
     def _library_of(self, path: str) -> str | None:

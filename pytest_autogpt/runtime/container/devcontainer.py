@@ -70,7 +70,8 @@ class DevContainer:
             if given.get(key):
                 raise AutogptError(
                     f"{path} has `{key}`, which only the dev container tool can build. Run `devcontainer build "
-                    '--workspace-folder . --image-name NAME`, and set image = "NAME" in place of `devcontainer`.'
+                    "--workspace-folder . --image-name NAME`, and name in `devcontainer` a file that has only "
+                    '{"image": "NAME"}.'
                 )
         try:
             self.settings = msgspec.convert(given, Settings)

@@ -148,9 +148,9 @@ def find_engine(choice: str) -> Engine:
     raise EngineError("\n".join(problems))
 
 
-def engines_used() -> list[Engine]:
-    """Return the engines that may hold something of ours. Any other is never spoken to."""
-    return [find_engine(name) for name in _ENGINES if _mark_of(name).exists() and shutil.which(name)]
+def engines_used() -> list[str]:
+    """Return the names of the engines that may hold something of ours. Any other is never spoken to."""
+    return [name for name in _ENGINES if _mark_of(name).exists() and shutil.which(name)]
 
 
 def _mark_of(name: str) -> Path:

@@ -6,11 +6,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import pathspec
 from packaging.utils import canonicalize_name
 
-from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.trees import is_code
-from pytest_autogpt.runtime.container.inventory import ID_LENGTH, LARGEST_SOURCE, blob_id
+from pytest_autogpt.core.git import Git, StoredFiles
+from pytest_autogpt.core.trees import File
+from pytest_autogpt.runtime.container.inventory import ID_LENGTH, LARGEST_SOURCE, blob_id, is_source, package_name
 from pytest_autogpt.runtime.copies import Packages, is_the_projects
 from pytest_autogpt.runtime.python.declarations import static_metadata
 from pytest_autogpt.runtime.python.roots import import_roots, module_names
@@ -27,6 +28,10 @@ class History:
     """Its Python modules, each as a path without its suffix."""
     python_packages: set[str]
     npm_packages: set[str]
+    npm_workspaces: set[str]
+    """The names in all its package.json files. A private one may also be the name of a stranger's package."""
+    ignored: pathspec.GitIgnoreSpec
+    """What its top .gitignore ignores."""
 
 
 def hash_algorithm(git: Git) -> str:
@@ -50,7 +55,7 @@ def read_history(git: Git) -> History:
         paths[change.split()[3][:ID_LENGTH]].add(path)
     # An image may have been built from changes that are not committed, or with other line endings.
     algorithm = hash_algorithm(git)
-    for path in filter(is_code, git.paths("ls-files", "-z", "--cached", "--recurse-submodules")):
+    for path in filter(is_source, git.paths("ls-files", "-z", "--cached", "--recurse-submodules")):
         file = Path(git.path, path)
         if file.is_file() and file.stat().st_size < LARGEST_SOURCE:
             paths[blob_id(file.read_bytes(), algorithm)].add(path)
@@ -65,9 +70,12 @@ def read_history(git: Git) -> History:
     for folder in set(map(posixpath.dirname, manifests)):
         beside = {name: posixpath.join(folder, name) for name in _BUILD_FILES}
         names.add(static_metadata({name: manifests[path] for name, path in beside.items() if path in manifests})[0])
+    ignore_file = StoredFiles(git, entries).get(".gitignore", File(b""))
     return History(
         paths=own_paths,
         modules=module_names(entries, import_roots(entries, entries)),
         python_packages={canonicalize_name(str(name)) for name in names if name},
         npm_packages=Packages(manifests).npm,
+        npm_workspaces={package_name(file.data) for file in manifests.values()} - {""},
+        ignored=pathspec.GitIgnoreSpec.from_lines(ignore_file.text.splitlines()),
     )

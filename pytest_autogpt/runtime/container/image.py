@@ -29,13 +29,13 @@ from pytest_autogpt.runtime.container.source import Source, images_folder
 from pytest_autogpt.runtime.interpreter import PROBE, Interpreter
 from pytest_autogpt.runtime.toolchains import MANAGERS
 
-METHOD = 1
+METHOD = 2
 """Raise this when more is to be taken out of an image. Those that were prepared are then prepared again."""
 PIECE = 4 << 20
 
 _SURVEYOR = Path(__file__).with_name("surveyor.py")
 _FIND_PYTHON = """\
-for python in "$VIRTUAL_ENV/bin/python" "$1/.venv/bin/python" python3 python; do
+for python in "${VIRTUAL_ENV:-$1/.venv}/bin/python" "$1/.venv/bin/python" python3 python; do
     if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 7))' 2>/dev/null; then
         exec "$python" - "$2" < "$2/surveyor.py"
     fi

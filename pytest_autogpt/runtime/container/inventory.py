@@ -25,6 +25,9 @@ _BROKEN_ARCHIVE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, O
 _GIT_INDEX = re.compile(r"(.*)/objects/pack/[^/]+\.idx")
 _GIT_OBJECT = re.compile(r"(.*)/objects/([0-9a-f]{2})/([0-9a-f]{38,})")
 _GIT_INDEX_HEAD = 8 + 256 * 4
+_MORE_SOURCE = re.compile(
+    r"\.(hpp|hh|hxx|cxx|cu|mm?|p[lm]|sql|[rR]|jl|hs|mli?|erl|clj[sc]?|dart|zig|nim|f90|pyx|pxd|vue|svelte|groovy|tcl)$"
+)
 _MOST_OBJECTS = 5000
 
 Member = tuple[tarfile.TarInfo, IO[bytes] | None]
@@ -46,8 +49,20 @@ class Inventory:
     passwd: str = ""
 
 
+def is_source(path: str) -> bool:
+    """Return whether a file may hold an answer. That takes in more languages than tasks are known to be in."""
+    return is_code(path) or bool(_MORE_SOURCE.search(path))
+
+
 def blob_id(data: bytes, algorithm: str) -> str:
     return hashlib.new(algorithm, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()[:ID_LENGTH]
+
+
+def package_name(package_json: bytes) -> str:
+    try:
+        return str(json.loads(package_json)["name"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
 
 
 def members_of(stream: IO[bytes], mode: str = "r|") -> Iterator[Member]:
@@ -85,8 +100,7 @@ def _add_file(inventory: Inventory, path: str, content: IO[bytes], algorithm: st
     if path == "etc/passwd":
         inventory.passwd = data.decode(errors="replace")
     elif path.endswith("/package.json"):
-        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
-            inventory.npm_packages[posixpath.dirname(path)] = str(json.loads(data)["name"])
+        inventory.npm_packages[posixpath.dirname(path)] = package_name(data)
     elif index := _GIT_INDEX.fullmatch(path):
         inventory.repositories.setdefault(index[1], []).extend(_objects_in(data, algorithm))
     elif loose := _GIT_OBJECT.fullmatch(path):
@@ -113,7 +127,7 @@ def _code_in(archive: IO[bytes], algorithm: str, *, is_zip: bool) -> Iterator[tu
         if is_zip:
             with zipfile.ZipFile(archive) as zipped:
                 for entry in zipped.infolist():
-                    if is_code(entry.filename) and entry.file_size < LARGEST_SOURCE:
+                    if is_source(entry.filename) and entry.file_size < LARGEST_SOURCE:
                         yield entry.filename, blob_id(zipped.read(entry), algorithm)
                     elif entry.filename.endswith(".class") and "$" not in entry.filename:
                         yield entry.filename, ""
@@ -121,7 +135,7 @@ def _code_in(archive: IO[bytes], algorithm: str, *, is_zip: bool) -> Iterator[tu
         for member, content in members_of(archive, "r|*"):
             if content and member.name == "data.tar.gz":
                 yield from _code_in(content, algorithm, is_zip=False)
-            elif content and is_code(member.name) and member.size < LARGEST_SOURCE:
+            elif content and is_source(member.name) and member.size < LARGEST_SOURCE:
                 yield member.name, blob_id(content.read(), algorithm)
 
 

@@ -15,6 +15,7 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.serialization import from_json, to_json
 from pytest_autogpt.core.workspace import Workspace, workspaces_root
 from pytest_autogpt.runtime.container import leftovers, variables
+from pytest_autogpt.runtime.container.answers import INDEX_LOGINS
 from pytest_autogpt.runtime.container.devcontainer import DevContainer
 from pytest_autogpt.runtime.container.engine import Engine, find_engine
 from pytest_autogpt.runtime.container.guests import brought_in
@@ -34,11 +35,6 @@ from pytest_autogpt.runtime.secrets import Secrets
 from pytest_autogpt.runtime.toolchains import Toolchains, is_of_the_system
 
 _SHORT_TIMEOUT_S = 120
-_LOGINS = (
-    *(".netrc", ".npmrc", ".yarnrc.yml", ".pip/pip.conf", ".config/pip/pip.conf", ".config/uv/uv.toml"),
-    *(".m2/settings.xml", ".cargo/config.toml", ".cargo/credentials.toml", ".gem/credentials"),
-)
-"""The files in the user's home folder that `install_cmd` and our own installs get."""
 
 
 class _ContainerSeal(Seal):
@@ -230,7 +226,7 @@ class ContainerRuntime(Runtime):
         """It runs nothing that an agent wrote, so it has the network, and the user's logins to package indexes."""
         given = self.variables_of(process)
         home = self.cache() / "home"
-        logins = [Path.home() / name for name in _LOGINS if (Path.home() / name).is_file()]
+        logins = [Path.home() / name for name in INDEX_LOGINS if (Path.home() / name).is_file()]
         for login in logins:
             link = home / login.relative_to(Path.home())
             link.parent.mkdir(parents=True, exist_ok=True)

@@ -35,6 +35,8 @@ _STEP = re.compile(r"(\[\d+/\d+\] )?(STEP|Step) \d+/\d+|#\d+ \[[^\]]*\d+/\d+\]")
 _QUIET_S = 15
 _LAST_LINES = 12
 
+_BUILD_FILES = ("setup.py", "setup.cfg", "build.gradle", "build.gradle.kts", ".dockerignore", ".containerignore")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
@@ -136,7 +138,8 @@ class Sources:
         for path in self._files:
             name = posixpath.basename(path)
             is_named = name in words and (name.endswith(".sh") or not (is_code(name) or name.endswith((".md", ".rst"))))
-            if (is_named or is_manifest(path) or path.startswith(".devcontainer/")) and (self._root / path).is_file():
+            is_input = is_named or is_manifest(path) or name in _BUILD_FILES or path.startswith(".devcontainer/")
+            if is_input and (self._root / path).is_file():
                 with (self._root / path).open("rb") as file:
                     inputs[path] = hashlib.file_digest(file, "sha256").hexdigest()
         return inputs

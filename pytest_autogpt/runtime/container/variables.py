@@ -31,10 +31,11 @@ def of_image(image: Image) -> dict[str, str]:
 
 
 def in_container(users: Mapping[str, str], image: Image, pass_env: Sequence[str]) -> dict[str, str]:
-    """The image's value goes before the user's, unless the config asks for the user's by name."""
+    """The image's value goes before the user's, unless it is empty or the config asks for the user's by name."""
     portable = {name: value for name, value in users.items() if not matches(name, _OF_THIS_MACHINE)}
     asked_for = {name: value for name, value in portable.items() if matches(name, pass_env)}
-    return portable | of_image(image) | asked_for
+    images = {name: value for name, value in of_image(image).items() if value or name not in portable}
+    return portable | images | asked_for
 
 
 def back_on_host(variables: Mapping[str, str], inside: Mapping[str, str], users: Mapping[str, str]) -> dict[str, str]:

@@ -92,7 +92,8 @@ def run(process: Process, launch: Launch, gateway: Gateway) -> Finished:
         finally:
             handshake.end()
             (folder / "orders").unlink()
-    if finished.timed_out:
+    # An engine that hangs has run nothing, so the time that it took is not the command's.
+    if finished.timed_out and (handshake.is_sealed or not launch.is_container):
         return finished
     if handshake.is_sealed and not handshake.failure:
         if launch.is_container and handshake.ending != "ended":
