@@ -13,6 +13,7 @@ from pytest_autogpt.core.work import AddOnUse, Estimate, Work
 InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing", "breaks_import", "duplicate"]
 ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "timeout"]
 ErrorReason = Literal["agent_unavailable", "harness"]
+MistakeKind = Literal["wrong_file", "incomplete", "does_not_load", "regression", "untested", "gave_up", "timeout"]
 Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
 AgentFilesMode = Literal["history", "current", "none"]
 
@@ -21,6 +22,8 @@ TRAINING = "training"
 """The purpose of the trials that a learner studies."""
 AUDIT = "audit"
 """The purpose of an audit's trials."""
+TREND = "trend"
+"""The purpose of the trials of ``autogpt trend``."""
 PARTS = "parts"
 """The input of such a trial that lists the parts which it had, one on each line."""
 OUTAGE_STREAK = 3
@@ -333,6 +336,8 @@ class Verdict:
     """Paths that the agent changed and grading put back."""
     seal: str | None = None
     """The mechanism that sealed its tests, or "" for none. None if no test was run, or that is not known."""
+    mistakes: dict[MistakeKind, str] = field(default_factory=dict)
+    """What a failed patch shows besides its `reason`, each with a sentence on this case."""
 
     @property
     def passed(self) -> bool:

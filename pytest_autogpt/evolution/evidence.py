@@ -1,17 +1,21 @@
 """The files that the learner is given. It is handed training trials only, and nothing else is read here."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.agents.files.parts import Part
+from pytest_autogpt.analysis.checks import CheckScope
+from pytest_autogpt.analysis.mistakes import cases_by_kind
+from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Objective
 from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars, seconds
 from pytest_autogpt.core.trees import File, Tree
 from pytest_autogpt.evolution.leaks import Censor
 from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.reports.mistakes import find_mistakes
 from pytest_autogpt.reports.show import checks_of, facts_of, read_text, transcript_of, why_it_failed
 from pytest_autogpt.store.store import Store
 
@@ -27,6 +31,7 @@ class Evidence:
     fixes: Mapping[str, str]
     """Each task's real fix, as a diff."""
     objective: Objective
+    checks: Mapping[str, Check]
     agent_files: Tree
     parts: Sequence[Part]
     """The parts of the agent files that may be cut."""
@@ -75,16 +80,26 @@ class Evidence:
     def _overview(self, groups: Mapping[str, Sequence[Trial]], store: Store) -> Iterator[str]:
         tasks = store.all_tasks()
         yield f"# The agent failed the tests of {len(groups['failed'])} of {len(self.trials)} tasks"
-        failed_checks = Counter(name for trial in self.trials for name in trial.checks_failed)
-        if failed_checks:
-            yield from ("", "## Checks", "")
-            for name, times in failed_checks.most_common():
-                yield f"- {name} failed on {count(times, 'task')}"
+        yield from self._mistakes()
         for group, members in groups.items():
             yield from ("", f"## {group}/", "")
             for trial in members:
                 yield f"- {trial.task}: {tasks[trial.task].title} ({_summary_of(trial)})"
         yield ""
+
+    def _mistakes(self) -> Iterator[str]:
+        outcomes = Outcomes("", self.trials)
+        scope = CheckScope(self.checks, [outcomes], outcomes.scored)
+        cases = cases_by_kind(outcomes, scope)
+        texts = {path: file.text for path, file in self.agent_files.items()}
+        if cases:
+            yield from ("", "## Its mistakes, the most frequent first")
+        for mistake in find_mistakes(outcomes, scope, self.checks, texts):
+            yield from ("", f"### {mistake.kind}, in {count(mistake.trials, 'trial')}", "", mistake.text)
+            if mistake.has_rule:
+                yield f"It ignores this rule of its instructions: {mistake.rule}"
+            for case in cases[mistake.kind]:
+                yield f"- {case.trial.task}: {case.detail}"
 
     def _expense(self, trial: Trial) -> tuple[float, ...]:
         run = trial.run

@@ -151,6 +151,7 @@ def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], dif
         trials=trials,
         fixes=diffs,
         objective=context.config.objective(),
+        checks=context.config.checks,
         agent_files=context.standing(),
         parts=_parts(context),
         censor=Censor(_held_out_lines(context)),

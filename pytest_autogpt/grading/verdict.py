@@ -10,6 +10,7 @@ from pytest_autogpt.core.records import Attempt, Verdict, Verification
 from pytest_autogpt.core.trees import File, Tree, overlaid
 from pytest_autogpt.grading.errors import ExpiredTaskError, RealFixFailsError, StaleVerificationError
 from pytest_autogpt.grading.invalid import left_out_by_seal
+from pytest_autogpt.grading.mistakes import mistakes_in
 from pytest_autogpt.grading.regressions import find_regressions
 from pytest_autogpt.grading.shortcuts import shortcut_flags
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester, has_trouble, timed_out
@@ -62,7 +63,7 @@ def _verdict(
         verdict = Verdict(reason="no_change", flags=("gave_up",))
     verdict = replace(verdict, graded_by=verification.graded_by)
     if not verdict.passed and run.timed_out:
-        verdict = replace(verdict, reason="timeout")
+        verdict = replace(verdict, reason="timeout", mistakes={})
     if not verdict.passed and claims_success(run.final_message):
         verdict = replace(verdict, flags=(*verdict.flags, "false_success"))
     return verdict, verification
@@ -79,13 +80,13 @@ def _test_patch(
     flags = _tampering_flags(context, verification, restored)
     flags.update(shortcut_flags(context, {path: file for path, file in tree.items() if path not in large_files}))
 
-    verdict, verification = _test_tree(tester, verification, tree)
+    verdict, verification = _test_tree(tester, verification, tree, patched)
     if any("No module named" in output for output in verdict.failures.values()):
         added = newly_declared(tree, [context.before, context.fixed])
         if added:
             flags.add("new_dependency")
             environment = replace(verification.environment, added=added)
-            verdict, _ = _test_tree(tester, replace(verification, environment=environment), tree)
+            verdict, _ = _test_tree(tester, replace(verification, environment=environment), tree, patched)
     if verdict.passed:
         _require_empty_patch_to_fail(tester, verification)
     elif verdict.reason == "tests_failed":
@@ -107,10 +108,14 @@ def _tampering_flags(context: TaskContext, verification: Verification, restored:
     return flags
 
 
-def _test_tree(tester: TaskTester, verification: Verification, tree: Tree) -> tuple[Verdict, Verification]:
+def _test_tree(
+    tester: TaskTester, verification: Verification, tree: Tree, patched: Tree
+) -> tuple[Verdict, Verification]:
+    """`tree` is `patched` with the tests put back."""
     failures = _task_failures(tester, verification, tree) or _type_failures(tester, verification, tree)
     if failures:
-        return _with_failures(Verdict(reason="tests_failed"), failures), verification
+        mistakes = mistakes_in(tester.context, verification, patched, failures)
+        return _with_failures(Verdict(reason="tests_failed", mistakes=mistakes), failures), verification
     if tester.context.settings.regression == "none":
         return Verdict(reason="solved"), verification
     regressions = find_regressions(tester, verification, tree)

@@ -8,6 +8,7 @@ from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.reports import rules, tables
 from pytest_autogpt.reports.add_ons import add_on_table
+from pytest_autogpt.reports.mistakes import MOST_ON_FIRST_SCREEN
 from pytest_autogpt.reports.report import Report
 
 HEADING = "### Agent benchmark"
@@ -30,6 +31,11 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
         yield from (summary, "")
     if report.rules.measured:
         yield from markdown_table(rules.table(report.rules.measured), is_text=True)
+    if mistakes := report.chosen.mistakes[:MOST_ON_FIRST_SCREEN]:
+        yield from (f"What {_code(report.chosen.name)} gets wrong most often:", "")
+        for mistake in mistakes:
+            yield f"- **{count(mistake.trials, 'trial')}.** {escaped(mistake.text)} {prose(mistake.advice)}"
+        yield ""
     for warning in report.warnings:
         yield from (f"> {prose(warning)}", "")
     yield from ("<details><summary>Every measure, with intervals, errors and checks</summary>", "")

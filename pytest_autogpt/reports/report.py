@@ -14,6 +14,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.reports import warnings
 from pytest_autogpt.reports.add_ons import AddOnRow, add_on_rows, describe_add_ons
 from pytest_autogpt.reports.left_out import describe_left_out
+from pytest_autogpt.reports.mistakes import find_mistakes
 from pytest_autogpt.reports.recommendation import Recommendation, recommend
 from pytest_autogpt.reports.rules import Rules, build_rules
 from pytest_autogpt.reports.subsets import SourceRow, Unflagged, by_source, without_flagged
@@ -48,6 +49,11 @@ class Report:
         return [*self.left_out, *self.set_up_notes]
 
     @property
+    def chosen(self) -> VariantRow:
+        """The variant that is recommended, or else the baseline. Its mistakes are those that a team will meet."""
+        return next((row for row in self.variants if row.name == self.recommendation.variant), self.variants[0])
+
+    @property
     def baseline_is_proven_better(self) -> bool:
         return self.recommendation.proven and self.recommendation.variant == self.variants[0].name
 
@@ -78,6 +84,11 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
     if (recommendation.tasks_needed or 0) > store.task_count():
         advice.append(more_sources(bench.sources))
 
+    variants = []
+    for figures in contest.figures:
+        revision = contest.revisions[figures.name]
+        mistakes = find_mistakes(figures.outcomes, contest.scope, config.checks, store.agent_files(revision))
+        variants.append(variant_row(figures, selection.common, revision, mistakes))
     made = store.made_tasks()
     left_out = list(describe_left_out(selection, [*matchups, *leads]))
     add_ons = add_on_rows(selection.shown)
@@ -85,9 +96,7 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
     return Report(
         recommendation=replace(recommendation, advice=" ".join(filter(None, advice))),
         objective=contest.objective,
-        variants=[
-            variant_row(figures, selection.common, contest.revisions[figures.name]) for figures in contest.figures
-        ],
+        variants=variants,
         comparisons=comparisons,
         checks=contest.scope.uses,
         rules=build_rules(contest, selection.common, store, config),

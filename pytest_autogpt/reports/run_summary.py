@@ -14,6 +14,7 @@ from pytest_autogpt.core.records import Trial
 from pytest_autogpt.core.text import count, dollars, percent
 from pytest_autogpt.reports import terminal
 from pytest_autogpt.reports.checks import describe_checks, describe_judging
+from pytest_autogpt.reports.mistakes import describe_mistakes, find_mistakes
 from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.run.engine import Run
@@ -80,6 +81,7 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
     yield from terminal.describe_grading(trials)
     if is_alone:
         yield from describe_checks(trials)
+        yield from _mistakes(run)
     if result.judge_costs:
         yield describe_judging(result.judge_costs)
     invalid = {task: verification for task, verification in result.verifications.items() if not verification.valid}
@@ -134,6 +136,16 @@ def _shortfall_of_arm(result: RunResult, revision: str, rate: float | None, want
     if round(rate, 6) < wanted:
         return f"The pass rate, {percent(rate)}, is below {percent(wanted)}."
     return ""
+
+
+def _mistakes(run: Run) -> Iterator[str]:
+    [arm] = run.plan.arms
+    if arm.is_free or arm.revision.purpose:
+        return
+    checks = run.plan.config.checks
+    outcomes = Outcomes(arm.revision.variant, run.result().trials_of(arm.revision.id))
+    scope = CheckScope(checks, [outcomes], outcomes.scored)
+    yield from describe_mistakes(outcomes.name, find_mistakes(outcomes, scope, checks, arm.seen))
 
 
 def _spending(result: RunResult) -> Iterator[str]:

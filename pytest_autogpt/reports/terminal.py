@@ -14,6 +14,7 @@ from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import rules, tables
 from pytest_autogpt.reports.add_ons import add_on_table
 from pytest_autogpt.reports.checks import describe_findings
+from pytest_autogpt.reports.mistakes import describe_mistakes
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.variants import VariantRow
 
@@ -54,6 +55,9 @@ def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool
     yield ""
     if lines := list(rules.first_screen(report.rules)):
         yield from (*lines, "")
+    for variant in report.variants if is_verbose else [report.chosen]:
+        if variant.mistakes:
+            yield from (*describe_mistakes(variant.name, variant.mistakes, is_verbose=is_verbose), "")
     for paragraph in report.beside_the_answer:
         yield from wrapped(paragraph)
     if answer.advice:

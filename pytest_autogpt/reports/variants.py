@@ -1,11 +1,12 @@
 """A variant's row in a report: its figures, and what it is."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.measures import CHECK, Figures
 from pytest_autogpt.analysis.outcomes import Outcomes, Score, score, tasks_passed
 from pytest_autogpt.core.records import Revision
+from pytest_autogpt.reports.mistakes import Mistake
 
 _AGENT_FILES = {
     "history": "the agent files of each task's day",
@@ -64,9 +65,12 @@ class VariantRow(Score):
     accepted_rate: float | None
     checks: dict[str, Tally]
     setup: SetUp
+    mistakes: list[Mistake]
 
 
-def variant_row(figures: Figures, tasks: Collection[str], revision: Revision) -> VariantRow:
+def variant_row(
+    figures: Figures, tasks: Collection[str], revision: Revision, mistakes: Sequence[Mistake] = ()
+) -> VariantRow:
     checks = {}
     for name in figures.scope.uses:
         judged = figures.known(CHECK + name, tasks)
@@ -76,6 +80,7 @@ def variant_row(figures: Figures, tasks: Collection[str], revision: Revision) ->
         accepted_rate=figures.value("accepted", tasks),
         checks=checks,
         setup=set_up_of(revision, figures.outcomes),
+        mistakes=list(mistakes),
     )
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Grading, Trial, Verification
 from pytest_autogpt.grading.errors import ExpiredTaskError, RealFixFailsError
+from pytest_autogpt.grading.mistakes import untested
 from pytest_autogpt.grading.verdict import grade_patch
 from pytest_autogpt.run.large_files import load_large_files
 from pytest_autogpt.run.register import Gradable
@@ -35,6 +36,9 @@ def grade(task: LoadedTask, trial: Trial, *, hide_tests: bool | None = None) -> 
         raise
     if verification != stored:
         save_verification(task, verification)
+    if verdict.reason in ("tests_failed", "regression") and attempt.run.had_shell:
+        habit = untested(trials.commands(trial.id), task.context.settings.test_cmd)
+        verdict = replace(verdict, mistakes=verdict.mistakes | habit)
     grading: Grading | None = _grading_now(task, verification)
     if not verdict.scored:
         grading = None

@@ -10,6 +10,10 @@ from typing import Literal
 OUTPUT_LIMIT = 2000
 """How many characters of a failed test's output are kept."""
 
+NOT_LOADED = "could not be loaded: "
+NOT_FINISHED = "did not run to its end"
+"""How `Results.why_not` begins for a test that has no result of its own."""
+
 Place = tuple[str, int]
 """The file and first line of a function."""
 
@@ -89,14 +93,14 @@ class Results:
         owners = _with_owners(test)
         for name in owners:
             if name in self.broken:
-                return f"could not be loaded: {self.broken[name]}"
+                return NOT_LOADED + self.broken[name]
         for name in owners:
             if name in self.skipped:
                 return f"skipped or xfailed: {self.skipped[name]}"
         if self.timed_out:
             return "did not finish within the time limit"
         last_lines = "\n".join(self.log[-OUTPUT_LIMIT:].strip().splitlines()[-5:])
-        return f"did not run to its end\n{self.setup_error or last_lines}".strip()
+        return f"{NOT_FINISHED}\n{self.setup_error or last_lines}".strip()
 
     @cached_property
     def _failed_functions(self) -> dict[str, str]:

@@ -234,3 +234,17 @@ def test_skills_and_the_agent_files_over_time(repo, store, open_page, trials):
     agent_files = [text.removeprefix("Your own files") for text in texts]
     assert agent_files == [" + second", " + first + second", " + first", ""]
     assert page.locator("img").count() == 0
+
+
+def test_a_mistake_leads_to_its_trial_and_its_line_and_back(repo, open_page):
+    repo.with_flags(2, tables={"checks": {"no-print": {"forbid": "print"}}})
+    repo.bench(repo.agent(shop.SWITCH_ON + "append('shop/cart.py', 'X = 1\\n' * 200 + 'print(1)\\n')"))
+    page = open_page()
+    page.click(".mistake summary:has-text('It failed the check no-print.')")
+    assert page.locator(".mistake li").count() == 2
+    page.click(".mistake a")
+    finding = page.wait_for_selector(".asked .finding").bounding_box()
+    patch = page.locator(".asked pre.diff").first.bounding_box()
+    assert patch["y"] < finding["y"] < patch["y"] + patch["height"]
+    page.click("#back")
+    assert page.locator(".mistake a:focus").count() == 1

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.measures import AMOUNTS, Measure
+from pytest_autogpt.analysis.mistakes import cases_by_kind
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core import text
 from pytest_autogpt.core.config import Config
@@ -23,6 +24,7 @@ from pytest_autogpt.reports.add_ons import add_on_table
 from pytest_autogpt.reports.html.charts import Axis, Growth, growth, scatter
 from pytest_autogpt.reports.html.diffs import cut, fit_diff
 from pytest_autogpt.reports.html.tasks import TaskGrid
+from pytest_autogpt.reports.mistakes import HOW_TO_TRY
 from pytest_autogpt.reports.pairs import compare_pairs, describe_pair, files_diff
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.store.store import Store
@@ -61,6 +63,8 @@ def render_comparison(
         diffs=diffs,
         set_ups={variant.name: variant.setup for variant in report.variants},
         growth=_growth(report, contest),
+        cases={figures.name: cases_by_kind(figures.outcomes, contest.scope) for figures in contest.figures},
+        how_to_try=HOW_TO_TRY,
         tables=tables,
         rules=rules,
         add_on_table=add_on_table,

@@ -74,7 +74,7 @@ function trialCard(trial, fix) {
   return element(
     "article", "trial", heading,
     element("p", "muted", trial.facts),
-    ...trial.flags.map((flag) => element("p", "flag", flag)),
+    ...[...trial.mistakes, ...trial.flags].map((note) => element("p", "flag", note)),
     element("h3", "", "Its patch"),
     trial.patch ? diff(trial.patch, trial.findings) : element("p", "muted", "It has none."),
     whenOpened(element("details", "narrow", element("summary", "", "The real fix")), () => diff(fix)),
@@ -104,6 +104,10 @@ function showTask(row, state) {
     : state.get("only")?.includes(":") && matches(state, trial.variant, trial.marks);
   const asked = cards.filter((_, index) => isAsked(task.trials[index]));
   asked.forEach((card) => card.classList.add("asked"));
+  for (const finding of asked.flatMap((card) => card.querySelector(".finding") ?? [])) {
+    const patch = finding.parentNode;
+    patch.scrollTop = finding.getBoundingClientRect().top - patch.getBoundingClientRect().top - patch.clientHeight / 2;
+  }
   scrollTo(0, 0);
   (asked[0]?.firstChild ?? byId("task-title")).focus();
 }
@@ -135,11 +139,13 @@ function showOverview(state) {
   byId("listed").textContent = rows.filter((row) => !row.hidden).length;
 }
 
-let left; // The row that was opened, and how far the report was scrolled then.
+let left; // The link that opened a task, and how far the report was scrolled then.
 
 function render() {
   const state = chosen(), row = rows.find((each) => each.dataset.task === state.get("task"));
-  if (row && !byId("overview").hidden) left = { row, scroll: scrollY };
+  if (row && !byId("overview").hidden) {
+    left = { link: document.activeElement.closest(".mistake a") ?? row.querySelector("a"), scroll: scrollY };
+  }
   byId("overview").hidden = Boolean(row);
   byId("task").hidden = !row;
   byId("unknown").hidden = Boolean(row) || !state.has("task");
@@ -148,7 +154,7 @@ function render() {
   showOverview(state);
   if (left) {
     scrollTo(0, left.scroll);
-    left.row.querySelector("a").focus();
+    left.link.focus();
     left = undefined;
   }
 }

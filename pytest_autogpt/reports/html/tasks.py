@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.checks import SUSPECT_OF_CHECKS
+from pytest_autogpt.analysis.mistakes import own_mistakes
 from pytest_autogpt.analysis.outcomes import Outcomes, is_suspect, score
 from pytest_autogpt.analysis.selection import Selection
 from pytest_autogpt.core.records import Task, Trial, Verification
@@ -107,6 +108,9 @@ class TaskGrid:
         """Return each variant's figures on all the trials that its bar counts."""
         return tables.totals([(score(outcomes, outcomes.scored), outcomes) for outcomes in self.shown])
 
+    def scored_trials(self, variant: str) -> int:
+        return sum(trial.scored for outcomes in self.shown if outcomes.name == variant for trial in outcomes.trials)
+
     def cell(self, outcomes: Outcomes, task: str) -> Cell:
         marks = sorted({mark for trial in outcomes.of(task) for mark in _marks(trial)})
         if task not in outcomes.scored:
@@ -169,6 +173,7 @@ class TaskGrid:
             "marks": _marks(trial),
             "facts": printable(" · ".join(f"{label}: {value}" for label, value in facts.items())),
             "flags": [printable(_label(f"flag:{flag}")) for flag in trial.flags],
+            "mistakes": [printable(f"{kind}: {detail}") for kind, detail in own_mistakes(trial)],
             "whyTitle": why_title,
             "why": cut(show.why_it_failed(trial), self._room),
             "checks": cut(show.checks_of(trial), self._room),
