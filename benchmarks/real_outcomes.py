@@ -17,6 +17,8 @@ class RealOutcomes:
         agents = [{n: tuple(map(int, cell.split("/"))) for n, cell in enumerate(row[1:]) if cell} for row in rows]
         # An agent whose repeats never differ has had one result copied.
         agents = [each for each in agents if any(0 < passes < trials for passes, trials in each.values())]
+        self.rates = [[passes / trials for passes, trials in each.values() if trials >= 4] for each in agents]
+        """Each agent's pass rate on each task that it tried at least four times."""
         self._pairs = []
         for old, new in itertools.permutations(agents, 2):
             tasks = [(old[n], new[n]) for n in sorted(old.keys() & new.keys()) if min(old[n][1], new[n][1]) >= 4]

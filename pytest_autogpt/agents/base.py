@@ -189,6 +189,10 @@ class Agent(ABC):
         """Return text that changes when the agent does. Stored trials are replayed only while it stays the same."""
         return self.name
 
+    def installed_version(self) -> str:
+        """Private: return its program's version, if that can be known at no cost."""
+        return ""
+
     def receives(self, setting: Literal["model", "effort"]) -> bool:
         """Private: return whether this setting reaches it."""
         return True

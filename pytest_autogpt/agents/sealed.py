@@ -1,5 +1,6 @@
 """What the presets share whose programs have a shell. Each runs in the seal, with no sandbox of its own."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -74,6 +75,11 @@ class CliPreset(Preset):
 
     def program(self) -> Path:
         return installed.find_program(self.PROGRAM, self.PACKAGE)
+
+    def installed_version(self) -> str:
+        printed = installed.printed_by(self.program(), "--version")
+        number = re.search(r"\d+\.\d+[\w.+-]*\w", printed)
+        return number[0] if number else printed
 
     def sealed(self, job: Job, arguments: Sequence[str], reach: Reach) -> Command:
         """Return the command that gives the program its prompt on standard input."""

@@ -67,7 +67,7 @@ class Matchup:
     def gains(self, name: str) -> list[float]:
         """Return the variant's gain on each task, by the error policy: in a rate, or as a log ratio."""
         if name not in self._gains:
-            tasks = self._tasks_of(name)
+            tasks = self.tasks_of(name)
             if name in AMOUNTS:
                 # The baseline's errors may have been an outage's fault, so only the variant is charged for its own.
                 self._gains[name] = self._savings(name, tasks, with_baselines_waste=False)
@@ -80,9 +80,9 @@ class Matchup:
         """Return the evidence that the variant is the better one, once all else that could explain it is taken out."""
         if name not in AMOUNTS:
             return evidence.of_rate(self.gains(name))
-        if not self._tasks_of(name) or self._doubt_about_total(name):
+        if not self.tasks_of(name) or self._doubt_about_total(name):
             return 0
-        return min(evidence.of_ratio(self.gains(name)), evidence.of_ratio(self._seen(name)))
+        return min(evidence.of_ratio(self.gains(name)), evidence.of_ratio(self.seen_gains(name)))
 
     def evidence_by_task(self, name: str) -> list[float]:
         """Return the evidence as it stood after each task."""
@@ -102,12 +102,12 @@ class Matchup:
         """Return the variant's lead on a rate when both sides' suspect trials count as failures."""
         ours = self.variant.rate(rate)
         theirs = self.baseline.rate(rate)
-        leads = [ours.honest_rate(task) - theirs.honest_rate(task) for task in self._tasks_of(rate)]
+        leads = [ours.honest_rate(task) - theirs.honest_rate(task) for task in self.tasks_of(rate)]
         return round(fmean(leads), 9) if leads else 0
 
     def doubt(self, name: str) -> str:
         """Name the variant's errors or suspect trials, with the remedy, if they lower its gains on a rate."""
-        if name in AMOUNTS or self.gains(name) == self._seen(name):
+        if name in AMOUNTS or self.gains(name) == self.seen_gains(name):
             return ""
         return self._policy.describe(self.variant.rate(name))
 
@@ -131,7 +131,7 @@ class Matchup:
     def _policy(self) -> ErrorPolicy:
         return ErrorPolicy([self.baseline.outcomes, self.variant.outcomes])
 
-    def _tasks_of(self, name: str) -> list[str]:
+    def tasks_of(self, name: str) -> list[str]:
         """Return the tasks on which a measure can be compared."""
         if name not in self._known:
             tasks = self.baseline.known(name, self.variant.known(name, self.tasks))
@@ -145,10 +145,10 @@ class Matchup:
     def _trials_of(self, task: str) -> tuple[list[Trial], list[Trial]]:
         return self.baseline.outcomes.scored[task], self.variant.outcomes.scored[task]
 
-    def _seen(self, name: str) -> list[float]:
+    def seen_gains(self, name: str) -> list[float]:
         """Return the variant's gain on each task, as it was seen."""
         if name not in self._seen_gains:
-            tasks = self._tasks_of(name)
+            tasks = self.tasks_of(name)
             if name in AMOUNTS:
                 gains = self._savings(name, tasks, with_baselines_waste=True)
             else:
@@ -170,11 +170,11 @@ class Matchup:
         return savings
 
     def _measure(self, name: str) -> Measure:
-        tasks = self._tasks_of(name)
+        tasks = self.tasks_of(name)
         if not tasks:
             kind = Ratio if name in AMOUNTS else Rate
             return kind(missing=True, note=self._why_missing(name))
-        seen = self._seen(name)
+        seen = self.seen_gains(name)
         old = self.baseline.value(name, tasks) or 0
         new = self.variant.value(name, tasks) or 0
         verdict = self._verdict(name)
@@ -206,15 +206,15 @@ class Matchup:
     def _obstacle(self, name: str) -> str:
         """Say what withholds a verdict for the variant that its figures alone would give, if anything does."""
         if name not in AMOUNTS:
-            if evidence.of_rate(self._seen(name)) >= evidence.PROOF:
+            if evidence.of_rate(self.seen_gains(name)) >= evidence.PROOF:
                 return f"The lead does not survive counting as failures {self.doubt(name)}"
-        elif evidence.of_ratio(self._seen(name)) >= evidence.PROOF:
+        elif evidence.of_ratio(self.seen_gains(name)) >= evidence.PROOF:
             return self._doubt_about_total(name) or f"The lead rests on what {self.baseline.name}'s errors cost."
         return ""
 
     def _doubt_about_total(self, name: str) -> str:
         ours = self.variant.amounts(name)
-        tasks = self._tasks_of(name)
+        tasks = self.tasks_of(name)
         if unknown := ours.unknown.intersection(self.tasks):
             where = count(len(unknown), "task")
             return f"It is unknown for {self.variant.name} on {where}, where it may be the highest."

@@ -47,7 +47,10 @@ class _Lazy(click.Group):
 @click.group(
     cls=_Lazy,
     package=__name__,
-    names=("compare", "audit", "rules", "skills", "learn", "validate", "evolve", "demo", "doctor", "init", "clean"),
+    names=(
+        *("compare", "audit", "rules", "trend", "skills", "learn", "validate", "evolve"),
+        *("demo", "doctor", "init", "clean"),
+    ),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pytest-autogpt")
@@ -66,6 +69,7 @@ def autogpt() -> None:
     autogpt compare --model A --model B          which model is worth its price?
     autogpt compare --against main               did this branch make them worse?
     autogpt audit                                which parts earn their tokens?
+    autogpt trend                                did a new version of the agent get worse?
     autogpt evolve                               learn skills, and keep what is proven
     """
 

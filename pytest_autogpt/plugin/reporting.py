@@ -99,7 +99,8 @@ class Reporter:
                 yield f"Kept {item['task']}: {item['snapshot']}"
         if self.shortfall:
             yield self.shortfall
-        if len(self._run.plan.arms) == 1 or not is_question:
+        arms = self._run.plan.arms
+        if (len(arms) == 1 and not arms[0].revision.purpose) or not is_question:
             yield from describe_next(self._run, is_verbose=self._config.get_verbosity() > 0)
 
     def _show_notice(self, event: Event) -> None:

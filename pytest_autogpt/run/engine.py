@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.checks.shared import Calibrations
 from pytest_autogpt.core.git import Git, open_repository
-from pytest_autogpt.core.records import AUDIT
+from pytest_autogpt.core.records import AUDIT, TREND
 from pytest_autogpt.grading.controls import Controls, SuiteTime
 from pytest_autogpt.run import fresh
 from pytest_autogpt.run.answers import StoredAnswers
@@ -127,7 +127,7 @@ class Run:
         """Note the slots that will be run, in order, and return which of them will probably be paid for."""
         self._selected = list(slots)
         self.events.emit(Selected(len(slots)))
-        if self.plan.work != "trial" or self.plan.arms[0].revision.purpose not in ("", AUDIT):
+        if self.plan.work != "trial" or self.plan.arms[0].revision.purpose not in ("", AUDIT, TREND):
             return Expectation()
         expectation = expect(self.git, self.store, self.plan, self._replays, self._staleness, slots)
         self._expectation = expectation

@@ -248,3 +248,19 @@ def test_a_mistake_leads_to_its_trial_and_its_line_and_back(repo, open_page):
     assert patch["y"] < finding["y"] < patch["y"] + patch["height"]
     page.click("#back")
     assert page.locator(".mistake a:focus").count() == 1
+
+
+def test_the_trend_marks_a_new_model_and_fits_a_phone(repo, open_page):
+    repo.with_flags(1)
+    reports = (
+        f"import json; print(json.dumps({{'total_cost_usd': 1, 'model': {HOSTILE[:35]!r} + str(len(noted('runs')))}}))"
+    )
+    command = ["trend", "--agent", repo.agent(shop.SWITCH_ON + reports)]
+    repo.cli(*command)
+    page = open_page(command=[*command, "--now"], viewport={"width": 390, "height": 740})
+    solved = page.locator("figure", has_text="tasks solved")
+    assert solved.locator("circle").count() == 2
+    assert solved.locator(".mark.agents").count() == 1
+    assert f"model {HOSTILE[:35]}1 to" in page.inner_text("#marks")
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

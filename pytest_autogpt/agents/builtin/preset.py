@@ -198,6 +198,9 @@ class BuiltinAgent(Preset):
     def fingerprint(self) -> str:
         return fingerprint_of(self.name, settings_of(self._config.builtin, Tag.ATTEMPT))
 
+    def installed_version(self) -> str:
+        return version("pytest-autogpt")
+
     def _price(self, model: str) -> Price | None:
         if price := self._config.prices.get(model):
             return price

@@ -20,10 +20,12 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.reports import audit as audits
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports import rules, tables
+from pytest_autogpt.reports import trend as trends
 from pytest_autogpt.reports.add_ons import add_on_table
 from pytest_autogpt.reports.html.charts import Axis, Growth, growth, scatter
 from pytest_autogpt.reports.html.diffs import cut, fit_diff
 from pytest_autogpt.reports.html.tasks import TaskGrid
+from pytest_autogpt.reports.html.trend_charts import charts_of, marks_of
 from pytest_autogpt.reports.mistakes import HOW_TO_TRY
 from pytest_autogpt.reports.pairs import compare_pairs, describe_pair, files_diff
 from pytest_autogpt.reports.report import Report
@@ -116,13 +118,28 @@ def render_audit(audit: audits.Audit, parts: Sequence[Part], grid: TaskGrid, *, 
     )
 
 
+def render_trend_page(trend: trends.Trend, *, project: str) -> str:
+    points = trend.points
+    return _render(
+        "trend.html",
+        None,
+        project=project,
+        trend=trend,
+        sentences=list(trends.describe_point(points, len(points) - 1)) if points else [],
+        charts=charts_of(points),
+        marks=marks_of(points) if points else [],
+        table=trends.table,
+        verdicts=trends.VERDICTS,
+    )
+
+
 def _axes(comparisons: Iterable[Mapping[str, Measure]]) -> dict[bool, Axis]:
     """Return the scale for rates and the one for ratios, by whether it is for ratios."""
     measures = [measure for comparison in comparisons for measure in comparison.values()]
     return {of_ratios: Axis(measures, of_ratios=of_ratios) for of_ratios in (False, True)}
 
 
-def _render(template: str, grid: TaskGrid, **values: object) -> str:
+def _render(template: str, grid: TaskGrid | None, **values: object) -> str:
     script = (_HERE / "report.js").read_text("utf-8")
     script_hash = hashlib.sha256(script.encode()).digest()
     environment = jinja2.Environment(
@@ -139,7 +156,7 @@ def _render(template: str, grid: TaskGrid, **values: object) -> str:
     return environment.get_template(template).render(
         **values,
         grid=grid,
-        number={outcomes.name: position for position, outcomes in enumerate(grid.shown, 1)},
+        number={outcomes.name: position for position, outcomes in enumerate(grid.shown if grid else (), 1)},
         today=date.today(),
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,

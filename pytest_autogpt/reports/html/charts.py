@@ -30,7 +30,7 @@ class Scatter:
 
 def scatter(scores: Sequence[Score]) -> Scatter:
     known = [(n, each, each.avg_cost_usd) for n, each in enumerate(scores, 1) if each.avg_cost_usd is not None]
-    step = _round_step(max((cost for *_, cost in known), default=0) * 1.1 / 4 or 0.25)
+    step = round_step(max((cost for *_, cost in known), default=0) * 1.1 / 4 or 0.25)
     return Scatter(
         points=[Point(number=n, score=each, cost=dollars(cost), x=25 * cost / step) for n, each, cost in known],
         ticks=[(25 * n, dollars(step * n)) for n in range(5)],
@@ -38,7 +38,7 @@ def scatter(scores: Sequence[Score]) -> Scatter:
     )
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     unit = 10.0 ** math.floor(math.log10(least))
     return next(unit * factor for factor in (1, 2, 3, 5, 10) if unit * factor >= least)
 
