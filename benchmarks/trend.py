@@ -18,13 +18,14 @@ from statistics import fmean
 from real_outcomes import RealOutcomes
 
 from pytest_autogpt.analysis.outcomes import Outcomes
+from pytest_autogpt.analysis.power import USUAL_LOG_VARIANCE
 from pytest_autogpt.analysis.trend import WEEKS, WRONG_IN_A_YEAR, step_between
 from pytest_autogpt.core.checks import Check, CheckResult
 from pytest_autogpt.core.records import AgentRun, Trial, Verdict
 
 CHECK = Check(forbid="x")
 CHECK_PASSED = 0.8
-COST_NOISE = 0.4
+COST_NOISE = math.sqrt(USUAL_LOG_VARIANCE / 2)
 """The standard deviation of the log of a task's cost, from one trial to the next."""
 LEAST_RATE = 0.5
 """A drop is tried only on agents that solve this share of the tasks, and so have that much to lose."""
@@ -88,7 +89,7 @@ def main():
             print(
                 f"  {100 * drop:.0f} points fewer solved: {share_noticed(strong, checks, options, rng, drop=drop):.0%}"
             )
-        for cost in (1.2, 1.3, 1.4, 1.5):
+        for cost in (1.15, 1.2, 1.25, 1.3):
             print(
                 f"  {cost - 1:.0%} more cost: {share_noticed(strong, checks, options, rng, cost=cost):.0%}", flush=True
             )

@@ -81,7 +81,7 @@ def promote(repo: Path, name: str) -> None:
 def deprecate(repo: Path, name: str) -> None:
     """Retire a skill, and take it out of your agent files if it is there."""
     with _changing(repo) as (git, library):
-        changed = lifecycle.deprecate(git, library, name)
+        changed = lifecycle.deprecate(library, name)
     say([f"Deprecated {name}.", *_changed(git, changed)])
 
 

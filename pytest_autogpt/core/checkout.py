@@ -3,7 +3,7 @@
 import os
 import shutil
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +53,26 @@ def add_branches(git: Git, branches: dict[str, Tree], pack: "Pack | None" = None
     if pack:
         shutil.copytree(pack.folder, git.path / ".git/objects/pack")
     git.feed(_commits(branches, pack), "fast-import", "--quiet", "--depth=0")
+
+
+def commit_to_new_branch(git: Git, branch: str, parent: str, changes: Mapping[str, File | None], message: str) -> None:
+    """Commit changes to `parent` as the user. No work tree, index or hook is involved, and no branch is moved."""
+    text = message.encode(errors="replace")
+    commands = [
+        b"commit refs/heads/%s\n" % os.fsencode(branch),
+        b"author " + git.run("var", "GIT_AUTHOR_IDENT"),
+        b"committer " + git.run("var", "GIT_COMMITTER_IDENT"),
+        b"data %d\n%s\nfrom %s\n" % (len(text), text, parent.encode()),
+    ]
+    for path, file in changes.items():
+        if file is None:
+            commands.append(b"D %s\n" % _quoted(path))
+        else:
+            commands.append(
+                b"M %s inline %s\ndata %d\n%s\n" % (file.mode.encode(), _quoted(path), len(file.data), file.data)
+            )
+    git.run("branch", "--no-track", branch, parent)
+    git.feed(commands, "fast-import", "--quiet")
 
 
 class Pack:

@@ -18,7 +18,9 @@ from pytest_autogpt.evolution.skills.library import Library
 
 def standing(git: Git, library: Library) -> Tree:
     """Return the checkout's agent files, including the skills in production even where git ignores their paths."""
-    tree = read_agent_files(git, "current").given({})
+    checkout = read_agent_files(git, "current")
+    tree = checkout.given({})
+    tree = through_links(tree, overlaid(tree, library.unwritten), checkout.current.links)
     for entry in library.entries.values():
         if entry.installed:
             skill, place = entry.installed.skill, entry.promotions[-1].place

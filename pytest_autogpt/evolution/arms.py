@@ -24,14 +24,23 @@ from pytest_autogpt.store.store import Store
 
 
 class OutOfMoneyError(AutogptError):
-    """The budget is spent. Nothing is lost: the same command goes on from here."""
+    """The budget is spent, or the trials that were priced. Nothing is lost: the same command goes on from here."""
 
     def __init__(self, budget: Budget) -> None:
-        super().__init__(f"Paused: {dollars(budget.charged)} of the {dollars(budget.cap)} budget is spent.")
+        if budget.is_out_of_trials:
+            super().__init__(f"Paused: the {budget.most_trials:,} trials that were priced have been run.")
+        else:
+            super().__init__(f"Paused: {dollars(budget.charged)} of the {dollars(budget.cap)} budget is spent.")
 
 
 def require_money(budget: Budget) -> None:
     if budget.cap and not budget.left:
+        raise OutOfMoneyError(budget)
+
+
+def require_trials(budget: Budget) -> None:
+    require_money(budget)
+    if budget.is_out_of_trials:
         raise OutOfMoneyError(budget)
 
 

@@ -1,6 +1,7 @@
 """What a round or an attempt will cost and what it can detect, to be said before anything is paid for."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from pytest_autogpt.analysis import screening
 from pytest_autogpt.analysis.sequential import Design
@@ -11,31 +12,45 @@ from pytest_autogpt.evolution.experiment import Experiment
 from pytest_autogpt.evolution.sentences import NOUNS, size_of_gain
 from pytest_autogpt.store.counted import usual_cost
 
-USUAL_SHARE = 0.4
-"""The share of its largest number of trials that an attempt takes on average, in the simulated rounds."""
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """What one ``evolve`` command has to do."""
+
+    rounds: int
+    training: int
+    """The training trials of each round."""
+    has_waiting: bool
+    """Whether candidates from before wait to be screened or tested."""
+    retests: bool
 
 
-def of_round(context: EvolutionContext, training: int, *, retests: bool) -> Iterator[str]:
-    """Describe a round that begins with this many `training` trials. With none, it only tests waiting candidates."""
+def of_command(context: EvolutionContext, work: Work) -> tuple[int, list[str]]:
+    """Return the most trials that the command may run, and the lines that say so."""
     tasks = context.tasks
-    number = context.attempts.next_number("add", context.tasks)
+    number = context.attempts.next_number("add", tasks)
     design = context.design(number)
     held = len(tasks.held_out())
-    screened = 2 * screening.most_pairs(min(len(tasks.training()), tasks.screened))
-    attempt = 2 * design.repeats * held
-    steps = []
-    if training:
-        steps.append(f"{count(training, 'training trial')} and one run of the learner")
-    steps.append(f"up to {count(screened, 'trial')} to screen the candidates")
-    steps.append(f"up to {attempt:,} for each that passes")
-    retested = 0
-    if retests:
-        retested = 2 * screening.most_pairs(min(held, tasks.screened))
-        steps.append(f"up to {retested:,} to screen the skills in production")
-    yield f"The round will run {', then '.join(steps)}."
-    usual = training + screened + retested + round(USUAL_SHARE * attempt)
-    yield f"If one passes, it takes about {count(usual, 'trial')}. {price_of(context, usual)}"
-    yield from _what_can_be_proven(context, design, number, held)
+    screening_trials = 2 * screening.most_pairs(min(len(tasks.training()), tasks.screened))
+    testing_trials = 2 * design.repeats * held
+    batches = work.rounds + work.has_waiting
+    steps = {
+        f"for training, and {count(work.rounds, 'run')} of the learner": work.rounds * work.training,
+        "to screen the candidates": batches * screening_trials,
+        "to test those that pass, the best first": batches * testing_trials,
+    }
+    if work.retests:
+        removal = context.design(context.attempts.next_number("remove", tasks), "remove")
+        steps["to screen the skills in production"] = 2 * screening.most_pairs(min(held, tasks.screened))
+        steps["to test by removal those that look harmful"] = 2 * removal.repeats * held
+    most = sum(steps.values())
+    lines = [
+        f"This command runs at most {count(most, 'trial')}, and pauses if it needs more. {price_of(context, most)}"
+    ]
+    lines += [f"  up to {trials:,} {purpose}" for purpose, trials in steps.items() if trials]
+    if batches:
+        lines += _what_can_be_proven(context, design, number, held)
+    return most, lines
 
 
 def _what_can_be_proven(context: EvolutionContext, design: Design, number: int, held: int) -> Iterator[str]:

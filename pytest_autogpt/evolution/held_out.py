@@ -97,7 +97,9 @@ class HeldOutAttempts:
         return None
 
     def next_number(self, question: history.Question, tasks: TaskSplit) -> int:
-        return len(self._counted(question, tasks)) + 1
+        """A merged branch brings only its own attempt, whose number tells of those before it."""
+        earlier = self._counted(question, tasks)
+        return max([len(earlier), *(event.number for event in earlier)]) + 1
 
     def stored_baseline(self, keys: Collection[str], days: int) -> tuple[Baseline, str] | None:
         """Return the newest baseline of these files that is under `days` old, with its seed."""
@@ -126,7 +128,7 @@ class HeldOutAttempts:
         fair = [task.id for task in held if task.id not in unfair]
         attempt = HeldOutAttempt(
             id=secrets.token_hex(6),
-            number=len(earlier) + 1,
+            number=self.next_number(question, tasks),
             subject=subject,
             seed=seed,
             tasks=sorted(fair, key=lambda task: random.Random(seed + task).random()),

@@ -1,7 +1,7 @@
 """Adding, promoting, deprecating and rolling back. Nothing else writes to the user's agent files."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,6 +15,17 @@ from pytest_autogpt.evolution.skills import history, journal, placement
 from pytest_autogpt.evolution.skills.library import Entry, Library, Version
 from pytest_autogpt.runtime.manifest import read_file
 from pytest_autogpt.store.migrations.keys import file_keys
+
+Edit = Callable[[Tree], tuple[Tree, history.Event]]
+"""A lifecycle change. From the files that it could touch, it gives the new files and the event that records it."""
+Destination = Callable[[Library, Collection[str], Edit], list[str]]
+"""It applies an edit that could touch those paths, and returns the paths that changed."""
+
+
+def in_checkout(library: Library, paths: Collection[str], edit: Edit) -> list[str]:
+    old = on_disk(library.root, paths)
+    new, event = edit(old)
+    return journal.commit(library, old, new, event)
 
 
 @contextlib.contextmanager
@@ -66,7 +77,7 @@ def next_steps(git: Git, library: Library) -> Iterator[str]:
                 yield f"Next: autogpt skills promote {name}"
 
 
-def promote(git: Git, library: Library, name: str) -> list[str]:
+def promote(git: Git, library: Library, name: str, destination: Destination = in_checkout) -> list[str]:
     """Write a validated skill into the agent files. Return the paths that changed, as every lifecycle change does."""
     entry = library.readable_entry(name)
     version = entry.pending
@@ -89,32 +100,28 @@ def promote(git: Git, library: Library, name: str) -> list[str]:
             f"Run `autogpt validate {name}` again."
         )
     agent_files.check_testable(git, version.skill, proof.place)
-    old = _on_disk(git.path, entry)
-    new = agent_files.with_skill(old, library, version.skill, proof.place)
-    created = new.keys() - old.keys()
-    began = {}
-    for path in placement.INSTRUCTIONS.values():
-        if path in created:
-            began[path] = placement.opening(old, proof.place)
-    event = history.Promoted(
-        name=name,
-        version=version.skill.version,
-        effect=proof.effect,
-        place=proof.place,
-        began=began,
-    )
-    return journal.commit(library, old, new, event)
+    skill = version.skill
+
+    def edit(old: Tree) -> tuple[Tree, history.Event]:
+        new = agent_files.with_skill(old, library, skill, proof.place)
+        began = {}
+        for path in placement.INSTRUCTIONS.values():
+            if path in new and path not in old:
+                began[path] = placement.opening(old, proof.place)
+        return new, history.Promoted(
+            name=name, version=skill.version, effect=proof.effect, place=proof.place, began=began
+        )
+
+    return destination(library, _paths_of(entry), edit)
 
 
-def deprecate(git: Git, library: Library, name: str) -> list[str]:
+def deprecate(library: Library, name: str, destination: Destination = in_checkout) -> list[str]:
     entry = _added_entry(library, name)
     version = entry.installed or entry.latest
-    old = _on_disk(git.path, entry)
     if version.state == "deprecated":
         raise AutogptError(f"`{name}` is already deprecated.")
     event = history.Deprecated(name=name, version=version.skill.version, effect=version.effect)
-    new = agent_files.without_skill(old, library, name)
-    changed = journal.commit(library, old, new, event)
+    changed = destination(library, _paths_of(entry), lambda old: (agent_files.without_skill(old, library, name), event))
     if entry.latest.state != "deprecated":
         library.record(history.Deprecated(name=name, version=entry.latest.skill.version, effect=entry.latest.effect))
     return changed
@@ -131,7 +138,7 @@ def rollback(git: Git, library: Library, name: str) -> list[str]:
     entry = _added_entry(library, name)
     if not entry.installed:
         raise AutogptError(f"`{name}` has no promotion in force, so there is nothing to roll back.")
-    old = _on_disk(git.path, entry)
+    old = on_disk(git.path, _paths_of(entry))
     new = agent_files.without_skill(old, library, name)
     restored = None
     if len(entry.promotions) > 1:
@@ -152,8 +159,8 @@ def _added_entry(library: Library, name: str) -> Entry:
     return entry
 
 
-def _on_disk(root: Path, entry: Entry) -> Tree:
-    """Read every file that a lifecycle change of this skill could touch, whether git ignores it or not."""
+def _paths_of(entry: Entry) -> set[str]:
+    """Return every path that a lifecycle change of this skill could touch."""
     paths = set(placement.INSTRUCTIONS.values())
     for version in entry.versions.values():
         skill = version.skill
@@ -164,6 +171,11 @@ def _on_disk(root: Path, entry: Entry) -> Tree:
                 paths.update(f"{home}/{name}" for name in skill.files)
         elif skill.kind == "cut":
             paths.add(placement.home(skill, "agents"))
+    return paths
+
+
+def on_disk(root: Path, paths: Collection[str]) -> Tree:
+    """Read those of these files that exist, whether git ignores them or not."""
     tree = {}
     for path in paths:
         file = read_file((root / path).resolve())

@@ -30,12 +30,19 @@ class _Round(NamedTuple):
 
 
 class Evolution:
-    def __init__(self, context: EvolutionContext, learner: SetUp, *, promote: bool) -> None:
-        self.context, self.library, self.learner = context, context.library, learner
-        self.may_promote = promote and not context.is_dry_run
+    def __init__(
+        self, context: EvolutionContext, learner: SetUp, *, destination: lifecycle.Destination | None, retests_own: bool
+    ) -> None:
+        """Without a `destination`, nothing is promoted or deprecated."""
+        self.context = context
+        self.library = context.library
+        self.learner = learner
+        self._destination = None if context.is_dry_run else destination
+        self._retests_own = retests_own
         self._passed_over: dict[Version, str] = {}
         # A run that goes on from a pause reports on what came before it too.
         self._unfinished = context.folder / "since"
+        self._marker = context.folder / "last-round"
         newest = self.library.history.events[-1].time if self.library.history.events else ""
         self._since = self._unfinished.read_text() if self._unfinished.exists() else newest
 
@@ -46,12 +53,21 @@ class Evolution:
         context.fix_split(split)
         write_whole(self._unfinished, self._since.encode())
         events = len(self.library.history.events)
-        if self._unscreened():
-            context.say("Some candidates are waiting.")
-            self._say(self._forecast(0))
+        self._promote_proven()
+        work = forecast.Work(
+            rounds=len(self._rounds_left(rounds)),
+            training=len(self._newest_training()),
+            has_waiting=bool(self._unscreened() or self._promising() or self._to_promote()),
+            retests=bool(self._to_screen_again() or self._suspects()),
+        )
+        context.budget.most_trials, lines = forecast.of_command(context, work)
+        for line in lines if context.budget.most_trials else ():
+            context.say(line)
         self._test_candidates()
         self._run_rounds(rounds)
-        self._retest_production()
+        if work.retests:
+            self._retest_production()
+        self._deprecate_harmful()
         self._unfinished.unlink()
         if len(self.library.history.events) == events:
             context.say("Nothing new to learn from or to test.")
@@ -59,41 +75,42 @@ class Evolution:
     def fates(self) -> list[summary.Fate]:
         return summary.fates(self.library, self._since, self._passed_over)
 
-    def _forecast(self, training: int) -> Iterator[str]:
-        return forecast.of_round(self.context, training, retests=any(map(self._is_due, self._in_production())))
+    def _newest_training(self) -> list[Task]:
+        return self.context.tasks.training()[: self.context.config.evolve.train]
 
-    def _say(self, lines: Iterator[str]) -> None:
-        for line in lines:
-            self.context.say(f"  {line}")
+    def _last_round(self) -> _Round | None:
+        """Return the last round of a command that was cut off, unless there are newer tasks to learn from."""
+        if self._marker.exists() and not self._unseen(self._newest_training()):
+            return read_record(self._marker, partial(from_json, kind=_Round))
+        return None
+
+    def _rounds_left(self, rounds: int) -> range:
+        if last := self._last_round():
+            return range(last.number + 1, rounds + 1)
+        if self._unseen(self._newest_training()):
+            return range(1, rounds + 1)
+        return range(0)
 
     def _run_rounds(self, rounds: int) -> None:
-        context, marker = self.context, self.context.folder / "last-round"
-        newest = context.tasks.training()[: context.config.evolve.train]
+        context = self.context
+        newest = self._newest_training()
         if not newest:
             context.say(f"No task is left for training, so there is nothing to learn from. {context.tasks.remedy()}")
-        last = (
-            read_record(marker, partial(from_json, kind=_Round))
-            if marker.exists() and not self._unseen(newest)
-            else None
-        )
-        for number in range(last.number + 1 if last else 1, rounds + 1):
+        last = self._last_round()
+        for number in self._rounds_left(rounds):
             standing = digest(context.standing())
-            if not last:
-                tasks = newest if self._unseen(newest) else []
-            else:
-                # New agent files fail in new ways. With the same ones, only older tasks have more to teach.
-                tasks = (
-                    newest if standing != last.agent_files else self._unseen(context.tasks.training())[: len(newest)]
-                )
+            tasks = newest
+            # New agent files fail in new ways. With the same ones, only older tasks have more to teach.
+            if last and standing == last.agent_files:
+                tasks = self._unseen(context.tasks.training())[: len(newest)]
             if not tasks or not self._can_attempt("add"):
                 break
             context.say(f"Round {number} of {rounds}")
-            self._say(self._forecast(len(tasks)))
             learning.learn(context, self.learner, learning.train(context, tasks), tasks)
             last = _Round(number, standing)
-            write_whole(marker, to_json(last).encode())
+            write_whole(self._marker, to_json(last).encode())
             self._test_candidates()
-        marker.unlink(missing_ok=True)
+        self._marker.unlink(missing_ok=True)
 
     def _can_attempt(self, question: history.Question) -> bool:
         context = self.context
@@ -117,11 +134,19 @@ class Evolution:
         while new := self._unscreened():
             self._announce_screening(new, len(self.context.tasks.training()))
             screen(self.context, new, "add")
-        promising = [(v.screening, v) for v in self._untested() if v.screening and v.screening.passed]
-        for _, version in sorted(promising, key=lambda each: (-(each[0].odds or 0), each[0].losses - each[0].wins)):
+        for version in self._promising():
             if not summary.winner_beside(self.library, version):
                 self._validate(version)
                 self._promote_validated()
+
+    def _promising(self) -> list[Version]:
+        """Return the candidates that passed their screening and wait for a test, the best first."""
+        ranks = {}
+        for version in self._untested():
+            screened = version.screening
+            if screened and screened.passed and not summary.winner_beside(self.library, version):
+                ranks[version] = (-(screened.odds or 0), screened.losses - screened.wins)
+        return sorted(ranks, key=ranks.__getitem__)
 
     def _announce_screening(self, versions: list[Version], tasks: int) -> None:
         trials = 2 * most_pairs(min(tasks, self.context.tasks.screened))
@@ -162,20 +187,30 @@ class Evolution:
         self._passed_over[version] = str(error)
         self.context.say(f"Passed over {version.skill.name}: {error}")
 
+    def _to_promote(self) -> list[Version]:
+        pending = filter(None, (entry.pending for entry in self.library.entries.values()))
+        validated = [version for version in pending if version.state == "validated" and not version.rolled_back]
+        return list(filter(self._fits, validated)) if self._destination else []
+
     def _promote_validated(self) -> None:
-        for name, entry in self.library.entries.items() if self.may_promote else ():
-            version = entry.pending
-            if not version or version.state != "validated" or version.rolled_back or not self._fits(version):
-                continue
-            if not self._is_proven_here(version):
+        """Promote what is validated. A version whose proof was with other agent files is first tested again."""
+        self._promote_proven()
+        for version in self._to_promote():
+            if version.state == "validated":
                 self._validate(version)
-            if version.state == "validated" and self._is_proven_here(version):
-                try:
-                    self.context.say(
-                        f"Promoted {name}: wrote {', '.join(lifecycle.promote(self.context.git, self.library, name))}."
-                    )
-                except SkillError as error:
-                    self._pass_over(version, error)
+                self._promote_proven()
+
+    def _promote_proven(self) -> None:
+        # One version's proof may have been with another in place, so each promotion can make the next one possible.
+        while version := next(filter(self._is_proven_here, self._to_promote()), None):
+            assert self._destination
+            name = version.skill.name
+            try:
+                changed = lifecycle.promote(self.context.git, self.library, name, self._destination)
+            except SkillError as error:
+                self._pass_over(version, error)
+            else:
+                self.context.say(f"Promoted {name}, in {', '.join(changed)}.")
 
     def _is_proven_here(self, version: Version) -> bool:
         """Return whether a version was proven for this objective, with this agent and the files as they stand."""
@@ -190,28 +225,46 @@ class Evolution:
         return result.context in self.context.set_up_keys() and result.aim == self.context.aim
 
     def _in_production(self) -> list[Version]:
-        found = filter(None, (entry.in_production for entry in self.library.entries.values()))
-        return list(filter(self.context.is_loaded, found))
+        """Return the skills that this command watches over. The team's own are among them only if it was asked."""
+        versions = filter(None, (entry.in_production for entry in self.library.entries.values()))
+        watched = [version for version in versions if self._retests_own or not version.is_own]
+        return list(filter(self.context.is_loaded, watched))
+
+    def _to_screen_again(self) -> list[Version]:
+        """Return the skills in production if any is due, since they are all screened at once."""
+        unproven = [version for version in self._in_production() if not self._is_harmful_here(version)]
+        if any(self._is_due(version) and self._fits(version) for version in unproven):
+            return list(filter(self._fits, unproven))
+        return []
+
+    def _suspects(self) -> list[Version]:
+        """Return the skills in production that looked harmful when they were screened, and wait for a test."""
+        suspects = []
+        for version in self._in_production():
+            last = version.last_look
+            if isinstance(last, history.Screened) and last.question == "remove" and last.passed:
+                suspects.append(version)
+        return suspects
 
     def _retest_production(self) -> None:
-        """Screen all the skills in production at once if any is due, and test by removal those that look harmful."""
-        context, in_use = self.context, self._in_production()
-        unproven = [version for version in in_use if not self._is_harmful_here(version)]
-        if any(self._is_due(version) and self._fits(version) for version in unproven) and self._can_attempt("remove"):
-            due = list(filter(self._fits, unproven))
-            self._announce_screening(due, len(context.tasks.held_out()))
-            screen(context, due, "remove")
-        for version in in_use:
-            last, name = version.last_look, version.skill.name
-            if isinstance(last, history.Screened) and last.question == "remove" and last.passed:
-                self._validate(version)
-            if self._is_harmful_here(version) and self.may_promote and not version.is_own:
+        due = self._to_screen_again()
+        if due and self._can_attempt("remove"):
+            self._announce_screening(due, len(self.context.tasks.held_out()))
+            screen(self.context, due, "remove")
+        for version in self._suspects():
+            self._validate(version)
+            self._deprecate_harmful()
+
+    def _deprecate_harmful(self) -> None:
+        for version in self._in_production():
+            if self._destination and self._is_harmful_here(version) and not version.is_own:
+                name = version.skill.name
                 try:
-                    changed = lifecycle.deprecate(context.git, self.library, name)
+                    changed = lifecycle.deprecate(self.library, name, self._destination)
                 except SkillError as error:
                     self._pass_over(version, error)
                 else:
-                    context.say(f"Deprecated {name}: took it out of {', '.join(changed)}.")
+                    self.context.say(f"Deprecated {name}: took it out of {', '.join(changed)}.")
 
     def _is_due(self, version: Version) -> bool:
         """Return whether the agent, objective or user's own files have changed, or enough new tasks have come."""

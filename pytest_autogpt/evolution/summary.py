@@ -1,11 +1,12 @@
 """What became of each skill in a run of ``evolve``: for the terminal, and as the text of a pull request."""
 
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from pytest_autogpt.analysis.comparison import cost_phrase
 from pytest_autogpt.analysis.screening import is_worth_testing
-from pytest_autogpt.core.text import count, points
+from pytest_autogpt.core.text import count, one_line, points, printable
 from pytest_autogpt.evolution.report import measure_rows
 from pytest_autogpt.evolution.sentences import describe_measurement, describe_screening, headline
 from pytest_autogpt.evolution.skills import history
@@ -14,6 +15,13 @@ from pytest_autogpt.reports.markdown import escaped, fenced, markdown_table
 
 MOST_SHOWN = 4000
 """The most characters of a skill that the summary quotes, since a pull request's text is limited."""
+LONGEST_TITLE = 100
+
+_VERBS = {"promoted": "add", "validated": "consider", "deprecated": "take out", "harmful": "consider taking out"}
+_FOR_THE_REVIEWER = (
+    "The test was on tasks that the learner never saw, and shows only what it measures, so read the text before you "
+    "merge. `autogpt skills rollback NAME` undoes a promotion."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,30 +63,60 @@ def for_terminal(found: list[Fate]) -> Iterator[str]:
     yield from (f"  {fate.name}: {fate.outcome}. {fate.why}" for fate in found)
 
 
+def title_of(found: list[Fate]) -> str:
+    """Return one line on what the skills that need a review are, and do."""
+    changed = [(fate, fate.version.skill) for fate in found if fate.version and _needs_review(fate)]
+    if not changed:
+        return "No skill was proven to help"
+    phrases = [f"{_VERBS[fate.outcome]} the {skill.kind} {skill.name}" for fate, skill in changed]
+    title = ", and ".join(phrases)
+    if len(changed) == 1:
+        title += f": {changed[0][1].description.rstrip('.')}"
+    return one_line(title[0].upper() + title[1:], LONGEST_TITLE)
+
+
+def for_commit(found: list[Fate]) -> str:
+    """Return the message of a commit that holds the promotions and deprecations among these."""
+    committed = [fate for fate in found if fate.outcome in ("promoted", "deprecated")]
+    paragraphs = []
+    for fate in committed:
+        assert fate.version
+        paragraphs += [f"{fate.name}: {fate.version.skill.description}", fate.why, *fate.details[-1:]]
+    if others := [f"{fate.name} ({fate.outcome})" for fate in found if fate not in committed]:
+        paragraphs.append(f"Also tried: {', '.join(others)}.")
+    if any(fate.outcome == "promoted" for fate in committed):
+        paragraphs.append(_FOR_THE_REVIEWER)
+    body = [textwrap.fill(printable(paragraph), 72, break_on_hyphens=False) for paragraph in paragraphs]
+    return "\n\n".join([printable(title_of(committed)), *body]) + "\n"
+
+
 def for_pull_request(found: list[Fate], spent: str, *, is_paused: bool) -> Iterator[str]:
-    yield from ("### Skills for the coding agent", "")
-    if is_paused:
-        yield "The budget ran out, so this round is not finished. The same command goes on from here.\n"
-    rows = [["skill", "outcome", "why"], *([fate.name, fate.outcome, fate.why] for fate in found)]
-    yield from markdown_table(rows, is_text=True) if found else ["No skill was proposed or tested.\n"]
-    for fate in found:
-        if fate.version and _needs_review(fate):
-            skill = fate.version.skill
-            yield from (f"#### {escaped(skill.name)}: {fate.outcome}", "")
-            yield from (f"{escaped(line)}\n" for line in fate.details)
-            if skill.kind == "cut":
-                yield f"It {'puts this in the place of' if skill.body else 'takes out'} {escaped(skill.part)}.\n"
-            text = skill.text if skill.kind == "skill" else skill.body
-            yield from fenced(text[:MOST_SHOWN] + "\n[...]" * (len(text) > MOST_SHOWN)) if text else ()
-            yield from markdown_table(rows) if (rows := measure_rows(fate.version)) else ()
-    yield escaped(spent)
+    yield from (f"### {escaped(title_of(found))}", "")
+    for fate in filter(_needs_review, found):
+        assert fate.version
+        skill = fate.version.skill
+        yield from (f"**{escaped(skill.name)}**, {fate.outcome}. {escaped(fate.why)}", "")
+        if skill.kind == "cut":
+            yield f"It {'puts this in the place of' if skill.body else 'takes out'} {escaped(skill.part)}.\n"
+        text = skill.text if skill.kind == "skill" else skill.body
+        if len(text) > MOST_SHOWN:
+            text = f"{text[:MOST_SHOWN]}\n[...]"
+        if text:
+            yield from fenced(text)
+        yield from (f"{escaped(line)}\n" for line in fate.details)
+        if rows := measure_rows(fate.version):
+            yield from markdown_table(rows)
     if any(fate.outcome == "promoted" for fate in found):
-        yield "Each promoted skill was proven on tasks that its learner never saw. Read it before you merge: the test"
-        yield "shows only what it measures. `autogpt skills rollback NAME` undoes a promotion."
+        yield from (_FOR_THE_REVIEWER, "")
+    if others := [[fate.name, fate.outcome, fate.why] for fate in found if not _needs_review(fate)]:
+        yield from markdown_table([["skill", "outcome", "why"], *others], is_text=True)
+    if is_paused:
+        yield from ("The command was paused, so this round is not finished. Running it again goes on from here.", "")
+    yield escaped(spent)
 
 
 def _needs_review(fate: Fate) -> bool:
-    return fate.outcome in ("promoted", "validated", "deprecated", "harmful")
+    return fate.outcome in _VERBS
 
 
 def _fate(library: Library, version: Version, problem: str | None, was_promoted: bool) -> Fate:

@@ -6,7 +6,7 @@ from functools import partial
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.evolution import agent_files, forecast, leaks
-from pytest_autogpt.evolution.arms import require_money
+from pytest_autogpt.evolution.arms import require_trials
 from pytest_autogpt.evolution.context import EvolutionContext
 from pytest_autogpt.evolution.experiment import Experiment
 from pytest_autogpt.evolution.held_out import Baseline, HeldOutAttempt
@@ -92,7 +92,7 @@ def _begin(
     # These come first: an attempt that could not run must not be counted, nor a cutoff fixed for it.
     tasks.require(design, number, fair_count, len(unfair))
     context.set_up.agent.check()
-    require_money(context.budget)
+    require_trials(context.budget)
     for cutoff in first_cutoff:
         context.record_result(cutoff)
         context.say(tasks.describe())
@@ -103,7 +103,7 @@ def _begin(
     baseline = None
     if fair_count >= stricter.fewest_tasks():
         baseline = context.attempts.stored_baseline(keys, days)
-    if baseline:
+    if baseline and _reports_model(context, standing, baseline[0]):
         design = stricter
     else:
         seed = secrets.token_hex(6)
@@ -111,3 +111,9 @@ def _begin(
     return context.attempts.begin(
         version, design, tasks, unfair=unfair, subject=subject, aim=context.aim, baseline=baseline
     )
+
+
+def _reports_model(context: EvolutionContext, standing: Tree, baseline: Baseline) -> bool:
+    """A model that is not reported may have improved unseen, and any skill would get the credit."""
+    arm = context.arms.arm("held-out", "", standing, baseline.salt)
+    return any(trial.run and trial.run.model for trial in context.arms.outcomes(arm).trials)

@@ -30,6 +30,8 @@ class Budget:
         self.cap = DEFAULT_BUDGET if cap is None else cap
         self.expected: float | None = None
         """What a trial has cost before, to go by until one of this run's has ended."""
+        self.most_trials: int | None = None
+        """How many trials the user was told of, if no more may be started."""
         self.stopped = ""
         """Why the run cannot go on."""
         self.stopped_by_outage = False
@@ -38,6 +40,7 @@ class Budget:
         self._other_costs: list[float] = []
         self._assumed_costs: list[float] = []
         """Those among the costs that are assumed, because a model's price is unknown."""
+        self._trials_started = 0
         self._unpriced = 0
         self._unpriced_timeouts = 0
         self._outages = 0
@@ -75,12 +78,16 @@ class Budget:
             return fmean(self._trial_costs)
         return self.expected or 0
 
+    @property
+    def is_out_of_trials(self) -> bool:
+        return self.most_trials is not None and self._trials_started >= self.most_trials
+
     def is_exhausted(self) -> bool:
         return bool(self.stopped) or self._reaches_cap(0)
 
     def refuses(self, slot: SlotKey) -> bool:
         """Return whether it is already certain that a slot's agent may not start."""
-        return self.is_exhausted()
+        return self.is_exhausted() or self.is_out_of_trials
 
     def stop_reason(self) -> tuple[str, bool]:
         """Return why the run must stop, if it must, and whether that is an outage."""
@@ -97,8 +104,10 @@ class Budget:
         with self._changed:
             # If the trials in flight will probably use up the rest, wait and see rather than overshoot.
             self._changed.wait_for(lambda: self.is_exhausted() or not self._reaches_cap(len(self._running)))
-            if self.is_exhausted():
+            if self.is_exhausted() or (slot and self.is_out_of_trials):
                 return False
+            if slot:
+                self._trials_started += 1
             self._running[threading.get_ident()] = slot
             return True
 

@@ -1,3 +1,5 @@
+import re
+
 from support import school, shop
 from support.school import agent, learner, listed, skill, states, trials
 
@@ -94,6 +96,9 @@ def test_all_the_skills_in_production_are_screened_at_once_and_the_projects_own_
     repo.write({f".agents/skills/{name}/SKILL.md": skill(name, text) for name, text in texts.items()})
     command = agent(repo, unaided="True")
     evolve = ["evolve", "--agent", command, "--learner", learner(repo), "--promote"]
+    assert "in production" not in repo.cli(*evolve)
+    assert trials(repo) == 2
+    evolve.append("--retest")
     output = repo.cli(*evolve)
     assert "Screening 2 skills in production" in output
     assert "Next: delete your skill harm" in output
@@ -114,3 +119,16 @@ def test_a_paused_screening_goes_on_after_a_rebase_and_though_a_candidate_has_co
     school.add(repo, "late", "Be late.")
     assert "idle: screened out" in repo.cli(*evolve, "--budget", "4")
     assert sum("kind." in line for line in repo.noted("seen")) == 4
+
+
+def test_it_runs_no_more_trials_than_it_priced_and_goes_on_when_asked_again(repo):
+    school.add_tasks(repo, range(16, 24))
+    halves = "('Even.' in told and task % 2 == 0) or ('Odd.' in told and task % 2) or 'All.' in told"
+    teacher = learner(repo, even=skill("even", "Even."), odd=skill("odd", "Odd."))
+    school.configure(repo, train=6, screen=6)
+    evolve = ["evolve", "--agent", agent(repo, unaided=halves), "--learner", teacher]
+    output = repo.cli(*evolve)
+    most = int(re.search(r"runs at most (\d+) trials", output)[1])
+    assert f"Paused: the {most} trials that were priced have been run." in output
+    assert trials(repo) == most
+    assert "Resuming" in repo.cli(*evolve)

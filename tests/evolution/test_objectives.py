@@ -18,7 +18,7 @@ def test_a_convention_is_learnt_from_failed_checks_and_explained(repo, tmp_path)
     output = repo.cli("evolve", "--agent", command, "--learner", teacher, "--promote", "--summary", str(file))
     assert output.index("The objective is accepted patches") < output.index("Training: the agent solved 2 of 2")
     evidence = "".join(repo.noted("evidence"))
-    for expected in ("not-accepted/", "no-print failed on 2 tasks", "print(1)", "one note"):
+    for expected in ("not-accepted/", "check:no-print, in 2 trials", "print(1)", "one note"):
         assert expected in evidence
     assert states(repo) == {"tidy": "production", "idle": "candidate", "own": "production"}
 

@@ -141,7 +141,7 @@ from pathlib import Path
 from pytest_autogpt import CommandAgent
 class Versioned(CommandAgent):
     def read(self, output):
-        return replace(super().read(output), version=Path({str(repo.notes / "version")!r}).read_text())
+        return replace(super().read(output), model="m", version=Path({str(repo.notes / "version")!r}).read_text())
 def pytest_autogpt_agent(name):
     return Versioned({agent(repo)!r}) if name == "pupil" else None
 """
@@ -170,13 +170,23 @@ def pytest_autogpt_agent(name):
 def test_a_stored_baseline_is_not_compared_with_trials_of_a_new_prompt(repo):
     school.add_tasks(repo, range(16, 24))
     add(repo, "idle", "Be kind.")
-    command = agent(repo, unaided="'clearly' in prompt")
+    command = agent(repo, unaided="'clearly' in prompt", after="""print('{"model": "m"}')""")
     repo.cli("validate", "idle", "--agent", command)
     tasks = repo.json("bench", "tasks")
     tables = [f'[tasks."{task["id"]}"]\nprompt = "{task["title"]} clearly"\n' for task in tasks]
     repo.write({".autogpt/tasks.toml": "".join(tables)})
     assert "that are stored" in repo.cli("validate", "idle", "--agent", command)
     assert listed(repo)["idle"]["effect"] == 0
+
+
+def test_no_baseline_is_reused_where_the_model_could_have_improved_unseen(repo):
+    school.add_tasks(repo, range(16, 24))
+    add(repo, "idle", "Be kind.")
+    add(repo, "smile", "Smile often.")
+    command = agent(repo, unaided="noted('improved')")
+    repo.cli("validate", "idle", "--agent", command)
+    repo.write({"../notes/improved": "yes"})
+    assert "smile is not proven to help: 0 points" in repo.cli("validate", "smile", "--agent", command)
 
 
 def test_a_dry_run_leaves_no_trace_in_the_history(repo):

@@ -1,10 +1,12 @@
 """``.autogpt/history``: all that has happened to skills, one file for each event.
 
-Files are only ever added, and no two have the same name, so branches merge without a conflict.
+Files are only ever added, and no two have the same name, so branches merge without a conflict. The commit of
+``evolve --branch`` has one file with copies of several events. An event that is in two files happened once.
 """
 
 import json
 import secrets
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal
@@ -24,6 +26,8 @@ from pytest_autogpt.evolution.skills.split import Landmark
 from pytest_autogpt.store.migrations.skill_history import todays_event
 
 FORMAT = 2
+BUNDLE_FORMAT = 3
+"""The format of a file that holds several events."""
 
 Question = Literal["add", "remove"]
 """Whether a skill is tested by adding it to the agent files, or by taking it out."""
@@ -198,11 +202,12 @@ class History:
 
     def __init__(self, root: Path) -> None:
         self.folder = root / FOLDER / "history"
-        self.events = [_read(file) for file in sorted(self.folder.glob("*.json"))]
+        events = [event for file in sorted(self.folder.glob("*.json")) for event in _read(file)]
+        unique = {msgspec.json.encode(event): event for event in events}
+        self.events = sorted(unique.values(), key=lambda event: datetime.fromisoformat(event.time))
         """All of the events, oldest first."""
 
     def dated(self, event: Event) -> Event:
-        # Never before the last event, whatever another machine's clock said.
         time = datetime.now(UTC)
         if self.events:
             # Never before the last event, whatever another machine's clock said.
@@ -213,27 +218,38 @@ class History:
     def draft(self, event: Event) -> tuple[Path, bytes]:
         """Return the path and content of the file that would record `event`, without writing it."""
         event = self.dated(event)
-        now = datetime.fromisoformat(event.time)
-        record = msgspec.to_builtins(event)
-        words = [f"{now:%Y%m%d-%H%M%S-%f}", record["event"], record.get("name"), secrets.token_hex(2)]
-        stem = "-".join(filter(None, words))
-        content = json.dumps(record, indent=2).encode() + b"\n"
-        return self.folder / f"{stem}.json", content
+        content = json.dumps(msgspec.to_builtins(event), indent=2).encode() + b"\n"
+        return self._new_file(event), content
+
+    def bundle(self, events: Sequence[Event]) -> tuple[Path, bytes]:
+        """Return the path and content of one file with copies of these events, each on a line."""
+        lines = ",\n".join(json.dumps(msgspec.to_builtins(event)) for event in events)
+        content = f'{{"format": {BUNDLE_FORMAT}, "events": [\n{lines}\n]}}\n'
+        return self._new_file(events[-1]), content.encode()
 
     def write(self, file: Path, content: bytes) -> None:
         write_whole(file, content)
-        self.events.append(_read(file))
+        self.events += _read(file)
+
+    def _new_file(self, event: Event) -> Path:
+        time = datetime.fromisoformat(event.time)
+        record = msgspec.to_builtins(event)
+        words = [f"{time:%Y%m%d-%H%M%S-%f}", record["event"], record.get("name"), secrets.token_hex(2)]
+        return self.folder / f"{'-'.join(filter(None, words))}.json"
 
 
-def _read(file: Path) -> Event:
+def _read(file: Path) -> list[Event]:
     try:
-        record = json.loads(file.read_bytes())
-        if record["format"] > FORMAT:
+        content = json.loads(file.read_bytes())
+        is_bundle = content["format"] == BUNDLE_FORMAT and "events" in content
+        if content["format"] > FORMAT and not is_bundle:
             raise AutogptError(
                 f"{file} was written by a newer version of pytest-autogpt. Upgrade it. Nothing was changed."
             )
-        event: Event = msgspec.convert(todays_event(record), Event)
-        datetime.fromisoformat(event.time)
+        records = content["events"] if is_bundle else [content]
+        events: list[Event] = [msgspec.convert(todays_event(record), Event) for record in records]
+        for event in events:
+            datetime.fromisoformat(event.time)
     except (*UNREADABLE, AttributeError, KeyError, TypeError) as error:
         raise AutogptError(f"{file} is damaged ({error}). Restore it from git: the history is never edited.") from None
-    return event
+    return events

@@ -33,10 +33,7 @@ def commit(library: Library, old: Tree, new: Tree, event: Event) -> list[str]:
     root = library.root
     changed = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
     for path in changed:
-        if not (root / path).resolve().is_relative_to(root.resolve()):
-            raise AutogptError(
-                f"{path} leads out of the repository, through a link. Make it a file or folder of its own."
-            )
+        real_path(root, path)
     file, content = library.history.draft(event)
     old, new = ({path: tree[path] for path in changed if path in tree} for tree in (old, new))
     write_whole(_journal_file(root), to_json(_Journal(event_file=file.name, old=old, new=new)).encode())
@@ -47,6 +44,14 @@ def commit(library: Library, old: Tree, new: Tree, event: Event) -> list[str]:
     finally:
         settle(root)
     return changed
+
+
+def real_path(root: Path, path: str) -> str:
+    """Return where in the repository a write to `path` would land, once links are followed."""
+    target = (root / path).resolve()
+    if not target.is_relative_to(root.resolve()):
+        raise AutogptError(f"{path} leads out of the repository, through a link. Make it a file or folder of its own.")
+    return target.relative_to(root.resolve()).as_posix()
 
 
 def settle(root: Path) -> None:

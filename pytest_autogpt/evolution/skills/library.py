@@ -106,6 +106,8 @@ class Library:
         """The instruction files that a promotion created and that still hold a rule, each with its opening text."""
         self.unreadable: dict[str, str] = {}
         """The problem with each skill folder whose edits could not be read, by the folder's name."""
+        self.unwritten: dict[str, File | None] = {}
+        """The changes to the agent files that this command has made for a branch, and not in the checkout."""
         self.timeline: list[tuple[history.SkillEvent, dict[str, str]]] = []
         """Each recorded event about a skill, with the versions that were in production after it, by name."""
         for event in self.history.events:
@@ -176,15 +178,25 @@ class Library:
         self._apply_recorded(self.history.events[-1])
 
     def add(self, skill: Skill, by: Literal["learner", "user"]) -> None:
+        entry = self.entries.get(skill.name)
+        self._write_folder(skill, in_place_of=entry.latest.skill if entry else None)
+        self.record(_added(skill, by))
+
+    def catch_up_folders(self) -> None:
+        """After events were copied in, write each folder that holds an earlier version, and would pass for an edit."""
+        for skill in list(self._edited()):
+            entry = self.entries.get(skill.name)
+            if entry and skill.version in entry.versions:
+                self._write_folder(entry.latest.skill, in_place_of=skill)
+
+    def _write_folder(self, skill: Skill, in_place_of: Skill | None) -> None:
         folder = self.folder(skill.name)
         for name, file in skill.files.items():
             write_whole(folder / name, file.data)
             (folder / name).chmod(0o755 if file.mode == EXECUTABLE else 0o644)
-        if skill.name in self.entries:
-            for name in self.entries[skill.name].latest.skill.files:
-                if name not in skill.files:
-                    (folder / name).unlink(missing_ok=True)
-        self.record(_added(skill, by))
+        for name in in_place_of.files if in_place_of else ():
+            if name not in skill.files:
+                (folder / name).unlink(missing_ok=True)
 
     def record_edits(self) -> None:
         for skill in self._edited():
