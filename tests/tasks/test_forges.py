@@ -10,9 +10,11 @@ import pytest
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.tasks.forges import api, open_forge
+from pytest_autogpt.tasks.history.remotes import forge_hosts
 from pytest_autogpt.tasks.task_file import TaskFile
 
 ISSUE = "A cart with several of one item costs as much as a cart with just one."
+DATE = "2020-06-01T00:00:00+00:00"
 GITHUB, GITLAB = "/api/v3/repos/acme/shop", "/api/v4/projects/acme%2Fteam%2Fshop"
 
 
@@ -59,8 +61,15 @@ def test_the_command_takes_the_issue_that_a_pull_request_closed(repo, server, mo
     body = f"<!-- Be kind -->\r\n{ISSUE} I would return price * quantity.\r\n\r\n## Checklist\r\n- [x] Tests\r\n"
     server.replies = {
         GITHUB: [(200, {})],
-        f"{GITHUB}/issues/8": [
-            (200, {"title": "Totals", "body": "Fixes #5, closes #6 and fixes #7", "pull_request": {}})
+        f"{GITHUB}/pulls/8": [
+            (
+                200,
+                {
+                    "title": "Totals",
+                    "body": "Fixes #5, closes #6 and fixes #7",
+                    "merge_commit_sha": repo.git("rev-parse", task),
+                },
+            )
         ],
         f"{GITHUB}/issues/5": [(410, {})],
         f"{GITHUB}/issues/6": [(301, {}, {"Location": "/moved/6"})],
@@ -92,7 +101,7 @@ def test_github_pages_and_rate_limits(repo, server, monkeypatch):
             (200, [{"title": "Ours", "merged_at": "1", "body": None}]),
         ],
     }
-    assert [item.title for item in forge_at(repo, f"{server.url}/acme/shop").linked("abc", "Totals")] == ["Ours"]
+    assert [item.title for item in forge_at(repo, f"{server.url}/acme/shop").linked("abc", "Totals", DATE)] == ["Ours"]
     assert (25 < server.waits[0] <= 31, server.waits[1:], set(server.tokens)) == (True, [4, 60, 7], {None})
 
 
@@ -108,7 +117,7 @@ def test_gitlab(repo, server, monkeypatch):
         f"{GITLAB}/issues/2": [(200, {"title": "Named", "description": ISSUE})],
     }
     forge = forge_at(repo, "git@git.acme.invalid:acme/team/shop.git", f"{server.url}/api/v4/")
-    assert [item.title for item in forge.linked("abc", "Totals")] == ["Closed", "Named", "Request"]
+    assert [item.title for item in forge.linked("abc", "Totals", DATE)] == ["Closed", "Named", "Request"]
     assert set(server.tokens) == {"Bearer made-up"}
 
 
@@ -157,3 +166,42 @@ def test_gitlab_that_the_user_names_gets_its_token(repo, server, monkeypatch):
     server.replies = {"/api/v4/projects/acme%2Fshop": [(200, {})]}
     forge_at(repo, f"{server.url}/acme/shop").check()
     assert server.tokens == ["Bearer made-up"]
+
+
+@pytest.mark.parametrize(
+    ("project", "request_path", "message"),
+    [
+        (GITHUB, "pulls/12", "Totals (#12)\n\nFixes #2"),
+        (GITLAB, "merge_requests/12", "Closes #2\n\nSee merge request !12"),
+    ],
+)
+def test_numbers_from_before_the_repository_moved_bring_no_text(repo, server, project, request_path, message):
+    server.replies = {
+        f"{project}/{request_path}": [(200, {"title": "Another", "merge_commit_sha": "def"})],
+        f"{project}/issues/2": [(200, {"title": "Older", "created_at": "2019-01-01T00:00:00Z"})],
+        f"{project}/issues/3": [(200, {"title": "Newer", "created_at": "2021-01-01T00:00:00.000Z"})],
+    }
+    path = "acme/shop" if project == GITHUB else "acme/team/shop"
+    forge = forge_at(repo, f"{server.url}/{path}", server.url + project[:7])
+    assert list(forge.linked("abc", message, DATE)) == []
+    assert [item.title for item in forge.linked("abc", "Fixes #3, fixes #2", DATE)] == ["Older"]
+    assert "Another" in [item.title for item in forge.linked("def", message, DATE)]
+
+
+@pytest.mark.parametrize("named_by", ["nothing", "option", "variable", "variable-and-ssh"])
+def test_gitlab_under_a_path(repo, server, monkeypatch, named_by):
+    server.replies = {"/tools/gitlab/api/v4/projects/acme%2Fshop": [(200, {})]}
+    home = f"{server.url}/tools/gitlab"
+    if "variable" in named_by:
+        monkeypatch.setenv("GITLAB_HOST", home)
+    remote = "git@127.0.0.1:acme/shop.git" if "ssh" in named_by else f"{home}/acme/shop.git"
+    forge = forge_at(repo, remote, f"{home}/api/v4" if named_by == "option" else None)
+    forge.check()
+    assert forge._api.url == f"{home}/api/v4"
+
+
+def test_ssh_alias_is_resolved_without_a_connection(repo, tool):
+    repo.write({"../ssh-config": "Host Work\n  HostName github.com\n"})
+    repo.git("config", "core.sshCommand", f"{tool('ssh')} -F {repo.folder}/ssh-config")
+    assert forge_at(repo, "git@Work:acme/shop.git")._api.url == "https://api.github.com"
+    assert "github.com" in forge_hosts(Git(repo.path))

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
@@ -41,8 +42,12 @@ class Forge(Protocol):
     def check(self) -> None:
         """Raise AutogptError unless the project can be read."""
 
-    def linked(self, commit: str, messages: str) -> Iterator[Item]:
-        """Yield the issues that a change closed, and then its request. `messages` are those of its commits."""
+    def linked(self, commit: str, messages: str, date: str) -> Iterator[Item]:
+        """Yield the issues that a change closed, and then its request. `messages` are those of its commits.
+
+        In a repository that has moved, their numbers are another tracker's. So a request must hold the commit, and an
+        issue that a message names must be older than the commit's `date`.
+        """
 
 
 class Api:
@@ -123,6 +128,11 @@ class Api:
         except ValueError:
             pass
         raise AutogptError(f"{self.url} does not answer as GitHub or GitLab do. Give the API's address with --api-url.")
+
+
+def is_newer(issue: dict[str, Any], date: str) -> bool:
+    opened = issue.get("created_at")
+    return bool(opened) and datetime.fromisoformat(str(opened)) > datetime.fromisoformat(date)
 
 
 def numbers(pattern: str, text: str) -> list[str]:

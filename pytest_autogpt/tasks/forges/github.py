@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, numbers
+from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, is_newer, numbers
 
 
 class GitHub:
@@ -14,17 +14,26 @@ class GitHub:
     def check(self) -> None:
         self._api.require(self._path, self._project)
 
-    def linked(self, commit: str, messages: str) -> Iterator[Item]:
+    def linked(self, commit: str, messages: str, date: str) -> Iterator[Item]:
         named = numbers(r"\A(?:Merge pull request #|.*\(#(?=\d+\)\s*$))(\d+)", messages)
-        # A pull request is also an issue, under the same number.
-        request = next(filter(None, (self._api.get(f"{self._path}/issues/{n}") for n in named)), None)
-        request = request or self._request_of(commit)
+        request = self._named_request(named, commit) or self._request_of(commit)
         own = re.escape(self._project)
         closing = rf"{CLOSES}(?:(?:{own})?#|GH-|https?://\S+/{own}/issues/)(\d+)"
-        for number in numbers(closing, f"{messages}\n{(request or {}).get('body') or ''}"):
-            if (issue := self._api.get(f"{self._path}/issues/{number}")) and "pull_request" not in issue:
+        by_request = numbers(closing, (request or {}).get("body") or "")
+        by_messages = [] if named and not request else numbers(closing, messages)
+        for number in dict.fromkeys([*by_messages, *by_request]):
+            issue = self._api.get(f"{self._path}/issues/{number}")
+            if issue and "pull_request" not in issue and (number in by_request or not is_newer(issue, date)):
                 yield _item(issue)
-        yield from map(_item, filter(None, [request]))
+        if request:
+            yield _item(request)
+
+    def _named_request(self, named: list[str], commit: str) -> dict[str, Any] | None:
+        for number in named:
+            request = self._api.get(f"{self._path}/pulls/{number}")
+            if request and request.get("merge_commit_sha") == commit:
+                return request
+        return None
 
     def _request_of(self, commit: str) -> dict[str, Any] | None:
         merged = [each for each in self._api.each(f"{self._path}/commits/{commit}/pulls") if each.get("merged_at")]

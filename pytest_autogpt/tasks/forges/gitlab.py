@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, numbers
+from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, is_newer, numbers
 
 
 class GitLab:
@@ -15,18 +15,31 @@ class GitLab:
     def check(self) -> None:
         self._api.require(self._path, self._project)
 
-    def linked(self, commit: str, messages: str) -> Iterator[Item]:
+    def linked(self, commit: str, messages: str, date: str) -> Iterator[Item]:
         own = re.escape(self._project)
         named = numbers(rf"^See merge request (?:{own})?!(\d+)", messages)
-        request = next(filter(None, (self._api.get(f"{self._path}/merge_requests/{n}") for n in named)), None)
-        if request := request or self._request_of(commit):
+        request = self._named_request(named, commit) or self._request_of(commit)
+        if request:
             closed = self._api.each(f"{self._path}/merge_requests/{request.get('iid')}/closes_issues")
             # Those of an outside tracker have only a title and an id.
             yield from (_item(issue) for issue in closed if "description" in issue)
         closing = rf"{CLOSES}(?:(?:{own})?#|https?://\S+/{own}/(?:-/)?issues/)(\d+)"
-        for number in numbers(closing, f"{messages}\n{(request or {}).get('description') or ''}"):
-            yield from map(_item, filter(None, [self._api.get(f"{self._path}/issues/{number}")]))
-        yield from map(_item, filter(None, [request]))
+        by_request = numbers(closing, (request or {}).get("description") or "")
+        names_a_request = re.search(r"^See merge request ", messages, re.MULTILINE)
+        by_messages = [] if names_a_request and not request else numbers(closing, messages)
+        for number in dict.fromkeys([*by_messages, *by_request]):
+            issue = self._api.get(f"{self._path}/issues/{number}")
+            if issue and (number in by_request or not is_newer(issue, date)):
+                yield _item(issue)
+        if request:
+            yield _item(request)
+
+    def _named_request(self, named: list[str], commit: str) -> dict[str, Any] | None:
+        for number in named:
+            request = self._api.get(f"{self._path}/merge_requests/{number}")
+            if request and commit in (request.get("merge_commit_sha"), request.get("squash_commit_sha")):
+                return request
+        return None
 
     def _request_of(self, commit: str) -> dict[str, Any] | None:
         found = self._api.each(f"{self._path}/repository/commits/{commit}/merge_requests")

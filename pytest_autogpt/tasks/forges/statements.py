@@ -24,7 +24,7 @@ def linked_statement(forge: Forge, git: Git, task: Task, fix: Fix) -> tuple[str,
     """Return the first linked text that says more than the task's prompt does, with its address."""
     options = ("--no-show-signature", f"--max-count={LONGEST_BRANCH}", "--topo-order", "--format=%B")
     messages = git.text("log", *options, f"{task.parent}..{task.commit}")
-    for item in forge.linked(task.commit, messages):
+    for item in forge.linked(task.commit, messages, task.date):
         text = as_prompt(item, fix)
         if not is_thin(text) or len(text.split()) > len(task.prompt.split()):
             return text, item.url

@@ -1,7 +1,9 @@
 """Where a repository's remotes are."""
 
 import contextlib
+import os
 import re
+import subprocess
 from urllib.parse import SplitResult, urlsplit
 
 from pytest_autogpt.core.git import Git
@@ -17,13 +19,43 @@ def split_remote(url: str) -> SplitResult:
     return urlsplit(url)
 
 
+def real_host(git: Git, remote: SplitResult) -> str:
+    """Return a remote's host. Over ssh its name may be an alias, which ssh resolves without connecting."""
+    name = remote.hostname or ""
+    if "ssh" not in remote.scheme or not re.fullmatch(r"\w[\w.-]*", name):
+        return name
+    ssh = os.environ.get("GIT_SSH_COMMAND") or git.text("config", "--default=ssh", "core.sshCommand")
+    # ssh matches an alias in the case in which it is written.
+    alias = remote.netloc.rpartition("@")[2].partition(":")[0]
+    try:
+        settings = subprocess.run(
+            ["sh", "-c", f'{ssh} -G "$1"', "sh", alias],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=10,
+        ).stdout
+    except subprocess.TimeoutExpired:
+        return name
+    resolved = re.search(r"^hostname (\S+)$", settings, re.MULTILINE)
+    if not resolved or (_is_address(resolved[1]) and "." in name):
+        # A server's own name may be given an address, which its certificate does not have.
+        return name
+    return resolved[1]
+
+
+def _is_address(host: str) -> bool:
+    return bool(re.fullmatch(r"[\d.]+|.*:.*", host))
+
+
 def forge_hosts(git: Git) -> list[str]:
     """Return patterns for the hosts that serve the repository's history."""
     hosts = []
-    for line in git.text("remote", "--verbose").splitlines():
+    lines = git.text("remote", "--verbose").splitlines()
+    for url in dict.fromkeys(line.partition("\t")[2].rpartition(" (")[0] for line in lines):
         with contextlib.suppress(ValueError):
-            parts = split_remote(line.partition("\t")[2].rpartition(" (")[0])
-            name = re.sub(r"^(ssh|altssh|www)\.", "", parts.hostname or "")
+            parts = split_remote(url)
+            name = re.sub(r"^(ssh|altssh|www)\.", "", real_host(git, parts))
             address = Address.parse(str(Address(name, parts.port or 0)))
             if address.ip or address.is_loopback:
                 hosts.append(str(address))
