@@ -104,6 +104,11 @@ class Controller:
         for slot in slots_of(self._run.plan, [crashitem]).values():
             set_properties(report, task=slot.task.id, variant=slot.arm.revision.variant, reason="harness")
 
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # Workers that the signal did not reach go on with their items while xdist waits for them.
+        if excinfo.type is KeyboardInterrupt and self._slots is not None:
+            self._run.coordinator.budget.stop("The run was interrupted.")
+
     def pytest_sessionfinish(self) -> None:
         if self._launch:
             self._launch.result = self._run.result()

@@ -1,29 +1,37 @@
-"""The steps of the GitHub Action. action.yml hands each its inputs as ``INPUT_`` variables."""
+"""The Action's steps, in order. Only `run` starts agents and tests, and it alone never has the token."""
 
 import contextlib
 import io
-import json
 import os
 import shlex
-import tempfile
+import shutil
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 
 from pytest_autogpt.agents.files.discovery import discover
 from pytest_autogpt.agents.files.reading import files_at
-from pytest_autogpt.cli import main
-from pytest_autogpt.cli.compare import compare
-from pytest_autogpt.cli.github import PullRequestComment
+from pytest_autogpt.cli import autogpt, main
+from pytest_autogpt.cli.action import job, machine, proposal, saved
+from pytest_autogpt.cli.action.github import GitHub, RefusedError
+from pytest_autogpt.core.config import Config, config_path
+from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, open_repository
-from pytest_autogpt.core.text import one_line, printable
+from pytest_autogpt.core.keys import digest
+from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.reports.markdown import HEADING, escaped
 from pytest_autogpt.run.identical import IndistinguishableError
 
-SUMMARY = "summary.md"
-PAGE = "report.html"
+COMMANDS = ("compare", "trend", "evolve")
+SUMMARY = Path(saved.WORK, "summary.md")
+PAGE = Path(saved.WORK, "report.html")
+
+_RESULTS = {"compare": "compared", "trend": "watched", "evolve": "evolved"}
+_FILLED = "The trials of this branch's agent files are stored, for pull requests to reuse."
+_UNFINISHED = "The run did not finish. The trials that it paid for are kept, so run the job again."
 
 
 @click.group()
@@ -35,102 +43,131 @@ def action() -> None:
 def plan() -> None:
     """Say whether there is anything to run, and against which commit."""
     git = open_repository(Path.cwd())
-    folder = Path(tempfile.mkdtemp(dir=os.environ["RUNNER_TEMP"]))
-    if git.text("rev-parse", "--is-shallow-repository") == "true":
-        raise AutogptError("Tasks come from the whole history. Give actions/checkout `fetch-depth: 0`.")
-    pull_request = _pull_request()
+    command = job.given("command")
+    pull_request = job.pull_request()
+    _refuse_wrong_workflow(git, command, is_pull_request=bool(pull_request))
     base = _base_of(git, pull_request) if pull_request else ""
     should_run = not base or _changes_agent_files(git, base)
-    if should_run:
-        # This stands if the run is cancelled or killed.
-        summary = "The run did not finish. The trials that it paid for are kept, so run the job again."
-    else:
-        summary = "This pull request changes no agent file."
-    _write_summary(folder, escaped(summary))
-    _set_outputs(folder=str(folder), base=base, run=str(should_run).lower())
+    shutil.rmtree(saved.WORK, ignore_errors=True)
+    Path(saved.WORK).mkdir(parents=True)
+    # The first stands if the run is cancelled or killed.
+    _write_summary(_UNFINISHED if should_run else "This pull request changes no agent file.")
+    host = urlsplit(os.environ["GITHUB_SERVER_URL"]).hostname or ""
+    job.set_outputs(
+        job.file_of("GITHUB_OUTPUT"),
+        run=should_run,
+        base=base,
+        name=job.given("name") if command == "compare" else f"{job.given('name')}-{command}",
+        archive=saved.ARCHIVE,
+        environments=cache_root(),
+        uploads=host == "github.com" or host.endswith(".ghe.com"),
+        digests=" ".join(job.digest_of(job.given(name)) for name in ("token", "job_token")),
+    )
+
+
+@action.command()
+def prepare() -> None:
+    """Set up the seal, and install the agents that are missing."""
+    config = load_config(Path.cwd()) if config_path(Path.cwd()).exists() else Config()
+    agents = {job.given("agent") or config.bench.agent, config.bench.judge}
+    agents.update(check.judge for check in config.checks.values())
+    agents.update(word.rpartition("=")[2] for word in _further_arguments())
+    if job.given("command") == "evolve":
+        agents.add(config.evolve.learner)
+    machine.set_up_seal()
+    machine.install_agents(agents)
+
+
+@action.command()
+def restore() -> None:
+    """Put back the trials that earlier jobs paid for."""
+    has_trials = saved.restore(Path.cwd(), GitHub(job.given("token")), job.given("artifact"))
+    job.set_outputs(job.file_of("GITHUB_OUTPUT"), found=has_trials)
 
 
 @action.command()
 def run() -> None:
-    """Compare a pull request's files with its base's. On a branch, store the trials that pull requests will need."""
-    folder = Path(_input("folder"))
-    base = _input("base")
+    """Run the command, and write what it says to the summary's file."""
+    outputs = job.file_of("GITHUB_OUTPUT")
+    job.drop_tokens(job.given("digests").split())
+    job.set_outputs(outputs, result="failed")
+    command = job.given("command")
     report = io.StringIO()
-    _set_outputs(result="failed")
     try:
-        arguments = _compare_arguments(base, folder)
-        with contextlib.redirect_stdout(report):
-            status = compare.main(arguments, standalone_mode=False)
-        if status:
-            raise AutogptError("The run fell short. The job's log has the cause.")
-        _set_outputs(result="compared" if base else "filled")
+        if command == "evolve":
+            proposal.commit_as_the_bot()
+            _call([command, f"--branch={proposal.LOCAL_BRANCH}", f"--summary={SUMMARY}", *_shared_options()])
+        else:
+            with contextlib.redirect_stdout(report):
+                _call([command, *_measuring_options(command), *_shared_options()])
     except IndistinguishableError as error:
-        _write_summary(folder, escaped(str(error)))
-        _set_outputs(result="skipped")
+        _write_summary(escaped(str(error)))
+        job.set_outputs(outputs, result="skipped")
+        return
     except (AutogptError, click.ClickException) as error:
-        if isinstance(error, click.ClickException):
-            message = error.format_message()
-        else:
-            message = str(error)
-        printed = report.getvalue().removeprefix(HEADING)
-        _write_summary(folder, f"**Failed.** {escaped(message)}\n\n{printed}")
-        _annotate("error", message)
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        _write_summary(f"**Failed.** {escaped(message)}\n\n{report.getvalue().removeprefix(HEADING)}")
+        job.annotate("error", message)
         raise click.exceptions.Exit(1) from None
-    else:
-        if base:
-            summary = report.getvalue().removeprefix(HEADING)
-        else:
-            summary = "The trials of this branch's agent files are stored, for pull requests to reuse."
-        _write_summary(folder, summary)
     finally:
-        page = folder / PAGE
-        _set_outputs(page=str(page) if page.exists() else "")
+        job.set_outputs(outputs, page=PAGE if PAGE.exists() else "")
+    if command == "compare" and not job.given("base"):
+        _write_summary(_FILLED)
+        job.set_outputs(outputs, result="filled")
+        return
+    if command != "evolve":
+        _write_summary(report.getvalue().removeprefix(HEADING))
+    job.set_outputs(outputs, result=_RESULTS[command])
+
+
+@action.command()
+def save() -> None:
+    """Archive the trials, and name the environments by what is among them."""
+    archive = saved.ARCHIVE if saved.save(Path.cwd()) else ""
+    environments = sorted(str(path.relative_to(cache_root())) for path in cache_root().glob("*/*/"))
+    job.set_outputs(job.file_of("GITHUB_OUTPUT"), archive=archive, environments=digest(environments))
 
 
 @action.command()
 def publish() -> None:
-    """Write the job's summary, and the pull request's comment."""
-    text = (Path(_input("folder")) / SUMMARY).read_text("utf-8")
-    pull_request = _pull_request()
-    url = _input("page_url")
-    link = f"\n[The page, with every patch]({url})\n" if url else ""
-    with open(os.environ["GITHUB_STEP_SUMMARY"], "a", encoding="utf-8") as summary:
-        summary.write(text + link)
-    if pull_request and _input("comment") == "true":
-        comment = PullRequestComment(pull_request["number"], _input("name"), _input("token"))
-        footer = f"{link}\nAs of {pull_request['head']['sha']}."
-        try:
-            # A pull request that never touched an agent file is left alone.
-            comment.write(text, footer, only_update=_input("result") in ("", "skipped"))
-        except AutogptError as error:
-            _annotate("warning", str(error))
+    """Write the job's summary, and the comment on a pull request or a new pull request."""
+    text = SUMMARY.read_text("utf-8")
+    url = job.given("page_url")
+    link = f"\n[The page]({url})\n" if url else ""
+    job.append(job.file_of("GITHUB_STEP_SUMMARY"), text + link)
+    github = GitHub(job.given("token"))
+    git = open_repository(Path.cwd())
+    pull_request = job.pull_request()
+    if pull_request and job.given("comment") == "true":
+        _comment(github, pull_request, text, link)
+    if job.given("result") == "evolved" and git.resolve(f"refs/heads/{proposal.LOCAL_BRANCH}"):
+        address = proposal.propose(git, github, job.given("token"), text)
+        git.run("branch", "--delete", "--force", proposal.LOCAL_BRANCH)
+        job.append(job.file_of("GITHUB_STEP_SUMMARY"), f"\n[The pull request]({address})\n")
+        job.set_outputs(job.file_of("GITHUB_OUTPUT"), url=address)
+
+
+def _refuse_wrong_workflow(git: Git, command: str, *, is_pull_request: bool) -> None:
+    if command not in COMMANDS:
+        raise AutogptError(f"There is no command `{command}`. Choose {', '.join(COMMANDS)}.")
+    if command != "compare" and is_pull_request:
+        raise AutogptError(f"`{command}` is for a branch, not a pull request. Run it on `schedule`.")
+    if git.text("rev-parse", "--is-shallow-repository") == "true":
+        raise AutogptError("Tasks come from the whole history. Give actions/checkout `fetch-depth: 0`.")
+    if any(
+        key.endswith(".extraheader")
+        for key in git.text("config", "--local", "--includes", "--list", "--name-only").split()
+    ):
+        raise AutogptError(
+            "The checkout has left the job's token in a file, where an agent might read it. "
+            "Give actions/checkout `persist-credentials: false`."
+        )
 
 
 def _changes_agent_files(git: Git, base: str) -> bool:
     before = discover(files_at(git, base)).files
     after = discover(files_at(git, "HEAD")).files
     return before != after
-
-
-def _compare_arguments(base: str, folder: Path) -> list[str]:
-    """Return the arguments of ``autogpt compare``. With no `base`, it only stores the branch's own trials."""
-    if base:
-        arguments = [f"--against={base[:12]}", "--markdown", f"--html={folder / PAGE}"]
-        if _input("fail_on"):
-            arguments.append(f"--fail-on={_input('fail_on')}")
-    else:
-        arguments = ["--against=HEAD", "--only-base", "--markdown"]
-    for name in ("agent", "model", "budget", "limit"):
-        if _input(name):
-            arguments.append(f"--{name}={_input(name)}")
-    arguments += ["-n", _input("workers") or "0"]
-    arguments += _split(_input("args"))
-    return arguments
-
-
-def _pull_request() -> Any:
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    return event.get("pull_request")
 
 
 def _base_of(git: Git, pull_request: Any) -> str:
@@ -144,29 +181,51 @@ def _base_of(git: Git, pull_request: Any) -> str:
     return git.text("merge-base", "HEAD", tip)
 
 
-def _input(name: str) -> str:
-    return os.environ.get(f"INPUT_{name.upper()}", "").strip()
+def _call(arguments: list[str]) -> None:
+    if autogpt.main(arguments, standalone_mode=False):
+        raise AutogptError("The run fell short. The job's log has the cause.")
 
 
-def _split(args: str) -> list[str]:
+def _measuring_options(command: str) -> list[str]:
+    """Return the options of `compare` or `trend`. With no base, `compare` only stores the branch's own trials."""
+    base = job.given("base")
+    options = ["--markdown", *_options_from("limit")]
+    if command == "compare" and not base:
+        return [*options, "--against=HEAD", "--only-base"]
+    if base:
+        options.append(f"--against={base[:12]}")
+    return [*options, f"--html={PAGE}", *_options_from("fail_on")]
+
+
+def _shared_options() -> list[str]:
+    return [*_options_from("agent", "model", "budget"), "-n", job.given("workers") or "0", *_further_arguments()]
+
+
+def _options_from(*inputs: str) -> list[str]:
+    return [f"--{name.replace('_', '-')}={job.given(name)}" for name in inputs if job.given(name)]
+
+
+def _further_arguments() -> list[str]:
     try:
-        return shlex.split(args)
+        return shlex.split(job.given("args"))
     except ValueError as error:
         raise AutogptError(f"The input `args` cannot be split ({error}). Quote it as in a shell.") from None
 
 
-def _write_summary(folder: Path, markdown: str) -> None:
-    (folder / SUMMARY).write_text(f"{HEADING}\n\n{markdown.strip()}\n", "utf-8")
+def _comment(github: GitHub, pull_request: Any, text: str, link: str) -> None:
+    footer = f"{link}\nAs of {pull_request['head']['sha']}."
+    # A pull request that never touched an agent file is left alone.
+    only_update = job.given("result") in ("", "skipped")
+    try:
+        github.keep_comment(pull_request["number"], job.given("name"), text, footer, only_update=only_update)
+    except RefusedError as error:
+        job.annotate("warning", f"The comment could not be written. {error} Give the job `pull-requests: write`.")
+    except AutogptError as error:
+        job.annotate("warning", f"The comment could not be written. {error}")
 
 
-def _set_outputs(**values: str) -> None:
-    with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as outputs:
-        outputs.writelines(f"{name}={value}\n" for name, value in values.items())
-
-
-def _annotate(level: str, message: str) -> None:
-    text = printable(one_line(message, 1000)).replace("%", "%25")
-    click.echo(f"::{level}::{text}")
+def _write_summary(markdown: str) -> None:
+    SUMMARY.write_text(f"{HEADING}\n\n{markdown.strip()}\n", "utf-8")
 
 
 if __name__ == "__main__":
