@@ -10,16 +10,19 @@ import pytest
 from pytest_autogpt.analysis.checks import CheckUse
 from pytest_autogpt.analysis.comparison import Comparison
 from pytest_autogpt.analysis.measures import Rate, Ratio
+from pytest_autogpt.analysis.trend import Change, Point
 from pytest_autogpt.cli import autogpt
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import Bench, Builtin, Evolve, Variant
 from pytest_autogpt.core.options import OPTIONS, PREFIX
 from pytest_autogpt.evolution.report import Measurement, SkillRow
 from pytest_autogpt.reports.audit import Audit, PartRow
+from pytest_autogpt.reports.mistakes import Mistake
 from pytest_autogpt.reports.plan import AnswerPrice, Quote
 from pytest_autogpt.reports.recommendation import LeadRow, Recommendation
 from pytest_autogpt.reports.report import Report
 from pytest_autogpt.reports.tasks import Row
+from pytest_autogpt.reports.trend import Trend
 from pytest_autogpt.reports.variants import SetUp, VariantRow
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +56,10 @@ def test_reference_has_every_option_command_and_key():
             AnswerPrice,
             VariantRow,
             SetUp,
+            Mistake,
+            Trend,
+            Point,
+            Change,
             CheckUse,
             Rate,
             Ratio,

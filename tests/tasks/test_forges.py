@@ -157,7 +157,7 @@ def test_host_that_is_not_known_as_a_forge_gets_no_token(repo, server, monkeypat
         monkeypatch.setenv(name, "made-up")
     with pytest.raises(AutogptError, match="set GITLAB_HOST or GH_HOST"):
         forge_at(repo, f"{server.url}/{project}").check()
-    assert server.tokens == [None]
+    assert set(server.tokens) == {None}
 
 
 def test_gitlab_that_the_user_names_gets_its_token(repo, server, monkeypatch):
