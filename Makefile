@@ -17,6 +17,7 @@ demo: .venv/installed
 	$(BIN)/autogpt demo
 
 test: .venv/installed-dev
+	$(BIN)/python -m compileall -q pytest_autogpt
 	$(PYTEST)
 
 test-oldest: .venv/installed-dev

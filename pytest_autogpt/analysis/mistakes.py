@@ -36,7 +36,9 @@ def own_mistakes(trial: Trial) -> Iterator[tuple[str, str]]:
     if verdict is None or verdict.passed:
         return
     if verdict.reason == "no_change":
-        last_words = one_line(trial.run.final_message) if trial.run else ""
+        lines = trial.run.final_message.splitlines() if trial.run else []
+        # A command agent's last line is its report of its cost.
+        last_words = one_line(" ".join(line for line in lines if not line.startswith("{")))
         yield "gave_up", f"Its last words were: {last_words}" if last_words else "It said nothing."
     elif verdict.reason == "timeout":
         yield "timeout", f"It was stopped after {seconds(trial.run.duration_s if trial.run else None)}."

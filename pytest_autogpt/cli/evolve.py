@@ -86,6 +86,9 @@ def _commit(context: EvolutionContext, branch: Branch, fates: list[summary.Fate]
     paths = branch.commit(context.library, summary.for_commit(fates))
     context.say(f"Committed to the new branch {branch.name}: {', '.join(paths)}")
     context.say(f"Next: git show {shlex.quote(branch.name)}, and then push it for review")
+    if copies := [path for path in paths if path.startswith(f"{FOLDER}/skills/")]:
+        stash = shlex.join(["git", "stash", "--include-untracked", "--", *copies])
+        context.say(f"Your checkout has some of the same changes. Before you merge or pull them, run: {stash}")
     if is_paused:
         context.say("To go on before it is merged, give --branch another name.")
 

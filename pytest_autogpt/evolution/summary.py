@@ -78,16 +78,20 @@ def title_of(found: list[Fate]) -> str:
 def for_commit(found: list[Fate]) -> str:
     """Return the message of a commit that holds the promotions and deprecations among these."""
     committed = [fate for fate in found if fate.outcome in ("promoted", "deprecated")]
+    title = title_of(committed)
     paragraphs = []
     for fate in committed:
         assert fate.version
-        paragraphs += [f"{fate.name}: {fate.version.skill.description}", fate.why, *fate.details[-1:]]
+        description = fate.version.skill.description
+        if description.rstrip(".") not in title:
+            paragraphs.append(f"{fate.name}: {description}")
+        paragraphs += [fate.why, *fate.details[-1:]]
     if others := [f"{fate.name} ({fate.outcome})" for fate in found if fate not in committed]:
         paragraphs.append(f"Also tried: {', '.join(others)}.")
     if any(fate.outcome == "promoted" for fate in committed):
         paragraphs.append(_FOR_THE_REVIEWER)
     body = [textwrap.fill(printable(paragraph), 72, break_on_hyphens=False) for paragraph in paragraphs]
-    return "\n\n".join([printable(title_of(committed)), *body]) + "\n"
+    return "\n\n".join([printable(title), *body]) + "\n"
 
 
 def for_pull_request(found: list[Fate], spent: str, *, is_paused: bool) -> Iterator[str]:

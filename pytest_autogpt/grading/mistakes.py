@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
+from pytest_autogpt.core.launchers import program_of
 from pytest_autogpt.core.records import MistakeKind, Verification
+from pytest_autogpt.core.shell import Call, calls_in
 from pytest_autogpt.core.text import count, first_few, one_line
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners.results import NOT_FINISHED, NOT_LOADED
@@ -14,17 +16,10 @@ from pytest_autogpt.tasks.fixes import parse_python
 MOST_FILES_NAMED = 3
 
 _ERROR_LINE = re.compile(r"^.*(?:\w(?:Error|Exception)\b|\berror\b|\.go:\d+:\d+: |Cannot find).*$", re.MULTILINE)
-_RUNS_TESTS = re.compile(
-    r"""
-    (?<![\w/.-])(?:\S*/)?(?:py\.?test|unittest|tox|nox|jest|vitest|mocha|rspec|phpunit|ctest|mvnw?|gradlew?)(?![\w./])
-    | run_?-?tests?
-    | \b(?:npm|pnpm|yarn|bun|deno|node|go|cargo|make|just|task|hatch|pdm|dotnet|mix|rake|manage\.py|django(?:-admin)?)
-      \s[^;&|]*(?:test|check)
-    | \b(?:python[\d.]*|node|sh|bash)\s+\S*test
-    | (?:^|[;&|]\s*)\.?/?\S*/[^\s/]*test
-    """,
-    re.VERBOSE | re.MULTILINE,
-)
+_RUNNERS = {"tox", "nox", "jest", "mocha", "rspec", "phpunit", "mvn", "mvnw", "gradle", "gradlew"}
+"""Besides those with "test" in their name."""
+_SCRIPT_RUNNERS = {"python", "node", "sh", "bash", "make", "just", "task", "npm", "pnpm", "yarn", "bun"}
+_ONLY_MENTION = {"test", "ls", "cd", "cat", "grep", "rg", "find", "echo", "mkdir", "git", "head", "tail", "tree", "rm"}
 
 
 def mistakes_in(
@@ -57,9 +52,24 @@ def describe_broken(tests: Sequence[str], number: int) -> str:
 def untested(commands: Sequence[str], test_cmd: str) -> dict[MistakeKind, str]:
     """Return the mistake of an agent that had a shell, if none of its `commands` seems to run tests."""
     ours = test_cmd.partition("{")[0].strip()
-    if any(_RUNS_TESTS.search(command) or (len(ours.split()) > 1 and ours in command) for command in commands):
-        return {}
+    for command in commands:
+        if any(map(_runs_tests, calls_in(command))) or (len(ours.split()) > 1 and ours in command):
+            return {}
     return {"untested": f"It ran {count(len(commands), 'command')}, and no test."}
+
+
+def _runs_tests(call: Call) -> bool:
+    if call.program in _ONLY_MENTION:
+        return False
+    if call.program in _RUNNERS or "test" in call.program:
+        return True
+    for form in call.forms:
+        program = program_of(form)
+        if "test" in form[1:3] or (program in ("make", "just") and "check" in form):
+            return True
+        if program in _SCRIPT_RUNNERS and any("test" in word for word in form[1:3]) and "install" not in form:
+            return True
+    return False
 
 
 def _load_error(

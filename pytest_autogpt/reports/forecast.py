@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_autogpt.core.records import TREND
 from pytest_autogpt.core.text import count, dollars, first_few
 from pytest_autogpt.reports.plan import describe_reach
 from pytest_autogpt.reports.terminal import describe_difference
@@ -27,7 +28,7 @@ def describe_forecast(run: Run, expectation: Expectation) -> Iterator[str]:
         yield f"a judge is also paid, inside the cap, for each new patch and real fix ({', '.join(run.plan.judges)})"
     yield from _about_stored_trials(expectation)
     yield from _about_revisions(run, {slot.key.revision for slot in paid})
-    if not paid:
+    if not paid or run.plan.arms[0].revision.purpose == TREND:
         return
 
     tasks = len({slot.task.id for slot in expectation.slots})

@@ -15,10 +15,7 @@ from pytest_autogpt.core.text import count, one_line
 
 MOST_ON_FIRST_SCREEN = 3
 LONGEST_QUOTE = 120
-HOW_TO_TRY = (
-    "To try a rule, add it to a copy of your instruction file in a new folder, "
-    "and run `autogpt compare --overlay FOLDER`."
-)
+HOW_TO_TRY = "To try a rule, add it to a copy of your file in a folder: `autogpt compare --overlay FOLDER`."
 
 _LAUNCHERS = {"python", "python3", "uv", "uvx", "poetry", "pdm", "hatch", "npx", "npm", "pnpm", "yarn", "pre-commit"}
 _FILLERS = {"run", "exec", "make", "tox", "nox", "sh", "bash"}
@@ -47,18 +44,18 @@ class _Wording(NamedTuple):
 _WORDINGS = {
     "wrong_file": _Wording(
         "It changed no source file that the real fix changes.",
-        "Before you edit, trace the failing behaviour to the code that causes it, and fix it there.",
+        "Before you edit, trace the problem to its cause, and fix it there.",
         r"root cause|before (you )?(edit|chang)\w*.*\b(find|locate|trace|search)"
         r"|(find|locate|trace)\b.*before (you )?edit",
     ),
     "incomplete": _Wording(
         "It changed the right file, but the task's tests still fail.",
-        "Before you finish, check every case that the task names, and every caller of what you changed.",
+        "Before you finish, check every case in the task, and every caller.",
         r"(every|all|each) (the )?(case|caller|call site|requirement)|until (all )?(the )?tests pass",
     ),
     "does_not_load": _Wording(
         "Its code does not compile, or cannot be imported.",
-        "After each edit, make sure that the file still compiles and can be imported.",
+        "After each edit, check that the file compiles and can be imported.",
         r"\b(compiles|builds)\b|can be imported|syntax error",
     ),
     "regression": _Wording(
@@ -74,12 +71,12 @@ _WORDINGS = {
     ),
     "gave_up": _Wording(
         "It stopped without changing anything.",
-        "Do not stop to ask. Make the most reasonable assumption, say what it is, and make the change.",
+        "Do not stop to ask. Make a reasonable assumption, and state it.",
         r"(not|n't|never) (stop|give up|ask)|without asking|reasonable assumption",
     ),
     "timeout": _Wording(
         "It ran out of time.",
-        "While you work, run only the tests that cover your change, and no command that waits for input.",
+        "Run only the tests of your change, and nothing that waits for input.",
         r"\bonly\b.*\btests\b|\bsingle tests?\b|watch mode|waits? for input",
     ),
 }
@@ -97,10 +94,10 @@ def find_mistakes(
         told = _rule_in(agent_files or {}, wording, check)
         if told:
             path, rule = told
-            advice = f"{path} has a rule, which is ignored: “{rule}” Consider a hook that enforces it."
+            advice = f"{path} says “{rule}” That is ignored, so consider a hook."
         else:
             rule = wording.rule
-            lead = "No rule for it was found." if agent_files is not None else "Its agent files are not on record."
+            lead = "No rule was found." if agent_files is not None else "Its agent files are not on record."
             advice = f"{lead} Try: “{rule}”"
         first = cases[0]
         mistakes.append(

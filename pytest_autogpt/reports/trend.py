@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_autogpt.analysis.measures import AMOUNTS, CHECK
+from pytest_autogpt.analysis.measures import AMOUNTS, CHECK, MeasureVerdict
 from pytest_autogpt.analysis.trend import Change, Point
 from pytest_autogpt.core.text import columns, count, dollars, percent, seconds
 from pytest_autogpt.reports.markdown import HEADING, markdown_table, prose
@@ -87,13 +87,13 @@ def describe_point(points: Sequence[Point], number: int) -> Iterator[str]:
     if point.verdict is None:
         yield "There is no verdict, since no task was run as it was for the point before."
     else:
-        changes = point.changes
-        named = [name for name, change in changes.items() if change.verdict in ("worse", "better")]
-        named = named or [name for name, change in changes.items() if change.verdict]
-        moved = "; ".join(_in_words(name, changes[name]) for name in named)
-        yield f"{_OPENINGS[point.verdict]} since {before.date[:10]}: {moved}."
+        proven = _moves(point, "worse") + _moves(point, "better")
+        opening = f"{_OPENINGS[point.verdict]} since {before.date[:10]}"
+        yield f"{opening}: {'; '.join(proven)}." if proven else f"{opening}."
+        if unproven := _moves(point, "inconclusive"):
+            yield f"With no verdict, {'; '.join(unproven)}."
     if phrases := agent_changes(before, point):
-        yield f"It changed from {', and from '.join(phrases)}."
+        yield f"The agent changed from {', and from '.join(phrases)}."
     for what, tasks in point.left_out.items():
         yield f"Not compared, because of a change on your side in {what}: {count(tasks, 'task')}."
     if point.graded_differently and point.verdict:
@@ -126,6 +126,10 @@ def render_trend_markdown(trend: Trend) -> Iterator[str]:
         yield from (f"**{prose(verdict)}** {prose(' '.join(notes))}".strip(), "")
         yield from markdown_table(table(trend.points[-MOST_ROWS:]))
     yield trend.outlook
+
+
+def _moves(point: Point, verdict: MeasureVerdict) -> list[str]:
+    return [_in_words(name, change) for name, change in point.changes.items() if change.verdict == verdict]
 
 
 def _in_words(measure: str, change: Change) -> str:

@@ -35,7 +35,7 @@ class Purchase:
     installed: str
     """What could be known of the agent's version without running it."""
     reach: dict[str, object]
-    """The settings that change what the agent can get at, and are no input of its trials."""
+    """A key for each of our settings that changes what the agent can do, where its trials' inputs do not show that."""
     grading: str
     """A key for the settings and checks that graded them."""
     had_errors: bool = False

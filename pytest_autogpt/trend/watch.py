@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
+from pytest_autogpt.agents.base import Preset
 from pytest_autogpt.analysis.outcomes import Outcomes, score
 from pytest_autogpt.analysis.selection import outcomes_of
 from pytest_autogpt.analysis.trend import Point, Step, step_between, values_of
@@ -80,8 +81,18 @@ class Watch:
         return Pin(tasks=tasks, files=self._arm.files, limit=DEFAULT_LIMIT if limit is None else limit)
 
     def _installed(self) -> str:
+        """A preset's fingerprint is of our settings for it. That of the user's own agent is of its code."""
         [agent] = self._today.agents
-        return digest([agent.keys.current["agent"], agent.agent.installed_version()])
+        if isinstance(agent.agent, Preset):
+            return agent.agent.installed_version()
+        return digest(agent.keys.current["agent"])
+
+    def _reach(self) -> dict[str, object]:
+        reach: dict[str, object] = {f"`{key}`": digest(getattr(self._arm.bench, key)) for key in _REACH}
+        [agent] = self._today.agents
+        if isinstance(agent.agent, Preset):
+            reach["the preset's limits or tools"] = agent.keys.current["agent"]
+        return reach
 
     def _why_due(self, series: Series, installed: str, *, now: bool) -> str:
         if series.unfinished:
@@ -95,18 +106,22 @@ class Watch:
         return "A point was asked for." if now else ""
 
     def _add_point(self, series: Series, installed: str) -> None:
-        salt = series.unfinished.salt if series.unfinished else secrets.token_hex(6)
+        begun = series.unfinished
+        if begun and begun.reach != self._reach():
+            self._say("Your settings have changed since, so its trials so far cannot be used.")
+            begun = None
+        salt = begun.salt if begun else secrets.token_hex(6)
         arm = self._arm_of(series.pin, salt)
         bench = arm.bench
         purchase = Purchase(
             salt=salt,
             revision=arm.revision.id,
             installed=installed,
-            reach={key: digest(getattr(bench, key)) for key in _REACH},
+            reach=self._reach(),
             grading=digest([grading_by(bench), {name: check.key for name, check in self.config.checks.items()}]),
         )
-        if series.unfinished:
-            purchase = replace(purchase, installed=series.unfinished.installed, had_errors=series.unfinished.had_errors)
+        if begun and begun.revision == purchase.revision:
+            purchase = replace(purchase, installed=begun.installed, had_errors=begun.had_errors)
         request = replace(
             self._request,
             arms=[arm],
@@ -164,7 +179,7 @@ class Watch:
     def _point(self, outcomes: Outcomes, last: Purchase | None, purchase: Purchase) -> Point:
         step = Step()
         if last and (settings := differing_keys(last.reach, purchase.reach)):
-            step = Step(left_out={", ".join(f"`{key}`" for key in settings): len(outcomes.scored)})
+            step = Step(left_out={", ".join(settings): len(outcomes.scored)})
         elif last:
             step = step_between(self._outcomes(self._revision(last)), outcomes, self.config.checks)
         runs = [trial.run for trial in outcomes.trials if trial.scored and trial.run]

@@ -192,6 +192,7 @@ def test_it_runs_sealed_where_user_namespaces_are_forbidden(repo, github, tool):
 def test_a_schedule_watches_the_trend_on_an_enterprise_server(repo, github):
     github.variables["GITHUB_SERVER_URL"] = "https://git.example.invalid"
     inputs = {"command": "trend", "agent": repo.agent(OBEYS), "workers": "0", "limit": "3", "fail_on": "worse"}
+    github.after_checkout = lambda clone: repo.cli("bench", "mine", cwd=clone)
     for _ in range(2):
         job = github.schedule(**inputs)
         assert job.result == "watched", job.log
@@ -219,7 +220,11 @@ def test_evolve_opens_one_pull_request(repo):
         github.caches.clear()
         repo.commit("Move on", {"README.md": "More"})
         assert github.schedule(**inputs).outputs["pull-request"] == job.outputs["pull-request"]
-    [request] = github.pulls
+        [request] = github.pulls
+        request["state"] = "closed"
+        job = github.schedule(**inputs)
+    assert job.outputs["pull-request"] == ""
+    assert "deprecated" in repo.cli("skills", "list", cwd=job.folder / "shop")
     assert repo.agent_runs == runs
     assert request["title"] == "Add the skill hint: Use on any change"
     assert school.HINT in request["body"]

@@ -93,3 +93,21 @@ def test_repinning_is_asked_for_and_keeps_the_points(repo, trend):
         points = repo.json(*trend, "--limit", "3", "--repin")["points"]
     assert [(point["tasks"], point["verdict"]) for point in points] == [(2, None), (3, None)]
     assert repo.noted("told") == ["first"] * 2 + ["second"] * 3
+
+
+def test_trials_from_under_a_setting_that_was_taken_back_are_no_part_of_a_point(repo, trend):
+    repo.cli(*trend)
+    repo.configure(pass_env=["OTHER"], **SHELL_TESTS)
+    repo.write({"../notes/worse": "yes"})
+    repo.cli(*trend, "--now", "--budget", "10")
+    repo.configure(**SHELL_TESTS)
+    repo.write({"../notes/worse": None})
+    assert repo.json(*trend)["points"][-1]["measures"]["tests"] == 1
+
+
+def test_an_agent_that_changes_during_a_point_is_not_paid_for_twice(repo, trend):
+    repo.cli(*trend, "--limit", "3", "--budget", "1")
+    repo.agent(AGENT + "VERSION = 2")
+    for _ in range(2):
+        assert len(repo.json(*trend)["points"]) == 1
+    assert repo.agent_runs == 1 + 3

@@ -25,7 +25,7 @@ def test_the_commit_has_the_skill_and_one_record_and_can_be_merged_and_rolled_ba
     assert skill_file == ".agents/skills/hint/SKILL.md"
     assert record.startswith(".autogpt/history/")
     assert "Be kind" not in repo.git("show", "learnt")
-    subject, _, proof, *_ = repo.git("log", "-1", "--format=%B", "learnt").split("\n\n")
+    subject, proof, *_ = repo.git("log", "-1", "--format=%B", "learnt").split("\n\n")
     assert subject == "Add the skill hint: Use on any change"
     assert proof.startswith("It is proven to help: +100 points")
     assert (repo.path / ".autogpt/data/summary.md").read_text().startswith(f"### {subject}")
@@ -67,3 +67,15 @@ def test_uncommitted_changes_stay_out_of_the_commit_and_a_link_is_written_throug
 def test_nothing_proven_makes_no_branch(repo):
     assert "no branch was made" in evolve(repo, idle=skill("idle", "Be kind."))
     assert repo.git("branch", "--format=%(refname:short)") == "main"
+
+
+def test_a_new_version_of_a_committed_skill_can_be_merged_as_the_command_says(repo):
+    school.add(repo, "hint", "A first draft.")
+    repo.git("add", ".autogpt")
+    repo.git("commit", "--quiet", "--message", "Add a draft")
+    repo.write({".autogpt/skills/hint/SKILL.md": skill("hint")})
+    stash = evolve(repo, idle=skill("idle", "Be kind.")).partition("pull them, run: git ")[2].splitlines()[0]
+    repo.git(*stash.split())
+    repo.git("merge", "--quiet", "learnt")
+    assert school.listed(repo)["hint"]["state"] == "production"
+    assert school.listed(repo)["hint"]["edit"] is None

@@ -57,7 +57,16 @@ def test_run_names_its_mistakes_and_a_timeout_is_nothing_else(repo):
     "command",
     [
         *("pytest -q", "cd x && python -m pytest tests/a.py", ".venv/bin/pytest", "uv run pytest", "npm run test:unit"),
-        *("go test ./...", "python tests/test_a.py", "./scripts/test.sh", "python manage.py test", "bin/ci all a.py"),
+        *(
+            "go test ./...",
+            "python tests/test_a.py",
+            "./scripts/test.sh",
+            "python manage.py test",
+            "bin/ci all a.py",
+            "bazel test //...",
+            "node --test",
+            "X=1 timeout 9 npx vitest run",
+        ),
     ],
 )
 def test_commands_that_run_tests(command):
@@ -66,7 +75,8 @@ def test_commands_that_run_tests(command):
 
 def test_reading_tests_is_not_running_them():
     commands = ["cat tests/test_cart.py", "grep -r total tests", "ls .pytest_cache", "cat tox.ini pytest.ini"]
-    assert untested(commands, "python -m pytest {tests}") == {"untested": "It ran 4 commands, and no test."}
+    commands += ['grep -rn "import pytest" .', "pip install pytest", "npm run typecheck", "test -f x && ls test"]
+    assert untested(commands, "python -m pytest {tests}") == {"untested": "It ran 8 commands, and no test."}
 
 
 def found(marks, files, check=CHECK):
@@ -99,7 +109,7 @@ def test_advice_is_a_rule_to_try_and_then_a_hook(check, rule):
     for text in (rule, without.rule):
         [told] = found("c", {"AGENTS.md": f"# Rules\n\n- {text}\n"}, check)
         assert told.has_rule is True
-        assert told.advice == f"AGENTS.md has a rule, which is ignored: “{text}” Consider a hook that enforces it."
+        assert told.advice == f"AGENTS.md says “{text}” That is ignored, so consider a hook."
 
 
 def test_nothing_is_claimed_of_files_that_are_not_on_record():

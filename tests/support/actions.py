@@ -57,7 +57,11 @@ class _Api(BaseHTTPRequestHandler):
             case "GET", "pulls":
                 answer = page([request for request in server.pulls if f"team:{request['head']}" == query["head"]])
             case "POST", "pulls":
-                answer = body | {"html_url": f"https://example.invalid/pull/{len(server.pulls)}"}
+                answer = body | {
+                    "state": "open",
+                    "merged_at": None,
+                    "html_url": f"https://example.invalid/pull/{len(server.pulls)}",
+                }
                 server.pulls.append(answer)
             case _:
                 status = 500

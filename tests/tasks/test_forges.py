@@ -205,3 +205,9 @@ def test_ssh_alias_is_resolved_without_a_connection(repo, tool):
     repo.git("config", "core.sshCommand", f"{tool('ssh')} -F {repo.folder}/ssh-config")
     assert forge_at(repo, "git@Work:acme/shop.git")._api.url == "https://api.github.com"
     assert "github.com" in forge_hosts(Git(repo.path))
+
+
+def test_ssh_gateway_does_not_take_the_place_of_a_servers_name(repo, tool):
+    repo.write({"../ssh-config": "Host gitlab.acme.invalid\n  HostName gateway.acme.invalid\n"})
+    repo.git("config", "core.sshCommand", f"{tool('ssh')} -F {repo.folder}/ssh-config")
+    assert forge_at(repo, "git@gitlab.acme.invalid:acme/shop.git")._api.url == "https://gitlab.acme.invalid/api/v4"

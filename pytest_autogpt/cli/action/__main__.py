@@ -81,7 +81,9 @@ def prepare() -> None:
 @action.command()
 def restore() -> None:
     """Put back the trials that earlier jobs paid for."""
-    has_trials = saved.restore(Path.cwd(), GitHub(job.given("token")), job.given("artifact"))
+    github = GitHub(job.given("token"))
+    has_trials = saved.restore(Path.cwd(), github, job.given("artifact"))
+    proposal.retire_rejected(Path.cwd(), github)
     job.set_outputs(job.file_of("GITHUB_OUTPUT"), found=has_trials)
 
 
@@ -97,6 +99,8 @@ def run() -> None:
         if command == "evolve":
             proposal.commit_as_the_bot()
             _call([command, f"--branch={proposal.LOCAL_BRANCH}", f"--summary={SUMMARY}", *_shared_options()])
+            if proposal.is_made(git := open_repository(Path.cwd())):
+                proposal.note(git)
         else:
             with contextlib.redirect_stdout(report):
                 _call([command, *_measuring_options(command), *_shared_options()])
@@ -140,7 +144,7 @@ def publish() -> None:
     pull_request = job.pull_request()
     if pull_request and job.given("comment") == "true":
         _comment(github, pull_request, text, link)
-    if job.given("result") == "evolved" and git.resolve(f"refs/heads/{proposal.LOCAL_BRANCH}"):
+    if job.given("result") == "evolved" and proposal.is_made(git):
         address = proposal.propose(git, github, job.given("token"), text)
         git.run("branch", "--delete", "--force", proposal.LOCAL_BRANCH)
         job.append(job.file_of("GITHUB_STEP_SUMMARY"), f"\n[The pull request]({address})\n")

@@ -52,11 +52,10 @@ class GitHub:
         with self._call("GET", f"actions/artifacts/{artifact}/zip", stream=True) as response, target.open("wb") as file:
             file.writelines(response.iter_content(1 << 20))
 
-    def pull_request_from(self, branch: str) -> str | None:
-        """Return the address of a pull request from this branch, whether it is open or closed."""
+    def pull_request_from(self, branch: str) -> Any:
+        """Return a pull request from this branch, whether it is open or closed, or else None."""
         owner = self._repository.partition("/")[0]
-        earlier = self._each("pulls", head=f"{owner}:{branch}", state="all")
-        return next((request["html_url"] for request in earlier), None)
+        return next(self._each("pulls", head=f"{owner}:{branch}", state="all"), None)
 
     def open_pull_request(self, branch: str, base: str, title: str, text: str) -> str:
         body = {"head": branch, "base": base, "title": title, "body": _fitted(text, LONGEST_TEXT)}

@@ -25,13 +25,12 @@ _LEFT_OUT = ("action", "locks")
 def save(root: Path) -> bool:
     """Archive the store, if there is one, with the skills' history, which counts attempts that ended in no commit."""
     folder = root / FOLDER
-    parts = [path for path in (folder / "data").iterdir() if path.name not in _LEFT_OUT]
     if not (folder / "data/store.sqlite").exists():
         return False
     unfinished = root / WORK / "unfinished.zip"
     with zipfile.ZipFile(unfinished, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.comment = str(time.time()).encode()
-        for part in (*parts, folder / "history"):
+        for part in (*_parts_of_store(root), folder / "history"):
             for path in (part, *part.rglob("*")):
                 if path.is_file():
                     archive.write(path, path.relative_to(folder))
@@ -45,17 +44,30 @@ def restore(root: Path, github: GitHub, artifact: str) -> bool:
     downloads.mkdir()
     archives = {_time_of(archive): archive for archive in _archives(root, github, artifact, downloads)}
     newest_first = [archives[saved] for saved in sorted(archives, reverse=True)]
-    has_store = (root / FOLDER / "data/store.sqlite").exists()
-    for number, archive in enumerate(newest_first):
-        if number == 0 and not has_store:
-            shutil.unpack_archive(archive, root / FOLDER)
-        else:
-            shutil.unpack_archive(archive, downloads / str(number))
-            with Store(root) as store:
-                merge_store(store, OtherStore(downloads / str(number), root))
+    if newest_first:
+        others = _move_store_aside(root, downloads / "earlier-steps")
+        shutil.unpack_archive(newest_first[0], root / FOLDER)
+        for number, archive in enumerate(newest_first[1:]):
+            others.append(downloads / str(number))
+            shutil.unpack_archive(archive, others[-1])
+        with Store(root) as store:
+            for other in others:
+                merge_store(store, OtherStore(other, root))
     Library(root).catch_up_folders()
     shutil.rmtree(downloads)
     return bool(archives)
+
+
+def _move_store_aside(root: Path, target: Path) -> list[Path]:
+    """A merge takes no trend and none of evolution's state, so the archive must be the store that is merged into."""
+    target.mkdir()
+    for part in _parts_of_store(root):
+        part.rename(target / part.name)
+    return [target] if (target / "store.sqlite").exists() else []
+
+
+def _parts_of_store(root: Path) -> list[Path]:
+    return [path for path in (root / FOLDER / "data").iterdir() if path.name not in _LEFT_OUT]
 
 
 def _archives(root: Path, github: GitHub, artifact: str, downloads: Path) -> Iterator[Path]:

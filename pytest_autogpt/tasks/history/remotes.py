@@ -10,6 +10,7 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.hosts import Address
 
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
+_HOSTED = re.compile(r"((alt)?ssh\.)?git(hub|lab)\.com")
 _ALSO_SERVES = {"github.com": ["*.githubusercontent.com"]}
 
 
@@ -38,14 +39,10 @@ def real_host(git: Git, remote: SplitResult) -> str:
     except subprocess.TimeoutExpired:
         return name
     resolved = re.search(r"^hostname (\S+)$", settings, re.MULTILINE)
-    if not resolved or (_is_address(resolved[1]) and "." in name):
-        # A server's own name may be given an address, which its certificate does not have.
-        return name
-    return resolved[1]
-
-
-def _is_address(host: str) -> bool:
-    return bool(re.fullmatch(r"[\d.]+|.*:.*", host))
+    # A server's own name may lead to a gateway or a tunnel, which serves no web page.
+    if resolved and ("." not in name or _HOSTED.fullmatch(resolved[1]) or name.startswith(f"{resolved[1]}-")):
+        return resolved[1]
+    return name
 
 
 def forge_hosts(git: Git) -> list[str]:
