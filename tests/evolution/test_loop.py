@@ -1,5 +1,8 @@
 import re
 
+from pytest_autogpt.evolution.skills import history
+from pytest_autogpt.evolution.skills.library import Library
+
 from support import school, shop
 from support.school import agent, learner, listed, skill, states, trials
 
@@ -123,12 +126,16 @@ def test_a_paused_screening_goes_on_after_a_rebase_and_though_a_candidate_has_co
 
 def test_it_runs_no_more_trials_than_it_priced_and_goes_on_when_asked_again(repo):
     school.add_tasks(repo, range(16, 24))
-    halves = "('Even.' in told and task % 2 == 0) or ('Odd.' in told and task % 2) or 'All.' in told"
-    teacher = learner(repo, even=skill("even", "Even."), odd=skill("odd", "Odd."))
-    school.configure(repo, train=6, screen=6)
-    evolve = ["evolve", "--agent", agent(repo, unaided=halves), "--learner", teacher]
+    evolve = ["evolve", "--agent", agent(repo), "--learner", learner(repo)]
+    repo.cli(*evolve)
+    for name in ("one", "two", "three"):
+        school.add(repo, name)
+        version = listed(repo)[name]["version"]
+        screened = history.Screened(name=name, version=version, passed=True, tasks=2, wins=2, losses=0, cost_ratio=None)
+        Library(repo.path).record(screened)
+    before = trials(repo)
     output = repo.cli(*evolve)
     most = int(re.search(r"runs at most (\d+) trials", output)[1])
     assert f"Paused: the {most} trials that were priced have been run." in output
-    assert trials(repo) == most
+    assert trials(repo) - before == most
     assert "Resuming" in repo.cli(*evolve)

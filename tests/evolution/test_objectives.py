@@ -31,7 +31,7 @@ def test_a_convention_is_learnt_from_failed_checks_and_explained(repo, tmp_path)
     assert measures["check:no-print"]["difference"] == 1
     assert measures["cost"]["ratio"] == 1
     summary = file.read_text()
-    for text in (output, summary.replace(" | ", ": ")):
+    for text in (output, summary.replace(" | ", ": ").replace("**, ", ": ")):
         for expected in ("tidy: promoted", "broken: refused", "idle: ", "+100 points in accepted"):
             assert expected in text
     assert f"````\n{TIDY}" in summary

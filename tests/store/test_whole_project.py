@@ -49,6 +49,8 @@ def test_report_has_the_same_figures(repo, is_rebuilt):
     before = json.loads((SAMPLE / "report.json").read_text())
     variants = repo.json("bench", "report")["variants"]
     assert {variant["setup"].pop("runtime") for variant in variants} == {"not sealed"}
+    mistakes = [[mistake["kind"] for mistake in variant.pop("mistakes")] for variant in variants]
+    assert mistakes == [["check:no-excuses"], ["check:no-excuses"], []]
     assert variants == before["variants"]
 
 
