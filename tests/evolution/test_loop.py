@@ -128,8 +128,9 @@ def test_it_runs_no_more_trials_than_it_priced_and_goes_on_when_asked_again(repo
     school.add_tasks(repo, range(16, 24))
     evolve = ["evolve", "--agent", agent(repo), "--learner", learner(repo)]
     repo.cli(*evolve)
-    for name in ("one", "two", "three"):
-        school.add(repo, name)
+    endings = {"one": "Look in the shop for them all.", "two": "None may be left off.", "three": "Do it first thing."}
+    for name, ending in endings.items():
+        school.add(repo, name, f"{school.HINT} {ending}", description=ending)
         version = listed(repo)[name]["version"]
         screened = history.Screened(name=name, version=version, passed=True, tasks=2, wins=2, losses=0, cost_ratio=None)
         Library(repo.path).record(screened)
