@@ -79,7 +79,7 @@ def test_installed_as_a_tool_it_runs_the_demo_and_uses_the_projects_environment(
     # How many tasks it takes depends on which trials are in flight when it has its answer.
     assert "Use tidy: it is proven better than baseline on accepted patches (100% against " in output
     assert '"Leave no debugging output behind": followed 100%' in output
-    assert "Promoted house-rules: wrote AGENTS.md" in output
+    assert "Promoted house-rules, in AGENTS.md" in output
     assert "Promoted keep-it-short" not in output
     assert os.listdir(repo.notes) == []
 
