@@ -13,6 +13,7 @@ from pytest_autogpt.agents.copilot import Copilot
 from pytest_autogpt.agents.dry import Noop, Oracle
 from pytest_autogpt.agents.gemini import Gemini
 from pytest_autogpt.agents.opencode import Opencode
+from pytest_autogpt.agents.sealed import CliPreset
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
 
@@ -48,6 +49,14 @@ def agent_named(value: str, config: Config) -> Agent:
         f"There is no agent `{value}`.{hint} Choose {', '.join(presets)}, "
         "or give a command with {prompt} or {prompt_file} in an argument."
     )
+
+
+def installed_agent() -> str | None:
+    """Return the first preset that is installed and has a shell, as the agents that people really use do."""
+    for preset in PRESETS:
+        if issubclass(preset, CliPreset) and preset.has_working_shell():
+            return preset.name
+    return None
 
 
 def is_dry_run(variant: str) -> bool:

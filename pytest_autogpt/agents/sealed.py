@@ -1,6 +1,7 @@
 """What the presets share whose programs have a shell. Each runs in the seal, with no sandbox of its own."""
 
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +36,17 @@ class CliPreset(Preset):
     HELP: ClassVar[Sequence[str]] = ("--help",)
     SERVER_TOOLS: ClassVar[str]
     """How the names of an MCP server's tools begin, with {} for the server's."""
+
+    @classmethod
+    def has_working_shell(cls) -> bool:
+        """Return whether it has a shell, and seems able to run here. No agent is started to find out."""
+        if not (cls.declared_capabilities.has_shell and shutil.which(cls.PROGRAM)):
+            return False
+        try:
+            mechanism_in_force()
+        except NoSealError:
+            return False
+        return True
 
     def check(self) -> None:
         installed.require_flags(self.program(), self.HELP, self.NEEDED_FLAGS, self.PACKAGE)

@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -102,7 +104,10 @@ def _print_quote(
     if as_json:
         say_json(quote)
     else:
-        say(render_quote(quote))
+        arguments = [word for word in sys.argv[2:] if word != "--plan"]
+        if workers is None:
+            arguments = ["-n", "4", *arguments]
+        say(render_quote(quote, shlex.join(["autogpt", "compare", *arguments])))
 
 
 def _is_name(word: str) -> bool:

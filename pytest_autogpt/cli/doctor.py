@@ -13,10 +13,8 @@ import click
 from pytest_autogpt.agents.checks import check_set_up
 from pytest_autogpt.agents.claude import shell
 from pytest_autogpt.agents.files.loading import add_ons_for
-from pytest_autogpt.agents.files.names import is_instruction_file
-from pytest_autogpt.agents.files.reading import Checkout, read_agent_files
+from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.agents.registry import PRESETS
-from pytest_autogpt.checks.rules.mentions import stale_mentions
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.newest_tasks import TASKS_TRIED, verify_newest
 from pytest_autogpt.cli.terminal import Terminal
@@ -31,6 +29,7 @@ from pytest_autogpt.plugin.launcher import launch_quietly, plan_only, with_hooks
 from pytest_autogpt.reports.add_ons import describe_start
 from pytest_autogpt.reports.agent_files import describe_seen
 from pytest_autogpt.reports.checks import describe_calibration
+from pytest_autogpt.reports.first_look import describe_stale_mentions
 from pytest_autogpt.reports.progress import StartProgress
 from pytest_autogpt.run.events import AddOnsTried, Event, Events, on_each_slot
 from pytest_autogpt.run.hooks import Hooks
@@ -162,7 +161,7 @@ def _agent(here: Opened, name: str) -> str:
     for preset in PRESETS:
         if preset.name == name and preset.declared_capabilities.confinement:
             lines.append(preset.declared_capabilities.confinement)
-    if name == "claude" and shell.is_usable():
+    if name == "claude" and shell.ClaudeShell.has_working_shell():
         lines.append(shell.RECOMMENDATION)
     return "\n".join(lines)
 
@@ -221,14 +220,8 @@ def _try_add_ons(here: Opened, agent: str, request: VariantRequest, tried: set[A
 
 
 def _mentions(here: Opened) -> str:
-    """List the paths and commands that the agent files name, and the project does not have."""
-    given = read_agent_files(here.git, "current").given({})
-    prose = {path: file for path, file in given.items() if path.endswith((".md", ".mdc")) or is_instruction_file(path)}
-    stale = stale_mentions(here.git, Checkout(here.git), prose)
-    if not stale:
-        return "the project has every path and command that the agent files name"
-    lines = [f"  {path}: {', '.join(names)}" for path, names in stale.items()]
-    return "\n".join(["the agent files name these, which the project does not have. Correct or cut them:", *lines])
+    lines = list(describe_stale_mentions(here.git))
+    return "\n".join(lines) or "The project has every path and command that the agent files name."
 
 
 def _calibrate(here: Opened) -> Iterator[bool]:

@@ -1,22 +1,30 @@
 """``autogpt init``."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from pytest_autogpt.agents.claude import shell
+from pytest_autogpt.agents.registry import agent_named
+from pytest_autogpt.agents.sealed import CliPreset
 from pytest_autogpt.checks.discovery.suggestions import Suggestions
-from pytest_autogpt.cli.common import opened, repo_option, say
+from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.newest_tasks import verify_newest
 from pytest_autogpt.core.config import Config, config_path
 from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import open_repository
+from pytest_autogpt.core.options import DEFAULT_LIMIT
 from pytest_autogpt.core.text import count, one_line
+from pytest_autogpt.reports.first_look import describe_agent_files
+from pytest_autogpt.reports.tasks import CHECK_THE_TASKS
 from pytest_autogpt.run import first_config
+from pytest_autogpt.run.mining import must_make_tasks
 from pytest_autogpt.run.project_checks import describe_demand, find_checks
 from pytest_autogpt.runtime.container.offers import LOST_TO_THE_MACHINE, offer_image, unused_image
+from pytest_autogpt.tasks.funnel import more_sources
 
 
 @click.command()
@@ -47,12 +55,39 @@ def init(repo: Path) -> None:
     say([*first_config.describe_left_out(suggestions), f"Tests will run with: {config.bench.test_cmd}"])
     if unused_image(git.path, config.bench):
         _try_without_the_image(repo)
-    if config.bench.agent == "claude-shell":
-        say(["The agent is claude-shell: Claude Code with a sealed shell, so that it can run your tests."])
-    elif config.bench.agent == "claude" and shell.is_usable():
-        say([shell.RECOMMENDATION])
-    say(["Next: autogpt bench run --agent oracle --limit 10 -n auto, which checks your tasks at no cost"])
-    say(["Then: autogpt rules, which gives the rules of your agent files checks of their own"])
+    with opened(repo) as here:
+        say(["", *_tasks(here)])
+        say([*_agent(here), "", f"Next: {CHECK_THE_TASKS}"])
+
+
+def _tasks(here: Opened) -> Iterator[str]:
+    if must_make_tasks(here.store, here.config, None):
+        return
+    try:
+        tasks, _ = here.tasks()
+    except AutogptError as error:
+        yield str(error)
+        return
+    yield f"The project has {count(len(tasks), 'task')}: changes with a known answer, and tests that check it."
+    if len(tasks) < DEFAULT_LIMIT and (remedy := more_sources(here.config.bench.sources)):
+        yield remedy
+
+
+def _agent(here: Opened) -> Iterator[str]:
+    name = here.config.bench.agent
+    try:
+        agent = agent_named(name, here.config)
+    except AutogptError:
+        # It may be one that a hook makes, which `autogpt doctor` describes.
+        return
+    if isinstance(agent, CliPreset):
+        if agent.has_working_shell():
+            yield f"The agent is {name}. It has a sealed shell, so that it can run your tests."
+        elif not shutil.which(agent.PROGRAM):
+            yield f"The agent is {name}, which is not installed. The free steps need none, and `agent` names another."
+        elif name == "claude" and shell.ClaudeShell.has_working_shell():
+            yield shell.RECOMMENDATION
+    yield from describe_agent_files(here.git, agent, here.config)
 
 
 def _try_without_the_image(repo: Path) -> None:

@@ -17,6 +17,9 @@ from pytest_autogpt.store.counted import usual_cost, usual_duration
 from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.funnel import more_sources
 
+SUPPOSED_COSTS = (0.25, 1.0)
+"""The range of a trial's cost that a plan supposes, and says so, while none is stored."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerPrice:
@@ -92,7 +95,8 @@ def make_quote(result: RunResult, store: Store, workers: int) -> Quote:
     )
 
 
-def render_quote(quote: Quote) -> Iterator[str]:
+def render_quote(quote: Quote, command: str) -> Iterator[str]:
+    """`command` is the one that would ask the question."""
     costs = quote.trial_costs_usd
     prices = [f"{dollars(cost)} with {name}" for name, cost in costs.items() if cost is not None]
     yield f"Nothing was run. The variants are {', '.join(quote.variants)}, and the objective is {quote.objective}."
@@ -102,14 +106,22 @@ def render_quote(quote: Quote) -> Iterator[str]:
     rows = [["to prove", "", "tasks", "new trials", "cost", "agents' time"]]
     for answer in quote.answers:
         effect = words.size_of(answer.measure, answer.effect)
-        figures = [f"{answer.tasks:,}", f"{answer.trials:,}", dollars(answer.cost_usd), _duration(answer.seconds)]
+        figures = [f"{answer.tasks:,}", f"{answer.trials:,}", _cost(answer), _duration(answer.seconds)]
         rows.append([f"a {answer.size} effect", effect, *figures])
     yield from columns(rows)
     yield ""
     yield from wrapped("That many tasks give an answer four times in five. The run stops as soon as it has one.")
     for note in quote.notes:
         yield from wrapped(note)
-    yield "Next: the same command without --plan"
+    limit = f"up to {dollars(quote.budget_usd)}" if quote.budget_usd else "with no cap"
+    yield f"Next: {command}, which spends {limit}"
+
+
+def _cost(answer: AnswerPrice) -> str:
+    if answer.cost_usd is not None:
+        return dollars(answer.cost_usd)
+    least, most = (answer.trials * cost for cost in SUPPOSED_COSTS)
+    return f"${least:,.0f} to ${most:,.0f}"
 
 
 def describe_reach(plan: Plan, tasks: int, repeats: int, store: Store, task_price: float | None) -> str:
@@ -157,7 +169,11 @@ def _notes(
 ) -> Iterator[str]:
     cap = result.budget.cap
     if large.cost_usd is None:
-        yield "No cost is stored for this agent and model yet. The same command with --limit 1 finds it out."
+        least, most = map(dollars, SUPPOSED_COSTS)
+        yield (
+            f"No cost is stored for this agent and model yet, so these suppose {least} to {most} a trial. "
+            "The command below finds it out with --limit 1, and later runs reuse those trials."
+        )
         if cap:
             price = dollars(cap / large.trials)
             yield f"The budget, {dollars(cap)}, is enough for a large effect if a trial costs up to {price}."

@@ -6,14 +6,12 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pytest_autogpt.core.heartbeat import QUIET_S
 from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.run.events import Event, Mining, Phase, Selected, Settling, SlotEnded
 
-QUIET_S = 5
-"""How long a run may be silent during tests or builds."""
 ESTIMATE_EVERY_S = 30
 """How often a run whose items keep ending says how far it is."""
-MINING_LOG_INTERVAL_S = 10
 
 
 class _Activity(NamedTuple):
@@ -85,6 +83,6 @@ class StartProgress:
         line = f"autogpt: {event.text}" if event.text else ""
         if self._stream.isatty():
             print(f"\r\x1b[K{line}", end="", file=self._stream, flush=True)
-        elif line and time.monotonic() - self._last_logged >= MINING_LOG_INTERVAL_S:
+        elif line and time.monotonic() - self._last_logged >= QUIET_S:
             self._last_logged = time.monotonic()
             print(line, file=self._stream, flush=True)

@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pytest_autogpt.agents.files.reading import read_agent_files
 from pytest_autogpt.agents.pricing import cost_notes
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.analysis.checks import CheckScope
@@ -222,6 +223,10 @@ def _next_command(run: Run) -> str:
     if scores_of(result)[0].pass_rate is None or result.budget.stopped:
         return "autogpt doctor"
     if arm.is_free and variant in DRY_RUNS:
+        if not read_agent_files(run.git, "current").given({}):
+            return (
+                "autogpt compare --plan --model A --model B, which says what it would cost to choose between two models"
+            )
         return "autogpt compare --plan, which says what it would cost to learn whether your agent files help"
     if {revision.variant for revision in run.store.revisions()} - {*DRY_RUNS, variant}:
         return "autogpt bench report"

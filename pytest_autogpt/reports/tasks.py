@@ -15,6 +15,8 @@ from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.flags import MEANINGS, flags_of, is_thin
 from pytest_autogpt.tasks.funnel import Funnel, describe_funnels
 
+CHECK_THE_TASKS = "autogpt bench run --agent oracle --limit 10 -n auto, which checks your tasks at no cost"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
@@ -169,6 +171,6 @@ def funnel(
             'prompts = "full" takes such lines out, and `autogpt bench mine --title-only` gives less away.'
         )
     if valid:
-        yield "Next: autogpt bench run --agent oracle -n auto"
+        yield f"Next: {CHECK_THE_TASKS}"
     else:
         yield "Next: autogpt doctor" if verified else "Next: autogpt bench verify -n auto"

@@ -8,7 +8,7 @@ import msgspec
 import tomli
 import tomlkit
 
-from pytest_autogpt.agents.claude import shell
+from pytest_autogpt.agents.registry import installed_agent
 from pytest_autogpt.checks.discovery.suggestions import SuggestedCheck, Suggestions
 from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.config import FOLDER, Bench, Config, config_path
@@ -63,7 +63,7 @@ def describe_left_out(suggestions: Suggestions) -> Iterator[str]:
 
 def write_config(root: Path, checks: Sequence[SuggestedCheck] = ()) -> None:
     values = {
-        "agent": "claude-shell" if shell.is_usable() else Bench.agent,
+        "agent": installed_agent() or Bench.agent,
         **detect_commands(root),
         "timeout": Bench.timeout,
         "prompts": Bench.prompts,

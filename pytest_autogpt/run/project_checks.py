@@ -14,6 +14,7 @@ from pytest_autogpt.checks.globs import why_blind
 from pytest_autogpt.core.checks import Check, CheckResult, free_name
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.git import Git
+from pytest_autogpt.core.heartbeat import heartbeat
 from pytest_autogpt.core.text import count
 from pytest_autogpt.run.real_fixes import RealFixes
 from pytest_autogpt.run.settling import settled
@@ -38,8 +39,9 @@ def find_checks(git: Git, config: Config, on_progress: Callable[[str], None] = l
 
     if candidates:
         config = settled(git, config, on_progress)
-    with RealFixes(git, config) as fixes:
-        results = _try_on(fixes, candidates, on_progress)
+        on_progress(f"Trying {count(len(candidates), 'check')} of the project's own on its newest real fixes.")
+    with heartbeat(on_progress, "Reading the newest commits") as now_doing, RealFixes(git, config) as fixes:
+        results = _try_on(fixes, candidates, now_doing)
         kept = []
         for suggested in candidates:
             if why := why_blind(suggested.check, tree) or _why_dropped(results[suggested.name]):
@@ -73,18 +75,18 @@ def _named_apart(candidates: Sequence[SuggestedCheck], config: Config) -> list[S
 
 
 def _try_on(
-    fixes: RealFixes, candidates: Sequence[SuggestedCheck], on_progress: Callable[[str], None]
+    fixes: RealFixes, candidates: Sequence[SuggestedCheck], now_doing: Callable[[str], None]
 ) -> dict[str, list[CheckResult]]:
     results: dict[str, list[CheckResult]] = {suggested.name: [] for suggested in candidates}
     undecided: dict[str, Check] = {suggested.name: suggested.check for suggested in candidates}
-    if undecided:
-        on_progress(f"Trying {count(len(undecided), 'check')} of the project's own on its newest real fixes.")
     for task in fixes.tasks[:MOST_TRIED]:
         if not undecided:
             break
         checks = {name: ActiveCheck(check=check, is_on_trial=True) for name, check in undecided.items()}
+        now_doing(f"Setting up the commit {task.id}")
         with fixes.checker(task, checks) as (checker, _):
             for name in checks:
+                now_doing(f"Trying {name} on the commit {task.id}")
                 result = checker.calibrate(name)
                 if result.state != "idle":
                     results[name].append(result)

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +18,6 @@ from pytest_autogpt.agents.sealed import CONFINEMENT
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.runtime.seal.mechanisms import NoSealError, mechanism_in_force
 from pytest_autogpt.runtime.secrets import is_secret_name
 
 RECOMMENDATION = (
@@ -98,14 +96,3 @@ def _trust(snapshot: Path, state: Path) -> None:
     """It loads plugins only in a folder that a person has said they trust."""
     projects = {str(snapshot): {"hasTrustDialogAccepted": True}}
     write_private(state, json.dumps(user_settings(state) | {"projects": projects}))
-
-
-def is_usable() -> bool:
-    """Return whether claude-shell seems able to run here. No agent is started to find out."""
-    if not shutil.which("claude"):
-        return False
-    try:
-        mechanism_in_force()
-    except NoSealError:
-        return False
-    return True
