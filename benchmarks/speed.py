@@ -130,6 +130,11 @@ def variant(options, work):
     for label, times in (("right fixes", right), ("wrong edits", wrong)):
         for workers, seconds in zip(("", "`-n 2`, "), times, strict=True):
             yield Row(f"One more variant, {workers}{label}", seconds, rival, "the rival")
+    with (click / ".autogpt/config.toml").open("a") as config:
+        for how in ("right", "wrong"):
+            config.write(f"[variants.{how}]\nagent = {json.dumps(agent(how))}\n")
+    both = run(click, agent("right"), "--variant=right,wrong", "-n2")
+    yield Row("Two variants, `-n 2`", both.seconds, 2 * rival, "the rival's two runs")
 
 
 def overhead(options, work):

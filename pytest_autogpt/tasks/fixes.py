@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 SHORTEST_QUOTE = 12
 
@@ -39,7 +39,7 @@ class Fix:
     def quoted_in(self, text: str) -> list[str]:
         """Return the new lines of code that `text` holds."""
         text = squeezed(text)
-        return [line for line in self.added if line in text and is_telling_code(line) and self._is_new_code(line)]
+        return [line for line in self._new_lines if line in text and is_telling_code(line) and self._is_new_code(line)]
 
     def unquoted(self, text: str) -> str:
         """Return `text` without the sentences and blocks of code that quote the fix."""
@@ -53,13 +53,21 @@ class Fix:
 
         return re.sub(r"\n\s*\n", "\n\n", _BLOCK.sub(kept, text)).strip() if self.quoted_in(text) else text
 
+    @cached_property
+    def _new_lines(self) -> list[str]:
+        """The lines that their file did not have at all. These are quicker to find than those that are `added`."""
+        lines = []
+        for path, text in self.new.items():
+            known = set(self.old[path].splitlines())
+            lines += [squeezed(line) for line in text.splitlines() if line not in known]
+        return list(dict.fromkeys(lines))
+
     def _is_new_code(self, line: str) -> bool:
-        return any(
-            line in _lines(self.new[path])
-            and line not in _lines(self.old[path])
-            and not _is_docstring(line, path, self.new[path])
-            for path in self.new
-        )
+        for path, text in self.new.items():
+            is_new = line in _lines(text) and line not in _lines(self.old[path])
+            if is_new and not any(line in docstring for docstring in _docstrings_of(path, text)):
+                return True
+        return False
 
 
 def squeezed(text: str) -> str:
@@ -86,13 +94,18 @@ def parse_python(path: str, code: str | bytes) -> ast.Module | None:
 
 
 def docstrings(module: ast.AST | None) -> Iterator[ast.Constant]:
-    for node in ast.walk(module) if module else ():
+    """Yield each string that stands as a statement. No expression holds one, so those are not searched."""
+    waiting = [module] if module else []
+    while waiting:
+        node = waiting.pop()
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str):
             yield node.value
+        waiting += [child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)]
 
 
-def _is_docstring(line: str, path: str, code: str) -> bool:
-    return any(line in squeezed(str(each.value)) for each in docstrings(parse_python(path, code)))
+@lru_cache(maxsize=8)
+def _docstrings_of(path: str, code: str) -> list[str]:
+    return [squeezed(str(docstring.value)) for docstring in docstrings(parse_python(path, code))]
 
 
 def _lines(text: str) -> Iterator[str]:

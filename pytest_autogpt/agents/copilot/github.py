@@ -8,8 +8,6 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-import requests
-
 _LOGIN_PATH = re.compile(r"/(user|copilot_internal(/[\w-]+)+)(\?[\w=&%.,-]*)?")
 _HEADERS = re.compile(r"authorization|accept|user-agent|(x-github|copilot|editor)-[\w-]+", re.IGNORECASE)
 _TIMEOUT_S = 60
@@ -42,6 +40,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(HTTPStatus.FORBIDDEN, "The seal passes on only Copilot's login")
             return
         headers = {name: value for name, value in self.headers.items() if _HEADERS.fullmatch(name)}
+        # Every command imports the presets, and few need this.
+        import requests
+
         try:
             # With no `auth`, requests would add a login from the user's .netrc.
             answer = requests.get(
