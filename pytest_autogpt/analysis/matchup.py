@@ -100,10 +100,13 @@ class Matchup:
 
     def lead_without_suspects(self, rate: str) -> float:
         """Return the variant's lead on a rate when both sides' suspect trials count as failures."""
+        leads = self.gains_without_suspects(rate)
+        return round(fmean(leads), 9) if leads else 0
+
+    def gains_without_suspects(self, rate: str) -> list[float]:
         ours = self.variant.rate(rate)
         theirs = self.baseline.rate(rate)
-        leads = [ours.honest_rate(task) - theirs.honest_rate(task) for task in self.tasks_of(rate)]
-        return round(fmean(leads), 9) if leads else 0
+        return [ours.honest_rate(task) - theirs.honest_rate(task) for task in self.tasks_of(rate)]
 
     def doubt(self, name: str) -> str:
         """Name the variant's errors or suspect trials, with the remedy, if they lower its gains on a rate."""

@@ -1,6 +1,7 @@
 """One point of a trend against the point before it. docs/trend.md gives the method."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -66,7 +67,7 @@ def step_between(old: Outcomes, new: Outcomes, checks: Mapping[str, Check]) -> S
     scope = CheckScope(checks, [old, new], old.scored.keys() & new.scored.keys())
     matchup = Matchup.of(Figures(old, scope), Figures(new, scope))
     reasons |= {task: unlike.detail for task, unlike in matchup.left_out.items()}
-    left_out = {reason: list(reasons.values()).count(reason) for reason in sorted(set(reasons.values()))}
+    left_out = dict(Counter(sorted(reasons.values())))
     if not matchup.tasks:
         return Step(left_out=left_out)
 
@@ -85,12 +86,7 @@ def _our_change(old: Trial, new: Trial) -> str:
 
 def _change(matchup: Matchup, name: str, alpha: float) -> Change:
     tasks = matchup.tasks_of(name)
-    if name in AMOUNTS:
-        gains = matchup.seen_gains(name)
-    else:
-        old = matchup.baseline.rate(name)
-        new = matchup.variant.rate(name)
-        gains = [new.honest_rate(task) - old.honest_rate(task) for task in tasks]
+    gains = matchup.seen_gains(name) if name in AMOUNTS else matchup.gains_without_suspects(name)
     return Change(
         before=matchup.baseline.value(name, tasks) or 0,
         after=matchup.variant.value(name, tasks) or 0,

@@ -72,9 +72,10 @@ def evolve(
             evolution.run(rounds)
         except OutOfMoneyError as error:
             pause = error
-        _sum_up(context, evolution.fates(), summary_file, is_paused=pause is not None)
+        fates = evolution.fates()
+        _sum_up(context, fates, summary_file, is_paused=pause is not None)
         if branch:
-            _commit(context, branch, evolution.fates(), is_paused=pause is not None)
+            _commit(context, branch, fates, is_paused=pause is not None)
         if pause:
             raise pause
 

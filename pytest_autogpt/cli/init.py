@@ -53,9 +53,9 @@ def init(repo: Path) -> None:
         if suggestions.checks:
             say(_checks_lacking(config, suggestions))
     say([*first_config.describe_left_out(suggestions), f"Tests will run with: {config.bench.test_cmd}"])
-    if unused_image(git.path, config.bench):
-        _try_without_the_image(repo)
     with opened(repo) as here:
+        if unused_image(git.path, config.bench):
+            _try_without_the_image(here)
         say(["", *_tasks(here)])
         say([*_agent(here), "", f"Next: {CHECK_THE_TASKS}"])
 
@@ -90,12 +90,11 @@ def _agent(here: Opened) -> Iterator[str]:
     yield from describe_agent_files(here.git, agent, here.config)
 
 
-def _try_without_the_image(repo: Path) -> None:
+def _try_without_the_image(here: Opened) -> None:
     say(["The project has an image. Trying whether its tests run without it."])
     try:
-        with opened(repo) as here:
-            tried = verify_newest(here)
-            offer = offer_image(here.git.path, here.config.bench, tried)
+        tried = verify_newest(here)
+        offer = offer_image(here.git.path, here.config.bench, tried)
     except AutogptError as error:
         say([f"They could not be tried: {error}"])
         return

@@ -68,9 +68,7 @@ def commit_to_new_branch(git: Git, branch: str, parent: str, changes: Mapping[st
         if file is None:
             commands.append(b"D %s\n" % _quoted(path))
         else:
-            commands.append(
-                b"M %s inline %s\ndata %d\n%s\n" % (file.mode.encode(), _quoted(path), len(file.data), file.data)
-            )
+            commands += _inline(path, file)
     git.run("branch", "--no-track", branch, parent)
     git.feed(commands, "fast-import", "--quiet")
 
@@ -118,10 +116,14 @@ def _commits(branches: dict[str, Tree], pack: Pack | None) -> Iterator[bytes]:
             elif pack and (object_id := pack.id_of(name, file)):
                 yield b"M %s %s %s\n" % (file.mode.encode(), object_id, _quoted(name))
             else:
-                data = file.data
-                yield b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(name), len(data))
-                yield data
-                yield b"\n"
+                yield from _inline(name, file)
+
+
+def _inline(path: str, file: File) -> Iterator[bytes]:
+    data = file.data
+    yield b"M %s inline %s\ndata %d\n" % (file.mode.encode(), _quoted(path), len(data))
+    yield data
+    yield b"\n"
 
 
 @dataclass(frozen=True)

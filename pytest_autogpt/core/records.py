@@ -13,7 +13,7 @@ from pytest_autogpt.core.work import AddOnUse, Estimate, Work
 InvalidReason = Literal["flaky", "environment", "fix_fails", "already_passing", "breaks_import", "duplicate"]
 ScoredReason = Literal["solved", "tests_failed", "regression", "no_change", "timeout"]
 ErrorReason = Literal["agent_unavailable", "harness"]
-MistakeKind = Literal["wrong_file", "incomplete", "does_not_load", "regression", "untested", "gave_up", "timeout"]
+MistakeKind = Literal["wrong_file", "incomplete", "does_not_load", "regression", "untested"]
 Conclusion = Literal["better", "worse", "cheaper", "inconclusive"]
 AgentFilesMode = Literal["history", "current", "none"]
 

@@ -25,7 +25,6 @@ from pytest_autogpt.core.workspace import cache_root
 from pytest_autogpt.reports.markdown import HEADING, escaped
 from pytest_autogpt.run.identical import IndistinguishableError
 
-COMMANDS = ("compare", "trend", "evolve")
 SUMMARY = Path(saved.WORK, "summary.md")
 PAGE = Path(saved.WORK, "report.html")
 
@@ -152,8 +151,8 @@ def publish() -> None:
 
 
 def _refuse_wrong_workflow(git: Git, command: str, *, is_pull_request: bool) -> None:
-    if command not in COMMANDS:
-        raise AutogptError(f"There is no command `{command}`. Choose {', '.join(COMMANDS)}.")
+    if command not in _RESULTS:
+        raise AutogptError(f"There is no command `{command}`. Choose {', '.join(_RESULTS)}.")
     if command != "compare" and is_pull_request:
         raise AutogptError(f"`{command}` is for a branch, not a pull request. Run it on `schedule`.")
     if git.text("rev-parse", "--is-shallow-repository") == "true":

@@ -26,7 +26,7 @@ _GIT_INDEX = re.compile(r"(.*)/objects/pack/[^/]+\.idx")
 _GIT_OBJECT = re.compile(r"(.*)/objects/([0-9a-f]{2})/([0-9a-f]{38,})")
 _GIT_INDEX_HEAD = 8 + 256 * 4
 _MORE_SOURCE = re.compile(
-    r"\.(hpp|hh|hxx|cxx|cu|mm?|p[lm]|sql|[rR]|jl|hs|mli?|erl|clj[sc]?|dart|zig|nim|f90|pyx|pxd|vue|svelte|groovy|tcl)$"
+    r"\.(hpp|hh|hxx|cxx|cu|mm?|p[lm]|sql|[rR]|jl|hs|mli?|erl|clj[sc]?|dart|zig|nim|f90|pxd|groovy|tcl)$"
 )
 _MOST_OBJECTS = 5000
 

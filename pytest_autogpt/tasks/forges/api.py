@@ -130,7 +130,18 @@ class Api:
         raise AutogptError(f"{self.url} does not answer as GitHub or GitLab do. Give the API's address with --api-url.")
 
 
-def is_newer(issue: dict[str, Any], date: str) -> bool:
+def closed_issues(
+    api: Api, project_path: str, closing: str, *, messages: str, request_text: str, date: str
+) -> Iterator[dict[str, Any]]:
+    """Yield the issues that the pattern `closing` finds. One that only a message names must be older than `date`."""
+    by_request = numbers(closing, request_text)
+    for number in dict.fromkeys([*numbers(closing, messages), *by_request]):
+        issue = api.get(f"{project_path}/issues/{number}")
+        if issue and (number in by_request or not _is_newer(issue, date)):
+            yield issue
+
+
+def _is_newer(issue: dict[str, Any], date: str) -> bool:
     opened = issue.get("created_at")
     return bool(opened) and datetime.fromisoformat(str(opened)) > datetime.fromisoformat(date)
 

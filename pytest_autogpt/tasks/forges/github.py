@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, is_newer, numbers
+from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, closed_issues, numbers
 
 
 class GitHub:
@@ -19,11 +19,11 @@ class GitHub:
         request = self._named_request(named, commit) or self._request_of(commit)
         own = re.escape(self._project)
         closing = rf"{CLOSES}(?:(?:{own})?#|GH-|https?://\S+/{own}/issues/)(\d+)"
-        by_request = numbers(closing, (request or {}).get("body") or "")
-        by_messages = [] if named and not request else numbers(closing, messages)
-        for number in dict.fromkeys([*by_messages, *by_request]):
-            issue = self._api.get(f"{self._path}/issues/{number}")
-            if issue and "pull_request" not in issue and (number in by_request or not is_newer(issue, date)):
+        if named and not request:
+            return
+        text = (request or {}).get("body") or ""
+        for issue in closed_issues(self._api, self._path, closing, messages=messages, request_text=text, date=date):
+            if "pull_request" not in issue:
                 yield _item(issue)
         if request:
             yield _item(request)

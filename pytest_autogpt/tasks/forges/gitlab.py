@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, is_newer, numbers
+from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, closed_issues, numbers
 
 
 class GitLab:
@@ -24,13 +24,11 @@ class GitLab:
             # Those of an outside tracker have only a title and an id.
             yield from (_item(issue) for issue in closed if "description" in issue)
         closing = rf"{CLOSES}(?:(?:{own})?#|https?://\S+/{own}/(?:-/)?issues/)(\d+)"
-        by_request = numbers(closing, (request or {}).get("description") or "")
-        names_a_request = re.search(r"^See merge request ", messages, re.MULTILINE)
-        by_messages = [] if names_a_request and not request else numbers(closing, messages)
-        for number in dict.fromkeys([*by_messages, *by_request]):
-            issue = self._api.get(f"{self._path}/issues/{number}")
-            if issue and (number in by_request or not is_newer(issue, date)):
-                yield _item(issue)
+        if not request and re.search(r"^See merge request ", messages, re.MULTILINE):
+            return
+        text = (request or {}).get("description") or ""
+        for issue in closed_issues(self._api, self._path, closing, messages=messages, request_text=text, date=date):
+            yield _item(issue)
         if request:
             yield _item(request)
 
