@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import runs, shop
-from support.containers import BASE, Inside, dockerfile, transcript
+from support.containers import BASE, Inside, dockerfile, podman, transcript
 from support.hosts import SshHost
 from support.presets import MEND
 from support.servers import Call, Messages
@@ -69,6 +70,34 @@ def test_todays_source_that_the_dockerfile_copies_and_installs_is_nowhere_in_the
     mended = runs.bench(repo, Inside(f"{MEND}; {SEARCH}"), variant="mends")
     assert mended.reasons == ["solved"]
     assert transcript(mended).count("Found") == 1
+
+
+def test_compiled_program_and_baked_secrets_are_not_in_the_container(repo, tmp_path, tool):
+    lines = "".join(f'puts("the cart has no {fruit} to count");' for fruit in ("pears", "plums", "figs"))
+    source = f"int puts(const char *);\nint main() {{ {lines} }}\n"
+    repo.with_task({"native/till.c": source}, image="localhost/built-elsewhere:1", **CONTAINER)
+    subprocess.run([tool("cc"), "-s", "-o", tmp_path / "renamed", repo.path / "native/till.c"], check=True)
+    recipe = dockerfile(
+        "COPY renamed /usr/local/bin/",
+        "RUN echo 'export DEPLOY_TOKEN=made-up-4711 REGION=north' > /etc/profile.d/ci.sh",
+        "ENV NPM_TOKEN=made-up-0815 SHOP_MODE=test",
+    )
+    (tmp_path / "Dockerfile").write_text(recipe)
+    (tmp_path / ".dockerignore").write_text("*\n!renamed\n")
+    podman("build", "--tag=localhost/built-elsewhere:1", tmp_path)
+    looks = 'ls /usr/local/bin/renamed 2>&1; cat /etc/profile.d/ci.sh; echo "Variables-$NPM_TOKEN-$SHOP_MODE"'
+    run = runs.bench(repo, Inside(f"{looks}; {MEND}"))
+    assert run.reasons == ["solved"]
+    assert "No such file" in transcript(run)
+    assert "DEPLOY_TOKEN=xxxxxxxxxxxx REGION=north" in transcript(run)
+    assert "Variables--test" in transcript(run)
+    said = repo.cli("doctor", "--agent", "noop")
+    assert "/usr/local/bin/renamed" in said
+    assert "blanked in /etc/profile.d/ci.sh" in said
+    assert "`pass_env` names them: NPM_TOKEN" in said
+
+    repo.configure(image="localhost/built-elsewhere:1", pass_env=["NPM_TOKEN"], **CONTAINER)
+    assert "Variables-[masked:NPM_TOKEN]-test" in transcript(runs.bench(repo, Inside(looks), variant="allowed"))
 
 
 def test_dev_container_is_followed_but_for_what_would_open_the_seal(repo, tmp_path, monkeypatch):

@@ -9,8 +9,12 @@ import pytest
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.runtime.container import rootfs
 from pytest_autogpt.runtime.container.answers import find_answers
+from pytest_autogpt.runtime.container.baked_secrets import BakedSecrets
+from pytest_autogpt.runtime.container.builds import Builds
+from pytest_autogpt.runtime.container.contents import search_contents
 from pytest_autogpt.runtime.container.history import read_history
 from pytest_autogpt.runtime.container.inventory import members_of, take_inventory
+from pytest_autogpt.runtime.container.marks import read_marks
 from pytest_autogpt.runtime.container.rootfs import Account
 
 from support import shop
@@ -54,7 +58,10 @@ def scrubbed(repo, files, hard_links=None):
     """Return the files that stay in an image, beside `OTHERS`, which all must."""
     image = as_tar(OTHERS | files, hard_links)
     inventory = take_inventory(io.BytesIO(image), "sha1")
-    answers = find_answers(inventory, read_history(Git(repo.path)))
+    git = Git(repo.path)
+    builds = Builds(inventory, read_marks(git))
+    contents = search_contents(members_of(io.BytesIO(image)), builds, BakedSecrets(git))
+    answers = find_answers(inventory, read_history(git), builds, contents)
     members = rootfs.without(members_of(io.BytesIO(image)), answers, inventory.hard_links)
     left = {member.name: content and content.read().decode(errors="replace") for member, content in members}
     assert {name: left.pop(name, None) for name in OTHERS} == OTHERS
@@ -155,3 +162,95 @@ def test_script_whose_first_line_pip_rewrote_is_taken_out(repo):
     repo.with_task({"bin/shop-sync": "#!/usr/bin/env python\nsync()\n"})
     installed = under(SITE, PACKAGE | {"shop-1.dist-info/RECORD": ""})
     assert scrubbed(repo, installed | {"usr/local/bin/shop-sync": "#!/usr/local/bin/python\nsync()\n"}) == {}
+
+
+MESSAGES = [f"the cart has no {word} to count" for word in "pears plums figs dates limes nuts".split()]
+C_SOURCE = {"cart.c": "".join(f'printf("%d: {message}\\n", 1);\n' for message in MESSAGES)}
+
+
+def program(*texts):
+    return b"\x7fELF\0" + "".join(texts).encode()
+
+
+BUILDS = {
+    "a stripped program under another name": (C_SOURCE, {"usr/local/bin/x": program(*MESSAGES[:3])}),
+    "a message far into a large library": (C_SOURCE, {"usr/lib/x.so": program("\0" * 99_990, *MESSAGES[:3])}),
+    "a bundle, with its other forms": (
+        C_SOURCE,
+        {"opt/www/a.js": ";".join(MESSAGES), "opt/www/a.js.map": "{}", "opt/www/a.js.br": "packed"},
+    ),
+    "a bundle in chunks": (
+        C_SOURCE,
+        {f"opt/www/{number % 2}/{number}.js": text for number, text in enumerate([*MESSAGES, "no message"])},
+    ),
+    "a Go program, with its cache": (
+        {"go.mod": "module example.invalid/shop\n"},
+        {"go/bin/x": program("mod\texample.invalid/shop\t(devel)"), "root/.cache/go-build/00/a-d": "compiled"},
+    ),
+    "a library without messages": (
+        {"cart.c": "".join(f"int *shop_count_{number}(void)\n{{}}\n" for number in range(4))},
+        {"usr/local/lib/x.so": program("shop_count_0\0shop_count_1\0shop_count_2")},
+    ),
+    "a script without its suffix": ({}, {"usr/local/bin/x": shop.MENDED}),
+    "a crate's program": ({"Cargo.toml": '[[bin]]\nname = "till"\n'}, {"root/.cargo/bin/till": program()}),
+    "what a Makefile makes": ({"Makefile": "till: cart.o\n"}, {"usr/bin/till": program()}),
+    "a library of CMake's": ({"CMakeLists.txt": "add_library(till a.c)"}, {"usr/local/lib/libtill.so.1": program()}),
+    "a release in an archive": ({}, {"opt/shop-1.2-linux.tar.gz": as_tar({"x": program()}, mode="w:gz")}),
+    "a program that was built in a checkout": (
+        {},
+        under("app", TODAY | {"out/x": program("with symbols"), "out/y.js": "y()"})
+        | {"usr/local/bin/x": program(), "opt/z.js": "y()"},
+    ),
+}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_build_that_was_installed_outside_a_checkout_is_taken_out(repo, build):
+    committed, image = BUILDS[build]
+    assert scrubbed(repo.with_task(committed), image) == {}
+
+
+def test_build_leaves_no_hard_link(repo):
+    image = {"tmp/x": program(*MESSAGES)}
+    assert scrubbed(repo.with_task(C_SOURCE), image, {"usr/local/bin/y": "tmp/x"}) == {}
+
+
+def test_programs_of_others_stay(repo):
+    repo.with_task(C_SOURCE | {"Makefile": "sync: cart.o\ntrue: cart.o\n"})
+    image = {
+        "usr/local/bin/protoc": program(*MESSAGES[:2]),
+        "usr/local/bin/node": program(*MESSAGES),
+        "usr/bin/sync": program(*MESSAGES),
+        "var/lib/dpkg/info/coreutils.list": "/bin/sync\n",
+        "bin/true": program(),
+        "lib/apk/db/installed": "P:busybox\nF:bin\nR:true\n",
+    }
+    assert scrubbed(repo, image).keys() == image.keys()
+
+
+def test_system_package_of_the_project_itself_is_taken_out(repo):
+    image = {"usr/bin/x": program(*MESSAGES), "var/lib/dpkg/info/shop.list": "/usr/bin/x\n"}
+    assert list(scrubbed(repo.with_task(C_SOURCE), image)) == ["var/lib/dpkg/info/shop.list"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("etc/profile.d/ci.sh", "export PATH=/opt/bin\nexport DEPLOY_TOKEN='{}'\n"),
+        ("etc/apt/auth.conf.d/acme.conf", "machine apt.example.invalid login ci password {}\n"),
+        ("etc/apt/sources.list", "deb https://ci:{}@apt.example.invalid stable main\n"),
+        ("opt/service/account.json", '{{"key": "-----BEGIN PRIVATE KEY-----\\n{}-----END PRIVATE KEY-----"}}'),
+        ("srv/.env", "DEBUG=1\nAPI_KEY={}\n"),
+        ("run/secrets/deploy", "{}\n"),
+    ],
+)
+def test_secret_is_blanked_and_the_rest_of_its_file_stays(repo, path, text):
+    assert scrubbed(repo.with_task(), {path: text.format("made-up-4711")}) == {path: text.format("x" * 12)}
+
+
+def test_password_that_the_project_has_committed_is_no_secret(repo):
+    repo.with_task({"ci/database.env": "PASSWORD=made-up-4711\n"})
+    image = {"etc/database.conf": "password = made-up-4711\n", "etc/nsswitch.conf": "passwd: files systemd\n"}
+    assert scrubbed(repo, image) == image
+    variables = {"DB_PASSWORD": "made-up-4711", "NPM_TOKEN": "made-up-0815", "SHOP_MODE": "test"}
+    assert BakedSecrets(Git(repo.path)).in_variables(variables) == ["NPM_TOKEN"]

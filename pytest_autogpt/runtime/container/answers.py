@@ -1,30 +1,28 @@
 """Finding what must be taken out of an image: every copy of the project, since a later commit holds a task's answer.
 
 A file is the project's if it has the content that some commit had. One such file gives away the copy around it, which
-goes whole, with whatever was built there. Taking out too much can only make a task invalid. Too little is a leak.
+goes whole, with whatever was built there. What was built and then installed elsewhere is found by `builds`. Taking out
+too much can only make a task invalid. Too little is a leak.
 """
 
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
 
 from packaging.utils import canonicalize_name
 
 from pytest_autogpt.core.trees import folders_of
+from pytest_autogpt.runtime.container.baked_secrets import Span
+from pytest_autogpt.runtime.container.builds import Builds
+from pytest_autogpt.runtime.container.contents import Contents
 from pytest_autogpt.runtime.container.history import History
-from pytest_autogpt.runtime.container.inventory import Inventory, is_source
+from pytest_autogpt.runtime.container.inventory import SHARED, Inventory, is_source
 from pytest_autogpt.runtime.installs import is_manifest
 
-_SHARED = re.compile(
-    r"|root|home(/[^/]+)?|tmp|opt|srv|mnt|run|var(/(lib|cache|tmp))?|etc(/[^/]+\.d)?|dev|proc|sys"
-    r"|(usr/(local/)?|(root|home/[^/]+)/\.local/)?(s?bin|lib\w*(/[\w-]+-linux-\w+)?|include|share)"
-    r"|usr(/local)?(/src)?|(root|home/[^/]+)/\.(local|cache)|go(/(bin|pkg|src))?"
-)
-"""The folders that many programs share, which are never taken out whole."""
 _SAYS_NOTHING = re.compile(
     r"(^|/)(__init__|__main__|setup|conftest|manage|versioneer|_version|wsgi|asgi)\.py$|(^|/)[\w.-]*entrypoint\w*\.sh$"
     r"|^(\.[^/]+|docker|ci)/"
@@ -45,7 +43,10 @@ _IN_A_HOME = "|".join(map(re.escape, (*INDEX_LOGINS, *_OTHER_LOGINS)))
 _LOGINS = re.compile(rf"((root|home/[^/]+)/({_IN_A_HOME})|etc/pip\.conf)(?=/|$)")
 _INSTALLED_INSIDE = re.compile(r"(.*)/(pyvenv\.cfg|conda-meta/history)|(.*?/node_modules)/.*")
 _NODE_PACKAGE = re.compile(r".*/node_modules/(@[^/]+/)?[^/]+(?=/)")
-_BUILD_CACHE = re.compile(r".*/node_modules/\.(cache|vite\w*)(?=/)")
+_BUILD_CACHE = re.compile(
+    r".*/(node_modules/\.(cache|vite\w*)|\.ccache|\.?cache/(go-build|s?ccache|bazel)"
+    r"|caches/build-cache-\d+)(?=/)"
+)
 _DISTRIBUTION = re.compile(r"(.*)/([^/-]+)(-[^/]*)?\.(dist|egg)-info(?=/|$)")
 _BYTECODE = re.compile(r"(?:__pycache__/)?([^/.]+)(\.[\w-]+)*\.pyc$")
 _LEAST_IN_A_CHECKOUT = 5
@@ -62,6 +63,8 @@ class Answers:
     descriptions: list[str]
     """The metadata of the project's packages. It loses its long text, which often ends with the changelog."""
     logins: list[str]
+    secrets: dict[str, list[Span]]
+    """What is blanked in the files that stay."""
 
     def removes(self, path: str) -> bool:
         while path:
@@ -75,8 +78,8 @@ class Answers:
         return dict.fromkeys([*self.copies, *self.logins], True) | dict.fromkeys(self.kept, False)
 
 
-def find_answers(inventory: Inventory, history: History) -> Answers:
-    return _Search(inventory, history).answers()
+def find_answers(inventory: Inventory, history: History, builds: Builds, contents: Contents) -> Answers:
+    return _Search(inventory, history).answers(builds, contents)
 
 
 class _Search:
@@ -96,11 +99,11 @@ class _Search:
                 self._project_names[posixpath.dirname(place)].add(posixpath.basename(place))
             if source := re.search(r"(?:^|/)src/(?:\w+/(?:java|kotlin|scala)/)?(.+/\w+)\.(?:java|kt|scala)$", path):
                 self._classes.add(f"{source[1]}.class")
-        self._distributions = {found[0]: found for found in map(_DISTRIBUTION.match, inventory.files) if found}
-        self._libraries = {found[1] for found in self._distributions.values() if found[4] == "dist"}
+        self._distributions = {match[0]: match for match in map(_DISTRIBUTION.match, inventory.files) if match}
+        self._libraries = {match[1] for match in self._distributions.values() if match[4] == "dist"}
         self._libraries |= {folder for folder in self._names if re.search(r"/(site|dist)-packages$", folder)}
 
-    def answers(self) -> Answers:
+    def answers(self, builds: Builds, contents: Contents) -> Answers:
         inventory = self._inventory
         copies = {*self._copies_by_content(), *self._archives(), *self._repositories()}
         copies |= {folder for folder, name in inventory.npm_packages.items() if name in self._history.npm_packages}
@@ -112,20 +115,34 @@ class _Search:
                     descriptions.append(f"{folder}/{name}")
                 elif name not in ("entry_points.txt", "top_level.txt"):
                     copies.add(f"{folder}/{name}")
-        copies = {copy for copy in copies if not _SHARED.fullmatch(copy)}
+        copies = {copy for copy in copies if not SHARED.fullmatch(copy)}
         kept = set()
-        for found in filter(None, map(_INSTALLED_INSIDE.fullmatch, inventory.files)):
-            folder = found[1] or found[3]
+        for match in filter(None, map(_INSTALLED_INSIDE.fullmatch, inventory.files)):
+            folder = match[1] or match[3]
             if folder and folder not in copies and not copies.isdisjoint(folders_of(folder)):
                 kept.add(folder)
-        if copies:
-            copies.update(found[0] for found in map(_BUILD_CACHE.match, inventory.files) if found)
-        return Answers(
-            copies=sorted(copy for copy in copies if self._is_outermost(copy, copies, kept)),
+        of_source = Answers(
+            copies=sorted(copies),
             kept=sorted(kept),
             descriptions=sorted(descriptions),
-            logins=sorted({found[0] for found in map(_LOGINS.match, inventory.files) if found}),
+            logins=sorted({login[0] for login in map(_LOGINS.match, inventory.files) if login}),
+            secrets=contents.secrets,
         )
+        copies.update(self._with_other_forms({*contents.builds, *builds.by_name(of_source.removes)}))
+        if copies:
+            copies.update(cache[0] for cache in map(_BUILD_CACHE.match, inventory.files) if cache)
+        return replace(of_source, copies=sorted(copy for copy in copies if self._is_outermost(copy, copies, kept)))
+
+    def _with_other_forms(self, builds: set[str]) -> Iterator[str]:
+        """Yield each build with its hard links, and with its source map and compressed forms, which lie beside it."""
+        for link, target in self._inventory.hard_links.items():
+            if link in builds or target in builds:
+                yield from (link, target)
+        for path in builds:
+            folder, name = posixpath.split(path)
+            for other in self._names[folder]:
+                if f"{other}.".startswith(f"{name}."):
+                    yield posixpath.join(folder, other)
 
     def _is_outermost(self, copy: str, copies: set[str], kept: set[str]) -> bool:
         around = [folder for folder in folders_of(copy) if folder in copies or folder in kept]
@@ -144,6 +161,8 @@ class _Search:
                     checkouts[path.removesuffix(original).rstrip("/")].append(original)
                 elif is_source(original) and is_source(path):
                     yield from self._around(path, original, library)
+                elif is_source(original) and posixpath.dirname(path).endswith("bin"):
+                    yield path
             yield from self._without_source(path)
         for top, originals in checkouts.items():
             if any(map(is_source, originals)) or len(originals) >= _LEAST_IN_A_CHECKOUT:
@@ -170,12 +189,12 @@ class _Search:
             yield f"{folder}/{name}"
 
     def _checkout(self, top: str, originals: Iterable[str]) -> Iterator[str]:
-        if not _SHARED.fullmatch(top):
+        if not SHARED.fullmatch(top):
             yield top
             return
         for original in originals:
             places = [posixpath.join(top, place) for place in (*folders_of(original), original)]
-            yield next(place for place in places if not _SHARED.fullmatch(place) or place == places[-1])
+            yield next(place for place in places if not SHARED.fullmatch(place) or place == places[-1])
         for name in self._names[top]:
             path = posixpath.join(top, name)
             is_environment = name == "node_modules" or f"{path}/pyvenv.cfg" in self._inventory.files
@@ -196,7 +215,7 @@ class _Search:
         # Otherwise the project has borrowed this file, as from the standard library.
         if 2 * len(own) < len(code) or folder == library or "/node_modules/" in path:
             return
-        if _SHARED.fullmatch(folder):
+        if SHARED.fullmatch(folder):
             for name in own:
                 yield from self._with_compiled(posixpath.join(folder, name))
             return
@@ -205,7 +224,7 @@ class _Search:
         while library is None and source:
             above = posixpath.dirname(folder)
             source = posixpath.dirname(source)
-            if _SHARED.fullmatch(above) or self._names[above] - self._project_names[source] - {"__pycache__"}:
+            if SHARED.fullmatch(above) or self._names[above] - self._project_names[source] - {"__pycache__"}:
                 break
             folder = above
         yield folder
@@ -235,8 +254,8 @@ class _Search:
     def _own_distributions(self, copies: set[str]) -> list[tuple[str, str]]:
         """Return the metadata folder of each of the project's packages, and the library that holds it."""
         own = []
-        for folder, found in self._distributions.items():
-            library, name = found[1], found[2]
+        for folder, match in self._distributions.items():
+            library, name = match[1], match[2]
             is_named = canonicalize_name(name) in self._history.python_packages
             if library in self._libraries and (is_named or f"{library}/{name.lower()}" in copies):
                 own.append((folder, library))

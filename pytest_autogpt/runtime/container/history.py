@@ -1,7 +1,6 @@
 """What a copy of the project is known by: every version of its files, and the names of its packages."""
 
 import posixpath
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +10,19 @@ from packaging.utils import canonicalize_name
 
 from pytest_autogpt.core.git import Git, StoredFiles
 from pytest_autogpt.core.trees import File
-from pytest_autogpt.runtime.container.inventory import ID_LENGTH, LARGEST_SOURCE, blob_id, is_source, package_name
+from pytest_autogpt.runtime.container.inventory import (
+    ID_LENGTH,
+    LARGEST_SOURCE,
+    blob_id,
+    is_source,
+    is_vendored,
+    package_name,
+)
 from pytest_autogpt.runtime.copies import Packages, is_the_projects
 from pytest_autogpt.runtime.python.declarations import static_metadata
 from pytest_autogpt.runtime.python.roots import import_roots, module_names
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-_VENDORED = re.compile(r"(^|/)(node_modules|_?vendor(ed)?|third[_-]?party|extern(al)?s?)/")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +66,7 @@ def read_history(git: Git) -> History:
             paths[blob_id(file.read_bytes(), algorithm)].add(path)
     for meaningless in ("0" * ID_LENGTH, blob_id(b"", algorithm)):
         paths.pop(meaningless, None)
-    own_paths = {blob: {path for path in known if not _VENDORED.search(path)} for blob, known in paths.items()}
+    own_paths = {blob: {path for path in known if not is_vendored(path)} for blob, known in paths.items()}
 
     entries = {path: entry for path, entry in git.entries("HEAD").items() if is_the_projects(path)}
     wanted = (*_BUILD_FILES, "package.json")

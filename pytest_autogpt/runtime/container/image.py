@@ -20,16 +20,20 @@ from pytest_autogpt.core.text import first_few
 from pytest_autogpt.core.workspace import Workspace
 from pytest_autogpt.runtime.container import leftovers, rootfs
 from pytest_autogpt.runtime.container.answers import Answers, find_answers
+from pytest_autogpt.runtime.container.baked_secrets import BakedSecrets
+from pytest_autogpt.runtime.container.builds import Builds
+from pytest_autogpt.runtime.container.contents import Contents, search_contents
 from pytest_autogpt.runtime.container.engine import Engine, EngineError
 from pytest_autogpt.runtime.container.history import hash_algorithm, read_history
 from pytest_autogpt.runtime.container.inventory import Inventory, Member, members_of, take_inventory
+from pytest_autogpt.runtime.container.marks import Marks, read_marks
 from pytest_autogpt.runtime.container.mounts import Mount
 from pytest_autogpt.runtime.container.rootfs import Account
 from pytest_autogpt.runtime.container.source import Source, images_folder
 from pytest_autogpt.runtime.interpreter import PROBE, Interpreter
 from pytest_autogpt.runtime.toolchains import MANAGERS
 
-METHOD = 2
+METHOD = 3
 """Raise this when more is to be taken out of an image. Those that were prepared are then prepared again."""
 PIECE = 4 << 20
 
@@ -52,10 +56,14 @@ class Design:
     source: Source
     account: Account
     answers: Answers
+    secret_variables: list[str]
+    """The image's variables that a sealed command gets only through `pass_env`."""
 
     @property
     def key(self) -> str:
-        return digest([METHOD, self.source.id, self.source.variables, self.account, self.answers])
+        return digest(
+            [METHOD, self.source.id, self.source.variables, self.account, self.answers, self.secret_variables]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +84,7 @@ class Images:
         self._engine = engine
         self._root = root
         self._source = source
-        self.folder = images_folder() / digest([source, str(root), engine.program])
+        self.folder = images_folder() / digest([METHOD, source, str(root), engine.program])
         self.folder.mkdir(exist_ok=True)
         self._record = self.folder / "image.json"
         self._lock = FileLock(f"{self.folder}.lock")
@@ -129,15 +137,23 @@ class Images:
         if not git.resolve("HEAD"):
             raise AutogptError("The repository has no commit yet, so it has no task. Commit the project first.")
         known = self.folder / "design.json"
-        state = digest([METHOD, source, git.text("rev-parse", "HEAD", "--all")])
+        state = digest([source, git.text("rev-parse", "HEAD", "--all")])
         if known.exists():
             stored_state, design = from_json(known.read_text(), tuple[str, Design])
             if stored_state == state:
                 return design
         with making_many_records():
             inventory = self._inventory(on_progress)
-            answers = find_answers(inventory, read_history(git))
-        design = Design(source=source, account=Account.of(source.user, inventory.passwd), answers=answers)
+            marks = read_marks(git)
+            builds = Builds(inventory, marks)
+            contents = self._contents(builds, marks, on_progress)
+            answers = find_answers(inventory, read_history(git), builds, contents)
+        design = Design(
+            source=source,
+            account=Account.of(source.user, inventory.passwd),
+            answers=answers,
+            secret_variables=BakedSecrets(git).in_variables(source.variables),
+        )
         write_whole(known, to_json([state, design]).encode())
         return design
 
@@ -151,6 +167,16 @@ class Images:
             inventory = take_inventory(stream, algorithm)
         write_whole(known, to_quick_json(inventory).encode())
         return inventory
+
+    def _contents(self, builds: Builds, marks: Marks, on_progress: Callable[[str], None]) -> Contents:
+        known = self.folder / f"contents-{digest([marks.messages, sorted(marks.program_names)])}.json"
+        if known.exists():
+            return from_json(known.read_text(), Contents)
+        on_progress("Searching the image for builds of the project, and for secrets.")
+        with self._exported() as stream:
+            contents = search_contents(members_of(stream), builds, BakedSecrets(Git(self._root)))
+        write_whole(known, to_json(contents).encode())
+        return contents
 
     def _scrubbed(self, design: Design) -> Iterator[Member]:
         hard_links = self._inventory().hard_links
@@ -209,6 +235,14 @@ def _without_what(answers: Answers) -> str:
 def describe_copies(answers: Answers) -> str:
     places = sorted((copy for copy in answers.copies if "-info/" not in copy), key=len)
     return "the project's copies in " + first_few([f"/{place}" for place in places])
+
+
+def describe_secrets(design: Design) -> Iterator[str]:
+    answers = design.answers
+    if files := [f"/{path}" for path in answers.secrets if not answers.removes(path)]:
+        yield f"What looks like a secret is blanked in {first_few(files)}."
+    if design.secret_variables:
+        yield f"These variables of the image pass only if `pass_env` names them: {', '.join(design.secret_variables)}."
 
 
 def _why_unusable(error: EngineError) -> str:

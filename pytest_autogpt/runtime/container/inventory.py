@@ -18,6 +18,12 @@ from pytest_autogpt.core.trees import is_code
 
 ID_LENGTH = 20
 LARGEST_SOURCE = 5_000_000
+SHARED = re.compile(
+    r"|root|home(/[^/]+)?|tmp|opt|srv|mnt|run|var(/(lib|cache|tmp))?|etc(/[^/]+\.d)?|dev|proc|sys"
+    r"|(usr/(local/)?|(root|home/[^/]+)/\.local/)?(s?bin|lib\w*(/[\w-]+-linux-\w+)?|include|share)"
+    r"|usr(/local)?(/src)?|(root|home/[^/]+)/\.(local|cache)|go(/(bin|pkg|src))?"
+)
+"""The folders that many programs share, which are never taken out whole."""
 
 _ZIP = b"PK\x03\x04"
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zX")
@@ -29,6 +35,9 @@ _MORE_SOURCE = re.compile(
     r"\.(hpp|hh|hxx|cxx|cu|mm?|p[lm]|sql|[rR]|jl|hs|mli?|erl|clj[sc]?|dart|zig|nim|f90|pxd|groovy|tcl)$"
 )
 _MOST_OBJECTS = 5000
+_COMPILED = (b"\x7fELF", b"!<arch>", b"\0asm", b"\xed\xab\xee\xdb")
+_VENDORED = re.compile(r"(^|/)(node_modules|_?vendor(ed)?|third[_-]?party|extern(al)?s?)/")
+_DEBIAN_LIST = re.compile(r"var/lib/dpkg/info/([^/:]+)(:\w+)?\.list")
 
 Member = tuple[tarfile.TarInfo, IO[bytes] | None]
 
@@ -46,12 +55,20 @@ class Inventory:
     """Some of the objects in each git folder."""
     npm_packages: dict[str, str] = field(default_factory=dict)
     """The name of the package in each folder that has a package.json."""
+    programs: set[str] = field(default_factory=set)
+    """The compiled programs and libraries, and the archives that may hold some."""
+    system_packages: dict[str, list[str]] = field(default_factory=dict)
+    """The files of each package of Debian's or Alpine's."""
     passwd: str = ""
 
 
 def is_source(path: str) -> bool:
     """Return whether a file may hold an answer. That takes in more languages than tasks are known to be in."""
     return is_code(path) or bool(_MORE_SOURCE.search(path))
+
+
+def is_vendored(path: str) -> bool:
+    return bool(_VENDORED.search(path))
 
 
 def blob_id(data: bytes, algorithm: str) -> str:
@@ -87,6 +104,8 @@ def take_inventory(stream: IO[bytes], algorithm: str) -> Inventory:
         if member.islnk():
             inventory.hard_links[path] = member.linkname
             inventory.files[path] = inventory.files.get(member.linkname, "")
+            if member.linkname in inventory.programs:
+                inventory.programs.add(path)
             if member.linkname in inventory.archives:
                 inventory.archives[path] = inventory.archives[member.linkname]
         elif content:
@@ -97,8 +116,15 @@ def take_inventory(stream: IO[bytes], algorithm: str) -> Inventory:
 def _add_file(inventory: Inventory, path: str, content: IO[bytes], algorithm: str) -> None:
     data = content.read(LARGEST_SOURCE)
     inventory.files[path] = blob_id(data, algorithm) if 0 < len(data) < LARGEST_SOURCE else ""
+    if data.startswith((*_COMPILED, _ZIP, *_COMPRESSED)):
+        inventory.programs.add(path)
     if path == "etc/passwd":
         inventory.passwd = data.decode(errors="replace")
+    elif package := _DEBIAN_LIST.fullmatch(path):
+        paths = [line.lstrip("/") for line in data.decode(errors="replace").splitlines()]
+        inventory.system_packages.setdefault(package[1], []).extend(paths)
+    elif path.removeprefix("usr/") == "lib/apk/db/installed":
+        inventory.system_packages |= _alpine_packages(data.decode(errors="replace"))
     elif path.endswith("/package.json"):
         inventory.npm_packages[posixpath.dirname(path)] = package_name(data)
     elif index := _GIT_INDEX.fullmatch(path):
@@ -113,6 +139,20 @@ def _add_file(inventory: Inventory, path: str, content: IO[bytes], algorithm: st
             whole.seek(0)
             if code := dict(_code_in(whole, algorithm, is_zip=data.startswith(_ZIP))):
                 inventory.archives[path] = code
+
+
+def _alpine_packages(database: str) -> dict[str, list[str]]:
+    packages: dict[str, list[str]] = {}
+    package = folder = ""
+    for line in database.splitlines():
+        kind, _, value = line.partition(":")
+        if kind == "P":
+            package = value
+        elif kind == "F":
+            folder = value
+        elif kind == "R":
+            packages.setdefault(package, []).append(f"{folder}/{value}")
+    return packages
 
 
 def _objects_in(index: bytes, algorithm: str) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from pytest_autogpt.runtime.container.answers import Answers
+from pytest_autogpt.runtime.container.baked_secrets import blanked
 from pytest_autogpt.runtime.container.inventory import Member
 
 
@@ -50,6 +51,7 @@ def without(members: Iterable[Member], answers: Answers, hard_links: Mapping[str
             heirs.setdefault(target, link)
     descriptions = set(answers.descriptions)
     for member, content in members:
+        secrets = answers.secrets.get(member.name)
         member.name = heirs.get(member.name, member.name)
         if member.islnk():
             member.linkname = heirs.get(member.linkname, member.linkname)
@@ -60,6 +62,8 @@ def without(members: Iterable[Member], answers: Answers, hard_links: Mapping[str
         is_description = member.name in descriptions
         if content and is_description:
             yield _with_data(member, content.read().replace(b"\r\n", b"\n").partition(b"\n\n")[0] + b"\n")
+        elif content and secrets:
+            yield _with_data(member, blanked(content.read(), secrets))
         else:
             yield member, content
 

@@ -19,7 +19,7 @@ from pytest_autogpt.runtime.container.answers import INDEX_LOGINS
 from pytest_autogpt.runtime.container.devcontainer import DevContainer
 from pytest_autogpt.runtime.container.engine import Engine, find_engine
 from pytest_autogpt.runtime.container.guests import brought_in
-from pytest_autogpt.runtime.container.image import Image, Images, describe_copies
+from pytest_autogpt.runtime.container.image import Image, Images, describe_copies, describe_secrets
 from pytest_autogpt.runtime.container.mechanism import Container
 from pytest_autogpt.runtime.container.source import Sources, dev_container_file
 from pytest_autogpt.runtime.interpreter import PROBE, Interpreter
@@ -100,6 +100,7 @@ class ContainerRuntime(Runtime):
         lines = [f"sealed by {self._engine.name}, in the image {short_id} ({name})"]
         if design.answers.copies:
             lines.append(f"Trials get it without {describe_copies(design.answers)}.")
+        lines += describe_secrets(design)
         if self._bench.devcontainer:
             root = self.repository.root
             if left_out := DevContainer(root, dev_container_file(root, self._bench)).left_out:
@@ -150,7 +151,8 @@ class ContainerRuntime(Runtime):
 
     def access(self, workspace: Workspace) -> Access:
         access = replace(self._host.access(workspace), inherited=self.variables())
-        return access.plus(hidden=[self._engine.storage], variables=variables.of_image(self._image))
+        public = variables.of_image(self._image).keys() - self._image.design.secret_variables
+        return access.plus(hidden=[self._engine.storage], variables=sorted(public))
 
     def run(self, process: Process) -> Finished:
         if process.purpose == "agent":
