@@ -66,8 +66,6 @@ class Selection:
 
 def _given_away(store: Store, shown: Sequence[Outcomes], revisions: Sequence[Revision]) -> dict[str, str]:
     """A run marks its trials. Of those that none has looked at, the words of their agent files are still known."""
-    if len(shown) < 2:
-        return {}
     holders = {}
     introduced = store.introduced_names() if any(revision.agent_file_words for revision in revisions) else {}
     for outcomes, revision in zip(shown, revisions, strict=True):

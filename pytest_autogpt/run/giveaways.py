@@ -1,4 +1,4 @@
-"""Leaving out of a comparison the tasks whose answer an arm's agent files hold."""
+"""Leaving out of a run the tasks whose answer an arm's agent files hold."""
 
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -81,12 +81,6 @@ def describe_giveaways(holders: Mapping[str, str], remaining: int) -> str:
     if remaining < max(FEW_TASKS, len(holders)):
         text += f" That leaves {remaining}. {REMEDY}"
     return text
-
-
-def warn_of_giveaways(holders: Mapping[str, str]) -> str:
-    """Say, for a run of one variant, which of its tasks will not be compared."""
-    tasks = count(len(holders), "task")
-    return f"The agent is given the answer of {tasks}, which no comparison will count: {_list_holders(holders)}."
 
 
 def _list_holders(holders: Mapping[str, str]) -> str:

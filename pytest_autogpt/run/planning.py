@@ -25,7 +25,6 @@ from pytest_autogpt.run.giveaways import (
     fair_tasks,
     find_giveaways,
     find_withheld,
-    warn_of_giveaways,
 )
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.identical import refuse_identical, refuse_unanswerable
@@ -140,11 +139,9 @@ def plan_run(request: RunRequest, hooks: Hooks, git: Git, store: Store, events: 
                 raise AutogptError(f"Nothing was run. {left_out[0]} {remedy}")
         chosen_arms = _with_giveaways(git, tasks, variants, chosen_arms)
         holders = {task: path for arm in chosen_arms for task, path in arm.giveaways.items()}
-        if holders and len(chosen_arms) > 1:
+        if holders:
             tasks = fair_tasks(tasks, holders)
             left_out.append(describe_giveaways(holders, len(tasks)))
-        elif holders:
-            warnings.append(warn_of_giveaways(holders))
 
     aliases = task_aliases(git, store)
     if request.is_audit:

@@ -74,9 +74,7 @@ class Watch:
             return series
 
     def _new_pin(self) -> Pin:
-        tasks = [task.id for task in self._today.plan.tasks if task.id not in self._arm.giveaways]
-        if not tasks:
-            raise AutogptError("Today's agent files hold the answer to each of these tasks. Raise --limit.")
+        tasks = [task.id for task in self._today.plan.tasks]
         limit = self._request.options.limit
         return Pin(tasks=tasks, files=self._arm.files, limit=DEFAULT_LIMIT if limit is None else limit)
 

@@ -139,13 +139,11 @@ def test_users_text_stays_text_in_markdown_and_the_terminal(repo, store):
     assert "\x1b" not in shown
 
 
-def test_run_says_what_it_could_detect_and_warns_of_an_overlay_that_knows_the_fix(repo):
+def test_run_says_what_it_could_detect_and_show_has_each_part_of_a_trial(repo):
     repo.steady().with_task(fix={"shop/cart.py": shop.MENDED + "def bulk_price(): pass\n"})
-    repo.write({"try/AGENTS.md": "Use bulk_price and total."})
+    repo.write({"try/AGENTS.md": "Use total."})
     run = repo.bench(repo.agent(shop.FIDDLE + "print('my words')"), "--autogpt-overlay=try")
-    warning = f"the answer of 1 task, which no comparison will count: AGENTS.md for {repo.task}"
     assert "a comparison on 1 task is too small to detect any effect" in run.output
-    assert warning in run.output
 
     shown = repo.cli("bench", "show", repo.task[:5], "--variant", "agent+try")
     parts = [

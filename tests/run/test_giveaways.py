@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import shop
+from support import runs, shop
 
 pytestmark = pytest.mark.usefixtures("_unsupervised")
 
@@ -41,10 +41,21 @@ def test_nothing_is_run_if_no_task_is_left(repo, agent):
     assert repo.agent_runs == 0
 
 
-def test_a_report_leaves_them_out_of_variants_that_were_run_apart(repo, agent):
+def test_a_variant_that_is_run_alone_does_not_get_them_either(repo, agent):
     repo.write({"notes/hints.txt": LINE})
     repo.bench(agent, "--autogpt-variant=baseline")
-    assert len(repo.bench(agent, "--autogpt-variant=hinted", "--autogpt-overlay=notes").items) == 5
+    hinted = repo.bench(agent, "--autogpt-variant=hinted", "--autogpt-overlay=notes")
+    assert len(hinted.items) == 4
+    assert f"hints.txt for {repo.late[0]}" in hinted.output
+    assert repo.json("bench", "report")["comparisons"][0]["tasks"] == 4
+
+
+def test_trials_that_were_stored_with_the_answer_leave_the_variants_own_pass_rate(repo, agent, monkeypatch):
+    repo.write({"AGENTS.md": LINE})
+    with monkeypatch.context() as blind:
+        blind.setattr("pytest_autogpt.run.planning.find_giveaways", lambda *_: [{}])
+        assert runs.bench(repo, agent, agent_files="current").paid == 5
+    assert runs.bench(repo, agent, agent_files="current").paid == 0
     report = repo.json("bench", "report")
-    assert report["comparisons"][0]["tasks"] == 4
-    assert f"hints.txt for {repo.late[0]}" in report["left_out"][0]
+    assert report["variants"][0]["passed"] == 4
+    assert f"AGENTS.md for {repo.late[0]}" in report["left_out"][0]
