@@ -21,11 +21,12 @@ WEIGHTS = {
 }
 """For each objective, how the measures that can decide share the error rate, in the order in which they break ties."""
 
-Hold = Literal["", "unpaired", "behind", "open_tie", "doubt", "suspect_rival"]
+Hold = Literal["", "unpaired", "behind", "open_tie", "open_ceiling", "doubt", "suspect_rival"]
 """What keeps a lead from being proven, whatever its evidence.
 
-The two have no pair of trials, or the chosen one is behind. Or a measure that comes earlier only happens to tie, or is
-lost once errors and suspect trials count as failures. Or the rival does as well only by its suspect trials.
+The two have no pair of trials, or the chosen one is behind. Or a measure that comes earlier only happens to tie, or
+to be at the ceiling, or is lost once errors and suspect trials count as failures. Or the rival does as well only by its
+suspect trials.
 """
 
 
@@ -232,9 +233,19 @@ class Referee:
                 return replace(lead, hold="doubt", held_on=name)
         for name in lead.ties:
             measure = matchup.measure(name)
-            if not measure.ceiling and measure.worst_loss > max(margin, stats.MARGIN):
+            if measure.ceiling:
+                # A variant that passes four tasks in five often passes nine of its first ten.
+                may_lose_much = matchup.evidence_against_loss(name, large_loss(margin)) < 1 / stats.ALPHA
+                if may_lose_much and lead.decided_by in AMOUNTS:
+                    return replace(lead, hold="open_ceiling", held_on=name)
+            elif measure.worst_loss > max(margin, stats.MARGIN):
                 return replace(lead, hold="open_tie", held_on=name)
         return lead
+
+
+def large_loss(margin: float) -> float:
+    """Return the loss on a rate that is ruled out before a saving decides. The margin itself takes too many tasks."""
+    return min(0.9, 2 * max(margin, stats.MARGIN))
 
 
 def _drops_files(revision: Revision, *, of: Revision) -> bool:

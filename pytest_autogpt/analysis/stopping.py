@@ -4,14 +4,12 @@ from pytest_autogpt.analysis import power
 from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.matchup import Matchup
 from pytest_autogpt.analysis.measures import AMOUNTS
-from pytest_autogpt.analysis.recommendation import Lead, Referee
+from pytest_autogpt.analysis.recommendation import Lead, Referee, large_loss
 from pytest_autogpt.analysis.selection import Selection, select_revisions
-from pytest_autogpt.analysis.stats import MARGIN
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.run.stopping import Look, Stop
 
-OBJECTIVE_GUARD = 3
-TIE_BREAK_GUARD = 8
+GUARD = 3
 """The evidence against losing twice the margin that it takes to stop on a saving. More would cost many more tasks."""
 FEWEST_SEEN = 5
 """It does not give up on fewer tasks, so that there are figures to show."""
@@ -55,7 +53,4 @@ def _is_safe_to_stop(lead: Lead, contest: Contest) -> bool:
     """A large saving is proven on a handful of tasks, before a loss in quality has had time to show."""
     if lead.decided_by not in AMOUNTS:
         return True
-    loss = min(0.9, 2 * max(contest.margin, MARGIN))
-    needed = OBJECTIVE_GUARD if lead.decided_by == contest.objective else TIE_BREAK_GUARD
-    rates = {"tests", *lead.ties}.difference(AMOUNTS)
-    return all(lead.matchup.evidence_against_loss(rate, loss) >= needed for rate in rates)
+    return lead.matchup.evidence_against_loss("tests", large_loss(contest.margin)) >= GUARD

@@ -8,7 +8,7 @@ from pytest_autogpt.analysis.comparison import cost_ratio
 from pytest_autogpt.analysis.contest import Contest
 from pytest_autogpt.analysis.evidence import PROOF
 from pytest_autogpt.analysis.measures import CHECK, Measure, Rate
-from pytest_autogpt.analysis.recommendation import Choice, Lead
+from pytest_autogpt.analysis.recommendation import Choice, Lead, large_loss
 from pytest_autogpt.core.text import count, dollars, percent
 from pytest_autogpt.reports import measures as words
 
@@ -170,6 +170,8 @@ def _tasks_needed(lead: Lead) -> int | None:
         name = lead.held_on or lead.ties[0]
     if not name or lead.hold in ("unpaired", "doubt", "suspect_rival"):
         return None
+    if lead.hold == "open_ceiling" and lead.evidence >= lead.proof:
+        return None
     if name == lead.decided_by and matchup.doubt(name) and sum(matchup.gains(name)) <= 0:
         return None
     measure = matchup.measure(name)
@@ -203,6 +205,11 @@ def _what_would_settle(lead: Lead, needed: int | None, contest: Contest) -> Iter
         yield "That lead is proven by itself. A choice takes more, since other measures and variants could have won."
     if lead.hold == "open_tie":
         yield f"The tie on {words.noun(lead.held_on, uses)} may be chance, and that comes first."
+    if lead.hold == "open_ceiling":
+        yield (
+            f"A loss of {100 * large_loss(contest.margin):.0f} points on {words.noun(lead.held_on, uses)} has to be "
+            "ruled out first, and these tasks do not do that."
+        )
     if needed:
         yield _price_of_more(lead, needed)
     if lead.ties:

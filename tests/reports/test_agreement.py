@@ -51,11 +51,11 @@ def invoke(*arguments):
 
 def test_no_form_of_a_report_disagrees_with_another(repo, store, tmp_path):
     seen = Counter()
-    store.save_tasks([task(number) for number in range(14)])
+    store.save_tasks([task(number) for number in range(20)])
     for seed in range(60):
         rng = random.Random(seed)
         names = [f"s{seed}{letter}" for letter in "abc"[: rng.choice([2, 2, 3])]]
-        size = rng.choice([3, 8, 12, 14, 14, 14])
+        size = rng.choice([3, 8, 12, 20, 20, 20])
         for name in names:
             draw_variant(rng, store, name, size)
         objective = rng.choice(["tests", "accepted", "accepted", "cost", "time"])
