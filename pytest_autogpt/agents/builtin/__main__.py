@@ -18,7 +18,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     orders = from_json(sys.stdin.read(), Orders)
     model = Model(orders, os.environ.pop(KEY_VARIABLE, ""))
-    strategy = (Team if orders.team else Solo)(orders, model, Workbench(Path.cwd(), orders))
+    workbench = Workbench(Path.cwd(), orders)
+    strategy_class = Team if orders.team else Solo
+    strategy = strategy_class(orders, model, workbench)
     try:
         report("end", "agent", strategy.run(), flag="", unavailable=False)
     except Stop as stop:

@@ -28,6 +28,7 @@ _CAUSES = {
 # Each server words these in its own way, and some give them the status of an outage.
 _TOO_LONG = re.compile(r"context.(length|size|window)|maximum context|(prompt|input) is too long", re.IGNORECASE)
 _UNPARSED = re.compile(r"pars\w+ (tool.call|input)|tool_use_failed|does not match the expected .*format", re.IGNORECASE)
+_NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
 class TooLongError(Exception):
@@ -38,21 +39,35 @@ class Model:
     """The client that all of a run's agents share. It retries requests, counts usage and enforces the limits."""
 
     def __init__(self, orders: Orders, key: str) -> None:
-        self._orders, self._limits, self._key = orders, orders.settings, key
+        self._orders = orders
+        self._limits = orders.settings
+        self._key = key
         # Retries are ours, because the package's own do not cover a stream that breaks.
         self._client = openai.OpenAI(base_url=self._limits.base_url or None, api_key=key or "none", max_retries=0)
-        self._length_option, self._asks_for_usage, self._uses_responses = "max_tokens", True, False
-        self._lock = threading.Lock()
-        self._started = self._calls = self._input = self._cached = self._written = self._output = 0
-        self._estimated = self.has_answered = False
+        self.has_answered = False
         self.reply_tokens = self._limits.reply_tokens
+
+        # Servers differ in these, and `_adapt` changes them when one refuses a request.
+        self._length_option = "max_tokens"
+        self._asks_for_usage = True
+        self._uses_responses = False
+
+        self._lock = threading.Lock()
+        self._steps_started = 0
+        self._calls = 0
+        self._input_tokens = 0
+        self._cached_tokens = 0
+        self._cache_write_tokens = 0
+        self._output_tokens = 0
+        self._is_estimated = False
         self._stop: Stop | None = None
 
     def ask(self, who: str, messages: list[Message], tools: list[dict[str, Any]]) -> Reply:
         self._admit()
         tries = 0
         while True:
-            reply, is_last = Reply(), tries >= self._limits.retries
+            reply = Reply()
+            is_last = tries >= self._limits.retries
             report("asking", who)
             try:
                 self._receive(who, reply, messages, tools)
@@ -78,8 +93,11 @@ class Model:
 
         Return False if the limit is already as low as it may go.
         """
-        was, self.reply_tokens = self.reply_tokens, max(self.reply_tokens // 2, min(self.reply_tokens, SHORTEST_REPLY))
-        return self.reply_tokens < was
+        before = self.reply_tokens
+        if before <= SHORTEST_REPLY:
+            return False
+        self.reply_tokens = max(before // 2, SHORTEST_REPLY)
+        return True
 
     def _receive(self, who: str, reply: Reply, messages: list[Message], tools: list[dict[str, Any]]) -> None:
         if self._uses_responses:
@@ -101,17 +119,27 @@ class Model:
         elif "max_completion_tokens" in refusal and "max_tokens" in options:
             # Local servers know only the old name of this option, and OpenAI's newer models only the new one.
             self._length_option = "max_completion_tokens"
-        elif re.search("stream_options|include_usage", refusal) and "stream_options" in options:
+        elif ("stream_options" in refusal or "include_usage" in refusal) and "stream_options" in options:
             self._asks_for_usage = False
         else:
             return False
         return True
 
+    def _chat_options(self, messages: list[Message], tools: list[dict[str, Any]]) -> dict[str, Any]:
+        options: dict[str, Any] = {
+            "model": self._orders.model,
+            "messages": messages,
+            "tools": tools,
+            self._length_option: self.reply_tokens,
+        }
+        if self._orders.effort:
+            options["reasoning_effort"] = self._orders.effort
+        if self._asks_for_usage:
+            options["stream_options"] = {"include_usage": True}
+        return options
+
     def _receive_chat(self, who: str, reply: Reply, messages: list[Message], tools: list[dict[str, Any]]) -> None:
-        options: dict[str, Any] = {"model": self._orders.model, "messages": messages, "tools": tools}
-        options |= {self._length_option: self.reply_tokens}
-        options |= {"reasoning_effort": self._orders.effort} if self._orders.effort else {}
-        options |= {"stream_options": {"include_usage": True}} if self._asks_for_usage else {}
+        options = self._chat_options(messages, tools)
         try:
             stream = self._client.chat.completions.create(stream=True, **options)
         except (openai.BadRequestError, openai.NotFoundError, openai.UnprocessableEntityError) as error:
@@ -130,76 +158,98 @@ class Model:
                         report("receiving", who)
 
     def _wait_or_stop(self, who: str, error: Exception, *, is_last: bool, pause: float) -> None:
-        status, detail = _status(error), self._quoted(error)
-        cause = _CAUSES.get(
-            status, "outage; check that the server is up" if status >= 500 else "the request was refused"
-        )
-        if is_last or (status < 500 and status not in (408, 409, 429)):
+        status = _status(error)
+        detail = self._quoted(error)
+        cause = _cause_of(status)
+        may_be_temporary = status >= 500 or status in (408, 409, 429)
+        if is_last or not may_be_temporary:
             self._stop = Stop(f"{cause}\n{detail}", unavailable=True)
             raise self._stop from None
         report("retry", who, f"{cause}: {detail[:200]}")
         time.sleep(min(asked_wait(error) or pause, LONGEST_WAIT_S))
 
     def _quoted(self, error: Exception) -> str:
-        return (str(error).replace(self._key, "...") if len(self._key) > 8 else str(error))[:500]
+        """Return the start of an error's message, with the key masked."""
+        message = str(error)
+        if len(self._key) > 8:
+            message = message.replace(self._key, "...")
+        return message[:500]
 
-    def _cost(self) -> float | None:
+    def _cost(self) -> float:
+        """Return the dollars spent so far, or 0 if the price is unknown."""
         price = self._orders.price
+        if not price:
+            return 0
         usage = Usage(
             model=self._orders.model,
-            input_tokens=self._input,
-            cached_tokens=self._cached,
-            cache_write_tokens=self._written,
-            output_tokens=self._output,
+            input_tokens=self._input_tokens,
+            cached_tokens=self._cached_tokens,
+            cache_write_tokens=self._cache_write_tokens,
+            output_tokens=self._output_tokens,
         )
-        return price.of(usage) if price else None
+        return price.of(usage)
 
     def _admit(self) -> None:
         """Count one more step, or raise Stop if the run has ended or reached a limit."""
-        limits, budget = self._limits, self._orders.budget_usd
+        limits = self._limits
+        budget = self._orders.budget_usd
         with self._lock:
             if self._stop:
                 raise self._stop
-            if self._started >= limits.max_steps:
+            if self._steps_started >= limits.max_steps:
                 raise Stop(f"Stopped at the limit of {limits.max_steps} steps.", "turn_limit")
-            if self._input + self._output >= limits.max_tokens:
+            if self._input_tokens + self._output_tokens >= limits.max_tokens:
                 raise Stop(f"Stopped at the limit of {limits.max_tokens} tokens.", "token_limit")
-            if budget and (self._cost() or 0) >= budget:
+            if budget and self._cost() >= budget:
                 raise Stop(f"Stopped at the limit of ${budget:g}.", "spend_limit")
-            self._started += 1
+            self._steps_started += 1
 
     def _count(self, who: str, reply: Reply, sent: int) -> None:
+        """Add a reply's usage to the totals, and report them. `sent` is an estimate of the request's tokens."""
         received = tokens_in([reply.text, reply.thoughts, [call.arguments for call in reply.calls]])
         with self._lock:
             self._calls += 1
-            self._estimated |= not reply.usage
-            self._input += reply.usage.get("prompt_tokens") or sent
-            self._cached += dig(reply.usage, "prompt_tokens_details", "cached_tokens") or 0
+            if not reply.usage:
+                self._is_estimated = True
+            self._input_tokens += reply.usage.get("prompt_tokens") or sent
+            self._cached_tokens += dig(reply.usage, "prompt_tokens_details", "cached_tokens") or 0
             written = dig(reply.usage, "prompt_tokens_details", "cache_write_tokens")
-            self._written += written or reply.usage.get("cache_creation_input_tokens") or 0
-            self._output += reply.output_tokens or received
+            self._cache_write_tokens += written or reply.usage.get("cache_creation_input_tokens") or 0
+            self._output_tokens += reply.output_tokens or received
             report(
                 "usage",
                 who,
                 reply.text.strip(),
                 model=reply.model or self._orders.model,
                 calls=self._calls,
-                input_tokens=self._input,
-                cached_tokens=self._cached,
-                cache_write_tokens=self._written,
-                output_tokens=self._output,
-                estimated=self._estimated,
+                input_tokens=self._input_tokens,
+                cached_tokens=self._cached_tokens,
+                cache_write_tokens=self._cache_write_tokens,
+                output_tokens=self._output_tokens,
+                estimated=self._is_estimated,
             )
 
 
 def _status(error: Exception) -> int:
-    return error.status_code if isinstance(error, openai.APIStatusError) else 500
+    """Return an error's HTTP status. One that has none, such as a broken connection, counts as an outage."""
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code
+    return 500
+
+
+def _cause_of(status: int) -> str:
+    if status >= 500:
+        return "outage; check that the server is up"
+    return _CAUSES.get(status, "the request was refused")
 
 
 def asked_wait(error: Exception) -> float | None:
     """Return how many seconds the server asks to be left alone for, if it says."""
-    headers = dict(error.response.headers) if isinstance(error, openai.APIStatusError) else {}
+    if not isinstance(error, openai.APIStatusError):
+        return None
+    headers = dict(error.response.headers)
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+        value = headers.get(name, "")
+        if _NUMBER.fullmatch(value):
             return max(float(value) * unit, 0.001)
     return None

@@ -17,6 +17,8 @@ AFTER_COMPACTING = 0.6
 It is well under 1, so that the server's prompt cache is not invalidated at every step.
 """
 
+_NOT_IN_A_TOOL_NAME = re.compile(r"[^\w-]", re.ASCII)
+
 
 def tokens_in(value: object) -> int:
     return int(len(json.dumps(value, ensure_ascii=False)) / CHARACTERS_A_TOKEN)
@@ -44,11 +46,16 @@ class Call:
 
         Servers refuse a history that has an odd tool name, or arguments that are not a JSON object.
         """
-        name = re.sub(r"[^\w-]", "_", self.name, flags=re.ASCII)[:64] or "unnamed"
-        function = {"name": name, "arguments": _encodable(self.arguments) if self.is_valid else "{}"}
-        return {"id": self.id, "type": "function", "function": function} | (
-            {"extra_content": self.extra} if self.extra else {}
-        )
+        name = _NOT_IN_A_TOOL_NAME.sub("_", self.name)[:64] or "unnamed"
+        arguments = _encodable(self.arguments) if self.is_valid else "{}"
+        sent: Message = {
+            "id": self.id,
+            "type": "function",
+            "function": {"name": name, "arguments": arguments},
+        }
+        if self.extra:
+            sent["extra_content"] = self.extra
+        return sent
 
 
 @dataclass
@@ -64,7 +71,8 @@ class Conversation:
     """One agent's messages, which are compacted when they grow past `size` tokens."""
 
     def __init__(self, who: str, system: str, goal: str, size: int) -> None:
-        self.who, self.size = who, size
+        self.who = who
+        self.size = size
         self.stalls = 0
         self._system = system
         self._entries: list[_Entry] = []
@@ -76,18 +84,16 @@ class Conversation:
 
     def step(self, text: str, thoughts: Message, results: list[tuple[Call, str]], answer: str = "") -> None:
         """Add a reply of the model's with the results of its tool calls, or with `answer` if it made none."""
-        said: Message = {
-            "role": "assistant",
-            "content": _encodable(text) or ("" if results else "(nothing)"),
-            **thoughts,
-        }
-        said |= {"tool_calls": [call.as_sent() for call, _ in results]} if results else {}
-        replies = [{"role": "tool", "tool_call_id": call.id, "content": _encodable(result)} for call, result in results]
-        done = [f"{call.name} {one_line(call.arguments, 100)} -> {one_line(result, 80)}" for call, result in results]
-        summary = f"(Earlier: {'; '.join(filter(None, [one_line(text), *done]))})"
+        messages = [_assistant(text, thoughts, [call for call, _ in results])]
+        for call, result in results:
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": _encodable(result)})
+        if not results:
+            messages.append(_user(answer))
+        entry = _Entry("step", messages, _summary_of(text, results))
         # A skill is for all of the work that follows.
-        is_kept = any(call.name == "load_skill" for call, _ in results)
-        self._entries.append(_Entry("note" if is_kept else "step", [said, *(replies or [_user(answer)])], summary))
+        if any(call.name == "load_skill" for call, _ in results):
+            entry.kind = "note"
+        self._entries.append(entry)
 
     def mark(self) -> int:
         """Return the current position, for `shrink` to go back to."""
@@ -102,12 +108,15 @@ class Conversation:
         if self._tokens() > self.size:
             self._compact(self.size * AFTER_COMPACTING)
         merged: list[Message] = [{"role": "system", "content": self._system}]
-        for message in (message for entry in self._entries for message in entry.messages):
-            # Some servers let only the assistant speak after the user or a tool.
-            if message["role"] == "user" and merged[-1]["role"] in ("user", "tool"):
-                merged[-1] = merged[-1] | {"content": f"{merged[-1]['content']}\n\n{message['content']}"}
-            else:
-                merged.append(message)
+        for entry in self._entries:
+            for message in entry.messages:
+                previous = merged[-1]
+                # Some servers let only the assistant speak after the user or a tool.
+                if message["role"] == "user" and previous["role"] in ("user", "tool"):
+                    content = f"{previous['content']}\n\n{message['content']}"
+                    merged[-1] = previous | {"content": content}
+                else:
+                    merged.append(message)
         return merged
 
     def make_smaller(self) -> bool:
@@ -122,9 +131,12 @@ class Conversation:
     def _compact(self, room: float, *, spare_newest: bool = True) -> None:
         """Replace the oldest steps with a one-line summary each. If that is not enough, drop the oldest summaries."""
         steps = [entry for entry in self._entries if entry.kind == "step"]
-        for entry in steps[:-1] if spare_newest else steps:
+        if spare_newest:
+            steps = steps[:-1]
+        for entry in steps:
             if self._tokens() > room:
-                entry.kind, entry.messages = "summary", [_user(entry.summary)]
+                entry.kind = "summary"
+                entry.messages = [_user(entry.summary)]
         for entry in self._entries:
             if entry.kind == "summary" and self._tokens() > max(room, self.size):
                 entry.messages = []
@@ -135,6 +147,25 @@ class Conversation:
 
 def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
+
+
+def _summary_of(text: str, results: list[tuple[Call, str]]) -> str:
+    """Return the one line that stands for a step once it has been compacted."""
+    parts = []
+    if said := one_line(text):
+        parts.append(said)
+    for call, result in results:
+        parts.append(f"{call.name} {one_line(call.arguments, 100)} -> {one_line(result, 80)}")
+    return f"(Earlier: {'; '.join(parts)})"
+
+
+def _assistant(text: str, thoughts: Message, calls: list[Call]) -> Message:
+    if not text and not calls:
+        text = "(nothing)"
+    message: Message = {"role": "assistant", "content": _encodable(text), **thoughts}
+    if calls:
+        message["tool_calls"] = [call.as_sent() for call in calls]
+    return message
 
 
 def _user(text: str) -> Message:

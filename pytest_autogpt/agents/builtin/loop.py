@@ -13,7 +13,8 @@ from pytest_autogpt.agents.builtin.tools import Finish, Plan, SubTask, Tool, Too
 from pytest_autogpt.agents.builtin.workbench import Edits, OutsideError, Workbench
 from pytest_autogpt.core.text import one_line
 
-MOST_REPEATS, RECENT_STEPS = 3, 9
+MOST_REPEATS = 3
+RECENT_STEPS = 9
 MOST_STEPS_WITHOUT_EDIT = 30
 MOST_FALSE_CLAIMS = 3
 
@@ -40,7 +41,10 @@ class Watchdog:
         reached no new state for a long time.
         """
         state = hash(frozenset(edits.changes().items()))
-        self._idle = self._idle + 1 if state in self._states else 0
+        if state in self._states:
+            self._idle += 1
+        else:
+            self._idle = 0
         self._states.add(state)
         step = (state, frozenset((call.name, call.arguments) for call in calls))
         self._recent.append(step)
@@ -54,60 +58,74 @@ class Solo:
     BRIEF: ClassVar = "Look at what you need, then call plan. When all its sub-tasks are done, call finish."
 
     def __init__(self, orders: Orders, model: Model, bench: Workbench) -> None:
-        self.orders, self.model, self.bench = orders, model, bench
+        self.orders = orders
+        self.model = model
+        self.bench = bench
         self.reading: list[type[Tool]] = [tools.ListFiles, tools.Search, tools.ReadFile, Finish]
-        self.reading += [tools.LoadSkill] if bench.skills else []
-        self.reading += [tools.RunTests] if orders.test_cmd else []
+        if bench.skills:
+            self.reading.append(tools.LoadSkill)
+        if orders.test_cmd:
+            self.reading.append(tools.RunTests)
         self._system = self._write_system_prompt()
 
     def run(self) -> str:
         """Work on the goal, and return the agent's final message."""
-        talk, edits = self.begin(self.LEAD, self.BRIEF), Edits()
+        talk = self.begin(self.LEAD, self.BRIEF)
+        edits = Edits()
         for _ in range(MOST_FALSE_CLAIMS):
             result = self.work(talk, edits, depth=0)
             if result.outcome == "failed":
                 return f"Could not do it: {result.evaluation}"
-            if not (objection := self.objection(edits)):
+            objection = self.objection(edits)
+            if not objection:
                 return result.evaluation
             report("objection", talk.who, objection)
             talk.note(f"It is not done. {cut(objection, talk.size)}\nMend that, then call finish again.")
         raise Stop(f"Stopped, since it claimed {MOST_FALSE_CLAIMS} times to be done and was not.", "false_success")
 
     def begin(self, who: str, brief: str) -> Conversation:
-        return Conversation(
-            who, self._system, f"{self.orders.goal.strip()}\n\n{brief}", self.orders.settings.context_tokens
-        )
+        goal = f"{self.orders.goal.strip()}\n\n{brief}"
+        return Conversation(who, self._system, goal, self.orders.settings.context_tokens)
 
     def objection(self, edits: Edits) -> str:
         """Return why the goal is not reached, whatever the model claims, or "" if nothing is wrong."""
-        passed, output = self.bench.run_tests() if self.orders.test_cmd else (True, "")
+        if not self.orders.test_cmd:
+            return ""
+        passed, output = self.bench.run_tests()
         return "" if passed else output
 
     def tools_for(self, talk: Conversation, depth: int) -> list[type[Tool]]:
-        return [*self.reading, tools.WriteFile, tools.EditFile, *[Plan] * (depth < self.orders.settings.max_depth)]
+        offered: list[type[Tool]] = [*self.reading, tools.WriteFile, tools.EditFile]
+        if depth < self.orders.settings.max_depth:
+            offered.append(Plan)
+        return offered
 
     def work(self, talk: Conversation, edits: Edits, depth: int) -> Finish:
         """Take steps until the goal that `talk` ends with is done or has failed."""
-        offered, watchdog, has_talked = self.tools_for(talk, depth), Watchdog(), False
+        offered = self.tools_for(talk, depth)
+        watchdog = Watchdog()
+        may_have_finished = False
         while True:
             reply = self._ask(talk, offered)
-            # Many models end with plain words. Once is taken for thinking aloud, and twice for being done.
-            is_talk = not reply.calls and reply.finish_reason == "stop" and bool(depth or edits.changes())
-            turn = (
-                self._act(talk, reply, offered, edits)
-                if reply.calls
-                else self._listen(talk, reply, is_talk and has_talked)
-            )
-            has_talked = is_talk
-            match turn:
+            if reply.calls:
+                decision = self._act(talk, reply, offered, edits)
+                may_have_finished = False
+            else:
+                # Many models end with plain words. Once is taken for thinking aloud, and twice for being done.
+                looks_final = reply.finish_reason == "stop" and bool(depth or edits.changes())
+                decision = self._listen(talk, reply, is_claim=looks_final and may_have_finished)
+                may_have_finished = looks_final
+            match decision:
                 case Finish() as result:
                     report("evaluation", talk.who, f"{result.outcome}: {result.evaluation}")
                     return result
                 case Plan(subtasks):
-                    report("plan", talk.who, "plan: " + " | ".join(each.intent for each in subtasks))
+                    intents = " | ".join(subtask.intent for subtask in subtasks)
+                    report("plan", talk.who, f"plan: {intents}")
                     self.carry_out(talk, subtasks, edits, depth + 1)
             if watchdog.is_stuck(reply.calls, edits):
-                talk.stalls, watchdog = talk.stalls + 1, Watchdog()
+                talk.stalls += 1
+                watchdog = Watchdog()
                 report("stall", talk.who, "no progress")
                 if talk.stalls > 1 and talk.who == self.LEAD:
                     raise Stop("Stopped, since it made no progress even with a new plan.", "looping")
@@ -133,21 +151,28 @@ class Solo:
         return result
 
     def _ask(self, talk: Conversation, offered: Sequence[type[Tool]]) -> Reply:
+        schemas = [tools.schema_of(tool) for tool in offered]
         while True:
             try:
-                return self.model.ask(talk.who, talk.messages(), list(map(tools.schema_of, offered)))
+                return self.model.ask(talk.who, talk.messages(), schemas)
             except TooLongError as error:
-                # Not `or`: both must shrink, or one could be cut to nothing while the other is the cause.
-                if not talk.make_smaller() | self.model.shorten_replies():
+                # Both must shrink, or one could be cut to nothing while the other is the cause.
+                is_context_smaller = talk.make_smaller()
+                are_replies_shorter = self.model.shorten_replies()
+                if not is_context_smaller and not are_replies_shorter:
                     # If even the first request is refused, the model has not been measured at all.
                     cause = f"the task does not fit the model's context; give the server a larger one\n{error}"
                     raise Stop(cause, "context_limit", unavailable=not self.model.has_answered) from None
 
-    def _listen(self, talk: Conversation, reply: Reply, is_claim: bool) -> Finish | None:
+    def _listen(self, talk: Conversation, reply: Reply, *, is_claim: bool) -> Finish | None:
         """Answer a reply that called no tool. If `is_claim`, take it as saying that the work is done."""
-        answer = "Noted." if is_claim else "That called no tool. Call one, or call finish."
+        answer = "That called no tool. Call one, or call finish."
+        finish = None
+        if is_claim:
+            answer = "Noted."
+            finish = Finish("done", reply.text)
         talk.step(reply.text, reply.thoughts, [], answer + self._if_cut_off(talk, reply))
-        return Finish("done", reply.text) if is_claim else None
+        return finish
 
     def _if_cut_off(self, talk: Conversation, reply: Reply) -> str:
         if reply.finish_reason != "length":
@@ -157,43 +182,59 @@ class Solo:
 
     def _act(self, talk: Conversation, reply: Reply, offered: Sequence[type[Tool]], edits: Edits) -> Tool | None:
         """Run a reply's tool calls in order. Return its plan or finish call, if it has one that was accepted."""
-        results, turn, has_error = [], None, False
+        results = []
+        decision = None
+        has_error = False
         for call in reply.calls:
             report("call", talk.who, f"> {call.name} {one_line(call.arguments, 300)}")
             try:
                 tool = tools.parse(call, offered)
+                claims_done = isinstance(tool, Finish) and tool.outcome == "done"
                 if not isinstance(tool, Plan | Finish):
                     result = self.bench.use(tool, edits)
-                elif turn or (has_error and isinstance(tool, Finish) and tool.outcome == "done"):
+                elif decision or (has_error and claims_done):
                     raise ToolError("Not accepted: an earlier call of this reply failed, or planned or finished.")
                 else:
-                    result, turn = "Accepted.", tool
+                    result = "Accepted."
+                    decision = tool
                 if isinstance(tool, tools.LoadSkill):
                     report("skill", talk.who, name=tool.name)
             # Whatever a call brings about is the model's doing, and must not end the trial as an error.
             except Exception as error:
-                result, has_error = f"Error: {error}{self._if_cut_off(talk, reply)}", True
-                event = "denied" if isinstance(error, OutsideError) else "error"
-                report(event, talk.who, one_line(f"{call.name}: {error}"), flag="reached_outside" * (event == "denied"))
+                result = f"Error: {error}{self._if_cut_off(talk, reply)}"
+                has_error = True
+                _report_failed_call(talk.who, call, error)
             results.append((call, cut(result, talk.size, len(reply.calls))))
         talk.step(reply.text, reply.thoughts, results)
-        return turn
+        return decision
 
     def _write_system_prompt(self) -> str:
         parts = [_SYSTEM]
         if instructions := self.bench.instructions().strip():
             parts.append(f"The repository's AGENTS.md:\n{instructions}")
-        if skills := "\n".join(f"- {name}: {description}" for name, description in self.bench.skills.items()):
+        if self.bench.skills:
+            skills = "\n".join(f"- {name}: {description}" for name, description in self.bench.skills.items())
             parts.append(f"Skills. Before work that one of them describes, read it with load_skill:\n{skills}")
         return "\n\n".join(parts)
 
 
+def _report_failed_call(who: str, call: Call, error: Exception) -> None:
+    message = one_line(f"{call.name}: {error}")
+    if isinstance(error, OutsideError):
+        report("denied", who, message, flag="reached_outside")
+    else:
+        report("error", who, message, flag="")
+
+
 def lesson(subtask: SubTask, result: Finish) -> str:
     """Return the line that tells the model why a sub-task failed."""
-    return f'Lesson: "{one_line(subtask.intent, 120)}" failed, and its edits were undone. {one_line(result.evaluation)}'
+    intent = one_line(subtask.intent, 120)
+    return f'Lesson: "{intent}" failed, and its edits were undone. {one_line(result.evaluation)}'
 
 
 def cut(text: str, size: int, sharing: int = 1) -> str:
     """Truncate a result, so that the `sharing` results of one step fill at most about half of the context."""
     room = max(500, 2 * size // max(2, sharing))
-    return text if len(text) <= room else f"{text[:room]}\n(Cut here. Read the rest a part at a time.)"
+    if len(text) <= room:
+        return text
+    return f"{text[:room]}\n(Cut here. Read the rest a part at a time.)"

@@ -9,7 +9,8 @@ from pytest_autogpt.core.config import Builtin, Price
 
 KEY_VARIABLE = "AUTOGPT_BUILTIN_KEY"
 
-_printing, _began = threading.Lock(), time.monotonic()
+_printing = threading.Lock()
+_began = time.monotonic()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +34,13 @@ class Stop(Exception):
 
     def __init__(self, message: str, flag: str = "", *, unavailable: bool = False) -> None:
         super().__init__(message)
-        self.flag, self.unavailable = flag, unavailable
+        self.flag = flag
+        self.unavailable = unavailable
 
 
 def report(event: str, who: str, says: str = "", **facts: object) -> None:
     """Print an event as a line of JSON. It is flushed at once, so that a run's usage is known however it ends."""
     with _printing:
-        print(
-            json.dumps({"event": event, "who": who, "says": says, "at": round(time.monotonic() - _began, 1), **facts}),
-            flush=True,
-        )
+        seconds = round(time.monotonic() - _began, 1)
+        line = json.dumps({"event": event, "who": who, "says": says, "at": seconds, **facts})
+        print(line, flush=True)

@@ -28,6 +28,8 @@ SILENCE = 0.25
 """The fraction of the timeout after which a server that has sent nothing is taken to be down."""
 
 _DEFAULT_ENDPOINT = "https://api.openai.com"
+_HTTP_URL = re.compile(r"https?://[^/\s]+")
+_IN_A_SKILL = re.compile(r"\.agents/skills/[^/]+/")
 
 Event = dict[str, Any]
 """One line that the agent's program printed."""
@@ -93,7 +95,7 @@ class BuiltinAgent(Preset):
                 f"{self.name} has no {missing}. For a hosted model, set "
                 f"{key_name}. For a server of your own, set OPENAI_BASE_URL, or base_url under [builtin] in the config."
             )
-        if endpoint and not re.match(r"https?://[^/\s]+", endpoint):
+        if endpoint and not _HTTP_URL.match(endpoint):
             raise AutogptError(f"{endpoint!r} is not an endpoint. Write it like http://localhost:11434/v1.")
         if not self._config.bench.model:
             raise AutogptError(f"{self.name} has no default model. Name one with --autogpt-model, or --model.")
@@ -193,7 +195,7 @@ class BuiltinAgent(Preset):
         return False
 
     def reads(self, path: str) -> bool:
-        return path == "AGENTS.md" or bool(re.match(r"\.agents/skills/[^/]+/", path))
+        return path == "AGENTS.md" or bool(_IN_A_SKILL.match(path))
 
     def fingerprint(self) -> str:
         return fingerprint_of(self.name, settings_of(self._config.builtin, Tag.ATTEMPT))

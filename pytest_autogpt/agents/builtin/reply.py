@@ -19,7 +19,7 @@ class Reply:
     finish_reason: str = ""
     model: str = ""
     usage: dict[str, Any] = field(default_factory=dict)
-    _open: dict[int, Call] = field(default_factory=dict)
+    _open_calls: dict[int, Call] = field(default_factory=dict)
 
     @property
     def has_begun(self) -> bool:
@@ -35,31 +35,66 @@ class Reply:
     @property
     def output_tokens(self) -> int:
         """Some servers count reasoning in the total, and not among the completion's tokens."""
+        completion = self.usage.get("completion_tokens") or 0
         sent = self.usage.get("prompt_tokens")
-        rest = (self.usage.get("total_tokens") or 0) - sent if sent else 0
-        return int(max(self.usage.get("completion_tokens") or 0, rest))
+        if not sent:
+            return int(max(completion, 0))
+        total = self.usage.get("total_tokens") or 0
+        return int(max(completion, total - sent))
 
     def add(self, chunk: dict[str, Any]) -> None:
         """Add a chunk of a stream, or the whole reply of a server that does not stream."""
-        self.model, self.usage = chunk.get("model") or self.model, chunk.get("usage") or self.usage
-        for choice in (chunk.get("choices") or [])[:1]:
-            part = choice.get("delta") or choice.get("message") or {}
-            content = part.get("content") or ""
-            self.text += content if isinstance(content, str) else "".join(dig(each, "text") or "" for each in content)
-            self.finish_reason = choice.get("finish_reason") or self.finish_reason or "stop" * ("message" in choice)
-            for key in ("reasoning", "reasoning_content", "reasoning_details"):
-                if part.get(key):
-                    self.thoughts[key] = self.thoughts[key] + part[key] if key in self.thoughts else part[key]
-            for piece in part.get("tool_calls") or []:
-                self._add_to_call(piece)
+        self.model = chunk.get("model") or self.model
+        self.usage = chunk.get("usage") or self.usage
+        if choices := chunk.get("choices"):
+            self._add_choice(choices[0])
+
+    def _add_choice(self, choice: dict[str, Any]) -> None:
+        part = choice.get("delta") or choice.get("message") or {}
+        self.text += _text_of(part.get("content") or "")
+        if choice.get("finish_reason"):
+            self.finish_reason = choice["finish_reason"]
+        elif not self.finish_reason and "message" in choice:
+            # A reply that was not streamed is whole, even if it gives no reason.
+            self.finish_reason = "stop"
+        for key in ("reasoning", "reasoning_content", "reasoning_details"):
+            if not part.get(key):
+                continue
+            if key in self.thoughts:
+                self.thoughts[key] = self.thoughts[key] + part[key]
+            else:
+                self.thoughts[key] = part[key]
+        for piece in part.get("tool_calls") or []:
+            self._add_to_call(piece)
 
     def _add_to_call(self, piece: dict[str, Any]) -> None:
-        name, arguments = dig(piece, "function", "name"), dig(piece, "function", "arguments") or ""
         index = piece.get("index") or 0
-        call = self._open.get(index)
-        # Some servers number no call, or all alike; others repeat the name in every piece.
-        if not call or (name and (piece["id"] != call.id if piece.get("id") else arguments and call.is_valid)):
-            call = self._open[index] = Call(name=name or "")
+        call = self._open_calls.get(index)
+        if not call or _starts_another_call(piece, call):
+            call = Call(name=dig(piece, "function", "name") or "")
+            self._open_calls[index] = call
             self.calls.append(call)
-        call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
-        call.id, call.extra = piece.get("id") or call.id, piece.get("extra_content") or call.extra
+        arguments = dig(piece, "function", "arguments") or ""
+        if not isinstance(arguments, str):
+            arguments = json.dumps(arguments)
+        call.arguments += arguments
+        call.id = piece.get("id") or call.id
+        call.extra = piece.get("extra_content") or call.extra
+
+
+def _starts_another_call(piece: dict[str, Any], call: Call) -> bool:
+    """Return whether a piece of the stream begins a new tool call, although it has the same index as `call`.
+
+    Some servers number no call, or all alike; others repeat the name in every piece.
+    """
+    if not dig(piece, "function", "name"):
+        return False
+    if piece.get("id"):
+        return bool(piece["id"] != call.id)
+    return bool(dig(piece, "function", "arguments")) and call.is_valid
+
+
+def _text_of(content: str | list[Any]) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(dig(block, "text") or "" for block in content)

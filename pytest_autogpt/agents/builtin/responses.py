@@ -14,14 +14,17 @@ _PHASE = "phase"
 
 def request(orders: Orders, messages: list[Message], tools: list[dict[str, Any]], reply_tokens: int) -> dict[str, Any]:
     """Return the options of a request. Nothing is stored with the provider, so reasoning is sent back encrypted."""
-    return {
+    options: dict[str, Any] = {
         "model": orders.model,
         "input": [item for message in messages for item in _items(message)],
         "tools": [{"type": "function", "strict": False, **tool["function"]} for tool in tools],
         "max_output_tokens": reply_tokens,
         "store": False,
         "include": ["reasoning.encrypted_content"],
-    } | ({"reasoning": {"effort": orders.effort}} if orders.effort else {})
+    }
+    if orders.effort:
+        options["reasoning"] = {"effort": orders.effort}
+    return options
 
 
 def add(reply: Reply, event: dict[str, Any]) -> None:
@@ -36,15 +39,28 @@ def add(reply: Reply, event: dict[str, Any]) -> None:
         case {"type": "response.output_item.done", "item": {"type": "reasoning"} as item}:
             reply.thoughts.setdefault(_REASONING, []).append(item)
         case {"type": "response.completed" | "response.incomplete" as kind, "response": response}:
-            reply.model, usage = response.get("model", ""), response.get("usage") or {}
-            reply.finish_reason = "length" if kind == "response.incomplete" else "tool_calls" if reply.calls else "stop"
-            reply.usage = usage and {
-                "prompt_tokens": usage["input_tokens"],
-                "prompt_tokens_details": usage.get("input_tokens_details"),
-                "completion_tokens": usage["output_tokens"],
-            }
+            _finish(reply, response, was_cut_off=kind == "response.incomplete")
         case {"type": "response.failed" | "error"}:
             raise ConnectionError(dig(event, "response", "error", "message") or event.get("message"))
+
+
+def _finish(reply: Reply, response: dict[str, Any], *, was_cut_off: bool) -> None:
+    """Give the reply the model, finish reason and usage of the stream's last event."""
+    reply.model = response.get("model", "")
+    if was_cut_off:
+        reply.finish_reason = "length"
+    elif reply.calls:
+        reply.finish_reason = "tool_calls"
+    else:
+        reply.finish_reason = "stop"
+    if usage := response.get("usage"):
+        reply.usage = {
+            "prompt_tokens": usage["input_tokens"],
+            "prompt_tokens_details": usage.get("input_tokens_details"),
+            "completion_tokens": usage["output_tokens"],
+        }
+    else:
+        reply.usage = {}
 
 
 def _items(message: Message) -> Iterator[dict[str, Any]]:

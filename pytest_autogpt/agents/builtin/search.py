@@ -13,12 +13,17 @@ def matches(pattern: re.Pattern[str], paths: list[str]) -> Iterator[str]:
     for path in paths:
         with open(path, encoding="utf-8", errors="replace") as file:
             text = file.read()
-        for number, line in enumerate(() if "\0" in text else text.split("\n"), 1):
+        is_binary = "\0" in text
+        if is_binary:
+            continue
+        for number, line in enumerate(text.split("\n"), 1):
             if pattern.search(line):
                 yield f"{path}:{number}: {line[:200]}"
 
 
 if __name__ == "__main__":
     pattern, paths = json.load(sys.stdin)
-    found = list(itertools.islice(matches(re.compile(pattern), paths), MOST_MATCHES))
-    json.dump("\n".join(found + ["(and perhaps more)"] * (len(found) == MOST_MATCHES)), sys.stdout)
+    lines = list(itertools.islice(matches(re.compile(pattern), paths), MOST_MATCHES))
+    if len(lines) == MOST_MATCHES:
+        lines.append("(and perhaps more)")
+    json.dump("\n".join(lines), sys.stdout)

@@ -22,6 +22,9 @@ does not just special-case the tests. Call finish: done if it can be merged, or 
 
 """
 
+_Wave = list[tuple[SubTask, list[Path]]]
+"""Sub-tasks that run in parallel, each with the files that it may change."""
+
 
 class Team(Solo):
     """A planner that hands sub-tasks to workers, and has a reviewer check the result."""
@@ -40,15 +43,21 @@ class Team(Solo):
     def tools_for(self, talk: Conversation, depth: int) -> list[type[Tool]]:
         if talk.who == self.LEAD:
             return [*self.reading, Plan]
-        return self.reading if talk.who == REVIEWER else super().tools_for(talk, depth)
+        if talk.who == REVIEWER:
+            return self.reading
+        return super().tools_for(talk, depth)
 
     def objection(self, edits: Edits) -> str:
         if failure := super().objection(edits):
             return failure
-        changed = ", ".join(str(path.relative_to(self.bench.root)) for path in edits.changes()) or "nothing"
-        diff = f"Changed: {changed}\n{cut(self.bench.diff(edits), self.orders.settings.context_tokens)}"
-        review = self.work(self.begin(REVIEWER, _REVIEW + diff), Edits(), depth=1)
-        return f"The reviewer says: {review.evaluation}" if review.outcome == "failed" and review is not STALLED else ""
+        paths = [str(path.relative_to(self.bench.root)) for path in edits.changes()]
+        changed = ", ".join(paths) or "nothing"
+        diff = cut(self.bench.diff(edits), self.orders.settings.context_tokens)
+        talk = self.begin(REVIEWER, f"{_REVIEW}Changed: {changed}\n{diff}")
+        review = self.work(talk, Edits(), depth=1)
+        if review.outcome == "failed" and review is not STALLED:
+            return f"The reviewer says: {review.evaluation}"
+        return ""
 
     def carry_out(self, talk: Conversation, subtasks: Sequence[SubTask], parent: Edits, depth: int) -> None:
         if talk.who != self.LEAD:
@@ -56,45 +65,56 @@ class Team(Solo):
             return
         news: list[str] = []
         for wave in self._waves(subtasks):
-            with ThreadPoolExecutor(self.orders.settings.workers) as pool:
-                jobs = [pool.submit(self._delegate, each, news, Edits(parent, files)) for each, files in wave]
-            # An outage makes the trial an error, so it must not be hidden behind another worker's limit.
-            for error in (job.exception() for job in jobs):
-                if isinstance(error, Stop) and error.unavailable:
-                    raise error
-            results = [(each, job.result()) for (each, _), job in zip(wave, jobs, strict=True)]
-            news += [_news(each, result) for each, result in results]
-            if any(result.outcome == "failed" for _, result in results):
+            results = self._run_wave(wave, news, parent)
+            for (subtask, _), result in zip(wave, results, strict=True):
+                news.append(_news(subtask, result))
+            if any(result.outcome == "failed" for result in results):
                 news.append("Any later sub-tasks were dropped: make a new plan.")
                 break
         talk.note("\n".join(news))
+
+    def _run_wave(self, wave: _Wave, news: Sequence[str], parent: Edits) -> list[Finish]:
+        jobs = []
+        with ThreadPoolExecutor(self.orders.settings.workers) as pool:
+            for subtask, files in wave:
+                jobs.append(pool.submit(self._delegate, subtask, news, Edits(parent, files)))
+        # An outage makes the trial an error, so it must not be hidden behind another worker's limit.
+        for job in jobs:
+            error = job.exception()
+            if isinstance(error, Stop) and error.unavailable:
+                raise error
+        return [job.result() for job in jobs]
 
     def _delegate(self, subtask: SubTask, news: Sequence[str], scope: Edits) -> Finish:
         brief = ["You are one worker of a team on that goal.", *news, f"Your sub-task: {subtask.intent}"]
         if scope.only:
             brief.append(f"Others are at work too, so tests may fail for them. Change only {', '.join(subtask.files)}.")
         for _ in range(WORKERS_A_SUBTASK):
-            talk = self.begin(
-                f"worker {next(self._worker_numbers)}", "\n".join([*brief, "Do just this, then call finish."])
-            )
+            who = f"worker {next(self._worker_numbers)}"
+            talk = self.begin(who, "\n".join([*brief, "Do just this, then call finish."]))
             result = self.attempt(talk, subtask, Edits(scope), depth=1)
             if result.outcome == "done":
                 break
             brief.append(f"Another worker tried first. {lesson(subtask, result)}")
         return result
 
-    def _waves(self, subtasks: Sequence[SubTask]) -> Iterator[list[tuple[SubTask, list[Path]]]]:
+    def _waves(self, subtasks: Sequence[SubTask]) -> Iterator[_Wave]:
         """Split the sub-tasks, in order, into groups that share no file and so can run in parallel.
 
         Each sub-task comes with the files that it may change. One that runs alone gets an empty list: no limit.
         """
-        waves: list[list[tuple[SubTask, list[Path]]]] = []
+        waves: list[_Wave] = []
         for subtask in subtasks:
             files = self._files_of(subtask)
             if not waves or any(_may_clash(files, others) for _, others in waves[-1]):
                 waves.append([])
             waves[-1].append((subtask, files))
-        return (wave if len(wave) > 1 else [(wave[0][0], [])] for wave in waves)
+        for wave in waves:
+            if len(wave) > 1:
+                yield wave
+            else:
+                subtask, _ = wave[0]
+                yield [(subtask, [])]
 
     def _files_of(self, subtask: SubTask) -> list[Path]:
         try:
@@ -105,9 +125,13 @@ class Team(Solo):
 
 def _may_clash(some: Sequence[Path], others: Sequence[Path]) -> bool:
     """Return whether two sub-tasks could change the same file. A sub-task that names no file may change any."""
-    return not (some and others) or any(a.is_relative_to(b) or b.is_relative_to(a) for a in some for b in others)
+    if not some or not others:
+        return True
+    pairs = itertools.product(some, others)
+    return any(one.is_relative_to(other) or other.is_relative_to(one) for one, other in pairs)
 
 
 def _news(subtask: SubTask, result: Finish) -> str:
-    done = f'Done: "{one_line(subtask.intent, 120)}". {one_line(result.evaluation, 400)}'
-    return done if result.outcome == "done" else lesson(subtask, result)
+    if result.outcome == "done":
+        return f'Done: "{one_line(subtask.intent, 120)}". {one_line(result.evaluation, 400)}'
+    return lesson(subtask, result)

@@ -11,6 +11,8 @@ import msgspec
 from pytest_autogpt.agents.builtin.conversation import Call
 from pytest_autogpt.core.serialization import UNREADABLE
 
+_INNER_CAPITAL = re.compile(r"(?<=.)([A-Z])")
+
 
 class ToolError(Exception):
     """A tool call failed. The message is sent back to the model."""
@@ -21,7 +23,8 @@ class Tool(msgspec.Struct, frozen=True):
 
     @classmethod
     def called(cls) -> str:
-        return re.sub(r"(?<=.)([A-Z])", r"_\1", cls.__name__).lower()
+        """Return the name by which the model calls this tool: ``read_file`` for `ReadFile`."""
+        return _INNER_CAPITAL.sub(r"_\1", cls.__name__).lower()
 
 
 class ListFiles(Tool, frozen=True):
@@ -91,16 +94,18 @@ class Finish(Tool, frozen=True):
 
 @cache
 def schema_of(tool: type[Tool]) -> dict[str, Any]:
-    _, parts = msgspec.json.schema_components([tool], ref_template="{name}")
+    _, definitions = msgspec.json.schema_components([tool], ref_template="{name}")
 
     def inlined(value: Any) -> Any:
         """Replace each ``$ref`` with its definition, because small servers do not follow references."""
         if not isinstance(value, dict):
             return value
-        return {key: inlined(each) for key, each in parts.get(value.get("$ref", ""), value).items() if key != "title"}
+        definition = definitions.get(value.get("$ref", ""), value)
+        return {key: inlined(inner) for key, inner in definition.items() if key != "title"}
 
-    parameters = inlined(parts[tool.__name__])
-    function = {"name": tool.called(), "description": parameters.pop("description"), "parameters": parameters}
+    parameters = inlined(definitions[tool.__name__])
+    description = parameters.pop("description")
+    function = {"name": tool.called(), "description": description, "parameters": parameters}
     return {"type": "function", "function": function}
 
 
@@ -109,6 +114,7 @@ def parse(call: Call, offered: Sequence[type[Tool]]) -> Tool:
     if call.name not in by_name:
         raise ToolError(f"There is no tool `{call.name}` here. There are: {', '.join(by_name)}.")
     try:
-        return msgspec.convert(json.loads(call.arguments or "{}"), by_name[call.name], strict=False)
+        arguments = json.loads(call.arguments or "{}")
+        return msgspec.convert(arguments, by_name[call.name], strict=False)
     except UNREADABLE as error:
         raise ToolError(f"The arguments of {call.name} are not valid: {error}.") from None
