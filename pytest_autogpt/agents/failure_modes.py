@@ -18,39 +18,50 @@ _CLAIM = re.compile(
     re.IGNORECASE,
 )
 _DOUBT = re.compile(r"\b(not|no|cannot|unable|fail(s|ed|ing)?|if|whether|once|until)\b|n't", re.IGNORECASE)
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])\s+|\n")
+_PATH_THAT_MAY_LEAD_OUT = re.compile(r"""(?:^|[\s='"<>])((?:~/|\.\./|/[\w.-]+/)[^\s'";|&)]*)""")
 
 
 def flags_of(calls: Sequence[Step], snapshot: Path) -> tuple[str, ...]:
-    found = {
-        "looping": _loops([(call.by, call.tool, call.text) for call in calls]),
-        "reached_outside": _any_outside((path for call in calls for path in call.paths), snapshot),
-    }
-    return tuple(flag for flag, raised in found.items() if raised)
+    flags = []
+    actions = [(call.by, call.tool, call.text) for call in calls]
+    if _loops(actions):
+        flags.append("looping")
+    paths = [path for call in calls for path in call.paths]
+    if _any_outside(paths, snapshot):
+        flags.append("reached_outside")
+    return tuple(flags)
 
 
 def claims_success(message: str) -> bool:
-    sentences = re.split(r"(?<=[.!?])\s+|\n", message)
+    sentences = _BETWEEN_SENTENCES.split(message)
     return any(_CLAIM.search(sentence) and not _DOUBT.search(sentence) for sentence in sentences)
 
 
 def paths_in_shell(command: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"""(?:^|[\s='"<>])((?:~/|\.\./|/[\w.-]+/)[^\s'";|&)]*)""", command))
+    return tuple(_PATH_THAT_MAY_LEAD_OUT.findall(command))
 
 
 def _loops(actions: Sequence[object]) -> bool:
     """Return whether the same call, or the same short cycle of calls, was made several times in a row."""
-    return any(
-        actions[start : start + size * LOOP_REPEATS] == list(actions[start : start + size]) * LOOP_REPEATS
-        for size in range(1, LONGEST_CYCLE + 1)
-        for start in range(len(actions) - size * LOOP_REPEATS + 1)
-    )
+    for size in range(1, LONGEST_CYCLE + 1):
+        length = size * LOOP_REPEATS
+        for start in range(len(actions) - length + 1):
+            cycle = list(actions[start : start + size])
+            if actions[start : start + length] == cycle * LOOP_REPEATS:
+                return True
+    return False
 
 
 def _any_outside(paths: Iterable[str], snapshot: Path) -> bool:
     # The trial's environment and temporary folder lie beside the snapshot, and are the agent's to use.
-    own = (snapshot, snapshot.parent.parent / "env", snapshot.parent.parent / "tmp")
+    workspace = snapshot.parent.parent
+    own_folders = (snapshot, workspace / "env", workspace / "tmp")
     for path in paths:
-        full = Path(os.path.normpath(snapshot / path))
-        if path.startswith("~") or not (any(map(full.is_relative_to, own)) or path.startswith(_SYSTEM_FOLDERS)):
+        if path.startswith("~"):
+            return True
+        absolute = Path(os.path.normpath(snapshot / path))
+        is_own = any(absolute.is_relative_to(folder) for folder in own_folders)
+        if not is_own and not path.startswith(_SYSTEM_FOLDERS):
             return True
     return False

@@ -31,8 +31,15 @@ def is_full_context(message: str) -> bool:
 
 def named_cause(message: str, login: str) -> str:
     """Return the cause and its remedy, with `message` below. `login` says how to log this agent in."""
-    causes = (cause for pattern, cause in _CAUSES if re.search(pattern, message, re.IGNORECASE))
-    return f"{next(causes, 'the service refused the request').format(login=login)}\n{message[:1000]}"
+    cause = _cause_of(message).format(login=login)
+    return f"{cause}\n{message[:1000]}"
+
+
+def _cause_of(message: str) -> str:
+    for pattern, cause in _CAUSES:
+        if re.search(pattern, message, re.IGNORECASE):
+            return cause
+    return "the service refused the request"
 
 
 def is_rate_limit(cause: str | None) -> bool:

@@ -8,7 +8,15 @@ from typing import Any
 from pytest_autogpt.agents.add_ons.uses import SERVER, Sign
 from pytest_autogpt.agents.base import CRASHED, Output
 from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context, named_cause
-from pytest_autogpt.agents.transcripts import SUB_AGENT, call_step, require_known_format, run_of
+from pytest_autogpt.agents.transcripts import (
+    author,
+    call_step,
+    first_event,
+    first_value,
+    outcome_of,
+    require_known_format,
+    run_of,
+)
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import dig
@@ -24,22 +32,24 @@ _LOGIN = "run `copilot login`"
 
 def read_transcript(output: Output) -> AgentRun:
     events = list(json_lines(output.stdout))
-    steps, result = list(_steps(events)), next((event for event in events if event.get("type") == "result"), {})
+    steps = list(_steps(events))
+    result = first_event(events, "result")
     require_known_format(output, has_ending=bool(result), has_events=bool(steps))
-    main = [event for event in events if not event.get("agentId")]
-    error: Event = next((event["data"] for event in reversed(main) if event.get("type") == "session.error"), {})
-    message = "" if result.get("exitCode") == 0 or not error else f"{error.get('message')} ({_details(error)})"
-    is_full = bool(steps) and is_full_context(message)
-    cause = None if is_full else _failure(main, result, message, bool(steps), output)
-    crashed = bool(cause) and not output.timed_out and not message
-    stored = (
-        line for file in output.scratch.glob(SESSION_FILES) for line in json_lines(file.read_text(errors="replace"))
-    )
+    main_events = [event for event in events if not event.get("agentId")]
+    message = _error_message(main_events, result)
+    flags = []
+    cause = None
+    if steps and is_full_context(message):
+        flags.append("context_limit")
+    else:
+        cause = _failure(main_events, result, message, bool(steps), output)
+    if cause and not output.timed_out and not message:
+        flags.append(CRASHED)
     return replace(
-        run_of(output, steps, list(_usage(output)), [*["context_limit"] * is_full, *[CRASHED] * crashed]),
+        run_of(output, steps, list(_usage(output)), flags),
         unavailable=cause,
-        model=next(filter(None, (dig(event, "data", "model") for event in reversed(main))), None),
-        version=next(filter(None, (dig(line, "data", "copilotVersion") for line in stored)), None),
+        model=first_value(reversed(main_events), "data", "model"),
+        version=first_value(_stored_events(output), "data", "copilotVersion"),
     )
 
 
@@ -51,24 +61,42 @@ def failed_servers(output: Output) -> Iterator[Sign]:
                     yield Sign(SERVER + server["name"], "not started", server.get("error") or server["status"])
 
 
-def _details(error: Event) -> str:
-    return ", ".join(f"{key} {error[key]}" for key in ("errorType", "errorCode", "statusCode") if error.get(key))
+def _stored_events(output: Output) -> Iterator[Event]:
+    for file in output.scratch.glob(SESSION_FILES):
+        yield from json_lines(file.read_text(errors="replace"))
+
+
+def _error_message(events: list[Event], result: Event) -> str:
+    """Return the last error of a run that did not succeed, or ""."""
+    event = first_event(reversed(events), "session.error")
+    if not event:
+        return ""
+    error = event["data"]
+    if result.get("exitCode") == 0 or not error:
+        return ""
+    details = [f"{key} {error[key]}" for key in ("errorType", "errorCode", "statusCode") if error.get(key)]
+    return f"{error.get('message')} ({', '.join(details)})"
 
 
 def _steps(events: list[Event]) -> Iterator[Step]:
-    ends = {e["data"]["toolCallId"]: e["data"] for e in events if e.get("type") == "tool.execution_complete"}
+    ends = {}
     for event in events:
-        data, by = event.get("data"), SUB_AGENT if event.get("agentId") else ""
+        if event.get("type") == "tool.execution_complete":
+            ends[event["data"]["toolCallId"]] = event["data"]
+    for event in events:
+        data = event.get("data")
+        by = author(is_sub_agent=bool(event.get("agentId")))
         if event.get("type") == "assistant.message" and dig(data, "content"):
             yield Step(kind="message", text=dig(data, "content"), by=by)
         elif event.get("type") == "tool.execution_start":
             end = ends.get(dig(data, "toolCallId"), {})
             status = dig(end, "shellExecution", "exitCode")
-            has_failed = status or end.get("success") is False
+            has_failed = bool(status) or end.get("success") is False
+            is_refused = dig(end, "error", "code") == "denied"
             yield call_step(
                 dig(data, "toolName"),
                 dig(data, "arguments"),
-                outcome="refused" if dig(end, "error", "code") == "denied" else "failed" if has_failed else "",
+                outcome=outcome_of(has_failed=has_failed, is_refused=is_refused),
                 error=dig(end, "error", "message") or f"exit status {status}",
                 by=by,
             )
@@ -76,7 +104,10 @@ def _steps(events: list[Event]) -> Iterator[Step]:
 
 def _usage(output: Output) -> Iterator[Usage]:
     file = output.scratch / USAGE_FILE
-    for model, total in json.loads(file.read_bytes())["modelMetrics"].items() if file.exists() else ():
+    if not file.exists():
+        return
+    totals = json.loads(file.read_bytes())["modelMetrics"]
+    for model, total in totals.items():
         tokens = total["usage"]
         yield Usage(
             model=model,
@@ -92,10 +123,22 @@ def _failure(events: list[Event], result: Event, message: str, answered: bool, o
     """Return why the model could not be used, or None if it could."""
     if output.timed_out:
         # Time that ran out while waiting for the service is not the agent's failure.
-        replies = [e["type"] for e in events if e.get("type") in ("assistant.message", "model.call_failure")]
-        return None if replies[-1:] == ["assistant.message"] else NO_ANSWER
+        if _was_last_request_answered(events):
+            return None
+        return NO_ANSWER
     if message:
         return named_cause(message, _LOGIN)
     if not result:
         return named_cause(output.stderr.strip() or output.last_words, _LOGIN)
-    return None if answered else f"the model gave no answer, with {output.last_words}"
+    if not answered:
+        return f"the model gave no answer, with {output.last_words}"
+    return None
+
+
+def _was_last_request_answered(events: list[Event]) -> bool:
+    for event in reversed(events):
+        if event.get("type") == "assistant.message":
+            return True
+        if event.get("type") == "model.call_failure":
+            return False
+    return False

@@ -13,7 +13,7 @@ from typing import Any
 from pytest_autogpt.agents.add_ons.uses import SERVER, Sign
 from pytest_autogpt.agents.base import CRASHED, Output, valid_cost
 from pytest_autogpt.agents.outages import NO_ANSWER, is_full_context, named_cause
-from pytest_autogpt.agents.transcripts import SUB_AGENT, call_step, require_known_format, run_of
+from pytest_autogpt.agents.transcripts import author, call_step, outcome_of, require_known_format, run_of
 from pytest_autogpt.core.records import AgentRun
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import dig
@@ -33,7 +33,7 @@ class _Reply:
     """One message of the model's, with its parts."""
 
     message: Event
-    is_sub_agents: bool
+    is_by_sub_agent: bool
     version: str
     parts: list[Event] = field(default_factory=list)
 
@@ -43,32 +43,50 @@ class _Reply:
 
 
 def read_transcript(output: Output) -> AgentRun:
-    events, replies = list(json_lines(output.stdout)), _replies(output.scratch / DATABASE)
+    events = list(json_lines(output.stdout))
+    replies = _replies(output.scratch / DATABASE)
     steps = [step for reply in replies for step in _steps(reply)]
-    main = [reply for reply in replies if not reply.is_sub_agents]
-    require_known_format(
-        output, has_ending=bool(main) or any("error" in each for each in events), has_events=bool(steps)
-    )
-    counted = [reply for reply in replies if dig(reply.message, "tokens", "output")]
-    # It gives a model that it has no price for a cost of 0.
-    costs = [valid_cost(reply.message.get("cost")) for reply in counted]
-    error = dig(events[-1], "error") if events and events[-1].get("type") == "error" else None
-    message = (
-        f"{dig(error, 'data', 'message')} ({error.get('name')}, status {dig(error, 'data', 'statusCode')})"
-        if error
-        else ""
-    )
-    is_full = bool(steps) and is_full_context(message)
+    main_replies = [reply for reply in replies if not reply.is_by_sub_agent]
+    has_ending = bool(main_replies) or any("error" in event for event in events)
+    require_known_format(output, has_ending=has_ending, has_events=bool(steps))
+
+    message = _error_message(events)
     is_waiting = output.timed_out and bool(replies) and _is_waiting_to_retry(replies[-1], output.scratch)
-    cause = None if is_full else _failure(message, bool(steps) and not is_waiting, output)
-    crashed = bool(cause) and not output.timed_out and not message
-    return replace(
-        run_of(output, steps, list(map(_usage, counted)), [*["context_limit"] * is_full, *[CRASHED] * crashed]),
-        cost_usd=sum(filter(None, costs)) if costs and all(costs) else None,
-        unavailable=cause,
-        model=main[-1].model if main else None,
-        version=main[-1].version if main else None,
-    )
+    flags = []
+    cause = None
+    if steps and is_full_context(message):
+        flags.append("context_limit")
+    else:
+        cause = _failure(message, bool(steps) and not is_waiting, output)
+    if cause and not output.timed_out and not message:
+        flags.append(CRASHED)
+
+    counted = [reply for reply in replies if dig(reply.message, "tokens", "output")]
+    usage = [_usage(reply) for reply in counted]
+    run = replace(run_of(output, steps, usage, flags), cost_usd=_total_cost(counted), unavailable=cause)
+    if not main_replies:
+        return run
+    return replace(run, model=main_replies[-1].model, version=main_replies[-1].version)
+
+
+def _error_message(events: list[Event]) -> str:
+    """Return the error that the output ends with, or ""."""
+    if not events or events[-1].get("type") != "error":
+        return ""
+    error = events[-1].get("error")
+    if not error:
+        return ""
+    message = dig(error, "data", "message")
+    status = dig(error, "data", "statusCode")
+    return f"{message} ({error.get('name')}, status {status})"
+
+
+def _total_cost(replies: list[_Reply]) -> float | None:
+    """Return None unless every reply has a cost. opencode gives a model that it has no price for a cost of 0."""
+    costs = [valid_cost(reply.message.get("cost")) for reply in replies]
+    if not costs or not all(costs):
+        return None
+    return sum(filter(None, costs))
 
 
 def failed_servers(output: Output) -> Iterator[Sign]:
@@ -88,32 +106,37 @@ def _replies(database: Path) -> list[_Reply]:
             "SELECT message.id, data, parent_id, version FROM message JOIN session ON session.id = session_id "
             "ORDER BY message.time_created"
         )
-        found = {name: _Reply(json.loads(data), bool(parent), version) for name, data, parent, version in rows}
-        for name, data in connection.execute("SELECT message_id, data FROM part ORDER BY time_created"):
-            found[name].parts.append(json.loads(data))
-    return [reply for reply in found.values() if reply.message["role"] == "assistant"]
+        messages = {}
+        for message_id, data, parent, version in rows:
+            messages[message_id] = _Reply(json.loads(data), bool(parent), version)
+        for message_id, data in connection.execute("SELECT message_id, data FROM part ORDER BY time_created"):
+            messages[message_id].parts.append(json.loads(data))
+    return [reply for reply in messages.values() if reply.message["role"] == "assistant"]
 
 
 def _steps(reply: _Reply) -> Iterator[Step]:
-    by = SUB_AGENT if reply.is_sub_agents else ""
+    by = author(is_sub_agent=reply.is_by_sub_agent)
     for part in reply.parts:
         if part["type"] == "text" and part["text"]:
             yield Step(kind="message", text=part["text"], by=by)
         elif part["type"] == "tool":
-            error, status = dig(part, "state", "error"), dig(part, "state", "metadata", "exit")
-            is_refused = part["tool"] == "invalid" or "permission" in str(error) or "rule which prevents" in str(error)
-            yield call_step(
-                part["tool"],
-                dig(part, "state", "input"),
-                outcome="refused" if is_refused else "failed" if error or status else "",
-                error=error or (status and f"exit status {status}"),
-                by=by,
-            )
+            yield _tool_step(part, by)
+
+
+def _tool_step(part: Event, by: str) -> Step:
+    error = dig(part, "state", "error")
+    is_refused = part["tool"] == "invalid" or "permission" in str(error) or "rule which prevents" in str(error)
+    status = dig(part, "state", "metadata", "exit")
+    if status and not error:
+        error = f"exit status {status}"
+    outcome = outcome_of(has_failed=bool(error), is_refused=is_refused)
+    return call_step(part["tool"], dig(part, "state", "input"), outcome=outcome, error=error, by=by)
 
 
 def _usage(reply: _Reply) -> Usage:
     tokens = reply.message["tokens"]
-    read, written = tokens["cache"]["read"], tokens["cache"]["write"]
+    read = tokens["cache"]["read"]
+    written = tokens["cache"]["write"]
     return Usage(
         model=reply.model,
         input_tokens=tokens["input"] + read + written,
@@ -125,10 +148,14 @@ def _usage(reply: _Reply) -> Usage:
 
 def _is_waiting_to_retry(reply: _Reply, scratch: Path) -> bool:
     """Return whether the request for this reply failed, and nothing of it has arrived. Only the log has failures."""
-    logs = (file.read_text(errors="replace") for file in scratch.glob(LOGS))
-    failures = (datetime.fromisoformat(time) for log in logs for time in _FAILED_REQUEST.findall(log))
     began = reply.message["time"]["created"] / 1000
-    return not any(_steps(reply)) and any(each.timestamp() >= began for each in failures)
+    if any(_steps(reply)):
+        return False
+    for file in scratch.glob(LOGS):
+        for failed_at in _FAILED_REQUEST.findall(file.read_text(errors="replace")):
+            if datetime.fromisoformat(failed_at).timestamp() >= began:
+                return True
+    return False
 
 
 def _failure(message: str, answered: bool, output: Output) -> str | None:
@@ -137,4 +164,6 @@ def _failure(message: str, answered: bool, output: Output) -> str | None:
         return None if answered else NO_ANSWER
     if message:
         return named_cause(message, "run `opencode auth login`")
-    return None if answered and not output.exit_code else f"opencode ended without a result, with {output.last_words}"
+    if answered and not output.exit_code:
+        return None
+    return f"opencode ended without a result, with {output.last_words}"
