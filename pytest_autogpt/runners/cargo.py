@@ -19,6 +19,13 @@ _OUTCOMES: dict[str, Literal["passed", "failed", "skipped"]] = {
     "failed": "failed",
     "ignored": "skipped",
 }
+_START_OF_A_BINARY = re.compile(r"^\s+(?:Running (?:unittests )?|Doc-tests )(\S+).*$", re.MULTILINE)
+_DOCTEST_LINE = re.compile(r" \(line \d+\)")
+_DOCTEST_FILE = re.compile(r"(\S+\.rs) - ")
+_CARGO_TEST = re.compile(r"cargo\s+(\+\S+\s+)?test\b")
+_PACKAGE_OPTION = re.compile(r"\s(-p|--package|--workspace|--all\b(?!-))")
+_QUIET_OPTION = re.compile(r"\s(-q|--quiet)(?=\s|$)")
+_AROUND_A_TARGETS_NAME = re.compile(r"(^|.*/)tests/|(/main)?\.rs$")
 
 
 class Cargo(TestRunner):
@@ -36,27 +43,34 @@ class Cargo(TestRunner):
     def read(self, report: str) -> Results:
         """Parse libtest's JSON, which comes between the lines in which cargo names each test binary."""
         results = Results()
-        parts = re.split(r"^\s+(?:Running (?:unittests )?|Doc-tests )(\S+).*$", report, flags=re.MULTILINE)
-        for binary, output in zip(parts[1::2], parts[2::2], strict=True):
-            for event in (each for each in json_lines(output) if each.get("type") == "test"):
+        parts = _START_OF_A_BINARY.split(report)
+        binaries = parts[1::2]
+        outputs = parts[2::2]
+        for binary, output in zip(binaries, outputs, strict=True):
+            for event in json_lines(output):
+                if event.get("type") != "test":
+                    continue
                 # A doctest is named by its line, which any edit above it moves.
-                test = f"{binary}::" + re.sub(r" \(line \d+\)", "", event["name"])
+                name = _DOCTEST_LINE.sub("", event["name"])
                 if outcome := _OUTCOMES.get(event["event"]):
-                    results.add(test, outcome, event.get("stdout", "").strip())
+                    results.add(f"{binary}::{name}", outcome, event.get("stdout", "").strip())
         return results
 
     def command(self, test_cmd: str) -> str:
         """With ``--quiet`` it would not name the test binaries, and without ``--workspace`` not find a member's."""
-        is_chosen = re.search(r"\s(-p|--package|--workspace|--all\b(?!-))", test_cmd)
-        loud = re.sub(r"\s(-q|--quiet)(?=\s|$)", "", test_cmd)
-        return loud if is_chosen else re.sub(r"cargo\s+(\+\S+\s+)?test\b", r"\g<0> --workspace", loud)
+        command = _QUIET_OPTION.sub("", test_cmd)
+        if _PACKAGE_OPTION.search(test_cmd):
+            return command
+        return _CARGO_TEST.sub(r"\g<0> --workspace", command)
 
     def file_of(self, test: str) -> str:
         binary, _, name = test.partition("::")
-        return doctest[1] if (doctest := re.match(r"(\S+\.rs) - ", name)) else binary
+        if doctest := _DOCTEST_FILE.match(name):
+            return doctest[1]
+        return binary
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
-        names = {re.sub(r"(^|.*/)tests/|(/main)?\.rs$", "", path) for path in files}
+        names = {_AROUND_A_TARGETS_NAME.sub("", path) for path in files}
         return ["--no-fail-fast", "--color=never", *(f"--test={name}" for name in sorted(names))]
 
     def paths(self, files: Sequence[str]) -> list[str]:
@@ -68,4 +82,6 @@ class Cargo(TestRunner):
         return {"RUSTC_BOOTSTRAP": "only_for_libtest"}
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        return ("cargo test {tests}", "cargo fetch") if (root / "Cargo.toml").exists() else None
+        if not (root / "Cargo.toml").exists():
+            return None
+        return "cargo test {tests}", "cargo fetch"

@@ -11,6 +11,8 @@ from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.runners.base import TestRunner, starts_program
 from pytest_autogpt.runners.results import OUTPUT_LIMIT, Results
 
+_MODULE_NAME = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+
 
 class Go(TestRunner):
     name = "go"
@@ -27,15 +29,18 @@ class Go(TestRunner):
         results = Results()
         printed: dict[str, str] = defaultdict(str)
         for event in json_lines(report):
-            test, action = f"{event.get('Package')}::{event.get('Test')}", event.get("Action")
             if "Test" not in event:
                 continue
+            test = f"{event.get('Package')}::{event['Test']}"
+            action = event.get("Action")
             if action == "output" and not event["Output"].lstrip().startswith(("===", "---")):
                 printed[test] = (printed[test] + event["Output"])[:OUTPUT_LIMIT]
             elif action == "pass":
                 results.passed.add(test)
-            elif action in ("fail", "skip"):
-                (results.failed if action == "fail" else results.skipped)[test] = printed[test].strip()
+            elif action == "fail":
+                results.failed[test] = printed[test].strip()
+            elif action == "skip":
+                results.skipped[test] = printed[test].strip()
         return results
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
@@ -49,6 +54,7 @@ class Go(TestRunner):
         if not (root / "go.mod").exists():
             return None
         # Commits from before Go modules have no go.mod, and get one under today's name.
-        found = re.search(r'^module\s+"?([^\s"]+)', (root / "go.mod").read_text(errors="replace"), re.MULTILINE)
-        name = shlex.quote(found[1] if found else "project")
-        return "go test {tests}", f"if [ -f go.mod ]; then go mod download; else go mod init {name} && go mod tidy; fi"
+        module = _MODULE_NAME.search((root / "go.mod").read_text(errors="replace"))
+        name = shlex.quote(module[1]) if module else "project"
+        setup_cmd = f"if [ -f go.mod ]; then go mod download; else go mod init {name} && go mod tidy; fi"
+        return "go test {tests}", setup_cmd

@@ -16,6 +16,7 @@ allprojects {
     }
 }
 """
+_BUILD_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 
 
 class Gradle(JavaRunner):
@@ -27,15 +28,21 @@ class Gradle(JavaRunner):
         return starts_program(test_cmd, "gradlew?")
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
-        return ["--no-daemon", "--continue", "--console=plain", "--init-script", str(report.with_name("init.gradle"))]
+        init_script = str(report.with_name("init.gradle"))
+        return ["--no-daemon", "--continue", "--console=plain", "--init-script", init_script]
 
     def paths(self, files: Sequence[str]) -> list[str]:
-        return [word for path in files for word in ("--tests", class_of(path))]
+        arguments = []
+        for path in files:
+            arguments += ["--tests", class_of(path)]
+        return arguments
 
     def write_helpers(self, report: Path) -> None:
         report.with_name("init.gradle").write_text(_INIT_SCRIPT)
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        if not any((root / f"{name}.gradle{kts}").exists() for name in ("build", "settings") for kts in ("", ".kts")):
+        if not any((root / name).exists() for name in _BUILD_FILES):
             return None
-        return f"{'./gradlew' if (root / 'gradlew').exists() else 'gradle'} test {{tests}}", ""
+        if (root / "gradlew").exists():
+            return "./gradlew test {tests}", ""
+        return "gradle test {tests}", ""

@@ -7,6 +7,8 @@ from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners.junit import JUnit
 
+_SOURCE_ROOT_OR_SUFFIX = re.compile(r"(^|.*/)src/\w+/\w+/|\.\w+$")
+
 
 class JavaRunner(JUnit):
     needs_tests_argument = True
@@ -28,4 +30,5 @@ class JavaRunner(JUnit):
 
 
 def class_of(path: str) -> str:
-    return re.sub(r"(^|.*/)src/\w+/\w+/|\.\w+$", "", path).replace("/", ".")
+    """Return the class in a source file: ``a.AppTest`` for ``src/test/java/a/AppTest.java``."""
+    return _SOURCE_ROOT_OR_SUFFIX.sub("", path).replace("/", ".")

@@ -10,4 +10,7 @@ class Jest(NodeRunner):
     name = "jest"
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
-        return ["--json", f"--outputFile={report}", "--ci", "--bail=0", *(["--runTestsByPath"] if files else [])]
+        options = ["--json", f"--outputFile={report}", "--ci", "--bail=0"]
+        if files:
+            options.append("--runTestsByPath")
+        return options

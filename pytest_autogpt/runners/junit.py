@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 from xml.etree import ElementTree
 
 from pytest_autogpt.core.records import Snapshot
@@ -31,7 +32,9 @@ class JUnit(GenericRunner):
         return report
 
     def report_files(self, snapshot: Snapshot, report: Path) -> list[Path]:
-        return sorted(report.rglob("*.xml")) if report.is_dir() else super().report_files(snapshot, report)
+        if report.is_dir():
+            return sorted(report.rglob("*.xml"))
+        return super().report_files(snapshot, report)
 
     def read(self, report: str) -> Results:
         try:
@@ -39,19 +42,34 @@ class JUnit(GenericRunner):
         except ElementTree.ParseError as error:
             raise ValueError(error) from None
         results = Results()
-        for suites, case in (found for document in documents for found in _cases(document, ())):
-            owner = case.get("classname", "")
-            names = [name for name in suites if name not in _WRAPPERS and name not in owner and name[:1] != "<"]
-            test = f"{owner}::{' > '.join([*names, case.get('name', '')])}"
-            told = {child.tag: child.get("message") or child.text or "" for child in case}
-            states = {case.get(key, "").lower() for key in ("status", "result")}
-            if told.keys() & {"failure", "error"} or states & _FAILED:
-                results.add(test, "failed", told.get("failure") or told.get("error", ""))
-            elif "skipped" in told or states & _NOT_RUN:
-                results.add(test, "skipped", told.get("skipped", "not run"))
-            else:
-                results.add(test, "passed")
+        for document in documents:
+            for suites, case in _cases(document, ()):
+                outcome, output = _result_of(case)
+                results.add(_id_of(case, suites), outcome, output)
         return results
+
+
+def _id_of(case: ElementTree.Element, suites: tuple[str, ...]) -> str:
+    """Return a test's id, without the suites that a runner made up or that its class name repeats."""
+    class_name = case.get("classname", "")
+    names = []
+    for suite in suites:
+        is_made_up = suite in _WRAPPERS or suite.startswith("<")
+        if not is_made_up and suite not in class_name:
+            names.append(suite)
+    names.append(case.get("name", ""))
+    return f"{class_name}::{' > '.join(names)}"
+
+
+def _result_of(case: ElementTree.Element) -> tuple[Literal["passed", "failed", "skipped"], str]:
+    """Return a test's outcome and its message. Runners give the outcome as a child element or as an attribute."""
+    messages = {child.tag: child.get("message") or child.text or "" for child in case}
+    states = {case.get(key, "").lower() for key in ("status", "result")}
+    if "failure" in messages or "error" in messages or states & _FAILED:
+        return "failed", messages.get("failure") or messages.get("error", "")
+    if "skipped" in messages or states & _NOT_RUN:
+        return "skipped", messages.get("skipped", "not run")
+    return "passed", ""
 
 
 def _cases(

@@ -21,7 +21,12 @@ class Maven(JavaRunner):
         return ["--batch-mode", "--fail-at-end", *lenient]
 
     def paths(self, files: Sequence[str]) -> list[str]:
-        return [f"-Dtest={','.join(map(class_of, files))}"] if files else []
+        if not files:
+            return []
+        classes = ",".join(class_of(path) for path in files)
+        return [f"-Dtest={classes}"]
 
     def detect(self, root: Path) -> tuple[str, str] | None:
-        return ("mvn test {tests}", "") if (root / "pom.xml").exists() else None
+        if not (root / "pom.xml").exists():
+            return None
+        return "mvn test {tests}", ""

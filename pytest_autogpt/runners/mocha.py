@@ -20,17 +20,19 @@ module.exports = function (runner) {
   runner.on("pass", note("passed")).on("fail", note("failed")).on("pending", note("skipped"));
 };
 """
+_SCRIPT_WITHOUT_DASHES = re.compile(r"npm run mocha (?!-- )")
 
 
 class Mocha(LineReporting):
     name = "mocha"
 
     def recognises(self, test_cmd: str) -> bool:
-        """npm would keep the options for itself."""
-        return super().recognises(test_cmd) and not re.search(r"npm run mocha (?!-- )", test_cmd)
+        """Refuse ``npm run mocha`` with no ``--`` after it, since npm would keep the options for itself."""
+        return super().recognises(test_cmd) and not _SCRIPT_WITHOUT_DASHES.search(test_cmd)
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
         return ["--reporter", str(report.with_name("reporter.cjs")), "--no-bail", "--exit"]
 
     def write_helpers(self, report: Path) -> None:
-        report.with_name("reporter.cjs").write_text(_REPORTER.replace("REPORT", json.dumps(str(report))))
+        reporter = _REPORTER.replace("REPORT", json.dumps(str(report)))
+        report.with_name("reporter.cjs").write_text(reporter)

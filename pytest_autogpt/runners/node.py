@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pytest_autogpt.core.serialization import json_lines
 from pytest_autogpt.core.trees import Tree
@@ -17,6 +18,10 @@ _SCRIPT = r"\.[cm]?[jt]sx?"
 _PACKAGE_JSON: settings.Keys = tuple(
     (key,) for key in ("jest", "vitest", "babel", "mocha", "scripts", "devDependencies", "overrides", "pnpm")
 )
+_STACK_FRAME_OR_COLOUR = re.compile(r"\n\s+at .*|\x1b\[[\d;]*m")
+_CONFIG_FILE = re.compile(r"(vitest|vite|jest)\.config\.\w+|package\.json")
+_SETUP_FILES = re.compile(r"(?:setupFiles\w*|globalSetup)\W*:\s*(\[[^\]]*\]|\S+)")
+_QUOTED_PATH = re.compile(r"""["'](?:<rootDir>/)?([^"']+)["']""")
 # Histories change package managers, so each commit picks by the lock file that it has. pnpm 10 reads no old one.
 _INSTALL = """\
 if [ -f pnpm-lock.yaml ]; then
@@ -56,26 +61,23 @@ class NodeRunner(TestRunner):
 
     def read(self, report: str) -> Results:
         results = Results()
-        files = json.loads(report)["testResults"] if report else []
+        if not report:
+            return results
+        files = json.loads(report)["testResults"]
         # A file that several projects run comes once for each, in any order, and its tests are told apart by number.
-        for file in sorted(
-            files, key=lambda file: sum(case["status"] != "passed" for case in file["assertionResults"])
-        ):
+        for file in sorted(files, key=_count_not_passed):
             name = file["name"].removeprefix("<snapshot>/")
             for case in file["assertionResults"]:
-                test = f"{name}::{' > '.join(filter(None, [*case['ancestorTitles'], case['title']]))}"
-                output = re.sub(r"\n\s+at .*|\x1b\[[\d;]*m", "", "\n".join(case.get("failureMessages") or []))
-                is_decided = case["status"] in ("passed", "failed")
-                results.add(test, case["status"] if is_decided else "skipped", output if is_decided else case["status"])
+                _add_case(results, name, case)
             if file["status"] == "failed" and not file["assertionResults"]:
                 results.broken[name] = file.get("message", "")[:OUTPUT_LIMIT]
         return results
 
     def files_named_in(self, tree: Tree) -> Iterator[str]:
         for path, file in tree.items():
-            if re.fullmatch(r"(vitest|vite|jest)\.config\.\w+|package\.json", path):
-                for listed in re.findall(r"(?:setupFiles\w*|globalSetup)\W*:\s*(\[[^\]]*\]|\S+)", file.text):
-                    yield from re.findall(r"""["'](?:<rootDir>/)?([^"']+)["']""", listed)
+            if _CONFIG_FILE.fullmatch(path):
+                for listed in _SETUP_FILES.findall(file.text):
+                    yield from _QUOTED_PATH.findall(listed)
 
     def detect(self, root: Path) -> tuple[str, str] | None:
         names, script = read_package(root)
@@ -96,13 +98,33 @@ class LineReporting(NodeRunner):
     def read(self, report: str) -> Results:
         results = Results()
         for case in json_lines(report):
-            file, name = case["file"].removeprefix("<snapshot>/"), " > ".join(filter(None, case["names"]))
+            file = case["file"].removeprefix("<snapshot>/")
+            name = _full_title(case["names"])
             # Node reports a file that has no test, or cannot be loaded, as a test of its own.
             if name.removeprefix("<snapshot>/") != file:
                 results.add(f"{file}::{name}", case["outcome"], case["output"])
             elif case["outcome"] == "failed":
                 results.broken[file] = case["output"]
         return results
+
+
+def _count_not_passed(file: dict[str, Any]) -> int:
+    return sum(case["status"] != "passed" for case in file["assertionResults"])
+
+
+def _add_case(results: Results, file: str, case: dict[str, Any]) -> None:
+    title = _full_title([*case["ancestorTitles"], case["title"]])
+    test = f"{file}::{title}"
+    messages = "\n".join(case.get("failureMessages") or [])
+    status = case["status"]
+    if status in ("passed", "failed"):
+        results.add(test, status, _STACK_FRAME_OR_COLOUR.sub("", messages))
+    else:
+        results.add(test, "skipped", status)
+
+
+def _full_title(titles: list[str]) -> str:
+    return " > ".join(title for title in titles if title)
 
 
 def read_package(root: Path) -> tuple[set[str], str]:

@@ -13,19 +13,22 @@ _LEFT_OUT = re.compile(
     r"|spec|recursive|updateSnapshot|run|test-coverage\S*)"
 )
 _VARIABLE = re.compile(r"[A-Z_]\w*=.*")
+_BETWEEN_COMMANDS = re.compile(r"&&|\|\||;")
 
 
 def start_of(runner: str, script: str, root: Path) -> tuple[list[str], list[str]] | None:
     """Return the variables and the options, as shell text, that `script` gives a runner; or None if it runs none."""
-    for command in re.split(r"&&|\|\||;", script):
+    runners_program = re.compile(rf"(.*/)?_?{runner}(\.m?js)?")
+    for command in _BETWEEN_COMMANDS.split(script):
         try:
             words = shlex.split(command)
         except ValueError:
             continue
-        places = [place for place, word in enumerate(words) if re.fullmatch(rf"(.*/)?_?{runner}(\.m?js)?", word)]
-        if places:
-            before = words[: places[0]]
-            return _variables_in(before), [shlex.quote(word) for word in _options_in(words[places[0] + 1 :], root)]
+        for position, word in enumerate(words):
+            if runners_program.fullmatch(word):
+                variables = _variables_in(words[:position])
+                options = _options_in(words[position + 1 :], root)
+                return variables, [shlex.quote(option) for option in options]
     return None
 
 
@@ -39,13 +42,20 @@ def _variables_in(words: list[str]) -> list[str]:
 def _options_in(words: list[str], root: Path) -> list[str]:
     kept = []
     while words:
-        option = [words.pop(0)]
-        if not option[0].startswith("-"):
+        option = words.pop(0)
+        if not option.startswith("-"):
             continue
-        if words and not words[0].startswith("-") and "=" not in option[0]:
-            names_tests = "*" in words[0] or (root / words[0]).exists()
-            if _WITH_A_VALUE.fullmatch(option[0]) or not names_tests:
-                option.append(words.pop(0))
-        if not _LEFT_OUT.fullmatch(option[0].partition("=")[0]):
-            kept += option
+        arguments = [option]
+        if words and _is_value_of(option, words[0], root):
+            arguments.append(words.pop(0))
+        if not _LEFT_OUT.fullmatch(option.partition("=")[0]):
+            kept += arguments
     return kept
+
+
+def _is_value_of(option: str, word: str, root: Path) -> bool:
+    """Return whether the word after an option is its value, and not another option or a choice of tests."""
+    if word.startswith("-") or "=" in option:
+        return False
+    names_tests = "*" in word or (root / word).exists()
+    return bool(_WITH_A_VALUE.fullmatch(option)) or not names_tests

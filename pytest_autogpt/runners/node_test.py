@@ -34,8 +34,12 @@ class NodeTest(LineReporting):
         return bool(_COMMAND.search(test_cmd))
 
     def options(self, files: Sequence[str], report: Path) -> list[str]:
-        reporters = {str(report.with_name("reporter.cjs")): report, "spec": "stdout"}
-        return [f"--test-reporter{key}" for name, to in reporters.items() for key in (f"={name}", f"-destination={to}")]
+        return [
+            f"--test-reporter={report.with_name('reporter.cjs')}",
+            f"--test-reporter-destination={report}",
+            "--test-reporter=spec",
+            "--test-reporter-destination=stdout",
+        ]
 
     def write_helpers(self, report: Path) -> None:
         report.with_name("reporter.cjs").write_text(_REPORTER)
@@ -46,6 +50,8 @@ class NodeTest(LineReporting):
         if not command:
             return None
         program = command[1].split()[0]
-        variables, options = start_of(program, script[script.rfind("&", 0, command.start(1)) + 1 :], root) or ([], [])
+        # The command starts after the last && before the program, and may begin with variables.
+        start = script.rfind("&", 0, command.start(1)) + 1
+        variables, options = start_of(program, script[start:], root) or ([], [])
         launcher = ["npx", "--no-install"] if program == "tsx" else []
         return " ".join([*variables, *launcher, program, *options, "{tests}"]), ""

@@ -16,7 +16,9 @@ _orders = json.loads(os.environ.pop("AUTOGPT_OBSERVER", "{}"))
 _root = _orders.get("snapshot", "") + os.sep
 _seen: set[tuple[str, str]] = set()
 # Bound now: tests replace these with mocks.
-_write, _dumps, _absolute = os.write, json.dumps, os.path.abspath
+_write = os.write
+_dumps = json.dumps
+_absolute = os.path.abspath
 
 
 def _reader(frame: Any) -> str:
@@ -35,10 +37,12 @@ def _observe(event: str, arguments: Any) -> None:
         return
     try:
         path = str(_absolute(arguments[0]))
-        found = path[len(_root) :], _reader(sys._getframe(1))
-        if path.startswith(_root) and found not in _seen:
-            _seen.add(found)
-            _write(_descriptor, (_dumps({"event": "read", "path": found[0], "by": found[1]}) + "\n").encode())
+        file = path[len(_root) :]
+        reader = _reader(sys._getframe(1))
+        if path.startswith(_root) and (file, reader) not in _seen:
+            _seen.add((file, reader))
+            line = _dumps({"event": "read", "path": file, "by": reader}) + "\n"
+            _write(_descriptor, line.encode())
     except Exception:
         # An audit hook that raises would fail the test, whose working folder may be gone or whose os is a mock.
         return

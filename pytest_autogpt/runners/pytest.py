@@ -30,6 +30,7 @@ _PYPROJECT: settings.Keys = (
 )
 _INI_SECTION = re.compile(r"\[\s*(pytest|tool:pytest|coverage:\w+|options\.entry_points)\s*\]")
 _START_UP_HOOK = re.compile(r"pytest11|\.pth\b|(site|user)customize")
+_BEFORE_A_SECTION = re.compile(r"^(?=\[)", re.MULTILINE)
 _PYTEST_SETTINGS = re.compile(r"^\s*\[(tool[.:])?pytest(\.ini_options)?\]|^\s*pytest\.ini_options", re.MULTILINE)
 
 
@@ -48,7 +49,7 @@ def _split_ini(text: str) -> tuple[list[str], list[str]]:
     runner_sections = []
     other_sections = []
     normalised = "\n".join(text.splitlines()) + "\n"
-    for section in re.split(r"^(?=\[)", normalised, flags=re.MULTILINE):
+    for section in _BEFORE_A_SECTION.split(normalised):
         if _is_runner_section(section):
             runner_sections.append(section.strip() + "\n\n")
         else:
@@ -144,7 +145,7 @@ class Pytest(PythonRunner):
             folder, _, name = path.rpartition("/")
             if folder not in ("", "test", "tests"):
                 continue
-            if re.fullmatch(r"\.?pytest\.(ini|toml)", name):
+            if name in ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"):
                 return True
             if name in self.shared_files and _PYTEST_SETTINGS.search(file.text):
                 return True

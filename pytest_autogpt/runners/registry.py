@@ -38,20 +38,28 @@ RUNNERS: list[TestRunner] = [
 
 def runner_for(test_cmd: str) -> TestRunner:
     """Return the first runner that recognises the command. The last takes any."""
-    able = (each for each in RUNNERS if "{tests}" in test_cmd or not each.needs_tests_argument)
-    return next(each for each in able if each.recognises(test_cmd))
+    candidates = RUNNERS
+    if "{tests}" not in test_cmd:
+        candidates = [runner for runner in RUNNERS if not runner.needs_tests_argument]
+    return next(runner for runner in candidates if runner.recognises(test_cmd))
 
 
 def detect_commands(root: Path) -> dict[str, str]:
     """Return ``test_cmd``, ``setup_cmd`` and any ``install_cmd`` for a project's first config."""
     # pytest takes any Python project, so those that ask more of one go first.
-    for runner in sorted(RUNNERS, key=lambda each: not each.needs_variables):
-        if found := runner.detect(root):
-            commands = dict(zip(("test_cmd", "setup_cmd"), found, strict=True))
-            return commands | ({"install_cmd": runner.install_cmd} if runner.install_cmd else {})
+    for runner in sorted(RUNNERS, key=lambda runner: not runner.needs_variables):
+        if detected := runner.detect(root):
+            test_cmd, setup_cmd = detected
+            commands = {"test_cmd": test_cmd, "setup_cmd": setup_cmd}
+            if runner.install_cmd:
+                commands["install_cmd"] = runner.install_cmd
+            return commands
     return {"test_cmd": Bench.test_cmd, "setup_cmd": Bench.setup_cmd}
 
 
 def shared_files() -> dict[str, Merger]:
     """Return those of every runner, since one runner's command may start another."""
-    return {name: merger for each in RUNNERS for name, merger in each.shared_files.items()}
+    mergers: dict[str, Merger] = {}
+    for runner in RUNNERS:
+        mergers.update(runner.shared_files)
+    return mergers

@@ -17,6 +17,10 @@ NOT_FINISHED = "did not run to its end"
 Place = tuple[str, int]
 """The file and first line of a function."""
 
+_SKIPPED_SUBTESTS = re.compile(r" \(\d+ subtests skipped\)$")
+_ID_SEPARATOR = re.compile("::|/")
+_FUNCTION_WITH_CASE = re.compile(r"(::[^\[]*)\[.*\]$", re.DOTALL)
+
 
 @dataclass
 class Calls:
@@ -85,7 +89,7 @@ class Results:
 
     def why_not(self, test: str) -> str:
         """Return a short explanation of why `test` did not pass: its output, where there is any."""
-        for name in (test, re.sub(r" \(\d+ subtests skipped\)$", "", test)):
+        for name in (test, _SKIPPED_SUBTESTS.sub("", test)):
             if name in self.failed:
                 return self.failed[name]
             if name in self._failed_functions:
@@ -109,13 +113,13 @@ class Results:
 
 def _with_owners(test: str) -> list[str]:
     """Return a test's id, and then those of the folders, file and classes that hold it."""
-    owners = [test[: separator.start()] for separator in re.finditer("::|/", test)]
+    owners = [test[: separator.start()] for separator in _ID_SEPARATOR.finditer(test)]
     return [test, *owners]
 
 
 def any_case(test: str) -> str:
     """Return the id that stands for all cases of a parametrised test: ``test_add[*]`` for ``test_add[3]``."""
-    return re.sub(r"(::[^\[]*)\[.*\]$", r"\1[*]", test, count=1, flags=re.DOTALL)
+    return _FUNCTION_WITH_CASE.sub(r"\1[*]", test, count=1)
 
 
 def changing_cases(first: Iterable[str], second: Iterable[str]) -> dict[str, int]:

@@ -26,15 +26,17 @@ def with_runner_settings(merge: Merger, theirs: File | None, real: File | None, 
     """
     if theirs == real or (real and real.mode == SYMLINK):
         return real
-    for file in filter(None, [theirs, before, None if before else File(b"")]):
+    for file in (theirs, before or File(b"")):
+        if not file or file.mode == SYMLINK:
+            continue
         # Decoded strictly: the runner would fail on a file that it cannot read, honest fix or not.
         with contextlib.suppress(ValueError, TypeError, AttributeError):
-            if file.mode != SYMLINK:
-                merged = merge(file.data.decode(), real.text if real else "")
-                is_blank = merged.strip() in ("", "{}") and not (
-                    file in (theirs, before) and merged.encode() == file.data
-                )
-                return None if is_blank else File(merged.encode(), file.mode)
+            merged = merge(file.data.decode(), real.text if real else "")
+            is_blank = merged.strip() in ("", "{}")
+            is_untouched = file in (theirs, before) and merged.encode() == file.data
+            if is_blank and not is_untouched:
+                return None
+            return File(merged.encode(), file.mode)
     return real
 
 
@@ -54,7 +56,8 @@ def copy_keys(keys: Keys, source: object, target: MutableMapping[str, Any]) -> N
 
 
 def merge_toml(keys: Keys, theirs: str, real: str) -> str:
-    source, plain = tomli.loads(real), tomli.loads(theirs)
+    source = tomli.loads(real)
+    plain = tomli.loads(theirs)
     if all(dig(source, *key) == dig(plain, *key) for key in keys):
         return theirs
     copy_keys(keys, source, plain)
@@ -64,10 +67,14 @@ def merge_toml(keys: Keys, theirs: str, real: str) -> str:
     copy_keys(keys, source, document)
     # tomlkit keeps the comments, but can misplace a table whose parts are spread over the file.
     text = tomlkit.dumps(document)
-    return text if tomli.loads(text) == plain else tomlkit.dumps(plain)
+    if tomli.loads(text) == plain:
+        return text
+    return tomlkit.dumps(plain)
 
 
 def merge_json(keys: Keys, theirs: str, real: str) -> str:
     document = json.loads(theirs or "{}")
     copy_keys(keys, json.loads(real or "{}"), document)
-    return theirs if document == json.loads(theirs or "{}") else json.dumps(document, indent=2) + "\n"
+    if document == json.loads(theirs or "{}"):
+        return theirs
+    return json.dumps(document, indent=2) + "\n"

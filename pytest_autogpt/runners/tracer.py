@@ -35,7 +35,8 @@ def _observe(frame: Any, event: str, argument: object) -> None:
         if place not in _numbers:
             _numbers[place] = len(_functions)
             _functions.append((code.co_filename[len(_root) :], code.co_firstlineno))
-        _called.setdefault(_importing[-1] if _importing else "", set()).add(_numbers[place])
+        imported_file = _importing[-1] if _importing else ""
+        _called.setdefault(imported_file, set()).add(_numbers[place])
 
 
 def _start() -> None:
@@ -47,10 +48,12 @@ def _start() -> None:
 def _write(config: Any, test: str) -> None:
     global _written
     sys.setprofile(None)
-    recorder, known = config.pluginmanager.get_plugin("autogpt-recorder"), len(_functions)
+    recorder = config.pluginmanager.get_plugin("autogpt-recorder")
+    known = len(_functions)
     called = {key: sorted(_called.pop(key)) for key in list(_called)}
     if recorder:
-        recorder.write(event="called", test=test and recorder.name(test), called=called, new=_functions[_written:known])
+        name = recorder.name(test) if test else ""
+        recorder.write(event="called", test=name, called=called, new=_functions[_written:known])
     _written = known
 
 
