@@ -52,7 +52,9 @@ def server_of(name: str, table: Settings, plugin_folder: str = "") -> Server:
         return {name: _BARE_VARIABLE.sub(r"${\1}", value_of(value)) for name, value in given.items()}
 
     command = table.get("command", [])
-    words = [*(command if isinstance(command, list) else [command]), *list_of(table.get("args"))]
+    if not isinstance(command, list):
+        command = [command]
+    words = [*command, *list_of(table.get("args"))]
     env = values_in("env", "environment")
     env |= {name: f"${{{name}}}" for name in list_of(table.get("env_vars")) if isinstance(name, str)}
     headers = values_in("headers", "http_headers")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_autogpt.agents.add_ons import entries, plugins, settings
-from pytest_autogpt.agents.add_ons.records import AddOn, Server
+from pytest_autogpt.agents.add_ons.records import AddOn, Hook, Server
 from pytest_autogpt.agents.add_ons.settings import CLAUDE_SETTINGS, Entry, Settings, list_of
 from pytest_autogpt.core.front_matter import front_matter_of
 from pytest_autogpt.core.text import one_line
@@ -50,10 +50,14 @@ def _in_settings(path: str, file: File, files: Files) -> Iterator[AddOn]:
         if add_on := _of_entry(path, entry, chosen, files):
             yield add_on
     if "opencode" in path:
-        for plugin in list_of(chosen.get("plugin")):
-            why = "a trial installs no plugin of opencode's from npm. Put its code in .opencode/plugins"
-            if not str(plugin).startswith((".", "file:")):
-                yield AddOn(name=f"{path}#plugin.{plugin}", kind="plugin", path=path, text=str(plugin), not_applied=why)
+        yield from _plugins_from_npm(path, chosen)
+
+
+def _plugins_from_npm(path: str, chosen: Settings) -> Iterator[AddOn]:
+    why = "a trial installs no plugin of opencode's from npm. Put its code in .opencode/plugins"
+    for plugin in map(str, list_of(chosen.get("plugin"))):
+        if not plugin.startswith((".", "file:")):
+            yield AddOn(name=f"{path}#plugin.{plugin}", kind="plugin", path=path, text=plugin, not_applied=why)
 
 
 def _of_entry(path: str, entry: Entry, chosen: Settings, files: Files) -> AddOn | None:
@@ -63,23 +67,33 @@ def _of_entry(path: str, entry: Entry, chosen: Settings, files: Files) -> AddOn 
     key = entry.key or ""
     if entry.kind == "hook":
         hooks = entries.hooks_of(key, entry.value)
-        is_off = chosen.get("disableAllHooks") or table_of(chosen.get("hooksConfig")).get("enabled") is False
-        return replace(add_on, hooks=hooks) if hooks and not is_off else None
-    if entry.kind == "server":
-        is_on = entries.is_enabled(entry.value) and key not in _servers_switched_off(path, chosen, files)
-        return replace(add_on, servers=(entries.server_of(key, entry.value),)) if is_on else None
-    if entry.kind == "plugin":
-        return plugins.enabled_plugin(key, path, files) if key in plugins.enabled_in(chosen) else None
-    if entry.kind == "sub-agent":
-        description = str(table_of(entry.value).get("description", ""))
-        return replace(add_on, alias=key, descriptions=description) if description else None
-    # A trial allows whatever is not denied.
-    return add_on if '"deny"' in text and table_of(entry.value).get("deny") != [] else None
+        if hooks and not _are_hooks_switched_off(chosen):
+            return replace(add_on, hooks=hooks)
+    elif entry.kind == "server":
+        if entries.is_enabled(entry.value) and key not in _servers_switched_off(path, chosen, files):
+            return replace(add_on, servers=(entries.server_of(key, entry.value),))
+    elif entry.kind == "plugin":
+        if key in plugins.enabled_in(chosen):
+            return plugins.enabled_plugin(key, path, files)
+    elif entry.kind == "sub-agent":
+        if description := str(table_of(entry.value).get("description", "")):
+            return replace(add_on, alias=key, descriptions=description)
+    # A trial allows whatever is not denied, so permissions count only if they deny something.
+    elif '"deny"' in text and table_of(entry.value).get("deny") != []:
+        return add_on
+    return None
+
+
+def _are_hooks_switched_off(chosen: Settings) -> bool:
+    if chosen.get("disableAllHooks"):
+        return True
+    return table_of(chosen.get("hooksConfig")).get("enabled") is False
 
 
 def _servers_switched_off(path: str, chosen: Settings, files: Files) -> list[str]:
     if path == ".mcp.json":
-        return list_of(settings.read(CLAUDE_SETTINGS, files.get(CLAUDE_SETTINGS)).get("disabledMcpjsonServers"))
+        claude_settings = settings.read(CLAUDE_SETTINGS, files.get(CLAUDE_SETTINGS))
+        return list_of(claude_settings.get("disabledMcpjsonServers"))
     return list_of(table_of(chosen.get("mcp")).get("excluded"))
 
 
@@ -103,14 +117,19 @@ def _in_own_file(path: str, file: File, files: Files) -> Iterator[AddOn]:
 
 def _sub_agent(path: str, file: File) -> AddOn | None:
     """A file with no description, such as a README, is no sub-agent."""
-    fields = settings.read(path, file) if path.endswith(".toml") else front_matter_of(file.text)
+    if path.endswith(".toml"):
+        fields = settings.read(path, file)
+    else:
+        fields = front_matter_of(file.text)
     if "description" not in fields or (path.startswith(".claude/") and "name" not in fields):
         return None
     servers: dict[str, Server] = {}
     # Claude Code's may bring servers of their own.
     for table in map(table_of, list_of(fields.get("mcpServers"))):
         servers |= {name: entries.server_of(name, table_of(server)) for name, server in table.items()}
-    hooks = [entries.hooks_of(event, groups) for event, groups in table_of(fields.get("hooks")).items()]
+    hooks: list[Hook] = []
+    for event, groups in table_of(fields.get("hooks")).items():
+        hooks += entries.hooks_of(event, groups)
     return AddOn(
         name=path,
         kind="sub-agent",
@@ -118,6 +137,6 @@ def _sub_agent(path: str, file: File) -> AddOn | None:
         text=file.text,
         alias=str(fields.get("name", posixpath.basename(path).partition(".")[0])),
         descriptions=str(fields["description"]),
-        hooks=sum(hooks, ()),
+        hooks=tuple(hooks),
         servers=tuple(servers.values()),
     )

@@ -36,7 +36,9 @@ def with_logged_hooks(path: str, settings: Settings) -> Settings:
 
 def logged_signs(scratch: Path, add_ons: Iterable[AddOnUse]) -> Iterator[Sign]:
     log = scratch / FILE
-    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    lines = []
+    if log.exists():
+        lines = log.read_text(errors="replace").splitlines()
     names = set()
     for line in lines:
         match line.split("\t", 2):

@@ -42,8 +42,13 @@ def plugin_in(folder: str | None, name: str, path: str, files: Files, entry: Set
     """`entry` stands in for a manifest that the plugin lacks."""
     if folder is None:
         return AddOn(name=name, kind="plugin", path=path, text=name, alias=entry["name"])
-    has_manifest = posixpath.join(folder, MANIFEST) in files
-    manifest = _settings_at(posixpath.join(folder, MANIFEST), files) if has_manifest else entry
+    manifest_path = posixpath.join(folder, MANIFEST)
+    if manifest_path in files:
+        manifest = _settings_at(manifest_path, files)
+        manifest_to_write = ""
+    else:
+        manifest = entry
+        manifest_to_write = json.dumps(entry)
     alias = str(manifest.get("name", entry["name"]))
     own = {_within(folder, other): other for other in _files_in(folder, files)}
     described = [other for inner, other in own.items() if _DESCRIBED.fullmatch(inner) and other in files]
@@ -57,7 +62,7 @@ def plugin_in(folder: str | None, name: str, path: str, files: Files, entry: Set
         hooks=tuple(_hooks_of(folder, manifest, files)),
         servers=tuple(_servers_of(alias, folder, manifest, files)),
         folder=folder,
-        manifest="" if has_manifest else json.dumps(entry),
+        manifest=manifest_to_write,
     )
 
 
@@ -86,9 +91,13 @@ def _listing_of(marketplace: str, files: Files) -> str:
     """Return the path of a marketplace's list of plugins, if the project has it."""
     source = dig(_settings_at(CLAUDE_SETTINGS, files), "extraKnownMarketplaces", marketplace, "source")
     # A team often names its own repository by its address.
-    folder = str(source.get("path")) if dig(source, "source") == "directory" else ""
+    folder = ""
+    if dig(source, "source") == "directory":
+        folder = str(source.get("path"))
     path = follow({}, posixpath.join(folder, MARKETPLACE)) or ""
-    return path if marketplace and _settings_at(path, files).get("name") == marketplace else ""
+    if marketplace and _settings_at(path, files).get("name") == marketplace:
+        return path
+    return ""
 
 
 def _in_marketplace(name: str, listing_path: str, files: Files) -> tuple[str | None, Settings]:
@@ -97,7 +106,9 @@ def _in_marketplace(name: str, listing_path: str, files: Files) -> tuple[str | N
     for plugin in map(table_of, list_of(listing.get("plugins"))):
         source = plugin.get("source")
         if plugin.get("name") == name and isinstance(source, str):
-            root = "" if source.startswith(".") else str(dig(listing, "metadata", "pluginRoot") or "")
+            root = ""
+            if not source.startswith("."):
+                root = str(dig(listing, "metadata", "pluginRoot") or "")
             folder = follow({}, posixpath.join(listing_path.removesuffix(MARKETPLACE), root, source))
             return folder, {key: value for key, value in plugin.items() if key not in _OF_THE_MARKETPLACE}
     return None, {"name": name}
@@ -120,7 +131,10 @@ def _tables_of(key: str, usual_file: str, folder: str, manifest: Settings, files
     """A manifest may hold its hooks or servers, or name further files of them."""
     given = manifest.get(key, [])
     sources = given if isinstance(given, list) else [given]
-    names = {usual_file, *(posixpath.normpath(source) for source in sources if isinstance(source, str))}
+    names = {usual_file}
+    for source in sources:
+        if isinstance(source, str):
+            names.add(posixpath.normpath(source))
     documents = [_settings_at(posixpath.join(folder, name), files) for name in sorted(names)]
     for document in (*documents, *map(table_of, sources)):
         yield table_of(document.get(key, document))

@@ -23,6 +23,7 @@ from typing import IO, Any
 SERVER_SECONDS = 60
 HOOK_SECONDS = 10
 
+_EVENT_STREAM_PREFIX = re.compile(rb"^data:")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "autogpt", "version": "1"}}
 _INITIALIZE = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _HELLO}
@@ -37,7 +38,10 @@ def _try_server(server: dict[str, Any]) -> dict[str, Any]:
     if missing := sorted({name[1] for name in named if name[2] is None and name[1] not in os.environ}):
         return {"missing": missing}
     try:
-        hello, tools = _ask_by_http(server) if server["url"] else _ask_by_pipe(server)
+        if server["url"]:
+            hello, tools = _ask_by_http(server)
+        else:
+            hello, tools = _ask_by_pipe(server)
     except (OSError, ValueError) as error:
         return {"error": str(error)}
     return {"size": len(json.dumps(tools.get("tools", ""))) + len(hello.get("instructions") or "")}
@@ -73,7 +77,7 @@ def _exchange(process: subprocess.Popen[bytes], *messages: dict[str, Any]) -> An
 def _reply_among(lines: IO[bytes], request: dict[str, Any]) -> Any:
     for line in lines:
         with contextlib.suppress(ValueError):
-            reply = json.loads(re.sub(rb"^data:", b"", line))
+            reply = json.loads(_EVENT_STREAM_PREFIX.sub(b"", line))
             if isinstance(reply, dict) and reply.get("id") == request["id"] and "method" not in reply:
                 return reply
     raise EOFError

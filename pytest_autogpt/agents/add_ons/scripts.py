@@ -16,6 +16,10 @@ _SCRIPT = re.compile(r"\S*\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl)")
 _INSTALLED = re.compile(r"^@|://|node_modules/|venv/bin/")
 _SOME_FOLDER = re.compile(r"^(\$\(.*\)|\$\{?\w+(%/\*)?\}?)/")
 _HOOKS_FOLDER = re.compile(r"\.[^/]+/hooks/")
+_HOME_VARIABLE = re.compile(r"^\$\{?HOME\}?/")
+_PATH = re.compile(r"[.~/]\S*/\S+|\./\S+")
+_EXPANDED_BY_THE_SHELL = re.compile(r"[$*{]")
+_SHELL_SHEBANG = re.compile(r"#!.*sh\b")
 _FOLDER_OPTIONS = ("cd", "pushd", "--directory", "--cwd", "--prefix", "-C")
 
 
@@ -36,9 +40,9 @@ def paths_surely_run(command: str) -> Iterator[str]:
         word = call.forms[-1][0]
         if call.program in _INTERPRETERS:
             word = next(filter(_SCRIPT.fullmatch, call.arguments[:1]), "")
-        word = re.sub(r"^\$\{?HOME\}?/", "~/", word)
-        is_path = _SCRIPT.fullmatch(word) or re.fullmatch(r"[.~/]\S*/\S+|\./\S+", word)
-        if not is_path or re.search(r"[$*{]", word):
+        word = _HOME_VARIABLE.sub("~/", word)
+        is_path = _SCRIPT.fullmatch(word) or _PATH.fullmatch(word)
+        if not is_path or _EXPANDED_BY_THE_SHELL.search(word):
             continue
         if word.startswith(f"{TOP}/"):
             yield posixpath.normpath(word.removeprefix(f"{TOP}/"))
@@ -82,8 +86,10 @@ def _script_word(call: Call) -> str:
     """Only what is run counts. A file that is passed to it may be the task's code."""
     word = call.forms[-1][0]
     if call.program in _INTERPRETERS:
-        plain = [word for word in call.arguments if not word.startswith("-")]
-        word = next(iter([*filter(_SCRIPT.fullmatch, plain), *plain]), "")
+        operands = [argument for argument in call.arguments if not argument.startswith("-")]
+        if not operands:
+            return ""
+        word = next(filter(_SCRIPT.fullmatch, operands), operands[0])
     if _INSTALLED.search(word) or not ("/" in word or _SCRIPT.fullmatch(word)):
         return ""
     return word
@@ -91,6 +97,6 @@ def _script_word(call: Call) -> str:
 
 def _run_by(path: str, project: Files) -> Iterable[str]:
     text = text_of(project, path)
-    if not (path.endswith("sh") or re.match(r"#!.*sh\b", text)):
+    if not (path.endswith("sh") or _SHELL_SHEBANG.match(text)):
         return ()
     return paths_perhaps_run(text, beside=posixpath.dirname(path))

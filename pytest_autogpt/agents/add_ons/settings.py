@@ -60,8 +60,10 @@ def parse(path: str, file: File) -> Settings:
 def _parse(path: str, text: str) -> Settings:
     if path.endswith(".toml"):
         return tomli.loads(text)
-    load = json5.loads if _MAY_HAVE_COMMENTS.search(path) else json.loads
-    settings = load(text)
+    if _MAY_HAVE_COMMENTS.search(path):
+        settings = json5.loads(text)
+    else:
+        settings = json.loads(text)
     if not isinstance(settings, dict):
         raise ValueError("it holds no object")
     return settings
@@ -69,8 +71,10 @@ def _parse(path: str, text: str) -> Settings:
 
 def read(path: str, file: File | None) -> Settings:
     """A file that is absent or broken sets nothing."""
+    if not file:
+        return {}
     try:
-        return parse(path, file) if file else {}
+        return parse(path, file)
     except (ValueError, RecursionError):
         return {}
 
@@ -88,9 +92,15 @@ def list_of(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def _tables_in(path: str) -> dict[str, AddOnKind]:
+    for pattern, tables in _TABLES.items():
+        if re.fullmatch(pattern, path):
+            return tables
+    return {}
+
+
 def entries_of(path: str, settings: Settings) -> Iterator[Entry]:
-    tables = next((tables for pattern, tables in _TABLES.items() if re.fullmatch(pattern, path)), {})
-    for table, kind in tables.items():
+    for table, kind in _tables_in(path).items():
         if kind == "permissions":
             if table in settings:
                 yield Entry(title=table, kind=kind, table=table, key=None, value=settings[table])
@@ -114,10 +124,9 @@ def titles_in(path: str, file: File) -> set[str]:
 def without_entries(path: str, file: File, titles: Collection[str]) -> File:
     settings = dict(read(path, file))
     for entry in list(entries_of(path, settings)):
-        if entry.key is None or entry.table in titles:
-            if entry.table in titles:
-                settings.pop(entry.table, None)
-        elif entry.title in titles:
+        if entry.table in titles:
+            settings.pop(entry.table, None)
+        elif entry.key is not None and entry.title in titles:
             settings[entry.table] = {key: value for key, value in settings[entry.table].items() if key != entry.key}
     return rewritten(path, file, settings)
 
@@ -155,13 +164,16 @@ def missing_keys(settings: Settings, kept: Settings) -> list[str]:
 def meaning_of(path: str, file: File) -> str:
     """Return text that is the same for two files that set the same, and empty if they set nothing."""
     settings = _without_empty({key: value for key, value in read(path, file).items() if key != "$schema"})
-    return json.dumps(settings, sort_keys=True, default=str) if settings else ""
+    if not settings:
+        return ""
+    return json.dumps(settings, sort_keys=True, default=str)
 
 
 def _without_empty(table: Mapping[str, Any]) -> Settings:
     kept = {}
     for key, value in table.items():
-        inner = _without_empty(value) if isinstance(value, dict) else value
-        if inner not in ({}, []):
-            kept[key] = inner
+        if isinstance(value, dict):
+            value = _without_empty(value)
+        if value not in ({}, []):
+            kept[key] = value
     return kept

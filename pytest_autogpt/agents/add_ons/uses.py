@@ -11,7 +11,13 @@ from pytest_autogpt.agents.add_ons.records import AddOn
 from pytest_autogpt.core.text import one_line
 from pytest_autogpt.core.work import AddOnUse, Step
 
-HOOK, SERVER, SUB_AGENT, SKILL, PLUGIN = "hook:", "server:", "sub-agent:", "skill:", "plugin:"
+# A label begins with one of these.
+HOOK = "hook:"
+SERVER = "server:"
+SUB_AGENT = "sub-agent:"
+SKILL = "skill:"
+PLUGIN = "plugin:"
+
 NOT_STARTED = (126, 127)
 """A shell's statuses for a program that cannot be run, or is not there."""
 REFUSES = 2
@@ -21,6 +27,7 @@ NOTIFIERS = ("afplay", "aplay", "paplay", "say", "osascript", "notify-send", "te
 """Programs that only get a person's attention, so that a trial does not miss them."""
 
 _NO_SCRIPT = re.compile(r"\S*python[\d.]*: can't open file|\S*sh: \d+: (cannot|Can't) open|error: Failed to spawn")
+_NOT_A_WORD_CHARACTER = re.compile(r"\W", re.ASCII)
 _DELEGATING_TOOLS = ("agent", "task", "invoke_agent")
 _SUB_AGENT_KEYS = ("subagent_type", "agent_type", "agent_name")
 
@@ -71,7 +78,10 @@ def signs_in_steps(steps: Iterable[Step], add_ons: Iterable[AddOnUse], server_to
         if fitting := [beginning for beginning in beginnings if _plain(step.tool).startswith(beginning)]:
             labels = [beginnings[max(fitting, key=len)]]
         for label in labels:
-            yield Sign(label, "failed", step.error) if step.outcome else Sign(label)
+            if step.outcome:
+                yield Sign(label, "failed", step.error)
+            else:
+                yield Sign(label)
 
 
 def tallied(add_on: AddOnUse, signs: Sequence[Sign]) -> AddOnUse:
@@ -83,17 +93,27 @@ def tallied(add_on: AddOnUse, signs: Sequence[Sign]) -> AddOnUse:
             return replace(add_on, started=False, error=sign.error)
     failures = [sign.error for sign in own if sign.outcome == "failed"]
     uses = len(own) if add_on.labels else None
-    return replace(add_on, uses=uses, failures=len(failures), error=failures[-1] if failures else "")
+    last_error = failures[-1] if failures else ""
+    return replace(add_on, uses=uses, failures=len(failures), error=last_error)
 
 
 def _called_by_name(step: Step) -> Iterator[str]:
+    """Yield the label of the skill or sub-agent that a tool call names, and that of the plugin which it is from."""
     tool = step.tool.lower()
-    if tool not in ("skill", *_DELEGATING_TOOLS):
+    keys: Sequence[str]
+    if tool == "skill":
+        kind = SKILL
+        keys = ["skill"]
+    elif tool in _DELEGATING_TOOLS:
+        kind = SUB_AGENT
+        keys = _SUB_AGENT_KEYS
+    else:
         return
     arguments = json.loads(step.text)
-    kind, keys = (SKILL, ("skill",)) if tool == "skill" else (SUB_AGENT, _SUB_AGENT_KEYS)
+    if not isinstance(arguments, dict):
+        return
     for key in keys:
-        if isinstance(arguments, dict) and key in arguments:
+        if key in arguments:
             name = str(arguments[key]).removeprefix("/")
             yield kind + name
             if ":" in name:
@@ -101,4 +121,4 @@ def _called_by_name(step: Step) -> Iterator[str]:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"\W", "_", name, flags=re.ASCII)
+    return _NOT_A_WORD_CHARACTER.sub("_", name)

@@ -303,8 +303,11 @@ def _add_ons_code_near(files: Tree, own: Collection[str]) -> set[str]:
     Those are a plugin whose folder the fix touches, and a module in the same top folder as one of the fix's files.
     """
     touched = {folder for path in own for folder in folders_of(path)}
+    add_ons = []
+    if touched:
+        add_ons = add_ons_in(files)
     near = set()
-    for add_on in add_ons_in(files) if touched else ():
+    for add_on in add_ons:
         for path in scripts.files_of([add_on], files):
             if names.is_agent_file(path):
                 continue

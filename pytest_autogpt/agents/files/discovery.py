@@ -23,12 +23,18 @@ class Links:
     def chain(self, path: str) -> list[str]:
         """Return `path`, and then each path that its links lead through."""
         chain = [path]
-        while link := next((each for each in (*folders_of(path), path) if each in self.targets), None):
+        while link := self._outermost_link(path):
             path = self.targets[link] + path.removeprefix(link)
             if path in chain or len(chain) > len(self.targets):
                 break
             chain.append(path)
         return chain
+
+    def _outermost_link(self, path: str) -> str | None:
+        for candidate in (*folders_of(path), path):
+            if candidate in self.targets:
+                return candidate
+        return None
 
     def real(self, path: str) -> str:
         return self.chain(path)[-1]
@@ -38,26 +44,35 @@ class Links:
         copies: Tree = {}
         level = files
         for _ in self.targets:
-            level = {
-                link + path.removeprefix(target): file
-                for link, target in self.targets.items()
-                for path, file in level.items()
-                if target in (path, *folders_of(path)) and target not in folders_of(link)
-            }
-            level = {path: file for path, file in level.items() if path not in files}
+            linked = self._through_one_link(level)
+            level = {path: file for path, file in linked.items() if path not in files}
             copies = level | copies
+        return copies
+
+    def _through_one_link(self, files: Tree) -> Tree:
+        copies: Tree = {}
+        for link, target in self.targets.items():
+            if target in folders_of(link):
+                # A link to a folder above itself would give copies without end.
+                continue
+            for path, file in files.items():
+                if target == path or target in folders_of(path):
+                    copies[link + path.removeprefix(target)] = file
         return copies
 
     def as_copy(self, path: str, file: File, is_file: Callable[[str], bool]) -> File:
         """Return a link's copy, whose imports still lead where they did from the real file's folder."""
-        real, folder = self.real(path), posixpath.dirname(path)
+        real = self.real(path)
+        folder = posixpath.dirname(path)
         if posixpath.dirname(real) == folder or not (names.is_instruction_file(path) or names.is_rule_file(path)):
             return file
 
-        def moved(each: markdown.Import) -> str:
-            if each.target.startswith(("~", "/")) or not is_file(target_of(real, each)):
-                return f"@{each.written}"
-            return "@" + posixpath.relpath(f"/{target_of(real, each)}", f"/{folder}").replace(" ", "\\ ")
+        def moved(an_import: markdown.Import) -> str:
+            target = target_of(real, an_import)
+            if an_import.target.startswith(("~", "/")) or not is_file(target):
+                return f"@{an_import.written}"
+            relative = posixpath.relpath(f"/{target}", f"/{folder}")
+            return "@" + relative.replace(" ", "\\ ")
 
         return replace(file, data=markdown.with_imports(file.data, moved))
 
@@ -78,22 +93,31 @@ def discover(project: Mapping[str, File]) -> DiscoveredFiles:
     files: Tree = {}
     samples: Tree = {}
     targets: dict[str, str] = {}
-    warnings, ours = [], set(names.agent_paths(project))
+    warnings = []
+    agent_paths = set(names.agent_paths(project))
+
+    def copies_at(path: str) -> Tree:
+        return {path + rest: file for rest, file in _contents(project, path, targets)}
+
     for path in filter(names.is_agent_file, project):
-        copies = {path + rest: file for rest, file in _contents(project, path, targets)}
-        is_sample = path not in ours
-        (samples if is_sample else files).update(copies)
-        if not copies and not is_sample and path in project:
+        copies = copies_at(path)
+        if path not in agent_paths:
+            samples.update(copies)
+        elif copies:
+            files.update(copies)
+        elif path in project:
             warnings.append(f"{path} is a link that leads nowhere, or to itself, so the agent does not get it.")
     links = Links(targets)
     imported = follow_imports(list(files), layered(files, project), links.real)
     for path in imported.files.keys() - files.keys():
         if names.is_document(path):
-            files |= {path + rest: file for rest, file in _contents(project, path, targets)}
+            files |= copies_at(path)
     for path in sorted(files_of_add_ons(files, project) - files.keys()):
-        files |= {path + rest: file for rest, file in _contents(project, path, targets)}
+        files |= copies_at(path)
     for link in targets.keys() & files.keys():
-        files |= {links.real(link): files[link]} if names.is_document(links.real(link)) else {}
+        real = links.real(link)
+        if names.is_document(real):
+            files[real] = files[link]
     return DiscoveredFiles(
         files={path: file for path, file in files.items() if path not in samples},
         links=links,
@@ -108,7 +132,8 @@ def files_of_add_ons(given: Tree, project: Mapping[str, File]) -> set[str]:
     if not any(map(may_declare_add_ons, given)):
         return set()
     everything = layered(given, project)
-    return scripts.files_of([add_on for add_on in add_ons_in(everything) if add_on.path in given], everything)
+    add_ons = [add_on for add_on in add_ons_in(everything) if add_on.path in given]
+    return scripts.files_of(add_ons, everything)
 
 
 def _not_given(imported: Imported, files: Tree) -> Iterator[str]:
@@ -123,6 +148,18 @@ def layered(top: Tree, project: Mapping[str, File]) -> Mapping[str, File]:
     return ChainMap(top, cast(MutableMapping[str, File], project))
 
 
+def _next_link(project: Mapping[str, File], path: str) -> str | None:
+    """Return the path that the link at `path` leads to, if that is another link."""
+    link = project.get(path)
+    if not link:
+        return None
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(link.data)))
+    following = project.get(target)
+    if following and following.mode == SYMLINK and target != path:
+        return target
+    return None
+
+
 def _contents(
     project: Mapping[str, File], path: str, targets: dict[str, str], above: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, File]]:
@@ -131,14 +168,12 @@ def _contents(
     if not real or real in above:
         return
     while path != real:
-        link = project.get(path)
-        target = posixpath.join(posixpath.dirname(path), os.fsdecode(link.data)) if link else real
-        following = project.get(target := posixpath.normpath(target))
-        targets[path] = target if following and following.mode == SYMLINK and target != path else real
+        targets[path] = _next_link(project, path) or real
         path = targets[path]
     if file := project.get(real):
         yield "", file
         return
-    for other in [each for each in project if each.startswith(real + "/")]:
+    inside = [other for other in project if other.startswith(real + "/")]
+    for other in inside:
         for rest, file in _contents(project, other, targets, (*above, real)):
             yield other.removeprefix(real) + rest, file

@@ -23,7 +23,9 @@ def loaded_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Tree:
 
 
 def add_ons_for(agent: Agent, files: Files) -> list[AddOn]:
-    return agent.add_ons(files) if agent.declared_capabilities.tracks_add_ons else []
+    if not agent.declared_capabilities.tracks_add_ons:
+        return []
+    return agent.add_ons(files)
 
 
 def add_ons_of(agent: Agent, given: Tree, project: Mapping[str, File]) -> list[AddOn]:
@@ -37,29 +39,42 @@ def imported_by(agent: Agent, given: Tree, project: Mapping[str, File]) -> Impor
     depth = agent.declared_capabilities.import_depth
     # An agent that follows no ``@path`` still loads what its settings list.
     roots = [path for path in _roots(agent, given) if depth or lists_instructions(path)]
-    found = follow_imports(roots, layered(gone | given, project), depth=depth or 1)
-    files = {path: file for path, file in found.files.items() if path in given or path not in gone}
-    return replace(found, files=files)
+    imported = follow_imports(roots, layered(gone | given, project), depth=depth or 1)
+    files = {path: file for path, file in imported.files.items() if path in given or path not in gone}
+    return replace(imported, files=files)
 
 
 def why_unread(agent: Agent, path: str, given: Tree) -> str:
     """Return why `agent` passes over a file that it would load elsewhere or otherwise, with the remedy; or ""."""
-    capabilities, name = agent.declared_capabilities, posixpath.basename(path)
-    for folder in ("", posixpath.dirname(path)):
-        for rival in (posixpath.join(folder, each) for each in capabilities.hidden_by.get(name, ())):
-            if rival in given and given[rival].text.strip():
-                line = "@" + posixpath.relpath(f"/{path}", f"/{posixpath.dirname(rival)}")
-                remedy = f"Add the line {line} to that file" if capabilities.import_depth else "Merge the two"
-                return f"it loads {rival} instead. {remedy}"
-    skill = "" if capabilities.finds_nested_skills else names.skill_of(path)
-    is_found = f"{skill}/SKILL.md" in given or f"{skill}/{plugins.MANIFEST}" in given
-    if skill and not is_found and any(_is_skill_below(each, skill) for each in given):
-        return f"it finds only the skills that lie directly in {posixpath.dirname(skill)}. Move it there"
+    capabilities = agent.declared_capabilities
+    if rival := _loaded_instead(agent, path, given):
+        if not capabilities.import_depth:
+            return f"it loads {rival} instead. Merge the two"
+        relative = posixpath.relpath(f"/{path}", f"/{posixpath.dirname(rival)}")
+        return f"it loads {rival} instead. Add the line @{relative} to that file"
+    if not capabilities.finds_nested_skills:
+        skill = names.skill_of(path)
+        if skill and _only_groups_skills(skill, given):
+            return f"it finds only the skills that lie directly in {posixpath.dirname(skill)}. Move it there"
     return agent.why_ignored(path, given)
 
 
-def _is_skill_below(path: str, folder: str) -> bool:
-    return path.startswith(f"{folder}/") and path.endswith("/SKILL.md")
+def _loaded_instead(agent: Agent, path: str, given: Tree) -> str | None:
+    """Return the file, at the top or beside `path`, that makes `agent` pass over `path`."""
+    rival_names = agent.declared_capabilities.hidden_by.get(posixpath.basename(path), ())
+    for folder in ("", posixpath.dirname(path)):
+        for name in rival_names:
+            rival = posixpath.join(folder, name)
+            if rival in given and given[rival].text.strip():
+                return rival
+    return None
+
+
+def _only_groups_skills(folder: str, given: Tree) -> bool:
+    """Return whether a folder is neither a skill nor a plugin, and has skills further down."""
+    if f"{folder}/SKILL.md" in given or f"{folder}/{plugins.MANIFEST}" in given:
+        return False
+    return any(path.startswith(f"{folder}/") and path.endswith("/SKILL.md") for path in given)
 
 
 def _roots(agent: Agent, given: Tree) -> Tree:

@@ -19,6 +19,8 @@ TOP = "(top)"
 
 _IMPORT = re.compile(r"(?:^|(?<=\s))@((?:[^\s\\]|\\ )+)")
 _PLAIN_NAME = re.compile(rb"@(?:\.+/)*(?:[A-Za-z0-9/-]|[._]+(?=[A-Za-z0-9]))*")
+_WORD_CHARACTER = re.compile(r"\w")
+_SHELL_PROMPT = re.compile(r"(?m)^\$ ")
 _SHELL_FENCES = ("", "sh", "bash", "shell", "zsh", "console", "text")
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n[\w-]+:.*\n(?:.*\n)*?---[ \t]*$", re.MULTILINE)
 _BOM = "\ufeff".encode()
@@ -98,7 +100,7 @@ def own_words(data: bytes, sections: Iterable[Section]) -> Iterator[bytes]:
         body = b"".join(body_lines).decode(errors="replace")
         # A heading with nothing under it may be the whole rule.
         is_bare_heading = section.level > 0 and not body.strip()
-        if is_bare_heading or re.search(r"\w", _IMPORT.sub("", body)):
+        if is_bare_heading or _WORD_CHARACTER.search(_IMPORT.sub("", body)):
             yield b"".join(lines[section.lines.start : section.lines.stop])
         else:
             yield b""
@@ -169,7 +171,7 @@ def code_in(data: bytes) -> Iterator[str]:
     """Yield each code span, and each block of code that is shell or has no language."""
     for token in _parse(data):
         if token.type in ("fence", "code_block") and token.info.strip().lower() in _SHELL_FENCES:
-            yield re.sub(r"(?m)^\$ ", "", token.content)
+            yield _SHELL_PROMPT.sub("", token.content)
         yield from (child.content for child in token.children or () if child.type == "code_inline")
 
 

@@ -22,6 +22,7 @@ _ROOT = re.compile(
     r"_?((REPO|REPOSITORY|PROJECT|BASE)_(ROOT|DIR|PATH)|ROOT(_DIR|_PATH)?|REPO)"  # Constants.
     r"|rootpath|rootdir"  # pytest's own.
 )
+_DIGIT = re.compile("[0-9]")
 _OWN_FILE = {"__file__", "__filename", "import.meta.filename"}
 _OWN_FOLDER = {"__dirname", "import.meta.dirname", "import.meta.url", "include_str"}
 _ONE_UP = {"parent", "with_name"}
@@ -171,7 +172,7 @@ def _continued(path: str, token: _Token, before: list[str]) -> str | None:
         return f"{path}/{token.text}"
     if token.text in _ONE_UP:
         return f"{path}/.."
-    if before[-2:] == ["parents", "["] and re.fullmatch("[0-9]", token.text):
+    if before[-2:] == ["parents", "["] and _DIGIT.fullmatch(token.text):
         return path + "/.." * (int(token.text) + 1)
     if token.text in _LEAVES_A_PATH_AS_IT_IS or "parents" in (token.text, before[-1]):
         return path

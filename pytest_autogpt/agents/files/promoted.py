@@ -8,6 +8,7 @@ from pytest_autogpt.core.config import FOLDER
 ORIGINAL_FILE = "original.txt"
 """The file of a cut that holds the text which it replaces."""
 BLOCK = r"<!-- autogpt:begin (?P<name>\S+) -->.*?<!-- autogpt:end (?P=name) -->"
+_BLOCK_WITH_NEWLINES = re.compile(rf"(?P<before>\n?){BLOCK}(?P<after>\n?)", re.DOTALL)
 
 
 def without_promotions(text: str, root: Path) -> str:
@@ -19,4 +20,4 @@ def without_promotions(text: str, root: Path) -> str:
             return ""
         return block["before"] + original.read_text("utf-8", "replace").strip("\n") + block["after"]
 
-    return re.sub(rf"(?P<before>\n?){BLOCK}(?P<after>\n?)", restored, text, flags=re.DOTALL)
+    return _BLOCK_WITH_NEWLINES.sub(restored, text)
