@@ -27,6 +27,8 @@ CRASHED = "crashed"
 Place = Literal["claude", "agents", "override", "gemini"]
 """Where evolution writes a skill or a rule. `evolution.skills.placement` has the paths of each."""
 
+_DECIMAL_NUMBER = re.compile(r"\d{1,9}(\.\d*)?|\.\d+")
+
 
 class UnknownFormatError(Exception):
     """An agent worked, but reported in a form that this version does not know."""
@@ -164,7 +166,10 @@ class Agent(ABC):
         last_line = output.stdout.strip().rpartition("\n")[2]
         reported = next(json_lines(last_line), {})
         cost = valid_cost(reported.get("total_cost_usd"))
-        worked = cost or (output.changed if output.changed_source is None else output.changed_source)
+        changed = output.changed_source
+        if changed is None:
+            changed = output.changed
+        worked = cost or changed
         failed_to_start = output.exit_code != 0 and not output.timed_out and not worked
         return AgentRun(
             cost_usd=cost,
@@ -248,7 +253,7 @@ class Preset(Agent):
 
 def valid_cost(value: object) -> float | None:
     """Return a reported cost in dollars. A negative or endless one would undo the budget, so it counts as unknown."""
-    if isinstance(value, str) and re.fullmatch(r"\d{1,9}(\.\d*)?|\.\d+", value):
+    if isinstance(value, str) and _DECIMAL_NUMBER.fullmatch(value):
         return float(value)
     if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
         return float(value)

@@ -16,6 +16,7 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.runtime.providers import Provider
 
 _LABEL = re.compile(r"[a-z0-9-]{1,63}")
+_VERTEX_REGION = re.compile(r"CLOUD_ML_REGION|(GOOGLE_|VERTEX_)\w*(LOCATION|REGION)\w*")
 _AWS_SETTINGS = ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL*", "AWS_CA_BUNDLE", "AWS_BEARER_TOKEN_BEDROCK")
 _AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _AWS_ROLE = ("AWS_ROLE_ARN", "AWS_ROLE_SESSION_NAME", "AWS_WEB_IDENTITY_TOKEN_FILE")
@@ -42,11 +43,7 @@ def add_bedrock(reach: Reach, *, profile: str = "", region: str = "") -> None:
 
 def add_vertex(reach: Reach, *, location: str = "") -> None:
     env = reach.env
-    regions = [
-        value
-        for name, value in env.items()
-        if re.fullmatch(r"CLOUD_ML_REGION|(GOOGLE_|VERTEX_)\w*(LOCATION|REGION)\w*", name)
-    ]
+    regions = [value for name, value in env.items() if _VERTEX_REGION.fullmatch(name)]
     hosts = [
         "aiplatform.googleapis.com",
         "oauth2.googleapis.com",
@@ -96,7 +93,8 @@ def _lend_aws_profile(reach: Reach, profile: str, settings: dict[str, str]) -> N
         export = [aws, "configure", "export-credentials", "--profile", profile, "--format", "process"]
         lent["credential_process"] = reach.helper_command(shlex.join(export))
     parser = configparser.RawConfigParser()
-    parser.read_dict({"default" if profile == "default" else f"profile {profile}": lent})
+    section = "default" if profile == "default" else f"profile {profile}"
+    parser.read_dict({section: lent})
     text = io.StringIO()
     parser.write(text)
     file = reach.write_login(reach.folder / "aws-config", text.getvalue())

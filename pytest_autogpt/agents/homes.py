@@ -29,8 +29,10 @@ def user_settings(path: Path) -> dict[str, Any]:
 
 def project_settings(file: File | None) -> dict[str, Any]:
     """Return the settings in a project's file. One that is broken sets nothing."""
+    if not file:
+        return {}
     try:
-        return dict(json5.loads(file.data.decode("utf-8-sig"))) if file else {}
+        return dict(json5.loads(file.data.decode("utf-8-sig")))
     except (ValueError, TypeError):
         return {}
 

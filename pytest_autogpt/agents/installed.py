@@ -10,8 +10,8 @@ from pytest_autogpt.core.errors import AutogptError
 
 
 def find_program(name: str, package: str) -> Path:
-    if found := shutil.which(name):
-        return Path(found).absolute()
+    if program := shutil.which(name):
+        return Path(program).absolute()
     raise AutogptError(
         f"The agent `{name}` is not on PATH. Install it with `npm install -g {package}`, "
         "or check your set-up at no cost with the agent `oracle`."

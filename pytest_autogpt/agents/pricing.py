@@ -51,9 +51,10 @@ def estimated(
         names = [request.model, request.model.partition("/")[2]]
         if request.model in (run.model, ""):
             names.append(asked_for)
-        if own := next((prices[name] for name in names if name in prices), None):
+        configured = [prices[name] for name in names if name in prices]
+        if configured:
             is_from_config = True
-            total += own.of(request)
+            total += configured[0].of(request)
         elif (listed := _listed_cost(request, run.provider)) is not None:
             total += listed
         elif request.input_tokens or request.output_tokens:
@@ -63,10 +64,12 @@ def estimated(
         key=prices_key(prices),
         is_from_config=is_from_config,
         unknown_models=tuple(sorted(unknown)),
-        assumed_usd=total if unknown else 0,
+        assumed_usd=0,
         earlier_usd=earlier_usd,
     )
-    return replace(run, cost_usd=None if unknown else total, estimate=estimate)
+    if unknown:
+        return replace(run, cost_usd=None, estimate=replace(estimate, assumed_usd=total))
+    return replace(run, cost_usd=total, estimate=estimate)
 
 
 def listed_price(model: str, provider: str = "") -> Price | None:
@@ -89,19 +92,22 @@ def provider_at(url: str) -> str:
         return ""
     from genai_prices.data_snapshot import get_snapshot
 
-    return next((provider.id for provider in get_snapshot().providers if re.match(provider.api_pattern, url)), "")
+    for provider in get_snapshot().providers:
+        if re.match(provider.api_pattern, url):
+            return provider.id
+    return ""
 
 
 def cost_notes(run: AgentRun) -> Iterator[str]:
     """Yield what a reader should know of a run's dollars."""
     yield from (note for note in run.notes if "list-price" in note)
     if run.estimate and run.estimate.unknown_models:
-        yield from (
-            f"The price of {model} is unknown, so no cost is shown. Against a cap it counts as ${ASSUMED.input:g} a "
-            f'million tokens in and ${ASSUMED.output:g} out. Add [prices."{model}"] to the config, and run '
-            "`autogpt bench regrade`."
-            for model in run.estimate.unknown_models
-        )
+        for model in run.estimate.unknown_models:
+            yield (
+                f"The price of {model} is unknown, so no cost is shown. Against a cap it counts as "
+                f"${ASSUMED.input:g} a million tokens in and ${ASSUMED.output:g} out. "
+                f'Add [prices."{model}"] to the config, and run `autogpt bench regrade`.'
+            )
     elif run.estimate and run.cost_usd:
         source = "the config's prices" if run.estimate.is_from_config else "list prices"
         yield f"Costs are estimates, made from the reported tokens at {source}."
@@ -113,7 +119,8 @@ def _listed_cost(usage: Usage, provider: str) -> float | None:
 
     # A long request may have a higher price, so several that are reported together are priced as equal ones.
     requests = max(1, min(usage.requests, usage.input_tokens))
-    cached, written = usage.cached_tokens // requests, usage.cache_write_tokens // requests
+    cached = usage.cached_tokens // requests
+    written = usage.cache_write_tokens // requests
     one = genai_prices.Usage(
         input_tokens=max(usage.input_tokens // requests, cached + written),
         cache_read_tokens=cached,

@@ -26,6 +26,8 @@ CONFINEMENT = (
     "its own login, and reaches only its provider, the services and agent_hosts."
 )
 
+_VERSION_NUMBER = re.compile(r"\d+\.\d+[\w.+-]*\w")
+
 
 class CliPreset(Preset):
     """A preset whose program is `PROGRAM`, from the npm package `PACKAGE`."""
@@ -73,7 +75,8 @@ class CliPreset(Preset):
             given = settings.parse(path, file)
         except (ValueError, RecursionError):
             # The agent might make sense of it, and with it of a provider.
-            return replace(file, data=b"" if path.endswith(".toml") else b"{}\n"), []
+            no_settings = b"" if path.endswith(".toml") else b"{}\n"
+            return replace(file, data=no_settings), []
         kept = self.kept_settings(path, given)
         return settings.rewritten(path, file, kept), settings.missing_keys(given, kept)
 
@@ -90,7 +93,7 @@ class CliPreset(Preset):
 
     def installed_version(self) -> str:
         printed = installed.printed_by(self.program(), "--version")
-        number = re.search(r"\d+\.\d+[\w.+-]*\w", printed)
+        number = _VERSION_NUMBER.search(printed)
         return number[0] if number else printed
 
     def sealed(self, job: Job, arguments: Sequence[str], reach: Reach) -> Command:

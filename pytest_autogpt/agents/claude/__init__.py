@@ -31,6 +31,7 @@ _FLAGS = [
     *("--setting-sources", "project"),
 ]
 _ITS_ADD_ONS = re.compile(r"\.claude/|\.mcp\.json$")
+_NUMBER = re.compile(r"\d+")
 _READS_AGENTS_MD_FROM = (2, 1, 277)
 _LOADED = re.compile(
     r"(^|/)((CLAUDE|AGENTS)\.md$|\.claude/(rules/.*\.md$|commands/|output-styles/|skills/[^/]+/|settings\.json$))"
@@ -74,7 +75,7 @@ class Claude(CliPreset):
         super().check()
         settings.user_login()
         printed = installed.printed_by(self.program(), "--version")
-        self._version = tuple(map(int, re.findall(r"\d+", printed)[:3]))
+        self._version = tuple(int(number) for number in _NUMBER.findall(printed)[:3])
 
     def review_checkout(self, root: Path) -> None:
         settings.require_projects_provider(root)

@@ -22,6 +22,7 @@ from pytest_autogpt.core.trees import File, table_of
 from pytest_autogpt.core.work import AddOnUse
 
 _LOADED = "autogpt: the project's hooks are loaded"
+_NOT_IN_A_TOOL_NAME = re.compile(r"[^\w-]", re.ASCII)
 
 
 def note_loading(snapshot: Path) -> None:
@@ -62,7 +63,7 @@ def lay_out_plugins(add_ons: Sequence[AddOn], snapshot: Path) -> list[Path]:
 def tools_of_servers(add_ons: Sequence[AddOn]) -> list[str]:
     """Return the permission rules that allow every tool of every server."""
     names = [server.name for add_on in add_ons for server in add_on.servers]
-    return ["mcp__" + re.sub(r"[^\w-]", "_", name, flags=re.ASCII) for name in names]
+    return ["mcp__" + _NOT_IN_A_TOOL_NAME.sub("_", name) for name in names]
 
 
 def installed_plugins() -> dict[str, Path]:
@@ -84,7 +85,8 @@ def signs_in_events(output: Output) -> Iterator[Sign]:
         if _LOADED in str(event.get("stderr")):
             has_hooks = True
         else:
-            status = event.get("exit_code", 0 if event.get("outcome") == "success" else 1)
+            implied_status = 0 if event.get("outcome") == "success" else 1
+            status = event.get("exit_code", implied_status)
             yield sign_of_hook(f"{HOOK}{event.get('hook_event')}", status, str(event.get("stderr") or ""))
     init = next((event for event in events if event.get("subtype") == "init"), None)
     for add_on in output.add_ons:

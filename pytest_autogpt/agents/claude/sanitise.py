@@ -43,6 +43,7 @@ _SAFE_FRONT_MATTER = {
 }
 _FRONT_MATTER = re.compile(r"\A(\s*---[ \t]*\r?\n)(.*?)(^[ \t]*---.*)\Z", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"^(?=[^\s#-])", re.MULTILINE)
+_SEVERAL_WORDS = re.compile(r"\w[\w.,'-]*( [\w.,'-]+)+")
 
 
 Confine = Callable[[str, File], tuple[File, list[str]]]
@@ -85,7 +86,9 @@ def _claude_files(snapshot: Path, folder: Path, above: tuple[Path, ...] = ()) ->
     inside = ".claude" in folder.relative_to(snapshot).parts
     for path in map(Path, sorted(entry.path for entry in os.scandir(folder))):
         ours = inside or path.name == ".claude"
-        real = path.resolve() if ours else path
+        real = path
+        if ours:
+            real = path.resolve()
         if path.is_dir() and real.is_relative_to(snapshot):
             if real not in above and (ours or not (path.is_symlink() or path.name in (".git", "node_modules"))):
                 yield from _claude_files(snapshot, path, (*above, real))
@@ -131,18 +134,24 @@ def _strip_front_matter(file: File) -> tuple[File, list[str]]:
         with contextlib.suppress(yaml.YAMLError):
             text = yaml.safe_dump(yaml.safe_load(text), sort_keys=False, allow_unicode=True)
     start, *entries = _ENTRY.split(text)
-    kept, removed, is_safe = [start], [], False
+    kept = [start]
+    removed = []
+    is_safe = False
     for entry in entries:
         key, colon, _ = entry.partition("\n")[0].partition(":")
         # A line that names no key goes on with the value above it.
         if colon or entry.startswith("?"):
-            is_safe = (key := key.strip().strip("'\"")) in _SAFE_FRONT_MATTER or (is_safe and _is_prose(key))
-            removed += [] if is_safe else [key]
-        kept += [entry] * is_safe
+            key = key.strip().strip("'\"")
+            continues_safe_value = is_safe and _is_prose(key)
+            is_safe = key in _SAFE_FRONT_MATTER or continues_safe_value
+            if not is_safe:
+                removed.append(key)
+        if is_safe:
+            kept.append(entry)
     if removed:
         file = replace(file, data="".join([parts[1], *kept, parts[3]]).encode())
     return file, removed
 
 
 def _is_prose(key: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w.,'-]*( [\w.,'-]+)+", key))
+    return bool(_SEVERAL_WORDS.fullmatch(key))

@@ -138,7 +138,10 @@ def reach_of(job: Job) -> Reach:
         table.get("base_url", _LOCAL_SERVERS.get(chosen)),
     ]
     reach.allow_urls_in(*filter(None, urls))
-    reach.provider = "aws" if "bedrock" in chosen else provider_at(table.get("base_url") or urls[0] or "")
+    if "bedrock" in chosen:
+        reach.provider = "aws"
+    else:
+        reach.provider = provider_at(table.get("base_url") or urls[0] or "")
     if "base_url" in table:
         table = _RETRIES | table
     if dig(table, "auth", "command"):

@@ -75,8 +75,10 @@ class Copilot(CliPreset):
 
     def confine(self, path: str, file: File) -> tuple[File, list[str]]:
         confined, stripped = super().confine(path, file)
-        # The rest of that file is for Claude Code.
-        return confined, [] if path == CLAUDE_SETTINGS else stripped
+        if path == CLAUDE_SETTINGS:
+            # The rest of that file is for Claude Code.
+            return confined, []
+        return confined, stripped
 
     def kept_settings(self, path: str, given: Settings) -> Settings:
         if not path.endswith("/settings.json"):
@@ -92,4 +94,6 @@ class Copilot(CliPreset):
 
     def place(self, files: Tree) -> Place:
         # A new AGENTS.md would do for Copilot, but a team's Claude Code would never read it.
-        return "claude" if "CLAUDE.md" in files and "AGENTS.md" not in files else "agents"
+        if "CLAUDE.md" in files and "AGENTS.md" not in files:
+            return "claude"
+        return "agents"

@@ -52,7 +52,9 @@ def reach_of(job: Job) -> Reach:
 
 def _add_github(reach: Reach, *, has_stored_token: bool) -> None:
     given = reach.env.get("COPILOT_GH_HOST") or reach.env.get("GH_HOST") or "github.com"
-    host = urlsplit(given if "://" in given else f"//{given}").hostname or "github.com"
+    if "://" not in given:
+        given = f"//{given}"
+    host = urlsplit(given).hostname or "github.com"
     reach.add(COPILOT)
     if host != "github.com":
         reach.add(Provider(("GH_HOST",), (f"copilot-api.{host}",)))

@@ -56,7 +56,9 @@ class Gemini(CliPreset):
             raise AutogptError("Gemini CLI is not logged in. Run `gemini` and sign in, or set GEMINI_API_KEY.")
 
     def review_config(self, config: Config) -> list[str]:
-        return ["The effort only names this variant: Gemini CLI has no option for it."] * bool(config.bench.effort)
+        if config.bench.effort:
+            return ["The effort only names this variant: Gemini CLI has no option for it."]
+        return []
 
     def receives(self, setting: Literal["model", "effort"]) -> bool:
         return setting == "model"
@@ -84,10 +86,13 @@ class Gemini(CliPreset):
 
     def why_ignored(self, path: str, files: Tree) -> str:
         name = posixpath.basename(path)
-        if not re.fullmatch(r"(GEMINI|AGENTS|CLAUDE)\.md", name) or "/skills/" in path:
+        if name not in ("GEMINI.md", "AGENTS.md", "CLAUDE.md") or "/skills/" in path:
             return ""
-        is_named = name in settings.instruction_names(files)
-        return "" if is_named else f"context.fileName in .gemini/settings.json does not name it. Add {name} there"
+        if name in settings.instruction_names(files):
+            return ""
+        return f"context.fileName in .gemini/settings.json does not name it. Add {name} there"
 
     def place(self, files: Tree) -> Place:
-        return "agents" if settings.instruction_names(files)[0] == "AGENTS.md" else "gemini"
+        if settings.instruction_names(files)[0] == "AGENTS.md":
+            return "agents"
+        return "gemini"

@@ -137,4 +137,8 @@ def _stored_variables() -> dict[str, str]:
 def instruction_names(files: Tree) -> list[str]:
     """Return the names of the instruction files that it loads in a project with these agent files."""
     named = dig(project_settings(files.get(".gemini/settings.json")), "context", "fileName")
-    return [*([named] if isinstance(named, str) else named if isinstance(named, list) else []), "GEMINI.md"]
+    if isinstance(named, str):
+        return [named, "GEMINI.md"]
+    if isinstance(named, list):
+        return [*named, "GEMINI.md"]
+    return ["GEMINI.md"]

@@ -86,4 +86,6 @@ class Opencode(CliPreset):
 
     def place(self, files: Tree) -> Place:
         # A new AGENTS.md would take the place of CLAUDE.md.
-        return "claude" if "CLAUDE.md" in files and "AGENTS.md" not in files else "agents"
+        if "CLAUDE.md" in files and "AGENTS.md" not in files:
+            return "claude"
+        return "agents"

@@ -31,6 +31,9 @@ _KNOWN = {
 }
 """Those whose address is in opencode's code. Its catalogue has the others'."""
 
+_VARIABLE_REFERENCE = re.compile(r"\{env:(\w+)\}")
+_FILE_REFERENCE = re.compile(r"\{file:([^}]+)\}")
+
 
 def with_keys_in(variables: Mapping[str, str]) -> list[str]:
     keys = [name for name in variables if name.endswith("API_KEY")]
@@ -54,9 +57,10 @@ def add(reach: Reach, name: str, table: Mapping[str, Any]) -> None:
         reach.allow_urls_in(dig(listed, "api") or "")
 
     text = json.dumps(table, ensure_ascii=False)
-    named = re.findall(r"\{env:(\w+)\}", text)
+    named = _VARIABLE_REFERENCE.findall(text)
     reach.pass_on([*named, *table.get("env", ())])
     for endpoint in (options.get("baseURL"), options.get("endpoint"), table.get("api")):
-        reach.allow_urls_in(re.sub(r"\{env:(\w+)\}", lambda found: reach.env.get(found[1], ""), str(endpoint or "")))
-    for path in re.findall(r"\{file:([^}]+)\}", text):
+        url = _VARIABLE_REFERENCE.sub(lambda reference: reach.env.get(reference[1], ""), str(endpoint or ""))
+        reach.allow_urls_in(url)
+    for path in _FILE_REFERENCE.findall(text):
         reach.lend_file(Path(path))

@@ -22,6 +22,7 @@ from pytest_autogpt.runtime.providers import OPENCODE
 
 _PROVIDER_SETTINGS = ("provider", "model", "small_model", "enabled_providers", "disabled_providers")
 _LOGIN_VARIABLE = re.compile(r"OPENCODE_(\w+_)?(KEY|TOKEN|AUTH|URL|MODELS)(_\w+)?")
+_RELATIVE_FILE_REFERENCE = re.compile(r"\{file:(?!/)")
 _ENFORCED = {"share": "disabled", "autoupdate": False, "permission": {"webfetch": "deny", "websearch": "deny"}}
 _CHOOSE_A_PROVIDER = ("provider", "enabled_providers", "disabled_providers", "enterprise")
 # It says nothing of a plugin that cannot be loaded, so one of ours imports each again.
@@ -48,7 +49,9 @@ def require_projects_provider(root: Path) -> None:
     """Refuse to run if only the project's settings give a provider its address, since snapshots lack that."""
     own = user_provider()["provider"]
     for path, file in declaring_files(root.resolve()).items():
-        for name, table in table_of(read(path, file).get("provider") if "opencode.json" in path else None).items():
+        if "opencode.json" not in path:
+            continue
+        for name, table in table_of(read(path, file).get("provider")).items():
             if dig(table, "options", "baseURL") and name not in own:
                 raise AutogptError(
                     f"{path} gives the provider {name} an address, but a snapshot's settings may not choose where "
@@ -59,23 +62,37 @@ def require_projects_provider(root: Path) -> None:
 def user_provider() -> dict[str, Any]:
     """Return the part of the user's own settings that says how to reach a model."""
     files = [opencode_folder("CONFIG") / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
-    files += [Path(os.environ["OPENCODE_CONFIG"])] if os.environ.get("OPENCODE_CONFIG") else []
+    if chosen_file := os.environ.get("OPENCODE_CONFIG"):
+        files.append(Path(chosen_file))
     layers = [_with_whole_paths(user_settings(file), file.parent) for file in files]
     layers.append(json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}"))
-    kept = {key: layer[key] for layer in layers for key in _PROVIDER_SETTINGS if key in layer}
-    return kept | {"provider": {name: each for layer in layers for name, each in layer.get("provider", {}).items()}}
+    kept = {}
+    tables = {}
+    for layer in layers:
+        kept.update({key: layer[key] for key in _PROVIDER_SETTINGS if key in layer})
+        tables.update(layer.get("provider", {}).items())
+    kept["provider"] = tables
+    return kept
 
 
 def _with_whole_paths(own: dict[str, Any], folder: Path) -> Any:
     """A value such as ``{file:key.txt}`` is read from beside the settings or from HOME, which both move."""
     text = json.dumps(own).replace("{file:~/", f"{{file:{Path.home()}/")
-    return json.loads(re.sub(r"\{file:(?!/)", lambda found: f"{found[0]}{folder}/", text))
+    text = _RELATIVE_FILE_REFERENCE.sub(lambda start: f"{start[0]}{folder}/", text)
+    return json.loads(text)
 
 
 def is_due_for_renewal(logins: Login, model: str) -> bool:
     """Return whether the login for the model's provider, or with no model any login, is about to expire."""
-    used = [logins.get(model.partition("/")[0])] if model else logins.values()
-    return any(0 < (dig(each, "expires") or 0) / 1000 < time.time() + EXPIRES_SOON_S for each in used)
+    if not model:
+        return any(_expires_soon(login) for login in logins.values())
+    provider = model.partition("/")[0]
+    return _expires_soon(logins.get(provider))
+
+
+def _expires_soon(login: object) -> bool:
+    expires_ms: float = dig(login, "expires") or 0
+    return 0 < expires_ms / 1000 < time.time() + EXPIRES_SOON_S
 
 
 def with_its_tools(path: str) -> str:
