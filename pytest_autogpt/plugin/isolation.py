@@ -16,38 +16,53 @@ _HARMLESS_KEYS = ("junit_", "cache_dir", "console_output_style")
 
 
 def start_folder(config: pytest.Config) -> Path:
-    return (config.invocation_params.dir / (config.known_args_namespace.autogpt_repo or "")).resolve()
+    repo = config.known_args_namespace.autogpt_repo or ""
+    return (config.invocation_params.dir / repo).resolve()
 
 
 def find_checkout(config: pytest.Config) -> Path | None:
     """Return the checkout's root without asking git, whose faults the controller reports later."""
     start = start_folder(config)
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists():
+            return folder
+    return None
 
 
 def set_project_aside(config: pytest.Config, args: list[str]) -> None:
     options = config.known_args_namespace
     _drop_addopts(config.getini("addopts"), args)
-    _drop_ini_keys(config, keep={override.partition("=")[0] for override in options.override_ini or ()})
+    overridden = {override.partition("=")[0] for override in options.override_ini or ()}
+    _drop_ini_keys(config, keep=overridden)
     options.cov_source = []
 
     # pytest loads the conftests at and above these paths, and by default those in tests/ too.
-    options.file_or_dir, options.confcutdir = [__file__], str(Path(__file__).parent)
-    if root := find_checkout(config):
-        with contextlib.suppress(OSError):
-            (root / FOLDER).mkdir(exist_ok=True)
-            own = root / "conftest.py"
-            has_hooks = own.is_file() and b"autogpt_" in own.read_bytes()
-            options.file_or_dir, options.confcutdir = [str(root / FOLDER)], str(root if has_hooks else root / FOLDER)
+    options.file_or_dir = [__file__]
+    options.confcutdir = str(Path(__file__).parent)
+    root = find_checkout(config)
+    if not root:
+        return
+    folder = root / FOLDER
+    with contextlib.suppress(OSError):
+        folder.mkdir(exist_ok=True)
+        conftest = root / "conftest.py"
+        has_hooks = conftest.is_file() and b"autogpt_" in conftest.read_bytes()
+        options.file_or_dir = [str(folder)]
+        options.confcutdir = str(root if has_hooks else folder)
 
 
 def _drop_addopts(addopts: list[str], args: list[str]) -> None:
-    if args[: len(addopts)] == addopts:
-        args[: len(addopts)] = [
-            word
-            for previous, word in zip(["", *addopts], addopts, strict=False)
-            if word.startswith(PREFIX) or (previous.startswith(PREFIX) and "=" not in previous and word[:1] != "-")
-        ]
+    """Take the project's addopts off the front of `args`, except for this plugin's options and their values."""
+    if args[: len(addopts)] != addopts:
+        return
+    kept = []
+    may_be_value = False
+    for word in addopts:
+        is_ours = word.startswith(PREFIX)
+        if is_ours or (may_be_value and not word.startswith("-")):
+            kept.append(word)
+        may_be_value = is_ours and "=" not in word
+    args[: len(addopts)] = kept
 
 
 def _drop_ini_keys(config: pytest.Config, keep: set[str]) -> None:
