@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from pytest_autogpt.agents.files import markdown
 from pytest_autogpt.agents.files.parts import Part
+from pytest_autogpt.checks.calls import calls_of
 from pytest_autogpt.checks.discovery import fitness
 from pytest_autogpt.checks.discovery.commands import find_commands, named_commands
 from pytest_autogpt.checks.globs import why_blind
 from pytest_autogpt.checks.patterns import command_findings
 from pytest_autogpt.checks.rules.proposals import Proposal
 from pytest_autogpt.checks.targets import Targets
-from pytest_autogpt.checks.toolbox import calls_of
 from pytest_autogpt.core.checks import CONFIG_KINDS, Check, has_rule
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.config_file import read_check
