@@ -27,16 +27,23 @@ def handlers_in(groups: object) -> Iterator[Settings]:
 
 
 def hooks_of(event: str, groups: object, plugin_folder: str = "") -> tuple[Hook, ...]:
-    hooks = []
-    for handler in handlers_in(groups):
-        command = next((str(handler[key]) for key in COMMAND_KEYS if key in handler), "")
-        command = _from_the_top(command, plugin_folder)
-        if "args" in handler:
-            command = shlex.join([command, *(_from_the_top(word, plugin_folder) for word in list_of(handler["args"]))])
-        if command and handler.get("cwd") not in (None, "."):
-            command = f"cd {shlex.quote(str(handler['cwd']))} && {command}"
-        hooks.append(Hook(event=event, command=command))
-    return tuple(hooks)
+    handlers = handlers_in(groups)
+    return tuple(Hook(event=event, command=_command_of(handler, plugin_folder)) for handler in handlers)
+
+
+def _command_of(handler: Settings, plugin_folder: str) -> str:
+    """Return the shell text that runs a handler from the project's top folder, or "" if it has no command."""
+    command = ""
+    for key in COMMAND_KEYS:
+        if key in handler:
+            command = _from_the_top(handler[key], plugin_folder)
+            break
+    if "args" in handler:
+        arguments = [_from_the_top(word, plugin_folder) for word in list_of(handler["args"])]
+        command = shlex.join([command, *arguments])
+    if command and handler.get("cwd") not in (None, "."):
+        command = f"cd {shlex.quote(str(handler['cwd']))} && {command}"
+    return command
 
 
 def is_enabled(table: object) -> bool:
@@ -45,7 +52,8 @@ def is_enabled(table: object) -> bool:
 
 def server_of(name: str, table: Settings, plugin_folder: str = "") -> Server:
     def value_of(written: object) -> str:
-        return _OTHER_VARIABLE.sub(lambda name: f"${{{name[1] or name[2]}}}", _from_the_top(written, plugin_folder))
+        text = _from_the_top(written, plugin_folder)
+        return _OTHER_VARIABLE.sub(lambda variable: _reference_to(variable[1] or variable[2]), text)
 
     def values_in(*keys: str) -> dict[str, str]:
         given = {name: value for key in keys for name, value in table_of(table.get(key)).items()}
@@ -56,11 +64,14 @@ def server_of(name: str, table: Settings, plugin_folder: str = "") -> Server:
         command = [command]
     words = [*command, *list_of(table.get("args"))]
     env = values_in("env", "environment")
-    env |= {name: f"${{{name}}}" for name in list_of(table.get("env_vars")) if isinstance(name, str)}
+    for variable in list_of(table.get("env_vars")):
+        if isinstance(variable, str):
+            env[variable] = _reference_to(variable)
     headers = values_in("headers", "http_headers")
-    headers |= {header: f"${{{name}}}" for header, name in table_of(table.get("env_http_headers")).items()}
-    if token := table.get("bearer_token_env_var"):
-        headers["Authorization"] = f"Bearer ${{{token}}}"
+    for header, variable in table_of(table.get("env_http_headers")).items():
+        headers[header] = _reference_to(variable)
+    if variable := table.get("bearer_token_env_var"):
+        headers["Authorization"] = f"Bearer {_reference_to(variable)}"
     return Server(
         name=name,
         argv=tuple(map(value_of, words)),
@@ -69,6 +80,11 @@ def server_of(name: str, table: Settings, plugin_folder: str = "") -> Server:
         url=value_of(table.get("httpUrl", table.get("url", ""))),
         headers=headers,
     )
+
+
+def _reference_to(variable: object) -> str:
+    """Return ``${NAME}``, the one form in which a `Server` names a variable."""
+    return f"${{{variable}}}"
 
 
 def _from_the_top(written: object, plugin_folder: str) -> str:

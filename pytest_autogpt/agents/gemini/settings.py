@@ -56,7 +56,12 @@ def login_kind(env: Mapping[str, str]) -> str:
     """Return the kind of login that the user chose, or else that their variables imply, or ""."""
     chosen = dig(user_settings(user_folder() / "settings.json"), "security", "auth", "selectedType")
     given = {name for name, value in {**_stored_variables(), **env}.items() if value not in ("", "false")}
-    return str(chosen or next((kind for name, kind in _LOGIN_KINDS.items() if name in given), ""))
+    if chosen:
+        return str(chosen)
+    for variable, kind in _LOGIN_KINDS.items():
+        if variable in given:
+            return kind
+    return ""
 
 
 def kept_of_projects(given: Settings) -> Settings:
