@@ -68,4 +68,8 @@ def _effect(matchup: Matchup, objective: str, margin: float, proof: float) -> Ef
 def _evidence_of_gains(matchup: Matchup, names: Collection[str], margin: float) -> dict[str, float]:
     """As in a recommendation, a gain on anything but the tests counts only while they hold."""
     keeps_tests = bool(matchup.measure("tests").variant_value) and matchup.holds("tests", margin)
-    return {name: matchup.evidence(name) if keeps_tests or name == "tests" else 0 for name in names}
+    weights: dict[str, float] = dict.fromkeys(names, 0)
+    for name in names:
+        if keeps_tests or name == "tests":
+            weights[name] = matchup.evidence(name)
+    return weights

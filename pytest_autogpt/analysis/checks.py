@@ -1,6 +1,6 @@
 """Which checks count on which tasks. A check counts for all the variants of a report, or for none."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_autogpt.analysis.outcomes import Outcomes, is_suspect
@@ -34,11 +34,10 @@ class CheckScope:
     def __init__(self, configured: Mapping[str, Check], shown: Sequence[Outcomes], tasks: Collection[str]) -> None:
         # Tasks that some variant lost to an error are not compared, but the error policy looks at them.
         trials: dict[str, list[Trial]] = {}
-        for each in shown:
-            for task, scored in each.scored.items():
+        for outcomes in shown:
+            for task, scored in outcomes.scored.items():
                 trials.setdefault(task, []).extend(scored)
-        results = (item for each in trials.values() for trial in each for item in trial.checks.items())
-        by_hooks = sorted({name for name, result in results if result.kind == "hook"} - configured.keys())
+        by_hooks = sorted(_names_of_hook_checks(trials.values()) - configured.keys())
         checks = {**configured, **dict.fromkeys(by_hooks, Check())}
         self.uses = {
             name: CheckUse(name=name, kind=check.kind, rule=check.rule, says=check.says)
@@ -51,15 +50,21 @@ class CheckScope:
         compared = set(tasks)
         for name, check in checks.items():
             rule = check.key
-            for task in trials:
-                self._place(self.uses[name] if task in compared else replace(self.uses[name]), rule, task, trials[task])
+            for task, task_trials in trials.items():
+                use = self.uses[name]
+                if task not in compared:
+                    # It is tallied on a copy, so the report's counts leave it out.
+                    use = replace(use)
+                self._place(use, rule, task, task_trials)
         self.unsettled &= compared
 
     def accepted(self, outcomes: Outcomes) -> Outcomes:
         """Return the same trials, with rates of those that are solved and pass every check that counts."""
 
         def is_accepted(trial: Trial) -> bool:
-            return trial.passed and not any(trial.task in self.counting.get(name, ()) for name in trial.checks_failed)
+            if not trial.passed:
+                return False
+            return not any(trial.task in self.counting.get(name, ()) for name in trial.checks_failed)
 
         def is_in_doubt(trial: Trial) -> bool:
             return is_suspect(trial) or any(map(_is_suspect, trial.checks.values()))
@@ -74,10 +79,16 @@ class CheckScope:
         """
 
         def judged(trial: Trial) -> Trial | None:
-            if not trial.scored or (trial.task in self.counting[name] and trial.checks[name].counts):
+            if not trial.scored:
                 return trial
-            is_lost = trial.task in self.counting[name] and trial.checks[name].state == "broken"
-            return replace(trial, verdict=Verdict(reason="harness")) if is_lost else None
+            if trial.task not in self.counting[name]:
+                return None
+            result = trial.checks[name]
+            if result.counts:
+                return trial
+            if result.state == "broken":
+                return replace(trial, verdict=Verdict(reason="harness"))
+            return None
 
         def passes(trial: Trial) -> bool:
             return trial.scored and trial.checks[name].state == "passed"
@@ -85,25 +96,44 @@ class CheckScope:
         def is_in_doubt(trial: Trial) -> bool:
             return _is_suspect(trial.checks[name])
 
-        return Outcomes(outcomes.name, filter(None, map(judged, outcomes.trials)), passes, is_in_doubt)
+        trials = filter(None, map(judged, outcomes.trials))
+        return Outcomes(outcomes.name, trials, passes, is_in_doubt)
 
     def _place(self, use: CheckUse, rule: str, task: str, trials: Sequence[Trial]) -> None:
-        results = [found for trial in trials if (found := trial.checks.get(use.name)) and found.rule == rule]
-        applied = [each for each in results if each.state not in ("no_patch", "idle")]
-        is_waiting = any(each.state == "waiting" for each in applied)
-        if len(results) < len(trials) or is_waiting or len({each.version for each in applied if each.counts}) > 1:
+        """Tally a task in `use` as outdated, excused, broken or counting."""
+        results = []
+        for trial in trials:
+            result = trial.checks.get(use.name)
+            if result and result.rule == rule:
+                results.append(result)
+        applied = [result for result in results if result.state not in ("no_patch", "idle")]
+        states = {result.state for result in applied}
+        versions = {result.version for result in applied if result.counts}
+        if len(results) < len(trials) or "waiting" in states or len(versions) > 1:
             use.outdated += 1
             self.unsettled.add(task)
-        elif any(each.state == "excused" for each in applied):
+            return
+        if "excused" in states:
             use.excused += 1
-        else:
-            broken = [each for each in applied if each.state == "broken"]
-            if broken:
-                use.broken, use.problem = use.broken + 1, use.problem or broken[0].detail
-            # A patch that breaks a check by itself must not take its rivals' results with it.
-            if len(broken) < len(applied) and all(UNCHECKED in each.flags for each in broken):
-                use.counts += 1
-                self.counting[use.name].add(task)
+            return
+        broken = [result for result in applied if result.state == "broken"]
+        if broken:
+            use.broken += 1
+            use.problem = use.problem or broken[0].detail
+        # A patch that breaks a check by itself must not take its rivals' results with it.
+        if len(broken) < len(applied) and all(UNCHECKED in result.flags for result in broken):
+            use.counts += 1
+            self.counting[use.name].add(task)
+
+
+def _names_of_hook_checks(trials_by_task: Iterable[Sequence[Trial]]) -> set[str]:
+    names = set()
+    for trials in trials_by_task:
+        for trial in trials:
+            for name, result in trial.checks.items():
+                if result.kind == "hook":
+                    names.add(name)
+    return names
 
 
 def _is_suspect(result: CheckResult) -> bool:

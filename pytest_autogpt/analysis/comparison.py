@@ -67,7 +67,9 @@ def cost_ratio(cost: Measure) -> float | None:
         return None
     if cost.baseline_value:
         return cost.variant_value / cost.baseline_value
-    return None if cost.variant_value else 1.0
+    if cost.variant_value:
+        return None
+    return 1.0
 
 
 def cost_phrase(ratio: float | None) -> str:
@@ -76,7 +78,9 @@ def cost_phrase(ratio: float | None) -> str:
     change = round(abs(ratio - 1) * 100)
     if not change:
         return "and costs the same"
-    return f"and costs {change}% {'more' if ratio > 1 else 'less'}"
+    if ratio > 1:
+        return f"and costs {change}% more"
+    return f"and costs {change}% less"
 
 
 def _summary(matchup: Matchup, verdict: Conclusion, ratio: float | None) -> str:
@@ -89,7 +93,8 @@ def _summary(matchup: Matchup, verdict: Conclusion, ratio: float | None) -> str:
     if verdict == "inconclusive":
         claim = f"is not proven to differ from {baseline} on tests"
     rates = f"{percent(tests.variant_value)} against {percent(tests.baseline_value)} of {count(tests.tasks, 'task')}"
-    spread = f"{points(tests.lead)} points; 95% interval {points(tests.interval[0])} to {points(tests.interval[1])}"
+    low, high = tests.interval
+    spread = f"{points(tests.lead)} points; 95% interval {points(low)} to {points(high)}"
     return f"{variant} {claim}: it solves {rates} ({spread}), {cost_phrase(ratio)}."
 
 

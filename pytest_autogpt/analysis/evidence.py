@@ -92,4 +92,6 @@ def _lower_bound(gains: Sequence[float]) -> float:
             rejected = middle
         else:
             possible = middle
-    return (rejected + possible) / 2 if rejected > -1 else rejected
+    if rejected > -1:
+        return (rejected + possible) / 2
+    return rejected

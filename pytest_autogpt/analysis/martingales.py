@@ -24,7 +24,8 @@ class MeanTest:
     """Tests the null hypothesis that the outcomes' mean is at most `null_mean`."""
 
     def __init__(self, alpha: float, null_mean: float = 0.0) -> None:
-        self.alpha, self.null_mean = alpha, null_mean
+        self.alpha = alpha
+        self.null_mean = null_mean
         self.outcomes: list[float] = []
         self.e_value = 1.0
         self.is_rejected = False
@@ -45,21 +46,28 @@ class MeanTest:
 
     def lower_bound(self) -> float:
         """Return the largest null mean that would have been rejected. It is valid wherever the test stopped."""
-        low, high = -1.0, 1.0
+        low = -1.0
+        high = 1.0
         for _ in range(24):
             other = MeanTest(self.alpha, null_mean=(low + high) / 2)
             for outcome, stakes in zip(self.outcomes, self._stakes, strict=True):
                 other.add(outcome, stakes)
-            low, high = (other.null_mean, high) if other.is_rejected else (low, other.null_mean)
+            if other.is_rejected:
+                low = other.null_mean
+            else:
+                high = other.null_mean
         return low
 
     def could_reject(self, left: int, z: float, least: float = LEAST_EFFECT) -> bool:
         """Return whether `left` more outcomes could reject, if their mean is `z` standard errors above that so far."""
         # One pseudo-observation, so that a run of ties does not look certain.
         variance = stats.variance(self.outcomes) + 0.5 / len(self.outcomes)
-        effect = fmean(self.outcomes) + z * math.sqrt(variance / len(self.outcomes)) - self.null_mean
+        standard_error = math.sqrt(variance / len(self.outcomes))
+        effect = fmean(self.outcomes) + z * standard_error - self.null_mean
+        if effect < least:
+            effect = 0
         # One more allowance for chance: half a standard deviation of what the outcomes left may add.
-        return self.would_reject(left, effect if effect >= least else 0, variance, luck=0.5)
+        return self.would_reject(left, effect, variance, luck=0.5)
 
     def would_reject(self, left: int, effect: float, variance: float, luck: float = -POWER_Z) -> bool:
         """Return whether `left` more outcomes would reject, if their mean is `effect` above the null's.
@@ -67,7 +75,8 @@ class MeanTest:
         `luck` is how many standard deviations their evidence lies above its mean.
         """
         growth, spread = _growth(effect, variance)
-        log_e_value = math.log(max(self.e_value, 1e-300)) + left * growth + luck * spread * math.sqrt(left)
+        log_so_far = math.log(max(self.e_value, 1e-300))
+        log_e_value = log_so_far + left * growth + luck * spread * math.sqrt(left)
         return self.is_rejected or log_e_value >= -math.log(self.alpha)
 
 
@@ -83,7 +92,8 @@ def fewest_outcomes(alpha: float) -> int:
 @cache
 def outcomes_needed(effect: float, variance: float, alpha: float) -> int:
     """Return roughly how many outcomes it takes to detect a mean of `effect` with 80% power."""
-    test, size = MeanTest(alpha), fewest_outcomes(alpha)
+    test = MeanTest(alpha)
+    size = fewest_outcomes(alpha)
     while not test.would_reject(size, max(effect, 0.01), variance):
         size = max(size + 1, int(size * 1.02))
     return size
@@ -93,6 +103,9 @@ def _growth(effect: float, variance: float) -> tuple[float, float]:
     """Return the mean and standard deviation of what an outcome adds to the log e-value, at the best stake."""
     if effect <= 0:
         return 0.0, 0.0
-    stake, deviation = min(max(STAKES), effect / (variance + effect**2)), math.sqrt(variance)
-    low, high = (math.log1p(stake * max(-1.0, min(1.0, effect) + step)) for step in (-deviation, deviation))
+    stake = min(max(STAKES), effect / (variance + effect**2))
+    mean = min(1.0, effect)
+    deviation = math.sqrt(variance)
+    low = math.log1p(stake * max(-1.0, mean - deviation))
+    high = math.log1p(stake * max(-1.0, mean + deviation))
     return (low + high) / 2, (high - low) / 2

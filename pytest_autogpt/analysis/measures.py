@@ -65,7 +65,9 @@ class Rate(Measure):
 
     @property
     def worst_loss(self) -> float:
-        return -self.interval[0] if self.interval else math.inf
+        if not self.interval:
+            return math.inf
+        return -self.interval[0]
 
     @property
     def is_narrow(self) -> bool:
@@ -82,7 +84,9 @@ class Ratio(Measure):
 
     @property
     def worst_loss(self) -> float:
-        return self.interval[1] - 1 if self.interval else math.inf
+        if not self.interval:
+            return math.inf
+        return self.interval[1] - 1
 
     @property
     def is_narrow(self) -> bool:
@@ -132,13 +136,17 @@ class Amounts:
         self.values: dict[str, list[float]] = {}
         self.unknown: set[str] = set()
         for task, trials in outcomes.scored.items():
-            # The size of a patch that does not work says nothing.
-            values = [AMOUNTS[measure](trial) for trial in trials if measure != "patch_size" or trial.passed]
+            if measure == "patch_size":
+                # The size of a patch that does not work says nothing.
+                trials = [trial for trial in trials if trial.passed]
+            values = [AMOUNTS[measure](trial) for trial in trials]
             if None in values:
                 self.unknown.add(task)
             elif values:
                 self.values[task] = cast("list[float]", values)
-        self.waste: dict[str, float] = {task: outcomes.waste(task) for task in self.values if measure == "cost"}
+        self.waste: dict[str, float] = {}
+        if measure == "cost":
+            self.waste = {task: outcomes.waste(task) for task in self.values}
 
     def mean(self, tasks: Collection[str]) -> float:
         return fmean([self._means[task] for task in tasks])

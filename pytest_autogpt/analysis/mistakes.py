@@ -36,15 +36,22 @@ def own_mistakes(trial: Trial) -> Iterator[tuple[str, str]]:
     if verdict is None or verdict.passed:
         return
     if verdict.reason == "no_change":
-        lines = trial.run.final_message.splitlines() if trial.run else []
-        # A command agent's last line is its report of its cost.
-        last_words = one_line(" ".join(line for line in lines if not line.startswith("{")))
-        yield "gave_up", f"Its last words were: {last_words}" if last_words else "It said nothing."
+        yield "gave_up", _last_words(trial)
     elif verdict.reason == "timeout":
-        yield "timeout", f"It was stopped after {seconds(trial.run.duration_s if trial.run else None)}."
+        duration = trial.run.duration_s if trial.run else None
+        yield "timeout", f"It was stopped after {seconds(duration)}."
     elif verdict.reason == "regression":
         yield "regression", describe_broken(list(verdict.failures), verdict.failure_count)
     yield from verdict.mistakes.items()
+
+
+def _last_words(trial: Trial) -> str:
+    message = trial.run.final_message if trial.run else ""
+    # A command agent's last line is its report of its cost.
+    lines = [line for line in message.splitlines() if not line.startswith("{")]
+    if words := one_line(" ".join(lines)):
+        return f"Its last words were: {words}"
+    return "It said nothing."
 
 
 def _first_finding(trial: Trial, check: str) -> str:

@@ -52,11 +52,12 @@ def pair_up(one: Outcomes, other: Outcomes, likeness: Likeness | None) -> Pairin
 def _pairs_among(ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Likeness | None) -> list[Trial]:
     """Return the trials that are pairs by their repeat, or where merged clones both ran that, by their run."""
 
+    def of_repeat(trials: Sequence[Trial], repeat: int, run: str | None) -> list[Trial]:
+        return [trial for trial in trials if trial.repeat == repeat and run in (None, trial.run_id)]
+
     def if_paired(repeat: int, run: str | None) -> list[Trial]:
-        one, other = (
-            [trial for trial in side if trial.repeat == repeat and run in (None, trial.run_id)]
-            for side in (ours, theirs)
-        )
+        one = of_repeat(ours, repeat, run)
+        other = of_repeat(theirs, repeat, run)
         if one and other and not _why_unlike(one, other, likeness):
             return [*one, *other]
         return []
@@ -64,7 +65,11 @@ def _pairs_among(ours: Sequence[Trial], theirs: Sequence[Trial], likeness: Liken
     paired = []
     runs = {trial.run_id for trial in ours}
     for repeat in {trial.repeat for trial in ours}:
-        paired += if_paired(repeat, None) or [trial for run in runs for trial in if_paired(repeat, run)]
+        if pair := if_paired(repeat, None):
+            paired += pair
+        else:
+            for run in runs:
+                paired += if_paired(repeat, run)
     return paired
 
 

@@ -40,9 +40,10 @@ class RuleUse:
 
 def measured_rules(checks: Mapping[str, Check], surveyed: Sequence[Rule]) -> tuple[list[Rule], list[Rule]]:
     """Return the rules that these checks measure, and those of the last survey that none does."""
-    measured = {
-        check.says: Rule(part=check.rule, says=check.says, check=name) for name, check in checks.items() if check.says
-    }
+    measured = {}
+    for name, check in checks.items():
+        if check.says:
+            measured[check.says] = Rule(part=check.rule, says=check.says, check=name)
     names = {check.key: name for name, check in checks.items()}
     for rule in surveyed:
         if rule.key in names:

@@ -13,8 +13,12 @@ from pytest_autogpt.core.config import Objective
 
 WIN_RATE = 0.72
 """The share of the unequal pairs that is won by a skill worth 10 points, or by one that saves 20%."""
-LEAST_ODDS, STRONG_ODDS, DECISIVE_ODDS = 0.25, 20, 60
-"""Likelihood ratios: for a candidate to go on, for it to be likely useful, and (for each skill) to stop early."""
+LEAST_ODDS = 0.25
+"""The likelihood ratio from which a candidate goes on."""
+STRONG_ODDS = 20
+"""The likelihood ratio from which a candidate is likely to be useful."""
+DECISIVE_ODDS = 60
+"""The likelihood ratio, for each skill that is screened, from which screening stops early."""
 SUSPECT_ODDS = 3
 """The likelihood ratio for harm from which a skill in production is tested by removal."""
 PAIRS_FOR_A_TASK = 4 / 3
@@ -44,10 +48,14 @@ class Tally:
     @property
     def odds(self) -> float:
         """The likelihood ratio of a useful skill against a useless one."""
-        return math.exp(min(50, self.wins * math.log(2 * WIN_RATE) + self.losses * math.log(2 - 2 * WIN_RATE)))
+        log_odds = self.wins * math.log(2 * WIN_RATE) + self.losses * math.log(2 - 2 * WIN_RATE)
+        return math.exp(min(50, log_odds))
 
     def add(self, lead: int) -> None:
-        self.wins, self.losses = self.wins + (lead > 0), self.losses + (lead < 0)
+        if lead > 0:
+            self.wins += 1
+        elif lead < 0:
+            self.losses += 1
 
 
 @dataclass
@@ -63,11 +71,14 @@ class Standing:
 
     @property
     def looks_cheaper(self) -> bool:
-        return self.cost.odds >= STRONG_ODDS and Tally(self.objective.losses, self.objective.wins).odds < SUSPECT_ODDS
+        harm = Tally(wins=self.objective.losses, losses=self.objective.wins)
+        return self.cost.odds >= STRONG_ODDS and harm.odds < SUSPECT_ODDS
 
     @property
     def odds(self) -> float:
-        return max(self.objective.odds, self.cost.odds if self.looks_cheaper else 0)
+        if self.looks_cheaper:
+            return max(self.objective.odds, self.cost.odds)
+        return self.objective.odds
 
     @property
     def goes_on(self) -> bool:
@@ -77,8 +88,11 @@ class Standing:
 
     @property
     def cost_ratio(self) -> float | None:
-        without = sum(old for old, _ in self.costs)
-        return round(sum(new for _, new in self.costs) / without, 4) if without else None
+        without_skill = sum(old for old, _ in self.costs)
+        if not without_skill:
+            return None
+        with_skill = sum(new for _, new in self.costs)
+        return round(with_skill / without_skill, 4)
 
 
 class Screen:
@@ -97,26 +111,37 @@ class Screen:
         self.standings = {skill: Standing() for skill in skills}
         self.most_pairs = most_pairs(len(tasks))
         self.tasks_used: set[str] = set()
-        self._objective, self._sign = objective, -1 if seeks_harm else 1
-        self._asked = dict.fromkeys(tasks, 0)
-        self._successes = {task: [known[task]] if known and task in known else [] for task in tasks}
+        self._objective = objective
+        self._seeks_harm = seeks_harm
+        self._pairs_by_task = dict.fromkeys(tasks, 0)
+        self._successes: dict[str, list[bool]] = {task: [] for task in tasks}
+        for task, successes in self._successes.items():
+            if known and task in known:
+                successes.append(known[task])
 
     @property
     def pairs_asked(self) -> int:
-        return sum(self._asked.values())
+        return sum(self._pairs_by_task.values())
 
     def next_stage(self) -> list[tuple[str, int]]:
         """Return the tasks to run next, each with the number of its repeat, or none if screening is over."""
         if self._is_decided():
             return []
-        mixed = [task for task, asked in self._asked.items() if 0 < asked < MOST_REPEATS and self._balance(task)]
-        fresh = [task for task, asked in self._asked.items() if not asked]
+        fresh = []
+        mixed = []
+        for task, pairs in self._pairs_by_task.items():
+            if not pairs:
+                fresh.append(task)
+            elif pairs < MOST_REPEATS and self._balance(task):
+                mixed.append(task)
+        mixed.sort(key=self._balance, reverse=True)
         # Some new tasks come in every stage, or a few would decide it all.
-        again = sorted(mixed, key=self._balance, reverse=True)[: STAGE - 2 * bool(fresh)]
-        stage = [*again, *fresh][: min(STAGE, self.most_pairs - self.pairs_asked)]
+        most_repeated = STAGE - 2 if fresh else STAGE
+        size = min(STAGE, self.most_pairs - self.pairs_asked)
+        stage = [*mixed[:most_repeated], *fresh][:size]
         for task in stage:
-            self._asked[task] += 1
-        return [(task, self._asked[task]) for task in stage]
+            self._pairs_by_task[task] += 1
+        return [(task, self._pairs_by_task[task]) for task in stage]
 
     def add(self, task: str, one: Side, other: Side, unfair: Collection[str] = ()) -> None:
         """Tally a pair, but not for the `unfair` skills, which give its answer away."""
@@ -124,17 +149,26 @@ class Screen:
         if self._objective in ("tests", "accepted"):
             self._successes[task] += [self._succeeded(one), self._succeeded(other)]
         for skill, standing in self.standings.items():
-            if skill not in unfair:
-                having, lacking = (one, other) if skill in one.skills else (other, one)
-                standing.pairs += 1
-                standing.objective.add(self._sign * self._lead(having, lacking))
-                if having.cost is not None and lacking.cost is not None:
-                    standing.costs.append((lacking.cost, having.cost))
-                if self._objective == "tests" and self._sign > 0:
-                    standing.cost.add(_saves(having.cost, lacking.cost))
+            if skill in unfair:
+                continue
+            if skill in one.skills:
+                self._tally(standing, having=one, lacking=other)
+            else:
+                self._tally(standing, having=other, lacking=one)
+
+    def _tally(self, standing: Standing, *, having: Side, lacking: Side) -> None:
+        standing.pairs += 1
+        lead = self._lead(having, lacking)
+        standing.objective.add(-lead if self._seeks_harm else lead)
+        if having.cost is not None and lacking.cost is not None:
+            standing.costs.append((lacking.cost, having.cost))
+        if self._objective == "tests" and not self._seeks_harm:
+            standing.cost.add(_saves(having.cost, lacking.cost))
 
     def _succeeded(self, side: Side) -> bool:
-        return side.accepted if self._objective == "accepted" else side.passed
+        if self._objective == "accepted":
+            return side.accepted
+        return side.passed
 
     def _lead(self, one: Side, other: Side) -> int:
         """Return 1 if `one` did better, -1 if it did worse, and 0 for a tie. Failing cheaply is no saving."""
@@ -143,17 +177,24 @@ class Screen:
             return lead
         if self._objective == "accepted":
             return one.passed - other.passed
-        return _saves(one.cost, other.cost) if self._objective == "cost" else _saves(one.time, other.time)
+        if self._objective == "cost":
+            return _saves(one.cost, other.cost)
+        return _saves(one.time, other.time)
 
     def _balance(self, task: str) -> float:
         """Return how likely a task's next pair is to be unequal, or 0 if its trials have all agreed."""
-        trials, successes = len(self._successes[task]), sum(self._successes[task])
+        trials = len(self._successes[task])
+        successes = sum(self._successes[task])
         return successes * (trials - successes) / (trials + 1) ** 2
 
     def _is_decided(self) -> bool:
-        best, second, *_ = [*sorted((each.odds for each in self.standings.values()), reverse=True), 0, 0]
-        is_decisive = best >= DECISIVE_ODDS * len(self.standings) and (best >= STRONG_ODDS * second or self._sign < 0)
-        return is_decisive or best < 1 / STRONG_ODDS
+        odds = sorted((standing.odds for standing in self.standings.values()), reverse=True)
+        # There may be fewer than two skills.
+        best, second, *_ = [*odds, 0, 0]
+        if best < 1 / STRONG_ODDS:
+            return True
+        stands_out = self._seeks_harm or best >= STRONG_ODDS * second
+        return stands_out and best >= DECISIVE_ODDS * len(self.standings)
 
 
 def most_pairs(tasks: int) -> int:
@@ -166,7 +207,12 @@ def is_worth_testing(odds: float | None, *, after_a_winner: bool) -> bool:
 
 
 def _saves(amount: float | None, other: float | None) -> int:
+    """Return 1 if `amount` is clearly below `other`, -1 if it is clearly above, and otherwise 0."""
     if amount is None or other is None:
         return 0
     log_ratio = math.log(max(other, 1e-9) / max(amount, 1e-9))
-    return (log_ratio > SAME_AMOUNT) - (log_ratio < -SAME_AMOUNT)
+    if log_ratio > SAME_AMOUNT:
+        return 1
+    if log_ratio < -SAME_AMOUNT:
+        return -1
+    return 0

@@ -67,7 +67,9 @@ class Selection:
 def _given_away(store: Store, shown: Sequence[Outcomes], revisions: Sequence[Revision]) -> dict[str, str]:
     """A run marks its trials. Of those that none has looked at, the words of their agent files are still known."""
     holders = {}
-    introduced = store.introduced_names() if any(revision.agent_file_words for revision in revisions) else {}
+    introduced = {}
+    if any(revision.agent_file_words for revision in revisions):
+        introduced = store.introduced_names()
     for outcomes, revision in zip(shown, revisions, strict=True):
         words = set(revision.agent_file_words)
         for task in outcomes.scored:

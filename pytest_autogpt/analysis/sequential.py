@@ -28,14 +28,18 @@ COST_SHARE = 0.1
 """With the objective `tests`, the fraction of alpha for the claim "it costs less", which needs little."""
 GUARD_STAKES = (0.7, 0.8, 0.85, 0.9, 0.95)
 """The betting fractions of a guard. Most tasks are ties, which favour high ones."""
-GUARD_REPEATS, GUARD_STAKE = 8, 0.97
-"""A task's repeats and betting fraction, while a gain looks likely and too few tasks are left for its guard."""
+GUARD_REPEATS = 8
+"""A task's repeats, while a gain looks likely and too few tasks are left for its guard."""
+GUARD_STAKE = 0.97
+"""The betting fraction on a task with that many repeats."""
 PROMISING_E_VALUE = 20
 """The e-value from which a gain looks likely."""
 FULL_SAVING = 0.3
 """The log ratio that counts as the largest outcome, 1. A saving of a few percent adds almost no evidence."""
-LEAST_SAVING, LEAST_SIDE_SAVING = 0.15, 0.5
-"""The smallest such outcome that is worth further trials: where it is the objective, and where that is `tests`."""
+LEAST_SAVING = 0.15
+"""The smallest such outcome that is worth further trials, where a saving is the objective."""
+LEAST_SIDE_SAVING = 0.5
+"""The same, where the objective is `tests`."""
 FIRST_LOOK = 10
 """The number of tasks from which the test may stop for futility."""
 FUTILITY_Z = 1.5
@@ -49,14 +53,22 @@ Obstacle = Literal["gain", "guard", "total", "unreported"]
 
 def error_share(attempt: int, *, reuses_baseline: bool = False) -> float:
     """Return the alpha that the attempt with this number may spend."""
-    place, rest = (attempt - 1) % WINDOW, stats.ALPHA - sum(FIRST_SHARES)
-    share = FIRST_SHARES[place] if place < len(FIRST_SHARES) else rest / (WINDOW - len(FIRST_SHARES))
-    return min(share, REUSING_SHARE) if reuses_baseline else share
+    place = (attempt - 1) % WINDOW
+    if place < len(FIRST_SHARES):
+        share = FIRST_SHARES[place]
+    else:
+        rest = stats.ALPHA - sum(FIRST_SHARES)
+        share = rest / (WINDOW - len(FIRST_SHARES))
+    if reuses_baseline:
+        return min(share, REUSING_SHARE)
+    return share
 
 
 def repeats_for(attempt: int, usual: int) -> int:
     """Return an attempt's repeats. One with a small share of the error rate makes up for it with twice as many."""
-    return usual if error_share(attempt) in FIRST_SHARES else 2 * usual
+    if error_share(attempt) in FIRST_SHARES:
+        return usual
+    return 2 * usual
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +100,16 @@ class Pair:
 
     def gain(self, measure: Objective) -> float:
         """Return the outcome on a measure, from -1 to 1. An unknown amount may be the highest, so it is the worst."""
+        if measure == "accepted" and self.accepted:
+            return self.accepted[0]
         if measure in ("tests", "accepted"):
-            return self.accepted[0] if measure == "accepted" and self.accepted else self.least
-        if not (amounts := self.amounts(measure)):
+            return self.least
+        amounts = self.amounts(measure)
+        if not amounts:
             return -1.0
-        return max(-1.0, min(1.0, math.log(max(amounts[0], 1e-9) / max(amounts[1], 1e-9)) / FULL_SAVING))
+        without_skill, with_skill = amounts
+        log_ratio = math.log(max(without_skill, 1e-9) / max(with_skill, 1e-9))
+        return max(-1.0, min(1.0, log_ratio / FULL_SAVING))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,11 +125,15 @@ class Design:
 
     @property
     def gain_alpha(self) -> float:
-        return (1 - COST_SHARE) * self.alpha if self.objective == "tests" else self.alpha
+        if self.objective == "tests":
+            return (1 - COST_SHARE) * self.alpha
+        return self.alpha
 
     @property
     def guard_alpha(self) -> float:
-        return ACCEPTED_GUARD if self.objective == "accepted" else self.gain_alpha
+        if self.objective == "accepted":
+            return ACCEPTED_GUARD
+        return self.gain_alpha
 
     def fewest_tasks(self) -> int:
         """Return how many tasks the gate needs if the skill wins every one."""
@@ -121,32 +142,43 @@ class Design:
     def tasks_for_gain(self, effect: float) -> int:
         """Return roughly how many tasks it takes to prove a gain in a rate, or a share saved, with 80% power."""
         if self.objective in ("tests", "accepted"):
-            return outcomes_needed(effect, NOISE / self.repeats + effect * (1 - effect) / 2, self.gain_alpha)
+            variance = NOISE / self.repeats + effect * (1 - effect) / 2
+            return outcomes_needed(effect, variance, self.gain_alpha)
         # The outcomes are clipped, which leaves about three quarters of a small saving.
         outcome = min(0.9, -0.75 * math.log(1 - min(effect, 0.99)) / FULL_SAVING)
         return outcomes_needed(outcome, min(0.6, 0.8 / self.repeats), self.gain_alpha)
 
     def tasks_for_guard(self) -> int:
         """Return roughly how many tasks it takes to prove the guard, for a skill that leaves the tests as they were."""
+        if self.objective == "tests":
+            return 0
         noise = NOISE / max(self.repeats, GUARD_REPEATS)
-        return 0 if self.objective == "tests" else outcomes_needed(self.margin, noise, self.guard_alpha)
+        return outcomes_needed(self.margin, noise, self.guard_alpha)
 
     def tasks_needed(self, effect: float) -> int:
         return max(self.tasks_for_gain(effect), self.tasks_for_guard())
 
     def smallest_gain(self, tasks: int) -> float | None:
         """Return the smallest gain that this many tasks would prove with 80% power, or None if no gain is enough."""
-        effects = (points / 100 for points in range(3, 100) if tasks >= self.tasks_for_guard())
-        return next((each for each in effects if self.tasks_for_gain(each) <= tasks), None)
+        if tasks < self.tasks_for_guard():
+            return None
+        for points in range(3, 100):
+            effect = points / 100
+            if self.tasks_for_gain(effect) <= tasks:
+                return effect
+        return None
 
 
 class _Claim:
     """The claim that the second arm is the better one on a measure, and with a `guard` that it keeps the pass rate."""
 
     def __init__(self, measure: Objective, gain: MeanTest, guard: MeanTest | None = None, least: float = 0) -> None:
-        self.measure, self.gain, self.guard = measure, gain, guard
+        self.measure = measure
+        self.gain = gain
+        self.guard = guard
         self._is_amount = measure in ("cost", "time")
-        self._least = least or (LEAST_SAVING if self._is_amount else LEAST_EFFECT)
+        usual_least = LEAST_SAVING if self._is_amount else LEAST_EFFECT
+        self._least = least or usual_least
         self._savings: list[float] = []
 
     def add(self, pair: Pair, stakes: Sequence[float], guard_stakes: Sequence[float]) -> None:
@@ -165,77 +197,106 @@ class _Claim:
         if not self.gain.is_rejected:
             return "gain"
         # A few expensive tasks could reverse the total without changing the typical task.
-        return "total" if self._is_amount and stats.mean_interval(self._savings)[0] <= 0 else None
+        if self._is_amount and stats.mean_interval(self._savings)[0] <= 0:
+            return "total"
+        return None
 
     def looks_likely(self) -> bool:
         return self.gain.is_rejected or self.gain.e_value >= PROMISING_E_VALUE
 
     def is_within_reach(self, left: int, z: float) -> bool:
-        return self.gain.could_reject(left, z, self._least) and (not self.guard or self.guard.could_reject(left, z))
+        if not self.gain.could_reject(left, z, self._least):
+            return False
+        return not self.guard or self.guard.could_reject(left, z)
 
     def needs_more_repeats(self, left: int, repeats: int) -> bool:
         """Return whether the guard is unlikely to be proven with `repeats`, and could be with more."""
         if not (self.guard and self.looks_likely()):
             return False
-        margin, noise = -self.guard.null_mean, min(NOISE / repeats, stats.variance(self.guard.outcomes))
-        if outcomes_needed(margin, NOISE / repeats, self.guard.alpha) <= left + len(self.guard.outcomes):
+        margin = -self.guard.null_mean
+        all_tasks = left + len(self.guard.outcomes)
+        if outcomes_needed(margin, NOISE / repeats, self.guard.alpha) <= all_tasks:
             # For each trial, more tasks give more evidence than more repeats do.
             return False
+        noise = min(NOISE / repeats, stats.variance(self.guard.outcomes))
         at_best = self.guard.would_reject(left, margin / (1 - margin * GUARD_STAKE), 0)
         return at_best and not self.guard.would_reject(left, margin, noise)
+
+
+def _guard(design: Design) -> MeanTest:
+    return MeanTest(design.guard_alpha, null_mean=-design.margin)
+
+
+def _claims_for(design: Design) -> dict[Conclusion, _Claim]:
+    """Return the claims in the skill's favour, by the verdict that each would prove."""
+    gain = MeanTest(design.gain_alpha)
+    if design.objective == "cost":
+        return {"cheaper": _Claim("cost", gain, _guard(design))}
+    if design.objective != "tests":
+        return {"better": _Claim(design.objective, gain, _guard(design))}
+    claims: dict[Conclusion, _Claim] = {"better": _Claim("tests", gain)}
+    if not design.is_removal:
+        # The guard's e-value is never below that of "better", since they have the same stakes. So they share alpha.
+        saving = MeanTest(COST_SHARE * design.alpha)
+        claims["cheaper"] = _Claim("cost", saving, _guard(design), LEAST_SIDE_SAVING)
+    return claims
+
+
+def _claims_against(design: Design) -> list[_Claim]:
+    """Return the claims that the skill does harm, with the one about the objective first."""
+    alpha = design.gain_alpha
+    if design.objective == "tests":
+        return [_Claim("tests", MeanTest(alpha))]
+    guard = None
+    if design.is_removal and design.objective != "accepted":
+        # A skill in production is not taken out for its cost, if it may be what makes the tests pass.
+        guard = _guard(design)
+    return [
+        _Claim(design.objective, MeanTest(alpha / 2), guard),
+        _Claim("tests", MeanTest(alpha / 2, null_mean=design.margin)),
+    ]
 
 
 class Gate:
     """Takes tasks in an order that was fixed beforehand, until it has a verdict."""
 
     def __init__(self, design: Design, tasks: int) -> None:
-        self.design, self.tasks = design, tasks
+        self.design = design
+        self.tasks = tasks
         self.pairs: list[Pair] = []
         self.verdict: Conclusion | None = None
-        objective, alpha = design.objective, design.gain_alpha
-
-        def guard() -> MeanTest:
-            return MeanTest(design.guard_alpha, null_mean=-design.margin)
-
-        self._for: dict[Conclusion, _Claim]
-        if objective == "tests":
-            # The guard's e-value is never below that of "better", since they have the same stakes. So they share alpha.
-            self._for = {"better": _Claim("tests", MeanTest(alpha))}
-            self._against = [_Claim("tests", MeanTest(alpha))]
-            if not design.is_removal:
-                self._for["cheaper"] = _Claim("cost", MeanTest(COST_SHARE * design.alpha), guard(), LEAST_SIDE_SAVING)
-        else:
-            self._for = {"cheaper" if objective == "cost" else "better": _Claim(objective, MeanTest(alpha), guard())}
-            # A skill in production is not taken out for its cost, if it may be what makes the tests pass.
-            keeps = guard() if design.is_removal and objective != "accepted" else None
-            self._against = [
-                _Claim(objective, MeanTest(alpha / 2), keeps),
-                _Claim("tests", MeanTest(alpha / 2, null_mean=design.margin)),
-            ]
-        self._wants_more = False
+        self._for = _claims_for(design)
+        self._against = _claims_against(design)
+        self._needs_more_repeats = False
         self._stakes: list[tuple[float, ...]] = []
 
     @property
     def repeats(self) -> int:
         """The number of repeats for the next task. It is predictable: it depends only on the tasks before."""
-        return max(self.design.repeats, GUARD_REPEATS) if self._wants_more else self.design.repeats
+        if self._needs_more_repeats:
+            return max(self.design.repeats, GUARD_REPEATS)
+        return self.design.repeats
 
     @property
     def obstacle(self) -> Obstacle | None:
         """What kept the skill from being proven."""
         obstacles = [claim.obstacle() for claim in self._for.values()]
-        return None if None in obstacles else "guard" if "guard" in obstacles else obstacles[0]
+        if None in obstacles:
+            return None
+        if "guard" in obstacles:
+            return "guard"
+        return obstacles[0]
 
     def add(self, pair: Pair) -> None:
-        stakes = (GUARD_STAKE,) * len(STAKES) if self._wants_more else STAKES
-        guard_stakes = stakes if self._wants_more or self.design.objective == "tests" else GUARD_STAKES
+        stakes, guard_stakes = self._next_stakes()
         self.pairs.append(pair)
         for claim in self._for.values():
             claim.add(pair, stakes, guard_stakes)
         for claim in self._against:
             claim.add(pair.mirrored(), stakes, guard_stakes)
         left = self.tasks - len(self.pairs)
-        self._wants_more = any(claim.needs_more_repeats(left, self.design.repeats) for claim in self._for.values())
+        claims = self._for.values()
+        self._needs_more_repeats = any(claim.needs_more_repeats(left, self.design.repeats) for claim in claims)
         self._stakes.append(stakes)
         self.verdict = self._decide(left)
 
@@ -247,17 +308,31 @@ class Gate:
 
     def tests_floor(self) -> float | None:
         """Return the lowest difference in pass rate that the guard leaves possible, or None if there is no guard."""
-        guards = [claim.guard for claim in self._for.values() if claim.guard and self.design.objective != "tests"]
-        return guards[0].lower_bound() if guards else None
+        if self.design.objective == "tests":
+            return None
+        for claim in self._for.values():
+            if claim.guard:
+                return claim.guard.lower_bound()
+        return None
 
     def interval(self, measure: Objective) -> stats.Interval:
         """Return the differences in a rate that are not rejected. This is a confidence sequence."""
-        tests = [MeanTest(self.design.gain_alpha) for _ in range(2)]
+        gain = MeanTest(self.design.gain_alpha)
+        loss = MeanTest(self.design.gain_alpha)
         for pair, stakes in zip(self.pairs, self._stakes, strict=True):
-            tests[0].add(pair.gain(measure), stakes)
-            tests[1].add(pair.mirrored().gain(measure), stakes)
+            gain.add(pair.gain(measure), stakes)
+            loss.add(pair.mirrored().gain(measure), stakes)
         effect = self.effect(measure)
-        return min(effect, tests[0].lower_bound()), max(effect, -tests[1].lower_bound())
+        return min(effect, gain.lower_bound()), max(effect, -loss.lower_bound())
+
+    def _next_stakes(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """Return the betting fractions on the next task: for a gain, and for a guard."""
+        if self._needs_more_repeats:
+            stakes = (GUARD_STAKE,) * len(STAKES)
+            return stakes, stakes
+        if self.design.objective == "tests":
+            return STAKES, STAKES
+        return STAKES, GUARD_STAKES
 
     def _decide(self, left: int) -> Conclusion | None:
         for verdict, claim in self._for.items():

@@ -17,21 +17,29 @@ def t_quantile(alpha: float, df: int) -> float:
     """Return the two-sided critical value of Student's t. Beyond 1,000 degrees of freedom it barely changes."""
     if df > 1000:
         return t_quantile(alpha, 1000)
-    low, high = 0.0, math.pi / 2
+    low = 0.0
+    high = math.pi / 2
     for _ in range(50):
         angle = (low + high) / 2
-        low, high = (angle, high) if _t_within(angle, df) < 1 - alpha else (low, angle)
+        if _t_within(angle, df) < 1 - alpha:
+            low = angle
+        else:
+            high = angle
     return math.sqrt(df) * math.tan(high)
 
 
 def _t_within(angle: float, df: int) -> float:
     """Return P(|T| < sqrt(df) tan(angle)), by the finite series that holds for whole degrees of freedom."""
-    odd, cosine = df % 2, math.cos(angle)
-    term, total = cosine if odd else 1.0, 0.0
+    odd = df % 2
+    cosine = math.cos(angle)
+    term = cosine if odd else 1.0
+    total = 0.0
     for power in range(odd, df - 1, 2):
         total += term
         term *= cosine**2 * (power + 1) / (power + 2)
-    return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
+    if odd:
+        return 2 / math.pi * (angle + math.sin(angle) * total)
+    return math.sin(angle) * total
 
 
 def rate_interval(solved: float, tasks: int, alpha: float = ALPHA) -> Interval:
@@ -43,7 +51,8 @@ def rate_interval(solved: float, tasks: int, alpha: float = ALPHA) -> Interval:
 
     def lower(successes: float) -> float:
         k = max(0.0, successes - 0.5)
-        return max(0.0, (k + z * z / 2 - z * math.sqrt(k * (tasks - k) / tasks + z * z / 4)) / (tasks + z * z))
+        spread = z * math.sqrt(k * (tasks - k) / tasks + z * z / 4)
+        return max(0.0, (k + z * z / 2 - spread) / (tasks + z * z))
 
     return lower(solved), 1 - lower(tasks - solved)
 
@@ -51,7 +60,8 @@ def rate_interval(solved: float, tasks: int, alpha: float = ALPHA) -> Interval:
 def mean_interval(values: Sequence[float], alpha: float = ALPHA) -> Interval:
     if len(values) < 2:
         return -math.inf, math.inf
-    margin = t_quantile(alpha, len(values) - 1) * math.sqrt(variance(values) / (len(values) - 1))
+    df = len(values) - 1
+    margin = t_quantile(alpha, df) * math.sqrt(variance(values) / df)
     return fmean(values) - margin, fmean(values) + margin
 
 

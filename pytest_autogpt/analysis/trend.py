@@ -86,7 +86,10 @@ def _our_change(old: Trial, new: Trial) -> str:
 
 def _change(matchup: Matchup, name: str, alpha: float) -> Change:
     tasks = matchup.tasks_of(name)
-    gains = matchup.seen_gains(name) if name in AMOUNTS else matchup.gains_without_suspects(name)
+    if name in AMOUNTS:
+        gains = matchup.seen_gains(name)
+    else:
+        gains = matchup.gains_without_suspects(name)
     return Change(
         before=matchup.baseline.value(name, tasks) or 0,
         after=matchup.variant.value(name, tasks) or 0,
@@ -117,7 +120,9 @@ def _conclusion(changes: Mapping[str, Change]) -> Conclusion:
     better = [name for name, change in changes.items() if change.verdict == "better"]
     if not better:
         return "inconclusive"
-    return "cheaper" if better == ["cost"] else "better"
+    if better == ["cost"]:
+        return "cheaper"
+    return "better"
 
 
 @dataclass(frozen=True, kw_only=True)
