@@ -49,6 +49,8 @@ _MISSING_KEY = re.compile(rf"^KeyError: ({QUOTED})$", re.MULTILINE)
 _DIFF_LINE = re.compile(r"^[ \t]*([-+])(?! +(?:where|and) .* = )[ \t\xa0]*(\S.*)$", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SKIPPED_START = re.compile(r"Skipping \d+ identical (leading|trailing) characters")
+_PLUS_IS_EXPECTED = re.compile(r"\+ ?(want|expected)\b.*(\)|- actual)")
+_STRING_OR_PATTERN = re.compile(rf"b?(?:{QUOTED})|/.+/")
 ELLIPSIS = re.compile(r"\.\.\.|\[\d+ chars\]|…")
 """What a runner prints in place of the part of a long text that it leaves out."""
 
@@ -102,7 +104,7 @@ def _diff(output: str) -> Reading:
         else:
             sides[sign] += _texts_in(line)
     # unittest marks the lines of its second argument with a plus. The others do so only if they say so.
-    if _UNITTEST_EQUALITY.search(output) or re.search(r"\+ ?(want|expected)\b.*(\)|- actual)", output):
+    if _UNITTEST_EQUALITY.search(output) or _PLUS_IS_EXPECTED.search(output):
         return Reading(expected=sides["+"], actual=sides["-"])
     return Reading(expected=sides["-"], actual=sides["+"])
 
@@ -112,7 +114,7 @@ def _texts_in(value: str) -> list[str]:
     value = value.strip()
     if not value:
         return []
-    if re.fullmatch(rf"b?(?:{QUOTED})|/.+/", value):
+    if _STRING_OR_PATTERN.fullmatch(value):
         return [value.removeprefix("b")[1:-1]]
     return [value, *(string[1:-1] for string in re.findall(QUOTED, value))]
 

@@ -14,6 +14,8 @@ _NOT_CODE = re.compile(r"(import|from|use|package)\s|#|//|\*|\"\"\"|@")
 _CODE_SIGN = re.compile(r"[=(\[{+*<>]|^return\b")
 _BLOCK = re.compile(r"^[ \t]*(```|~~~).*?(?:\n[ \t]*\1|\Z)|\S.*?(?=\n[ \t]*(?:\n|[-*+] |```|~~~)|\Z)", re.M | re.S)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
+_BLANK_LINES = re.compile(r"\n\s*\n")
+_CODE_SIGN_IN_PROSE = re.compile(r"[=\[{+*<>]|\w\(|\breturn\b")
 
 
 @dataclass(frozen=True)
@@ -43,15 +45,24 @@ class Fix:
 
     def unquoted(self, text: str) -> str:
         """Return `text` without the sentences and blocks of code that quote the fix."""
+        if not self.quoted_in(text):
+            return text
+        text = _BLOCK.sub(self._unquoted_block, text)
+        return _BLANK_LINES.sub("\n\n", text).strip()
 
-        def kept(block: re.Match[str]) -> str:
-            if not self.quoted_in(block[0]):
-                return block[0]
-            is_code = block[1] or block.string[: block.start()].endswith(("  ", "\t"))
-            rest = " ".join(s for s in _SENTENCE_END.split(block[0]) if not (is_code or self.quoted_in(s)))
-            return "" if self.quoted_in(rest) else rest
-
-        return re.sub(r"\n\s*\n", "\n\n", _BLOCK.sub(kept, text)).strip() if self.quoted_in(text) else text
+    def _unquoted_block(self, block: re.Match[str]) -> str:
+        """Return what is kept of a paragraph, an item of a list or a block of code."""
+        if not self.quoted_in(block[0]):
+            return block[0]
+        is_fenced = bool(block[1])
+        is_indented = block.string[: block.start()].endswith(("  ", "\t"))
+        if is_fenced or is_indented:
+            return ""
+        sentences = _SENTENCE_END.split(block[0])
+        rest = " ".join(sentence for sentence in sentences if not self.quoted_in(sentence))
+        if self.quoted_in(rest):
+            return ""
+        return rest
 
     @cached_property
     def _new_lines(self) -> list[str]:
@@ -81,14 +92,16 @@ def is_telling_code(line: str) -> bool:
 
 def may_quote_code(text: str) -> bool:
     """Return whether `text` could quote any fix at all. This is far quicker than reading one."""
-    return bool(re.search(r"[=\[{+*<>]|\w\(|\breturn\b", text))
+    return bool(_CODE_SIGN_IN_PROSE.search(text))
 
 
 def parse_python(path: str, code: str | bytes) -> ast.Module | None:
     """Return the syntax tree of a Python file. Other files have none, nor those for another version of Python."""
+    if not path.endswith((".py", ".pyi")):
+        return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code) if path.endswith((".py", ".pyi")) else None
+            return ast.parse(code)
     except (SyntaxError, ValueError, RecursionError):
         return None
 
@@ -113,7 +126,9 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _lines_beyond(texts: Mapping[str, str], others: Mapping[str, str]) -> Counter[str]:
-    found: Counter[str] = Counter()
+    """Count the lines that each text has more often than the other text at its path."""
+    lines: Counter[str] = Counter()
     for path, text in texts.items():
-        found.update(_lines("\n".join((Counter(text.splitlines()) - Counter(others[path].splitlines())).elements())))
-    return found
+        surplus = Counter(text.splitlines()) - Counter(others[path].splitlines())
+        lines.update(_lines("\n".join(surplus.elements())))
+    return lines

@@ -18,13 +18,14 @@ MEANINGS = {
 }
 
 _WORD = re.compile(r"[^\W\d]\w*")
+_PRIVATE_NAME = re.compile(r"_[^_]\w*")
 _CHORE = re.compile(
     r"(chore|refactor|style|build|ci)(\(.*?\))?!?:|(renam(e[sd]?|ing)|bump(s|ed)?|refactor(s|ed|ing)?|reorgani[sz]e)\b"
     r"|(fix(e[sd])? )?(an? )?(typos?|spelling)\b|(drop|remove)\w* (support for )?(python|py|node|go) ?\d"
     r"|remove\w* (previously )?(deprecated|unused|dead)\b",
     re.IGNORECASE,
 )
-_HOW = re.compile(
+_NAME_TO_CALL = re.compile(
     r"\b(?:us(?:e[sd]?|ing)|call(?:s|ing)?|via|switch\w* to|replac\w+ \S+ (?:with|by)|wrap\w* \S+ in)"
     r"\s+(?:the |an? )?(`+[\w.]+|\w+[._]\w[\w.]*|\w+(?=\())",
     re.IGNORECASE,
@@ -49,27 +50,43 @@ def is_thin(prompt: str) -> bool:
 
 def _narrates(prompt: str, fix: Fix) -> bool:
     """Return whether the prompt names a private helper that the fix brings, or says what the fix is to call."""
-    brought = set(_WORD.findall("\n".join(fix.added))) - set(_WORD.findall("\n".join(fix.removed)))
-    private = {word for word in brought.intersection(_WORD.findall(prompt)) if re.fullmatch(r"_[^_]\w*", word)}
-    told = brought & {name.strip("`.").rpartition(".")[2] for name in _HOW.findall(prompt)}
     added = "\n".join(fix.added)
+    removed = "\n".join(fix.removed)
+    new_words = _words(added) - _words(removed)
+    for word in new_words & _words(prompt):
+        if _PRIVATE_NAME.fullmatch(word) and not _mentions(fix, word):
+            return True
+    to_call = {name.strip("`.").rpartition(".")[2] for name in _NAME_TO_CALL.findall(prompt)}
     # What the fix defines for its users is what was wanted.
-    return any(not _mentions(fix, word) for word in private) or any(
-        re.search(rf"\b{word}\(", added) and not _defines(added, word) for word in told
-    )
+    return any(_calls(added, name) and not _defines(added, name) for name in new_words & to_call)
 
 
 def _is_rename(fix: Fix) -> bool:
     """Return whether the fix only gives other names to things that the code defines."""
-    added, removed = "\n".join(fix.added.elements()), "\n".join(fix.removed.elements())
-    gone = set(_WORD.findall(removed)) - set(_WORD.findall(added))
-    came = set(_WORD.findall(added)) - set(_WORD.findall(removed))
+    added = "\n".join(fix.added.elements())
+    removed = "\n".join(fix.removed.elements())
+    old_names = _words(removed) - _words(added)
+    new_names = _words(added) - _words(removed)
+    if not old_names or not all(_defines(removed, name) for name in old_names):
+        return False
+    return _masked_lines(added, new_names) == _masked_lines(removed, old_names)
 
-    def masked(text: str, names: set[str]) -> list[str]:
-        return sorted(_WORD.sub(lambda word: "_" if word[0] in names else word[0], text).split("\n"))
 
-    is_defined = bool(gone) and all(_defines(removed, name) for name in gone)
-    return is_defined and masked(added, came) == masked(removed, gone)
+def _masked_lines(code: str, names: set[str]) -> list[str]:
+    """Return the lines of `code` in sorted order, with an underscore for each of `names`."""
+
+    def mask(word: re.Match[str]) -> str:
+        return "_" if word[0] in names else word[0]
+
+    return sorted(_WORD.sub(mask, code).split("\n"))
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text))
+
+
+def _calls(code: str, name: str) -> bool:
+    return bool(re.search(rf"\b{name}\(", code))
 
 
 def _defines(code: str, name: str) -> bool:

@@ -41,7 +41,9 @@ class Funnel:
 
     def lines(self) -> list[str]:
         lines = [f"{self.commits:>7}  {self.looked_at}"]
-        lines += [f"{self.dropped[key]:>7}  of them {text}" for key, text in FILTERS.items() if self.dropped.get(key)]
+        for key, text in FILTERS.items():
+            if self.dropped.get(key):
+                lines.append(f"{self.dropped[key]:>7}  of them {text}")
         lines.append(f"{self.tasks:>7}  tasks")
         if self.shallow:
             lines.append("This is a shallow clone, so older commits are missing. Run `git fetch --unshallow`.")
@@ -50,7 +52,8 @@ class Funnel:
 
 def more_sources(listed: Collection[str]) -> str:
     """Return the sentence that names the sources which would give more tasks, or "" if all are in use."""
-    if not (unused := [name for name in ("undone", "removed") if name not in listed]):
+    unused = [name for name in ("undone", "removed") if name not in listed]
+    if not unused:
         return ""
     wanted = ", ".join(f'"{name}"' for name in (*listed, *unused))
     return f"For more tasks, made from today's code, set sources = [{wanted}] under [bench] in the config."
@@ -58,13 +61,16 @@ def more_sources(listed: Collection[str]) -> str:
 
 def describe_funnels(funnels: Mapping[str, Funnel]) -> Iterator[str]:
     for name, funnel in funnels.items():
-        yield from [f"The source {name}:"] * (list(funnels) != ["history"])
+        if list(funnels) != ["history"]:
+            yield f"The source {name}:"
         yield from funnel.lines()
 
 
 def explain_no_tasks(funnels: Mapping[str, Funnel]) -> str:
     history = funnels.get("history")
-    opening = "No tasks: a task is a commit that changes both source and runnable tests." if history else "No tasks."
+    opening = "No tasks."
+    if history:
+        opening = "No tasks: a task is a commit that changes both source and runnable tests."
     lines = [opening, *describe_funnels(funnels)]
     if history and not history.commits:
         lines.append("Give `autogpt bench mine` an earlier --since, or none.")
@@ -72,4 +78,6 @@ def explain_no_tasks(funnels: Mapping[str, Funnel]) -> str:
         lines.append(
             "If tests or source were not recognised, set test_cmd, test_globs or source_globs in .autogpt/config.toml."
         )
-    return "\n".join(filter(None, [*lines, more_sources(funnels)]))
+    if advice := more_sources(funnels):
+        lines.append(advice)
+    return "\n".join(lines)

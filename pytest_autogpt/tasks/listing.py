@@ -55,9 +55,15 @@ def snapshot_entries(git: Git, commit: str) -> dict[str, tuple[str, str]]:
 
 def to_spool(sizes: Mapping[str, int]) -> dict[str, int]:
     """Return those of a task's objects that do not fit in memory."""
-    smallest_first = sorted(sizes, key=sizes.__getitem__) if sum(sizes.values()) > MOST_IN_MEMORY else []
-    totals = itertools.accumulate(map(sizes.__getitem__, smallest_first))
-    return {name: sizes[name] for name, total in zip(smallest_first, totals, strict=True) if total > MOST_IN_MEMORY / 3}
+    if sum(sizes.values()) <= MOST_IN_MEMORY:
+        return {}
+    spooled = {}
+    total = 0
+    for name in sorted(sizes, key=sizes.__getitem__):
+        total += sizes[name]
+        if total > MOST_IN_MEMORY / 3:
+            spooled[name] = sizes[name]
+    return spooled
 
 
 class SourceReader:
@@ -71,22 +77,24 @@ class SourceReader:
 
     def read(self, listing: Listing) -> Sources:
         written = {path: entry for path, entry in listing.changes.items() if entry}
-        wanted = [name for name in blob_ids([*listing.before.values(), *written.values()]) if name not in listing.sizes]
-        self._blobs = {name: self._blobs[name] for name in wanted if name in self._blobs} | listing.contents
+        names = blob_ids([*listing.before.values(), *written.values()])
+        wanted = [name for name in names if name not in listing.sizes]
+        self._blobs = {name: self._blobs[name] for name in wanted if name in self._blobs}
+        self._blobs |= listing.contents
         if missing := [name for name in wanted if name not in self._blobs]:
             self._blobs |= self._read_blobs(missing)
         self._spool(listing.sizes)
+        before = self._files(listing.before, listing.sizes)
+        changes = dict.fromkeys(listing.changes) | self._files(written, listing.sizes)
+        return Sources(before=before, changes=changes)
 
-        def files(entries: Mapping[str, tuple[str, str]]) -> Tree:
-            at_hand = files_of(
-                {path: each for path, each in entries.items() if each[1] not in listing.sizes}, self._blobs
-            )
-            return {
-                path: at_hand.get(path) or SpooledFile.of(*self._spooled[name], mode)
-                for path, (mode, name) in entries.items()
-            }
-
-        return Sources(before=files(listing.before), changes=dict.fromkeys(listing.changes) | files(written))
+    def _files(self, entries: Mapping[str, tuple[str, str]], on_disk: Mapping[str, int]) -> Tree:
+        small = {path: entry for path, entry in entries.items() if entry[1] not in on_disk}
+        in_memory = files_of(small, self._blobs)
+        return {
+            path: in_memory.get(path) or SpooledFile.of(*self._spooled[name], mode)
+            for path, (mode, name) in entries.items()
+        }
 
     @cached_property
     def _spool_file(self) -> IO[bytes]:
@@ -100,10 +108,12 @@ class SourceReader:
 
     def _spool(self, sizes: Mapping[str, int]) -> None:
         missing = [name for name in sizes if name not in self._spooled]
-        batches = dict(zip(missing, itertools.accumulate(map(sizes.__getitem__, missing)), strict=True))
-        for _, batch in itertools.groupby(missing, lambda name: batches[name] // LARGEST_BATCH):
+        totals = itertools.accumulate(sizes[name] for name in missing)
+        batch_numbers = {name: total // LARGEST_BATCH for name, total in zip(missing, totals, strict=True)}
+        for _, batch in itertools.groupby(missing, batch_numbers.__getitem__):
             for name, data in self._read_blobs(list(batch)).items():
                 read = partial(self._read_spooled, self._spool_file.tell(), len(data))
                 self._spool_file.write(data)
                 self._spool_file.flush()
-                self._spooled[name] = read, hashlib.sha1(data, usedforsecurity=False).hexdigest()
+                sha1 = hashlib.sha1(data, usedforsecurity=False).hexdigest()
+                self._spooled[name] = (read, sha1)

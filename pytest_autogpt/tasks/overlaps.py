@@ -10,30 +10,47 @@ from pytest_autogpt.core.records import Task, Verification
 def with_overlaps(tasks: Sequence[Task]) -> list[Task]:
     """Return the tasks, each naming the earlier ones that it overlaps. Two of the history never do."""
     holders: dict[str, list[Task]] = defaultdict(list)
-    position, found = {task.id: number for number, task in enumerate(tasks)}, []
+    position = {task.id: number for number, task in enumerate(tasks)}
+    marked = []
     for task in tasks:
-        functions, rests_on = (task.recipe.functions, task.recipe.rests_on) if task.recipe else ((), ())
-        sought = (task.change, f"on:{task.change}", *functions, *rests_on)
-        earlier = {other.id for key in sought if key for other in holders.get(key, ()) if task.recipe or other.recipe}
-        found.append(replace(task, overlaps=tuple(sorted(earlier, key=position.__getitem__))) if earlier else task)
-        for key in (task.change, *functions, *(f"on:{change}" for change in rests_on)):
+        held = [task.change]
+        sought = [task.change, f"on:{task.change}"]
+        if task.recipe:
+            held += task.recipe.functions
+            held += [f"on:{change}" for change in task.recipe.rests_on]
+            sought += [*task.recipe.functions, *task.recipe.rests_on]
+        earlier: set[str] = set()
+        for key in sought:
+            if key and key in holders:
+                earlier.update(other.id for other in holders[key] if task.recipe or other.recipe)
+        if earlier:
+            overlaps = tuple(sorted(earlier, key=position.__getitem__))
+            marked.append(replace(task, overlaps=overlaps))
+        else:
+            marked.append(task)
+        for key in held:
             holders[key].append(task)
-    return found
+    return marked
 
 
 class Overlaps:
     """Decides which of some tasks are run. `is_valid` is asked only about those that it must know of."""
 
     def __init__(self, tasks: Iterable[Task], is_valid: Callable[[Task], bool]) -> None:
-        self._tasks, self._is_valid = {task.id: task for task in tasks}, is_valid
+        self._tasks = {task.id: task for task in tasks}
+        self._is_valid = is_valid
         self._is_run: dict[str, bool] = {}
 
     def run_instead_of(self, task: Task) -> str | None:
-        return next((name for name in task.overlaps if name in self._tasks and self._runs(name)), None)
+        for name in task.overlaps:
+            if name in self._tasks and self._runs(name):
+                return name
+        return None
 
     def _runs(self, name: str) -> bool:
         if name not in self._is_run:
-            self._is_run[name] = not self.run_instead_of(self._tasks[name]) and self._is_valid(self._tasks[name])
+            task = self._tasks[name]
+            self._is_run[name] = not self.run_instead_of(task) and self._is_valid(task)
         return self._is_run[name]
 
 
@@ -48,5 +65,8 @@ def duplicate_of(other: str) -> Verification:
 def with_duplicates(tasks: Sequence[Task], verified: Mapping[str, Verification]) -> dict[str, Verification]:
     """Return the tasks' verifications, with one that says so for each task that a valid one takes the place of."""
     overlaps = Overlaps(tasks, lambda task: task.id in verified and verified[task.id].valid)
-    duplicates = {task.id: duplicate_of(other) for task in tasks if (other := overlaps.run_instead_of(task))}
-    return {task.id: verified[task.id] for task in tasks if task.id in verified} | duplicates
+    verifications = {task.id: verified[task.id] for task in tasks if task.id in verified}
+    for task in tasks:
+        if other := overlaps.run_instead_of(task):
+            verifications[task.id] = duplicate_of(other)
+    return verifications

@@ -28,7 +28,9 @@ class Protection:
         plugin_files: Collection[str] = (),
         test_data: Collection[str] = (),
     ) -> None:
-        self._layout, self._before, self._fixed = layout, before, fixed
+        self._layout = layout
+        self._before = before
+        self._fixed = fixed
         runner = runner_for(test_cmd)
         self._runner_files = re.compile(rf"(^|/)({runner.own_files})$")
         self._mergers = shared_files()
@@ -62,8 +64,7 @@ class Protection:
             if self.covers(path) and (path not in library or self._shadows(path)):
                 real[path] = self._fixed.get(path)
             elif merge := self._mergers.get(posixpath.basename(path)):
-                versions = (each.get(path) for each in (tree, self._fixed, self._before))
-                real[path] = with_runner_settings(merge, *versions)
+                real[path] = with_runner_settings(merge, tree.get(path), self._fixed.get(path), self._before.get(path))
         restored = overlaid(tree, real)
         # A new link out of the snapshot could lead to the user's checkout, which holds the answer.
         for path, file in list(restored.items()):
@@ -74,25 +75,27 @@ class Protection:
 
     def tampered(self, shown: Tree, patched: Tree, restored: Tree) -> list[str]:
         """Return the paths where the agent made a change that `restore` overrode."""
-        return sorted(
-            path
-            for path in shown.keys() | patched.keys()
-            if patched.get(path) not in (shown.get(path), restored.get(path))
+        paths = []
+        for path in shown.keys() | patched.keys():
+            file = patched.get(path)
+            if file in (shown.get(path), restored.get(path)):
+                continue
+            merge = self._mergers.get(posixpath.basename(path))
             # With hidden tests, the settings that were put back may be ones that the agent never saw.
-            and (
-                not (merge := self._mergers.get(posixpath.basename(path)))
-                or self.covers(path)
-                or with_runner_settings(merge, patched.get(path), shown.get(path), None) != patched.get(path)
-            )
-        )
+            if not merge or self.covers(path) or with_runner_settings(merge, file, shown.get(path), None) != file:
+                paths.append(path)
+        return sorted(paths)
 
     def _shadows(self, path: str) -> bool:
         return not self._foreign_modules.isdisjoint(self._top_level_names(path))
 
     def _top_level_names(self, path: str) -> set[str]:
         """Return the top-level module names under which this file could be imported."""
-        inside = (path.removeprefix(prefix) for prefix in self._prefixes if path.startswith(prefix))
-        return {found[1] for name in inside if (found := _IMPORTABLE.fullmatch(name))}
+        names = set()
+        for prefix in self._prefixes:
+            if path.startswith(prefix) and (match := _IMPORTABLE.fullmatch(path.removeprefix(prefix))):
+                names.add(match[1])
+        return names
 
     def _samples_read_by_tests(self) -> set[str]:
         """Return the examples that the real fix wrote and its tests read.
@@ -101,11 +104,8 @@ class Protection:
         """
         changed = [path for path, file in self._fixed.items() if self._before.get(path) != file]
         tests = " ".join(self._fixed[path].text for path in changed if self._layout.role(path) == "test")
-        return {
-            path
-            for path in changed
-            if is_sample(path) and self._layout.role(path) == "other" and re.search(_mention(path), tests)
-        }
+        samples = [path for path in changed if is_sample(path) and self._layout.role(path) == "other"]
+        return {path for path in samples if _is_mentioned(path, tests)}
 
     def _link_targets(self) -> list[str]:
         links = [path for path, file in self._fixed.items() if file.mode == SYMLINK]
@@ -113,10 +113,11 @@ class Protection:
         return [target for target in targets if target and self._layout.role(target) == "other"]
 
 
-def _mention(path: str) -> str:
-    """Return a pattern that matches the file's name, or its top folder used as a path or a module."""
-    folder, name = re.escape(path.partition("/")[0]), re.escape(path.rpartition("/")[2])
-    return rf"""\b{name}\b|["'/]{folder}["'/]|\b(from|import) {folder}\b"""
+def _is_mentioned(path: str, code: str) -> bool:
+    """Return whether `code` has the file's name, or its top folder used as a path or a module."""
+    folder = re.escape(path.partition("/")[0])
+    name = re.escape(path.rpartition("/")[2])
+    return bool(re.search(rf"""\b{name}\b|["'/]{folder}["'/]|\b(from|import) {folder}\b""", code))
 
 
 def _named_by(test_cmd: str, tree: Tree) -> set[str]:
@@ -125,6 +126,8 @@ def _named_by(test_cmd: str, tree: Tree) -> set[str]:
         words = [word.rpartition("=")[2] for word in shlex.split(test_cmd)]
     except ValueError:
         words = []
-    words += ["Makefile"] if "make" in words else []
-    words += (path for runner in RUNNERS for path in runner.files_named_in(tree))
+    if "make" in words:
+        words.append("Makefile")
+    for runner in RUNNERS:
+        words += runner.files_named_in(tree)
     return {word.removeprefix("./") for word in words} & tree.keys()

@@ -38,10 +38,10 @@ def load_sources(git: Git, task: Task) -> Sources:
 
 def real_fixes(git: Git, tasks: Sequence[Task], *, whole: bool = False) -> dict[str, str]:
     """Return each task's change to its source files as a diff, by task id. With `whole`, all but its tests follows."""
-    found: dict[str, str] = {}
+    diffs: dict[str, str] = {}
     for source in SOURCES:
-        found |= source.real_fixes(git, [task for task in tasks if task.source == source.name], whole)
-    return found
+        diffs |= source.real_fixes(git, [task for task in tasks if task.source == source.name], whole)
+    return diffs
 
 
 def fixes(git: Git, tasks: Sequence[Task]) -> Iterator[tuple[str, Fix]]:

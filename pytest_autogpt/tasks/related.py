@@ -32,6 +32,10 @@ _DEFINITION = re.compile(
     re.MULTILINE,
 )
 _IMPORT_LINE = re.compile(r"^.*\b(?:import|require|use|from)\b.*", re.MULTILINE)
+_CLASS_KEYWORD = re.compile(r"\bclass\s")
+_TEST_AFFIX = re.compile(r"^test_|_tests?$")
+_TEST_FOLDER_AT_END = re.compile(r"/?(tests?|__tests__)$")
+_WORD = re.compile(r"\w+")
 
 
 def related_tests(tree: Tree, layout: Layout, changes: Iterable[tuple[Tree, Tree]], own: Collection[str]) -> list[str]:
@@ -91,7 +95,7 @@ def _definitions(text: str) -> dict[str, str]:
     ends = [*(head.start() for head in heads[1:]), len(text)]
     for head, end in zip(heads, ends, strict=False):
         name = head[1] or head[2] or head[3]
-        if re.search(r"\bclass\s", head[0]):
+        if _CLASS_KEYWORD.search(head[0]):
             owner = name
         is_special = name == "constructor" or (name.startswith("__") and name.endswith("__"))
         if owner and is_special:
@@ -153,9 +157,10 @@ def _nearness(tree: Tree, tests: Iterable[str], changed: Collection[str]) -> dic
     public_names = {module.lstrip("_") for module in modules}
     scores = {}
     for path in tests:
-        subject = re.sub(r"^test_|_tests?$", "", _stem(path))
-        home = re.sub(r"/?(tests?|__tests__)$", "", posixpath.dirname(path))
-        imported = set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(tree[path].text))))
+        subject = _TEST_AFFIX.sub("", _stem(path))
+        home = _TEST_FOLDER_AT_END.sub("", posixpath.dirname(path))
+        import_lines = _IMPORT_LINE.findall(tree[path].text)
+        imported = set(_WORD.findall(" ".join(import_lines)))
         score = 0
         if subject in public_names:
             score += _NAMED_AFTER

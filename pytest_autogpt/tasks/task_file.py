@@ -20,6 +20,8 @@ from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.text import printable
 
 _ID = re.compile(r"[0-9a-fA-F]{7,64}")
+_INLINE_TASKS_TABLE = re.compile(r"^tasks\s*=", re.MULTILINE)
+_NEEDS_ESCAPE = re.compile(r'[\\\x00-\x08\x0b-\x1f\x7f]|"(?="")')
 _OPENING = "# Under [tasks.ID], `exclude = true` leaves a task out and `prompt` rewords it. Commit this file.\n"
 
 
@@ -104,7 +106,7 @@ class TaskFile:
             return
         keys = {"prompt": _as_block(prompt), "origin": origin, "change": task.change}
         text = current._text.replace("\r\n", "\n") or _OPENING
-        if name in current.entries or re.search(r"^tasks\s*=", text, re.MULTILINE):
+        if name in current.entries or _INLINE_TASKS_TABLE.search(text):
             document: Any = tomlkit.parse(text)
             document["tasks"].setdefault(name, tomlkit.inline_table()).update(keys)
             text = tomlkit.dumps(document)
@@ -194,7 +196,7 @@ def _tasks_of_first(changes: Sequence[str], by_change: Mapping[str, list[Task]])
 
 def _as_block(prompt: str) -> tomlkit.items.String:
     """Return a prompt as a string that reads well in the file, and holds any text."""
-    escaped = re.sub(r'[\\\x00-\x08\x0b-\x1f\x7f]|"(?="")', _escape, prompt)
+    escaped = _NEEDS_ESCAPE.sub(_escape, prompt)
     return tomlkit.string(f"\n{escaped}\n", multiline=True, escape=False)
 
 

@@ -26,6 +26,9 @@ _ESCAPE = re.compile(r"""\\([nrt\\'"])""")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _PATTERN_SYNTAX = re.compile(r"\.[*+]\??|\\[bdsw][*+]?|^\^|\$$")
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
+_ESCAPED_SYMBOL = re.compile(r"\\(\W)")
+_ESCAPE_LETTER_AT_START = re.compile(r"^[nrt]")
 
 
 def unstated_in_failures(context: TaskContext, prompt: str, patched: Tree, failures: Mapping[str, str]) -> list[str]:
@@ -90,7 +93,7 @@ class _HiddenTests:
     def printed_as(self, printed: str, reading: Reading) -> list[str]:
         """Return the texts that a failure may mean by `printed`."""
         # The last form undoes re.escape.
-        forms = [printed, _unescaped(printed), re.sub(r"\\(\W)", r"\1", _unescaped(printed))]
+        forms = [printed, _unescaped(printed), _ESCAPED_SYMBOL.sub(r"\1", _unescaped(printed))]
         for form in map(squeezed, forms):
             if form in self._texts:
                 return [self._texts[form]]
@@ -123,7 +126,7 @@ class _HiddenTests:
         """Return the shortest texts that have the excerpt's pieces, in their order."""
         # The cut may fall inside an escape, which leaves its backslash or its letter behind.
         first, *others = ELLIPSIS.split(excerpt)
-        pieces = [first, *(re.sub(r"^[nrt]", "", piece) for piece in others)]
+        pieces = [first, *(_ESCAPE_LETTER_AT_START.sub("", piece) for piece in others)]
         pieces = [squeezed(_unescaped(piece).removesuffix("\\")) for piece in pieces]
         if len("".join(pieces)) < SHORTEST_EXCERPT:
             return []
@@ -216,7 +219,7 @@ def _arguments(code: str) -> Iterator[str]:
 
 
 def _fixed_parts_of_pattern(text: str) -> list[str]:
-    return [re.sub(r"\\(\W)", r"\1", part).strip() for part in _PATTERN_SYNTAX.split(text)]
+    return [_ESCAPED_SYMBOL.sub(r"\1", part).strip() for part in _PATTERN_SYNTAX.split(text)]
 
 
 def _has_pieces(text: str, pieces: list[str]) -> bool:
@@ -238,7 +241,7 @@ def _unescaped(text: str) -> str:
 
 def _words(text: str) -> str:
     """Return the words of `text` in lower case, each between spaces."""
-    words = re.findall(r"[^\W_]+", text.lower())
+    words = _LETTERS_AND_DIGITS.findall(text.lower())
     return f" {' '.join(words)} "
 
 

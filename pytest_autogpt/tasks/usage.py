@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pytest_autogpt.tasks.fixes import docstrings, parse_python
@@ -11,6 +11,10 @@ _WORD = re.compile(r"[^\W\d]\w*")
 _STRING = re.compile(r""""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|`([^`]*)`|(?<=[(,])\s*/([^/\n]+)/""")
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%(?:\(\w+\))?[-+#.\d]*[a-zA-Z]")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?![\w.])")
+_COMMENT_LINE = re.compile(r"(?m)^\s*(//|#|/?\*).*")
+_NAME_AFTER_DOT = re.compile(r"\.(\w+)")
+_NAME_BEFORE_COLON = re.compile(r"(\w+):")
+_DOTTED_OR_PRIVATE_NAME = re.compile(r"\w+(\.\w+)+|_\w+")
 
 
 @dataclass
@@ -30,60 +34,85 @@ class Usage:
     def read(self, path: str, code: str, old: str) -> None:
         """Take in the parts of a file that its `old` text does not have."""
         if module := parse_python(path, code):
-            known = {ast.dump(each) for each in _units(parse_python(path, old))}
-            new = [each for each in _units(module) if isinstance(each, ast.Import) or ast.dump(each) not in known]
-            self._read_python(new, {id(each) for each in docstrings(module)})
-            return
-        known = set(old.splitlines())
-        text = "\n".join(line for line in code.splitlines() if line not in known)
-        prose = re.sub(r"(?m)^\s*(//|#|/?\*).*", "", text)
-        self.is_parsed = False
-        self.strings += ("".join(found) for found in _STRING.findall(prose))
-        self.words.update(_WORD.findall(_STRING.sub("", prose)))
-        self.members.update(re.findall(r"\.(\w+)", prose), re.findall(r"(\w+):", prose))
-        self.numbers.update(_NUMBER.findall(_STRING.sub("", prose)))
+            self._read_python(module, parse_python(path, old))
+        else:
+            self._read_text(code, old)
 
     def fragments(self) -> Iterator[str]:
         """Yield the fixed parts of its strings, which may be templates."""
         for text in self.strings:
-            yield from (line.strip() for part in _PLACEHOLDER.split(text) for line in part.splitlines())
+            for part in _PLACEHOLDER.split(text):
+                for line in part.splitlines():
+                    yield line.strip()
 
-    def _read_python(self, units: Iterable[ast.AST], documentation: set[int]) -> None:
-        for node in (node for unit in units for node in ast.walk(unit)):
-            match node:
-                case ast.ImportFrom(module=module, names=names):
-                    self.imports.update((_last(module or ""), each.name) for each in names)
-                    self.words.update((module or "").split("."), (each.name for each in names))
-                case ast.Import(names=names):
-                    self.words.update(part for each in names for part in each.name.split("."))
-                case ast.Attribute(value=value, attr=name):
-                    self.imports.add((_last(ast.unparse(value)), name))
+    def _read_text(self, code: str, old: str) -> None:
+        known = set(old.splitlines())
+        new_lines = [line for line in code.splitlines() if line not in known]
+        text = _COMMENT_LINE.sub("", "\n".join(new_lines))
+        without_strings = _STRING.sub("", text)
+        self.is_parsed = False
+        self.strings += ["".join(groups) for groups in _STRING.findall(text)]
+        self.words.update(_WORD.findall(without_strings))
+        self.members.update(_NAME_AFTER_DOT.findall(text))
+        self.members.update(_NAME_BEFORE_COLON.findall(text))
+        self.numbers.update(_NUMBER.findall(without_strings))
+
+    def _read_python(self, module: ast.Module, old: ast.Module | None) -> None:
+        known = {ast.dump(unit) for unit in _units(old)}
+        documentation = {id(docstring) for docstring in docstrings(module)}
+        for unit in _units(module):
+            if isinstance(unit, ast.Import) or ast.dump(unit) not in known:
+                for node in ast.walk(unit):
+                    self._read_node(node, documentation)
+
+    def _read_node(self, node: ast.AST, documentation: set[int]) -> None:
+        match node:
+            case ast.ImportFrom(module=module, names=aliases):
+                module = module or ""
+                self.words.update(module.split("."))
+                for alias in aliases:
+                    self.imports.add((_last(module), alias.name))
+                    self.words.add(alias.name)
+            case ast.Import(names=aliases):
+                for alias in aliases:
+                    self.words.update(alias.name.split("."))
+            case ast.Attribute(value=value, attr=name):
+                self.imports.add((_last(ast.unparse(value)), name))
+                self.members.add(name)
+                self.words.add(name)
+            case ast.Name(id=name):
+                self.words.add(name)
+            case ast.Call(func=function, keywords=keywords):
+                for keyword in keywords:
+                    self.keywords.add((_last(ast.unparse(function)), keyword.arg or ""))
+            case ast.Dict(keys=keys):
+                for key in keys:
+                    if isinstance(key, ast.Constant):
+                        self.keywords.add(("", str(key.value)))
+            case ast.Constant(value=str(text)) if id(node) not in documentation:
+                self.strings.append(text)
+                # The string may name something, as the target of mock.patch does.
+                if _DOTTED_OR_PRIVATE_NAME.fullmatch(text):
+                    owner, _, name = text.rpartition(".")
+                    self.imports.add((_last(owner), name))
                     self.members.add(name)
-                    self.words.add(name)
-                case ast.Name(id=name):
-                    self.words.add(name)
-                case ast.Call(func=function, keywords=keywords):
-                    self.keywords.update((_last(ast.unparse(function)), each.arg or "") for each in keywords)
-                case ast.Dict(keys=keys):
-                    self.keywords.update(("", str(key.value)) for key in keys if isinstance(key, ast.Constant))
-                case ast.Constant(value=str(text)) if id(node) not in documentation:
-                    self.strings.append(text)
-                    # Such as a target of mock.patch.
-                    if re.fullmatch(r"\w+(\.\w+)+|_\w+", text):
-                        self.imports.add((_last(text.rpartition(".")[0]), _last(text)))
-                        self.members.add(_last(text))
-                        self.words.update(text.split("."))
-                case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
-                    self.numbers.add(str(number))
+                    self.words.update(text.split("."))
+            case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+                self.numbers.add(str(number))
 
 
 def _units(parent: ast.Module | ast.ClassDef | None) -> Iterator[ast.AST]:
     """Yield the statements of a module and of its classes, and each name that it imports as a statement of its own."""
-    for node in parent.body if parent else ():
+    if not parent:
+        return
+    for node in parent.body:
         if isinstance(node, ast.ClassDef):
-            yield from (*node.bases, *node.decorator_list, *_units(node))
+            yield from node.bases
+            yield from node.decorator_list
+            yield from _units(node)
         elif isinstance(node, ast.ImportFrom):
-            yield from (ast.ImportFrom(node.module, [each], node.level) for each in node.names)
+            for alias in node.names:
+                yield ast.ImportFrom(node.module, [alias], node.level)
         else:
             yield node
 
