@@ -3,18 +3,22 @@
 import difflib
 import re
 
-from pytest_autogpt.agents.files.promoted import ORIGINAL_FILE
 from pytest_autogpt.core.front_matter import SkillError
 from pytest_autogpt.core.trees import REGULAR, Tree
 from pytest_autogpt.evolution import agent_files
-from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill, departures
-from pytest_autogpt.evolution.skills.library import Library
+from pytest_autogpt.evolution.skills.format import MAIN_FILE, Skill, departures, has_further_files
+from pytest_autogpt.evolution.skills.library import Entry, Library
 from pytest_autogpt.tasks.giveaways import FixLines
 
 LONGEST_SKILL = 4000
 LONGEST_RULE = 800
 MOST_WORDS_EDITED = 80
 ALIKE = 0.9
+
+_DIFF_HEADER = re.compile(r"^\s*(diff --git |@@ -\d)", re.MULTILINE)
+_CODE = re.compile(r"```.*?```|`[^`]*`", re.DOTALL)
+_FILE_IMPORT = re.compile(r"(^|\s)@[\w~/.]")
+_WORD = re.compile(r"\w+")
 
 
 def check_new(skill: Skill, library: Library) -> None:
@@ -39,31 +43,44 @@ def check_learnt(skill: Skill, library: Library, standing: Tree, fixes: FixLines
     """Apply the stricter checks for a learner's candidate, which nobody has read and may be promoted unattended."""
     for departure in departures(skill):
         raise SkillError(departure)
-    if (
-        skill.files.keys() - {MAIN_FILE, *[ORIGINAL_FILE] * (skill.kind == "cut")}
-        or skill.files[MAIN_FILE].mode != REGULAR
-    ):
+    if has_further_files(skill) or skill.files[MAIN_FILE].mode != REGULAR:
         raise SkillError(f"It has more than a plain {MAIN_FILE}.")
     if "allowed-tools" in skill.front_matter or _runs_or_imports(skill.body):
         raise SkillError("It would grant tools, run a command or import a file.")
-    longest = LONGEST_RULE if skill.kind in ("convention", "policy") else LONGEST_SKILL
+    longest = LONGEST_SKILL
+    if skill.kind in ("convention", "policy"):
+        longest = LONGEST_RULE
     if len(skill.body) > longest or len(skill.text) > longest + 2000:
         raise SkillError(f"It is too long: a {skill.kind} may have {longest} characters.")
-    if re.search(r"^\s*(diff --git |@@ -\d)", skill.body, re.MULTILINE):
+    if _DIFF_HEADER.search(skill.body):
         raise SkillError("It copies a fix: it holds a diff.")
     for task in fixes.copied_by(skill.visible):
         raise SkillError(f"It copies the fix of task {task}.")
     _check_novel(skill, library, standing)
     if entry := library.entries.get(skill.name):
-        if entry.own:
-            raise SkillError(f"The project has a skill `{skill.name}` of its own.")
-        waiting = entry.pending
-        if waiting and (waiting.state == "validated" or (waiting.by == "user" and waiting.state == "candidate")):
+        _check_edit(skill, entry)
+
+
+def _check_edit(skill: Skill, entry: Entry) -> None:
+    """Reject a new version of a known skill that is not the learner's to replace, or that changes too much."""
+    if entry.own:
+        raise SkillError(f"The project has a skill `{skill.name}` of its own.")
+    if waiting := entry.pending:
+        is_users_candidate = waiting.by == "user" and waiting.state == "candidate"
+        if waiting.state == "validated" or is_users_candidate:
             raise SkillError(f"It would replace a version of `{skill.name}` that is proven, or is the user's own.")
-        edits = difflib.SequenceMatcher(None, _words(entry.current.skill.body), _words(skill.body), autojunk=False)
-        size = sum(max(j - i, n - m) for tag, i, j, m, n in edits.get_opcodes() if tag != "equal")
-        if size > MOST_WORDS_EDITED:
-            raise SkillError(f"It changes {size} words of `{skill.name}`; an edit may change {MOST_WORDS_EDITED}.")
+    size = _words_edited(entry.current.skill.body, skill.body)
+    if size > MOST_WORDS_EDITED:
+        raise SkillError(f"It changes {size} words of `{skill.name}`; an edit may change {MOST_WORDS_EDITED}.")
+
+
+def _words_edited(old: str, new: str) -> int:
+    matcher = difflib.SequenceMatcher(None, _words(old), _words(new), autojunk=False)
+    size = 0
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if tag != "equal":
+            size += max(old_end - old_start, new_end - new_start)
+    return size
 
 
 def _runs_or_imports(body: str) -> bool:
@@ -71,8 +88,10 @@ def _runs_or_imports(body: str) -> bool:
 
     Claude Code runs !`command`, and reads in @path where that is not in a code span.
     """
-    prose = re.sub(r"```.*?```|`[^`]*`", "", body, flags=re.DOTALL)
-    return bool(re.search(r"!`|```!", body) or re.search(r"(^|\s)@[\w~/.]", prose))
+    if "!`" in body or "```!" in body:
+        return True
+    prose = _CODE.sub("", body)
+    return bool(_FILE_IMPORT.search(prose))
 
 
 def _check_novel(skill: Skill, library: Library, standing: Tree) -> None:
@@ -82,14 +101,21 @@ def _check_novel(skill: Skill, library: Library, standing: Tree) -> None:
             continue
         if other.name == skill.name:
             # A skill that was never loaded may need just a better description, or to be a rule.
-            repeats = (other.kind, _words(other.instructions)) == (skill.kind, _words(skill.instructions))
+            repeats = other.kind == skill.kind and _words(other.instructions) == _words(skill.instructions)
         else:
             repeats = difflib.SequenceMatcher(None, _words(other.body), words, autojunk=False).ratio() >= ALIKE
         if repeats:
             raise SkillError(f"It is a duplicate of `{other.name}`, which was tried before.")
     for path, file in agent_files.without_skill(standing, library, skill.name).items():
-        if skill.kind != "cut" and f" {' '.join(words)} " in f" {' '.join(_words(file.text))} ":
+        if skill.kind != "cut" and _says(file.text, words):
             raise SkillError(f"It is a duplicate: {path} says that already.")
+
+
+def _says(text: str, words: list[str]) -> bool:
+    """Return whether `text` has these words in a row."""
+    passage = " ".join(words)
+    whole = " ".join(_words(text))
+    return f" {passage} " in f" {whole} "
 
 
 def _gist(skill: Skill) -> tuple[str, str, list[str]]:
@@ -97,4 +123,4 @@ def _gist(skill: Skill) -> tuple[str, str, list[str]]:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", text.lower())
+    return _WORD.findall(text.lower())

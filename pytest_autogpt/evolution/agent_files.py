@@ -23,7 +23,8 @@ def standing(git: Git, library: Library) -> Tree:
     tree = through_links(tree, overlaid(tree, library.unwritten), checkout.current.links)
     for entry in library.entries.values():
         if entry.installed:
-            skill, place = entry.installed.skill, entry.promotions[-1].place
+            skill = entry.installed.skill
+            place = entry.promotions[-1].place
             is_missing = skill.kind != "cut" and not placement.is_present(tree, skill, place)
             if is_missing and _is_ignored(git, placement.home(skill, place)):
                 tree = placement.install(tree, skill, place)
@@ -37,7 +38,9 @@ def with_skill(tree: Tree, library: Library, skill: Skill, place: Place) -> Tree
 
 def bound(skill: Skill, tree: Tree, library: Library) -> Skill:
     """Return a new cut with the text that it replaces. Any other kind of skill is returned as it is."""
-    return cuts.bound(skill, without_skill(tree, library, skill.name)) if skill.kind == "cut" else skill
+    if skill.kind != "cut":
+        return skill
+    return cuts.bound(skill, without_skill(tree, library, skill.name))
 
 
 def check_testable(git: Git, skill: Skill, place: Place) -> None:
@@ -70,17 +73,19 @@ def taken_out(tree: Tree, library: Library, name: str) -> Tree:
 
 def through_links(old: Tree, new: Tree, links: Links) -> Tree:
     """Return `new` with each change made under the file's other paths too, as writing through a link would."""
-    copies = {
-        other: new.get(path)
-        for path in changes(old, new)
-        for other in (links.real(path), *links.copies_of({links.real(path): File(b"")}))
-        if old.get(other) == old.get(path) and (other in old or names.is_agent_file(other))
-    }
+    copies = {}
+    for path in changes(old, new):
+        real = links.real(path)
+        for other in (real, *links.copies_of({real: File(b"")})):
+            was_same = old.get(other) == old.get(path)
+            if was_same and (other in old or names.is_agent_file(other)):
+                copies[other] = new.get(path)
     return overlaid(new, copies)
 
 
 def changes(old: Tree, new: Tree) -> dict[str, File | None]:
-    return {path: new.get(path) for path in sorted(old.keys() | new.keys()) if old.get(path) != new.get(path)}
+    paths = sorted(old.keys() | new.keys())
+    return {path: new.get(path) for path in paths if old.get(path) != new.get(path)}
 
 
 def own_name(path: str) -> str:
@@ -91,11 +96,13 @@ def own_name(path: str) -> str:
 def take_own_skills(git: Git, library: Library) -> None:
     """List in the library the skills of the checkout that no promotion put there. Copies count as one."""
     tree = read_agent_files(git, "current").given({})
-    homes = (names.skill_of(path) for path in tree if path == f"{names.skill_of(path)}/{MAIN_FILE}")
-    for name, home in sorted({posixpath.basename(home): home for home in sorted(homes)}.items()):
-        if not (name in library.entries and library.entries[name].installed):
-            files = {path.removeprefix(f"{home}/"): file for path, file in tree.items() if names.skill_of(path) == home}
-            library.take_own(Skill(name=name, kind="skill", files=with_plain_line_ends(files)))
+    homes = [names.skill_of(path) for path in tree if path == f"{names.skill_of(path)}/{MAIN_FILE}"]
+    home_by_name = {posixpath.basename(home): home for home in sorted(homes)}
+    for name, home in sorted(home_by_name.items()):
+        if name in library.entries and library.entries[name].installed:
+            continue
+        files = {path.removeprefix(f"{home}/"): file for path, file in tree.items() if names.skill_of(path) == home}
+        library.take_own(Skill(name=name, kind="skill", files=with_plain_line_ends(files)))
 
 
 def as_agent_files(tree: Tree) -> AgentFiles:

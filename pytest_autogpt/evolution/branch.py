@@ -41,10 +41,14 @@ class Branch:
         root = self._git.path
         unwritten = {path: file for path, file in library.unwritten.items() if path in paths}
         old = overlaid(on_disk(root, paths), unwritten)
-        in_checkout = changes(old, edit(old)[0])
+        new, _ = edit(old)
+        in_checkout = changes(old, new)
         real = {path: real_path(root, path) for path in in_checkout}
 
-        old = {path: file for path in paths if (file := self._file(real.get(path, path)))}
+        old = {}
+        for path in paths:
+            if file := self._file(real.get(path, path)):
+                old[path] = file
         new, event = edit(old)
         in_commit = {real_path(root, path): file for path, file in changes(old, new).items()}
 
@@ -57,7 +61,8 @@ class Branch:
 
     def commit(self, library: Library, message: str) -> list[str]:
         """Make the branch, and return the paths that its commit changes."""
-        file, content = library.history.bundle(list(filter(self._goes_along, library.history.events)))
+        events = [event for event in library.history.events if self._goes_along(event)]
+        file, content = library.history.bundle(events)
         changed = self._changes | self._folders(library) | {self._relative(file): File(content)}
         commit_to_new_branch(self._git, self.name, self._parent, changed, message)
         return list(changed)

@@ -24,6 +24,8 @@ SUCCESSES_SHOWN = 3
 """The most passing trials that the learner is shown from the cheapest, and again from the costliest.
 Where the objective is to spend less, it is shown twice as many."""
 
+_DOT_AT_START_OF_NAME = re.compile(r"(^|/)\.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
@@ -137,7 +139,7 @@ def _trial_files(trial: Trial, fix: str, store: Store) -> dict[str, str]:
 
 def _inert(path: str) -> str:
     """Return a name that no agent loads. Under its own name, the learner would take the file as instructions."""
-    return re.sub(r"(^|/)\.", r"\1dot-", path) + ".txt"
+    return _DOT_AT_START_OF_NAME.sub(r"\1dot-", path) + ".txt"
 
 
 def _shortened(text: str) -> str:

@@ -12,18 +12,20 @@ from pytest_autogpt.tasks.giveaways import FixLines
 SHORTEST_HIDDEN = 8
 HIDDEN = "[held out]"
 
+_WORD = re.compile(r"\w+")
+
 
 def given_away_by(
     skills: Iterable[Skill], diffs: Mapping[str, str], verifications: Mapping[str, Verification]
 ) -> dict[str, set[str]]:
     """Return, by each skill's name, the tasks whose fix it quotes, or whose fix introduces a name that it mentions."""
     fixes = FixLines(diffs)
-    found = {}
+    given_away = {}
     for skill in skills:
-        words = set(re.findall(r"\w+", skill.visible))
-        named = (task for task in diffs if not words.isdisjoint(verifications[task].introduced))
-        found[skill.name] = {*named, *fixes.copied_by(skill.visible)}
-    return found
+        words = set(_WORD.findall(skill.visible))
+        named = [task for task in diffs if not words.isdisjoint(verifications[task].introduced)]
+        given_away[skill.name] = {*named, *fixes.copied_by(skill.visible)}
+    return given_away
 
 
 class Censor:
@@ -31,13 +33,20 @@ class Censor:
 
     def __init__(self, lines: Iterable[str]) -> None:
         self._by_opening: dict[str, list[str]] = defaultdict(list)
-        forms = {form for line in lines for form in (line, json.dumps(line)[1:-1]) if len(line) >= SHORTEST_HIDDEN}
+        forms = set()
+        for line in lines:
+            if len(line) >= SHORTEST_HIDDEN:
+                as_in_json = json.dumps(line)[1:-1]
+                forms.update([line, as_in_json])
         for line in sorted(forms, key=len, reverse=True):
             self._by_opening[line[:SHORTEST_HIDDEN]].append(line)
 
     def __call__(self, text: str) -> str:
-        pieces, done = [], 0
-        for start in range(len(text)) if self._by_opening else ():
+        if not self._by_opening:
+            return text
+        pieces = []
+        done = 0
+        for start in range(len(text)):
             for line in self._by_opening.get(text[start : start + SHORTEST_HIDDEN], ()):
                 if start >= done and text.startswith(line, start):
                     pieces += [text[done:start], HIDDEN]

@@ -78,7 +78,7 @@ def learn(
     training = context.tasks.training()
     standing = context.standing()
     diffs = real_fixes(context.git, training)
-    answer = _ask(context, learner, trials, diffs)
+    answer = _ask_learner(context, learner, trials, diffs)
     proposals = _proposals(answer.written)
     kept_in = answer.files.folder
     if "spend_limit" in answer.run.flags and not proposals:
@@ -137,7 +137,9 @@ def _admit(
     return admitted, refused
 
 
-def _ask(context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], diffs: Mapping[str, str]) -> LearnerRun:
+def _ask_learner(
+    context: EvolutionContext, learner: SetUp, trials: Sequence[Trial], diffs: Mapping[str, str]
+) -> LearnerRun:
     """Have the learner study the trials, unless a command that was cut off has paid for just that."""
     requests = _request_keys(context, learner, trials)
     stored = stored_run(context.store, requests, learner)

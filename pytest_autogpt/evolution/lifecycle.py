@@ -84,7 +84,9 @@ def promote(git: Git, library: Library, name: str, destination: Destination = in
     if not version:
         raise AutogptError(f"`{name}` is already in production.")
     if version.state != "validated":
-        what = f"The edit to `{name}`" if entry.installed else f"`{name}`"
+        what = f"`{name}`"
+        if entry.installed:
+            what = f"The edit to `{name}`"
         if version.measurements:
             raise AutogptError(
                 f"{what} is not proven to help: its last test's verdict was `{version.measurements[-1].verdict}`. "
@@ -121,7 +123,11 @@ def deprecate(library: Library, name: str, destination: Destination = in_checkou
     if version.state == "deprecated":
         raise AutogptError(f"`{name}` is already deprecated.")
     event = history.Deprecated(name=name, version=version.skill.version, effect=version.effect)
-    changed = destination(library, _paths_of(entry), lambda old: (agent_files.without_skill(old, library, name), event))
+
+    def edit(old: Tree) -> tuple[Tree, history.Event]:
+        return agent_files.without_skill(old, library, name), event
+
+    changed = destination(library, _paths_of(entry), edit)
     if entry.latest.state != "deprecated":
         library.record(history.Deprecated(name=name, version=entry.latest.skill.version, effect=entry.latest.effect))
     return changed

@@ -17,6 +17,7 @@ from pytest_autogpt.evolution.engine import SetUp
 from pytest_autogpt.evolution.screening import screen
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
+from pytest_autogpt.evolution.skills.split import Landmark
 from pytest_autogpt.evolution.task_split import TooFewTasksError
 from pytest_autogpt.evolution.validation import validate
 from pytest_autogpt.store.folders import read_record
@@ -43,11 +44,15 @@ class Evolution:
         # A run that goes on from a pause reports on what came before it too.
         self._unfinished = context.folder / "since"
         self._marker = context.folder / "last-round"
-        newest = self.library.history.events[-1].time if self.library.history.events else ""
-        self._since = self._unfinished.read_text() if self._unfinished.exists() else newest
+        self._since = ""
+        if self._unfinished.exists():
+            self._since = self._unfinished.read_text()
+        elif self.library.history.events:
+            self._since = self.library.history.events[-1].time
 
     def run(self, rounds: int) -> None:
-        context, split = self.context, self.context.tasks.next_split()
+        context = self.context
+        split = context.tasks.next_split()
         # This comes before anything is paid for: candidates that can never be tested are worth nothing.
         context.tasks.require(context.design(1), 1, len(context.tasks.held_out(split)))
         context.fix_split(split)
@@ -61,8 +66,9 @@ class Evolution:
             retests=bool(self._to_screen_again() or self._suspects()),
         )
         context.budget.most_trials, lines = forecast.of_command(context, work)
-        for line in lines if context.budget.most_trials else ():
-            context.say(line)
+        if context.budget.most_trials:
+            for line in lines:
+                context.say(line)
         self._test_candidates()
         self._run_rounds(rounds)
         if work.retests:
@@ -123,9 +129,15 @@ class Evolution:
         return True
 
     def _unseen(self, tasks: list[Task]) -> list[Task]:
-        keys, aim, aliases = self.context.set_up_keys(), self.context.aim, self.context.aliases
-        studied = (each for each in self.library.events(history.Learnt) if each.context in keys and each.aim == aim)
-        seen = {key for each in studied for key in (*(aliases.get(task, task) for task in each.tasks), *each.changes)}
+        """Return those of `tasks` that no learner has studied with this set-up and objective."""
+        keys = self.context.set_up_keys()
+        aim = self.context.aim
+        aliases = self.context.aliases
+        seen: set[str] = set()
+        for learnt in self.library.events(history.Learnt):
+            if learnt.context in keys and learnt.aim == aim:
+                seen.update(aliases.get(task, task) for task in learnt.tasks)
+                seen.update(learnt.changes)
         return [task for task in tasks if seen.isdisjoint((task.id, task.change))]
 
     def _test_candidates(self) -> None:
@@ -150,28 +162,41 @@ class Evolution:
 
     def _announce_screening(self, versions: list[Version], tasks: int) -> None:
         trials = 2 * most_pairs(min(tasks, self.context.tasks.screened))
-        what = f"{count(len(versions), 'skill')} in production" if versions[0].state == "production" else ""
-        self.context.say(
-            f"Screening {what or count(len(versions), 'candidate')} with up to {count(trials, 'trial')}. "
-            f"{forecast.price_of(self.context, trials)}"
-        )
+        if versions[0].state == "production":
+            skills = f"{count(len(versions), 'skill')} in production"
+        else:
+            skills = count(len(versions), "candidate")
+        price = forecast.price_of(self.context, trials)
+        self.context.say(f"Screening {skills} with up to {count(trials, 'trial')}. {price}")
+
+    def _pending(self) -> Iterator[Version]:
+        for entry in self.library.entries.values():
+            if version := entry.pending:
+                yield version
 
     def _untested(self) -> Iterator[Version]:
-        for version in filter(None, (entry.pending for entry in self.library.entries.values())):
-            is_tested = any(each.aim == self.context.aim for each in version.measurements)
+        for version in self._pending():
+            is_tested = any(measured.aim == self.context.aim for measured in version.measurements)
             if version.state == "candidate" and not is_tested and self._fits(version):
                 yield version
 
     def _unscreened(self) -> list[Version]:
-        return [each for each in self._untested() if not each.screening or each.screening.aim != self.context.aim]
+        unscreened = []
+        for version in self._untested():
+            if not version.screening or version.screening.aim != self.context.aim:
+                unscreened.append(version)
+        return unscreened
 
     def _fits(self, version: Version) -> bool:
         """Return whether a version can be put in, or taken out. One that clashes with the files holds up no other."""
         if version not in self._passed_over:
-            change = self.context.without_skills if version.state == "production" else self.context.with_skills
             standing = self.context.standing()
             try:
-                if change(standing, [version.skill]) == standing:
+                if version.state == "production":
+                    changed = self.context.without_skills(standing, [version.skill])
+                else:
+                    changed = self.context.with_skills(standing, [version.skill])
+                if changed == standing:
                     raise SkillError("It is in production, but not among the checkout's agent files.")
             except SkillError as error:
                 self._pass_over(version, error)
@@ -188,9 +213,10 @@ class Evolution:
         self.context.say(f"Passed over {version.skill.name}: {error}")
 
     def _to_promote(self) -> list[Version]:
-        pending = filter(None, (entry.pending for entry in self.library.entries.values()))
-        validated = [version for version in pending if version.state == "validated" and not version.rolled_back]
-        return list(filter(self._fits, validated)) if self._destination else []
+        if not self._destination:
+            return []
+        validated = [version for version in self._pending() if version.state == "validated" and not version.rolled_back]
+        return list(filter(self._fits, validated))
 
     def _promote_validated(self) -> None:
         """Promote what is validated. A version whose proof was with other agent files is first tested again."""
@@ -268,11 +294,18 @@ class Evolution:
 
     def _is_due(self, version: Version) -> bool:
         """Return whether the agent, objective or user's own files have changed, or enough new tasks have come."""
-        if not (last := version.last_look):
+        last = version.last_look
+        if not last:
             return True
-        if isinstance(last, history.Screened):
-            marks = [last.newest] if last.newest else []
-        else:
-            marks = [each.newest for each in self.library.events(history.Started) if each.attempt == last.attempt]
-        since = min((mark.position(self.context.tasks.of_history) for mark in marks), default=0)
+        newer_tasks = [landmark.position(self.context.tasks.of_history) for landmark in self._newest_tasks_at(last)]
+        since = min(newer_tasks, default=0)
         return not self._applies_here(last) or since >= self.context.config.evolve.retest_after
+
+    def _newest_tasks_at(self, result: history.Measured | history.Screened) -> list[Landmark]:
+        """Return the places in history that were the newest when a screening or an attempt began."""
+        if isinstance(result, history.Measured):
+            starts = self.library.events(history.Started)
+            return [started.newest for started in starts if started.attempt == result.attempt]
+        if result.newest:
+            return [result.newest]
+        return []

@@ -75,7 +75,10 @@ def skill_rows(library: Library) -> list[SkillRow]:
 
 def _row(entry: Entry) -> SkillRow:
     version = entry.current
-    measured = entry.current.measurement
+    measured = version.measurement
+    edit = None
+    if entry.in_production and entry.pending:
+        edit = entry.pending.state
     return SkillRow(
         name=version.skill.name,
         kind=version.skill.kind,
@@ -83,7 +86,7 @@ def _row(entry: Entry) -> SkillRow:
         effect=version.effect,
         description=version.skill.description,
         version=version.skill.version,
-        edit=entry.pending.state if entry.in_production and entry.pending else None,
+        edit=edit,
         own=version.is_own,
         measurement=_measurement(measured) if measured else None,
     )

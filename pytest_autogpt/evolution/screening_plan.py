@@ -28,9 +28,15 @@ def plan_file(folder: Path, question: Question) -> Path:
 
 def stored_plan(folder: Path, question: Question) -> ScreeningPlan | None:
     file = plan_file(folder, question)
-    return read_record(file, partial(from_json, kind=ScreeningPlan)) if file.exists() else None
+    if not file.exists():
+        return None
+    return read_record(file, partial(from_json, kind=ScreeningPlan))
 
 
 def planned_tasks(folder: Path) -> set[str]:
     """Return the tasks of unfinished screenings, by the ids that they had then."""
-    return {task for each in get_args(Question) if (plan := stored_plan(folder, each)) for task in plan.tasks}
+    tasks: set[str] = set()
+    for question in get_args(Question):
+        if plan := stored_plan(folder, question):
+            tasks.update(plan.tasks)
+    return tasks

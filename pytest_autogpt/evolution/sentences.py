@@ -62,12 +62,17 @@ def describe_measurement(measured: history.Measured) -> str:
 
 
 def describe_screening(screened: history.Screened) -> str:
-    tasks = count(screened.tasks, "training task" if screened.question == "add" else "held-out task")
+    if screened.question == "add":
+        tasks = count(screened.tasks, "training task")
+    else:
+        tasks = count(screened.tasks, "held-out task")
     if screened.pairs is None:
         return f"In screening it won {screened.wins} and lost {screened.losses} of {tasks}."
     if not screened.pairs:
         return "Screening had no fair pair of trials for it."
-    cost = "" if screened.cost_ratio is None else f", {cost_phrase(screened.cost_ratio)}"
+    cost = ""
+    if screened.cost_ratio is not None:
+        cost = f", {cost_phrase(screened.cost_ratio)}"
     return (
         f"In screening, the side that had it won {screened.wins} and lost {screened.losses} of "
         f"{count(screened.pairs, 'pair')} of trials on {tasks}{cost}."

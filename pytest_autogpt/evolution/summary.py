@@ -39,45 +39,60 @@ def winner_beside(library: Library, version: Version) -> str | None:
     if not (screened and screened.batch) or is_worth_testing(screened.odds, after_a_winner=True):
         return None
     beside = {event.version for event in library.events(history.Screened) if event.batch == screened.batch}
-    proven = (each for each in library.events(history.Measured) if each.verdict in ("better", "cheaper"))
-    return next((each.name for each in proven if each.version in beside - {screened.version}), None)
+    beside.discard(screened.version)
+    for measured in library.events(history.Measured):
+        if measured.verdict in ("better", "cheaper") and measured.version in beside:
+            return measured.name
+    return None
 
 
 def fates(library: Library, since: str, passed_over: Mapping[Version, str]) -> list[Fate]:
     """Return the fate of each skill that has an event after the time `since`, or was refused or passed over."""
-    touched = dict.fromkeys(passed_over, False)
-    for event in (event for event, _ in library.timeline if event.time > since and event.name in library.entries):
+    was_promoted = dict.fromkeys(passed_over, False)
+    for event, _ in library.timeline:
+        if event.time <= since or event.name not in library.entries:
+            continue
         entry = library.entries[event.name]
         version = entry.own if event.own else entry.versions[event.version]
         if version and version.skill.version == event.version:
-            touched[version] = touched.get(version, False) or isinstance(event, history.Promoted)
-    found = [_fate(library, version, passed_over.get(version), is_new) for version, is_new in touched.items()]
-    found.sort(key=lambda fate: not _needs_review(fate))
-    refused = {
-        name: why for each in library.events(history.Learnt) if each.time > since for name, why in each.refused.items()
-    }
-    return [*found, *(Fate(name=name, outcome="refused", why=why) for name, why in refused.items())]
+            was_promoted.setdefault(version, False)
+            if isinstance(event, history.Promoted):
+                was_promoted[version] = True
+    all_fates = [
+        _fate(library, version, passed_over.get(version), promoted) for version, promoted in was_promoted.items()
+    ]
+    all_fates.sort(key=lambda fate: not _needs_review(fate))
+
+    refused: dict[str, str] = {}
+    for learnt in library.events(history.Learnt):
+        if learnt.time > since:
+            refused.update(learnt.refused)
+    for name, why in refused.items():
+        all_fates.append(Fate(name=name, outcome="refused", why=why))
+    return all_fates
 
 
-def for_terminal(found: list[Fate]) -> Iterator[str]:
-    yield from (f"  {fate.name}: {fate.outcome}. {fate.why}" for fate in found)
+def for_terminal(fates: list[Fate]) -> Iterator[str]:
+    for fate in fates:
+        yield f"  {fate.name}: {fate.outcome}. {fate.why}"
 
 
-def title_of(found: list[Fate]) -> str:
+def title_of(fates: list[Fate]) -> str:
     """Return one line on what the skills that need a review are, and do."""
-    changed = [(fate, fate.version.skill) for fate in found if fate.version and _needs_review(fate)]
+    changed = [(fate, fate.version.skill) for fate in fates if fate.version and _needs_review(fate)]
     if not changed:
         return "No skill was proven to help"
     phrases = [f"{_VERBS[fate.outcome]} the {skill.kind} {skill.name}" for fate, skill in changed]
     title = ", and ".join(phrases)
     if len(changed) == 1:
-        title += f": {changed[0][1].description.rstrip('.')}"
+        _, skill = changed[0]
+        title += f": {skill.description.rstrip('.')}"
     return one_line(title[0].upper() + title[1:], LONGEST_TITLE)
 
 
-def for_commit(found: list[Fate]) -> str:
+def for_commit(fates: list[Fate]) -> str:
     """Return the message of a commit that holds the promotions and deprecations among these."""
-    committed = [fate for fate in found if fate.outcome in ("promoted", "deprecated")]
+    committed = [fate for fate in fates if fate.outcome in ("promoted", "deprecated")]
     title = title_of(committed)
     paragraphs = []
     for fate in committed:
@@ -86,7 +101,7 @@ def for_commit(found: list[Fate]) -> str:
         if description.rstrip(".") not in title:
             paragraphs.append(f"{fate.name}: {description}")
         paragraphs += [fate.why, *fate.details[-1:]]
-    if others := [f"{fate.name} ({fate.outcome})" for fate in found if fate not in committed]:
+    if others := [f"{fate.name} ({fate.outcome})" for fate in fates if fate not in committed]:
         paragraphs.append(f"Also tried: {', '.join(others)}.")
     if any(fate.outcome == "promoted" for fate in committed):
         paragraphs.append(_FOR_THE_REVIEWER)
@@ -94,29 +109,37 @@ def for_commit(found: list[Fate]) -> str:
     return "\n\n".join([printable(title), *body]) + "\n"
 
 
-def for_pull_request(found: list[Fate], spent: str, *, is_paused: bool) -> Iterator[str]:
-    yield from (f"### {escaped(title_of(found))}", "")
-    for fate in filter(_needs_review, found):
-        assert fate.version
-        skill = fate.version.skill
-        yield from (f"**{escaped(skill.name)}**, {fate.outcome}. {escaped(fate.why)}", "")
-        if skill.kind == "cut":
-            yield f"It {'puts this in the place of' if skill.body else 'takes out'} {escaped(skill.part)}.\n"
-        text = skill.text if skill.kind == "skill" else skill.body
-        if len(text) > MOST_SHOWN:
-            text = f"{text[:MOST_SHOWN]}\n[...]"
-        if text:
-            yield from fenced(text)
-        yield from (f"{escaped(line)}\n" for line in fate.details)
-        if rows := measure_rows(fate.version):
-            yield from markdown_table(rows)
-    if any(fate.outcome == "promoted" for fate in found):
+def for_pull_request(fates: list[Fate], spent: str, *, is_paused: bool) -> Iterator[str]:
+    yield from (f"### {escaped(title_of(fates))}", "")
+    for fate in filter(_needs_review, fates):
+        yield from _for_review(fate)
+    if any(fate.outcome == "promoted" for fate in fates):
         yield from (_FOR_THE_REVIEWER, "")
-    if others := [[fate.name, fate.outcome, fate.why] for fate in found if not _needs_review(fate)]:
+    if others := [[fate.name, fate.outcome, fate.why] for fate in fates if not _needs_review(fate)]:
         yield from markdown_table([["skill", "outcome", "why"], *others], is_text=True)
     if is_paused:
         yield from ("The command was paused, so this round is not finished. Running it again goes on from here.", "")
     yield escaped(spent)
+
+
+def _for_review(fate: Fate) -> Iterator[str]:
+    """Yield the Markdown that shows one skill's text and its evidence."""
+    assert fate.version
+    skill = fate.version.skill
+    yield from (f"**{escaped(skill.name)}**, {fate.outcome}. {escaped(fate.why)}", "")
+    if skill.kind == "cut" and skill.body:
+        yield f"It puts this in the place of {escaped(skill.part)}.\n"
+    elif skill.kind == "cut":
+        yield f"It takes out {escaped(skill.part)}.\n"
+    text = skill.text if skill.kind == "skill" else skill.body
+    if len(text) > MOST_SHOWN:
+        text = f"{text[:MOST_SHOWN]}\n[...]"
+    if text:
+        yield from fenced(text)
+    for line in fate.details:
+        yield f"{escaped(line)}\n"
+    if rows := measure_rows(fate.version):
+        yield from markdown_table(rows)
 
 
 def _needs_review(fate: Fate) -> bool:
@@ -124,33 +147,32 @@ def _needs_review(fate: Fate) -> bool:
 
 
 def _fate(library: Library, version: Version, problem: str | None, was_promoted: bool) -> Fate:
-    last, measured = version.last_look, version.measurement
-    details = [describe_screening(version.screening)] if version.screening else []
-    details += [describe_measurement(measured)] if measured else []
+    last = version.last_look
+    details = []
+    if version.screening:
+        details.append(describe_screening(version.screening))
+    if version.measurement:
+        details.append(describe_measurement(version.measurement))
     outcome, why = _outcome(library, version, was_promoted)
     if problem:
-        outcome, why = "passed over", problem
+        outcome = "passed over"
+        why = problem
     elif isinstance(last, history.Screened) and outcome not in ("promoted", "deprecated"):
         why = f"{describe_screening(last)} {why}"
     return Fate(name=version.skill.name, outcome=outcome, why=why, details=tuple(details), version=version)
 
 
 def _outcome(library: Library, version: Version, was_promoted: bool) -> tuple[str, str]:
-    last, is_in_use = version.last_look, version.state == "production"
-    if version.is_harmful and (harm := version.measurement) and (last is harm or not is_in_use):
-        return "harmful" if is_in_use else "deprecated", f"It is proven to do harm: {_result(harm)}."
-    if was_promoted and is_in_use and (proof := version.measurement):
-        return "promoted", f"It is proven to help: {_result(proof)}."
+    """Return the word for what became of a version, and the sentence that says why."""
+    if version.state == "production":
+        return _outcome_in_production(version, was_promoted)
+    last = version.last_look
+    if version.is_harmful and version.measurement:
+        return "deprecated", f"It is proven to do harm: {_result(version.measurement)}."
     if isinstance(last, history.Measured):
-        if last.verdict != "inconclusive":
-            return "kept" if is_in_use else version.state, f"It is proven to help: {_result(last)}."
-        lacks = "The tests are not shown to hold" if last.obstacle == "guard" else "No difference is proven"
-        return "kept" if is_in_use else "not proven", f"{lacks}: {_result(last)}."
-    if is_in_use:
-        return (
-            "kept",
-            "It waits for a test by removal." if last and last.passed else "That is no reason to test it by removal.",
-        )
+        if last.verdict == "inconclusive":
+            return "not proven", _lack_of_proof(last)
+        return version.state, _proof_of_help(last)
     if last and not last.passed:
         return "screened out", "That is not worth an attempt."
     if winner := winner_beside(library, version):
@@ -158,7 +180,36 @@ def _outcome(library: Library, version: Version, was_promoted: bool) -> tuple[st
     return "waiting", "It has not been tested on held-out tasks yet."
 
 
-def _result(found: history.Measured) -> str:
-    tests = "" if found.objective == "tests" else f" and {points(found.effect)} points in tests passed"
-    cheaper = f", {cost_phrase(found.cost_ratio)}" if found.verdict == "cheaper" and not tests else ""
-    return f"{headline(found)}{tests}, on {count(found.tasks, 'held-out task')}{cheaper}"
+def _outcome_in_production(version: Version, was_promoted: bool) -> tuple[str, str]:
+    last = version.last_look
+    measured = version.measurement
+    if version.is_harmful and measured and last is measured:
+        return "harmful", f"It is proven to do harm: {_result(measured)}."
+    if was_promoted and measured:
+        return "promoted", _proof_of_help(measured)
+    if isinstance(last, history.Measured):
+        if last.verdict == "inconclusive":
+            return "kept", _lack_of_proof(last)
+        return "kept", _proof_of_help(last)
+    if last and last.passed:
+        return "kept", "It waits for a test by removal."
+    return "kept", "That is no reason to test it by removal."
+
+
+def _proof_of_help(measured: history.Measured) -> str:
+    return f"It is proven to help: {_result(measured)}."
+
+
+def _lack_of_proof(measured: history.Measured) -> str:
+    if measured.obstacle == "guard":
+        return f"The tests are not shown to hold: {_result(measured)}."
+    return f"No difference is proven: {_result(measured)}."
+
+
+def _result(measured: history.Measured) -> str:
+    tasks = count(measured.tasks, "held-out task")
+    if measured.objective != "tests":
+        return f"{headline(measured)} and {points(measured.effect)} points in tests passed, on {tasks}"
+    if measured.verdict == "cheaper":
+        return f"{headline(measured)}, on {tasks}, {cost_phrase(measured.cost_ratio)}"
+    return f"{headline(measured)}, on {tasks}"

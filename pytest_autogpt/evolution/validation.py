@@ -23,11 +23,13 @@ def validate(context: EvolutionContext, version: Version) -> history.Measured:
     skill = version.skill
     standing = context.standing()
     key = context.set_up_keys()[0]
-    question: history.Question = "remove" if version.state == "production" else "add"
-    if question == "add":
+    question: history.Question
+    if version.state != "production":
+        question = "add"
         without = standing
         with_skill = context.with_skills(standing, [skill])
     else:
+        question = "remove"
         without = context.without_skills(standing, [skill])
         with_skill = standing
         _check_removal(context, version, is_there=without != with_skill)
@@ -81,7 +83,9 @@ def _begin(
     context: EvolutionContext, version: Version, question: history.Question, subject: str, standing: Tree
 ) -> HeldOutAttempt:
     tasks = context.tasks
-    first_cutoff = [] if context.library.split().cutoffs else tasks.next_cutoff()
+    first_cutoff = []
+    if not context.library.split().cutoffs:
+        first_cutoff = tasks.next_cutoff()
     held = tasks.held_out(first_cutoff)
     number = context.attempts.next_number(question, tasks)
     fixes = real_fixes(context.git, held)
@@ -96,8 +100,10 @@ def _begin(
     for cutoff in first_cutoff:
         context.record_result(cutoff)
         context.say(tasks.describe())
-    # How long a run takes depends on the day's load, so times are compared only with those of the same hour.
-    days = 0 if design.objective == "time" else context.config.evolve.baseline_days
+    days = context.config.evolve.baseline_days
+    if design.objective == "time":
+        # How long a run takes depends on the day's load, so times are compared only with those of the same hour.
+        days = 0
     keys = context.set_up.keys.digests(standing)
     stricter = context.design(number, question, reuses_baseline=True)
     baseline = None

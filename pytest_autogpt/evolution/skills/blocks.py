@@ -27,13 +27,15 @@ def block_pattern(name: str) -> re.Pattern[bytes]:
 def find_block(data: bytes, skill: Skill, path: str) -> re.Match[bytes]:
     """Return the skill's block in a file that has its markers. It must be just as it was written."""
     blocks = list(block_pattern(skill.name).finditer(data))
-    if [unified(found["block"]) for found in blocks] != [block_of(skill)]:
+    if len(blocks) != 1 or unified(blocks[0]["block"]) != block_of(skill):
         raise EditedError(f"The block for `{skill.name}` in {path}", skill)
     return blocks[0]
 
 
 def with_line_ends_of(data: bytes, addition: bytes) -> bytes:
-    return addition.replace(b"\n", b"\r\n") if b"\r\n" in data else addition
+    if b"\r\n" in data:
+        return addition.replace(b"\n", b"\r\n")
+    return addition
 
 
 def unified(data: bytes) -> bytes:

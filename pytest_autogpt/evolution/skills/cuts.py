@@ -15,6 +15,7 @@ from pytest_autogpt.evolution.skills import blocks
 from pytest_autogpt.evolution.skills.format import Skill
 
 _BOM = "\ufeff".encode()
+_PROMOTED_BLOCK = re.compile(BLOCK.encode(), re.DOTALL)
 
 
 def bound(skill: Skill, tree: Tree) -> Skill:
@@ -26,24 +27,33 @@ def bound(skill: Skill, tree: Tree) -> Skill:
 
 
 def install(tree: Tree, skill: Skill) -> Tree:
-    lines = rb"\r?\n".join(map(re.escape, _original(skill).split(b"\n")))
-    pattern = re.compile(rb"(?:^|(?<=\A%s))%s(?=\r?\n|\Z)" % (_BOM, lines), re.MULTILINE)
+    pattern = _as_whole_lines(_original(skill))
     path = split_name(skill.part)[0]
-    found = list(pattern.finditer(tree[path].data)) if path in tree and _is_instructions(path) else []
-    if len(found) != 1 or _is_in_a_block(tree[path].data, found[0].start()):
+    matches = []
+    if path in tree and _is_instructions(path):
+        matches = list(pattern.finditer(tree[path].data))
+    if len(matches) != 1 or _is_in_a_block(tree[path].data, matches[0].start()):
         raise SkillError(
             f"{skill.part} does not have the text that `{skill.name}` replaces, or has it twice. "
             "If the part has changed, bring the cut up to date and take it again with `autogpt skills add`."
         )
-    return tree | {path: _replaced(tree[path], *found[0].span(), blocks.block_of(skill))}
+    start, end = matches[0].span()
+    return tree | {path: _replaced(tree[path], start, end, blocks.block_of(skill))}
 
 
 def uninstall(tree: Tree, skill: Skill) -> Tree:
-    return tree | {
-        path: _replaced(file, *blocks.find_block(file.data, skill, path).span("block"), _original(skill))
-        for path, file in tree.items()
-        if blocks.has_marker(file.data, skill.name)
-    }
+    restored = {}
+    for path, file in tree.items():
+        if blocks.has_marker(file.data, skill.name):
+            start, end = blocks.find_block(file.data, skill, path).span("block")
+            restored[path] = _replaced(file, start, end, _original(skill))
+    return tree | restored
+
+
+def _as_whole_lines(text: bytes) -> re.Pattern[bytes]:
+    """Return a pattern that matches `text` from the start of a line to the end of one, with any line ends."""
+    lines = rb"\r?\n".join(map(re.escape, text.split(b"\n")))
+    return re.compile(rb"(?:^|(?<=\A%s))%s(?=\r?\n|\Z)" % (_BOM, lines), re.MULTILINE)
 
 
 def _text_of(part: str, tree: Tree) -> bytes:
@@ -59,8 +69,10 @@ def _text_of(part: str, tree: Tree) -> bytes:
         span = sections[0].lines
     else:
         raise SkillError(f"{path} has no section `{title}` to cut. Name one by its heading.")
-    text = b"".join(lines[span.start : span.stop]).partition(b"<!-- autogpt:")[0].strip(b"\n")
-    if not text.strip() or _is_in_a_block(data, sum(map(len, lines[: span.start]))):
+    section = b"".join(lines[span.start : span.stop])
+    text = section.partition(b"<!-- autogpt:")[0].strip(b"\n")
+    offset = sum(map(len, lines[: span.start]))
+    if not text.strip() or _is_in_a_block(data, offset):
         raise SkillError(f"{part} has no text of the project's own. Edit or roll back the skill that wrote it.")
     return text
 
@@ -81,7 +93,7 @@ def _original(skill: Skill) -> bytes:
 
 
 def _is_in_a_block(data: bytes, position: int) -> bool:
-    return any(block.start() <= position < block.end() for block in re.finditer(BLOCK.encode(), data, re.DOTALL))
+    return any(block.start() <= position < block.end() for block in _PROMOTED_BLOCK.finditer(data))
 
 
 def _replaced(file: File, start: int, end: int, text: bytes) -> File:

@@ -20,13 +20,15 @@ Kind = Literal["skill", "convention", "policy", "cut"]
 
 MAIN_FILE = "SKILL.md"
 MOST_LINES = 500
-LARGE_FOLDER, LARGEST_FOLDER = 1_000_000, 50_000_000
+LARGE_FOLDER = 1_000_000
+LARGEST_FOLDER = 50_000_000
 LONGEST_RULE = 2000
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _SAFE_NAME = re.compile(r"\w[\w.-]{0,63}")
 _LONGEST = {"name": 64, "description": 1024, "license": 1024, "compatibility": 500, "allowed-tools": 1024}
 _HIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+_BLOCK_MARKER = re.compile(r"<!--\s*autogpt")
 _SKIPPED = {".git", "__pycache__", ".DS_Store"}
 
 
@@ -60,17 +62,22 @@ class Skill:
 
     @property
     def metadata(self) -> Mapping[str, Any]:
-        found = self.front_matter.get("metadata")
-        return found if isinstance(found, dict) else {}
+        metadata = self.front_matter.get("metadata")
+        if isinstance(metadata, dict):
+            return metadata
+        return {}
 
     @property
     def description(self) -> str:
-        return " ".join(" ".join(_texts(self.front_matter.get("description", ""))).split())
+        text = " ".join(_texts(self.front_matter.get("description", "")))
+        return " ".join(text.split())
 
     @property
     def part(self) -> str:
         """For a cut, the name of the part that it replaces."""
-        return str(self.metadata.get("part", "")) if self.kind == "cut" else ""
+        if self.kind != "cut":
+            return ""
+        return str(self.metadata.get("part", ""))
 
     @property
     def body(self) -> str:
@@ -92,7 +99,8 @@ class Skill:
 
 
 def read_skill(folder: Path) -> Skill:
-    folder = folder.parent if folder.name == MAIN_FILE else folder
+    if folder.name == MAIN_FILE:
+        folder = folder.parent
     if not folder.is_dir():
         raise SkillError(f"{folder} is not a folder. Name one that holds a {MAIN_FILE}.")
     try:
@@ -108,20 +116,37 @@ def parse_skill(folder_name: str, files: Tree) -> Skill:
     if not is_text(files[MAIN_FILE].data):
         raise SkillError(f"{MAIN_FILE} is not UTF-8 text. Save it as UTF-8.")
     skill = Skill(name=folder_name, kind="skill", files=files)
-    written = str(split_front_matter(skill.text)[0].get("name", ""))
-    name = next((each for each in (folder_name, written) if _SAFE_NAME.fullmatch(each)), None)
-    if not name or re.search(r"[/\\]", written):
-        raise SkillError(
-            f"The name {written if name else folder_name!r} is not valid. "
-            "Use up to 64 lowercase letters, digits and single hyphens."
-        )
+    front_matter, _ = split_front_matter(skill.text)
+    name = _choose_name(folder_name, str(front_matter.get("name", "")))
     kind = skill.metadata.get("kind")
-    skill = Skill(name=name, kind=cast(Kind, kind) if kind in get_args(Kind) else "skill", files=files)
+    if kind not in get_args(Kind):
+        kind = "skill"
+    skill = Skill(name=name, kind=cast(Kind, kind), files=files)
     if not (skill.body or skill.description or skill.kind == "cut"):
         raise SkillError("There are no instructions under the front matter. Write some.")
     if skill.kind != "skill":
         _check_rule(skill)
     return skill
+
+
+def _choose_name(folder_name: str, written: str) -> str:
+    """Return the folder's name if it is safe, or else the name that is written in the front matter."""
+    safe_names = [name for name in (folder_name, written) if _SAFE_NAME.fullmatch(name)]
+    if not safe_names:
+        invalid = folder_name
+    elif "/" in written or "\\" in written:
+        invalid = written
+    else:
+        return safe_names[0]
+    raise SkillError(f"The name {invalid!r} is not valid. Use up to 64 lowercase letters, digits and single hyphens.")
+
+
+def has_further_files(skill: Skill) -> bool:
+    """Return whether a skill has other files than its main file and, for a cut, the text that it replaces."""
+    expected = {MAIN_FILE}
+    if skill.kind == "cut":
+        expected.add(ORIGINAL_FILE)
+    return not expected.issuperset(skill.files)
 
 
 def departures(skill: Skill) -> Iterator[str]:
@@ -143,7 +168,8 @@ def departures(skill: Skill) -> Iterator[str]:
         yield f"Its `name` is not that of its folder. It goes by `{skill.name}` here."
     elif not _NAME.fullmatch(skill.name):
         yield "The format asks for a name of lowercase letters, digits and single hyphens."
-    if fields.get("metadata", {}) != skill.metadata or not all(isinstance(v, str) for v in skill.metadata.values()):
+    is_all_text = all(isinstance(value, str) for value in skill.metadata.values())
+    if fields.get("metadata", {}) != skill.metadata or not is_all_text:
         yield "The format asks that `metadata` hold `key: text` lines, with no lists or further levels."
     if skill.metadata.get("kind", skill.kind) != skill.kind:
         yield f"`metadata.kind` is none of {', '.join(get_args(Kind))}, so it is taken as a skill."
@@ -157,24 +183,28 @@ def _size_warnings(skill: Skill) -> Iterator[str]:
         yield f"It has over {MOST_LINES} lines, which is more than the format advises."
     if skill.kind in ("convention", "policy") and len(skill.body) > LONGEST_RULE:
         yield f"It has over {LONGEST_RULE:,} characters, and the agent reads a {skill.kind} for every task."
-    if (size := sum(len(file.data) for file in skill.files.values())) > LARGE_FOLDER:
+    size = sum(len(file.data) for file in skill.files.values())
+    if size > LARGE_FOLDER:
         yield f"Its files take {size / 1e6:.1f} MB, and the history keeps a copy of each version."
 
 
 def _check_rule(skill: Skill) -> None:
-    if skill.files.keys() - {MAIN_FILE, *[ORIGINAL_FILE] * (skill.kind == "cut")}:
+    if has_further_files(skill):
         raise SkillError(f"A {skill.kind} is text for the instructions, with no further files. Make it a skill.")
-    if re.search(r"<!--\s*autogpt", skill.body):
+    if _BLOCK_MARKER.search(skill.body):
         raise SkillError("It holds an `<!-- autogpt` marker, which would break the block that it goes in. Drop that.")
-    if not (skill.part if skill.kind == "cut" else skill.body):
-        lacks = "`metadata.part`, such as AGENTS.md#Testing" if skill.kind == "cut" else "instructions"
-        raise SkillError(f"A {skill.kind} needs {lacks}. Add that.")
+    if skill.kind == "cut" and not skill.part:
+        raise SkillError("A cut needs `metadata.part`, such as AGENTS.md#Testing. Add that.")
+    if skill.kind != "cut" and not skill.body:
+        raise SkillError(f"A {skill.kind} needs instructions. Add that.")
 
 
 def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
+    if isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
     else:
         yield str(value)
 
@@ -187,22 +217,29 @@ def is_text(data: bytes) -> bool:
 
 def with_plain_line_ends(files: Tree) -> Tree:
     """Convert text files' line ends to LF. Editors and git may change them, and it is still the same skill."""
-    return files | {
-        path: File(re.sub(r"\r\n?", "\n", file.data.decode("utf-8-sig")).encode(), file.mode)
-        for path, file in files.items()
-        if is_text(file.data)
-    }
+    converted = {}
+    for path, file in files.items():
+        if is_text(file.data):
+            text = file.data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            converted[path] = File(text.encode(), file.mode)
+    return files | converted
 
 
 def _read_folder(folder: Path) -> Tree:
-    files, size = {}, 0
-    for path in folder.rglob("*") if (folder / MAIN_FILE).is_file() else ():
+    if not (folder / MAIN_FILE).is_file():
+        return {}
+    files = {}
+    size = 0
+    for path in folder.rglob("*"):
         name = path.relative_to(folder)
-        if _SKIPPED.isdisjoint(name.parts) and (path.is_file() or path.is_symlink()):
-            if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
-                raise SkillError(f"{name} is a link to something else than a file of the skill's. Copy that in.")
-            size += path.stat().st_size
-            if size > LARGEST_FOLDER:
-                raise SkillError(f"It is too large: over {LARGEST_FOLDER / 1e6:g} MB. Keep only what the agent needs.")
-            files[name.as_posix()] = File(path.read_bytes(), EXECUTABLE if path.stat().st_mode & 0o100 else REGULAR)
+        if _SKIPPED.intersection(name.parts) or not (path.is_file() or path.is_symlink()):
+            continue
+        if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
+            raise SkillError(f"{name} is a link to something else than a file of the skill's. Copy that in.")
+        status = path.stat()
+        size += status.st_size
+        if size > LARGEST_FOLDER:
+            raise SkillError(f"It is too large: over {LARGEST_FOLDER / 1e6:g} MB. Keep only what the agent needs.")
+        mode = EXECUTABLE if status.st_mode & 0o100 else REGULAR
+        files[name.as_posix()] = File(path.read_bytes(), mode)
     return files

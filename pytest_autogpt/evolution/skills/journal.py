@@ -35,8 +35,10 @@ def commit(library: Library, old: Tree, new: Tree, event: Event) -> list[str]:
     for path in changed:
         real_path(root, path)
     file, content = library.history.draft(event)
-    old, new = ({path: tree[path] for path in changed if path in tree} for tree in (old, new))
-    write_whole(_journal_file(root), to_json(_Journal(event_file=file.name, old=old, new=new)).encode())
+    old = {path: old[path] for path in changed if path in old}
+    new = {path: new[path] for path in changed if path in new}
+    journal = _Journal(event_file=file.name, old=old, new=new)
+    write_whole(_journal_file(root), to_json(journal).encode())
     try:
         for path in changed:
             _put(root, path, new.get(path))
@@ -63,10 +65,12 @@ def settle(root: Path) -> None:
     journal = read_record(_journal_file(root), partial(from_json, kind=_Journal))
     if not (root / FOLDER / "history" / journal.event_file).exists():
         for path in journal.old.keys() | journal.new.keys():
-            remove_partial_writes((root / path).resolve().parent)
+            target = root / path
+            remove_partial_writes(target.resolve().parent)
             written = journal.new[path].data if path in journal.new else None
+            on_disk = target.read_bytes() if target.is_file() else None
             # Anything else was never written, or is the user's own later edit.
-            if written == ((root / path).read_bytes() if (root / path).is_file() else None):
+            if on_disk == written:
                 _put(root, path, journal.old.get(path))
         for path in journal.new.keys() - journal.old.keys():
             with contextlib.suppress(OSError):

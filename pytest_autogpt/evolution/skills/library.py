@@ -83,7 +83,9 @@ class Entry:
     @property
     def installed(self) -> Version | None:
         """The version that a promotion has put among the agent files."""
-        return self.versions[self.promotions[-1].version] if self.promotions else None
+        if not self.promotions:
+            return None
+        return self.versions[self.promotions[-1].version]
 
     @property
     def current(self) -> Version:
@@ -92,7 +94,9 @@ class Entry:
     @property
     def pending(self) -> Version | None:
         """The version that could be tested and promoted next."""
-        return None if self.latest is self.in_production else self.latest
+        if self.latest is self.in_production:
+            return None
+        return self.latest
 
 
 class Library:
@@ -194,9 +198,10 @@ class Library:
         for name, file in skill.files.items():
             write_whole(folder / name, file.data)
             (folder / name).chmod(0o755 if file.mode == EXECUTABLE else 0o644)
-        for name in in_place_of.files if in_place_of else ():
-            if name not in skill.files:
-                (folder / name).unlink(missing_ok=True)
+        if in_place_of:
+            for name in in_place_of.files:
+                if name not in skill.files:
+                    (folder / name).unlink(missing_ok=True)
 
     def record_edits(self) -> None:
         for skill in self._edited():

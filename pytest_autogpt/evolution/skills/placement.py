@@ -29,7 +29,9 @@ def home(skill: Skill, place: Place) -> str:
     """Return the path where the agent reads `skill`: its folder, or the file that a rule or a cut goes in."""
     if skill.kind == "cut":
         return split_name(skill.part)[0]
-    return f"{_SKILLS[place]}/skills/{skill.name}" if skill.kind == "skill" else INSTRUCTIONS[place]
+    if skill.kind == "skill":
+        return f"{_SKILLS[place]}/skills/{skill.name}"
+    return INSTRUCTIONS[place]
 
 
 def opening(tree: Tree, place: Place) -> str:
@@ -37,13 +39,17 @@ def opening(tree: Tree, place: Place) -> str:
 
     Claude Code reads AGENTS.md only while there is no CLAUDE.md, so a new CLAUDE.md imports it.
     """
-    return f"{_IMPORT}\n" if place == "claude" and "AGENTS.md" in tree else ""
+    if place == "claude" and "AGENTS.md" in tree:
+        return f"{_IMPORT}\n"
+    return ""
 
 
 def install(tree: Tree, skill: Skill, place: Place) -> Tree:
     path = home(skill, place)
     if is_present(tree, skill, place):
-        what = path if skill.kind == "skill" else f"A block for `{skill.name}` in {path}"
+        what = path
+        if skill.kind != "skill":
+            what = f"A block for `{skill.name}` in {path}"
         raise SkillError(f"{what} is already there, and autogpt did not write it. Move it away, or rename the skill.")
     if skill.kind == "skill":
         return tree | {f"{path}/{name}": file for name, file in skill.files.items()}
@@ -53,10 +59,14 @@ def install(tree: Tree, skill: Skill, place: Place) -> Tree:
     if b"\0" in file.data:
         raise SkillError(f"{path} is not UTF-8 text, so a rule cannot be added to it. Save it as UTF-8.")
     block = blocks.with_line_ends_of(file.data, blocks.block_of(skill) + b"\n")
-    data = file.data + blocks.with_line_ends_of(file.data, b"\n" * bool(file.data)) + block
-    # Codex would cut the rule off the end of a long file.
-    is_cut = place in ("agents", "override") and len(data) > LONGEST_INSTRUCTIONS
-    return tree | {path: replace(file, data=block + file.data if is_cut else data)}
+    data = file.data
+    if data:
+        data += blocks.with_line_ends_of(file.data, b"\n")
+    data += block
+    if place in ("agents", "override") and len(data) > LONGEST_INSTRUCTIONS:
+        # Codex would cut the rule off the end of a long file.
+        data = block + file.data
+    return tree | {path: replace(file, data=data)}
 
 
 def uninstall(tree: Tree, skill: Skill, place: Place, began: Mapping[str, str]) -> Tree:
@@ -92,21 +102,28 @@ def is_present(tree: Tree, skill: Skill, place: Place) -> bool:
 def users_own(tree: Tree, skills: Collection[Skill]) -> Tree:
     """Return the agent files without all that promotions wrote, wherever links or copies have carried it."""
     for skill in skills:
-        with contextlib.suppress(SkillError):
-            tree = cuts.uninstall(tree, skill) if skill.kind == "cut" else tree
+        if skill.kind == "cut":
+            with contextlib.suppress(SkillError):
+                tree = cuts.uninstall(tree, skill)
     promoted = [skill.name for skill in skills]
     own = {path: file for path, file in tree.items() if not any(f"/skills/{name}/" in path for name in promoted)}
-    for path in [path for path in own if path in INSTRUCTIONS.values() or not is_agent_file(path)]:
+    may_hold_blocks = [path for path in own if path in INSTRUCTIONS.values() or not is_agent_file(path)]
+    for path in may_hold_blocks:
         data = own.pop(path).data
         for name in promoted:
-            while found := blocks.block_pattern(name).search(data):
-                data = _without(found)
+            while block := blocks.block_pattern(name).search(data):
+                data = _without(block)
         if data.strip() not in (b"", _IMPORT.encode()):
             own[path] = File(data.strip())
     return own
 
 
-def _without(found: re.Match[bytes]) -> bytes:
-    before, after = found.string[: found.start()], found.string[found.end() :]
+def _without(block: re.Match[bytes]) -> bytes:
+    """Return the text that a block was found in, without the block."""
+    before = block.string[: block.start()]
+    after = block.string[block.end() :]
     would_join = before and after and not before.endswith(b"\n") and not after.startswith((b"\n", b"\r\n"))
-    return before + (found["end"] or b"\n" if would_join else b"") + after
+    if would_join:
+        line_end = block["end"] or b"\n"
+        return before + line_end + after
+    return before + after

@@ -27,13 +27,15 @@ class Landmark:
 
     def position(self, tasks: Sequence[Task]) -> int:
         """Return how many of `tasks`, which are listed newest first, are newer than this landmark."""
-        for is_here in (
-            lambda task: task.id == self.task,
-            lambda task: self.of(task).likeness == self.likeness,
-            lambda task: task.date <= self.date,
-        ):
-            if (found := next((n for n, task in enumerate(tasks) if is_here(task)), None)) is not None:
-                return found
+        for position, task in enumerate(tasks):
+            if task.id == self.task:
+                return position
+        for position, task in enumerate(tasks):
+            if self.of(task).likeness == self.likeness:
+                return position
+        for position, task in enumerate(tasks):
+            if task.date <= self.date:
+                return position
         return len(tasks)
 
 
@@ -47,18 +49,23 @@ class Split:
 
     def newer_than_cutoff(self, tasks: Sequence[Task]) -> list[Task]:
         mined = [task for task in tasks if not task.recipe]
-        return mined[: min((cutoff.position(mined) for cutoff in self.cutoffs), default=0)]
+        newer = min((cutoff.position(mined) for cutoff in self.cutoffs), default=0)
+        return mined[:newer]
 
     def held_out(self, tasks: Sequence[Task]) -> list[Task]:
         """Return those of all the tasks that are held out. A few are neither that nor fit for training."""
         known = self.studied | {task.change for task in tasks if task.id in self.studied and task.change}
-        made = (task for task in tasks if task.recipe and known.isdisjoint((task.change, *task.recipe.rests_on)))
-        unseen = (*self.newer_than_cutoff(tasks), *made)
+        unseen = self.newer_than_cutoff(tasks)
+        for task in tasks:
+            if task.recipe and known.isdisjoint((task.change, *task.recipe.rests_on)):
+                unseen.append(task)
         return [task for task in unseen if self.training_files.isdisjoint(task.source_files)]
 
     def training(self, tasks: Sequence[Task]) -> list[Task]:
-        older = [task for task in tasks if not task.recipe][len(self.newer_than_cutoff(tasks)) :]
-        return [*older, *(task for task in tasks if task.recipe and self.training_files.issuperset(task.source_files))]
+        mined = [task for task in tasks if not task.recipe]
+        older = mined[len(self.newer_than_cutoff(tasks)) :]
+        made = [task for task in tasks if task.recipe and self.training_files.issuperset(task.source_files)]
+        return older + made
 
 
 def history_to_hold_out(mined: int, made: int, wanted: int) -> int:
