@@ -56,7 +56,9 @@ def add_on_table(rows: Iterable[AddOnRow]) -> list[list[str]]:
             figures = ["not applied", "-", "-"]
         elif row.uses is None:
             figures = ["not counted", "-", "-"]
-        tokens = f"{row.tokens:,}" if row.tokens and not row.not_applied else "-"
+        tokens = "-"
+        if row.tokens and not row.not_applied:
+            tokens = f"{row.tokens:,}"
         table.append([row.name, row.variant, *figures, tokens])
     return table
 
@@ -76,7 +78,10 @@ def describe_start(use: AddOnUse) -> str:
     """Say what came of starting an add-on with no agent."""
     if use.failed_to_start:
         return f"{use.name} does not start: {use.error}"
-    text = f"{use.name} {'starts' if use.kind in ('hook', 'server') else 'is in place'}"
+    if use.kind in ("hook", "server"):
+        text = f"{use.name} starts"
+    else:
+        text = f"{use.name} is in place"
     if use.tokens:
         text += f", and adds up to about {count(use.tokens, 'token')} to each request"
     if use.error:

@@ -24,10 +24,11 @@ _KINDS = {
 
 def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) -> Iterator[str]:
     """Yield a line for each file, skill or add-on that `agent` loads, and one for the agent files that it does not."""
-    given, seen = files.given(project), seen_by(agent, files, project)
+    given = files.given(project)
+    seen = seen_by(agent, files, project)
     imported = imported_by(agent, given, project).files
-    found = discover(project)
-    links = files.links(found)
+    discovered = discover(project)
+    links = files.links(discovered)
     lines = {}
     add_ons = add_ons_of(agent, given, project)
     applied = [add_on for add_on in add_ons if not add_on.not_applied]
@@ -45,13 +46,18 @@ def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) 
         if path in of_add_ons and path not in imported:
             continue
         name = names.skill_of(path) or path
-        notes = [
-            "a skill" if name != path else f"about {count(tokens_in(file.text), 'token')}",
-            *["imported"] * (path in imported),
-            *["the project's own, so as of each task's day"] * (path not in given),
-            *[f"a link to {links.real(name)}"] * (links.real(name) != name),
-            *["from the overlay"] * (path in files.overlay),
-        ]
+        if name == path:
+            notes = [f"about {count(tokens_in(file.text), 'token')}"]
+        else:
+            notes = ["a skill"]
+        if path in imported:
+            notes.append("imported")
+        if path not in given:
+            notes.append("the project's own, so as of each task's day")
+        if links.real(name) != name:
+            notes.append(f"a link to {links.real(name)}")
+        if path in files.overlay:
+            notes.append("from the overlay")
         lines[name] = f"{name} ({'; '.join(notes)})"
     yield from lines.values() or ["no agent files"]
     reached = {links.real(path) for path in seen}
@@ -59,6 +65,8 @@ def describe_seen(agent: Agent, files: AgentFiles, project: Mapping[str, File]) 
     not_reached = {names.skill_of(path) or path for path in given if links.real(path) not in reached}
     if unread := sorted(not_reached - lines.keys()):
         yield f"there, but not loaded: {', '.join(unread)}"
-    if found.samples:
-        more = f" and {len(found.samples) - 5} more" * (len(found.samples) > 5)
-        yield f"taken for the project's own data, and left alone: {', '.join(sorted(found.samples)[:5])}{more}"
+    if samples := sorted(discovered.samples):
+        listed = ", ".join(samples[:5])
+        if len(samples) > 5:
+            listed += f" and {len(samples) - 5} more"
+        yield f"taken for the project's own data, and left alone: {listed}"

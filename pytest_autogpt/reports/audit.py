@@ -136,8 +136,10 @@ def other_effects(row: PartRow, audit: Audit) -> str:
     if effects:
         sentences.append(f"The half with it did {'; '.join(effects)}.")
     if row.finding == "harms" and row.kept:
-        why = "its rules may be worth their price" if row.shown_by in AMOUNTS else "it looks helpful on another measure"
-        sentences.append(f"It is kept, because {why}.")
+        if row.shown_by in AMOUNTS:
+            sentences.append("It is kept, because its rules may be worth their price.")
+        else:
+            sentences.append("It is kept, because it looks helpful on another measure.")
     if note := row.measures[audit.objective].note:
         sentences.append(note)
     sentences += [describe_rule(use, "part") for use in row.rules.measured]

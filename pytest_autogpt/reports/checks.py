@@ -15,8 +15,11 @@ def describe_findings(trial: Trial, most: int = 5) -> Iterator[str]:
     for name in trial.checks_failed:
         result = trial.checks[name]
         yield f"check {_title(name, result)} failed:"
-        yield from (f"  {finding}" for finding in result.findings[:most])
-        if (more := result.finding_count - len(result.findings[:most])) > 0:
+        shown = result.findings[:most]
+        for finding in shown:
+            yield f"  {finding}"
+        more = result.finding_count - len(shown)
+        if more > 0:
             yield f"  and {more:,} more"
 
 
@@ -28,18 +31,23 @@ def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
             by_name.setdefault(name, []).append(result)
     if not by_name:
         return
-    scored, accepted = (sum(map(test, trials)) for test in (lambda t: t.scored, lambda t: bool(t.accepted)))
+    scored = sum(trial.scored for trial in trials)
+    accepted = sum(bool(trial.accepted) for trial in trials)
     yield f"Accepted, which is solved with every check passed: {accepted} of {count(scored, 'trial')}."
     for name, results in by_name.items():
-        states = Counter(each.state for each in results)
+        states = Counter(result.state for result in results)
         tally = f"passed {states['passed']} of {states['passed'] + states['failed']}"
-        yield f"  {_title(name, results[0])}: {'; '.join([tally, *_exceptions(results, 'trial')])}"
+        phrases = [tally, *_exceptions(results, "trial")]
+        yield f"  {_title(name, results[0])}: {'; '.join(phrases)}"
     refused = [trial for trial in trials if trial.passed and trial.checks_failed]
     for trial in refused[:MOST_TRIALS_SHOWN]:
         yield f"Task {trial.task} is solved, but not accepted:"
-        yield from (f"  {line}" for line in describe_findings(trial, most=2))
+        for line in describe_findings(trial, most=2):
+            yield f"  {line}"
     if refused:
-        rest = f"{len(refused) - MOST_TRIALS_SHOWN} more are not accepted. " * (len(refused) > MOST_TRIALS_SHOWN)
+        rest = ""
+        if len(refused) > MOST_TRIALS_SHOWN:
+            rest = f"{len(refused) - MOST_TRIALS_SHOWN} more are not accepted. "
         yield f"{rest}`autogpt bench show TASK` has more of the findings."
 
 
@@ -51,14 +59,21 @@ def describe_calibration(results: Sequence[CheckResult]) -> str:
 
 
 def describe_judging(costs: Sequence[float | None]) -> str:
-    unknown = f", and reported no cost for {costs.count(None)}" if None in costs else ""
-    return f"The judge gave {count(len(costs), 'new answer')} for {dollars(sum(filter(None, costs)))}{unknown}."
+    total = sum(cost for cost in costs if cost)
+    sentence = f"The judge gave {count(len(costs), 'new answer')} for {dollars(total)}"
+    if None in costs:
+        sentence += f", and reported no cost for {costs.count(None)}"
+    return f"{sentence}."
 
 
 def broken_checks(trials: Sequence[Trial]) -> Mapping[str, str]:
     """Return why each check that gave no answer on some of these trials did not."""
-    results = (item for trial in trials for item in trial.checks.items())
-    return {name: result.detail for name, result in results if result.state in ("broken", "waiting")}
+    reasons = {}
+    for trial in trials:
+        for name, result in trial.checks.items():
+            if result.state in ("broken", "waiting"):
+                reasons[name] = result.detail
+    return reasons
 
 
 def _exceptions(results: Sequence[CheckResult], noun: str) -> Iterator[str]:
@@ -70,9 +85,12 @@ def _exceptions(results: Sequence[CheckResult], noun: str) -> Iterator[str]:
         "waiting": "is not asked yet for",
     }
     for state, verb in verbs.items():
-        if found := [each for each in results if each.state == state]:
-            yield f"{verb} {count(len(found), noun)}: {found[0].detail.rstrip('.')}"
+        in_state = [result for result in results if result.state == state]
+        if in_state:
+            yield f"{verb} {count(len(in_state), noun)}: {in_state[0].detail.rstrip('.')}"
 
 
 def _title(name: str, result: CheckResult) -> str:
-    return f"{name} (model-judged)" if result.kind == "ask" else name
+    if result.kind == "ask":
+        return f"{name} (model-judged)"
+    return name

@@ -38,7 +38,8 @@ def describe_stale_mentions(git: Git) -> Iterator[str]:
     prose = {path: file for path, file in given.items() if path.endswith((".md", ".mdc")) or is_instruction_file(path)}
     if stale := stale_mentions(git, Checkout(git), prose):
         yield "The agent files name these, which the project does not have. Correct or cut them:"
-        yield from (f"  {path}: {', '.join(names)}" for path, names in stale.items())
+        for path, names in stale.items():
+            yield f"  {path}: {', '.join(names)}"
 
 
 def _tokens(parts: Sequence[Part]) -> str:

@@ -19,7 +19,9 @@ def describe_forecast(run: Run, expectation: Expectation) -> Iterator[str]:
     cap = run.coordinator.budget.cap
     paid = [slot for slot in expectation.new if not slot.arm.is_free]
     prices = [run.usual_costs[slot.key.revision] for slot in paid]
-    cost = None if None in prices else sum(price or 0 for price in prices)
+    cost = None
+    if None not in prices:
+        cost = sum(price or 0 for price in prices)
     stored = len(expectation.with_outlook("stored"))
     limit = f"cap {dollars(cap)}" if cap else "no cap"
     new = count(len(expectation.new), "trial")

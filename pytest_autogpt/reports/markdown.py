@@ -15,6 +15,10 @@ HEADING = "### Agent benchmark"
 MOST_TASKS = 50
 """The most tasks that the report lists, because a comment on GitHub holds only 65,536 characters."""
 
+_SPECIAL_CHARACTER = re.compile(r"[\\`*_\[\]<>|&$~@]")
+_ESCAPED_CODE_SPAN = re.compile(r"&#96;(.+?)&#96;")
+_BACKTICKS = re.compile("`+")
+
 
 def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
     yield from (HEADING, "")
@@ -41,15 +45,28 @@ def render_markdown(report: Report, selection: Selection, tasks: Mapping[str, Ta
     yield from ("<details><summary>Every measure, with intervals, errors and checks</summary>", "")
     yield from _evidence(report)
     yield "</details>"
+    yield from _disagreements(selection, tasks)
 
-    shown = [each for each in selection.shown if each.scored]
-    split = [name for name in selection.common if len({each.rate(name) for each in shown}) > 1]
-    if split:
-        yield from ("", f"<details><summary>{count(len(split), 'task')} on which they disagree</summary>", "")
-        yield from (_row(["task", *(escaped(each.name) for each in shown)]), _row(["---"] + ["---:"] * len(shown)))
-        for name in sorted(split, key=lambda name: tasks[name].date, reverse=True)[:MOST_TASKS]:
-            yield _row([f"{name} {_code(tasks[name].title[:200])}", *(each.tally(name) for each in shown)])
-        yield from ("", "</details>")
+
+def _disagreements(selection: Selection, tasks: Mapping[str, Task]) -> Iterator[str]:
+    """Yield the table of the newest tasks on which the variants' pass rates differ."""
+    shown = [outcomes for outcomes in selection.shown if outcomes.scored]
+    disputed = []
+    for task_id in selection.common:
+        rates = {outcomes.rate(task_id) for outcomes in shown}
+        if len(rates) > 1:
+            disputed.append(task_id)
+    if not disputed:
+        return
+    disputed.sort(key=lambda task_id: tasks[task_id].date, reverse=True)
+    yield from ("", f"<details><summary>{count(len(disputed), 'task')} on which they disagree</summary>", "")
+    yield _row(["task", *(escaped(outcomes.name) for outcomes in shown)])
+    yield _row(["---"] + ["---:"] * len(shown))
+    for task_id in disputed[:MOST_TASKS]:
+        title = _code(tasks[task_id].title[:200])
+        tallies = [outcomes.tally(task_id) for outcomes in shown]
+        yield _row([f"{task_id} {title}", *tallies])
+    yield from ("", "</details>")
 
 
 def _evidence(report: Report) -> Iterator[str]:
@@ -73,8 +90,13 @@ def _evidence(report: Report) -> Iterator[str]:
 
 
 def markdown_table(rows: tables.Rows, *, is_text: bool = False) -> Iterator[str]:
-    head, *body = (_row(list(map(escaped, row))) for row in rows)
-    yield from (head, _row(["---"] + ["---" if is_text else "---:"] * (len(rows[0]) - 1)), *body, "")
+    head, *body = rows
+    alignment = "---" if is_text else "---:"
+    yield _row([escaped(cell) for cell in head])
+    yield _row(["---"] + [alignment] * (len(head) - 1))
+    for row in body:
+        yield _row([escaped(cell) for cell in row])
+    yield ""
 
 
 def _row(cells: list[str]) -> str:
@@ -83,12 +105,13 @@ def _row(cells: list[str]) -> str:
 
 def escaped(text: str) -> str:
     """Escape Markdown's special characters. Two dollar signs would start a formula, and an @ would notify someone."""
-    return re.sub(r"[\\`*_\[\]<>|&$~@]", lambda found: f"&#{ord(found[0])};", " ".join(printable(text).split()))
+    line = " ".join(printable(text).split())
+    return _SPECIAL_CHARACTER.sub(lambda match: f"&#{ord(match[0])};", line)
 
 
 def prose(text: str) -> str:
     """Return one of our own sentences, with what it has in backticks as code."""
-    return re.sub(r"&#96;(.+?)&#96;", r"<code>\1</code>", escaped(text))
+    return _ESCAPED_CODE_SPAN.sub(r"<code>\1</code>", escaped(text))
 
 
 def _code(text: str) -> str:
@@ -98,5 +121,6 @@ def _code(text: str) -> str:
 
 def fenced(text: str) -> list[str]:
     """Return `text` as a code block, inside a fence that it cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    longest_run = max(map(len, _BACKTICKS.findall(text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return [fence, printable(text).rstrip(), fence, ""]

@@ -32,7 +32,9 @@ def label(name: str, uses: Mapping[str, CheckUse]) -> str:
     text = name
     if name.startswith(CHECK) and (says := uses[name.removeprefix(CHECK)].says):
         text = quoted(says, 48)
-    return f"{text} (model-judged)" if _is_judged(name, uses) else text
+    if _is_judged(name, uses):
+        text += " (model-judged)"
+    return text
 
 
 def noun(name: str, uses: Mapping[str, CheckUse]) -> str:
@@ -97,7 +99,9 @@ def cost_change(ratio: float | None) -> str:
     share = round(abs(ratio - 1) * 100)
     if not share:
         return "the same"
-    return f"{share}% {'more' if ratio > 1 else 'less'}"
+    if ratio > 1:
+        return f"{share}% more"
+    return f"{share}% less"
 
 
 def interval(measure: Measure) -> str:
@@ -128,7 +132,9 @@ def verdict(measure: Measure) -> str:
         return "at the ceiling"
     if measure.verdict != "inconclusive":
         return f"proven {measure.verdict}"
-    return "withheld" if measure.note else "not proven"
+    if measure.note:
+        return "withheld"
+    return "not proven"
 
 
 def has_moved(measure: Measure) -> bool:

@@ -19,6 +19,9 @@ HOW_TO_TRY = "To try a rule, add it to a copy of your file in a folder: `autogpt
 
 _LAUNCHERS = {"python", "python3", "uv", "uvx", "poetry", "pdm", "hatch", "npx", "npm", "pnpm", "yarn", "pre-commit"}
 _FILLERS = {"run", "exec", "make", "tox", "nox", "sh", "bash"}
+_WILDCARD = re.compile(r"[*?\[\]]")
+_ESCAPE_OR_METAVARIABLE = re.compile(r"\\\w|\$+[A-Z_]+")
+_WORD = re.compile(r"[^\W\d]{3,}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,17 +91,23 @@ def find_mistakes(
     """Return a variant's mistakes, the most frequent first. `agent_files` has the text of those that it saw."""
     mistakes = []
     for kind, cases in cases_by_kind(outcomes, scope).items():
-        name = kind.removeprefix(CHECK)
-        check = checks.get(name, Check()) if kind.startswith(CHECK) else None
-        wording = _of_check(name, check) if check else _WORDINGS[kind]
+        if kind.startswith(CHECK):
+            name = kind.removeprefix(CHECK)
+            check = checks.get(name, Check())
+            wording = _of_check(name, check)
+        else:
+            check = None
+            wording = _WORDINGS[kind]
         told = _rule_in(agent_files or {}, wording, check)
         if told:
             path, rule = told
             advice = f"{path} says “{rule}” That is ignored, so consider a hook."
+        elif agent_files is None:
+            rule = wording.rule
+            advice = f"Its agent files are not on record. Try: “{rule}”"
         else:
             rule = wording.rule
-            lead = "No rule was found." if agent_files is not None else "Its agent files are not on record."
-            advice = f"{lead} Try: “{rule}”"
+            advice = f"No rule was found. Try: “{rule}”"
         first = cases[0]
         mistakes.append(
             Mistake(
@@ -162,8 +171,13 @@ def _of_check(name: str, check: Check) -> _Wording:
         subjects = _longest_word(check.forbid_command)
     elif check.ask:
         rule = f"Your change will be reviewed with this question: {one_line(check.ask)}"
-    signs = "|".join(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])" for subject in subjects if subject)
+    signs = "|".join(_as_whole_word(subject) for subject in subjects if subject)
     return _Wording(f"It failed the check {name}.", one_line(check.says or rule, 400), signs)
+
+
+def _as_whole_word(text: str) -> str:
+    """Return a pattern that matches `text` where no letter or digit is next to it."""
+    return rf"(?<![^\W_]){re.escape(text)}(?![^\W_])"
 
 
 def _rule_in(agent_files: Mapping[str, str], wording: _Wording, check: Check | None) -> tuple[str, str] | None:
@@ -194,11 +208,11 @@ def _tool_of(command: str) -> list[str]:
 
 def _stem_of(glob: str) -> str:
     """Return the longest part of a glob that has no wildcard."""
-    return max(re.split(r"[*?\[\]]", glob), key=len).strip("/.")
+    return max(_WILDCARD.split(glob), key=len).strip("/.")
 
 
 def _longest_word(pattern: str) -> list[str]:
-    words = re.findall(r"[^\W\d]{3,}", re.sub(r"\\\w|\$+[A-Z_]+", " ", pattern))
+    words = _WORD.findall(_ESCAPE_OR_METAVARIABLE.sub(" ", pattern))
     return sorted(words, key=len)[-1:]
 
 

@@ -27,19 +27,19 @@ def compare_pairs(contest: Contest) -> dict[str, dict[str, dict[str, Measure]]]:
 
 
 def describe_pair(against: str, variant: str, measures: Mapping[str, Measure], uses: Mapping[str, CheckUse]) -> str:
-    told = [
-        f"proven {verdict} on {', '.join(proven)}"
-        for verdict in ("better", "worse")
-        if (proven := [in_words(name, each, uses) for name, each in measures.items() if each.verdict == verdict])
-    ]
+    proofs = []
+    for verdict in ("better", "worse"):
+        proven = [in_words(name, measure, uses) for name, measure in measures.items() if measure.verdict == verdict]
+        if proven:
+            proofs.append(f"proven {verdict} on {', '.join(proven)}")
     seen = [
         in_words(name, measure, uses, with_tally=True)
         for name, measure in measures.items()
         if measure.verdict == "inconclusive" and has_moved(measure)
     ]
     text = f"No difference between {variant} and {against} is proven on any measure."
-    if told:
-        text = f"Against {against}, {variant} is {'; and '.join(told)}."
+    if proofs:
+        text = f"Against {against}, {variant} is {'; and '.join(proofs)}."
     if seen:
         text += f" Seen, but not proven: {', '.join(seen)}."
     return text
@@ -48,8 +48,12 @@ def describe_pair(against: str, variant: str, measures: Mapping[str, Measure], u
 def files_diff(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
     """Yield the lines of a unified diff between two variants' files."""
     for path in sorted({*old, *new}):
-        first, second = (path if path in side else "(no such file)" for side in (old, new))
-        before, after = (
-            [line.rstrip("\n") for line in io.StringIO(side.get(path, ""), newline=None)] for side in (old, new)
-        )
-        yield from difflib.unified_diff(before, after, first, second, lineterm="")
+        old_name, old_lines = _name_and_lines(old, path)
+        new_name, new_lines = _name_and_lines(new, path)
+        yield from difflib.unified_diff(old_lines, new_lines, old_name, new_name, lineterm="")
+
+
+def _name_and_lines(files: Mapping[str, str], path: str) -> tuple[str, list[str]]:
+    if path not in files:
+        return "(no such file)", []
+    return path, [line.rstrip("\n") for line in io.StringIO(files[path], newline=None)]

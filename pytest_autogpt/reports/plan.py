@@ -11,7 +11,7 @@ from pytest_autogpt.core.text import columns, count, dollars
 from pytest_autogpt.reports import measures as words
 from pytest_autogpt.reports.terminal import wrapped
 from pytest_autogpt.run.expectation import Expectation
-from pytest_autogpt.run.plan import Plan
+from pytest_autogpt.run.plan import Arm, Plan
 from pytest_autogpt.run.result import RunResult
 from pytest_autogpt.store.counted import usual_cost, usual_duration
 from pytest_autogpt.store.store import Store
@@ -63,10 +63,13 @@ def make_quote(result: RunResult, store: Store, workers: int) -> Quote:
     expectation = result.expectation
     objective = plan.config.objective()
     proofs = proofs_of(plan)
-    costs = {arm.revision.id: 0 if arm.is_free else usual_cost(arm.revision, store) for arm in plan.arms}
+    costs = {arm.revision.id: _trial_cost(arm, store) for arm in plan.arms}
     durations = {arm.revision.id: usual_duration(arm.revision, store) for arm in plan.arms}
     answers = []
-    for measure in dict.fromkeys((objective, "cost" if "cost" in proofs else objective)):
+    measures = [objective]
+    if objective != "cost" and "cost" in proofs:
+        measures.append("cost")
+    for measure in measures:
         for size, effect in (("large", power.LARGE_EFFECT), ("small", power.SMALL_EFFECT)):
             tasks = power.tasks_needed(measure, effect, power.usual_noise(measure, plan.repeat), proofs[measure])
             trials = _trials_to_buy(plan, expectation, tasks)
@@ -113,8 +116,16 @@ def render_quote(quote: Quote, command: str) -> Iterator[str]:
     yield from wrapped("That many tasks give an answer four times in five. The run stops as soon as it has one.")
     for note in quote.notes:
         yield from wrapped(note)
-    limit = f"up to {dollars(quote.budget_usd)}" if quote.budget_usd else "with no cap"
-    yield f"Next: {command}, which spends {limit}"
+    if quote.budget_usd:
+        yield f"Next: {command}, which spends up to {dollars(quote.budget_usd)}"
+    else:
+        yield f"Next: {command}, which spends with no cap"
+
+
+def _trial_cost(arm: Arm, store: Store) -> float | None:
+    if arm.is_free:
+        return 0
+    return usual_cost(arm.revision, store)
 
 
 def _cost(answer: AnswerPrice) -> str:
@@ -131,8 +142,9 @@ def describe_reach(plan: Plan, tasks: int, repeats: int, store: Store, task_pric
     """
     objective = plan.config.objective()
     proofs = proofs_of(plan)
-    half = plan.arms[0].half
-    question = f"an audit of {count(len(half.parts), 'part')}" if half else "a comparison"
+    question = "a comparison"
+    if half := plan.arms[0].half:
+        question = f"an audit of {count(len(half.parts), 'part')}"
     question += f" on {count(tasks, 'task')}"
     effect = power.smallest_effect(objective, tasks, repeats, proofs[objective])
     if effect and effect <= power.LARGEST_LIKELY:
@@ -152,9 +164,8 @@ def _what_could_be_answered(
         if saving := power.smallest_effect("cost", tasks, repeats, proof):
             yield f'It could answer whether one variant costs {saving:.0%} less, with objective = "cost" under [bench].'
     effect = power.LARGE_EFFECT
-    needed = power.tasks_needed(
-        objective, effect, power.usual_noise(objective, plan.repeat), proofs_of(plan)[objective]
-    )
+    noise = power.usual_noise(objective, plan.repeat)
+    needed = power.tasks_needed(objective, effect, noise, proofs_of(plan)[objective])
     question = f"Whether there is {words.size_of(objective, effect)} can be answered on about {needed} tasks"
     if task_price:
         yield f"{question}: with --budget {math.ceil(needed * task_price)}, or with a cheaper --model."
@@ -188,7 +199,8 @@ def _notes(
 
 def _trials_to_buy(plan: Plan, expectation: Expectation, tasks: int) -> dict[str, int]:
     """Return, for each arm, how many trials of the first `tasks` tasks are not stored."""
-    first = set(list(dict.fromkeys(slot.task.id for slot in expectation.slots))[:tasks])
+    task_ids = list(dict.fromkeys(slot.task.id for slot in expectation.slots))
+    first = set(task_ids[:tasks])
     trials = {arm.revision.id: tasks * plan.repeat for arm in plan.arms}
     for slot in expectation.with_outlook("stored"):
         if slot.task.id in first:

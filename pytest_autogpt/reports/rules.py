@@ -42,9 +42,10 @@ def build_rules(contest: Contest, tasks: Collection[str], store: Store, config: 
     measured, unmeasured = measured_rules(config.checks, surveyed or ())
     sides = []
     for figures in contest.figures:
-        files = store.agent_files(contest.revisions[figures.name])
+        revision = contest.revisions[figures.name]
+        files = store.agent_files(revision)
         if files is not None and not is_dry_run(figures.name):
-            sides.append((contest.revisions[figures.name], files, figures.outcomes.trials))
+            sides.append((revision, files, figures.outcomes.trials))
     uses = []
     for rule in measured:
         told: list[Trial] = []
@@ -83,8 +84,10 @@ def describe_rule(use: RuleUse, holder: str = "file") -> str:
         sides.append(f"{_in_words(use.untold)} without")
     if not sides:
         return f"{quoted(use.says)}: no trial put it to the test."
-    ending = "." if use.told.trials else f" the {holder}."
-    return f"{quoted(use.says)}: followed {', '.join(sides)}{ending}"
+    sentence = f"{quoted(use.says)}: followed {', '.join(sides)}"
+    if not use.told.trials:
+        sentence += f" the {holder}"
+    return f"{sentence}."
 
 
 def sum_up(rules: Rules) -> str:
@@ -104,7 +107,8 @@ def first_screen(rules: Rules) -> Iterator[str]:
         worth_a_line = [
             use for use in rules.measured if use.standing not in ("untested", "followed without being told")
         ]
-        yield from (f"  {describe_rule(use)}" for use in worth_a_line[:MOST_ON_FIRST_SCREEN])
+        for use in worth_a_line[:MOST_ON_FIRST_SCREEN]:
+            yield f"  {describe_rule(use)}"
 
 
 def table(uses: Sequence[RuleUse]) -> list[list[str]]:

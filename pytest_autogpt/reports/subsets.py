@@ -69,9 +69,10 @@ def without_flagged(
         text = "Every task may be a poor one, so the verdict cannot be checked without such tasks."
     elif changed:
         changes = []
-        for name in filter(after.__contains__, changed):
-            on = in_words(objective, after[name], {})
-            changes.append(f"{name} is {after[name].verdict}, not {before[name]}, on {on}")
+        for name in changed:
+            if name in after:
+                figures = in_words(objective, after[name], {})
+                changes.append(f"{name} is {after[name].verdict}, not {before[name]}, on {figures}")
         text = f"{opening}, the verdict does not hold: on the other {len(rest)}, {'; '.join(changes)}."
     elif all(measure.verdict == "inconclusive" for measure in after.values()):
         text = f"{opening}, the verdict is still inconclusive, on the other {len(rest)}."
@@ -82,7 +83,8 @@ def without_flagged(
 
 
 def _describe_flag(flag: str, tasks: int) -> str:
-    text = f"{tasks} {'is' if tasks == 1 else 'are'} {flag}"
+    verb = "is" if tasks == 1 else "are"
+    text = f"{tasks} {verb} {flag}"
     if flag in MEANINGS:
         text += f" ({MEANINGS[flag]})"
     return text

@@ -48,7 +48,8 @@ def describe_survey(survey: RuleSurvey, config: Config, *, written_to: Path | No
 def _standing(rule: Rule) -> str:
     if rule.followed is None:
         return "which no real fix has tried"
-    return f"followed by {percent(rule.followed)} of {rule.fixes} real {'fix' if rule.fixes == 1 else 'fixes'}"
+    noun = "fix" if rule.fixes == 1 else "fixes"
+    return f"followed by {percent(rule.followed)} of {rule.fixes} real {noun}"
 
 
 def _is_not_followed(rule: Rule) -> bool:
@@ -61,7 +62,8 @@ def _lacks_a_check(rule: Rule) -> bool:
 
 def _totals(survey: RuleSurvey) -> Iterator[str]:
     checked = sum(rule.check is not None for rule in survey.rules)
-    yield f"Of {count(len(survey.rules), 'rule')}, {checked} {'has' if checked == 1 else 'have'} a check."
+    verb = "has" if checked == 1 else "have"
+    yield f"Of {count(len(survey.rules), 'rule')}, {checked} {verb} a check."
     if ignored := sum(map(_is_not_followed, survey.rules)):
         yield f"Your own fixes mostly break {ignored}, or its check is wrong: follow such a rule, or cut it."
     if unseen := sum(not rule.visible for rule in survey.rules):

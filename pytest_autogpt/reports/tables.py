@@ -25,23 +25,30 @@ def total_cost(score: Score) -> str:
 def plain(scores: Sequence[Score]) -> Rows:
     """Return the main table: each variant's pass rate, time and cost."""
     rows = [["variant", "valid", "passed", "pass rate", "agent's avg time", "cost"]]
-    for each in scores:
-        passed = f"{round(each.passed, 1):g}"
-        rows.append(
-            [each.name, str(each.valid), passed, percent(each.pass_rate), seconds(each.avg_time_s), total_cost(each)]
-        )
+    for score in scores:
+        passed = f"{round(score.passed, 1):g}"
+        figures = [percent(score.pass_rate), seconds(score.avg_time_s), total_cost(score)]
+        rows.append([score.name, str(score.valid), passed, *figures])
     return rows
 
 
 def details(scores: Sequence[Score]) -> Rows:
-    repeated = any(each.k > 1 for each in scores)
-    rows = [["variant", "95% interval", "errors", "cost per solved", "tokens per trial", *["pass@k"] * repeated]]
-    for each in scores:
-        interval = " to ".join(map(percent, each.interval)) if each.interval else "-"
-        per_solved = dollars(each.cost_per_solved_usd) if each.passed else "-"
-        tokens = "-" if each.avg_tokens is None else f"{each.avg_tokens:,.0f}"
-        at_k = f"{percent(each.pass_at_k)} (k={each.k})" if each.k > 1 else "-"
-        rows.append([each.name, interval, str(each.errors), per_solved, tokens, *[at_k] * repeated])
+    repeated = any(score.k > 1 for score in scores)
+    head = ["variant", "95% interval", "errors", "cost per solved", "tokens per trial"]
+    if repeated:
+        head.append("pass@k")
+    rows = [head]
+    for score in scores:
+        interval = "-"
+        if score.interval:
+            interval = " to ".join(map(percent, score.interval))
+        per_solved = dollars(score.cost_per_solved_usd) if score.passed else "-"
+        row = [score.name, interval, str(score.errors), per_solved, words.value("tokens", score.avg_tokens)]
+        if score.k > 1:
+            row.append(f"{percent(score.pass_at_k)} (k={score.k})")
+        elif repeated:
+            row.append("-")
+        rows.append(row)
     return rows
 
 
@@ -75,9 +82,8 @@ def answer(report: Report) -> Rows:
     name = report.recommendation.variant or ""
     rows = [["measure", name, report.recommendation.leads[0].rival, "task by task", "at 95%"]]
     for key, measure in moved(report).items():
-        rows.append(
-            [_title(key, report), *words.both_values(key, measure), words.tally(measure), words.verdict(measure)]
-        )
+        values = words.both_values(key, measure)
+        rows.append([_title(key, report), *values, words.tally(measure), words.verdict(measure)])
     return rows
 
 
@@ -96,39 +102,52 @@ def measures(comparison: Comparison, report: Report) -> Rows:
 
 def _title(name: str, report: Report) -> str:
     label = words.label(name, report.checks)
-    return f"{label} (objective)" if name == report.objective else label
+    if name == report.objective:
+        return f"{label} (objective)"
+    return label
 
 
 def measure_notes(comparison: Comparison) -> list[str]:
     """Return why each measure that has no row is missing, and what stands in the way of a verdict on others."""
-    return [
-        f"{name}{' is missing' if each.missing else ''}: {each.note[0].lower()}{each.note[1:]}"
-        for name, each in comparison.measures.items()
-        if each.note
-    ]
+    notes = []
+    for name, measure in comparison.measures.items():
+        if not measure.note:
+            continue
+        note = measure.note[0].lower() + measure.note[1:]
+        if measure.missing:
+            notes.append(f"{name} is missing: {note}")
+        else:
+            notes.append(f"{name}: {note}")
+    return notes
 
 
 def checks(report: Report) -> Rows:
     """Return how many tasks each variant passes each check on, of those where it counts."""
-    rows = [["check", *(each.name for each in report.variants), "not counted", "broken"]]
+    rows = [["check", *(variant.name for variant in report.variants), "not counted", "broken"]]
     for name, use in report.checks.items():
-        tallies = (each.checks[name] for each in report.variants)
-        cells = (f"{round(tally.passed, 1):g} of {tally.tasks}" for tally in tallies)
-        rows.append(
-            [words.label(CHECK + name, report.checks).removeprefix(CHECK), *cells, str(use.excused), str(use.broken)]
-        )
+        label = words.label(CHECK + name, report.checks).removeprefix(CHECK)
+        tallies = [variant.checks[name] for variant in report.variants]
+        cells = [f"{round(tally.passed, 1):g} of {tally.tasks}" for tally in tallies]
+        rows.append([label, *cells, str(use.excused), str(use.broken)])
     return rows
 
 
 def sources(report: Report) -> Rows:
     """Return each source's pass rates, and each variant's change in the objective there."""
-    others = [each.variant for each in report.comparisons]
+    others = [comparison.variant for comparison in report.comparisons]
     names = list(report.sources[0].pass_rates)
-    rows = [
-        ["source", "tasks", *(f"{name} solves" for name in names), *(f"{name}: {report.objective}" for name in others)]
-    ]
-    for each in report.sources:
-        found = (each.comparisons.get(name) for name in others)
-        changes = (f"{words.change(m)} ({words.interval(m)}), {m.verdict}" if m else "-" for m in found)
-        rows.append([each.name, str(each.tasks), *(percent(each.pass_rates[name]) for name in names), *changes])
+    head = ["source", "tasks"]
+    head += [f"{name} solves" for name in names]
+    head += [f"{name}: {report.objective}" for name in others]
+    rows = [head]
+    for source in report.sources:
+        rates = [percent(source.pass_rates[name]) for name in names]
+        changes = [_change_with_verdict(source.comparisons.get(name)) for name in others]
+        rows.append([source.name, str(source.tasks), *rates, *changes])
     return rows
+
+
+def _change_with_verdict(measure: Measure | None) -> str:
+    if not measure:
+        return "-"
+    return f"{words.change(measure)} ({words.interval(measure)}), {measure.verdict}"

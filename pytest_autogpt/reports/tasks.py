@@ -17,6 +17,8 @@ from pytest_autogpt.tasks.funnel import Funnel, describe_funnels
 
 CHECK_THE_TASKS = "autogpt bench run --agent oracle --limit 10 -n auto, which checks your tasks at no cost"
 
+Status = Literal["unverified", "valid", "invalid"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
@@ -30,7 +32,7 @@ class Row:
     prompt: str
     test_files: tuple[str, ...]
     source_files: tuple[str, ...]
-    status: Literal["unverified", "valid", "invalid"]
+    status: Status
     reason: str | None
     evidence: str
     targets: tuple[str, ...]
@@ -53,20 +55,35 @@ class Filter:
 
     @property
     def needs_fixes(self) -> bool:
-        return bool(self.flags) or (self.min_size, self.max_size) != (None, None)
+        return bool(self.flags) or self.min_size is not None or self.max_size is not None
 
     def takes(self, row: Row) -> bool:
+        if self.sources and row.source not in self.sources:
+            return False
+        flags = {*row.flags, "any"} if row.flags else {"none"}
+        if self.flags and flags.isdisjoint(self.flags):
+            return False
+        if self.status not in (None, row.status):
+            return False
         size = row.size or 0
-        return (
-            (not self.sources or row.source in self.sources)
-            and (not self.flags or not {*row.flags, "any" if row.flags else "none"}.isdisjoint(self.flags))
-            and self.status in (None, row.status)
-            and (self.min_size or 0) <= size <= (size if self.max_size is None else self.max_size)
-        )
+        if self.max_size is not None and size > self.max_size:
+            return False
+        return size >= (self.min_size or 0)
 
 
-def row_of(task: Task, found: Verification | None, *, is_held_out: bool) -> Row:
-    known = found or Verification()
+def _status(verification: Verification | None) -> Status:
+    if not verification:
+        return "unverified"
+    if verification.valid:
+        return "valid"
+    return "invalid"
+
+
+def row_of(task: Task, verification: Verification | None, *, is_held_out: bool) -> Row:
+    known = verification or Verification()
+    environment = None
+    if verification and verification.reason != "duplicate":
+        environment = verification.environment.kind
     return Row(
         id=task.id,
         source=task.source,
@@ -76,12 +93,12 @@ def row_of(task: Task, found: Verification | None, *, is_held_out: bool) -> Row:
         prompt=task.prompt,
         test_files=task.test_files,
         source_files=task.source_files,
-        status="unverified" if not found else "valid" if found.valid else "invalid",
+        status=_status(verification),
         reason=known.reason,
         evidence=known.evidence,
         targets=known.fail_to_pass,
-        environment=found.environment.kind if found and found.reason != "duplicate" else None,
-        flags=("thin_prompt",) * is_thin(task.prompt),
+        environment=environment,
+        flags=("thin_prompt",) if is_thin(task.prompt) else (),
         split="held_out" if is_held_out else "train",
     )
 
@@ -93,10 +110,16 @@ def with_fix(row: Row, task: Task, fix: Fix) -> Row:
 def table(listed: Sequence[Row]) -> Iterator[str]:
     yield f"{'task':<12}{'source':<9}{'date':<12}{'size':>5}  {'status':<17}title"
     for row in listed:
-        title = row.title if len(row.title) <= 70 else row.title[:67] + "..."
-        flags = "".join(f" [{flag}]" for flag in (*row.flags, *["held out"] * (row.split == "held_out")))
+        title = row.title
+        if len(title) > 70:
+            title = title[:67] + "..."
+        for flag in row.flags:
+            title += f" [{flag}]"
+        if row.split == "held_out":
+            title += " [held out]"
         size = "-" if row.size is None else row.size
-        yield f"{row.id:<12}{row.source:<9}{row.date[:10]:<12}{size:>5}  {row.reason or row.status:<17}{title}{flags}"
+        status = row.reason or row.status
+        yield f"{row.id:<12}{row.source:<9}{row.date[:10]:<12}{size:>5}  {status:<17}{title}"
 
 
 def legend(listed: Sequence[Row]) -> Iterator[str]:
@@ -110,23 +133,35 @@ def preview(row: Row, prompt: str, context: TaskContext, unstated: Sequence[str]
     """Yield one task as its agent will get it, with nothing of its fix."""
     task = context.task
     yield f"{row.id}  {row.source}  {count(row.size or 0, 'line')}  {row.reason or row.status}  {row.title}"
-    yield from (f"{flag}: {MEANINGS[flag]}" for flag in row.flags)
-    yield from (f"The hidden tests need this, which the prompt does not say: {each}" for each in unstated)
-    yield from ("", "----- the prompt ".ljust(80, "-"), prompt.rstrip("\n"), "", "----- the snapshot ".ljust(80, "-"))
-    changed = f", without the answer in {', '.join(task.source_files)}" if task.recipe else ""
+    for flag in row.flags:
+        yield f"{flag}: {MEANINGS[flag]}"
+    for detail in unstated:
+        yield f"The hidden tests need this, which the prompt does not say: {detail}"
+    yield ""
+    yield "----- the prompt ".ljust(80, "-")
+    yield prompt.rstrip("\n")
+    yield ""
+    yield "----- the snapshot ".ljust(80, "-")
+    changed = ""
+    if task.recipe:
+        changed = f", without the answer in {', '.join(task.source_files)}"
     yield f"The code of the commit {task.parent[:10]}{changed}, with no history. Each variant adds its agent files."
     tests = ", ".join(task.test_files)
     if not context.settings.hide_tests:
         yield f"It has the task's tests: {tests}"
+    elif task.recipe:
+        yield f"It lacks these test files: {tests}"
     else:
-        yield f"It lacks {'these' if task.recipe else 'the changes to these'} test files: {tests}"
+        yield f"It lacks the changes to these test files: {tests}"
 
 
 def describe_pin(git: Git, commit: str, rev: str) -> Iterator[str]:
-    if commit:
-        is_old = git.resolve(rev) != commit
-        remedy = " `autogpt bench mine --refresh` makes new ones, whose trials are paid for anew." * is_old
-        yield f"Tasks from today's code were made from the commit {commit[:10]}, and stay pinned to it.{remedy}"
+    if not commit:
+        return
+    line = f"Tasks from today's code were made from the commit {commit[:10]}, and stay pinned to it."
+    if git.resolve(rev) != commit:
+        line += " `autogpt bench mine --refresh` makes new ones, whose trials are paid for anew."
+    yield line
 
 
 _LOST = {
@@ -148,8 +183,8 @@ def funnel(
     logs: Path,
     notes: Sequence[str],
 ) -> Iterator[str]:
-    lost = {task: found for task, found in verified.items() if not found.valid}
-    dated = sum(found.valid and found.environment.kind == "dated" for found in verified.values())
+    valid = {task: verification for task, verification in verified.items() if verification.valid}
+    lost = {task: verification for task, verification in verified.items() if not verification.valid}
     yield from describe_funnels(funnels)
     if len(funnels) > 1:
         yield from ("All sources:", f"{len(tasks) + excluded:>7}  tasks")
@@ -157,20 +192,37 @@ def funnel(
         yield f"{excluded:>7}  of them are excluded in .autogpt/tasks.toml"
     if len(verified) < len(tasks):
         yield f"{len(tasks) - len(verified):>7}  of them are not verified yet"
-    for reason, number in Counter(found.reason for found in lost.values()).most_common():
+    reasons = Counter(verification.reason for verification in lost.values())
+    for reason, number in reasons.most_common():
         yield f"{number:>7}  of them {_LOST[str(reason)]} ({reason})"
-    valid = Counter(task.source for task in tasks if task.id in verified and task.id not in lost)
-    by_source = f" ({', '.join(f'{number} {name}' for name, number in valid.items())})" * (len(valid) > 1)
-    yield f"{valid.total():>7}  valid{by_source}" + (f", {dated} with the dependencies of their day" if dated else "")
+    by_source = Counter(task.source for task in tasks if task.id in valid)
+    dated = sum(verification.environment.kind == "dated" for verification in valid.values())
+    yield _valid_line(by_source, dated)
     yield ""
-    yield from describe_lost_tasks({task: found for task, found in lost.items() if found.reason != "duplicate"}, logs)
-    yield from dict.fromkeys([*(note for found in verified.values() for note in found.notes), *notes])
-    if quoting := [task for task, found in verified.items() if found.valid and "prompt_quotes_fix" in found.flags]:
+    faulty = {task: verification for task, verification in lost.items() if verification.reason != "duplicate"}
+    yield from describe_lost_tasks(faulty, logs)
+    own_notes = [note for verification in verified.values() for note in verification.notes]
+    yield from dict.fromkeys([*own_notes, *notes])
+    quoting = [task for task, verification in valid.items() if "prompt_quotes_fix" in verification.flags]
+    if quoting:
         yield (
             f"The prompt quotes lines of the fix in {count(len(quoting), 'task')} ({', '.join(quoting[:5])}). "
             'prompts = "full" takes such lines out, and `autogpt bench mine --title-only` gives less away.'
         )
-    if valid:
+    if by_source:
         yield f"Next: {CHECK_THE_TASKS}"
+    elif verified:
+        yield "Next: autogpt doctor"
     else:
-        yield "Next: autogpt doctor" if verified else "Next: autogpt bench verify -n auto"
+        yield "Next: autogpt bench verify -n auto"
+
+
+def _valid_line(by_source: Counter[str], dated: int) -> str:
+    """Return the funnel's last line, which counts the valid tasks."""
+    line = f"{by_source.total():>7}  valid"
+    if len(by_source) > 1:
+        shares = ", ".join(f"{number} {name}" for name, number in by_source.items())
+        line += f" ({shares})"
+    if dated:
+        line += f", {dated} with the dependencies of their day"
+    return line

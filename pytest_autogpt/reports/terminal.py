@@ -55,7 +55,8 @@ def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool
     yield ""
     if lines := list(rules.first_screen(report.rules)):
         yield from (*lines, "")
-    for variant in report.variants if is_verbose else [report.chosen]:
+    variants = report.variants if is_verbose else [report.chosen]
+    for variant in variants:
         if variant.mistakes:
             yield from (*describe_mistakes(variant.name, variant.mistakes, is_verbose=is_verbose), "")
     for paragraph in report.beside_the_answer:
@@ -66,9 +67,13 @@ def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool
     if is_verbose:
         yield from _evidence(report, cautions)
         return
-    more = f"every measure and {count(len(cautions), 'note')}" if cautions else "every measure"
-    lead_in = "" if answer.advice else "Next: "
-    yield f"{lead_in}--html FILE writes a page with each task and patch. --verbose has {more}."
+    more = "every measure"
+    if cautions:
+        more += f" and {count(len(cautions), 'note')}"
+    line = f"--html FILE writes a page with each task and patch. --verbose has {more}."
+    if not answer.advice:
+        line = f"Next: {line}"
+    yield line
 
 
 def _set_ups(variants: Sequence[VariantRow]) -> Iterator[str]:

@@ -63,7 +63,9 @@ def value_in_words(measure: str, value: float | None) -> str:
         return dollars(value)
     if measure == "time":
         return seconds(value)
-    return f"{value:.1f}x" if measure == "patch_size" else f"{value:,.0f}"
+    if measure == "patch_size":
+        return f"{value:.1f}x"
+    return f"{value:,.0f}"
 
 
 def agent_changes(before: Point, after: Point) -> list[str]:
@@ -88,8 +90,10 @@ def describe_point(points: Sequence[Point], number: int) -> Iterator[str]:
         yield "There is no verdict, since no task was run as it was for the point before."
     else:
         proven = _moves(point, "worse") + _moves(point, "better")
-        opening = f"{_OPENINGS[point.verdict]} since {before.date[:10]}"
-        yield f"{opening}: {'; '.join(proven)}." if proven else f"{opening}."
+        sentence = f"{_OPENINGS[point.verdict]} since {before.date[:10]}"
+        if proven:
+            sentence += f": {'; '.join(proven)}"
+        yield f"{sentence}."
         if unproven := _moves(point, "inconclusive"):
             yield f"With no verdict, {'; '.join(unproven)}."
     if phrases := agent_changes(before, point):
@@ -104,7 +108,8 @@ def describe_point(points: Sequence[Point], number: int) -> Iterator[str]:
 
 def table(points: Sequence[Point]) -> Rows:
     measures = [name for name in ("tests", "accepted", "cost") if any(name in point.measures for point in points)]
-    rows = [["date", "model", "version", "tasks", *(name.replace("tests", "solved") for name in measures), "verdict"]]
+    titles = [name.replace("tests", "solved") for name in measures]
+    rows = [["date", "model", "version", "tasks", *titles, "verdict"]]
     for point in points:
         values = [value_in_words(name, point.measures.get(name)) for name in measures]
         identity = [point.date[:10], point.model or "-", point.version or "-"]

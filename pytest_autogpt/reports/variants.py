@@ -37,11 +37,15 @@ class SetUp:
         phrases = []
         for key, ours in self._phrases().items():
             if ours != theirs[key]:
-                phrases.append(f"{ours or f'no {key}'} in place of {theirs[key] or f'no {key}'}")
+                lacking = f"no {key}"
+                phrases.append(f"{ours or lacking} in place of {theirs[key] or lacking}")
         return "; ".join(phrases)
 
     def _phrases(self) -> dict[str, str]:
-        files = f"the agent files of {self.ref}" if self.ref else _AGENT_FILES[self.agent_files]
+        if self.ref:
+            files = f"the agent files of {self.ref}"
+        else:
+            files = _AGENT_FILES[self.agent_files]
         if self.without:
             files += f" without {', '.join(self.without)}"
         return {

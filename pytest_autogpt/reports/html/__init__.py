@@ -32,6 +32,7 @@ from pytest_autogpt.reports.report import Report
 from pytest_autogpt.store.store import Store
 
 _HERE = Path(__file__).parent
+_CODE_SPAN = re.compile("`(.+?)`")
 
 
 def render_comparison(
@@ -102,7 +103,8 @@ def _growth(report: Report, contest: Contest) -> Growth | None:
 
 def _prose(sentence: str) -> Markup:
     """Return one of our own sentences as HTML, with what it has in backticks as code."""
-    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text.printable(sentence)))))
+    html = str(escape(text.printable(sentence)))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", html))
 
 
 def render_audit(audit: audits.Audit, parts: Sequence[Part], grid: TaskGrid, *, project: str) -> str:
@@ -120,14 +122,19 @@ def render_audit(audit: audits.Audit, parts: Sequence[Part], grid: TaskGrid, *, 
 
 def render_trend_page(trend: trends.Trend, *, project: str) -> str:
     points = trend.points
+    sentences = []
+    marks = []
+    if points:
+        sentences = list(trends.describe_point(points, len(points) - 1))
+        marks = marks_of(points)
     return _render(
         "trend.html",
         None,
         project=project,
         trend=trend,
-        sentences=list(trends.describe_point(points, len(points) - 1)) if points else [],
+        sentences=sentences,
         charts=charts_of(points),
-        marks=marks_of(points) if points else [],
+        marks=marks,
         table=trends.table,
         verdicts=trends.VERDICTS,
     )
@@ -153,10 +160,11 @@ def _render(template: str, grid: TaskGrid | None, **values: object) -> str:
     environment.filters |= {name: getattr(text, name) for name in names}
     environment.filters["prose"] = _prose
     environment.globals |= {"words": words, "amounts": AMOUNTS}
+    shown = grid.shown if grid else []
     return environment.get_template(template).render(
         **values,
         grid=grid,
-        number={outcomes.name: position for position, outcomes in enumerate(grid.shown if grid else (), 1)},
+        number={outcomes.name: position for position, outcomes in enumerate(shown, 1)},
         today=date.today(),
         style=(_HERE / "report.css").read_text("utf-8"),
         script=script,

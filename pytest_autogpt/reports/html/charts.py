@@ -29,13 +29,19 @@ class Scatter:
 
 
 def scatter(scores: Sequence[Score]) -> Scatter:
-    known = [(n, each, each.avg_cost_usd) for n, each in enumerate(scores, 1) if each.avg_cost_usd is not None]
-    step = round_step(max((cost for *_, cost in known), default=0) * 1.1 / 4 or 0.25)
-    return Scatter(
-        points=[Point(number=n, score=each, cost=dollars(cost), x=25 * cost / step) for n, each, cost in known],
-        ticks=[(25 * n, dollars(step * n)) for n in range(5)],
-        unknown=[each.name for each in scores if each.valid and each.avg_cost_usd is None],
-    )
+    costs = [score.avg_cost_usd for score in scores if score.avg_cost_usd is not None]
+    # The axis has four steps, and leaves some room beyond the highest cost.
+    step = round_step(max(costs, default=0) * 1.1 / 4 or 0.25)
+    placed = []
+    unknown = []
+    for number, score in enumerate(scores, 1):
+        cost = score.avg_cost_usd
+        if cost is not None:
+            placed.append(Point(number=number, score=score, cost=dollars(cost), x=25 * cost / step))
+        elif score.valid:
+            unknown.append(score.name)
+    ticks: list[tuple[float, str]] = [(25 * number, dollars(step * number)) for number in range(5)]
+    return Scatter(points=placed, ticks=ticks, unknown=unknown)
 
 
 def round_step(least: float) -> float:
@@ -66,9 +72,12 @@ def growth(rival: str, measure: str, evidence: Sequence[float], proof: float) ->
         return round(100 * math.log(top / shown) / math.log(top / bottom), 2)
 
     points = [(round(100 * size / len(evidence), 2), height(value)) for size, value in enumerate([1, *evidence])]
-    last = f"{evidence[-1]:,.0f}" if evidence[-1] >= 10 else f"{evidence[-1]:.1f}"
     if evidence[-1] > 1e6:
         last = "over a million"
+    elif evidence[-1] >= 10:
+        last = f"{evidence[-1]:,.0f}"
+    else:
+        last = f"{evidence[-1]:.1f}"
     return Growth(
         rival=rival,
         measure=measure,
@@ -98,9 +107,14 @@ class Axis:
 
     def __init__(self, measures: Iterable[Measure], *, of_ratios: bool) -> None:
         self._of_ratios = of_ratios
-        ends = (end for each in measures if isinstance(each, Ratio) == of_ratios for end in each.interval or ())
-        reach = max(map(abs, map(self._gain, ends)), default=0)
-        steps = [math.log(each) for each in (1.25, 1.5, 2, 3, self.WIDEST)] if of_ratios else [0.2, 0.4, 0.6, 0.8, 1]
+        ends: list[float] = []
+        for measure in measures:
+            if measure.interval and isinstance(measure, Ratio) == of_ratios:
+                ends += measure.interval
+        reach = max((abs(self._gain(end)) for end in ends), default=0)
+        steps = [0.2, 0.4, 0.6, 0.8, 1]
+        if of_ratios:
+            steps = [math.log(ratio) for ratio in (1.25, 1.5, 2, 3, self.WIDEST)]
         self._reach = next((step for step in steps if step >= reach), steps[-1])
 
     @property
@@ -111,9 +125,11 @@ class Axis:
         return points(-self._reach), points(self._reach)
 
     def bar(self, measure: Measure) -> Bar | None:
-        value = (
-            measure.ratio if isinstance(measure, Ratio) else measure.difference if isinstance(measure, Rate) else None
-        )
+        value = None
+        if isinstance(measure, Ratio):
+            value = measure.ratio
+        elif isinstance(measure, Rate):
+            value = measure.difference
         if value is None or not measure.interval:
             return None
         low, high = sorted(map(self._place, measure.interval))

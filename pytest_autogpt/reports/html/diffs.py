@@ -12,6 +12,7 @@ SHOWN_OF_DELETION = 5
 LONGEST_TEXT = 40_000
 
 _CUT = "... cut here, to keep the page small"
+_BREAK_BEFORE_FILE = re.compile(r"\n(?=diff --git )")
 
 
 def cut(content: str, room: int = LONGEST_TEXT) -> str:
@@ -23,7 +24,7 @@ def cut(content: str, room: int = LONGEST_TEXT) -> str:
 
 def fit_diff(diff: str, room: int = LONGEST_TEXT) -> str:
     """Return a diff with its long deletions folded. If it is still too long, its largest files are cut."""
-    files = ["\n".join(_folded(text.split("\n"))) for text in re.split(r"\n(?=diff --git )", diff)]
+    files = ["\n".join(_folded(text.split("\n"))) for text in _BREAK_BEFORE_FILE.split(diff)]
     share = _share_of(room, [len(text) for text in files])
     return cut("\n".join(cut(text, share) for text in files), 2 * room)
 

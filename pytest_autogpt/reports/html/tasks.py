@@ -155,9 +155,13 @@ class TaskGrid:
 
     def _trial(self, variant: str, trial: Trial) -> dict[str, object]:
         verdict = trial.verdict
-        files = self._store.files(trial)
-        has_run = trial.run or trial.starts
         assert verdict
+        files = self._store.files(trial)
+        patch = ""
+        transcript = ""
+        if trial.run or trial.starts:
+            patch = fit_diff(show.read_text(files.patch), self._room)
+            transcript = cut(show.transcript_of(files), self._room)
         facts = {label: value for label, value in show.facts_of(trial).items() if label != "flags"}
         if verdict.failures:
             why_title = "Test output"
@@ -178,8 +182,8 @@ class TaskGrid:
             "why": cut(show.why_it_failed(trial), self._room),
             "checks": cut(show.checks_of(trial), self._room),
             "findings": {name: list(map(printable, trial.checks[name].findings)) for name in trial.checks_failed},
-            "patch": fit_diff(show.read_text(files.patch), self._room) if has_run else "",
-            "transcript": cut(show.transcript_of(files), self._room) if has_run else "",
+            "patch": patch,
+            "transcript": transcript,
         }
 
 

@@ -87,7 +87,9 @@ def _chart(name: str, points: Sequence[Point]) -> Chart:
     segments = []
     for number, point in enumerate(points):
         change = point.changes.get(name)
-        tone = change.verdict if change and change.verdict in ("worse", "better") else ""
+        tone = ""
+        if change and change.verdict in ("worse", "better"):
+            tone = change.verdict
         if change:
             start = places[number - 1]
             segments.append(
