@@ -15,11 +15,9 @@ from pytest_autogpt.checks.shared import Calibrations
 from pytest_autogpt.core.checks import UNCHECKED, Check, CheckResult, State
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Change, Environment
+from pytest_autogpt.core.records import Change, CheckFunction, Environment
 from pytest_autogpt.core.trees import File, Tree, overlaid
 from pytest_autogpt.grading.test_runs import TaskTester
-
-CheckFunction = Callable[[Change], Iterable[str] | None]
 
 MOST_FINDINGS_KEPT = 20
 METHOD = 2

@@ -1,6 +1,6 @@
 """The records that every layer shares. Each is frozen and has one JSON form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -132,6 +132,10 @@ class Change:
     """The earlier text of each file that it edits or deletes, by path."""
     after: dict[str, str]
     """The text of each file that it edits or adds."""
+
+
+CheckFunction = Callable[[Change], Iterable[str] | None]
+"""A check that a user's hook adds. It returns its findings."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -58,7 +58,7 @@ def _disagreements(selection: Selection, tasks: Mapping[str, Task]) -> Iterator[
             disputed.append(task_id)
     if not disputed:
         return
-    disputed.sort(key=lambda task_id: tasks[task_id].date, reverse=True)
+    disputed.sort(key=lambda task_id: (tasks[task_id].date, task_id), reverse=True)
     yield from ("", f"<details><summary>{count(len(disputed), 'task')} on which they disagree</summary>", "")
     yield _row(["task", *(escaped(outcomes.name) for outcomes in shown)])
     yield _row(["---"] + ["---:"] * len(shown))

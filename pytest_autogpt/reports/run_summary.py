@@ -17,6 +17,7 @@ from pytest_autogpt.reports import terminal
 from pytest_autogpt.reports.checks import describe_checks, describe_judging
 from pytest_autogpt.reports.mistakes import describe_mistakes, find_mistakes
 from pytest_autogpt.reports.report import build_report
+from pytest_autogpt.reports.tasks import describe_lost_tasks
 from pytest_autogpt.reports.variants import VariantRow, variant_row
 from pytest_autogpt.run.engine import Run
 from pytest_autogpt.run.events import NOT_NEEDED
@@ -86,7 +87,7 @@ def describe_run(run: Run, *, shows_first_errors: bool) -> Iterator[str]:
     if result.judge_costs:
         yield describe_judging(result.judge_costs)
     invalid = {task: verification for task, verification in result.verifications.items() if not verification.valid}
-    yield from terminal.describe_lost_tasks(invalid, run.store.verifications(result.plan.config.bench).logs)
+    yield from describe_lost_tasks(invalid, run.store.verifications(result.plan.config.bench).logs)
     yield from offer_image(run.git.path, result.plan.config.bench, invalid.values())
     yield from _refused_hosts(trials)
     yield from _cut_by_budget(result)

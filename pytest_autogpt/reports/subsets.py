@@ -73,6 +73,8 @@ def without_flagged(
             if name in after:
                 figures = in_words(objective, after[name], {})
                 changes.append(f"{name} is {after[name].verdict}, not {before[name]}, on {figures}")
+            else:
+                changes.append(f"{name} cannot be compared")
         text = f"{opening}, the verdict does not hold: on the other {len(rest)}, {'; '.join(changes)}."
     elif all(measure.verdict == "inconclusive" for measure in after.values()):
         text = f"{opening}, the verdict is still inconclusive, on the other {len(rest)}."

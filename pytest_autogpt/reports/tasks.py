@@ -1,5 +1,6 @@
 """The list of tasks, and the funnel from commits to valid ones."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +9,7 @@ from typing import Literal
 
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.records import Task, Verification
-from pytest_autogpt.core.text import count
-from pytest_autogpt.reports.terminal import describe_lost_tasks
+from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.tasks.context import TaskContext
 from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.flags import MEANINGS, flags_of, is_thin
@@ -226,3 +226,16 @@ def _valid_line(by_source: Counter[str], dated: int) -> str:
     if dated:
         line += f", {dated} with the dependencies of their day"
     return line
+
+
+def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterator[str]:
+    """Say why tasks are invalid, grouped by what would fix them."""
+    groups: dict[tuple[str | None, str], list[str]] = {}
+    for task, verification in lost.items():
+        group = groups.setdefault((verification.reason, verification.advice), [])
+        group.append(f"  {task}  {verification.evidence}")
+    for (reason, advice), lines in groups.items():
+        yield f"{count(len(lines), 'task')} not scored, {reason}. {advice}"
+        yield from map(printable, lines)
+    if lost:
+        yield f"Their logs are in {shlex.quote(str(logs))}"

@@ -1,15 +1,13 @@
 """Reports as plain text."""
 
-import shlex
 import shutil
 import sys
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
 
 from pytest_autogpt.analysis.outcomes import Score
-from pytest_autogpt.core.records import Revision, Task, Trial, Verification
+from pytest_autogpt.core.records import Revision, Task, Trial
 from pytest_autogpt.core.text import columns, count, printable
 from pytest_autogpt.reports import rules, tables
 from pytest_autogpt.reports.add_ons import add_on_table
@@ -158,19 +156,6 @@ def describe_grading(trials: Sequence[Trial]) -> Iterator[str]:
     if flags:
         listed = ", ".join(f"{flag} ({times})" for flag, times in flags.most_common())
         yield f"Flags: {listed}."
-
-
-def describe_lost_tasks(lost: Mapping[str, Verification], logs: Path) -> Iterator[str]:
-    """Say why tasks are invalid, grouped by what would fix them."""
-    groups: dict[tuple[str | None, str], list[str]] = {}
-    for task, verification in lost.items():
-        group = groups.setdefault((verification.reason, verification.advice), [])
-        group.append(f"  {task}  {verification.evidence}")
-    for (reason, advice), lines in groups.items():
-        yield f"{count(len(lines), 'task')} not scored, {reason}. {advice}"
-        yield from map(printable, lines)
-    if lost:
-        yield f"Their logs are in {shlex.quote(str(logs))}"
 
 
 def describe_regrading(regraded: Collection[tuple[Trial, Trial]]) -> str:

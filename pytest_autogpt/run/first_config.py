@@ -17,7 +17,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.files import write_whole
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.text import count, one_line, printable
-from pytest_autogpt.run.project_checks import find_checks
 from pytest_autogpt.run.request import RunOptions
 from pytest_autogpt.runners.registry import detect_commands
 
@@ -38,6 +37,9 @@ def ensure_config(git: Git, options: RunOptions, on_progress: Callable[[str], No
     if config_path(git.path).exists():
         _ignore_run_data(git.path)
         return []
+    # Every command comes through here, and few need the engine that tries checks.
+    from pytest_autogpt.run.project_checks import find_checks
+
     suggestions = find_checks(git, options.applied_to(detected_config(git.path)), on_progress)
     checks = suggestions.checks
     write_config(git.path, checks)

@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 from pytest_autogpt.agents.base import Agent
 from pytest_autogpt.agents.registry import agent_named
-from pytest_autogpt.checks.checker import CheckFunction
 from pytest_autogpt.core.checks import NAME
 from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.errors import AutogptError
-from pytest_autogpt.core.records import Snapshot, Task
+from pytest_autogpt.core.records import CheckFunction, Snapshot, Task
 
 
 class Hooks:

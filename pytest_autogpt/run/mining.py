@@ -13,13 +13,9 @@ from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.records import Environment, Task
 from pytest_autogpt.core.tags import Tag, settings_of
 from pytest_autogpt.core.trees import Tree
-from pytest_autogpt.grading.todays_suite import trace_suite
 from pytest_autogpt.run.events import Events, Mining
 from pytest_autogpt.run.hooks import Hooks
-from pytest_autogpt.run.settling import repository_of, settled
 from pytest_autogpt.runners.results import Results
-from pytest_autogpt.runtime.registry import open_runtime
-from pytest_autogpt.runtime.snapshots import SnapshotFactory
 from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.funnel import Funnel, explain_no_tasks
 from pytest_autogpt.tasks.history.files import last_release
@@ -164,6 +160,12 @@ def _with_prompts(given: SourceTasks, bench: Bench) -> list[Task]:
 def _trace_suite(
     git: Git, config: Config, hooks: Hooks, events: Events, whole: Task, tree: Tree
 ) -> tuple[Environment, Results]:
+    # Only made tasks need tests to be run, and mining a history should not wait for these imports.
+    from pytest_autogpt.grading.todays_suite import trace_suite
+    from pytest_autogpt.run.settling import repository_of, settled
+    from pytest_autogpt.runtime.registry import open_runtime
+    from pytest_autogpt.runtime.snapshots import SnapshotFactory
+
     config = settled(git, config, events.settling)
     runtime = open_runtime(repository_of(git), config)
     factory = SnapshotFactory(runtime, config, hook=hooks.prepare_snapshot, last_release=partial(last_release, git))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import filterfalse
 
 SHORTEST_QUOTE = 12
 
@@ -67,15 +68,15 @@ class Fix:
     @cached_property
     def _new_lines(self) -> list[str]:
         """The lines that their file did not have at all. These are quicker to find than those that are `added`."""
-        lines = []
+        lines: list[str] = []
         for path, text in self.new.items():
             known = set(self.old[path].splitlines())
-            lines += [squeezed(line) for line in text.splitlines() if line not in known]
+            lines += map(squeezed, filterfalse(known.__contains__, text.splitlines()))
         return list(dict.fromkeys(lines))
 
     def _is_new_code(self, line: str) -> bool:
         for path, text in self.new.items():
-            is_new = line in _lines(text) and line not in _lines(self.old[path])
+            is_new = _has_line(text, line) and not _has_line(self.old[path], line)
             if is_new and not any(line in docstring for docstring in _docstrings_of(path, text)):
                 return True
         return False
@@ -119,6 +120,12 @@ def docstrings(module: ast.AST | None) -> Iterator[ast.Constant]:
 @lru_cache(maxsize=8)
 def _docstrings_of(path: str, code: str) -> list[str]:
     return [squeezed(str(docstring.value)) for docstring in docstrings(parse_python(path, code))]
+
+
+def _has_line(text: str, line: str) -> bool:
+    """Only the lines that have its longest word are squeezed, which saves most of the time."""
+    word = max(line.split(), key=len)
+    return any(squeezed(candidate) == line for candidate in text.splitlines() if word in candidate)
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -35,7 +35,8 @@ _SHELL = shutil.which("bash") or "sh"
 def _try_server(server: dict[str, Any]) -> dict[str, Any]:
     """Return the size of what a server tells the model, or its error, or the variables that it lacks."""
     named = _VARIABLE.finditer(json.dumps(server))
-    if missing := sorted({name[1] for name in named if name[2] is None and name[1] not in os.environ}):
+    missing = sorted({name[1] for name in named if name[2] is None and name[1] not in os.environ})
+    if missing:
         return {"missing": missing}
     try:
         if server["url"]:

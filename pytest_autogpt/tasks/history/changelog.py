@@ -57,8 +57,11 @@ def new_entries(path: str, old: str, new: str) -> list[str]:
     """Return what a change added to a changelog or a folder of fragments, less pointers to the change itself."""
     if _NOT_AN_ENTRY.search(posixpath.basename(path)):
         return []
-    before, after = (list(_entries(text)) for text in _without_common_end(old, new))
-    known, kept = set(before), set(after)
+    old, new = _without_common_end(old, new)
+    before = list(_entries(old))
+    after = list(_entries(new))
+    known = set(before)
+    kept = set(after)
     gone = [entry for entry in before if entry not in kept]
     added = [entry for entry in after if entry not in known]
     if len(added) > MOST_ENTRIES:
@@ -69,7 +72,8 @@ def new_entries(path: str, old: str, new: str) -> list[str]:
 
 def _without_common_end(old: str, new: str) -> tuple[str, str]:
     """Cut off the years of older entries, which would take long to read."""
-    before, after = (text.replace("\r\n", "\n").split("\n\n") for text in (old, new))
+    before = old.replace("\r\n", "\n").split("\n\n")
+    after = new.replace("\r\n", "\n").split("\n\n")
     while len(before) > 1 and len(after) > 1 and before[-2:] == after[-2:]:
         del before[-1], after[-1]
     return "\n\n".join(before), "\n\n".join(after)

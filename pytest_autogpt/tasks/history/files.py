@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from pytest_autogpt.core.git import Git, GitError
 from pytest_autogpt.core.records import Task
@@ -10,11 +11,12 @@ from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.history.log import Change, parse_changes
 from pytest_autogpt.tasks.listing import Listing, snapshot_entries
 
-_BATCH = 100
+_BATCH = 50
 
 
 def list_commit(git: Git, task: Task) -> Listing:
-    before, after = snapshot_entries(git, task.parent), snapshot_entries(git, task.commit)
+    before = snapshot_entries(git, task.parent)
+    after = snapshot_entries(git, task.commit)
     changes: dict[str, tuple[str, str] | None] = dict.fromkeys(before.keys() - after.keys())
     changes |= {path: entry for path, entry in after.items() if before.get(path) != entry}
     return Listing(before=before, changes=changes)
@@ -26,8 +28,8 @@ def last_release(git: Git, task: Task) -> str:
         tag = git.text("describe", "--tags", "--abbrev=0", "--match=*[0-9].[0-9]*", task.parent)
     except GitError:
         tag = ""
-    found = re.search(r"\d+(\.\d+)+", tag)
-    return found[0] if found else "0.0.1"
+    version = re.search(r"\d+(\.\d+)+", tag)
+    return version[0] if version else "0.0.1"
 
 
 def other_checkouts(git: Git) -> list[str]:
@@ -45,8 +47,8 @@ def with_commits(git: Git, tasks: Sequence[Task]) -> list[Task]:
 
 def source_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
     """Return each task's change to its source files as a diff. It is empty if the commit is no longer here."""
-    found = diffs(git, [(task.commit, task.parent, task.source_files) for task in with_commits(git, tasks)])
-    return {task.id: found.get(task.commit, "") for task in tasks}
+    by_commit = diffs(git, [(task.commit, task.parent, task.source_files) for task in with_commits(git, tasks)])
+    return {task.id: by_commit.get(task.commit, "") for task in tasks}
 
 
 def whole_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
@@ -63,7 +65,10 @@ def whole_diffs(git: Git, tasks: Sequence[Task]) -> dict[str, str]:
 def diffs(git: Git, wanted: Sequence[tuple[str, str, Iterable[str]]], context: int = 3) -> dict[str, str]:
     """Return the diff of each commit, parent and paths, by commit."""
     parts = _file_diffs(git, [(commit, parent) for commit, parent, _ in wanted], context)
-    return {commit: "".join(p for p in parts.get(commit, ()) if _is_of(p, paths)) for commit, _, paths in wanted}
+    by_commit = {}
+    for commit, _, paths in wanted:
+        by_commit[commit] = "".join(part for part in parts.get(commit, ()) if _is_of(part, paths))
+    return by_commit
 
 
 def _file_diffs(git: Git, pairs: Sequence[tuple[str, str]], context: int) -> dict[str, list[str]]:
@@ -101,14 +106,27 @@ def changes_of(git: Git, tasks: Sequence[Task]) -> dict[str, list[Change]]:
 def read_changes(git: Git, changes: Mapping[str, Sequence[Change]]) -> Iterator[tuple[str, Fix]]:
     """Yield each key of `changes` with the text of its files. Only a few are in memory at a time."""
     keys = list(changes)
-    for batch in (keys[start : start + _BATCH] for start in range(0, len(keys), _BATCH)):
-        blobs = git.blobs(name for key in batch for change in changes[key] for name in change[1:] if name)
-        texts = {"": "", **{name: File(data).text for name, data in blobs.items()}}
-        for key in batch:
-            yield key, Fix({c.path: texts[c.old] for c in changes[key]}, {c.path: texts[c.new] for c in changes[key]})
+
+    def read(start: int) -> dict[str, bytes]:
+        batch = [change for key in keys[start : start + _BATCH] for change in changes[key]]
+        return git.blobs(blob for change in batch for blob in change.blobs)
+
+    # git reads the next batch while this one is used.
+    with ThreadPoolExecutor(1) as reader:
+        reading = reader.submit(read, 0)
+        for start in range(0, len(keys), _BATCH):
+            blobs = reading.result()
+            reading = reader.submit(read, start + _BATCH)
+            texts = {"": ""} | {name: File(data).text for name, data in blobs.items()}
+            for key in keys[start : start + _BATCH]:
+                old = {change.path: texts[change.old] for change in changes[key]}
+                new = {change.path: texts[change.new] for change in changes[key]}
+                yield key, Fix(old, new)
 
 
 def source_fixes(git: Git, tasks: Sequence[Task]) -> Iterator[tuple[str, Fix]]:
-    files = {task.id: task.source_files for task in tasks}
-    found = changes_of(git, tasks).items()
-    return read_changes(git, {name: [c for c in changes if c.path in files[name]] for name, changes in found})
+    source_files = {task.id: task.source_files for task in tasks}
+    source_changes = {}
+    for task, changes in changes_of(git, tasks).items():
+        source_changes[task] = [change for change in changes if change.path in source_files[task]]
+    return read_changes(git, source_changes)

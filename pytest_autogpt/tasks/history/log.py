@@ -5,6 +5,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from pytest_autogpt.core.git import Git
@@ -15,7 +16,7 @@ LONGEST_MESSAGE = 100_000
 
 # Each of these overrides a setting that a user's git config could otherwise change.
 _LOG = (
-    *("log", "--date-order", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-merges=first-parent"),
+    *("log", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-merges=first-parent"),
     *("--no-show-signature", "--no-notes", "--no-color", "--no-relative", "--encoding=UTF-8"),
     *(f"-O{os.devnull}", "--format=%x00%H %at %ct %P%n%an <%ae>%n%B"),
 )
@@ -32,18 +33,22 @@ class Change(NamedTuple):
     """The blob id before the commit, or "" for an added file."""
     new: str
 
+    @property
+    def blobs(self) -> list[str]:
+        return [blob for blob in (self.old, self.new) if blob]
+
 
 class Commit:
     """One commit of the log. Its changes are parsed only on demand, because most commits are skipped."""
 
     __slots__ = ("_raw_changes", "author", "authored", "committed", "id", "message", "owner", "parents", "position")
 
-    def __init__(self, record: bytes, position: int) -> None:
+    def __init__(self, record: bytes) -> None:
         text, _, self._raw_changes = record.lstrip(b"\0").partition(b"\0")
         header, self.author, self.message = text.decode(errors="replace").split("\n", 2)
         self.message = self.message[: LONGEST_MESSAGE + 1]
         self.id, self.authored, self.committed, *self.parents = header.split()
-        self.position = position
+        self.position = 0
         self.owner = 0
         """The position of the oldest commit on the first-parent line that holds this one."""
 
@@ -57,22 +62,39 @@ class Commit:
 
 def parse_changes(raw: bytes) -> Iterator[Change]:
     """Read what git prints for ``--raw -z``."""
-    for found in _CHANGE.finditer(os.fsdecode(raw)):
-        old_mode, new_mode, old, new, path = found.groups()
+    for change in _CHANGE.finditer(os.fsdecode(raw)):
+        old_mode, new_mode, old, new, path = change.groups()
         yield Change(path, old if old_mode in _FILE_MODES else "", new if new_mode in _FILE_MODES else "")
 
 
 @contextlib.contextmanager
 def read_history(git: Git, tip: str) -> Iterator["History"]:
-    with git.records(_BETWEEN_COMMITS, *_LOG, tip, "--") as records:
-        yield History(records, tip)
+    with ThreadPoolExecutor(1) as sorter, git.records(_BETWEEN_COMMITS, *_LOG, tip, "--") as records:
+        order = sorter.submit(git.text, "rev-list", "--date-order", tip, "--")
+        yield History(_in_order(map(Commit, records), order), tip)
+
+
+def _in_order(commits: Iterator[Commit], order: Future[str]) -> Iterator[Commit]:
+    """git prints nothing in order until it has walked the whole history. So the commits are read meanwhile."""
+    waiting = {}
+    for commit in commits:
+        waiting[commit.id] = commit
+        if order.done():
+            break
+    for position, name in enumerate(order.result().split()):
+        while name not in waiting:
+            commit = next(commits)
+            waiting[commit.id] = commit
+        commit = waiting.pop(name)
+        commit.position = position
+        yield commit
 
 
 class History:
     """The stream of commits, in which each comes after all of its children."""
 
-    def __init__(self, records: Iterator[bytes], tip: str) -> None:
-        self._stream = (Commit(record, position) for position, record in enumerate(records))
+    def __init__(self, commits: Iterator[Commit], tip: str) -> None:
+        self._stream = commits
         self._queue: deque[Commit] = deque()
         self._ahead: dict[str, Commit] = {}
         self._next_on_line = tip
@@ -84,7 +106,9 @@ class History:
 
     def branch_of(self, merge: Commit) -> list[Commit] | None:
         """Return the commits that `merge` brought in, newest first, or None if there are too many for one change."""
-        return self._owned_by(merge) if merge.owner == merge.position else self._beyond_first_parent(merge)
+        if merge.owner == merge.position:
+            return self._owned_by(merge)
+        return self._beyond_first_parent(merge)
 
     def _owned_by(self, merge: Commit) -> list[Commit] | None:
         """Return the branch of a merge on the first-parent line. This needs no walk down to where the branch began."""
@@ -100,7 +124,9 @@ class History:
         return sorted(branch.values(), key=lambda commit: commit.position)
 
     def _beyond_first_parent(self, merge: Commit) -> list[Commit] | None:
-        mainline, other, branch = {merge.parents[0]}, set(merge.parents[1:]) - {merge.parents[0]}, []
+        mainline = {merge.parents[0]}
+        other = set(merge.parents[1:]) - mainline
+        branch = []
         for commit in self._upcoming():
             if commit.id in mainline:
                 mainline.update(commit.parents)
@@ -129,7 +155,8 @@ class History:
             return False
         commit.owner = self._owners.pop(commit.id, 0)
         if commit.id == self._next_on_line:
-            commit.owner, self._next_on_line = commit.position, next(iter(commit.parents), "")
+            commit.owner = commit.position
+            self._next_on_line = next(iter(commit.parents), "")
         for parent in commit.parents:
             if self._owners.get(parent, -1) < commit.owner:
                 self._owners[parent] = commit.owner

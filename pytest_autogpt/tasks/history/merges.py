@@ -35,5 +35,5 @@ def is_sync(merge: Commit) -> bool:
 
 def holds_pull_requests(branch: list[Commit]) -> bool:
     """Return whether `branch` collected other pull requests. Then it is not one change, as a fork's `main` may be."""
-    requests = {found[1] for commit in branch if (found := _SQUASHED.match(commit.message))}
+    requests = {request[1] for commit in branch if (request := _SQUASHED.match(commit.message))}
     return len(requests) > 1 or any(map(is_pull_request, branch))

@@ -39,6 +39,10 @@ class Candidate:
     def changes(self) -> list[Change]:
         return self.source + self.tests
 
+    @property
+    def blobs(self) -> list[str]:
+        return [blob for change in self.changes for blob in change.blobs]
+
 
 def by_bots(candidate: Candidate) -> bool:
     # A bot may merge a person's work, and a person a bot's.
@@ -60,17 +64,19 @@ def reformattings(git: Git, candidates: Sequence[Candidate], newer: int) -> set[
     Reading files costs more than all the rest of mining. So beyond those that a run uses by default, only commits whose
     subject suggests it are read. One that is missed cannot be scored: it is found to be `already_passing`.
     """
-    suspects = [
-        (each, number < ALWAYS_READ)
-        for number, each in enumerate(candidates, newer)
-        if (number < ALWAYS_READ or _ABOUT_LAYOUT.search(each.authored[0].subject.lower()))
-        and all(change.old and change.new for change in each.source)
-    ]
+    recent = {candidate.commit.id for candidate in candidates[: max(0, ALWAYS_READ - newer)]}
+    suspects = []
+    for candidate in candidates:
+        is_worth_reading = candidate.commit.id in recent or _ABOUT_LAYOUT.search(candidate.authored[0].subject.lower())
+        if is_worth_reading and all(change.old and change.new for change in candidate.source):
+            suspects.append(candidate)
     # One file settles nearly every case, so the first pass reads just one from each.
-    blobs = git.blobs(name for each, _ in suspects for name in each.source[0][1:])
-    suspects = [(each, is_recent) for each, is_recent in suspects if _same_but_for_layout(each.source[0], blobs)]
-    blobs = git.blobs(name for each, _ in suspects for change in each.changes for name in change[1:] if name)
-    return {each.commit.id for each, is_recent in suspects if _is_reformatting(each, blobs, parse=is_recent)}
+    blobs = git.blobs(blob for suspect in suspects for blob in suspect.source[0].blobs)
+    suspects = [suspect for suspect in suspects if _same_but_for_layout(suspect.source[0], blobs)]
+    blobs = git.blobs(blob for suspect in suspects for blob in suspect.blobs)
+    return {
+        suspect.commit.id for suspect in suspects if _is_reformatting(suspect, blobs, parse=suspect.commit.id in recent)
+    }
 
 
 def _is_reformatting(candidate: Candidate, blobs: dict[str, bytes], *, parse: bool) -> bool:
@@ -139,7 +145,9 @@ class Repeats:
             for revert in self._reverts.get(older.source[0].path, ())
             if revert.commit.position < older.commit.position and _undoes(revert, older)
         ]
-        for newer in self._added if reverts else ():
+        if not reverts:
+            return
+        for newer in self._added:
             if newer.commit.position < max(reverts) and not paths.isdisjoint(change.path for change in newer.source):
                 if _subjects(newer) & _subjects(older):
                     self._exact.setdefault(newer.commit.id, "duplicate")
@@ -148,8 +156,10 @@ class Repeats:
 
     def take(self, reader: Executor) -> Future[dict[str, str]]:
         """Return the commits since the last call that repeat or undo an older one, each with its filter's name."""
-        exact, alike = self._exact, self._alike
-        self._exact, self._alike = {}, []
+        exact = self._exact
+        alike = self._alike
+        self._exact = {}
+        self._alike = []
         return reader.submit(lambda: dict.fromkeys(_same_patches(self._git, alike), "duplicate") | exact)
 
 
@@ -157,7 +167,7 @@ def _undoes(revert: Candidate, older: Candidate) -> bool:
     """Return whether `revert` names `older`, by its id or its subject."""
     messages = [commit.message for commit in revert.authored]
     named = (_REVERTED_SUBJECT.match(commit.subject) for commit in revert.authored)
-    subjects = {_LANDED_AGAIN.sub("", found[1]) for found in named if found}
+    subjects = {_LANDED_AGAIN.sub("", subject[1]) for subject in named if subject}
     return bool(subjects & _subjects(older)) or any(older.commit.id[:7] in message for message in messages)
 
 
@@ -168,15 +178,17 @@ def _subjects(candidate: Candidate) -> set[str]:
 
 def _same_patches(git: Git, pairs: Sequence[tuple[Candidate, Candidate]]) -> list[str]:
     """Return the first commit of each pair whose two make the same change."""
-    blobs = {name for pair in pairs for each in pair for change in each.changes for name in change[1:]}
-    sizes = git.sizes(blobs - {""})
+    sizes = git.sizes({blob for pair in pairs for candidate in pair for blob in candidate.blobs})
 
-    def growth(each: Candidate) -> list[int]:
-        return [sizes.get(new, 0) - sizes.get(old, 0) for _, old, new in each.changes]
+    def growth(candidate: Candidate) -> list[int]:
+        return [sizes.get(new, 0) - sizes.get(old, 0) for _, old, new in candidate.changes]
 
     # Sizes are quick to read, and rule out most pairs before a diff is made.
     pairs = [(newer, older) for newer, older in pairs if growth(newer) == growth(older)]
-    wanted = {each.commit.id: each for pair in pairs for each in pair}
-    found = diffs(git, [(name, e.commit.parents[0], [c.path for c in e.changes]) for name, e in wanted.items()], 0)
-    patches = {name: changed_lines(diff) or name for name, diff in found.items()}
+    candidates = {candidate.commit.id: candidate for pair in pairs for candidate in pair}
+    wanted = []
+    for name, candidate in candidates.items():
+        paths = [change.path for change in candidate.changes]
+        wanted.append((name, candidate.commit.parents[0], paths))
+    patches = {name: changed_lines(diff) or name for name, diff in diffs(git, wanted, 0).items()}
     return [newer.commit.id for newer, older in pairs if patches[newer.commit.id] == patches[older.commit.id]]
