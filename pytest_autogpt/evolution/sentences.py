@@ -97,7 +97,7 @@ def _sentences(measured: history.Measured) -> Iterator[str]:
     if measured.loaded is not None:
         yield f"The skill was loaded in {percent(measured.loaded)} of the trials that had it."
     if measured.left_out:
-        yield f"It names or quotes the fix of {count(measured.left_out, 'further task')}, left out for that."
+        yield f"Left out {count(measured.left_out, 'task')} whose fix the skill or your agent files give away."
     if measured.tasks_needed and measured.question == "add" and measured.obstacle in (None, "gain", "guard"):
         seen = gain_of(_objective_figure(measured))
         gain = size_of_gain(measured.objective, max(seen, 0.1))

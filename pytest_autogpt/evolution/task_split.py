@@ -110,7 +110,7 @@ class TaskSplit:
             return
         held = count(tasks, "held-out task")
         if left_out:
-            held += f" ({left_out} more left out, because it names or quotes their fix)"
+            held += f" ({left_out} more left out, because the skill or your agent files give their fix away)"
         gain = "a saving of 20%"
         if design.objective in ("tests", "accepted"):
             gain = "a gain of 20 points"

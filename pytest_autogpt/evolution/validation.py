@@ -15,6 +15,7 @@ from pytest_autogpt.evolution.sentences import describe_measurement
 from pytest_autogpt.evolution.skills import history
 from pytest_autogpt.evolution.skills.library import Version
 from pytest_autogpt.run.plan import Arm
+from pytest_autogpt.tasks.giveaways import Giveaways
 from pytest_autogpt.tasks.registry import real_fixes
 
 
@@ -90,7 +91,8 @@ def _begin(
     number = context.attempts.next_number(question, tasks)
     fixes = real_fixes(context.git, held)
     given_away = leaks.given_away_by([version.skill], fixes, tasks.verifications)
-    unfair = given_away[version.skill.name]
+    # With the answer in the files that both arms get, a task could show neither a gain nor harm.
+    unfair = given_away[version.skill.name].union(Giveaways(context.git, held).in_files(standing))
     fair_count = len(held) - len(unfair)
     design = context.design(number, question)
     # These come first: an attempt that could not run must not be counted, nor a cutoff fixed for it.

@@ -100,6 +100,15 @@ def test_tasks_whose_answer_a_skill_gives_away_are_left_out(repo):
     assert "7 held-out tasks (1 more left out" in repo.cli("validate", "quotes", "--agent", command, status=1)
 
 
+def test_tasks_whose_answer_the_agent_files_hold_are_left_out_too(repo):
+    fix = "ON = True\n\n\ndef brand_new_helper():\n    return 1\n"
+    repo.commit("Teach lesson16", {"shop/flag16.py": fix, "tests/test_flag16.sh": "grep -q True shop/flag16.py\n"})
+    repo.write({"AGENTS.md": "Call `brand_new_helper`.\n"})
+    add(repo, "harmless", "Be tidy.")
+    command = agent(repo, after=shop.spend(1))
+    assert ": 7 held-out tasks" in repo.cli("validate", "harmless", "--agent", command, "--budget", "1")
+
+
 def test_too_few_tasks_are_refused_before_anything_is_run_or_fixed(tmp_path):
     repo = school.build(Repo(tmp_path / "small"), tasks=4)
     add(repo, "hint")
