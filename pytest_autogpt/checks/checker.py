@@ -133,7 +133,8 @@ class TaskChecker(contextlib.AbstractContextManager["TaskChecker"]):
         if why := self._calibrations.why_given_up(name):
             return self._blank(name, "broken", why)
         try:
-            findings = self._findings(active, edit, is_known_to_work)
+            with self._tester.snapshots.factory.phase(self._context.task, f"running the check {name}"):
+                findings = self._findings(active, edit, is_known_to_work)
         except UnaskedError as error:
             return self._blank(name, "waiting", str(error))
         except SlowFaultError as error:

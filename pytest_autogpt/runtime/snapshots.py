@@ -114,12 +114,18 @@ class SnapshotFactory:
         self.refusals: dict[str, str] = {}
         """What the seal refused a real fix, by a key for its failures."""
         self._pack: Pack | None = None
+        self._phases = [""]
 
     @contextlib.contextmanager
     def phase(self, task: Task, phase: str) -> Iterator[None]:
+        """Tell of something slow. At its end, the phase around it goes on."""
+        self._phases.append(phase)
         self.on_phase(task, phase)
-        yield
-        self.on_phase(task, "")
+        try:
+            yield
+        finally:
+            self._phases.pop()
+            self.on_phase(task, self._phases[-1])
 
     def pack_of(self, tree: Tree) -> Pack | None:
         """Return `tree` as git objects, if it is large enough for that to pay.

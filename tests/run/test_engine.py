@@ -2,7 +2,7 @@
 
 import sys
 
-from support import shop
+from support import runs, shop
 from support.repo import PLAIN_TESTS
 
 WITHOUT_PYTEST = """\
@@ -49,3 +49,9 @@ def pytest_sessionstart():
     repo.with_task().write({".autogpt/conftest.py": conftest})
     assert "Be brief." in repo.cli("bench", "tasks", repo.task)
     assert not repo.noted("sessions")
+
+
+def test_run_says_which_check_it_is_waiting_for(repo):
+    repo.with_task().configure({"checks": {"slow": {"run": "true"}}})
+    phases = runs.bench(repo, "oracle").phases
+    assert phases[-2:] == ["running the check slow", ""]

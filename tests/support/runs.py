@@ -10,7 +10,7 @@ from pytest_autogpt.core.git import Git
 from pytest_autogpt.reports.report import build_report
 from pytest_autogpt.run import planning
 from pytest_autogpt.run.engine import open_run
-from pytest_autogpt.run.events import Notice, SlotEnded
+from pytest_autogpt.run.events import Notice, Phase, SlotEnded
 from pytest_autogpt.run.hooks import Hooks
 from pytest_autogpt.run.plan import slots
 from pytest_autogpt.run.request import RunOptions, RunRequest
@@ -31,6 +31,7 @@ OWN_AGENT = "mine"
 class Run:
     result: RunResult
     notices: list = field(default_factory=list)
+    phases: list = field(default_factory=list)
 
     @property
     def reasons(self):
@@ -95,10 +96,13 @@ def bench(repo, agent, variant="v", *, repeat=1, fresh=False, edit=list, hook=No
 
 def carry_out(request, hooks):
     notices = []
+    phases = []
 
     def note(event):
         if isinstance(event, Notice):
             notices.append(event.text)
+        elif isinstance(event, Phase):
+            phases.append(event.text)
 
     with open_run(replace(request, listeners=[note]), hooks) as run:
         selected = slots(run.plan)
@@ -109,7 +113,7 @@ def carry_out(request, hooks):
                     run.end_slot(SlotEnded(slot=slot.key, reason=_reason(slot, worker)))
                 finally:
                     run.coordinator.release()
-        return Run(run.result(), notices)
+        return Run(run.result(), notices, phases)
 
 
 def _reason(slot, worker):
