@@ -116,6 +116,11 @@ def first_run(options, work):
     for label, command in (("`oracle`", "oracle"), ("wrong edits", agent("wrong")), ("right fixes", agent("right"))):
         forget(click)
         yield Row(f"A first run, `-n 2`, {label}", run(click, command, "-n2").seconds, rival, "the rival")
+    # With no config, a run also finds the project's linters and applies them. The rival has none.
+    for label, how in (("wrong edits", "wrong"), ("right fixes", "right")):
+        forget(click)
+        configure(click)
+        yield Row(f"The same without checks, {label}", run(click, agent(how), "-n2").seconds, rival, "the rival")
 
 
 def variant(options, work):
