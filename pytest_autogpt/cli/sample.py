@@ -128,18 +128,19 @@ def build_history(root: Path) -> int:
     money = "import math\n\n\ndef cents(amount):\n    return math.floor(amount + 0.5)\n"
     packages = {"shop/__init__.py": "", "tests/__init__.py": ""}
     commit("Start the shop", {**packages, "shop/money.py": money, ".autogpt/config.toml": _CONFIG})
-    for each in FEATURES:
+    for feature in FEATURES:
         test = (
-            f"import unittest\n\nfrom shop.{each.name} import {each.name}\n\n\nclass Test(unittest.TestCase):\n"
-            f"    def test_{each.name}(self):\n        self.assertEqual({each.name}({each.call}), {each.expected})\n"
+            f"import unittest\n\nfrom shop.{feature.name} import {feature.name}\n\n\nclass Test(unittest.TestCase):\n"
+            f"    def test_{feature.name}(self):\n"
+            f"        self.assertEqual({feature.name}({feature.call}), {feature.expected})\n"
         )
-        commit(each.title, {f"shop/{each.name}.py": _code(each), f"tests/test_{each.name}.py": test})
+        commit(feature.title, {f"shop/{feature.name}.py": _code(feature), f"tests/test_{feature.name}.py": test})
     return len(FEATURES)
 
 
 def write_agent(script: Path) -> str:
     """Write the scripted agent to `script`, and return the command that runs it."""
-    solutions = {each.title: (f"shop/{each.name}.py", _code(each)) for each in FEATURES}
+    solutions = {feature.title: (f"shop/{feature.name}.py", _code(feature)) for feature in FEATURES}
     return _command_for(script, _AGENT.format(solutions=solutions))
 
 

@@ -206,10 +206,8 @@ def _what_would_settle(lead: Lead, needed: int | None, contest: Contest) -> Iter
     if lead.hold == "open_tie":
         yield f"The tie on {words.noun(lead.held_on, uses)} may be chance, and that comes first."
     if lead.hold == "open_ceiling":
-        yield (
-            f"A loss of {100 * large_loss(contest.margin):.0f} points on {words.noun(lead.held_on, uses)} has to be "
-            "ruled out first, and these tasks do not do that."
-        )
+        loss = f"{100 * large_loss(contest.margin):.0f} points on {words.noun(lead.held_on, uses)}"
+        yield f"A saving decides once a loss of {loss} is ruled out, which takes more tasks."
     if needed:
         yield _price_of_more(lead, needed)
     if lead.ties:

@@ -200,7 +200,7 @@ def test_full_tie_keeps_the_baseline_and_a_ceiling_is_said_as_one(report):
 def test_at_the_ceiling_the_cheaper_one_is_proven_once_a_large_loss_is_ruled_out(report):
     early = report(variant("old", "+" * 12), variant("new", "+" * 11 + "-", cost=0.5)).recommendation
     assert (early.variant, early.proven, early.leads[0].decided_by) == ("new", False, "cost")
-    assert "A loss of 20 points on accepted patches has to be ruled out first" in early.advice
+    assert "once a loss of 20 points on accepted patches is ruled out" in early.advice
     answer = report(variant("old", "+" * 32), variant("new", "+" * 31 + "-", cost=0.5)).recommendation
     assert (answer.variant, answer.proven, answer.leads[0].decided_by) == ("new", True, "cost")
 

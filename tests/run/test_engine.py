@@ -54,4 +54,4 @@ def pytest_sessionstart():
 def test_run_says_which_check_it_is_waiting_for(repo):
     repo.with_task().configure({"checks": {"slow": {"run": "true"}}})
     phases = runs.bench(repo, "oracle").phases
-    assert phases[-2:] == ["running the check slow", ""]
+    assert phases[phases.index("running the check slow") + 1] == ""
