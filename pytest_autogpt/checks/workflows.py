@@ -42,11 +42,19 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("!", lambda loader, tag, node: None)
 
 
+def parse_yaml(text: str) -> object:
+    """Raises ValueError if it is not YAML."""
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, LookupError, AttributeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
 def yaml_of(tree: Files, path: str) -> dict[Any, Any]:
     """Return a YAML file's table. One that is missing or broken, as it can be in an old commit, is empty."""
     try:
-        return table_of(yaml.load(text_of(tree, path), _Loader))
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
+        return table_of(parse_yaml(text_of(tree, path)))
+    except ValueError:
         return {}
 
 

@@ -10,6 +10,7 @@ from pytest_autogpt.checks.discovery.commands import find_commands
 from pytest_autogpt.checks.discovery.habits import find_changelog_check
 from pytest_autogpt.checks.discovery.settings import checks_from_settings
 from pytest_autogpt.checks.discovery.suggestions import SuggestedCheck, Suggestions
+from pytest_autogpt.checks.discovery.unreadable import unreadable_sources
 from pytest_autogpt.checks.globs import why_blind
 from pytest_autogpt.core.checks import Check, CheckResult, free_name
 from pytest_autogpt.core.config import Config
@@ -34,7 +35,7 @@ def find_checks(git: Git, config: Config, on_progress: Callable[[str], None] = l
     patterns = Suggestions()
     if not any("ast-grep" in suggested.check.run for suggested in candidates):
         patterns = find_patterns(tree)
-    left_out = commands.left_out | patterns.left_out
+    left_out = unreadable_sources(tree) | commands.left_out | patterns.left_out
     candidates = _named_apart([*candidates, *patterns.checks], config)
 
     if candidates:

@@ -137,3 +137,16 @@ def test_projects_own_ast_grep_rules_are_patterns():
     assert suggested.check.pattern["utils"] == {"evals": {"pattern": "eval($A)"}}
     assert suggested.check.paths == ("*", "!tests/**")
     assert list(suggestions.left_out) == ["the ast-grep rule bad"]
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        (".github/workflows/ci.yml", "jobs:\n\tlint: {}\n"),
+        (".pre-commit-config.yaml", "```yaml\nrepos: []\n```\n"),
+        ("package.json", '{"scripts": {"lint": "eslint ."},}'),
+    ],
+)
+def test_file_that_cannot_be_parsed_is_named(repo, path, text):
+    said = repo.with_task({path: text}).cli("init")
+    assert f"the commands of {path}: it cannot be read (" in said
