@@ -51,7 +51,8 @@ _SMALL_MEMORY = (
     "-c",
     "core.deltaBaseCacheLimit=48m",
 )
-_CHUNK, _CHUNKS_AHEAD = 1 << 20, 64
+_CHUNK = 1 << 20
+_CHUNKS_AHEAD = 64
 
 
 class GitError(AutogptError):
@@ -132,15 +133,16 @@ class Git:
         asked = "".join(f"{name}\n" for name in wanted).encode()
         self._prefetch(wanted)
         out = self.run(*_SMALL_MEMORY, "cat-file", "--batch", "--buffer", stdin=asked) if wanted else b""
-        found, position = {}, 0
+        blobs = {}
+        position = 0
         for name in wanted:
             start = out.index(b"\n", position) + 1
             header = out[position:start].split()
             if header[-1] == b"missing":
                 raise GitError(f"The repository lacks object {name}. Run `git fetch`, or clone it again.")
             position = start + int(header[2]) + 1
-            found[name] = out[start : position - 1]
-        return found
+            blobs[name] = out[start : position - 1]
+        return blobs
 
     def sizes(self, ids: Iterable[str]) -> dict[str, int]:
         """Return each object's size in bytes, leaving out the objects that the repository lacks."""
@@ -220,8 +222,8 @@ class StoredFiles(Mapping[str, File]):
     def __getitem__(self, path: str) -> File:
         if path in self._entries and path not in self._read:
             folder = os.path.dirname(path)
-            beside = (each for each in self._entries if os.path.dirname(each) == folder and each not in self._read)
-            self._read |= self.git.files({each: self._entries[each] for each in beside})
+            beside = [other for other in self._entries if os.path.dirname(other) == folder]
+            self._read |= self.git.files({other: self._entries[other] for other in beside if other not in self._read})
         return self._read[path]
 
     def __contains__(self, path: object) -> bool:
@@ -254,8 +256,8 @@ def _check(args: tuple[str, ...], stderr: bytes, status: int) -> None:
 @cache
 def _promisor(git: Git) -> str:
     """Return the remote from which a partial clone fetches objects, or "" for a full clone."""
-    found = re.search(r"^remote\.(.*)\.promisor=true$", git.text("config", "--list"), re.MULTILINE)
-    return found[1] if found else ""
+    remote = re.search(r"^remote\.(.*)\.promisor=true$", git.text("config", "--list"), re.MULTILINE)
+    return remote[1] if remote else ""
 
 
 @cache

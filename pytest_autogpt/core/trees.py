@@ -10,7 +10,10 @@ from typing import Any, Self
 
 import tomli
 
-REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+REGULAR = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
+SUBMODULE = "160000"
 
 _CODE = re.compile(
     r"\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kt|scala|cs|c|cc|cpp|h|swift|exs?"
@@ -104,7 +107,8 @@ def overlaid(base: Tree, top: Mapping[str, File | None]) -> Tree:
 def follow(tree: Mapping[str, File], path: str) -> str | None:
     """Return the path that `path` leads to once links are followed, or None if they loop or leave the tree."""
     done: list[str] = []
-    ahead, hops = path.split("/"), 0
+    ahead = path.split("/")
+    hops = 0
     while ahead:
         part = ahead.pop(0)
         if part == "..":

@@ -62,12 +62,15 @@ def definitions(path: str, code: str) -> list[Definition]:
 
 
 def _other_definitions(code: str) -> Iterator[Definition]:
-    for found in _DECLARED.finditer(code):
-        is_indented = code[code.rfind("\n", 0, found.end()) + 1] in " \t"
-        if found[2] or not is_indented:
-            yield Definition(found[1] or found[2], "member" if found[2] else "global")
-        elif not re.match(r"const|let|var", found[0]):
-            yield Definition(found[1], "member")
+    for declaration in _DECLARED.finditer(code):
+        name, field = declaration.groups()
+        line_start = code.rfind("\n", 0, declaration.end()) + 1
+        if field:
+            yield Definition(field, "member")
+        elif code[line_start] not in " \t":
+            yield Definition(name, "global")
+        elif not declaration[0].startswith(("const", "let", "var")):
+            yield Definition(name, "member")
 
 
 def _python_definitions(parent: ast.AST, owner: str, *, local: bool) -> Iterator[Definition]:
@@ -81,9 +84,9 @@ def _python_definitions(parent: ast.AST, owner: str, *, local: bool) -> Iterator
                 yield from _python_definitions(node, f"{owner}.{name}".lstrip("."), local=False)
             case ast.FunctionDef(name=name, args=args) | ast.AsyncFunctionDef(name=name, args=args) if not local:
                 yield defined(name)
-                for argument in (each.arg for each in [*args.args, *args.kwonlyargs]):
-                    if argument not in ("self", "cls"):
-                        yield Definition(argument, "parameter", f"{owner}.{name}".lstrip("."))
+                for argument in [*args.args, *args.kwonlyargs]:
+                    if argument.arg not in ("self", "cls"):
+                        yield Definition(argument.arg, "parameter", f"{owner}.{name}".lstrip("."))
                 yield from _python_definitions(node, owner, local=True)
             case ast.Name(id=name, ctx=ast.Store()) if not local:
                 yield defined(name)
@@ -91,6 +94,6 @@ def _python_definitions(parent: ast.AST, owner: str, *, local: bool) -> Iterator
                 yield defined(name)
             case ast.ImportFrom(names=names, level=level) if not local:
                 # Only what is exported again: `import x as x`, or from the package's own modules.
-                yield from (Definition(each.asname or each.name) for each in names if level or each.asname)
+                yield from (Definition(alias.asname or alias.name) for alias in names if level or alias.asname)
             case _:
                 yield from _python_definitions(node, owner, local=local)

@@ -255,7 +255,8 @@ class _Search:
         """Return the metadata folder of each of the project's packages, and the library that holds it."""
         own = []
         for folder, match in self._distributions.items():
-            library, name = match[1], match[2]
+            library = match[1]
+            name = match[2]
             is_named = canonicalize_name(name) in self._history.python_packages
             if library in self._libraries and (is_named or f"{library}/{name.lower()}" in copies):
                 own.append((folder, library))

@@ -77,7 +77,8 @@ def given_to(members: Iterable[Member], account: Account, uid: int, gid: int) ->
     for member, content in members:
         member.uname = member.gname = ""
         if account.owns(member):
-            member.uid, member.gid = uid, gid
+            member.uid = uid
+            member.gid = gid
         if content and uid and member.name in entries:
             others = [line for line in content.read().splitlines() if line.split(b":")[0] != account.login.encode()]
             yield _with_data(member, b"\n".join([entries[member.name].encode(), *others, b""]))

@@ -34,7 +34,8 @@ def open_forge(git: Git, remote: str | None, api_url: str | None, notify: Notify
         return _open_gitlab(api_url or _named_gitlab_api(host), site, project, variables, notify)
     is_hosted = host == "github.com" or host.endswith(".ghe.com")
     # As for GitHub's own command, the token for github.com does not go to a host that only a remote names.
-    hosted, enterprise = ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+    hosted = ("GH_TOKEN", "GITHUB_TOKEN")
+    enterprise = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
     tokens: tuple[str, ...] = ()
     if is_hosted:
         tokens = hosted
@@ -66,7 +67,8 @@ def _open_gitlab(api_url: str | None, site: str, path: str, variables: tuple[str
 def _locate(git: Git, remote: str | None) -> tuple[str, str]:
     """Return the web address of a remote's host, and the project's path there."""
     names = git.text("remote").split()
-    name = remote or next((each for each in ("upstream", "origin", *names) if each in names), "origin")
+    preferred = [name for name in ("upstream", "origin", *names) if name in names]
+    name = remote or next(iter(preferred), "origin")
     try:
         url = git.text("remote", "get-url", "--", name)
     except GitError:

@@ -52,7 +52,9 @@ class Forge(Protocol):
 
 class Api:
     def __init__(self, url: str, token_variables: Sequence[str], notify: Notify) -> None:
-        self.url, self._notify, self._session = url, notify, requests.Session()
+        self.url = url
+        self._notify = notify
+        self._session = requests.Session()
         self._may_sign = bool(token_variables)
         self._variable = next(filter(os.environ.get, token_variables), next(iter(token_variables), "a token"))
         self._token = os.environ.get(self._variable, "").strip()
@@ -79,7 +81,8 @@ class Api:
         while url and (response := self._request(url)) is not None:
             yield from (item for item in self._read(response, list) if isinstance(item, dict))
             # Only the query is taken: behind a proxy the link may name another host, which must not get the token.
-            link, page = response.links.get("next", {}).get("url"), response.headers.get("X-Next-Page")
+            link = response.links.get("next", {}).get("url")
+            page = response.headers.get("X-Next-Page")
             query = urlsplit(link).query if link else page and f"per_page=100&page={page}"
             url = f"{self.url}/{path}?{query}" if query else ""
 
@@ -92,7 +95,8 @@ class Api:
                     f"{self.url} cannot be reached ({type(error).__name__}). Check the network and any proxy; for a "
                     "private certificate set REQUESTS_CA_BUNDLE; or give the API's address with --api-url."
                 ) from None
-            status, wait = response.status_code, _rate_limit_wait(response)
+            status = response.status_code
+            wait = _rate_limit_wait(response)
             if wait is not None and (wait > LONGEST_WAIT_S or tries == MOST_TRIES):
                 more = "" if self._token else f" A token in {self._variable} raises the limit."
                 raise AutogptError(f"{self.url} limits requests. Run this again in {wait / 60 + 1:.0f} minutes.{more}")
@@ -123,8 +127,8 @@ class Api:
 
     def _read(self, response: requests.Response, kind: type) -> Any:
         try:
-            if isinstance(found := response.json(), kind):
-                return found
+            if isinstance(answer := response.json(), kind):
+                return answer
         except ValueError:
             pass
         raise AutogptError(f"{self.url} does not answer as GitHub or GitLab do. Give the API's address with --api-url.")
@@ -152,7 +156,8 @@ def numbers(pattern: str, text: str) -> list[str]:
 
 def _rate_limit_wait(response: requests.Response) -> float | None:
     """Return how long the server asks to be left alone, or None if this is no rate limit."""
-    headers, status = response.headers, response.status_code
+    headers = response.headers
+    status = response.status_code
     is_used_up = "0" in (headers.get("X-RateLimit-Remaining"), headers.get("RateLimit-Remaining"))
     says_so = is_used_up or "Retry-After" in headers or "rate limit" in response.text.lower()
     if not (status == 429 or (status == 403 and says_so)):

@@ -9,7 +9,9 @@ from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, closed_issues, nu
 
 class GitHub:
     def __init__(self, api: Api, project: str) -> None:
-        self._api, self._project, self._path = api, project, f"repos/{project}"
+        self._api = api
+        self._project = project
+        self._path = f"repos/{project}"
 
     def check(self) -> None:
         self._api.require(self._path, self._project)
@@ -36,10 +38,11 @@ class GitHub:
         return None
 
     def _request_of(self, commit: str) -> dict[str, Any] | None:
-        merged = [each for each in self._api.each(f"{self._path}/commits/{commit}/pulls") if each.get("merged_at")]
+        pulls = self._api.each(f"{self._path}/commits/{commit}/pulls")
+        merged = [pull for pull in pulls if pull.get("merged_at")]
         # Later ones, such as a merge of a release branch, hold the commit too.
-        return min(merged, key=lambda each: (each.get("merge_commit_sha") != commit, each["merged_at"]), default=None)
+        return min(merged, key=lambda pull: (pull.get("merge_commit_sha") != commit, pull["merged_at"]), default=None)
 
 
-def _item(found: dict[str, Any]) -> Item:
-    return Item(found.get("title") or "", found.get("body") or "", found.get("html_url") or "")
+def _item(record: dict[str, Any]) -> Item:
+    return Item(record.get("title") or "", record.get("body") or "", record.get("html_url") or "")

@@ -10,7 +10,9 @@ from pytest_autogpt.tasks.forges.api import CLOSES, Api, Item, closed_issues, nu
 
 class GitLab:
     def __init__(self, api: Api, project: str) -> None:
-        self._api, self._project, self._path = api, project, f"projects/{quote(project, safe='')}"
+        self._api = api
+        self._project = project
+        self._path = f"projects/{quote(project, safe='')}"
 
     def check(self) -> None:
         self._api.require(self._path, self._project)
@@ -40,10 +42,10 @@ class GitLab:
         return None
 
     def _request_of(self, commit: str) -> dict[str, Any] | None:
-        found = self._api.each(f"{self._path}/repository/commits/{commit}/merge_requests")
-        merged = [each for each in found if each.get("state") == "merged"]
-        return min(merged, key=lambda each: each.get("merged_at") or "", default=None)
+        requests = self._api.each(f"{self._path}/repository/commits/{commit}/merge_requests")
+        merged = [request for request in requests if request.get("state") == "merged"]
+        return min(merged, key=lambda request: request.get("merged_at") or "", default=None)
 
 
-def _item(found: dict[str, Any]) -> Item:
-    return Item(found.get("title") or "", found.get("description") or "", found.get("web_url") or "")
+def _item(record: dict[str, Any]) -> Item:
+    return Item(record.get("title") or "", record.get("description") or "", record.get("web_url") or "")
