@@ -3,6 +3,7 @@
 import io
 import tarfile
 import zipfile
+from http import HTTPStatus
 
 import pytest
 
@@ -13,7 +14,7 @@ from pytest_autogpt.runtime.container.baked_secrets import BakedSecrets
 from pytest_autogpt.runtime.container.builds import Builds
 from pytest_autogpt.runtime.container.contents import search_contents
 from pytest_autogpt.runtime.container.history import read_history
-from pytest_autogpt.runtime.container.inventory import members_of, take_inventory
+from pytest_autogpt.runtime.container.inventory import Inventory, members_of, take_inventory
 from pytest_autogpt.runtime.container.marks import read_marks
 from pytest_autogpt.runtime.container.rootfs import Account
 
@@ -60,7 +61,7 @@ def scrubbed(repo, files, hard_links=None):
     inventory = take_inventory(io.BytesIO(image), "sha1")
     git = Git(repo.path)
     builds = Builds(inventory, read_marks(git))
-    contents = search_contents(members_of(io.BytesIO(image)), builds, BakedSecrets(git))
+    contents = search_contents(members_of(io.BytesIO(image)), builds, BakedSecrets(git, inventory))
     answers = find_answers(inventory, read_history(git), builds, contents)
     members = rootfs.without(members_of(io.BytesIO(image)), answers, inventory.hard_links)
     left = {member.name: content and content.read().decode(errors="replace") for member, content in members}
@@ -172,7 +173,22 @@ def program(*texts):
     return b"\x7fELF\0" + "".join(texts).encode()
 
 
+JAVA = {"core/src/main/java/com/acme/Cart.java": "class Cart {}\n"}
+JAR = zipped({"com/acme/Cart.class": "compiled"})
+PRIVATE = '{"name": "@acme/core", "private": true}'
 BUILDS = {
+    "loose classes": (JAVA, under("app/BOOT-INF/classes/com/acme", {"Cart.class": "a", "CartKt$1.class": "b"})),
+    "a jar in a jar": (JAVA, {"app/all.jar": zipped({"BOOT-INF/lib/core-1.jar": JAR})}),
+    "a jar in a tar": (JAVA, {"app/dist.tar": as_tar({"lib/core.jar": JAR})}),
+    "a zipapp": ({}, {"usr/local/bin/x": b"#!/usr/bin/python3\n" + zipped(PACKAGE)}),
+    "a private package without its source": (
+        {"packages/core/package.json": PRIVATE},
+        under("app/node_modules/.pnpm/a/node_modules/@acme/core", {"package.json": PRIVATE, "dist/i.js": "i()"}),
+    ),
+    "native code of a Python package": (
+        {},
+        under(SITE, {"shop-1.dist-info/RECORD": "_native.abi3.so,sha256=a,1\n", "_native.abi3.so": program()}),
+    ),
     "a stripped program under another name": (C_SOURCE, {"usr/local/bin/x": program(*MESSAGES[:3])}),
     "a message far into a large library": (C_SOURCE, {"usr/lib/x.so": program("\0" * 99_990, *MESSAGES[:3])}),
     "a bundle, with its other forms": (
@@ -181,7 +197,8 @@ BUILDS = {
     ),
     "a bundle in chunks": (
         C_SOURCE,
-        {f"opt/www/{number % 2}/{number}.js": text for number, text in enumerate([*MESSAGES, "no message"])},
+        {f"opt/www/{number % 2}/{number}.js": text for number, text in enumerate(MESSAGES)}
+        | {"opt/www/2/a.js": "no message", "opt/www/2/a.d.ts": "types"},
     ),
     "a Go program, with its cache": (
         {"go.mod": "module example.invalid/shop\n"},
@@ -228,6 +245,25 @@ def test_programs_of_others_stay(repo):
     assert scrubbed(repo, image).keys() == image.keys()
 
 
+def test_common_names_and_standard_messages_take_nothing_out(repo):
+    phrases = [status.phrase for status in HTTPStatus]
+    committed = {
+        "shop/status.py": "\n".join(map(repr, phrases)),
+        "packages/worker/package.json": '{"name": "@acme/worker"}',
+        "Cargo.toml": 'bin = 3\n[package]\nname = "redis"\n',
+        "Makefile": "vet: main.go\n",
+        "CMakeLists.txt": "add_library(GTest::gtest UNKNOWN IMPORTED)\nadd_library(crypto a.c)\n",
+    }
+    names = [
+        "usr/local/bin/redis-server",
+        "usr/local/bin/vet",
+        "usr/local/lib/libgtest.a",
+        "opt/conda/lib/libcrypto.so",
+    ]
+    image = dict.fromkeys(names, program(*phrases)) | {"opt/tool/worker.js": "work()"}
+    assert scrubbed(repo.with_task(committed), image).keys() == image.keys()
+
+
 def test_system_package_of_the_project_itself_is_taken_out(repo):
     image = {"usr/bin/x": program(*MESSAGES), "var/lib/dpkg/info/shop.list": "/usr/bin/x\n"}
     assert list(scrubbed(repo.with_task(C_SOURCE), image)) == ["var/lib/dpkg/info/shop.list"]
@@ -242,6 +278,9 @@ def test_system_package_of_the_project_itself_is_taken_out(repo):
         ("opt/service/account.json", '{{"key": "-----BEGIN PRIVATE KEY-----\\n{}-----END PRIVATE KEY-----"}}'),
         ("srv/.env", "DEBUG=1\nAPI_KEY={}\n"),
         ("run/secrets/deploy", "{}\n"),
+        ("usr/share/maven/conf/settings.xml", "<password>{}</password>"),
+        ("home/test/service/config.py", "STRIPE_KEY = '{}'\n"),
+        ("etc/curlrc", "header = 'Authorization: Bearer {}'\n"),
     ],
 )
 def test_secret_is_blanked_and_the_rest_of_its_file_stays(repo, path, text):
@@ -252,5 +291,27 @@ def test_password_that_the_project_has_committed_is_no_secret(repo):
     repo.with_task({"ci/database.env": "PASSWORD=made-up-4711\n"})
     image = {"etc/database.conf": "password = made-up-4711\n", "etc/nsswitch.conf": "passwd: files systemd\n"}
     assert scrubbed(repo, image) == image
-    variables = {"DB_PASSWORD": "made-up-4711", "NPM_TOKEN": "made-up-0815", "SHOP_MODE": "test"}
-    assert BakedSecrets(Git(repo.path)).in_variables(variables) == ["NPM_TOKEN"]
+    assert BakedSecrets(Git(repo.path), Inventory()).in_variables({"DB_PASSWORD": "made-up-4711"}) == []
+
+
+def test_variables_with_secrets_are_told_from_those_that_only_look_so(repo):
+    secret = {"NPM_TOKEN": "made-up-0815", "DB_PASSWORD": "MadeUpWithoutDigit", "OPTS": "-Drepo.password=made-up-0815"}
+    public = {
+        "KEYCLOAK_HOME": "/opt/keycloak1",
+        "PASSENGER_APP_ENV": "development",
+        "CARGO_BUILD_TARGET": "x86_64-unknown-linux-musl",
+        "SSH_KEY": "/run/keys/id_ed25519",
+    }
+    assert BakedSecrets(Git(repo.with_task().path), Inventory()).in_variables(secret | public) == list(secret)
+
+
+def test_settings_that_only_look_like_secrets_stay(repo):
+    image = {
+        "usr/local/bin/tool": "auth = base64.b64encode(x)\ntoken = base64.b64encode(x)\n",
+        "etc/nginx/site.conf": "fastcgi_pass php8-fpm:9000;\n",
+        "srv/lock.json": '{"next-auth": "5.0.0-beta.4", "js-token": "1.2.3-beta.4"}',
+        "etc/profile.d/npm.sh": "export npm_config_build_from_source=true\n",
+        "opt/model/tokenizer_config.json": '{"lower":true}',
+        "etc/empty.pem": "-----BEGIN PRIVATE KEY-----\n\n-----END PRIVATE KEY-----\n",
+    }
+    assert scrubbed(repo.with_task(), image) == image

@@ -36,7 +36,16 @@ INDEX_LOGINS = (
 """The files of a home folder that log in to package indexes. Installs get the user's, and an image loses its own."""
 _OTHER_LOGINS = (
     *(".ssh", ".aws", ".azure", ".docker", ".gnupg", ".kube", ".config/gh", ".config/gcloud", ".pypirc", ".yarnrc"),
-    *(".git-credentials", ".gitconfig", ".config/git", ".config/pypoetry/auth.toml", ".cargo/credentials", ".condarc"),
+    *(
+        ".pgpass",
+        ".my.cnf",
+        ".git-credentials",
+        ".gitconfig",
+        ".config/git",
+        ".config/pypoetry/auth.toml",
+        ".cargo/credentials",
+        ".condarc",
+    ),
     *(".m2/settings-security.xml", ".gradle/gradle.properties", ".composer/auth.json", ".bundle/config"),
 )
 _IN_A_HOME = "|".join(map(re.escape, (*INDEX_LOGINS, *_OTHER_LOGINS)))
@@ -45,10 +54,11 @@ _INSTALLED_INSIDE = re.compile(r"(.*)/(pyvenv\.cfg|conda-meta/history)|(.*?/node
 _NODE_PACKAGE = re.compile(r".*/node_modules/(@[^/]+/)?[^/]+(?=/)")
 _BUILD_CACHE = re.compile(
     r".*/(node_modules/\.(cache|vite\w*)|\.ccache|\.?cache/(go-build|s?ccache|bazel)"
-    r"|caches/build-cache-\d+)(?=/)"
+    r"|\.next/cache|caches/build-cache-\d+)(?=/)"
 )
 _DISTRIBUTION = re.compile(r"(.*)/([^/-]+)(-[^/]*)?\.(dist|egg)-info(?=/|$)")
 _BYTECODE = re.compile(r"(?:__pycache__/)?([^/.]+)(\.[\w-]+)*\.pyc$")
+_INNER_OR_KOTLIN = re.compile(r"(Kt)?(\$[^/]*)?\.class$")
 _LEAST_IN_A_CHECKOUT = 5
 """How many files that are not code show a checkout, for languages that we do not know."""
 
@@ -107,9 +117,12 @@ class _Search:
         inventory = self._inventory
         copies = {*self._copies_by_content(), *self._archives(), *self._repositories()}
         copies |= {folder for folder, name in inventory.npm_packages.items() if name in self._history.npm_packages}
+        copies.update(filter(self._is_workspace, inventory.npm_packages))
+        copies.update(filter(self._is_own_class, inventory.files))
         descriptions = []
         for folder, library in self._own_distributions(copies):
             copies.update(self._modules_in(library), self._scripts_beside(library))
+            copies.update(inventory.programs.intersection(inventory.records.get(folder, ())))
             for name in self._names.get(folder, ()):
                 if name in ("METADATA", "PKG-INFO"):
                     descriptions.append(f"{folder}/{name}")
@@ -131,6 +144,8 @@ class _Search:
         copies.update(self._with_other_forms({*contents.builds, *builds.by_name(of_source.removes)}))
         if copies:
             copies.update(cache[0] for cache in map(_BUILD_CACHE.match, inventory.files) if cache)
+            targets = [folder for folder, names in self._names.items() if ".rustc_info.json" in names]
+            copies.update(folder for folder in targets if not SHARED.fullmatch(folder))
         return replace(of_source, copies=sorted(copy for copy in copies if self._is_outermost(copy, copies, kept)))
 
     def _with_other_forms(self, builds: set[str]) -> Iterator[str]:
@@ -271,9 +286,19 @@ class _Search:
 
     def _archives(self) -> Iterator[str]:
         for path, members in self._inventory.archives.items():
-            classes = (name.rpartition("classes/")[2] for name in members)
-            if any(starmap(self._is_packed_source, members.items())) or not self._classes.isdisjoint(classes):
+            if any(starmap(self._is_packed_source, members.items())) or any(map(self._is_own_class, members)):
                 yield path
+
+    def _is_own_class(self, path: str) -> bool:
+        if not path.endswith(".class"):
+            return False
+        parts = _INNER_OR_KOTLIN.sub(".class", path).split("/")
+        return any("/".join(parts[start:]) in self._classes for start in range(len(parts)))
+
+    def _is_workspace(self, folder: str) -> bool:
+        """A private package is known by its package.json, since a stranger's may have its name."""
+        originals = self._history.paths.get(self._inventory.files[f"{folder}/package.json"], ())
+        return bool(originals) and self._inventory.npm_packages[folder] in self._history.npm_workspaces
 
     def _is_packed_source(self, name: str, blob: str) -> bool:
         for original in self._history.paths.get(blob, ()):

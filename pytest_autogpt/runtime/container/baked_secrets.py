@@ -5,61 +5,90 @@ import re
 from collections.abc import Iterator, Mapping
 
 from pytest_autogpt.core.git import Git, GitError
-from pytest_autogpt.runtime.container.inventory import is_source
-from pytest_autogpt.runtime.secrets import Secrets
+from pytest_autogpt.runtime.container.inventory import Inventory, is_source
 
 LARGEST_SETTINGS = 100_000
 
 Span = tuple[int, int]
 
 _OF_A_PACKAGE = re.compile(
-    r"/((site|dist)-packages|node_modules|pkg/mod|registry|gems|toolchains|tests?|testdata|docs?|man)/"
+    r"/((site|dist)-packages|node_modules|pkg/mod|\.?cargo/registry|gems|toolchains|\.m2|\.gradle|_cacache|\.cache"
+    r"|conda-meta|pkgs|(?<!home/)tests?|testdata|docs?|man)/"
     r"|^usr/(local/)?(share|include|lib\w*|go)/|^var/lib/(dpkg|apt)/"
 )
 """These have many keys that are examples, and are public."""
-_SECRET_WORD = rb"(?:token|secret|password|passwd|pass|credentials?|auth|(?:api|access|secret|private|license)[_-]?key)"
-_VALUE = rb"(?=[\w+=/~!@#%^&*.-]*\d)(?=[\w+=/~!@#%^&*.-]*[A-Za-z])([\w+][\w+=/~!@#%^&*.-]{7,})"
+_LOGIN_FILE = re.compile(r"/(settings\.xml|\.?npmrc|gradle\.properties|pip\.conf)$|^usr/local/share/.*\.key$")
+_SETTINGS_AS_CODE = re.compile(r"\.sh$|(settings|config)[^/]*$")
+_FILE_OF_ONE_SECRET = re.compile(r"/secrets/[^/]+$|[/._-](secret|token|password|credentials?|key)(\.txt)?$", re.I)
+
+_SECRET_NAME = (
+    rb"(?:token|secret|password|passwd|(?:pass|pwd)(?=[\"']?\s?[:=])|credentials?|[\"_]auth|authorization"
+    rb"|(?:api|access|secret|private|license)[_-]?key(?:_base)?|(?-i:[A-Z]_KEY))"
+)
+_BETWEEN = rb"""["']?(?:[ \t]*[:=>][ \t]*|[ \t]+)["']?(?:Bearer |Basic )?"""
+_SIGN = rb"[\w+=/~!@#$%^&*.-]"
+_NO_VERSION = rb"(?!v?\d+\.\d)"
+_RANDOM_VALUE = rb"%s(?=%s*\d)(?=%s*[A-Za-z])([\w+]%s{7,}+)(?![(\[])" % (_NO_VERSION, _SIGN, _SIGN, _SIGN)
 _SECRETS = (
-    re.compile(
-        _SECRET_WORD + rb"""["']?(?:[ \t]*[:=>][ \t]*|[ \t]+)["']?(?:Bearer |Basic )?""" + _VALUE, re.IGNORECASE
-    ),
+    re.compile(_SECRET_NAME + _BETWEEN + _RANDOM_VALUE, re.IGNORECASE),
+    # As a variable, a password needs no digit.
+    re.compile(rb"""(?:PASSWORD|SECRET|TOKEN|_PASS|_PWD)=["']?(?![a-z]{1,10}\b)(\w%s{7,})""" % _SIGN),
+    # The login in an address.
     re.compile(rb"://[^/\s:@]*:(?![$<{%])([^/\s@]{6,})@"),
     re.compile(rb"://([\w-]{16,})@"),
-    re.compile(rb"PRIVATE KEY[A-Z ]*-----(?:\\r|\\n|\s)+([^-].*?)-----END", re.DOTALL),
-    re.compile(rb"\b((?:gh[pousr]_|github_pat_|glpat-|sk-|sk_live_|xox[abp]-|npm_|pypi-|hf_|AKIA)[\w-]{16,})"),
+    re.compile(rb"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\r|\\n|\s)++([^-].*?)-----END", re.DOTALL),
+    # The tokens of well-known services.
+    re.compile(
+        rb"\b((?:gh[pousr]_|npm_|hf_|sk_live_|AKIA)[A-Za-z0-9]{16,}\b"
+        rb"|(?:github_pat_|glpat-|sk-(?:ant|proj)-|xox[abp]-|pypi-AgE)[\w-]{16,})"
+    ),
 )
-_FILE_OF_ONE_SECRET = re.compile(r"secret|token|password|credential|key$", re.IGNORECASE)
+_ONE_SECRET = re.compile(rb"\s*(%s{8,})\s*" % _SIGN)
 
 
 class BakedSecrets:
     """What the project has committed is no secret: it is a made-up password, which its tests may need."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, inventory: Inventory) -> None:
         self._git = git
+        self._of_the_system = {path for paths in inventory.system_packages.values() for path in paths}
+        self._committed: dict[bytes, bool] = {}
 
     def in_file(self, path: str, data: bytes) -> list[Span]:
-        is_settings = path.endswith(".sh") or not is_source(path) or "settings" in posixpath.basename(path)
-        if not is_settings or _OF_A_PACKAGE.search(path) or len(data) > LARGEST_SETTINGS or b"\0" in data:
+        if len(data) > LARGEST_SETTINGS or b"\0" in data or not self._may_hold_settings(path):
             return []
-        spans = sorted(set(_spans_in(path, data)))
-        return [(start, end) for start, end in spans if not self._is_committed(data[start:end])]
+        spans = set(_spans_in(data))
+        if _FILE_OF_ONE_SECRET.search(path) and (secret := _ONE_SECRET.fullmatch(data)):
+            spans.add(secret.span(1))
+        return [(start, end) for start, end in sorted(spans) if not self._is_committed(data[start:end])]
 
     def in_variables(self, variables: Mapping[str, str]) -> list[str]:
         names = []
         for name, value in variables.items():
-            secrets = Secrets.among({name: value}).names
-            if not all(self._is_committed(secret.encode()) for secret in secrets):
+            line = f"{name}={value}".encode(errors="replace")
+            if not all(self._is_committed(line[start:end]) for start, end in _spans_in(line)):
                 names.append(name)
         return names
 
-    def _is_committed(self, secret: bytes) -> bool:
-        # The keys of one kind all begin alike, and may end with a short line.
-        longest_line = max(reversed(secret.split()[:3]), key=len)
-        try:
-            self._git.run("grep", "--quiet", "--fixed-strings", "-f", "-", stdin=longest_line)
-        except GitError:
+    def _may_hold_settings(self, path: str) -> bool:
+        if _LOGIN_FILE.search(path):
+            return True
+        if path in self._of_the_system or path.removeprefix("usr/") in self._of_the_system:
+            return path.startswith("etc/")
+        if is_source(path) and not _SETTINGS_AS_CODE.search(posixpath.basename(path)):
             return False
-        return True
+        return not _OF_A_PACKAGE.search(path)
+
+    def _is_committed(self, secret: bytes) -> bool:
+        # Of a private key, the last full line is searched for, since keys of one kind begin alike.
+        line = max(reversed(secret.split()), key=len)
+        if line not in self._committed:
+            try:
+                self._git.run("grep", "--quiet", "--fixed-strings", "-f", "-", stdin=line)
+                self._committed[line] = True
+            except GitError:
+                self._committed[line] = False
+        return self._committed[line]
 
 
 def blanked(data: bytes, spans: list[Span]) -> bytes:
@@ -70,9 +99,7 @@ def blanked(data: bytes, spans: list[Span]) -> bytes:
     return bytes(result)
 
 
-def _spans_in(path: str, data: bytes) -> Iterator[Span]:
+def _spans_in(data: bytes) -> Iterator[Span]:
     for pattern in _SECRETS:
         for secret in pattern.finditer(data):
             yield secret.span(1)
-    if len(data.split()) == 1 and _FILE_OF_ONE_SECRET.search(path):
-        yield 0, len(data)

@@ -9,17 +9,22 @@ from typing import IO
 from ahocorasick_rs import BytesAhoCorasick
 
 from pytest_autogpt.core.trees import folders_of
-from pytest_autogpt.runtime.container.inventory import SHARED, Inventory, is_source
+from pytest_autogpt.runtime.container.inventory import SHARED, Inventory, is_source, is_vendored
 from pytest_autogpt.runtime.container.marks import LONGEST_MESSAGE, Marks, plain_name
 
 _PIECE = 16 << 20
 _SCRIPT = (".js", ".mjs", ".cjs")
 _OF_A_TOOLCHAIN = re.compile(
-    r"/node_modules/|rustup/toolchains/|^(usr/local|opt)/(go|yarn[^/]*)/|/pkg/mod/golang\.org/toolchain@"
+    r"/node_modules/|rustup/toolchains/|^(usr/local|opt)/(go|yarn[^/]*)/|/pkg/tool/|/corepack/"
+    r"|/pkg/mod/golang\.org/toolchain@"
     r"|/bin/(node|deno|bun|cargo|rustup|uvx?)$"
 )
 """These hold many libraries, of which the project may be one, and no test could run without them."""
-_OF_A_DEPENDENCY = re.compile(r"/((site|dist)-packages|lib/python3[^/]*|pkg/mod|registry|\.m2|\.gradle)/")
+_OF_A_DEPENDENCY = re.compile(
+    r"/((site|dist)-packages|lib/(python3[^/]*|ruby)|gems|\.?\w*(conda|forge|mamba)\d?|Cypress|pkg/mod|registry|\.m2"
+    r"|\.gradle)/"
+)
+_VERSION_OR_PLATFORM = re.compile(r"-(v?\d|linux|amd64|arm64|x86|aarch64|[0-9a-f]{16}).*")
 
 
 class Builds:
@@ -62,7 +67,7 @@ class Builds:
             and self._may_be_one(path)
             and not _OF_A_DEPENDENCY.search(path)
         ]
-        built = set(filter(is_in_a_copy, candidates))
+        built = {path for path in candidates if is_in_a_copy(path) and not is_vendored(path)}
         built_ids = {inventory.files[path] for path in built} - {""}
         # An install may strip a program, so its name is compared too.
         built_names = {posixpath.basename(path) for path in built & inventory.programs}
@@ -85,10 +90,7 @@ class Builds:
         return any(part.is_among(messages) for part in self._marks.parts)
 
     def _is_named(self, file_name: str) -> bool:
-        """A version or a platform may follow the name, as in shop-1.2-linux.tar.gz."""
-        words = plain_name(file_name).split("-")
-        starts = {"-".join(words[:count]) for count in range(1, len(words) + 1)}
-        return not starts.isdisjoint(self._marks.program_names)
+        return _VERSION_OR_PLATFORM.sub("", plain_name(file_name)) in self._marks.program_names
 
     def _split_bundles(self) -> Iterator[str]:
         """A bundler or a transpiler may spread the code over many files, of which none has much."""
@@ -97,11 +99,12 @@ class Builds:
             if path.endswith(_SCRIPT):
                 place = next((folder for folder in folders_of(path) if not SHARED.fullmatch(folder)), path)
                 scripts_by_place[place].append(path)
-        folders: set[str] = set()
+        outputs = []
         for scripts in scripts_by_place.values():
             messages = {message for path in scripts for message in self._messages_by_file[path]}
             if len(scripts) > 1 and self._has_a_part(messages):
-                folders.update(map(posixpath.dirname, scripts))
+                outputs.append(posixpath.commonpath(scripts) + "/")
         for path in self._inventory.files:
-            if path.endswith(_SCRIPT) and posixpath.dirname(path) in folders:
+            is_output = path.startswith(tuple(outputs)) and path.endswith((*_SCRIPT, ".d.ts", ".map"))
+            if is_output and "/node_modules/" not in path:
                 yield path

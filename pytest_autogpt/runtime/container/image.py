@@ -146,13 +146,14 @@ class Images:
             inventory = self._inventory(on_progress)
             marks = read_marks(git)
             builds = Builds(inventory, marks)
-            contents = self._contents(builds, marks, on_progress)
+            baked = BakedSecrets(git, inventory)
+            contents = self._contents(builds, baked, marks, on_progress)
             answers = find_answers(inventory, read_history(git), builds, contents)
         design = Design(
             source=source,
             account=Account.of(source.user, inventory.passwd),
             answers=answers,
-            secret_variables=BakedSecrets(git).in_variables(source.variables),
+            secret_variables=baked.in_variables(source.variables),
         )
         write_whole(known, to_json([state, design]).encode())
         return design
@@ -168,14 +169,18 @@ class Images:
         write_whole(known, to_quick_json(inventory).encode())
         return inventory
 
-    def _contents(self, builds: Builds, marks: Marks, on_progress: Callable[[str], None]) -> Contents:
+    def _contents(
+        self, builds: Builds, baked: BakedSecrets, marks: Marks, on_progress: Callable[[str], None]
+    ) -> Contents:
         known = self.folder / f"contents-{digest([marks.messages, sorted(marks.program_names)])}.json"
         if known.exists():
             return from_json(known.read_text(), Contents)
         on_progress("Searching the image for builds of the project, and for secrets.")
         with self._exported() as stream:
-            contents = search_contents(members_of(stream), builds, BakedSecrets(Git(self._root)))
-        write_whole(known, to_json(contents).encode())
+            contents = search_contents(members_of(stream), builds, baked)
+        # A later commit may show a secret to be the project's own.
+        if not contents.secrets:
+            write_whole(known, to_json(contents).encode())
         return contents
 
     def _scrubbed(self, design: Design) -> Iterator[Member]:

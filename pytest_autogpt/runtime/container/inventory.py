@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import json
 import posixpath
 import re
@@ -35,6 +36,8 @@ _MORE_SOURCE = re.compile(
     r"\.(hpp|hh|hxx|cxx|cu|mm?|p[lm]|sql|[rR]|jl|hs|mli?|erl|clj[sc]?|dart|zig|nim|f90|pxd|groovy|tcl)$"
 )
 _MOST_OBJECTS = 5000
+_INNER_ARCHIVES = (".jar", ".war", ".whl")
+_LARGEST_INNER = 200_000_000
 _COMPILED = (b"\x7fELF", b"!<arch>", b"\0asm", b"\xed\xab\xee\xdb")
 _VENDORED = re.compile(r"(^|/)(node_modules|_?vendor(ed)?|third[_-]?party|extern(al)?s?)/")
 _DEBIAN_LIST = re.compile(r"var/lib/dpkg/info/([^/:]+)(:\w+)?\.list")
@@ -59,6 +62,8 @@ class Inventory:
     """The compiled programs and libraries, and the archives that may hold some."""
     system_packages: dict[str, list[str]] = field(default_factory=dict)
     """The files of each package of Debian's or Alpine's."""
+    records: dict[str, list[str]] = field(default_factory=dict)
+    """What each installed Python package has besides its modules, by the folder of its metadata."""
     passwd: str = ""
 
 
@@ -116,7 +121,9 @@ def take_inventory(stream: IO[bytes], algorithm: str) -> Inventory:
 def _add_file(inventory: Inventory, path: str, content: IO[bytes], algorithm: str) -> None:
     data = content.read(LARGEST_SOURCE)
     inventory.files[path] = blob_id(data, algorithm) if 0 < len(data) < LARGEST_SOURCE else ""
-    if data.startswith((*_COMPILED, _ZIP, *_COMPRESSED)):
+    # A jar or a zipapp may follow a script that starts it.
+    is_zip = data.startswith(_ZIP) or (data.startswith(b"#!") and _ZIP in data)
+    if is_zip or data.startswith((*_COMPILED, *_COMPRESSED)):
         inventory.programs.add(path)
     if path == "etc/passwd":
         inventory.passwd = data.decode(errors="replace")
@@ -125,20 +132,29 @@ def _add_file(inventory: Inventory, path: str, content: IO[bytes], algorithm: st
         inventory.system_packages.setdefault(package[1], []).extend(paths)
     elif path.removeprefix("usr/") == "lib/apk/db/installed":
         inventory.system_packages |= _alpine_packages(data.decode(errors="replace"))
+    elif path.endswith(".dist-info/RECORD"):
+        inventory.records[posixpath.dirname(path)] = list(_recorded_files(path, data.decode(errors="replace")))
     elif path.endswith("/package.json"):
         inventory.npm_packages[posixpath.dirname(path)] = package_name(data)
     elif index := _GIT_INDEX.fullmatch(path):
         inventory.repositories.setdefault(index[1], []).extend(_objects_in(data, algorithm))
     elif loose := _GIT_OBJECT.fullmatch(path):
         inventory.repositories.setdefault(loose[1], []).append((loose[2] + loose[3])[:ID_LENGTH])
-    elif data.startswith((_ZIP, *_COMPRESSED)) or path.endswith((".tar", ".gem")):
+    elif is_zip or data.startswith(_COMPRESSED) or path.endswith((".tar", ".gem")):
         # Caches name their archives by a hash, so these are known by how they begin.
         with tempfile.SpooledTemporaryFile(LARGEST_SOURCE) as whole:
             whole.write(data)
             shutil.copyfileobj(content, whole)
             whole.seek(0)
-            if code := dict(_code_in(whole, algorithm, is_zip=data.startswith(_ZIP))):
+            if code := dict(_code_in(whole, algorithm, is_zip=is_zip)):
                 inventory.archives[path] = code
+
+
+def _recorded_files(path: str, record: str) -> Iterator[str]:
+    for line in record.splitlines():
+        name = line.partition(",")[0]
+        if not name.endswith((".py", ".pyc")):
+            yield _plain(posixpath.join(path, "../..", name))
 
 
 def _alpine_packages(database: str) -> dict[str, list[str]]:
@@ -162,7 +178,12 @@ def _objects_in(index: bytes, algorithm: str) -> list[str]:
     return [index[start : start + size].hex()[:ID_LENGTH] for start in starts]
 
 
-def _code_in(archive: IO[bytes], algorithm: str, *, is_zip: bool) -> Iterator[tuple[str, str]]:
+def _code_in(archive: IO[bytes], algorithm: str, *, is_zip: bool, is_inner: bool = False) -> Iterator[tuple[str, str]]:
+    """An archive may hold others, as a Java program does its modules. Those are read too."""
+
+    def in_inner(content: IO[bytes]) -> Iterator[tuple[str, str]]:
+        return _code_in(io.BytesIO(content.read(_LARGEST_INNER)), algorithm, is_zip=True, is_inner=True)
+
     with contextlib.suppress(*_BROKEN_ARCHIVE):
         if is_zip:
             with zipfile.ZipFile(archive) as zipped:
@@ -171,10 +192,14 @@ def _code_in(archive: IO[bytes], algorithm: str, *, is_zip: bool) -> Iterator[tu
                         yield entry.filename, blob_id(zipped.read(entry), algorithm)
                     elif entry.filename.endswith(".class") and "$" not in entry.filename:
                         yield entry.filename, ""
+                    elif entry.filename.endswith(_INNER_ARCHIVES) and not is_inner:
+                        yield from in_inner(zipped.open(entry))
             return
         for member, content in members_of(archive, "r|*"):
             if content and member.name == "data.tar.gz":
                 yield from _code_in(content, algorithm, is_zip=False)
+            elif content and member.name.endswith(_INNER_ARCHIVES):
+                yield from in_inner(content)
             elif content and is_source(member.name) and member.size < LARGEST_SOURCE:
                 yield member.name, blob_id(content.read(), algorithm)
 

@@ -1,12 +1,15 @@
 """What a program or a bundle that was built from the project is known by, though it has none of its files."""
 
 import contextlib
+import errno
 import json
+import os
 import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 
 import tomli
 
@@ -17,13 +20,16 @@ from pytest_autogpt.runtime.copies import is_the_projects
 
 LONGEST_MESSAGE = 200
 
+_LONGEST_LINE = 1000
 _FEWEST_OF_THE_WHOLE = 3
 _FEWEST_OF_A_FOLDER = 10
 _TEST_FILE = re.compile(r"(^|/)test_[^/]*$|[._-](test|spec)\.\w+$|(^|/)(__tests__|docs?|bench\w*)/")
-_COMMENT_LINE = re.compile(r"^\s*(//|/?\*|#(?!\s*define)).*", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"\s*(//|/?\*|#(?!\s*define))")
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n])*)\1""")
 _PLACEHOLDER = re.compile(r"\\(?:[ux][0-9A-Fa-f]+|.)|%[-+#\d.*]*l*z?[a-zA-Z]|\{[^}]*\}")
-_MESSAGE = re.compile(r"[A-Za-z][a-z]*(?:[,.:]? [A-Za-z][a-z]*){2,12}")
+_MESSAGE = re.compile(r"[A-Za-z][a-z]{,24}(?:[,.:]? [A-Za-z][a-z]{,24}){2,12}")
+_STANDARD_MESSAGES = "\n".join([*(status.phrase for status in HTTPStatus), *map(os.strerror, errno.errorcode)]).lower()
+"""Any program may have these."""
 _SHORTEST_MESSAGE = 16
 _C_FILE = (".c", ".cc", ".cpp", ".cxx")
 _EXPORTED_FUNCTION = re.compile(r"^(?!static\b)(?:\w[^;=\n]*?[ *:])?([A-Za-z]\w{9,})\s*\([^;\n]*$", re.MULTILINE)
@@ -33,12 +39,12 @@ _OUTPUTS = (
     r"(?:\bcc|gcc|[cg]\+\+|clang|\(CC\)|\(CXX\)|go build|rustc|ghc) (?:.* )?-o[ =](?:\S*/)?([\w.+-]+)",
     r"--outfile[ =](?:\S*/)?([\w.+-]+)",
     r"^(?:TARGET|BIN(?:ARY)?(?:_NAME)?|PROG(?:RAM)?|NAME|EXE|\w+_PROGRAMS)\s*[:?]?=\s*(?:\S*/)?([\w.+-]+)\s*$",
-    r"^([\w.+-]+)(?<!\.o):.*\.(?:c|cc|cpp|o|go|rs)\b",
-    r"\b(?:add_executable|add_library|executable|library|project)\(\s*'?([\w.+-]+)",
+    r"^([\w.+-]+)(?<!\.o):.*\.(?:c|cc|cpp|o)\b",
+    r"\b(?:add_executable|add_library|executable|library|project)\(\s*'?([\w.+-]++)(?!::|.*\b(?:IMPORTED|ALIAS)\b)",
 )
 """How build files name the programs that they make."""
 _CARGO_PROGRAM = re.compile(r"(?:.*/)?src/bin/([^/.]+)(\.rs|/main\.rs)")
-_TOO_COMMON = {"", "all", "check", "cli", "index", "install", "test"}
+_TOO_COMMON = {"", "all", "check", "cli", "fmt", "format", "index", "install", "lint", "test"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,11 +111,16 @@ def _parts(tree: Tree) -> Iterator[Part]:
 
 def _messages_in(source: str) -> Iterator[str]:
     """Yield the runs of plain words in a file's strings. Rust keeps a file's tests at its end."""
-    code = _COMMENT_LINE.sub("", source.partition("#[cfg(test)]")[0])
-    for string in _STRING.finditer(code):
+    for string in _STRING.finditer(_code_of(source.partition("#[cfg(test)]")[0])):
         for message in _MESSAGE.findall(_PLACEHOLDER.sub("\n", string[2])):
-            if _SHORTEST_MESSAGE <= len(message) <= LONGEST_MESSAGE:
+            if _SHORTEST_MESSAGE <= len(message) <= LONGEST_MESSAGE and message.lower() not in _STANDARD_MESSAGES:
                 yield message
+
+
+def _code_of(source: str) -> str:
+    """Leave out comments, and the long lines of data or of generated code."""
+    lines = [line for line in source.splitlines() if len(line) < _LONGEST_LINE and not _COMMENT_LINE.match(line)]
+    return "\n".join(lines)
 
 
 def _exported_functions(tree: Tree) -> Part:
@@ -117,7 +128,7 @@ def _exported_functions(tree: Tree) -> Part:
     names = set()
     for path, file in tree.items():
         if path.endswith(_C_FILE):
-            names.update(_EXPORTED_FUNCTION.findall(file.text))
+            names.update(_EXPORTED_FUNCTION.findall(_code_of(file.text)))
     return Part(messages=frozenset(name for name in names if len(name) <= LONGEST_MESSAGE), fewest=_FEWEST_OF_THE_WHOLE)
 
 
@@ -138,7 +149,7 @@ def _program_names(tree: Tree) -> Iterator[str]:
             yield from _outputs_in(file.text)
         elif name == "package.json":
             yield from _outputs_in(file.text)
-            yield from _npm_programs(file.text)
+            yield from _npm_programs(file.text, is_top=path == name)
         elif name.endswith(".toml"):
             yield from _cargo_and_python_programs(file.text)
 
@@ -148,21 +159,20 @@ def _outputs_in(build_file: str) -> Iterator[str]:
         yield from re.findall(pattern, build_file, re.MULTILINE)
 
 
-def _npm_programs(text: str) -> Iterator[str]:
-    with contextlib.suppress(ValueError):
+def _npm_programs(text: str, *, is_top: bool) -> Iterator[str]:
+    """A workspace's own name is often a common word, such as config."""
+    with contextlib.suppress(ValueError, RecursionError):
         package = json.loads(text)
-        yield str(dig(package, "name") or "")
+        if is_top:
+            yield str(dig(package, "name") or "")
         programs = dig(package, "bin")
         if isinstance(programs, dict):
             yield from programs
 
 
 def _cargo_and_python_programs(text: str) -> Iterator[str]:
-    with contextlib.suppress(tomli.TOMLDecodeError):
+    with contextlib.suppress(tomli.TOMLDecodeError, TypeError, RecursionError):
         manifest = tomli.loads(text)
         tables = [manifest.get("package"), manifest.get("lib"), manifest.get("project"), *manifest.get("bin", ())]
         for table in tables:
             yield str(dig(table, "name") or "")
-        scripts = dig(manifest, "project", "scripts")
-        if isinstance(scripts, dict):
-            yield from scripts
