@@ -1,4 +1,4 @@
-"""How many mined tasks can be scored, with no configuration.
+"""How many mined tasks can be scored with no configuration, and whether their real fixes pass the checks.
 
     python benchmarks/task_yield.py PATH [PATH ...]
 
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -50,7 +51,10 @@ def measure(repository, work, options):
     states = Counter(task["reason"] or task["status"] for task in tasks)
     row = Counter(sampled=len(tasks), ran=len(tasks) - states["environment"] - states["unverified"], **states)
     row["seconds"] = round(seconds)
-    for agent in () if options.verify_only or not states["valid"] else ("oracle", "noop"):
+    row["checks"] = len(tomllib.loads(config.read_text()).get("checks", {}))
+    if options.verify_only or not states["valid"]:
+        return row
+    for agent in ("oracle", "noop"):
         solved = set()
         for workers in (options.n, *["0"] * options.also_serially):
             autogpt(clone, "bench", "run", "--agent", agent, "--limit=0", "--fresh", "-n", workers)
@@ -58,6 +62,8 @@ def measure(repository, work, options):
         if len(solved) > 1:
             sys.exit(f"{clone.name}: {agent} solved {solved} tasks, with workers and without.")
         row[agent] = solved.pop()
+    [oracle] = autogpt(clone, "bench", "report", "oracle", "--json")["variants"]
+    row["accepted"] = round((oracle["accepted_rate"] or 0) * states["valid"])
     return row
 
 
@@ -74,7 +80,8 @@ def main():
     )
     parser.add_argument("-n", default="auto", help="workers")
     options = parser.parse_args()
-    columns = ["sampled", "ran", "valid", "already_passing", "fix_fails", "flaky", "oracle", "noop", "seconds"]
+    columns = ["sampled", "ran", "valid", "already_passing", "fix_fails", "flaky"]
+    columns += ["checks", "oracle", "accepted", "noop", "seconds"]
     print("| repository |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
     total = Counter()
     with tempfile.TemporaryDirectory() as temporary:

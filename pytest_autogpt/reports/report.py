@@ -73,6 +73,8 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
 
     leads: list[Matchup] = []
     text = "No variant can be recommended: the baseline has no scored task in common with the others."
+    if len(contest.figures) == 1:
+        text = f"No variant can be recommended: {baseline.name} has no scored task that counts."
     recommendation = Recommendation(variant=None, text=text)
     if matchups or contest.entrants == [baseline]:
         choice = Referee(contest).choose()
