@@ -16,39 +16,56 @@ _ALWAYS_BUILT = re.compile(
     r"|^((dist|wheelhouse)/)?[^/]*\.(whl|egg|pyz)$|^dist/.*\.(tar\.gz|tgz|zip)$"
 )
 _BUNDLED = re.compile(r"^(packages/[^/]+/)?(dist|build)/.*\.([cm]?js|map)$")
+_SCRIPT_SOURCE = re.compile(r"(^|/)(src|lib|source)/.*\.[cm]?[jt]sx?$")
 
 
 def built_copies(paths: Collection[str]) -> set[str]:
     """Return the committed files that were built from the source, and so hold its answers."""
-    has_scripts = any(re.search(r"(^|/)(src|lib|source)/.*\.[cm]?[jt]sx?$", path) for path in paths)
-
-    def is_built(path: str) -> bool:
+    has_scripts = any(map(_SCRIPT_SOURCE.search, paths))
+    built = set()
+    for path in paths:
         is_bytecode = path.endswith((".pyc", ".pyo")) and path[:-1] in paths
-        return is_bytecode or bool(_ALWAYS_BUILT.search(path) or (has_scripts and _BUNDLED.match(path)))
-
-    return set(filter(is_built, paths))
+        is_bundle = has_scripts and _BUNDLED.match(path)
+        if is_bytecode or is_bundle or _ALWAYS_BUILT.search(path):
+            built.add(path)
+    return built
 
 
 class Copies:
     """Finds code that stands twice in a tree, such as in a vendored folder or a page of the docs."""
 
     def __init__(self, tree: Tree, sources: Iterable[str]) -> None:
-        wanted = {line for path in sources for line in telling_lines(tree[path].text)}
+        source_lines: set[str] = set()
+        for path in sources:
+            source_lines |= telling_lines(tree[path].text)
         self._holders: dict[str, list[str]] = defaultdict(list)
         for path, file in tree.items():
-            if b"\0" not in file.data[:8000]:
-                for line in wanted.intersection(map(squeezed, file.text.splitlines())):
-                    self._holders[line].append(path)
+            if b"\0" in file.data[:8000]:
+                continue
+            lines = map(squeezed, file.text.splitlines())
+            for line in source_lines.intersection(lines):
+                self._holders[line].append(path)
 
     def has_copy(self, code: str, own: Collection[str]) -> bool:
         """Return whether a file besides `own` holds this code. One line counts only in a file of the same name."""
-        lines, names = telling_lines(code), {posixpath.basename(path).partition(".")[0] for path in own}
-        held = Counter(path for line in lines for path in self._holders.get(line, ()) if path not in own)
-        return any(
-            number >= COPIED * len(lines) and (number > 1 or posixpath.basename(path).partition(".")[0] in names)
-            for path, number in held.items()
-        )
+        lines = telling_lines(code)
+        lines_held: Counter[str] = Counter()
+        for line in lines:
+            lines_held.update(self._holders.get(line, ()))
+        own_stems = set(map(_stem, own))
+        for path, count in lines_held.items():
+            if path in own or count < COPIED * len(lines):
+                continue
+            if count > 1 or _stem(path) in own_stems:
+                return True
+        return False
 
 
 def telling_lines(code: str) -> set[str]:
-    return set(filter(is_telling_code, map(squeezed, code.splitlines())))
+    """Return the lines that are distinctive enough to recognise the code by, without their white space."""
+    lines = map(squeezed, code.splitlines())
+    return set(filter(is_telling_code, lines))
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0]

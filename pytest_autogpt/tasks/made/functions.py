@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from pytest_autogpt.core.records import Splice
 from pytest_autogpt.tasks.fixes import parse_python
 
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_BLANK_OR_COMMENT = re.compile(rb"\s*(#|$)")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Function:
@@ -32,50 +35,75 @@ class Function:
     def word(self) -> str:
         """The name by which other code calls it."""
         *owners, name = self.name.split(".")
-        return owners[-1] if owners and name.startswith("__") and name.endswith("__") else name
+        if owners and name.startswith("__") and name.endswith("__"):
+            return owners[-1]
+        return name
 
 
 def python_functions(path: str, code: bytes) -> list[Function]:
-    module, lines = parse_python(path, code), code.splitlines(keepends=True)
-    offsets = [0, *itertools.accumulate(map(len, lines))]
-    found = (_function(path, name, node, lines, offsets) for name, node in _definitions(module, ""))
-    return list(filter(None, found))
+    module = parse_python(path, code)
+    if not module:
+        return []
+    lines = code.splitlines(keepends=True)
+    offsets = list(itertools.accumulate(map(len, lines), initial=0))
+    functions = []
+    for name, node in _definitions(module, ""):
+        if function := _function(path, name, node, lines, offsets):
+            functions.append(function)
+    return functions
 
 
-def _definitions(parent: ast.AST | None, scope: str) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
-    for node in ast.iter_child_nodes(parent) if parent else ():
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+def _definitions(parent: ast.AST, scope: str) -> Iterator[tuple[str, _Definition]]:
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, _Definition):
             yield scope + node.name, node
+        elif isinstance(node, ast.ClassDef):
+            yield from _definitions(node, f"{scope}{node.name}.")
         elif isinstance(node, ast.stmt | ast.ExceptHandler):
-            yield from _definitions(node, f"{scope}{node.name}." if isinstance(node, ast.ClassDef) else scope)
+            yield from _definitions(node, scope)
 
 
-def _function(
-    path: str, name: str, node: ast.FunctionDef | ast.AsyncFunctionDef, lines: list[bytes], offsets: list[int]
-) -> Function | None:
+def _function(path: str, name: str, node: _Definition, lines: list[bytes], offsets: list[int]) -> Function | None:
     """Return None if it has no body, or one that shares a line with what must stay."""
     documentation = ast.get_docstring(node, clean=False)
-    body = node.body[documentation is not None :]
-    if not body or (indent := lines[body[0].lineno - 1][: body[0].col_offset]).strip():
+    body = node.body
+    header_end = node.lineno
+    if documentation is not None:
+        body = node.body[1:]
+        header_end = node.body[0].end_lineno or 0
+    if not body:
         return None
-    start, end = _first_line(body[0]) - 1, node.end_lineno or 0
-    # Comments would tell how it worked.
-    header_end = (node.body[0].end_lineno or 0) if documentation is not None else node.lineno
-    while start > header_end and re.match(rb"\s*(#|$)", lines[start - 1]):
+    indent = lines[body[0].lineno - 1][: body[0].col_offset]
+    if indent.strip():
+        return None
+
+    # The comments above and below the body go with it, since they would tell how it worked.
+    start = _first_line(body[0]) - 1
+    while start > header_end and _BLANK_OR_COMMENT.match(lines[start - 1]):
         start -= 1
+    end = node.end_lineno or 0
     while end < len(lines) and lines[end].startswith(indent) and lines[end].lstrip().startswith(b"#"):
         end += 1
-    newline = "\r\n" if lines[node.lineno - 1].endswith(b"\r\n") else "\n"
+
+    newline = "\n"
+    if lines[node.lineno - 1].endswith(b"\r\n"):
+        newline = "\r\n"
+    stub = f"{indent.decode()}raise NotImplementedError{newline}"
     return Function(
         path=path,
         name=name,
         lines=range(_first_line(node), end + 1),
-        statements=sum(isinstance(each, ast.stmt) for statement in body for each in ast.walk(statement)),
+        statements=sum(map(_count_statements, body)),
         documentation=inspect.cleandoc(documentation or ""),
         body=b"".join(lines[start:end]).decode(errors="replace"),
-        removal=Splice(path, offsets[start], offsets[end], f"{indent.decode()}raise NotImplementedError{newline}"),
+        removal=Splice(path, offsets[start], offsets[end], stub),
     )
 
 
+def _count_statements(statement: ast.stmt) -> int:
+    return sum(isinstance(node, ast.stmt) for node in ast.walk(statement))
+
+
 def _first_line(node: ast.stmt) -> int:
-    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    decorators = getattr(node, "decorator_list", ())
+    return min(part.lineno for part in (node, *decorators))
