@@ -1,3 +1,7 @@
+import io
+import tarfile
+import zipfile
+
 import pytest
 
 from pytest_autogpt.core.config_file import load_config
@@ -126,6 +130,36 @@ def test_no_copy_of_the_answer_is_in_the_snapshot_and_the_task_stays_pinned(repo
     assert again.paid == 1
     assert "differs in the code" in again.notices[0]
     assert runs.report(repo, "v").variants[0].valid == 1
+
+
+def zipped(name, text):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def tarred(name, text):
+    buffer = io.BytesIO()
+    member = tarfile.TarInfo(name)
+    member.size = len(text)
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        archive.addfile(member, io.BytesIO(text.encode()))
+    return buffer.getvalue()
+
+
+def test_a_function_with_a_copy_in_a_committed_archive_is_no_task(repo):
+    archives = {
+        "releases/shop-1.tar.gz": tarred("shop-1/shop/sums.py", function("mean")),
+        "deploy/bundle.zip": zipped("shop/sums.py", function("median")),
+        "tests/data/damaged.zip": b"PK\0",
+        "tests/data/cut_short.tgz": tarred("sums.py", function("mode"))[:60],
+    }
+    repo.start_shop(modules(sums=["mean", "median", "mode"]) | archives)
+    repo.configure(sources=["removed"])
+    tasks, mining = mined(repo)
+    assert [task.title for task in tasks] == ["Implement `mode`"]
+    assert mining.funnels["removed"].dropped["copied"] == 2
 
 
 def test_a_patch_must_also_pass_the_tests_outside_the_tasks_files(repo):
