@@ -76,6 +76,8 @@ class Recipe:
     """The `change` of each task of the history that wrote much the same code."""
     needs_import: bool = False
     """Whether the code must still load after the splices, for the task to be valid."""
+    is_screened: bool = False
+    """Whether a test was seen to fail after the splices, when the task was made."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from pytest_autogpt.core.records import Environment, Sources, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.grading.invalid import explain_invalid
 from pytest_autogpt.grading.test_runs import RunSpec, TaskTester
-from pytest_autogpt.grading.verification import environments, with_all_variables
+from pytest_autogpt.grading.verification import HANG_AFTER_S, environments, with_all_variables
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.runtime.snapshots import SnapshotFactory
 from pytest_autogpt.tasks.context import TaskContext
@@ -50,6 +50,19 @@ def trace_suite(factory: SnapshotFactory, whole: Task, tree: Tree) -> tuple[Envi
             + advice.replace("bench verify", "bench mine")
         )
     return best, runs[best]
+
+
+def run_without_fix(factory: SnapshotFactory, task: Task, sources: Sources) -> Results:
+    """Run a made task's tests once on its starting code, in the environment of the traced run."""
+    assert task.recipe
+    tester = TaskTester(TaskContext(task, sources, factory.bench), factory)
+    spec = RunSpec(
+        environment=replace(task.recipe.environment, hosts=(ANY_HOST,)),
+        files=task.test_files,
+        timeout=min(factory.bench.test_timeout, HANG_AFTER_S),
+        detail="outcomes",
+    )
+    return tester.run("an empty patch", sources.before, spec)
 
 
 def _environments_to_try(tester: TaskTester) -> Iterator[Environment]:

@@ -1,28 +1,30 @@
 """Keeping a repository's stored tasks in step with its history and its config."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
 from pytest_autogpt.core.keys import digest
-from pytest_autogpt.core.records import Environment, Task
+from pytest_autogpt.core.records import Task
 from pytest_autogpt.core.tags import Tag, settings_of
-from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.run.events import Events, Mining
 from pytest_autogpt.run.hooks import Hooks
-from pytest_autogpt.runners.results import Results
 from pytest_autogpt.store.store import Store
 from pytest_autogpt.tasks.funnel import Funnel, explain_no_tasks
-from pytest_autogpt.tasks.history.files import last_release
 from pytest_autogpt.tasks.history.miner import resolve_tip
-from pytest_autogpt.tasks.overlaps import with_overlaps
+from pytest_autogpt.tasks.overlaps import with_overlaps, without_sure_duplicates
 from pytest_autogpt.tasks.registry import list_sources, source_named
 from pytest_autogpt.tasks.source import MineOptions, Search, SourceTasks
+
+if TYPE_CHECKING:
+    from pytest_autogpt.run.todays_tests import TodaysTests
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,22 +87,36 @@ def current_tasks(
     if last and last.settings == settings_key:
         known_prompts = {task.id: task.prompt for task in earlier if not task.recipe}
     events = events or Events()
+    cleanup = contextlib.ExitStack()
+
+    @cache
+    def tests() -> "TodaysTests":
+        # Only made tasks need tests to be run, and mining a history should not wait for this import.
+        from pytest_autogpt.run.todays_tests import TodaysTests
+
+        return cleanup.enter_context(contextlib.closing(TodaysTests(git, config, hooks or Hooks(), events)))
+
     search = Search(
         git=git,
         settings=bench,
         options=options,
         pinned_commit=pinned.commit,
-        trace_suite=partial(_trace_suite, git, config, hooks or Hooks(), events),
+        trace_suite=lambda whole, tree: tests().trace_suite(whole, tree),
+        run_tests=lambda task, sources: tests().run_without_fix(task, sources),
         progress=lambda text: events.emit(Mining(text)),
         known_prompts=known_prompts,
     )
     try:
         by_source = {name: pinned.found.get(name) or source_named(name).find(search) for name in bench.sources}
     finally:
+        cleanup.close()
         events.emit(Mining(""))
 
-    funnels = {name: given.funnel for name, given in by_source.items()}
-    tasks = [task for given in by_source.values() for task in _with_prompts(given, bench)]
+    tasks = without_sure_duplicates([task for given in by_source.values() for task in _with_prompts(given, bench)])
+    kept = Counter(task.source for task in tasks)
+    funnels = {
+        name: given.funnel.without(len(given.tasks) - kept[name], "overlap") for name, given in by_source.items()
+    }
     if not tasks:
         raise AutogptError(explain_no_tasks(funnels))
     mining = LastMining(options=options, inputs=inputs, settings=settings_key, funnels=funnels)
@@ -155,22 +171,6 @@ def _with_prompts(given: SourceTasks, bench: Bench) -> list[Task]:
             task = task.with_full_prompt(given.full_prompts[task.id])
         tasks.append(task)
     return tasks
-
-
-def _trace_suite(
-    git: Git, config: Config, hooks: Hooks, events: Events, whole: Task, tree: Tree
-) -> tuple[Environment, Results]:
-    # Only made tasks need tests to be run, and mining a history should not wait for these imports.
-    from pytest_autogpt.grading.todays_suite import trace_suite
-    from pytest_autogpt.run.settling import repository_of, settled
-    from pytest_autogpt.runtime.registry import open_runtime
-    from pytest_autogpt.runtime.snapshots import SnapshotFactory
-
-    config = settled(git, config, events.settling)
-    runtime = open_runtime(repository_of(git), config)
-    factory = SnapshotFactory(runtime, config, hook=hooks.prepare_snapshot, last_release=partial(last_release, git))
-    with contextlib.closing(factory):
-        return trace_suite(factory, whole, tree)
 
 
 def _carry_verifications(git: Git, store: Store, earlier: Sequence[Task], tasks: Sequence[Task]) -> None:

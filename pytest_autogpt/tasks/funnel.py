@@ -1,7 +1,7 @@
 """Counting how many commits or functions became tasks, and why the others did not."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 FILTERS = {
     "in_task": "are part of a merged branch that is one task",
@@ -24,6 +24,8 @@ FILTERS = {
     "untested": "are reached by no test",
     "central": "are needed by nearly every test, or to import the code",
     "copied": "have a copy elsewhere in the repository",
+    "unnoticed": "make no test fail when they are undone",
+    "overlap": "share a change or a function with an earlier task",
     "over_limit": "are over --limit",
 }
 
@@ -38,6 +40,12 @@ class Funnel:
     tasks: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     shallow: bool = False
+
+    def without(self, number: int, key: str) -> "Funnel":
+        """Return the funnel with this many of its tasks dropped by the filter `key`."""
+        if not number:
+            return self
+        return replace(self, tasks=self.tasks - number, dropped=self.dropped | {key: number})
 
     def lines(self) -> list[str]:
         lines = [f"{self.commits:>7}  {self.looked_at}"]

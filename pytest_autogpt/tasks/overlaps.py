@@ -33,6 +33,21 @@ def with_overlaps(tasks: Sequence[Task]) -> list[Task]:
     return marked
 
 
+def without_sure_duplicates(tasks: Sequence[Task]) -> list[Task]:
+    """Return the tasks, less those that overlap an earlier one which was screened and which nothing can displace.
+
+    They would only be skipped, after taking places within ``--limit``.
+    """
+    sure: set[str] = set()
+    dropped: set[str] = set()
+    for task in with_overlaps(tasks):
+        if sure.intersection(task.overlaps):
+            dropped.add(task.id)
+        elif task.recipe and task.recipe.is_screened and dropped.issuperset(task.overlaps):
+            sure.add(task.id)
+    return [task for task in tasks if task.id not in dropped]
+
+
 class Overlaps:
     """Decides which of some tasks are run. `is_valid` is asked only about those that it must know of."""
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from pytest_autogpt.core.config import Bench
 from pytest_autogpt.core.git import Git
-from pytest_autogpt.core.records import Environment, Task
+from pytest_autogpt.core.records import Environment, Sources, Task
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners.results import Results
 from pytest_autogpt.tasks.fixes import Fix
@@ -36,6 +36,8 @@ class Search:
     """The commit that stands for today's code."""
     trace_suite: Callable[[Task, Tree], tuple[Environment, Results]]
     """Run a commit's whole suite, and return the environment that it ran in with its traced results."""
+    run_tests: Callable[[Task, Sources], Results]
+    """Run a made task's tests once, without its fix."""
     progress: Callable[[str], None]
     known_prompts: Mapping[str, str]
     """The prompts that the last search gave under the same settings, by task id."""

@@ -68,10 +68,11 @@ def test_renames_are_followed_and_a_fix_that_later_code_needs_stays(repo):
         "tests/test_basket.py": shop.NEW_TEST.replace("cart", "basket"),
     }
     repo.commit("Reorganise", moved | tests)
-    repo.configure(sources=["undone"], prompts="full")
+    # With the history first, a task that overlaps another is still listed.
+    repo.configure(sources=["history", "undone"], prompts="full")
     with Store(repo.path) as store:
         tasks, mining = current_tasks(Git(repo.path), store, load_config(repo.path))
-    [task] = [task for task in tasks if task.title != "Reorganise"]
+    [task] = [task for task in tasks if task.source == "undone" and task.title != "Reorganise"]
     before = load_sources(Git(repo.path), task).before
     assert task.source_files == ("shop/basket.py",)
     assert task.test_files == ("tests/test_basket.py",)

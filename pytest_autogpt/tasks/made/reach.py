@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners.results import Calls, Place, Results
@@ -30,9 +30,9 @@ class Reach:
     def __init__(self, functions: Mapping[str, Sequence[Function]], tree: Tree, layout: Layout, suite: Results) -> None:
         self._words = {path: Counter(_WORD.findall(tree[path].text)) for path in tree if layout.is_runnable(path)}
         """For each test file, how often it has each word."""
-        self._sizes = Counter(map(_file_of, suite.passed))
+        self._sizes = Counter(map(file_of, suite.passed))
         self._all_tests = set(map(_without_case, suite.passed))
-        self._is_traced = suite.calls is not None
+        self.is_traced = suite.calls is not None
         self._tests: dict[Function, set[str]] = defaultdict(set)
         self._importers: dict[Function, set[str]] = defaultdict(set)
         """For each function, the files that call it while they are imported."""
@@ -53,22 +53,42 @@ class Reach:
         if any(path not in self._words for path in self._importers[function]):
             return True
         tests = self._tests[function]
-        files = set(map(_file_of, tests))
+        files = set(map(file_of, tests))
         if len(tests) < FEWEST_TO_JUDGE and len(files) <= 1:
             return False
         return len(tests) >= NEARLY_ALL * len(self._all_tests)
 
     def test_files(self, functions: Iterable[Function], first: Sequence[str] = ()) -> tuple[str, ...]:
         """Return `first`, and the few further files that say most about these functions."""
+        chosen = list(first)
+        for path in self._ranked(functions):
+            if path in first:
+                continue
+            if not chosen or self._has_room(chosen, path):
+                chosen.append(path)
+        return tuple(sorted(chosen))
+
+    def further_files(self, functions: Sequence[Function], tried: Collection[str], most_tests: int) -> list[str]:
+        """Return the other test files that reach these functions, as far as they hold no more than `most_tests`."""
+        candidates = self._ranked(functions)
+        if not candidates:
+            # The trace does not show who reads a table or a constant, so any file may.
+            candidates = sorted(self._words.keys() & self._sizes.keys())
+        files = []
+        room = most_tests
+        for path in candidates:
+            if path not in tried and self._sizes[path] <= room:
+                files.append(path)
+                room -= self._sizes[path]
+        return sorted(files)
+
+    def _ranked(self, functions: Iterable[Function]) -> list[str]:
+        """Return the test files that reach these functions, first those that say most about them."""
         scores: Counter[str] = Counter()
         for function in functions:
             for path, share in self._shares(function).items():
                 scores[path] += self._score(path, function, share)
-        chosen = list(first)
-        for path in sorted(scores.keys() - first, key=lambda path: (-scores[path], path)):
-            if not chosen or self._has_room(chosen, path):
-                chosen.append(path)
-        return tuple(sorted(chosen))
+        return sorted(scores, key=lambda path: (-scores[path], path))
 
     def _score(self, path: str, function: Function, share: float) -> int:
         score = round(_REACHES * share)
@@ -85,8 +105,8 @@ class Reach:
 
     def _shares(self, function: Function) -> dict[str, float]:
         """Return the test files that reach it and can be loaded without it, each with its share of the reaching."""
-        if self._is_traced:
-            counts = Counter(map(_file_of, self._tests[function]))
+        if self.is_traced:
+            counts = Counter(map(file_of, self._tests[function]))
         else:
             counts = self._mentions(function)
         total = counts.total()
@@ -118,7 +138,7 @@ class Reach:
                 self._importers[function_at[place]].add(path)
 
 
-def _file_of(test: str) -> str:
+def file_of(test: str) -> str:
     return test.partition("::")[0]
 
 

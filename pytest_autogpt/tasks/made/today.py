@@ -54,8 +54,8 @@ class Today:
         """The tasks that the history gives, with their messages as prompts."""
 
         search.progress("running the whole suite, to see which tests reach which code")
-        self.environment, results = search.trace_suite(self._as_one_task(), self.tree)
-        self.reach = Reach(self.functions, self.tree, self.layout, results)
+        self.environment, self.suite = search.trace_suite(self._as_one_task(), self.tree)
+        self.reach = Reach(self.functions, self.tree, self.layout, self.suite)
 
     def mine(self, prompts: Prompts) -> list[Task]:
         options = replace(self._options, rev=self.commit, limit=MOST_FIXES)

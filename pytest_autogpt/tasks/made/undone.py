@@ -18,6 +18,7 @@ from pytest_autogpt.tasks.history.log import Change
 from pytest_autogpt.tasks.made.base import MadeSource, spliced
 from pytest_autogpt.tasks.made.functions import Function
 from pytest_autogpt.tasks.made.reversal import Version, reversed_on
+from pytest_autogpt.tasks.made.screening import Screening
 from pytest_autogpt.tasks.made.today import Today, study_today
 from pytest_autogpt.tasks.names import definitions
 from pytest_autogpt.tasks.related import nearest_test
@@ -40,7 +41,7 @@ class UndoneSource(MadeSource):
         today = study_today(search)
         fixes = today.history
         changes = changes_of(today.git, fixes)
-        undoer = _Undoer(today)
+        undoer = _Undoer(today, Screening(search, today))
         dropped: Counter[str] = Counter()
         made: dict[str, Task] = {}
         for number, fix in enumerate(fixes):
@@ -64,8 +65,9 @@ class UndoneSource(MadeSource):
 
 
 class _Undoer:
-    def __init__(self, today: Today) -> None:
+    def __init__(self, today: Today, screening: Screening) -> None:
         self._today = today
+        self._screening = screening
         self._git = today.git
         self._words = {path: set(_WORD.findall(today.tree[path].text)) for path in today.sources}
         self._renames = cache(self._renames_since)
@@ -103,7 +105,8 @@ class _Undoer:
             environment=today.environment,
             functions=tuple(sorted({function.key for function in functions})),
         )
-        return today.task("undone", fix.title, fix.prompt, fix.change, tests, recipe)
+        task = today.task("undone", fix.title, fix.prompt, fix.change, tests, recipe)
+        return self._screening.screen(task, functions) or "unnoticed"
 
     def _is_documentation(self, path: str) -> bool:
         is_prose = is_changelog(path) or path.endswith((".md", ".rst"))
