@@ -24,7 +24,7 @@ FILTERS = {
     "untested": "are reached by no test",
     "central": "are needed by nearly every test, or to import the code",
     "copied": "have a copy elsewhere in the repository",
-    "unnoticed": "make no test fail when they are undone",
+    "unnoticed": "are not needed for their tests to pass",
     "overlap": "share a change or a function with an earlier task",
     "over_limit": "are over --limit",
 }

@@ -18,7 +18,6 @@ pytestmark = pytest.mark.usefixtures("_unsupervised")
 RIGHT = function("mean")
 TIDIED = RIGHT.replace("mean_so_far += value", "mean_so_far = mean_so_far + value")
 ONLY_TWO = RIGHT.replace("in values", "in values[:2]")
-UP_TO_MOST = RIGHT.replace("in values", "in values[:MOST]")
 FIRST_TEST = checks_of("sums", "mean")
 
 
@@ -83,24 +82,6 @@ def test_a_task_that_was_left_out_comes_back_when_the_sources_change(repo):
     # The commit itself may now be run in place of the undone fix, which is then no reason to leave anything out.
     tasks, _ = made(repo, ["history", "undone", "removed"])
     assert [task.source for task in tasks] == ["history", "undone", "removed"]
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (ONLY_TWO, RIGHT),
-        ("MOST = 2\n" + UP_TO_MOST, "MOST = 9\n" + UP_TO_MOST),
-    ],
-    ids=["function", "constant"],
-)
-def test_a_fix_that_only_another_file_tests_gets_that_file(repo, before, after):
-    start(repo, before)
-    repo.commit("Add every value", {"shop/sums.py": after, "tests/test_sums.py": with_check("none", "mean([]) == 0")})
-    many = "".join(f"def test_{n}(): assert mean([0, 0, {n}]) == {n}\n" for n in range(45))
-    repo.commit("Test more", {"tests/test_many.py": f"from shop.sums import mean\n{many}"})
-    [task], _ = made(repo, ["undone"])
-    assert task.test_files == ("tests/test_many.py", "tests/test_sums.py")
-    assert runs.bench(repo, "oracle").reasons == ["solved"]
 
 
 def test_a_test_that_fails_anyway_or_changes_its_id_does_not_show_a_fix(repo):

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_autogpt.core.trees import Tree
 from pytest_autogpt.runners.results import Calls, Place, Results
@@ -60,35 +60,15 @@ class Reach:
 
     def test_files(self, functions: Iterable[Function], first: Sequence[str] = ()) -> tuple[str, ...]:
         """Return `first`, and the few further files that say most about these functions."""
-        chosen = list(first)
-        for path in self._ranked(functions):
-            if path in first:
-                continue
-            if not chosen or self._has_room(chosen, path):
-                chosen.append(path)
-        return tuple(sorted(chosen))
-
-    def further_files(self, functions: Sequence[Function], tried: Collection[str], most_tests: int) -> list[str]:
-        """Return the other test files that reach these functions, as far as they hold no more than `most_tests`."""
-        candidates = self._ranked(functions)
-        if not candidates:
-            # The trace does not show who reads a table or a constant, so any file may.
-            candidates = sorted(self._words.keys() & self._sizes.keys())
-        files = []
-        room = most_tests
-        for path in candidates:
-            if path not in tried and self._sizes[path] <= room:
-                files.append(path)
-                room -= self._sizes[path]
-        return sorted(files)
-
-    def _ranked(self, functions: Iterable[Function]) -> list[str]:
-        """Return the test files that reach these functions, first those that say most about them."""
         scores: Counter[str] = Counter()
         for function in functions:
             for path, share in self._shares(function).items():
                 scores[path] += self._score(path, function, share)
-        return sorted(scores, key=lambda path: (-scores[path], path))
+        chosen = list(first)
+        for path in sorted(scores.keys() - first, key=lambda path: (-scores[path], path)):
+            if not chosen or self._has_room(chosen, path):
+                chosen.append(path)
+        return tuple(sorted(chosen))
 
     def _score(self, path: str, function: Function, share: float) -> int:
         score = round(_REACHES * share)

@@ -106,7 +106,7 @@ class _Undoer:
             functions=tuple(sorted({function.key for function in functions})),
         )
         task = today.task("undone", fix.title, fix.prompt, fix.change, tests, recipe)
-        return self._screening.screen(task, functions) or "unnoticed"
+        return self._screening.screen(task) or "unnoticed"
 
     def _is_documentation(self, path: str) -> bool:
         is_prose = is_changelog(path) or path.endswith((".md", ".rst"))
