@@ -33,7 +33,7 @@ COLUMNS = [
 
 def sizes(tasks):
     """Return the median size of the tasks' fixes, with the quartiles."""
-    if len(tasks) < 2:
+    if len(tasks) < 3:
         return "-"
     low, middle, high = quantiles([task["size"] for task in tasks], n=4)
     return f"{middle:.0f} ({low:.0f} to {high:.0f})"
