@@ -102,8 +102,8 @@ def test_a_saving_stops_it_only_once_a_large_loss_on_tests_would_have_shown():
     def stop(new):
         return why_stop(selection(variant("old", "+" * len(new)), variant("new", new, cost=0.2)), Config(), 30)
 
-    assert stop("+" * 9) == ""
-    assert stop("+" * 13) == "proven"
+    assert stop("+" * 16) == ""
+    assert stop("+" * 17) == "proven"
     assert stop("+" * 18 + "--") == ""
 
 
