@@ -9,7 +9,7 @@ from pytest_autogpt.core.config import Config
 from pytest_autogpt.core.text import count, dollars, first_few, one_line, percent
 from pytest_autogpt.reports.terminal import wrapped
 from pytest_autogpt.run.first_config import as_toml, line_of
-from pytest_autogpt.run.rules import LEAST_FOLLOWED, RuleSurvey
+from pytest_autogpt.run.rules import RuleSurvey
 
 LONGEST_RULE = 110
 
@@ -35,8 +35,10 @@ def describe_survey(survey: RuleSurvey, config: Config, *, written_to: Path | No
             if rule.check:
                 check = demands[rule.check]
                 yield f"      check {rule.check}, {_standing(rule)}"
-                yield f"      {one_line(line_of(check, check.kind), LONGEST_RULE)}"
-            elif _is_not_followed(rule):
+                for key in (check.kind, "paths", "when"):
+                    if getattr(check, key):
+                        yield f"      {one_line(line_of(check, key), LONGEST_RULE)}"
+            elif rule.is_ignored:
                 yield f"      your team does not follow it: {one_line(rule.why, 200)}"
             else:
                 yield f"      no check: {one_line(rule.why, 200)}"
@@ -48,24 +50,20 @@ def describe_survey(survey: RuleSurvey, config: Config, *, written_to: Path | No
 def _standing(rule: Rule) -> str:
     if rule.followed is None:
         return "which no real fix has tried"
-    noun = "fix" if rule.fixes == 1 else "fixes"
-    return f"followed by {percent(rule.followed)} of {rule.fixes} real {noun}"
-
-
-def _is_not_followed(rule: Rule) -> bool:
-    return not rule.check and rule.followed is not None and rule.followed < LEAST_FOLLOWED
+    return f"followed by {percent(rule.followed)} of {count(rule.fixes, 'recent commit')}"
 
 
 def _lacks_a_check(rule: Rule) -> bool:
-    return rule.visible and not rule.check and not _is_not_followed(rule)
+    return rule.visible and not rule.check and not rule.is_ignored
 
 
 def _totals(survey: RuleSurvey) -> Iterator[str]:
     checked = sum(rule.check is not None for rule in survey.rules)
     verb = "has" if checked == 1 else "have"
     yield f"Of {count(len(survey.rules), 'rule')}, {checked} {verb} a check."
-    if ignored := sum(map(_is_not_followed, survey.rules)):
-        yield f"Your own fixes mostly break {ignored}, or its check is wrong: follow such a rule, or cut it."
+    if ignored := sum(rule.is_ignored for rule in survey.rules):
+        yield f"Your own commits mostly break {count(ignored, 'rule')}."
+        yield "Unless the check is wrong, follow such a rule or cut it."
     if unseen := sum(not rule.visible for rule in survey.rules):
         yield f"No trial could show {unseen}."
     if survey.unpriced:

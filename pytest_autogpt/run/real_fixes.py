@@ -52,7 +52,7 @@ class RealFixes(contextlib.AbstractContextManager["RealFixes"]):
         tasks, _ = mine(self._git, replace(self._bench, prompts="message"), MineOptions(limit=MOST_FIXES))
         return [task for task in tasks if not list_sources(self._git, task).too_large]
 
-    def changes_to(self, globs: Sequence[str]) -> Iterator[Edit]:
+    def changes_to(self, globs: Sequence[str]) -> Iterator[tuple[str, Edit]]:
         """Yield the newest commits that touch a matching file, each with only the files that it changes."""
         spec = GitIgnoreSpec.from_lines(globs)
         commits = [commit for commit, paths in self._history.items() if any(map(spec.match_file, paths))]
@@ -61,7 +61,7 @@ class RealFixes(contextlib.AbstractContextManager["RealFixes"]):
             sides = [self._git.entries(side) for side in (f"{commit}^", commit)]
             entries = [{path: side[path] for path in paths if path in side} for side in sides]
             if sum(self._git.sizes(blob_ids([*entries[0].values(), *entries[1].values()])).values()) <= LARGEST_COMMIT:
-                yield Edit(*map(self._git.files, entries))
+                yield commit, Edit(*map(self._git.files, entries))
 
     @cached_property
     def _history(self) -> dict[str, list[str]]:

@@ -95,10 +95,13 @@ class Proposer:
             raise AutogptError(f"{self.agent.name} did not answer: {one_line(run.unavailable or 'it ran out of time')}")
         # There is nothing to keep, so the next run may ask again.
         self.store.judge_files(key).mark_read()
-        raise AutogptError(
-            f"{self.agent.name} wrote no {PROPOSALS_FILE} with proposals in it, of at most {LARGEST_FILE:,} bytes. "
-            f"Run this again, or name another agent. It said: {one_line(run.final_message) or 'nothing'}"
-        )
+        message = f"{self.agent.name} wrote no {PROPOSALS_FILE} with proposals in it."
+        if file and len(file.data) > LARGEST_FILE:
+            message = f"{self.agent.name} wrote a {PROPOSALS_FILE} of more than {LARGEST_FILE:,} bytes."
+        message += " Run this again, or name another agent."
+        if run.final_message:
+            message += f" It said: {one_line(run.final_message)}"
+        raise AutogptError(message)
 
     def _save(self, parts: Sequence[Part], answers: Mapping[str, PartAnswer]) -> None:
         new = {self._key_of(part): answers[part.name] for part in parts}

@@ -23,18 +23,18 @@ class Outcome:
 
     fault: str = ""
     """Why it cannot be a check, whatever the real fixes say."""
-    results: list[CheckResult] = field(default_factory=list)
-    """Those of the real fixes that it had something to look at in."""
+    results: dict[str, CheckResult] = field(default_factory=dict)
+    """By commit, for those that it had something to look at in."""
 
     @property
-    def judged(self) -> list[CheckResult]:
-        return [result for result in self.results if result.counts]
+    def judged(self) -> dict[str, CheckResult]:
+        return {commit: result for commit, result in self.results.items() if result.counts}
 
     @property
     def followed(self) -> float | None:
         if self.fault or not self.judged:
             return None
-        return sum(result.state == "passed" for result in self.judged) / len(self.judged)
+        return sum(result.state == "passed" for result in self.judged.values()) / len(self.judged)
 
 
 def try_candidates(
@@ -68,7 +68,7 @@ def try_candidates(
                 if key not in by_key:
                     by_key[key] = checker.apply(name, _real_change(candidate, context), is_real=True)
                 if by_key[key].state != "idle":
-                    outcomes[name].results.append(by_key[key])
+                    outcomes[name].results[task.commit] = by_key[key]
     _try_on_other_commits(candidates, checks, fixes, outcomes)
     return outcomes
 
@@ -85,8 +85,10 @@ def _try_on_other_commits(
             check = candidates[name].check
             if outcome.fault or outcome.results or check.kind not in ("pattern", "forbid", "changed", "untouched"):
                 continue
-            results = [checker.apply(name, edit, is_real=True) for edit in fixes.changes_to(check.when or check.paths)]
-            outcome.results = [result for result in results if result.state != "idle"]
+            for commit, edit in fixes.changes_to(check.when or check.paths):
+                result = checker.apply(name, edit, is_real=True)
+                if result.state != "idle":
+                    outcome.results[commit] = result
 
 
 def _needs_more(candidate: Candidate, outcome: Outcome) -> bool:

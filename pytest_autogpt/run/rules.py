@@ -6,8 +6,9 @@ from functools import partial
 
 from pytest_autogpt.agents.command import CommandAgent
 from pytest_autogpt.agents.files.choice import split_name
+from pytest_autogpt.agents.files.discovery import discover
 from pytest_autogpt.agents.files.parts import Part, parts_of
-from pytest_autogpt.agents.files.reading import Checkout, read_agent_files
+from pytest_autogpt.agents.files.reading import Checkout, files_at, read_agent_files
 from pytest_autogpt.agents.questions import UnaskedError
 from pytest_autogpt.agents.registry import DRY_RUNS
 from pytest_autogpt.checks.checker import ActiveCheck
@@ -153,7 +154,7 @@ class RuleFinder:
             if own := self._own_check_of(proposal):
                 survey.rules.append(replace(rule, check=own, key=self._config.checks[own].key))
             elif why := _why_dropped(outcome, candidates.get(proposal)):
-                survey.rules.append(replace(rule, why=why))
+                survey.rules.append(replace(rule, why=why, is_ignored=self._is_ignored(proposal.says, outcome)))
                 if proposal.text not in retried:
                     survey.may_retry.append((proposal, why))
             else:
@@ -205,11 +206,20 @@ class RuleFinder:
         name = free_name(wanted, [*self._config.checks, *(suggested.name for suggested in new_checks)])
         why = "proposed by a model"
         if rule.followed is not None:
-            why += f"; {round(rule.followed * rule.fixes)} of {rule.fixes} real fixes pass it"
+            why += f"; {round(rule.followed * rule.fixes)} of {rule.fixes} recent commits pass it"
         # The judge stays that of [bench], whatever that becomes.
         check = replace(candidate.check, judge="", judge_model="")
         new_checks.append(SuggestedCheck(name=name, check=check, why=why))
         return name
+
+    def _is_ignored(self, says: str, outcome: Outcome) -> bool:
+        """A commit from before a rule was written has not broken it."""
+        since = {commit: result for commit, result in outcome.results.items() if self._had(says, f"{commit}^")}
+        followed = replace(outcome, results=since).followed
+        return followed is not None and followed < LEAST_FOLLOWED
+
+    def _had(self, says: str, ref: str) -> bool:
+        return any(has_rule(file.text, says) for file in discover(files_at(self._git, ref)).files.values())
 
     def _has(self, says: str) -> bool:
         return any(has_rule(part.text, says) for part in self._parts)
@@ -230,9 +240,9 @@ def _why_dropped(outcome: Outcome, candidate: Candidate | None) -> str:
     if candidate.check.is_of_commands:
         return ""
     if outcome.followed is None:
-        details = [result.detail for result in outcome.results]
+        details = [result.detail for result in outcome.results.values()]
         return next(iter(details), "no recent real fix has anything for it to look at")
     if outcome.followed < LEAST_FOLLOWED:
-        failed = [result for result in outcome.judged if result.state == "failed"]
-        return f"{len(failed)} of {len(outcome.judged)} real fixes fail it, as in {failed[0].findings[0]}"
+        failed = [result for result in outcome.judged.values() if result.state == "failed"]
+        return f"{len(failed)} of {len(outcome.judged)} recent commits fail it, as in {failed[0].findings[0]}"
     return ""

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from pytest_autogpt.core.config import config_path
+from pytest_autogpt.checks.rules.request import write_prompt
+from pytest_autogpt.core.config import Bench, config_path
 from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git
@@ -60,7 +61,7 @@ DROPPED = {
         f"{RULE}forbid = 'print'\n{EXAMPLE}allowed = {{path = 'shop/a.py', text = '# print'}}",
         "should allow",
     ),
-    "not-followed": (f"{RULE}forbid = 'print|ON'\n{EXAMPLE}", "2 of 2 real fixes fail it"),
+    "not-followed": (f"{RULE}forbid = 'print|ON'\n{EXAMPLE}", "2 of 2 recent commits fail it"),
     "no-example": (f"{RULE}forbid = 'print'", "no `example`"),
     "elsewhere": (f"{RULE}forbid = 'print'\npaths = ['*.sh']\n{EXAMPLE}", "does not look at"),
     "blind": (f"{RULE}forbid = 'print'\npaths = ['shpo/']\n{EXAMPLE}", "matches no file"),
@@ -104,6 +105,21 @@ def test_rule_for_files_that_no_fix_touches_is_tried_on_commits_that_do(project)
     example = 'example = {path = "docs/a.md", text = "print"}'
     [rule] = project.survey(f"[checks.a]\n{RULE}forbid = 'print'\npaths = ['docs/']\n{example}").rules
     assert rule.followed == 0.5
+
+
+def test_team_is_said_to_ignore_a_rule_only_by_commits_made_since_it_was_written(project):
+    proposed = f"[checks.a]\n{RULE}forbid = 'print|ON'\n{EXAMPLE}"
+    [rule] = project.survey(proposed).rules
+    assert (rule.followed, rule.is_ignored) == (0, False)
+
+    project.repo.commit("Write the rules down", {"AGENTS.md": AGENTS})
+    project.repo.switch_on(2, shell=True)
+    [rule] = project.survey().rules
+    assert (rule.followed, rule.is_ignored) == (0, True)
+
+
+def test_prompt_shows_patterns_as_they_must_be_written():
+    assert 'pattern = "getattr($$$ARGS)"' in write_prompt(Bench())
 
 
 def test_question_is_kept_only_where_there_is_a_judge_to_try_it(project):
@@ -173,9 +189,10 @@ def test_write_adds_to_the_config_once_and_keeps_all_that_it_has(repo):
     path = config_path(repo.path)
     old = b"\xef\xbb\xbf# Ours.\r\n" + path.read_bytes().replace(b"\n", b"\r\n").rstrip()
     path.write_bytes(old)
-    (repo.notes / "proposed").write_text(GOOD.replace("Never print.", "Never print.\\u001b"))
+    (repo.notes / "proposed").write_text(GOOD.replace("Never print.", "Never print.\\u001b") + "paths = ['shop/']")
     output = repo.cli("rules", "--write")
-    assert "check no-print, followed by 100% of 2 real fixes" in output
+    assert "check no-print, followed by 100% of 2 recent commits" in output
+    assert 'paths = ["shop/"]' in output
     assert "\x1b" not in output
     assert path.read_bytes().startswith(old)
     [rule] = json.loads(repo.module("pytest_autogpt.cli", "rules", "--write", "--json").stdout)["rules"]

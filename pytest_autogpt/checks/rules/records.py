@@ -17,6 +17,8 @@ class Rule:
     """Why it has no check."""
     fixes: int = 0
     """How many real fixes that share is of."""
+    is_ignored: bool = False
+    """Whether most of the commits that were made while the agent files had the rule fail its check."""
     visible: bool = True
     """Whether a trial could show it at all."""
     key: str = ""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.resources import files
-from string import Template
 
 from pytest_autogpt.agents.files import markdown
 from pytest_autogpt.agents.files.names import is_agent_file
@@ -63,7 +62,7 @@ def write_prompt(bench: Bench, dropped: Sequence[tuple[Proposal, str]] = ()) -> 
     if bench.judge:
         more_kinds += _ASK
     tests = _TESTS_HIDDEN if bench.hide_tests else _TESTS_GIVEN
-    prompt = Template(text).safe_substitute(MORE_KINDS=more_kinds, TESTS=tests)
+    prompt = text.replace("$MORE_KINDS", more_kinds).replace("$TESTS", tests)
     if not dropped:
         return prompt
     material = {}
