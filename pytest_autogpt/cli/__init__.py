@@ -63,7 +63,7 @@ def autogpt() -> None:
     \b
     autogpt demo                                 see it work, with a scripted agent
     autogpt init                                 find your linters and other checks
-    autogpt bench run --agent oracle --limit 10  check your tasks, at no cost
+    autogpt bench run --agent oracle --limit 5   check your tasks, at no cost
     autogpt rules                                give the rules of your agent files checks
     autogpt compare                              do our agent files help?
     autogpt compare --model A --model B          which model is worth its price?

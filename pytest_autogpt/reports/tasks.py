@@ -15,7 +15,7 @@ from pytest_autogpt.tasks.fixes import Fix
 from pytest_autogpt.tasks.flags import MEANINGS, flags_of, is_thin
 from pytest_autogpt.tasks.funnel import Funnel, describe_funnels
 
-CHECK_THE_TASKS = "autogpt bench run --agent oracle --limit 10 -n auto, which checks your tasks at no cost"
+CHECK_THE_TASKS = "autogpt bench run --agent oracle --limit 5 -n auto, which checks your tasks at no cost"
 
 Status = Literal["unverified", "valid", "invalid"]
 

@@ -24,7 +24,7 @@ def run(repo: Path, wanted: tuple[str, ...], workers: str | None, pytest_args: t
     Finished trials are replayed, never paid for again, so to resume a run, repeat it.
 
     \b
-    autogpt bench run --agent oracle --limit 10     a free check of your set-up
+    autogpt bench run --agent oracle --limit 5      a free check of your set-up
     autogpt bench run --agent-files none -n 4       without your CLAUDE.md and skills
     autogpt bench run --agent-files current -n 4    with them
     autogpt bench run --agent 'my-agent {prompt}' -- --junitxml=out.xml
