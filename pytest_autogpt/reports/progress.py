@@ -11,7 +11,8 @@ from pytest_autogpt.core.text import count, printable
 from pytest_autogpt.run.events import Event, Mining, Phase, Selected, Settling, SlotEnded
 
 ESTIMATE_EVERY_S = 30
-"""How often a run whose items keep ending says how far it is."""
+"""How often a run says how far it is while its items keep ending, or while one step is long."""
+LONG_STEP_S = 60
 
 
 class _Activity(NamedTuple):
@@ -58,11 +59,16 @@ class Progress:
         done_before = self._done
         last_said = time.monotonic()
         while not ended.wait(QUIET_S):
-            is_due = self._done == done_before or time.monotonic() - last_said >= ESTIMATE_EVERY_S
+            is_quiet = self._done == done_before and not self._has_a_long_step()
+            is_due = is_quiet or time.monotonic() - last_said >= ESTIMATE_EVERY_S
             if is_due and (line := self.line()):
                 say(line)
                 last_said = time.monotonic()
             done_before = self._done
+
+    def _has_a_long_step(self) -> bool:
+        """Agents work for minutes, and a line every few seconds would bury all else."""
+        return any(time.monotonic() - activity.since > LONG_STEP_S for activity in self._activities.copy().values())
 
 
 class StartProgress:

@@ -95,12 +95,15 @@ def unhooked_snapshot(slot: Slot, task: LoadedTask, verification: Verification) 
     workspace = Workspace.create()
     try:
         snapshots = task.tester.snapshots
-        prepared = snapshots.prepare(workspace, tree, verification.environment, is_trusted=True)
         commands = [check.run for check in task.worker.plan.config.checks.values() if check.run]
         config = task.worker.plan.config_of(slot.arm)
         add_ons = add_ons_for(task.worker.hooks.find_agent(config.bench.agent, config), tree)
-        # A tool that cannot be had breaks its check too, and is reported there.
-        equipped = equip(prepared, commands, snapshots, context.task, context.shown, for_agent=True, add_ons=add_ons)
+        with task.worker.snapshots.phase(context.task, "setting up the agent's snapshot"):
+            prepared = snapshots.prepare(workspace, tree, verification.environment, is_trusted=True)
+            # A tool that cannot be had breaks its check too, and is reported there.
+            equipped = equip(
+                prepared, commands, snapshots, context.task, context.shown, for_agent=True, add_ons=add_ons
+            )
         yield replace(equipped.prepared, access=equipped.prepared.access.plus(variables=slot.arm.pass_env))
     finally:
         workspace.close(keep=is_unsaved(workspace))

@@ -55,7 +55,8 @@ def run_agent(assignment: Assignment, prepared: PreparedWorkspace, trial: Trial)
         reader="" if trial.awaits_fixture else assignment.agent_key,
     )
     while True:
-        finished, record = start_agent(command, prepared, record)
+        with assignment.task.worker.snapshots.phase(context.task, "running the agent"):
+            finished, record = start_agent(command, prepared, record)
         output = collect_trial(context, workspace, record, finished, partial(trials.save_chunk, trial.id))
         trials.save_output(trial.id, output)
         mark_saved(workspace)

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from support import runs, shop
 from support.repo import PLAIN_TESTS
 
@@ -51,7 +53,8 @@ def pytest_sessionstart():
     assert not repo.noted("sessions")
 
 
-def test_run_says_which_check_it_is_waiting_for(repo):
+@pytest.mark.parametrize("step", ["setting up the agent's snapshot", "running the agent", "running the check slow"])
+def test_run_says_which_step_it_is_waiting_for(repo, step):
     repo.with_task().configure({"checks": {"slow": {"run": "true"}}})
     phases = runs.bench(repo, "oracle").phases
-    assert phases[phases.index("running the check slow") + 1] == ""
+    assert phases[phases.index(step) + 1] == ""
