@@ -27,7 +27,7 @@ class ErrorPolicy:
 
     def __init__(self, arms: Sequence[Outcomes]) -> None:
         self._crashed: set[tuple[str, str, int]] = set()
-        if not any(trial.run.unavailable for arm in arms for trial in arm.trials if trial.run):
+        if not any(arm.was_ever_unavailable for arm in arms):
             return
         ran = [(arm.name, trial) for arm in arms for trial in arm.trials if trial.run]
         # By when they ended: a long run that began before an outage must not split it, or hide in it.
@@ -55,6 +55,8 @@ class ErrorPolicy:
 
     def worst_rate(self, arm: Outcomes, task: str) -> float:
         """Return an arm's pass rate on a task, with its errors counted as failures."""
+        if not self._crashed and task not in arm.errored:
+            return arm.honest_rates[task]
         trials = arm.scored.get(task, []) + arm.errored.get(task, [])
         return self.sure_passes(arm, trials) / len(trials)
 

@@ -36,6 +36,7 @@ class Matchup:
         self._measures: dict[str, Measure] = {}
         self._gains: dict[str, list[float]] = {}
         self._seen_gains: dict[str, list[float]] = {}
+        self._evidence: dict[str, float] = {}
         self._known: dict[str, list[str]] = {}
 
     @classmethod
@@ -68,7 +69,9 @@ class Matchup:
         """Return the variant's gain on each task, by the error policy: in a rate, or as a log ratio."""
         if name not in self._gains:
             tasks = self.tasks_of(name)
-            if name in AMOUNTS:
+            if name in AMOUNTS and not any(self.baseline.amounts(name).waste.values()):
+                self._gains[name] = self.seen_gains(name)
+            elif name in AMOUNTS:
                 # The baseline's errors may have been an outage's fault, so only the variant is charged for its own.
                 self._gains[name] = self._savings(name, tasks, with_baselines_waste=False)
             else:
@@ -78,6 +81,11 @@ class Matchup:
 
     def evidence(self, name: str) -> float:
         """Return the evidence that the variant is the better one, once all else that could explain it is taken out."""
+        if name not in self._evidence:
+            self._evidence[name] = self._evidence_of(name)
+        return self._evidence[name]
+
+    def _evidence_of(self, name: str) -> float:
         if name not in AMOUNTS:
             return evidence.of_rate(self.gains(name))
         if not self.tasks_of(name) or self._doubt_about_total(name):
@@ -104,9 +112,9 @@ class Matchup:
         return round(fmean(leads), 9) if leads else 0
 
     def gains_without_suspects(self, rate: str) -> list[float]:
-        ours = self.variant.rate(rate)
-        theirs = self.baseline.rate(rate)
-        return [ours.honest_rate(task) - theirs.honest_rate(task) for task in self.tasks_of(rate)]
+        ours = self.variant.rate(rate).honest_rates
+        theirs = self.baseline.rate(rate).honest_rates
+        return [ours[task] - theirs[task] for task in self.tasks_of(rate)]
 
     def doubt(self, name: str) -> str:
         """Name the variant's errors or suspect trials, with the remedy, if they lower its gains on a rate."""

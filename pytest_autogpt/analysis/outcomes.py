@@ -68,9 +68,20 @@ class Outcomes:
     def rate(self, task: str) -> float:
         return self._rates[task]
 
-    def honest_rate(self, task: str) -> float:
-        trials = self.scored[task]
-        return sum(self.succeeds(trial) and not self.is_suspect(trial) for trial in trials) / len(trials)
+    @cached_property
+    def honest_rates(self) -> dict[str, float]:
+        """Each task's rate, with its suspect trials as failures."""
+        rates = dict(self._rates)
+        for trial in self.trials:
+            if rates.get(trial.task) and self.is_suspect(trial):
+                trials = self.scored[trial.task]
+                passes = sum(self.succeeds(other) and not self.is_suspect(other) for other in trials)
+                rates[trial.task] = passes / len(trials)
+        return rates
+
+    @cached_property
+    def was_ever_unavailable(self) -> bool:
+        return any(trial.run.unavailable for trial in self.trials if trial.run)
 
     def waste(self, task: str) -> float:
         """Return what the tries that ended in an error cost, for each scored trial."""

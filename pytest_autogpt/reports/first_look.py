@@ -25,11 +25,11 @@ def describe_agent_files(git: Git, agent: Agent, config: Config) -> Iterator[str
     if prose := [part for part in parts if part.is_prose]:
         rules = [check.says for check in config.checks.values() if check.says]
         unmeasured = [part for part in prose if not any(has_rule(part.text, rule) for rule in rules)]
+        where = "In them"
+        if len(unmeasured) < len(prose):
+            where = f"In {len(unmeasured)} of their {len(prose)} parts"
         if unmeasured:
-            yield (
-                f"In {len(unmeasured)} of their {count(len(prose), 'part')}, no rule has a check of its own. "
-                "Later, `autogpt rules` can pay an agent to propose some."
-            )
+            yield f"{where}, no rule has a check of its own. Later, `autogpt rules` can pay an agent to propose some."
 
 
 def describe_stale_mentions(git: Git) -> Iterator[str]:
