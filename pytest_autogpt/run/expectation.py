@@ -58,7 +58,11 @@ def expect(
     replayable = {name: arm_replays.revisions() for name, arm_replays in replays.items()}
     outlooks: dict[SlotKey, Outlook] = {}
     stored = {}
+    tried = {name: arm_replays.tried_tasks() for name, arm_replays in replays.items()}
     for slot in slots:
+        if slot.task.id not in tried[slot.key.revision]:
+            outlooks[slot.key] = "new"
+            continue
         revisions = replayable[slot.key.revision]
         trials = replays[slot.key.revision].of_task(slot.task.id, slot.repeat, revisions)
         paid = [trial for trial in trials if trial.is_paid_for]

@@ -76,6 +76,11 @@ class Replays:
         trials = self._store.trials_of_tasks([task, *self._earlier_ids[task]])
         return [trial for trial in self._usable(revisions, trials) if trial.repeat == repeat]
 
+    def tried_tasks(self) -> set[str]:
+        """Return the ids for which `of_task` may find a trial."""
+        tried = self._store.tried_tasks()
+        return tried | {task for task, earlier_ids in self._earlier_ids.items() if not tried.isdisjoint(earlier_ids)}
+
     def may_replay(self, task: str, repeat: int) -> bool:
         """Return whether any stored trial could have the inputs of this task and repeat."""
         if any(trial.is_paid_for for trial in self.of_task(task, repeat, self.revisions())):
