@@ -65,7 +65,7 @@ class NewestTask:
         assignment = Assignment(
             slot=None,
             # What the worker is given to store is dropped.
-            task=SimpleNamespace(context=tester.context, tester=tester, worker=mock.Mock()),
+            task=SimpleNamespace(context=tester.context, tester=tester, worker=mock.MagicMock()),
             config=config,
             agent=agent_named(agent, config),
             agent_key="",
