@@ -296,6 +296,7 @@ def test_password_that_the_project_has_committed_is_no_secret(repo):
 
 def test_variables_with_secrets_are_told_from_those_that_only_look_so(repo):
     secret = {"NPM_TOKEN": "made-up-0815", "DB_PASSWORD": "MadeUpWithoutDigit", "OPTS": "-Drepo.password=made-up-0815"}
+    secret |= {"API_KEY": "madeUpLettersOnly", "ADMIN_PASSWORD": "short7", "PGPASSWORD": "short8"}
     public = {
         "KEYCLOAK_HOME": "/opt/keycloak1",
         "PASSENGER_APP_ENV": "development",

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from pytest_autogpt.core.git import Git, GitError
 from pytest_autogpt.runtime.container.inventory import Inventory, is_source
+from pytest_autogpt.runtime.secrets import Secrets
 
 LARGEST_SETTINGS = 100_000
 
@@ -44,6 +45,8 @@ _SECRETS = (
     ),
 )
 _ONE_SECRET = re.compile(rb"\s*(%s{8,})\s*" % _SIGN)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|PWD|CREDENTIALS?|AUTH)(_|$)", re.IGNORECASE)
+"""The word must end a part of the name, since an image needs such variables as KEYCLOAK_HOME."""
 
 
 class BakedSecrets:
@@ -65,8 +68,7 @@ class BakedSecrets:
     def in_variables(self, variables: Mapping[str, str]) -> list[str]:
         names = []
         for name, value in variables.items():
-            line = f"{name}={value}".encode(errors="replace")
-            if not all(self._is_committed(line[start:end]) for start, end in _spans_in(line)):
+            if not all(map(self._is_committed, _secrets_in_variable(name, value))):
                 names.append(name)
         return names
 
@@ -97,6 +99,15 @@ def blanked(data: bytes, spans: list[Span]) -> bytes:
     for start, end in spans:
         result[start:end] = re.sub(rb"\S", b"x", data[start:end])
     return bytes(result)
+
+
+def _secrets_in_variable(name: str, value: str) -> Iterator[bytes]:
+    line = f"{name}={value}".encode(errors="replace")
+    for start, end in _spans_in(line):
+        yield line[start:end]
+    if _SECRET_VARIABLE.search(name) and not value.startswith("/"):
+        for secret in Secrets.among({name: value}).names:
+            yield secret.encode(errors="replace")
 
 
 def _spans_in(data: bytes) -> Iterator[Span]:
