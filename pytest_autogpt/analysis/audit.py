@@ -62,6 +62,10 @@ def _effect(matchup: Matchup, objective: str, margin: float, proof: float) -> Ef
         return Effect(measures, "helps", proven[0])
     if likely:
         return Effect(measures, "may help", likely[0])
+    # With tests lost, no gain is proven. But a rule was followed more often, and another part may have lost them.
+    for name in (objective, *known):
+        if name in known and name not in AMOUNTS and matchup.evidence(name) >= LOOKS_HELPFUL:
+            return Effect(measures, "may help", name)
     return Effect(measures, "no gain seen")
 
 

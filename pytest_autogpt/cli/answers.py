@@ -58,7 +58,7 @@ def answer(report: Report, selection: Selection, here: Opened, outputs: Outputs,
     elif outputs.markdown:
         say(render_markdown(report, selection, here.store.all_tasks()))
     else:
-        say(render_report(report, is_verbose=outputs.verbose, with_totals=with_totals))
+        say(render_report(report, is_verbose=outputs.verbose, with_totals=with_totals, has_page=bool(outputs.html)))
     if outputs.html:
         write_page(outputs.html, comparison_page(report, selection, here))
     if outputs.fail_on:

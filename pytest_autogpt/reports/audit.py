@@ -140,6 +140,8 @@ def other_effects(row: PartRow, audit: Audit) -> str:
             sentences.append("It is kept, because its rules may be worth their price.")
         else:
             sentences.append("It is kept, because it looks helpful on another measure.")
+    if row.finding == "may help" and row.measures["tests"].lead < 0:
+        sentences.append(f"It did worse on {words.in_words('tests', row.measures['tests'], audit.checks)}.")
     if note := row.measures[audit.objective].note:
         sentences.append(note)
     sentences += [describe_rule(use, "part") for use in row.rules.measured]

@@ -36,8 +36,10 @@ def describe_checks(trials: Sequence[Trial]) -> Iterator[str]:
     yield f"Accepted, which is solved with every check passed: {accepted} of {count(scored, 'trial')}."
     for name, results in by_name.items():
         states = Counter(result.state for result in results)
-        tally = f"passed {states['passed']} of {states['passed'] + states['failed']}"
-        phrases = [tally, *_exceptions(results, "trial")]
+        phrases = list(_exceptions(results, "trial"))
+        judged = states["passed"] + states["failed"]
+        if judged or not phrases:
+            phrases.insert(0, f"passed {states['passed']} of {judged}")
         yield f"  {_title(name, results[0])}: {'; '.join(phrases)}"
     refused = [trial for trial in trials if trial.passed and trial.checks_failed]
     for trial in refused[:MOST_TRIALS_SHOWN]:

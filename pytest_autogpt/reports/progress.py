@@ -17,58 +17,70 @@ LONG_STEP_S = 60
 
 class _Activity(NamedTuple):
     since: float
-    task: str
     text: str
 
 
 class Progress:
-    """Follows what each worker is doing."""
+    """Follows what each worker is doing. It has a line for every moment of a run, whether or not a step has a name."""
 
-    def __init__(self) -> None:
-        self._began = time.monotonic()
-        self._total = 0
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._began = clock()
+        self._total: int | None = None
         self._done = 0
         self._activities: dict[int, _Activity] = {}
+        self._last_step = self._began
+        self._last_item = self._began
+        self._last_line = self._began
 
     def __call__(self, event: Event) -> None:
+        now = self._clock()
         if isinstance(event, Selected):
             self._total = event.count
-            self._began = time.monotonic()
+            self._began = now
         elif isinstance(event, SlotEnded):
             self._done += 1
+            self._last_item = now
         elif isinstance(event, Phase) and event.text:
-            self._activities[event.worker] = _Activity(time.monotonic(), event.task, event.text)
+            self._activities[event.worker] = _Activity(now, f"Task {event.task}: {event.text}")
         elif isinstance(event, Phase):
             self._activities.pop(event.worker, None)
-
-    def line(self) -> str:
-        """Return how far the run is and what its slowest worker is doing, or "" if none has said anything."""
-        slowest = min(self._activities.copy().values(), default=None)
-        if slowest is None:
-            return ""
-        now = time.monotonic()
-        estimate = ""
-        if self._done:
-            left = max(1, self._total - self._done)
-            minutes = round((now - self._began) / self._done * left / 60)
-            estimate = f", about {count(max(1, minutes), 'minute')} left"
-        activity = f"Task {slowest.task}: {slowest.text}, for {now - slowest.since:.0f}s"
-        return f"{self._done} of {self._total} done{estimate}. {activity}"
+        self._last_step = now
 
     def report_until(self, ended: threading.Event, say: Callable[[str], None]) -> None:
-        done_before = self._done
-        last_said = time.monotonic()
-        while not ended.wait(QUIET_S):
-            is_quiet = self._done == done_before and not self._has_a_long_step()
-            is_due = is_quiet or time.monotonic() - last_said >= ESTIMATE_EVERY_S
-            if is_due and (line := self.line()):
+        while not ended.wait(1):
+            if line := self.line_if_due():
                 say(line)
-                last_said = time.monotonic()
-            done_before = self._done
 
-    def _has_a_long_step(self) -> bool:
-        """Agents work for minutes, and a line every few seconds would bury all else."""
-        return any(time.monotonic() - activity.since > LONG_STEP_S for activity in self._activities.copy().values())
+    def line_if_due(self) -> str:
+        """Return how far the run is and what its slowest worker is doing, or "" if that was said lately."""
+        now = self._clock()
+        slowest = self._slowest()
+        is_quiet = now - max(self._last_item, self._last_line) >= QUIET_S
+        # Agents work for minutes, and a line every few seconds would bury all else.
+        is_long = now - slowest.since > LONG_STEP_S
+        if now - self._last_line < ESTIMATE_EVERY_S and (is_long or not is_quiet):
+            return ""
+        self._last_line = now
+        activity = f"{slowest.text}, for {now - slowest.since:.0f}s"
+        if self._total is None:
+            return activity
+        return f"{self._done} of {self._total} done{self._estimate(self._total - self._done)}. {activity}"
+
+    def _slowest(self) -> _Activity:
+        if activities := self._activities.copy():
+            return min(activities.values())
+        if self._total is None:
+            return _Activity(self._last_step, "Starting the workers and collecting the tasks")
+        if self._done >= self._total:
+            return _Activity(self._last_step, "Removing the snapshots and writing the report")
+        return _Activity(self._last_step, "Preparing the next step")
+
+    def _estimate(self, left: int) -> str:
+        if not self._done or left <= 0:
+            return ""
+        minutes = round((self._clock() - self._began) / self._done * left / 60)
+        return f", about {count(max(1, minutes), 'minute')} left"
 
 
 class StartProgress:

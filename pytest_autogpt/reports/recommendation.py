@@ -241,7 +241,8 @@ def _about_tie(name: str, measure: Measure, contest: Contest) -> Iterator[str]:
             remedies.append("hide_tests = true")
         yield f"Both pass nearly everything. What could tell them apart: {', or '.join(remedies)}."
     elif measure.is_narrow:
-        yield f"Any difference in {name} is under {'10 points' if isinstance(measure, Rate) else '10%'}."
+        margin = "10 points" if isinstance(measure, Rate) else "10%"
+        yield f"Run no more tasks for {words.noun(name, contest.scope.uses)}: any difference is under {margin}."
 
 
 def _listed(items: Sequence[str]) -> str:

@@ -27,6 +27,7 @@ _REASONS = {
     "agent_unavailable": "the agent could not work, so this is not scored and will be tried again",
     "harness": "the benchmark could not finish this trial, so it is not scored and will be tried again",
 }
+_OFFER_OF_A_PAGE = "--html FILE writes a page with each task and patch."
 _REGRESSION_SCOPES = {"suite": "the whole suite", "related": "the related test files"}
 
 
@@ -34,7 +35,9 @@ def score_table(scores: Sequence[Score]) -> list[str]:
     return columns(tables.plain(scores), [NAME_WIDTH, 5, 6, 9, 8, 8])
 
 
-def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool = False) -> Iterator[str]:
+def render_report(
+    report: Report, *, is_verbose: bool = False, with_totals: bool = False, has_page: bool = False
+) -> Iterator[str]:
     """Yield one screen: the answer, the measures that moved, and the next step. The rest follows if `is_verbose`."""
     answer = report.recommendation
     yield from wrapped(answer.text)
@@ -68,10 +71,13 @@ def render_report(report: Report, *, is_verbose: bool = False, with_totals: bool
     more = "every measure"
     if cautions:
         more += f" and {count(len(cautions), 'note')}"
-    line = f"--html FILE writes a page with each task and patch. --verbose has {more}."
-    if not answer.advice:
-        line = f"Next: {line}"
-    yield line
+    line = f"--verbose has {more}."
+    if has_page:
+        yield line
+    elif answer.advice:
+        yield f"{_OFFER_OF_A_PAGE} {line}"
+    else:
+        yield f"Next: {_OFFER_OF_A_PAGE} {line}"
 
 
 def _set_ups(variants: Sequence[VariantRow]) -> Iterator[str]:

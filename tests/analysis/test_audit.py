@@ -9,7 +9,7 @@ from pytest_autogpt.agents.files.parts import Part
 from pytest_autogpt.analysis.outcomes import Outcomes
 from pytest_autogpt.core.config import Bench, Config
 from pytest_autogpt.core.records import PARTS
-from pytest_autogpt.reports.audit import build_audit
+from pytest_autogpt.reports.audit import build_audit, other_effects
 from pytest_autogpt.run.halves import balanced_halves
 
 from support.outcomes import CHECK, selection, variant
@@ -91,6 +91,14 @@ def test_a_part_that_only_costs_is_kept_since_no_check_may_see_its_rules():
 def test_a_harmful_part_that_looks_helpful_on_another_measure_is_kept():
     assert findings(audit(14, lambda had: ("c", 1) if "a" in had else ("+", 1)))["a"] == ("harms", False)
     assert findings(audit(14, lambda had: ("c", 0.5) if "a" in had else ("+", 1)))["a"] == ("harms", True)
+
+
+def test_a_rule_that_is_followed_while_tests_are_lost_is_a_gain_seen_but_not_proven():
+    marks_with_a = iter("++++++-+++-++-")
+    built = audit(14, lambda had: (next(marks_with_a) if "a" in had else "c", 1))
+    [row] = [row for row in built.parts if row.name == "a"]
+    assert (row.finding, row.shown_by) == ("may help", "accepted")
+    assert "It did worse on tests passed (79% against 100%)." in other_effects(row, built)
 
 
 def test_a_part_that_silences_the_check_does_not_help():

@@ -165,7 +165,7 @@ def test_one_unknown_cost_of_the_costlier_variant_does_not_save_it(report):
 
 def test_result_that_is_known_to_be_close_asks_for_no_more_tasks(report):
     built = report(variant("old", "+" * 30), variant("new", "+" * 30), objective="cost")
-    assert built.recommendation.advice == "Any difference in cost is under 10%."
+    assert built.recommendation.advice == "Run no more tasks for cost: any difference is under 10%."
 
 
 @pytest.mark.parametrize("objective", ["accepted", "cost"])

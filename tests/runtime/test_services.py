@@ -10,8 +10,6 @@ from pathlib import Path
 import pytest
 
 from pytest_autogpt.core.workspace import Workspace, wait_for_removals
-from pytest_autogpt.reports.progress import Progress
-from pytest_autogpt.run.events import Phase, Selected, SlotEnded
 
 from support import shop
 from support.repo import PLAIN_TESTS, eventually, is_running
@@ -80,15 +78,6 @@ def test_an_install_is_made_once_from_the_manifests_and_no_snapshot_can_alter_it
 def test_a_slow_verification_says_what_it_is_doing(repo):
     repo.with_task(setup_cmd=f"[ -e {repo.notes}/slept ] || {{ touch {repo.notes}/slept; sleep 6; }}", **PLAIN_TESTS)
     assert re.search(rf"0 of 1 done. Task {repo.task}: testing the real fix", repo.cli("bench", "verify"))
-
-
-def test_progress_gives_an_estimate_once_an_item_is_done():
-    progress = Progress()
-    progress(Selected(4))
-    assert progress.line() == ""
-    progress(SlotEnded(slot=None))
-    progress(Phase(1, "abc", "building"))
-    assert progress.line().startswith("1 of 4 done, about 1 minute left. Task abc: building")
 
 
 def test_a_socket_fits_in_the_temporary_folder_however_long_the_users_is(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from filelock import FileLock
 from pytest_autogpt.core.config import FOLDER, Bench
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import Git, GitError
+from pytest_autogpt.core.heartbeat import QUIET_S
 from pytest_autogpt.core.keys import digest
 from pytest_autogpt.core.text import one_line, printable
 from pytest_autogpt.core.trees import is_code
@@ -32,7 +33,6 @@ from pytest_autogpt.runtime.logs import without_colour
 IMAGE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*"
 
 _STEP = re.compile(r"(\[\d+/\d+\] )?(STEP|Step) \d+/\d+|#\d+ \[[^\]]*\d+/\d+\]")
-_QUIET_S = 15
 _LAST_LINES = 12
 
 _BUILD_FILES = ("setup.py", "setup.cfg", "build.gradle", "build.gradle.kts", ".dockerignore", ".containerignore")
@@ -195,7 +195,7 @@ class Sources:
                 time.sleep(0.1)
                 is_running = process.poll() is None
                 steps = list(filter(_STEP.match, output.readlines()))
-                if not steps and time.monotonic() - said > _QUIET_S:
+                if not steps and time.monotonic() - said > QUIET_S:
                     steps = [f"still at it after {time.monotonic() - began:.0f} seconds"]
                 for step in steps:
                     self._on_progress(f"  {printable(one_line(step, 110))}")
