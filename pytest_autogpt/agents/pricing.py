@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
-from importlib.metadata import version
 
 import msgspec
 
@@ -155,4 +154,7 @@ def _listings_of(model: str, provider: str) -> list[tuple[str | None, str]]:
 
 @cache
 def _library_version() -> str:
+    # It is slow to import, and every command imports the presets.
+    from importlib.metadata import version
+
     return version("genai-prices")

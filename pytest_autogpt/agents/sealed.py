@@ -18,7 +18,6 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.records import Snapshot
 from pytest_autogpt.core.trees import File
 from pytest_autogpt.core.work import Step
-from pytest_autogpt.runtime.seal.mechanisms import NoSealError, mechanism_in_force
 from pytest_autogpt.runtime.toolchains import needed_by_program
 
 CONFINEMENT = (
@@ -44,19 +43,12 @@ class CliPreset(Preset):
         """Return whether it has a shell, and seems able to run here. No agent is started to find out."""
         if not (cls.declared_capabilities.has_shell and shutil.which(cls.PROGRAM)):
             return False
-        try:
-            mechanism_in_force()
-        except NoSealError:
-            return False
-        return True
+        return not _why_no_seal()
 
     def check(self) -> None:
         installed.require_flags(self.program(), self.HELP, self.NEEDED_FLAGS, self.PACKAGE)
-        if self.declared_capabilities.has_shell:
-            try:
-                mechanism_in_force()
-            except NoSealError as error:
-                raise AutogptError(f"{self.name} has a shell, so it runs only inside the seal. {error}") from None
+        if self.declared_capabilities.has_shell and (problem := _why_no_seal()):
+            raise AutogptError(f"{self.name} has a shell, so it runs only inside the seal. {problem}")
 
     def prepare(self, snapshot: Snapshot) -> list[str]:
         notes = []
@@ -105,3 +97,15 @@ class CliPreset(Preset):
             readable=[*command.readable, *needed_by_program(self.program())],
             is_always_sealed=self.declared_capabilities.has_shell,
         )
+
+
+def _why_no_seal() -> str:
+    """Return why this machine cannot seal a command, or nothing if it can."""
+    # Mining and reports ask a preset only which files it reads, and should not wait for this import.
+    from pytest_autogpt.runtime.seal.mechanisms import NoSealError, mechanism_in_force
+
+    try:
+        mechanism_in_force()
+    except NoSealError as error:
+        return str(error)
+    return ""

@@ -148,10 +148,13 @@ class Matchup:
             tasks = self.baseline.known(name, self.variant.known(name, self.tasks))
             if name == "time":
                 tasks = [task for task in tasks if _ran_together(*self._trials_of(task))]
-            elif name == "cost":
+            elif name == "cost" and self._has_estimated_costs():
                 tasks = [task for task in tasks if _are_priced_alike(*self._trials_of(task))]
             self._known[name] = self.mirror._known[name] = tasks
         return self._known[name]
+
+    def _has_estimated_costs(self) -> bool:
+        return self.baseline.outcomes.has_estimated_costs or self.variant.outcomes.has_estimated_costs
 
     def _trials_of(self, task: str) -> tuple[list[Trial], list[Trial]]:
         return self.baseline.outcomes.scored[task], self.variant.outcomes.scored[task]
@@ -175,7 +178,7 @@ class Matchup:
         theirs = self.baseline.amounts(name)
         savings = []
         for task in tasks:
-            floor = max(*ours.values[task], *theirs.values[task]) / WIDEST_RATIO or 1e-9
+            floor = max(ours.largest[task], theirs.largest[task]) / WIDEST_RATIO or 1e-9
             old = theirs.log(task, floor, with_waste=with_baselines_waste)
             savings.append(old - ours.log(task, floor, with_waste=True))
         return savings

@@ -135,11 +135,12 @@ class Amounts:
     def __init__(self, outcomes: Outcomes, measure: str) -> None:
         self.values: dict[str, list[float]] = {}
         self.unknown: set[str] = set()
+        amount_of = AMOUNTS[measure]
         for task, trials in outcomes.scored.items():
             if measure == "patch_size":
                 # The size of a patch that does not work says nothing.
                 trials = [trial for trial in trials if trial.passed]
-            values = [AMOUNTS[measure](trial) for trial in trials]
+            values = list(map(amount_of, trials))
             if None in values:
                 self.unknown.add(task)
             elif values:
@@ -155,7 +156,14 @@ class Amounts:
         """Return the mean of the logs. The log of the mean would grow with the number of repeats."""
         waste = self.waste.get(task, 0) if with_waste else 0
         values = self.values[task]
-        return sum([math.log(max(value + waste, floor)) for value in values]) / len(values)
+        total = 0.0
+        for value in values:
+            total += math.log(max(value + waste, floor))
+        return total / len(values)
+
+    @cached_property
+    def largest(self) -> dict[str, float]:
+        return {task: max(values) for task, values in self.values.items()}
 
     @cached_property
     def _means(self) -> dict[str, float]:

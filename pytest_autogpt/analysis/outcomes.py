@@ -9,7 +9,7 @@ from operator import attrgetter
 from statistics import fmean
 
 from pytest_autogpt.analysis import stats
-from pytest_autogpt.core.records import Grading, Trial
+from pytest_autogpt.core.records import AgentRun, Grading, Trial
 
 SUSPECT_OF_TESTS = ("special_cased", "detects_tests")
 """The flags of a patch that may pass the tests without doing the work."""
@@ -78,6 +78,14 @@ class Outcomes:
                 passes = sum(self.succeeds(other) and not self.is_suspect(other) for other in trials)
                 rates[trial.task] = passes / len(trials)
         return rates
+
+    @cached_property
+    def scored_runs(self) -> list[AgentRun]:
+        return [trial.run for trials in self.scored.values() for trial in trials if trial.run]
+
+    @cached_property
+    def has_estimated_costs(self) -> bool:
+        return any(run.estimate for run in self.scored_runs)
 
     @cached_property
     def was_ever_unavailable(self) -> bool:
@@ -151,14 +159,15 @@ class Score:
 
 
 def score(outcomes: Outcomes, tasks: Collection[str]) -> Score:
-    tasks = {task for task in tasks if task in outcomes.scored}
+    wanted = set(tasks)
+    tasks = [task for task in outcomes.scored if task in wanted]
     trials = [trial for task in tasks for trial in outcomes.scored[task]]
     runs = [trial.run for trial in trials if trial.run]
     passed = tasks_passed(outcomes, tasks)
     k = min((len(outcomes.scored[task]) for task in tasks), default=0)
     tokens = [run.input_tokens + (run.output_tokens or 0) for run in runs if run.input_tokens is not None]
 
-    known_cost = _known_cost(outcomes, tasks)
+    known_cost = _known_cost(outcomes, set(tasks))
     cost = None
     average_cost = None
     cost_per_solved = None

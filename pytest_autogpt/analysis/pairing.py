@@ -32,9 +32,10 @@ def pair_up(one: Outcomes, other: Outcomes, likeness: Likeness | None) -> Pairin
     finished = {}
     left_out = {}
     dropped: set[int] = set()
-    for task in one.scored.keys() & other.scored.keys():
-        ours = one.scored[task]
-        theirs = other.scored[task]
+    for task, ours in one.scored.items():
+        theirs = other.scored.get(task)
+        if not theirs:
+            continue
         if unlike := _why_unlike(ours, theirs, likeness):
             paired = {id(trial) for trial in _pairs_among(ours, theirs, likeness)}
             if not paired:

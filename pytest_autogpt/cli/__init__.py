@@ -1,5 +1,7 @@
 """The ``autogpt`` command. It parses, calls and prints; whatever runs agents does so through the plugin."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -12,6 +14,8 @@ from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.text import printable
 
 INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Modules and records hold little garbage. At Python's default, looking for it takes a tenth of a short command."""
 
 
 class _Lazy(click.Group):
@@ -89,6 +93,9 @@ def _bench() -> None:
 
 
 def main(command: click.Command = autogpt) -> None:
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # Python would look for garbage once more as it ends.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Users' text must not end a paid run because the terminal cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -220,7 +220,7 @@ class Revision:
         return differing_keys(self.setup, other.setup)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class AgentRun:
     """What is known of one run of an agent. None means not reported. The fields after `timed_out` are private."""
 
@@ -326,7 +326,7 @@ class Attempt:
     stderr: bytes = b""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Verdict:
     """How a trial ended."""
 
@@ -354,7 +354,7 @@ class Verdict:
         return self.reason not in _ERROR_REASONS
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Grading:
     """What a verdict depends on, besides its patch. An empty key is unknown, and matches any."""
 
@@ -385,7 +385,7 @@ class Grading:
         return differences
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Trial:
     """One attempt by an agent at one task, and its verdict. The fields after `verdict` are private."""
 

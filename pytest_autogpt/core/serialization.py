@@ -42,6 +42,9 @@ def making_many_records() -> Iterator[None]:
     try:
         yield
     finally:
+        # This counts them as old, or the collector would at once make up for the passes that it missed.
+        gc.freeze()
+        gc.unfreeze()
         if was_on:
             gc.enable()
 

@@ -37,8 +37,11 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.option.autogpt_agent is None:
         return
     with _without_rewriting(config):
-        from pytest_autogpt.plugin.controller import Controller
-        from pytest_autogpt.plugin.xdist_worker import start_worker
+        from pytest_autogpt.core.serialization import making_many_records
+
+        with making_many_records():
+            from pytest_autogpt.plugin.controller import Controller
+            from pytest_autogpt.plugin.xdist_worker import start_worker
 
     if hasattr(config, "workerinput"):
         start_worker(config)

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_autogpt.core.config import FOLDER, config_path
 from pytest_autogpt.core.errors import AutogptError
+from pytest_autogpt.core.serialization import making_many_records
 from pytest_autogpt.plugin.hooks import PytestHooks
 from pytest_autogpt.run.coordinator import RunCoordinator
 from pytest_autogpt.run.plan import Plan, Slot, slots
@@ -63,6 +64,11 @@ class ItemRunner:
         config.args = chosen or [str(self._anchor)]
         config.pluginmanager.register(self, "autogpt-items")
         config.pluginmanager.import_plugin("pytest_autogpt.plugin.fixtures")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        with making_many_records():
+            return (yield)
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Module | None:
         if file_path != self._anchor:

@@ -107,8 +107,8 @@ def set_up_of(revision: Revision, outcomes: Outcomes) -> SetUp:
 
 def runtime_of(outcomes: Outcomes) -> str:
     """Say what sealed a variant's agents and the tests of their patches."""
-    trials = [trial for trial in outcomes.trials if trial.scored]
-    agents = {trial.run.seal for trial in trials if trial.run}
+    trials = [trial for of_task in outcomes.scored.values() for trial in of_task]
+    agents = {run.seal for run in outcomes.scored_runs}
     tests = {trial.verdict.seal for trial in trials if trial.verdict and trial.verdict.seal is not None}
     if not agents:
         return ""

@@ -82,8 +82,7 @@ def drift(shown: Sequence[Outcomes]) -> Iterator[str]:
 
 def _values_of(outcomes: Outcomes, field: str) -> list[str]:
     """Return the values that one field has in a variant's scored runs."""
-    runs = [trial.run for trial in outcomes.trials if trial.scored and trial.run]
-    return sorted({getattr(run, field) for run in runs} - {None})
+    return sorted({getattr(run, field) for run in outcomes.scored_runs} - {None})
 
 
 def unequal_reach(selection: Selection) -> Iterator[str]:
@@ -91,7 +90,7 @@ def unequal_reach(selection: Selection) -> Iterator[str]:
     sealed = []
     unsealed = []
     for outcomes in selection.shown:
-        seals = {trial.run.seal for trial in outcomes.trials if trial.scored and trial.run}
+        seals = {run.seal for run in outcomes.scored_runs}
         if "" in seals:
             unsealed.append(outcomes.name)
         elif seals:

@@ -1,3 +1,5 @@
+import sys
+
 from support import shop
 from support.repo import SHELL_TESTS
 
@@ -33,6 +35,23 @@ def test_from_init_to_report(repo):
         ["baseline", "2", "0", "0%", "$1.00"],
         ["agent+rules", "2", "2", "100%", "$1.00"],
     ]
+
+
+def test_commands_that_run_nothing_import_nothing_that_runs(repo):
+    repo.with_task().cli("bench", "run", "--agent", "oracle")
+    for command in ("mine", "report"):
+        done = repo.run(sys.executable, "-X", "importtime", "-m", "pytest_autogpt.cli", "bench", command)
+        assert done.returncode == 0, done.stderr
+        imported = {line.rpartition(" ")[2].removeprefix("pytest_autogpt.") for line in done.stderr.splitlines()}
+        assert "store.store" in imported
+        assert not imported & {"pytest", "jinja2", "genai_prices", "h11", "run.engine", "runtime.seal.mechanisms"}
+
+
+def test_a_page_is_offered_only_if_none_was_written(repo):
+    repo.with_task().cli("bench", "run", "--agent", "oracle")
+    repo.cli("bench", "run", "--agent", "noop")
+    assert "--html FILE" in repo.cli("bench", "report")
+    assert "--html FILE" not in repo.cli("bench", "report", "--html", "page.html")
 
 
 def test_exit_statuses(repo):

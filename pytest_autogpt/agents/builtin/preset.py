@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -152,7 +151,7 @@ class BuiltinAgent(Preset):
         return AgentRun(
             unavailable=self._why_unavailable(output, events, end),
             model=usage.get("model"),
-            version=version("pytest-autogpt"),
+            version=self.installed_version(),
             input_tokens=usage.get("input_tokens", 0),
             cached_tokens=usage.get("cached_tokens", 0),
             cache_write_tokens=usage.get("cache_write_tokens", 0),
@@ -201,6 +200,9 @@ class BuiltinAgent(Preset):
         return fingerprint_of(self.name, settings_of(self._config.builtin, Tag.ATTEMPT))
 
     def installed_version(self) -> str:
+        # It is slow to import, and every command imports the presets.
+        from importlib.metadata import version
+
         return version("pytest-autogpt")
 
     def _price(self, model: str) -> Price | None:
