@@ -19,7 +19,7 @@ _CAUSES = [
     (rf"{_STATUS}40[13]|API key not valid|unauthori[sz]ed", "the key or login was refused; check it, or {login}"),
     (r"auth\w* (method|information)|not (logged in|authenticated)|refresh token", "not logged in; {login}"),
     (rf"{_STATUS}429|rate.limit", _RATE_LIMIT),
-    (rf"model.*(not.?(exist|found|supported|available))|{_STATUS}404", "unknown model; check --autogpt-model"),
+    (rf"model.*(not.?(exist|found|supported|available))|{_STATUS}404", "unknown model; check its name"),
     (rf"{_STATUS}5\d\d|high demand|connect|stream|error sending|network|fetch failed", "outage; try again later"),
 ]
 

@@ -15,6 +15,9 @@ from pytest_autogpt.core.checks import Check
 from pytest_autogpt.core.records import Environment
 from pytest_autogpt.grading.test_runs import TaskTester
 
+NOT_THERE_YET = "yet, at the commit that was tried"
+"""How the detail of a result ends if the project did not have the check's target or hook."""
+
 _WOULD_REFORMAT = re.compile(r"would (be )?reformat", re.IGNORECASE)
 _GAVE_UP = re.compile(r"prevented further checking|^Traceback \(most recent", re.MULTILINE)
 
@@ -90,7 +93,7 @@ class CommandChecks(contextlib.AbstractContextManager["CommandChecks"]):
             if name and not pre_commit.hooks_run_by([call], pre_commit.hooks_of(self._tree)):
                 missing.append(name)
         if missing:
-            raise OldFailureError(f"the project had no `{missing[0]}` at this commit")
+            raise OldFailureError(f"the project had no `{missing[0]}` {NOT_THERE_YET}")
 
     def _require_room_for_findings(self, check: Check, after: Report, touched: Sequence[str]) -> None:
         """See that a command which failed before the patch would have shown a new finding."""

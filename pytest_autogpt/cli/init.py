@@ -12,7 +12,7 @@ from pytest_autogpt.agents.sealed import CliPreset
 from pytest_autogpt.checks.discovery.suggestions import Suggestions
 from pytest_autogpt.cli.common import Opened, opened, repo_option, say
 from pytest_autogpt.cli.newest_tasks import verify_newest
-from pytest_autogpt.core.config import Config, config_path
+from pytest_autogpt.core.config import FOLDER, Config, config_path
 from pytest_autogpt.core.config_file import load_config
 from pytest_autogpt.core.errors import AutogptError
 from pytest_autogpt.core.git import open_repository
@@ -53,6 +53,8 @@ def init(repo: Path) -> None:
         if suggestions.checks:
             say(_checks_lacking(config, suggestions))
     say([*first_config.describe_left_out(suggestions), f"Tests will run with: {config.bench.test_cmd}"])
+    if git.text("ls-files", "--others", "--ignored", "--exclude-standard", "--", str(path)):
+        say([f"git ignores the config. To commit it, run `git add --force {FOLDER}/config.toml`."])
     with opened(repo) as here:
         if unused_image(git.path, config.bench):
             _try_without_the_image(here)

@@ -183,7 +183,7 @@ def _notes(
         least, most = map(dollars, SUPPOSED_COSTS)
         yield (
             f"No cost is stored for this agent and model yet, so these suppose {least} to {most} a trial. "
-            "The command below finds it out with --limit 1, and later runs reuse those trials."
+            "Add --limit 1 to the command below to find it out. Later runs reuse those trials."
         )
         if cap:
             price = dollars(cap / large.trials)

@@ -230,7 +230,7 @@ def _price_of_more(lead: Lead, needed: int) -> str:
         price = f"about {dollars(total)} for it and {lead.rival}"
     return (
         f"Settling it would take about {count(more, 'more task')}, at {price}. "
-        "Run it again, with a higher --limit or --budget if need be."
+        "Run the comparison again, with a higher --limit or --budget if need be."
     )
 
 

@@ -95,6 +95,8 @@ def build_report(selection: Selection, store: Store, config: Config) -> Report:
     left_out = list(describe_left_out(selection, [*matchups, *leads]))
     add_ons = add_on_rows(selection.shown)
     set_up_notes = [*describe_add_ons(add_ons), *warnings.further_reach(selection)]
+    if comparisons:
+        set_up_notes += warnings.seldom_counted(contest.scope, selection.compared)
     return Report(
         recommendation=replace(recommendation, advice=" ".join(filter(None, advice))),
         objective=contest.objective,

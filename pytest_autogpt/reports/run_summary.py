@@ -155,7 +155,8 @@ def _spending(result: RunResult) -> Iterator[str]:
     sentences = []
     replayed = sum(trial_result.replayed for trial_result in result.results)
     if replayed:
-        sentences.append(f"Replayed {count(replayed, 'stored trial')} at no cost; --autogpt-fresh runs new ones.")
+        sentences.append(f"Replayed {count(replayed, 'stored trial')} at no cost.")
+        sentences.append("--fresh runs new ones, or for pytest --autogpt-fresh.")
     if (replayed or len(result.plan.arms) > 1) and not budget.unknown:
         sentences.append(f"This run spent {dollars(budget.spent)}.")
     if sentences:

@@ -172,6 +172,18 @@ def about_checks(scope: CheckScope, shown: Sequence[Outcomes]) -> Iterator[str]:
             )
 
 
+def seldom_counted(scope: CheckScope, tasks: Collection[str]) -> Iterator[str]:
+    """Name the checks that could blame nobody on half of the tasks or more, where a tie says nothing about them."""
+    half = len(tasks) / 2
+    names = [name for name, use in scope.uses.items() if use.counts <= half <= use.excused + use.broken]
+    if tasks and names:
+        yield (
+            f"On half of the tasks or more, a patch is accepted without {count(len(names), 'check')} "
+            f"({first_few(names, 3)}): the project had no such check yet, the real fix fails it, or it is broken. "
+            "More tasks of that kind will not tell variants apart on these, and tasks made from today's code may."
+        )
+
+
 def missing_objective(objective: str, scope: CheckScope) -> str:
     if objective == "accepted":
         remedy = "Run `autogpt bench regrade`." if scope.uses else "`autogpt init` suggests some."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from pytest_autogpt.agents.files.reading import Checkout
 from pytest_autogpt.checks.checker import ActiveCheck
+from pytest_autogpt.checks.commands import NOT_THERE_YET
 from pytest_autogpt.checks.discovery.ast_grep import find_patterns
 from pytest_autogpt.checks.discovery.commands import find_commands
 from pytest_autogpt.checks.discovery.habits import find_changelog_check
@@ -89,6 +90,10 @@ def _try_on(
             for name in checks:
                 now_doing(f"Trying {name} on the commit {task.id}")
                 result = checker.calibrate(name)
+                if result.detail.endswith(NOT_THERE_YET) and task is not fixes.tasks[0]:
+                    # Fixes from before the project had a check say nothing against it.
+                    del undecided[name]
+                    continue
                 if result.state != "idle":
                     results[name].append(result)
                 passes = sum(result.state == "passed" for result in results[name])

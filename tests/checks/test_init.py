@@ -29,6 +29,30 @@ def test_changelog_habit_is_read_from_history(repo, entries, globs):
     assert [suggested.check.changed for suggested in find_checks(Git(repo.path), Config()).checks] == globs
 
 
+def test_fixes_from_before_a_command_existed_do_not_vote_against_it(repo):
+    def add_feature(number):
+        files = {f"shop/f{number}.py": "ON = 1\n", f"tests/test_f{number}.py": "def test(): pass\n"}
+        repo.commit(f"Add feature {number}", files)
+
+    repo.start_shop()
+    add_feature(1)
+    add_feature(2)
+    repo.commit("Add a linter", {"Makefile": "lint:\n\t! grep -rn TODO shop\n"})
+    untried = find_checks(Git(repo.path), Config())
+    assert untried.checks == []
+    assert "had no `lint` yet" in untried.left_out["`make lint`"]
+
+    add_feature(3)
+    assert [suggested.check.run for suggested in find_checks(Git(repo.path), Config()).checks] == ["make lint"]
+
+
+def test_a_config_that_git_ignores_is_pointed_out(repo):
+    repo.start_shop()
+    assert "git ignores the config" not in repo.cli("init")
+    repo.write({".gitignore": ".*\n"})
+    assert "git add --force .autogpt/config.toml" in repo.cli("init")
+
+
 def test_only_commands_that_real_fixes_pass_are_written_and_a_config_is_never_changed(repo):
     repo.start_shop({"Makefile": MAKEFILE, "ruff.toml": ""})
     repo.fix_shop()

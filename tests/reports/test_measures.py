@@ -38,6 +38,14 @@ def verdicts(built):
     return {name: measure.verdict for name, measure in measures.items() if measure.verdict != "inconclusive"}
 
 
+def test_a_check_that_seldom_counts_is_named_beside_the_answer(report):
+    def first_screen(old, new):
+        return " ".join(render_report(report(variant("old", old), variant("new", new), objective="accepted")))
+
+    assert "accepted without 1 check (c)" in first_screen("ccxxxx", "++xxxx")
+    assert "accepted without" not in first_screen("ccccxx", "++++xx")
+
+
 def test_convention_and_saving_are_proven_where_the_tests_tie(report):
     built = report(variant("old", "c" * 12), variant("new", "+" * 12, cost=0.5), objective="accepted")
     assert verdicts(built) == {"accepted": "better", "check:c": "better", "cost": "better"}

@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_autogpt.core.workspace import cache_root
+from pytest_autogpt.runtime.python.uv import _error_summary
 
 from support import shop
 from support.trials import NewestTask
@@ -35,6 +36,12 @@ def test_commits_share_one_environment_of_their_day_which_can_be_rebuilt(repo):
     assert "1 cached environment" in repo.cli("clean")
     assert repo.bench(repo.agent(shop.FIDDLE), "--autogpt-limit=1").reasons == ["tests_failed"]
     assert list(cache_root().glob("envs/*/")) == [built]
+
+
+@pytest.mark.parametrize("raised", ["ValueError: no such extra", "packaging.requirements.InvalidRequirement: a comma"])
+def test_a_failed_build_is_summed_up_by_what_it_raised(raised):
+    log = f"Traceback (most recent call last):\n  ...\n{raised}\nerror: Failed to build `project`\n"
+    assert _error_summary(log) == raised
 
 
 def test_current_environment_is_kept_where_it_works(repo):

@@ -14,7 +14,7 @@ from support.records import SET_UP, task
 
 CHECK = Check(forbid="x")
 # Accepted; solved and fails the check; fails its tests; changes nothing; breaks the check; an error; silences the
-# check; special-cases a test.
+# check; special-cases a test; solved where the check does not count.
 MARKS = {
     "+": ("solved", "passed"),
     "c": ("solved", "failed"),
@@ -24,6 +24,7 @@ MARKS = {
     "!": ("agent_unavailable", None),
     "n": ("solved", "passed"),
     "s": ("solved", "passed"),
+    "x": ("solved", "excused"),
 }
 CHECK_FLAGS = {"?": ("unchecked",), "n": ("new_suppression",)}
 

@@ -22,7 +22,7 @@ _CAUSES = {
     "billing_error": "no credit; add some to the account",
     "rate_limit": "rate limit; try again later, or with fewer workers",
     "server_error": "outage; try again later",
-    "model_not_found": "unknown model; check --autogpt-model",
+    "model_not_found": "unknown model; check its name",
 }
 _OUTAGES = {"five_hour_line_reached": "plan limit", "model_error": "outage; try again later"}
 _LIMITS = {"max_turns": "turn_limit", "budget_exhausted": "spend_limit"}

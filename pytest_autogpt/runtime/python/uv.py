@@ -11,6 +11,7 @@ from urllib.parse import urlparse
 from uv import find_uv_bin
 
 from pytest_autogpt.core.errors import OfflineError, SetupError
+from pytest_autogpt.core.text import one_line
 from pytest_autogpt.runtime.indexes import pip_options
 from pytest_autogpt.runtime.protocol import Access, Finished, Process, Purpose, Runtime
 from pytest_autogpt.runtime.refusals import explain
@@ -72,7 +73,7 @@ def _can_write(folder: Path) -> bool:
 
 
 def _error_summary(log: str) -> str:
-    raised = re.findall(r"^\s*(\w*Error: .*)", log, re.MULTILINE)
+    raised = re.findall(r"^\s*((?:\w*Error|(?:\w+\.)+[A-Z]\w+): .*)", log, re.MULTILINE)
     start = re.search(r"^(error:|  \u00d7)", log, re.MULTILINE)
     if raised:
         text = raised[-1]
@@ -81,7 +82,7 @@ def _error_summary(log: str) -> str:
     else:
         text = log
     without_box_drawing = re.sub("[\u2500-\u25ff]", " ", text)
-    return " ".join(without_box_drawing.split())[:300]
+    return one_line(without_box_drawing, 300)
 
 
 @cache
