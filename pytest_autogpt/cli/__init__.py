@@ -15,7 +15,7 @@ from pytest_autogpt.core.text import printable
 
 INTERRUPTED = 130
 OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""Modules and records hold little garbage. At Python's default, looking for it takes a tenth of a short command."""
+"""Modules and records hold little garbage. Python's default looks for it so often that short commands are slowed."""
 
 
 class _Lazy(click.Group):
